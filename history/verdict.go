@@ -1,0 +1,66 @@
+package history
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// Verdict is the outcome of a check. Running out of evidence is never a pass.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass         Verdict = "pass"
+	Fail         Verdict = "fail"
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Property is something that a lock must do. The empty Property stands for all of them.
+type Property string
+
+// The properties, each described by how it fails.
+const (
+	Exclusion  Property = "exclusion"   // valid holds conflict
+	Resource   Property = "resource"    // the data that the lock protects goes wrong
+	Fencing    Property = "fencing"     // tokens do not rise between valid exclusive holds
+	Orphan     Property = "orphan"      // an acquire's node outlives its use, in a live session
+	Progress   Property = "progress"    // once faults stop, someone never finishes
+	LossNotice Property = "loss-notice" // a lost signal stays silent after the session has ended
+	Fairness   Property = "fairness"    // a later claim overtakes an earlier one
+	Herd       Property = "herd"        // one release wakes several exclusive waiters
+	Panic      Property = "panic"       // a panic, or an error that no fault or timeout explains
+)
+
+// Properties lists every property.
+func Properties() []Property {
+	return []Property{Exclusion, Resource, Fencing, Orphan, Progress, LossNotice, Fairness, Herd, Panic}
+}
+
+// Covers reports whether a search for p counts a failure of other.
+func (p Property) Covers(other Property) bool { return p == "" || p == other }
+
+// UnmarshalText accepts a property's name in any letter case.
+func (p *Property) UnmarshalText(text []byte) error {
+	var known []string
+	for _, property := range Properties() {
+		known = append(known, string(property))
+	}
+	i, err := names.Index("property", string(text), known)
+	if err == nil {
+		*p = Property(known[i])
+	}
+	return err
+}
+
+// Violation is one failure of a property.
+type Violation struct {
+	Property Property
+	// Summary is one line, such as "c1 and c3 both hold /locks".
+	Summary string
+	// Time is when the failure became certain.
+	Time time.Duration
+	// Events are the indexes of the events that show it, oldest first. The last
+	// is the one that made it certain.
+	Events []int
+}

@@ -1,0 +1,47 @@
+// Package names turns the words that people type into values, and says what
+// they probably meant when a word is unknown.
+package names
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Index finds word among known, in any letter case. The error calls the word a
+// noun, such as "recipe", and offers the nearest known word or else all of them.
+func Index(noun, word string, known []string) (int, error) {
+	word = strings.TrimSpace(word)
+	for i, name := range known {
+		if strings.EqualFold(name, word) {
+			return i, nil
+		}
+	}
+	if nearest, ok := Nearest(word, known); ok {
+		return 0, fmt.Errorf("unknown %s %q; did you mean %q?", noun, word, nearest)
+	}
+	return 0, fmt.Errorf("unknown %s %q; choose from %s", noun, word, strings.Join(known, ", "))
+}
+
+// Parse is Index for an enumeration whose values count up from zero in the
+// order of known.
+func Parse[E ~uint8](into *E, noun string, word []byte, known []string) error {
+	i, err := Index(noun, string(word), known)
+	if err == nil {
+		*into = E(i)
+	}
+	return err
+}
+
+// Nearest returns the known word that word is most likely a slip for.
+func Nearest(word string, known []string) (nearest string, ok bool) {
+	least := max(2, len(word)/3) + 1
+	for _, name := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
+		if distance < min(least, len(name)) {
+			nearest, least, ok = name, distance, true
+		}
+	}
+	return nearest, ok
+}
