@@ -1,0 +1,104 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Judgement is what a history shows.
+type Judgement struct {
+	// Violations has the first failure of each property that fails, earliest first.
+	Violations []Violation
+	// Holds counts the holds, valid or stale. Re-entry does not add one.
+	Holds int
+	// Contended is set if some process invoked acquire while another held that lock
+	// or was acquiring it.
+	Contended bool
+	// StaleOverlaps counts the pairs of holds that would conflict, were neither stale.
+	StaleOverlaps       int
+	LongestStaleOverlap time.Duration
+	// Unfinished has the indexes of the acquire and release invokes that neither a
+	// completion nor a crash closed.
+	Unfinished []int
+
+	fenced    bool   // some hold had a token to judge
+	malformed string // why the holds could not be worked out
+}
+
+// Check judges events, which must be in time order. It does not change or keep them.
+//
+// Events that [Read] would refuse, such as an acquire that succeeds without having
+// been invoked, leave the holds unjudged and the verdict inconclusive.
+func Check(events []Event) Judgement {
+	var j Judgement
+	if p, at, err := pair(events); err != nil {
+		j.malformed = fmt.Sprintf("event %d: %v", at, err)
+	} else {
+		j.judgeHolds(&p)
+	}
+	for i := range events {
+		if e := &events[i]; e.F == Violated && e.happened() {
+			summary := cmp.Or(e.Error, "reported by "+who(e.Process))
+			j.add(&Violation{Property: e.Property, Summary: summary, Time: e.Time, Events: []int{i}})
+		}
+	}
+	slices.SortStableFunc(j.Violations, func(a, b Violation) int { return a.last() - b.last() })
+	return j
+}
+
+func (j *Judgement) judgeHolds(p *pairing) {
+	t := track(p)
+	for i := range t.holds {
+		if !t.holds[i].reentry {
+			j.Holds++
+		}
+	}
+	j.Contended, j.Unfinished = t.contended, p.unfinished()
+	j.StaleOverlaps, j.LongestStaleOverlap = t.staleOverlaps()
+	j.add(t.exclusion())
+	v, fenced := t.fencing()
+	j.add(v)
+	j.fenced = fenced
+}
+
+// add keeps v, which may be nil, if it is the first failure of its property.
+func (j *Judgement) add(v *Violation) {
+	if v == nil {
+		return
+	}
+	i := slices.IndexFunc(j.Violations, func(old Violation) bool { return old.Property == v.Property })
+	if i < 0 {
+		j.Violations = append(j.Violations, *v)
+	} else if v.last() < j.Violations[i].last() {
+		j.Violations[i] = *v
+	}
+}
+
+func (v Violation) last() int { return v.Events[len(v.Events)-1] }
+
+// Verdict decides property p, or all of them if p is empty. Fail comes with the
+// earliest violation that p covers, and Inconclusive with a reason.
+func (j Judgement) Verdict(p Property) (v Verdict, violation *Violation, reason string) {
+	for i := range j.Violations {
+		if p.Covers(j.Violations[i].Property) {
+			return Fail, &j.Violations[i], ""
+		}
+	}
+	switch {
+	case j.malformed != "":
+		reason = j.malformed
+	case j.Holds == 0:
+		reason = "no acquire succeeds, so there is no hold to judge"
+	case p == Fencing && !j.fenced:
+		reason = "no valid exclusive hold has a token, so this history can show exclusion but not fencing"
+	case !p.Covers(Exclusion) && p != Fencing:
+		reason = fmt.Sprintf("a history can show exclusion, and fencing if it has tokens, but not %s", p)
+	case len(j.Unfinished) > 0:
+		reason = "the history is cut off, with " + count(len(j.Unfinished), "operation") + " unfinished"
+	default:
+		return Pass, nil, ""
+	}
+	return Inconclusive, nil, reason
+}

@@ -1,0 +1,126 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// chunkSize bounds one call of porcupine, whose memory grows with the square of
+// the number of operations.
+const chunkSize = 64
+
+// occupancy is the state of the lock model: who validly holds which lock.
+type occupancy struct {
+	lock    int32
+	holders holders
+}
+
+// admit is the lock model. It lets go of those who have left, and reports whether
+// there is then room for h.
+func (o occupancy) admit(h *hold) (next occupancy, ok bool) {
+	if o.lock != h.lock {
+		o = occupancy{lock: h.lock}
+	}
+	o.holders[Exclusive] -= h.left[Exclusive]
+	o.holders[Shared] -= h.left[Shared]
+	o.holders[h.mode]++
+	rivals := o.holders[h.mode.other()]
+	if h.both {
+		rivals--
+	}
+	return o, rivals == 0 && o.holders[h.mode] <= h.limit
+}
+
+// firstRefused has porcupine linearize the valid holds against the lock model, and
+// returns the earliest that has no place in any legal order, or nil.
+//
+// Each acquire is narrowed to its return and each release to its call, so a hold is
+// blamed only for time in which it certainly stood. The operations are then points
+// in one order: a release can ride on the next acquire, the holders can be carried
+// from one chunk to the next, and the search is linear. It therefore runs with no
+// timeout, and porcupine never answers Unknown.
+func firstRefused(holds []hold, locks int) (first *hold) {
+	queue := make([]*hold, 0, len(holds))
+	for i := range holds {
+		if holds[i].admitted() {
+			queue = append(queue, &holds[i])
+		}
+	}
+	if locks > 1 {
+		// Lock after lock, so that many small locks share a call and its goroutine.
+		slices.SortFunc(queue, func(a, b *hold) int {
+			return cmp.Or(cmp.Compare(a.lock, b.lock), cmp.Compare(a.begin, b.begin))
+		})
+	}
+	var (
+		carried occupancy
+		reached int // the last operation tried, as an index of queue
+	)
+	model := porcupine.Model{
+		Init: func() any { return carried },
+		Step: func(state, input, _ any) (bool, any) {
+			reached = input.(int)
+			next, ok := state.(occupancy).admit(queue[reached])
+			carried = next
+			return ok, next
+		},
+	}
+	chunk := make([]porcupine.Operation, 0, min(len(queue), chunkSize))
+	for len(queue) > 0 {
+		chunk = chunk[:0]
+		for i, h := range queue[:min(len(queue), chunkSize)] {
+			if first != nil && h.begin > first.begin {
+				break
+			}
+			// Equal stamps would count as concurrent, so they are positions, not times.
+			chunk = append(chunk, porcupine.Operation{Input: i, Call: int64(i), Return: int64(i)})
+		}
+		if len(chunk) == 0 { // too late to be the first, as is the rest of its lock
+			queue = queue[1:]
+			continue
+		}
+		if !porcupine.CheckOperations(model, chunk) {
+			first = queue[reached]
+		}
+		queue = queue[reached+1:]
+	}
+	return first
+}
+
+// exclusion returns the first conflict between valid holds, or nil.
+func (t *tracker) exclusion() *Violation {
+	refused := firstRefused(t.holds, len(t.locks))
+	if refused == nil {
+		return nil
+	}
+	var others [2][]int // by mode, the events that began the other processes' holds
+	seen := map[[2]int32]bool{}
+	for i := range t.holds {
+		h := &t.holds[i]
+		key := [2]int32{h.seat, int32(h.mode)}
+		if h.lock == refused.lock && h.seat != refused.seat && h.validAt(refused.begin) && !seen[key] {
+			seen[key] = true
+			others[h.mode] = append(others[h.mode], int(h.begin))
+		}
+	}
+	last, lock := []int{int(refused.begin)}, lockName(t.seats[refused.seat].name)
+	v := &Violation{Property: Exclusion, Time: t.events[refused.begin].Time}
+	if rivals := others[refused.mode.other()]; len(rivals) > 0 {
+		v.Events = slices.Concat(rivals, last)
+		others[refused.mode] = last
+		v.Summary = fmt.Sprintf("%s %s for writing while %s it for reading",
+			t.theyHold(others[Exclusive]), lock, t.theyHold(others[Shared]))
+		return v
+	}
+	v.Events = slices.Concat(others[refused.mode], last)
+	if len(v.Events) == 2 {
+		v.Summary = fmt.Sprintf("%s both hold %s", t.list(v.Events), lock)
+	} else {
+		v.Summary = fmt.Sprintf("%s all hold %s, which has %s",
+			t.list(v.Events), lock, count(int(refused.limit), "permit"))
+	}
+	return v
+}

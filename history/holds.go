@@ -1,0 +1,260 @@
+package history
+
+import "math"
+
+// never is the index of something that does not happen. It is above every real one.
+const never = math.MaxInt32
+
+// A hold is a stretch of a history in which a process believes that it has a lock.
+type hold struct {
+	// The events at which it begins, becomes stale and ends. A hold on a session
+	// that has already expired is stale from its beginning.
+	begin, stale, end int32
+	seat, lock        int32
+	limit             int32 // how many processes may hold in this mode, itself included
+	depth             int32 // acquires not yet released
+
+	// left counts, by mode, the processes that stopped holding the lock validly
+	// since the hold admitted before this one.
+	left holders
+
+	under     *hold // the standing hold beneath it, at the same seat and in the same mode
+	earlier   *hold // its process's previous hold
+	onSession *hold // its session's previous hold
+
+	mode Mode
+	// both is set if the process already holds validly in the other mode.
+	both bool
+	// reentry is set for a re-entry that names another session than the valid hold
+	// it re-enters. It is kept apart so that neither session's end excuses the other.
+	reentry bool
+}
+
+// holders counts processes by mode.
+type holders [2]int32
+
+// admitted reports whether the hold makes its process a valid holder.
+func (h *hold) admitted() bool { return !h.reentry && h.stale > h.begin }
+
+func (h *hold) validAt(i int32) bool { return h.begin <= i && i < min(h.stale, h.end) }
+
+// tracker follows a paired history and works out its holds.
+type tracker struct {
+	*pairing
+	holds     []hold // in the order that they begin; never grows, since holds point at each other
+	owners    []owner
+	places    []place
+	locks     []lockState
+	sessions  map[string]session
+	contended bool
+}
+
+// owner is a process, as the tracker sees it.
+type owner struct {
+	latest *hold
+	// Holds that began before these events have been swept by a notice of that
+	// kind. Stopping there keeps the work linear however many notices come.
+	ended, expired, expiredNamed int32
+}
+
+// place is a seat, as the tracker sees it.
+type place struct {
+	top   [2]*hold // the innermost standing hold, by mode
+	valid [2]int32 // how many of the standing holds are valid
+	busy  int32    // standing holds and open acquires
+}
+
+type lockState struct {
+	busy int32   // the sum over its places
+	left holders // becomes hold.left at the next admission
+}
+
+type session struct {
+	latest  *hold
+	expired bool
+}
+
+func track(p *pairing) tracker {
+	successes := 0
+	for i := range p.events {
+		if e := &p.events[i]; e.Type == OK && e.F == Acquire {
+			successes++
+		}
+	}
+	t := tracker{
+		pairing:  p,
+		holds:    make([]hold, 0, successes),
+		owners:   make([]owner, len(p.callers)),
+		places:   make([]place, len(p.seats)),
+		locks:    make([]lockState, len(p.lockIDs)),
+		sessions: map[string]session{},
+	}
+	for i := range p.events {
+		t.step(int32(i))
+	}
+	return t
+}
+
+func (t *tracker) step(i int32) {
+	e, l := &t.events[i], t.links[i]
+	switch {
+	case e.F == Acquire && e.Type == Invoke:
+		t.contended = t.contended || t.locks[t.seats[l.seat].lock].busy > t.places[l.seat].busy
+		t.addBusy(l.seat, 1)
+	case e.F == Acquire && l.invoke != none:
+		t.addBusy(l.seat, -1)
+		if e.Type == OK {
+			t.acquire(i)
+		}
+	case e.F == Release && e.Type == Invoke && l.outcome != Failed:
+		t.release(i)
+	case !e.happened():
+	case e.F == Lost && e.Lock != "":
+		t.vacate(l.seat, i)
+	case e.F == Lost, e.F == Crash:
+		o := t.ownerAt(l.seat)
+		o.sweep(&o.ended, i, func(h *hold) { t.vacate(h.seat, i) })
+		if e.F == Crash {
+			t.abandon(i)
+		}
+	case e.F == Expire:
+		t.expire(i)
+	}
+}
+
+func (t *tracker) acquire(i int32) {
+	e, at := &t.events[i], t.links[i].seat
+	call := &t.events[t.links[i].invoke]
+	p, o, lock := &t.places[at], t.ownerAt(at), t.seats[at].lock
+	top := p.top[call.Mode]
+	if top != nil && t.continues(top, e.Session) {
+		top.depth++
+		return
+	}
+	t.holds = append(t.holds, hold{
+		begin: i, stale: never, end: never,
+		seat: at, lock: lock, limit: limitOf(call), depth: 1,
+		under: top, earlier: o.latest,
+		mode: call.Mode, both: p.valid[call.Mode.other()] > 0, reentry: p.valid[call.Mode] > 0,
+	})
+	h := &t.holds[len(t.holds)-1]
+	p.top[h.mode], o.latest = h, h
+	t.addBusy(at, 1)
+	if e.Session != "" {
+		s := t.sessions[e.Session]
+		if s.expired {
+			h.stale = i
+			return
+		}
+		h.onSession = s.latest
+		t.sessions[e.Session] = session{latest: h}
+	}
+	p.valid[h.mode]++
+	if h.admitted() {
+		h.left, t.locks[lock].left = t.locks[lock].left, holders{}
+	}
+}
+
+// continues reports whether an acquire that succeeds on a session merely deepens h.
+func (t *tracker) continues(h *hold, session string) bool {
+	if session == "" {
+		return h.stale == never
+	}
+	return session == t.events[h.begin].Session
+}
+
+// limitOf reads an acquire's permits. One is the default, so it cannot limit readers.
+func limitOf(call *Event) int32 {
+	if call.Mode == Shared && call.Permits <= 1 {
+		return never
+	}
+	return int32(min(max(call.Permits, 1), never))
+}
+
+func (t *tracker) release(i int32) {
+	e, p := &t.events[i], &t.places[t.links[i].seat]
+	h := p.top[e.Mode]
+	if h == nil && e.modeOmitted {
+		h = p.top[Shared]
+	}
+	if h == nil {
+		return
+	}
+	if h.depth--; h.depth == 0 {
+		t.finish(h, i)
+	}
+}
+
+// vacate ends every hold at a seat.
+func (t *tracker) vacate(at, i int32) {
+	for _, h := range t.places[at].top {
+		for ; h != nil; h = h.under {
+			t.finish(h, i)
+		}
+	}
+}
+
+// abandon stops counting the acquires that a crash cut short as contenders.
+func (t *tracker) abandon(crash int32) {
+	for i := t.links[crash].invoke; i != none; i = t.links[i].invoke {
+		if t.links[i].outcome == Invoke {
+			t.addBusy(t.links[i].seat, -1)
+		}
+	}
+}
+
+// finish ends h, which is the innermost hold of its seat and mode.
+func (t *tracker) finish(h *hold, i int32) {
+	t.invalidate(h)
+	h.end, t.places[h.seat].top[h.mode] = i, h.under
+	t.addBusy(h.seat, -1)
+}
+
+func (t *tracker) expire(i int32) {
+	name, o := t.events[i].Session, t.ownerAt(t.links[i].seat)
+	spoil := func(h *hold) {
+		if t.invalidate(h) {
+			h.stale = i
+		}
+	}
+	if name == "" {
+		o.sweep(&o.expired, i, spoil)
+		return
+	}
+	for h := t.sessions[name].latest; h != nil; h = h.onSession {
+		spoil(h)
+	}
+	t.sessions[name] = session{expired: true}
+	o.sweep(&o.expiredNamed, i, func(h *hold) {
+		if t.events[h.begin].Session == "" {
+			spoil(h)
+		}
+	})
+}
+
+// invalidate takes h out of the valid holds, and reports whether it was among them.
+func (t *tracker) invalidate(h *hold) bool {
+	if h.stale != never || h.end != never {
+		return false
+	}
+	valid := &t.places[h.seat].valid[h.mode]
+	if *valid--; *valid == 0 {
+		t.locks[h.lock].left[h.mode]++
+	}
+	return true
+}
+
+// sweep visits the holds that began since mark, and moves mark to now.
+func (o *owner) sweep(mark *int32, now int32, visit func(*hold)) {
+	for h := o.latest; h != nil && h.begin > *mark; h = h.earlier {
+		visit(h)
+	}
+	*mark = now
+}
+
+func (t *tracker) ownerAt(at int32) *owner { return &t.owners[t.seats[at].caller] }
+
+func (t *tracker) addBusy(at, n int32) {
+	t.places[at].busy += n
+	t.locks[t.seats[at].lock].busy += n
+}

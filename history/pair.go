@@ -1,0 +1,214 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+)
+
+// none stands for a missing index. It is below every real one.
+const none = -1
+
+// pairing numbers a history's processes and locks, and ties each completion to its
+// invoke. It comes before any judging, because a release counts from its invoke
+// but only its completion tells whether it happened.
+type pairing struct {
+	events    []Event
+	links     []link // one for each event
+	callers   []caller
+	seats     []seat
+	callerIDs map[string]int32
+	lockIDs   map[string]int32
+	seatIDs   map[[2]int32]int32
+}
+
+// link is what pairing found out about one event.
+type link struct {
+	seat int32
+	// invoke is a completion's invoke. From a crash or an acquire's invoke, it leads
+	// back through the process's acquires since the crash before. It may be none.
+	invoke  int32
+	below   int32 // of an invoke: the one under it in seat.open
+	outcome Type  // of an invoke: how it completed, or Invoke if it never did
+}
+
+// A seat is one process at one lock.
+type seat struct {
+	name         string // the lock's
+	caller, lock int32
+	open         [2][2]int32 // the latest open invoke, by call and mode
+	acquires     bool        // some acquire has been invoked here
+}
+
+// caller is a process, as pairing sees it.
+type caller struct {
+	recent  int32 // the seat last used, which saves most lookups
+	crashed int32 // the latest crash, which closes every invoke before it
+	acquire int32 // the latest acquire invoked since then
+	// For each call, how many seats have it open and the XOR of their numbers,
+	// which is the seat itself when there is just one.
+	waiting, where [2]int32
+	mayHold        bool // an acquire has succeeded since the latest crash
+}
+
+// pair links events. If one cannot be interpreted safely, it returns its index and why.
+func pair(events []Event) (p pairing, at int, err error) {
+	const few = 8 // a simulated run fits, so nothing grows
+	p = pairing{
+		events:    events,
+		links:     make([]link, len(events)),
+		callers:   make([]caller, 0, few),
+		seats:     make([]seat, 0, few),
+		callerIDs: map[string]int32{},
+		lockIDs:   map[string]int32{},
+		seatIDs:   map[[2]int32]int32{},
+	}
+	for i := range events {
+		if !events[i].F.affectsHolds() {
+			continue
+		}
+		if err := p.add(int32(i)); err != nil {
+			return p, i, err
+		}
+	}
+	return p, none, nil
+}
+
+func (p *pairing) add(i int32) error {
+	e := &p.events[i]
+	if e.Type > Info || e.Mode > Shared {
+		return fmt.Errorf("type %v with mode %v means nothing", e.Type, e.Mode)
+	}
+	id := p.callerOf(e.Process)
+	switch {
+	case e.F.isCall() && e.Type == Invoke:
+		return p.invoke(i, id)
+	case e.F.isCall():
+		return p.complete(i, id)
+	case e.F == Crash && e.happened():
+		p.links[i].invoke = p.callers[id].acquire
+		p.callers[id] = caller{recent: none, crashed: i, acquire: none}
+	}
+	p.links[i].seat = p.seatOf(id, e.Lock)
+	return nil
+}
+
+func (p *pairing) invoke(i, id int32) error {
+	e, c := &p.events[i], &p.callers[id]
+	at := p.seatOf(id, e.Lock)
+	s, call := &p.seats[at], callOf(e.F)
+	p.links[i] = link{seat: at, invoke: c.acquire, below: s.open[call][e.Mode]}
+	if e.F == Acquire {
+		s.acquires, c.acquire = true, i
+	} else if e.Lock == "" && !s.acquires && c.mayHold {
+		return errors.New(`this release has no "lock", but the acquires of its process do`)
+	}
+	if !p.isOpen(at, call) {
+		c.waiting[call]++
+		c.where[call] ^= at
+	}
+	s.open[call][e.Mode] = i
+	return nil
+}
+
+func (p *pairing) complete(i, id int32) error {
+	e, c := &p.events[i], &p.callers[id]
+	call := callOf(e.F)
+	at := c.where[call]
+	if e.Lock != "" || c.waiting[call] != 1 {
+		at = p.seatOf(id, e.Lock)
+	}
+	p.links[i] = link{seat: at, invoke: none}
+	if !p.isOpen(at, call) {
+		return c.stray(e)
+	}
+	open, mode := &p.seats[at].open[call], e.Mode
+	if open[mode] <= c.crashed {
+		mode = mode.other()
+	} else if e.modeOmitted && open[mode.other()] > c.crashed {
+		return fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`,
+			who(e.Process), e.F)
+	}
+	invoke := open[mode]
+	if e.Mode > mode || e.F == Acquire && e.Permits > 1 && p.events[invoke].Permits == 0 {
+		return errors.New(`"mode" and "permits" count on the invoke, which lacks what this completion says`)
+	}
+	open[mode] = p.links[invoke].below
+	p.links[i].invoke, p.links[invoke].outcome = invoke, e.Type
+	if !p.isOpen(at, call) {
+		c.waiting[call]--
+		c.where[call] ^= at
+	}
+	c.mayHold = c.mayHold || e.F == Acquire && e.Type == OK
+	return nil
+}
+
+// stray judges a completion that matches no invoke. It is harmless if it could not
+// have started or ended a hold.
+func (c *caller) stray(e *Event) error {
+	switch {
+	case e.Lock == "" && c.waiting[callOf(e.F)] > 1:
+		return fmt.Errorf(`%s has %s open on several locks; give this completion a "lock"`,
+			who(e.Process), e.F)
+	case e.F == Acquire && e.Type == OK, e.F == Release && e.happened() && c.mayHold:
+		return fmt.Errorf("%s completes %s of %s with no invoke before it",
+			who(e.Process), e.F, lockName(e.Lock))
+	}
+	return nil
+}
+
+func callOf(f Func) int {
+	if f == Acquire {
+		return 0
+	}
+	return 1
+}
+
+func (p *pairing) isOpen(at int32, call int) bool {
+	s := &p.seats[at]
+	return max(s.open[call][Exclusive], s.open[call][Shared]) > p.callers[s.caller].crashed
+}
+
+// unfinished lists the invokes that neither a completion nor a crash closed.
+func (p *pairing) unfinished() (invokes []int) {
+	for i, l := range p.links {
+		e := &p.events[i]
+		if e.Type == Invoke && l.outcome == Invoke && e.F.isCall() &&
+			int32(i) > p.callers[p.seats[l.seat].caller].crashed {
+			invokes = append(invokes, i)
+		}
+	}
+	return invokes
+}
+
+func (p *pairing) callerOf(process string) int32 {
+	id, isNew := number(p.callerIDs, process)
+	if isNew {
+		p.callers = append(p.callers, caller{recent: none, crashed: none, acquire: none})
+	}
+	return id
+}
+
+func (p *pairing) seatOf(id int32, name string) int32 {
+	c := &p.callers[id]
+	if c.recent != none && p.seats[c.recent].name == name {
+		return c.recent
+	}
+	lock, _ := number(p.lockIDs, name)
+	at, isNew := number(p.seatIDs, [2]int32{id, lock})
+	if isNew {
+		closed := [2][2]int32{{none, none}, {none, none}}
+		p.seats = append(p.seats, seat{name: name, caller: id, lock: lock, open: closed})
+	}
+	c.recent = at
+	return at
+}
+
+// number counts keys from zero in the order that they are first seen.
+func number[K comparable](ids map[K]int32, key K) (id int32, isNew bool) {
+	id, ok := ids[key]
+	if !ok {
+		id = int32(len(ids))
+		ids[key] = id
+	}
+	return id, !ok
+}
