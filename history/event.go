@@ -90,8 +90,8 @@ type Event struct {
 	Mode     Mode
 	HasToken bool
 
-	// modeOmitted marks an acquire or release whose file gave no mode. Such a
-	// release may mean a shared hold, which one that says "exclusive" cannot.
+	// modeOmitted marks the invoke of a release whose file gave no mode. It may
+	// mean a shared hold, which one that says "exclusive" cannot.
 	modeOmitted bool
 }
 

@@ -29,6 +29,8 @@ type link struct {
 	invoke  int32
 	below   int32 // of an invoke: the one under it in seat.open
 	outcome Type  // of an invoke: how it completed, or Invoke if it never did
+	// needsMode marks a completion that finds an invoke of each mode open.
+	needsMode bool
 }
 
 // A seat is one process at one lock.
@@ -122,11 +124,9 @@ func (p *pairing) complete(i, id int32) error {
 		return c.stray(e)
 	}
 	open, mode := &p.seats[at].open[call], e.Mode
+	p.links[i].needsMode = min(open[Exclusive], open[Shared]) > c.crashed
 	if open[mode] <= c.crashed {
 		mode = mode.other()
-	} else if e.modeOmitted && open[mode.other()] > c.crashed {
-		return fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`,
-			who(e.Process), e.F)
 	}
 	invoke := open[mode]
 	if e.Mode > mode || e.F == Acquire && e.Permits > 1 && p.events[invoke].Permits == 0 {

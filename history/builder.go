@@ -1,0 +1,182 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// builder makes events out of the keys and JSON values that a decoder finds. It
+// allocates only for names that it has not seen before and for extra keys.
+type builder struct {
+	events []Event
+	// The first lock events with and without a time, as lines; zero if there is none.
+	timed, untimed int
+
+	// The event under construction.
+	values   [fieldCount][]byte // empty if absent
+	extra    []byte             // members of a JSON object, each after a comma
+	repeated *key
+	suspects []*key
+
+	keys  map[string]*key   // by their JSON text
+	texts map[string]string // likewise, so that events share their strings
+	funcs map[string]Func   // what each spelling of f is, or is a slip for; else empty
+}
+
+// key is what a member's name turned out to mean.
+type key struct {
+	quoted string
+	field  field // fieldCount for an extra key
+	slip   field // the field that an extra key looks like a slip for, or fieldCount
+}
+
+func newBuilder(room int) *builder {
+	return &builder{
+		events: make([]Event, 0, room),
+		keys:   map[string]*key{},
+		texts:  map[string]string{},
+		funcs:  map[string]Func{},
+	}
+}
+
+func (b *builder) key(quoted []byte) *key {
+	if k, ok := b.keys[string(quoted)]; ok {
+		return k
+	}
+	k := &key{quoted: string(quoted), field: fieldCount, slip: fieldCount}
+	name, _ := b.text(quoted)
+	name = strings.ToLower(strings.TrimSpace(name))
+	if i := slices.Index(fieldNames[:], name); i >= 0 {
+		k.field = field(i)
+	} else {
+		k.slip = slipForField(name)
+	}
+	b.keys[k.quoted] = k
+	return k
+}
+
+// set adds a member to the event under construction. It copies value.
+func (b *builder) set(k *key, value []byte) {
+	switch {
+	case k.field == fieldCount:
+		b.carry(k.quoted, value)
+		if k.slip != fieldCount {
+			b.suspects = append(b.suspects, k)
+		}
+	case string(value) == "null", string(value) == `""`:
+	case b.has(k.field):
+		b.repeated = k
+	default:
+		b.values[k.field] = append(b.values[k.field], value...)
+	}
+}
+
+func (b *builder) has(f field) bool { return len(b.values[f]) > 0 }
+
+func (b *builder) carry(quoted string, value []byte) {
+	b.extra = append(append(append(b.extra, ','), quoted...), ':')
+	if value[0] != '{' && value[0] != '[' {
+		b.extra = append(b.extra, value...)
+		return
+	}
+	b.extra, _ = compact(b.extra, value) // it has been parsed already
+}
+
+// end completes the event, or the header, that starts on line.
+func (b *builder) end(line int) error {
+	err := b.build(line)
+	for f := range b.values {
+		b.values[f] = b.values[f][:0]
+	}
+	b.extra, b.suspects = b.extra[:0], b.suspects[:0]
+	return err
+}
+
+func (b *builder) build(line int) error {
+	if b.repeated != nil {
+		return fmt.Errorf("%s is given twice", b.repeated.quoted)
+	}
+	if isHeader, err := b.header(); isHeader || err != nil {
+		return err
+	}
+	b.events = append(b.events, Event{Line: line})
+	e := &b.events[len(b.events)-1]
+	for f := range fieldCount {
+		if !b.has(f) {
+			if f.required() {
+				return fmt.Errorf("%q is missing", fieldNames[f])
+			}
+			continue
+		}
+		if err := b.parse(f, e); err != nil {
+			if f.isStrict(e) {
+				return err
+			}
+			b.carry(`"`+fieldNames[f]+`"`, b.values[f])
+		}
+	}
+	if len(b.extra) > 0 {
+		e.Extra = "{" + string(b.extra[1:]) + "}"
+	}
+	b.noteTime(e)
+	e.modeOmitted = e.F.isCall() && isJudged(e) && !b.has(fieldMode) && (e.F == Release || e.Type != Invoke)
+	return b.vet(e)
+}
+
+// header reports whether the members make a header rather than an event.
+func (b *builder) header() (bool, error) {
+	if !b.has(fieldVersion) || b.has(fieldProcess) && b.has(fieldType) && b.has(fieldF) {
+		return false, nil
+	}
+	switch n, err := b.integer(fieldVersion); {
+	case err != nil:
+		return false, err
+	case n > version:
+		return false, fmt.Errorf("this history has version %d, and this zksim reads up to version %d", n, version)
+	case n < 1:
+		return false, fmt.Errorf("there is no version %d", n)
+	}
+	return !b.has(fieldProcess) && !b.has(fieldType) && !b.has(fieldF), nil
+}
+
+func (b *builder) noteTime(e *Event) {
+	isLockEvent := e.F.affectsHolds() && isJudged(e)
+	switch {
+	case b.has(fieldTime) && isLockEvent:
+		b.timed = cmp.Or(b.timed, e.Line)
+	case b.has(fieldTime):
+	case isLockEvent:
+		b.untimed = cmp.Or(b.untimed, e.Line)
+	case len(b.events) > 1: // it stays behind the line before it
+		e.Time = b.events[len(b.events)-2].Time
+	}
+}
+
+// vet refuses an event that is well formed, but would not be judged as its writer meant.
+func (b *builder) vet(e *Event) error {
+	switch {
+	case !isJudged(e):
+		return nil
+	case e.Type == Invoke && !e.F.isCall():
+		return fmt.Errorf(`%s is a notice, not a call; write one line, of type "info"`, e.F)
+	case e.F == Violated && e.Property == "":
+		return errors.New(`"property" is missing`)
+	}
+	for _, k := range b.suspects {
+		if !b.has(k.slip) {
+			return fmt.Errorf("unknown key %s; did you mean %q?", k.quoted, fieldNames[k.slip])
+		}
+	}
+	return nil
+}
+
+// nemesis is the process that injects faults in a Jepsen history. It names them as it likes.
+const nemesis = "nemesis"
+
+// isJudged reports whether e can bear on a verdict.
+func isJudged(e *Event) bool {
+	return e.F == Violated || e.F == Expire || e.F.affectsHolds() && e.Process != nemesis
+}

@@ -1,0 +1,200 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-json/jsontext"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// field is a key that files give a meaning to.
+type field uint8
+
+// The fields, in the order that they are parsed.
+const (
+	fieldProcess field = iota
+	fieldType
+	fieldF
+	fieldTime
+	fieldLock
+	fieldMode
+	fieldPermits
+	fieldToken
+	fieldSession
+	fieldError
+	fieldProperty
+	fieldVersion
+	fieldCount
+)
+
+var fieldNames = [fieldCount]string{
+	"process", "type", "f", "time", "lock", "mode", "permits", "token", "session",
+	"error", "property", "version",
+}
+
+func (f field) required() bool { return f <= fieldF }
+
+// isStrict reports whether a bad value of f is an error in e. Otherwise Check never
+// looks at it, and its writer may use the key for something else.
+func (f field) isStrict(e *Event) bool {
+	return f <= fieldTime || f <= fieldSession && isJudged(e) || f == fieldProperty && e.F == Violated
+}
+
+// errMisfit has a value carried along as an extra key. Nobody sees it.
+var errMisfit = errors.New("the value has no field")
+
+// parse sets one field of e, and leaves it alone if there is an error.
+func (b *builder) parse(f field, e *Event) (err error) {
+	if f == fieldTime || f == fieldPermits || f == fieldToken {
+		return b.parseInteger(f, e)
+	}
+	raw := b.values[f]
+	if f == fieldVersion || f == fieldError && raw[0] != '"' {
+		return errMisfit
+	}
+	text, ok := b.text(raw)
+	if !ok {
+		return fmt.Errorf("%q must be a string or a number, not %.40s", fieldNames[f], raw)
+	}
+	switch f {
+	case fieldProcess:
+		e.Process = text
+	case fieldType:
+		err = names.Parse(&e.Type, "type", []byte(text), typeNames)
+	case fieldF:
+		err = b.parseFunc(text, e)
+	case fieldLock:
+		e.Lock = text
+	case fieldMode:
+		err = names.Parse(&e.Mode, "mode", []byte(text), modeNames)
+	case fieldSession:
+		e.Session = text
+	case fieldProperty:
+		err = e.Property.UnmarshalText([]byte(text))
+	default:
+		e.Error = text
+	}
+	return err
+}
+
+func (b *builder) parseInteger(f field, e *Event) error {
+	n, err := b.integer(f)
+	switch {
+	case err != nil && f == fieldTime:
+		return fmt.Errorf("%w; it counts nanoseconds", err)
+	case err != nil:
+		return err
+	case f == fieldTime:
+		e.Time = time.Duration(n)
+	case f == fieldToken:
+		e.Token, e.HasToken = n, true
+	case n < 0:
+		return fmt.Errorf(`"permits" cannot be negative, and is %d`, n)
+	default:
+		e.Permits = int(min(n, math.MaxInt))
+	}
+	return nil
+}
+
+// integer also accepts "12", which is how some languages keep 64 bits safe, and
+// 12.0 or 1.2e1, which is how others print every number.
+func (b *builder) integer(f field) (int64, error) {
+	raw := b.values[f]
+	digits := raw
+	if raw[0] == '"' {
+		digits = raw[1 : len(raw)-1]
+	}
+	if n, ok := wholeNumber(digits); ok {
+		return n, nil
+	}
+	return 0, fmt.Errorf("%q must be a whole number that fits in 64 bits, not %.40s", fieldNames[f], raw)
+}
+
+func wholeNumber(digits []byte) (int64, bool) {
+	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
+		return n, true
+	}
+	if n, err := strconv.ParseInt(strings.TrimSuffix(string(digits), ".0"), 10, 64); err == nil {
+		return n, true // exact, where a float would round
+	}
+	x, err := strconv.ParseFloat(string(digits), 64)
+	return int64(x), err == nil && x == math.Trunc(x) && math.Abs(x) < 1<<63
+}
+
+// text returns a JSON string or number as a name. The number 1 and "1" are the same name.
+func (b *builder) text(raw []byte) (string, bool) {
+	if s, ok := b.texts[string(raw)]; ok {
+		return s, true
+	}
+	s := string(raw)
+	switch jsontext.Value(raw).Kind() {
+	case '"':
+		unquoted, _ := jsontext.AppendUnquote(nil, raw) // it has been parsed already
+		s = string(unquoted)
+	case '0':
+		if n, ok := wholeNumber(raw); ok {
+			s = strconv.FormatInt(n, 10)
+		}
+	default:
+		return "", false
+	}
+	b.texts[string(raw)] = s
+	return s, true
+}
+
+var funcNames = []string{
+	string(Acquire), string(Release), string(Lost), string(Crash), string(Expire), string(Violated),
+}
+
+// parseFunc refuses a near miss of a known f: carried along, it would change the
+// verdict without a word.
+func (b *builder) parseFunc(text string, e *Event) error {
+	meant, ok := b.funcs[text]
+	if !ok {
+		meant = Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames))
+		b.funcs[text] = meant
+	}
+	switch {
+	case meant != "" && strings.EqualFold(strings.TrimSpace(text), string(meant)):
+		e.F = meant
+	case meant == "" || e.Process == nemesis:
+		e.F = Func(text)
+	default:
+		return fmt.Errorf("unknown f %q; did you mean %q? If not, give it a name less like that", text, meant)
+	}
+	return nil
+}
+
+// slipForField covers the keys whose loss would go unnoticed.
+func slipForField(name string) field {
+	for _, f := range []field{fieldLock, fieldMode, fieldPermits, fieldToken, fieldSession} {
+		if slipFor(name, fieldNames[f:f+1]) != "" {
+			return f
+		}
+	}
+	return fieldCount
+}
+
+// slipFor returns the known word that word is, or is probably a slip for, or "".
+func slipFor(word string, known []string) string {
+	nearest, ok := names.Nearest(word, known)
+	// Many ordinary words are near a short one, as "list" is to "lost" and "node" to
+	// "mode", so there the letters must also be the same ones.
+	if !ok || word == "lease" || len(nearest) <= 5 && !sameLetters(word, nearest) {
+		return ""
+	}
+	return nearest
+}
+
+// sameLetters reports whether word is known with letters swapped, doubled or left
+// out, or in the past tense.
+func sameLetters(word, known string) bool {
+	foreign := func(r rune) bool { return !strings.ContainsRune(known, r) }
+	return len(word) >= len(known)-1 && !strings.ContainsFunc(word, foreign) || word == known+"ed"
+}
