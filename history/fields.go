@@ -192,9 +192,10 @@ func slipFor(word string, known []string) string {
 	return nearest
 }
 
-// sameLetters reports whether word is known with letters swapped, doubled or left
+// sameLetters reports whether word is known with later letters swapped, doubled or left
 // out, or in the past tense.
 func sameLetters(word, known string) bool {
 	foreign := func(r rune) bool { return !strings.ContainsRune(known, r) }
-	return len(word) >= len(known)-1 && !strings.ContainsFunc(word, foreign) || word == known+"ed"
+	return word == known+"ed" ||
+		len(word) >= len(known)-1 && word[0] == known[0] && !strings.ContainsFunc(word, foreign)
 }
