@@ -19,7 +19,8 @@ type builder struct {
 	values   [fieldCount][]byte // empty if absent
 	extra    []byte             // members of a JSON object, each after a comma
 	repeated *key
-	suspects []*key
+	suspects []*key // extra keys that look like slips
+	latest   *key
 
 	keys  map[string]*key   // by their JSON text
 	texts map[string]string // likewise, so that events share their strings
@@ -31,10 +32,12 @@ type key struct {
 	quoted string
 	field  field // fieldCount for an extra key
 	slip   field // the field that an extra key looks like a slip for, or fieldCount
+	next   *key  // the key that last came after it, which saves most lookups
 }
 
 func newBuilder(room int) *builder {
 	return &builder{
+		latest: &key{},
 		events: make([]Event, 0, room),
 		keys:   map[string]*key{},
 		texts:  map[string]string{},
@@ -43,6 +46,14 @@ func newBuilder(room int) *builder {
 }
 
 func (b *builder) key(quoted []byte) *key {
+	if next := b.latest.next; next == nil || next.quoted != string(quoted) {
+		b.latest.next = b.lookUp(quoted)
+	}
+	b.latest = b.latest.next
+	return b.latest
+}
+
+func (b *builder) lookUp(quoted []byte) *key {
 	if k, ok := b.keys[string(quoted)]; ok {
 		return k
 	}
@@ -106,9 +117,6 @@ func (b *builder) build(line int) error {
 	e := &b.events[len(b.events)-1]
 	for f := range fieldCount {
 		if !b.has(f) {
-			if f.required() {
-				return fmt.Errorf("%q is missing", fieldNames[f])
-			}
 			continue
 		}
 		if err := b.parse(f, e); err != nil {
@@ -116,6 +124,13 @@ func (b *builder) build(line int) error {
 				return err
 			}
 			b.carry(`"`+fieldNames[f]+`"`, b.values[f])
+		}
+	}
+	// A finding, or the end of a named session, can be nobody's in particular.
+	anonymous := e.F == Violated || e.F == Expire && e.Session != ""
+	for _, f := range []field{fieldType, fieldF, fieldProcess} {
+		if !b.has(f) && (f != fieldProcess || !anonymous) {
+			return fmt.Errorf("%q is missing", fieldNames[f])
 		}
 	}
 	if len(b.extra) > 0 {

@@ -40,7 +40,7 @@ func Check(events []Event) Judgement {
 	}
 	for i := range events {
 		if e := &events[i]; e.F == Violated && e.happened() {
-			summary := cmp.Or(e.Error, "reported by "+who(e.Process))
+			summary := cmp.Or(e.Error, "reported by the recorder")
 			j.add(&Violation{Property: e.Property, Summary: summary, Time: e.Time, Events: []int{i}})
 		}
 	}

@@ -8,9 +8,14 @@ import (
 	"github.com/anishathalye/porcupine"
 )
 
-// chunkSize bounds one call of porcupine, whose memory grows with the square of
-// the number of operations.
-const chunkSize = 64
+const (
+	// chunkSize bounds the holds in one call of porcupine, whose memory grows with
+	// the square of the number of operations.
+	chunkSize = 64
+	// stride is how many consecutive holds make one operation. porcupine allocates
+	// about eight times for each, which is most of the cost of checking a short run.
+	stride = 4
+)
 
 // occupancy is the state of the lock model: who validly holds which lock.
 type occupancy struct {
@@ -39,9 +44,9 @@ func (o occupancy) admit(h *hold) (next occupancy, ok bool) {
 //
 // Each acquire is narrowed to its return and each release to its call, so a hold is
 // blamed only for time in which it certainly stood. The operations are then points
-// in one order: a release can ride on the next acquire, the holders can be carried
-// from one chunk to the next, and the search is linear. It therefore runs with no
-// timeout, and porcupine never answers Unknown.
+// in one order: a release can ride on the next acquire, neighbours can be joined, the
+// holders can be carried from one chunk to the next, and the search is linear. It
+// therefore runs with no timeout, and porcupine never answers Unknown.
 func firstRefused(holds []hold, locks int) (first *hold) {
 	queue := make([]*hold, 0, len(holds))
 	for i := range holds {
@@ -55,39 +60,54 @@ func firstRefused(holds []hold, locks int) (first *hold) {
 			return cmp.Or(cmp.Compare(a.lock, b.lock), cmp.Compare(a.begin, b.begin))
 		})
 	}
-	var (
-		carried occupancy
-		reached int // the last operation tried, as an index of queue
-	)
-	model := porcupine.Model{
-		Init: func() any { return carried },
-		Step: func(state, input, _ any) (bool, any) {
-			reached = input.(int)
-			next, ok := state.(occupancy).admit(queue[reached])
-			carried = next
-			return ok, next
-		},
-	}
-	chunk := make([]porcupine.Operation, 0, min(len(queue), chunkSize))
+	var carried occupancy
 	for len(queue) > 0 {
-		chunk = chunk[:0]
-		for i, h := range queue[:min(len(queue), chunkSize)] {
-			if first != nil && h.begin > first.begin {
-				break
-			}
-			// Equal stamps would count as concurrent, so they are positions, not times.
-			chunk = append(chunk, porcupine.Operation{Input: i, Call: int64(i), Return: int64(i)})
+		n := 0
+		for n < min(len(queue), chunkSize) && (first == nil || queue[n].begin < first.begin) {
+			n++
 		}
-		if len(chunk) == 0 { // too late to be the first, as is the rest of its lock
+		if n == 0 { // too late to be the first, as is the rest of its lock
 			queue = queue[1:]
 			continue
 		}
-		if !porcupine.CheckOperations(model, chunk) {
-			first = queue[reached]
+		var refused int
+		if carried, refused = linearize(carried, queue[:n]); refused != none {
+			first, n = queue[refused], refused+1
 		}
-		queue = queue[reached+1:]
+		queue = queue[n:]
 	}
 	return first
+}
+
+// linearize is one call of porcupine. It returns the state after the holds, or the
+// index of the one that the model refuses.
+func linearize(before occupancy, holds []*hold) (after occupancy, refused int) {
+	var reached struct {
+		state occupancy
+		index int
+	}
+	model := porcupine.Model{
+		Init: func() any { return before },
+		Step: func(state, input, _ any) (ok bool, next any) {
+			o, start := state.(occupancy), input.(int)
+			for i := start; i < min(start+stride, len(holds)); i++ {
+				o, ok = o.admit(holds[i])
+				if reached.state, reached.index = o, i; !ok {
+					return false, nil
+				}
+			}
+			return true, o
+		},
+	}
+	operations := make([]porcupine.Operation, 0, (len(holds)+stride-1)/stride)
+	for i := 0; i < len(holds); i += stride {
+		// Equal stamps would count as concurrent, so they are positions, not times.
+		operations = append(operations, porcupine.Operation{Input: i, Call: int64(i), Return: int64(i)})
+	}
+	if porcupine.CheckOperations(model, operations) {
+		return reached.state, none
+	}
+	return occupancy{}, reached.index
 }
 
 // exclusion returns the first conflict between valid holds, or nil.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,8 +39,6 @@ var fieldNames = [fieldCount]string{
 	"error", "property", "version",
 }
 
-func (f field) required() bool { return f <= fieldF }
-
 // isStrict reports whether a bad value of f is an error in e. Otherwise Check never
 // looks at it, and its writer may use the key for something else.
 func (f field) isStrict(e *Event) bool {
@@ -66,13 +65,13 @@ func (b *builder) parse(f field, e *Event) (err error) {
 	case fieldProcess:
 		e.Process = text
 	case fieldType:
-		err = names.Parse(&e.Type, "type", []byte(text), typeNames)
+		err = parseName(&e.Type, f, text, typeNames)
 	case fieldF:
 		err = b.parseFunc(text, e)
 	case fieldLock:
 		e.Lock = text
 	case fieldMode:
-		err = names.Parse(&e.Mode, "mode", []byte(text), modeNames)
+		err = parseName(&e.Mode, f, text, modeNames)
 	case fieldSession:
 		e.Session = text
 	case fieldProperty:
@@ -81,6 +80,15 @@ func (b *builder) parse(f field, e *Event) (err error) {
 		e.Error = text
 	}
 	return err
+}
+
+// parseName spares the usual spelling the allocation in names.Parse.
+func parseName[E ~uint8](into *E, f field, text string, known []string) error {
+	if i := slices.Index(known, text); i >= 0 {
+		*into = E(i)
+		return nil
+	}
+	return names.Parse(into, fieldNames[f], []byte(text), known)
 }
 
 func (b *builder) parseInteger(f field, e *Event) error {

@@ -73,9 +73,10 @@ func (g *generator) session(process string, age int) string {
 
 func (g *generator) invoke(e Event) {
 	e.F = Acquire
-	if g.kind == "read-write" {
+	switch g.kind {
+	case "read-write":
 		e.Mode = Mode(g.IntN(2))
-	} else if g.kind == "semaphore" {
+	case "semaphore":
 		e.Permits = 2 + g.IntN(8)/7
 	}
 	if k := slices.IndexFunc(g.held, func(h Event) bool { return sameSeat(h, e) }); k >= 0 && g.IntN(5) > 0 {

@@ -28,7 +28,7 @@ var ednStart = regexp.MustCompile(`^[\s,]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;])`)
 // holds. It returns the events in time order, with line order breaking ties.
 // Errors have the form "name:LINE: cause".
 func Read(name string, r io.Reader) ([]Event, error) {
-	room, err := estimateEvents(r)
+	r, room, err := estimateEvents(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -52,25 +52,30 @@ func Read(name string, r io.Reader) ([]Event, error) {
 	return b.events, nil
 }
 
-// estimateEvents counts the lines ahead in r, if it can rewind. Allocating the
-// events once, rather than growing them, halves the memory that a large file needs.
-func estimateEvents(r io.Reader) (int, error) {
+// estimateEvents counts the lines in r, and returns a reader of the same text.
+// Allocating the events once, rather than growing them, halves the time and the
+// memory that a large file needs.
+func estimateEvents(r io.Reader) (again io.Reader, events int, err error) {
 	const shortestEvent = len(`{:f :a :type :ok :process 1}`)
+	var start int64
 	file, ok := r.(io.ReadSeeker)
-	if !ok {
-		return 0, nil
+	if ok {
+		start, err = file.Seek(0, io.SeekCurrent)
 	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return 0, nil //nolint:nilerr // a pipe cannot rewind, and reads well enough without
+	if !ok || err != nil { // a pipe cannot rewind, so keep what comes through it
+		text, err := io.ReadAll(r)
+		if err != nil {
+			return nil, 0, err
+		}
+		file, start = bytes.NewReader(text), 0
 	}
 	var lines newlines
 	size, err := io.Copy(&lines, file)
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	_, err = file.Seek(start, io.SeekStart)
-	return min(int(lines)+1, int(size)/shortestEvent), err
+	return file, min(int(lines)+1, int(size)/shortestEvent), err
 }
 
 // newlines counts the line ends written to it.

@@ -123,6 +123,13 @@ func TestWhatIsNotJudgedIsCarriedAlong(t *testing.T) {
 	roundTrip(t, mustRead(t, cleanEDN))
 }
 
+func TestSomeNoticesNeedNoProcess(t *testing.T) {
+	roundTrip(t, []Event{
+		{Type: Info, F: Expire, Session: "7"},
+		{Type: Info, F: Violated, Property: Panic, Error: "two\nlines"},
+	})
+}
+
 func TestBadInputNamesItsLineAndCause(t *testing.T) {
 	const ok, okEDN = `{"process":1,"type":"invoke","f":"acquire"}` + "\n", "{:process 1 :type :invoke :f :acquire}\n"
 	for _, tc := range []struct{ file, want string }{
@@ -143,6 +150,7 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 		{`{"version":2}`, "h:1: this history has version 2, and this zksim reads up to version 1"},
 		{`{"version":0}`, "h:1: there is no version 0"},
 		{`{"type":"ok","f":"acquire"}`, `h:1: "process" is missing`},
+		{`{"type":"info","f":"expire"}`, `h:1: "process" is missing`},
 		{`{"process":1,"f":"acquire"}`, `h:1: "type" is missing`},
 		{`{"process":1,"type":"ok","f":null}`, `h:1: "f" is missing`},
 		{`{"process":[1],"type":"ok","f":"x"}`, `h:1: "process" must be a string or a number`},
@@ -182,9 +190,25 @@ func TestAFailingReaderIsNotTheEndOfTheFile(t *testing.T) {
 	for _, file := range []string{cleanJSON, cleanEDN} {
 		r := io.MultiReader(strings.NewReader(file), iotest.ErrReader(broken))
 		if _, err := Read("h", r); !errors.Is(err, broken) {
-			t.Errorf("got %v", err)
+			t.Errorf("a pipe: got %v", err)
+		}
+		if _, err := Read("h", failsAtEnd{strings.NewReader(file), broken}); !errors.Is(err, broken) {
+			t.Errorf("a file: got %v", err)
 		}
 	}
+}
+
+// failsAtEnd lets its lines be counted, through WriteTo, and then fails to be read.
+type failsAtEnd struct {
+	*strings.Reader
+	err error
+}
+
+func (r failsAtEnd) Read(p []byte) (int, error) {
+	if r.Len() == 0 {
+		return 0, r.err
+	}
+	return r.Reader.Read(p)
 }
 
 func TestWriteRefusesExtraThatIsNoObject(t *testing.T) {
