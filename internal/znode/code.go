@@ -1,0 +1,52 @@
+package znode
+
+import (
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// Code is the outcome of a request.
+type Code uint8
+
+// The outcomes. Those from ConnectionLoss onwards say nothing about the tree.
+const (
+	OK Code = iota
+	NoNode
+	NodeExists
+	BadVersion
+	NotEmpty
+	NoChildrenForEphemerals
+	BadArguments
+	RuntimeInconsistency
+	ConnectionLoss
+	NoServer
+	SessionExpired
+	SessionMoved
+)
+
+var codeNames = []string{
+	"OK", "NoNode", "NodeExists", "BadVersion", "NotEmpty", "NoChildrenForEphemerals",
+	"BadArguments", "RuntimeInconsistency", "ConnectionLoss", "NoServer", "SessionExpired",
+	"SessionMoved",
+}
+
+var codeErrors = []error{
+	nil, zk.ErrNoNode, zk.ErrNodeExists, zk.ErrBadVersion, zk.ErrNotEmpty,
+	zk.ErrNoChildrenForEphemerals, zk.ErrBadArguments, zk.ErrUnknown, zk.ErrConnectionClosed,
+	zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved,
+}
+
+func (c Code) String() string { return codeNames[c] }
+
+// MarshalText gives the outcome's name in ZooKeeper's Java API.
+func (c Code) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (c *Code) UnmarshalText(text []byte) error { return names.Parse(c, "error", text, codeNames) }
+
+// Err is go-zookeeper's error value for c, and nil for OK.
+func (c Code) Err() error { return codeErrors[c] }
+
+// Answered reports whether a server judged the request against its tree.
+func (c Code) Answered() bool { return c < ConnectionLoss }

@@ -1,0 +1,128 @@
+package znode
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Node is a znode and everything below it. It never changes: a write makes new
+// nodes along one path and shares the rest.
+type Node struct {
+	*content
+	// children are in the order in which a real server lists them.
+	children []*Node
+	pzxid    Zxid
+	// created counts every child ever made, and is the next sequence number.
+	created int32
+	// overflow counts the creates in the leader's pipeline since created stuck.
+	overflow uint16
+	// doublings is how often the Java hash set behind children has grown.
+	doublings uint8
+}
+
+// content is the part of a node that its children do not affect.
+type content struct {
+	name         string
+	data         []byte
+	czxid, mzxid Zxid
+	ctime, mtime int64
+	owner        SessionID
+	version      int32
+	hash         uint32
+	container    bool
+}
+
+// newNode makes a node and its content with one allocation.
+func newNode(c content) *Node {
+	both := &struct {
+		Node
+		own content
+	}{own: c}
+	both.content = &both.own
+	both.hash = javaHash(c.name)
+	both.pzxid = c.czxid
+	return &both.Node
+}
+
+// Data is the node's data, which the caller must not change.
+func (n *Node) Data() []byte { return n.data }
+
+// AppendChildren appends the children's names. As on a real server they are not
+// sorted, so a lock that forgets to sort goes wrong here too.
+func (n *Node) AppendChildren(names []string) []string {
+	names = slices.Grow(names, len(n.children))
+	for _, child := range n.children {
+		names = append(names, child.name)
+	}
+	return names
+}
+
+// Stat is the node's stat as clients see it.
+func (n *Node) Stat() zk.Stat {
+	return zk.Stat{
+		Czxid:          int64(n.czxid),
+		Mzxid:          int64(n.mzxid),
+		Ctime:          n.ctime,
+		Mtime:          n.mtime,
+		Version:        n.version,
+		Cversion:       2*n.created - int32(len(n.children)),
+		EphemeralOwner: int64(n.owner),
+		DataLength:     int32(len(n.data)),
+		NumChildren:    int32(len(n.children)),
+		Pzxid:          int64(n.pzxid),
+	}
+}
+
+func (n *Node) index(name string) int {
+	for i, child := range n.children {
+		if child.name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// withChild returns a copy of n that also has child.
+func (n *Node) withChild(child *Node) *Node {
+	parent := *n
+	at := len(n.children)
+	for at > 0 && n.bucket(n.children[at-1]) > n.bucket(child) {
+		at--
+	}
+	parent.children = make([]*Node, len(n.children)+1)
+	copy(parent.children, n.children[:at])
+	parent.children[at] = child
+	copy(parent.children[at+1:], n.children[at:])
+	if len(parent.children) > parent.buckets()*3/4 {
+		parent.doublings++
+		slices.SortStableFunc(parent.children, func(a, b *Node) int {
+			return cmp.Compare(parent.bucket(a), parent.bucket(b))
+		})
+	}
+	return &parent
+}
+
+// withoutChild returns a copy of n that lacks its i'th child.
+func (n *Node) withoutChild(i int) *Node {
+	parent := *n
+	parent.children = make([]*Node, len(n.children)-1)
+	copy(parent.children, n.children[:i])
+	copy(parent.children[i:], n.children[i+1:])
+	return &parent
+}
+
+// A server keeps children in a java.util.HashSet that starts with 8 buckets,
+// and lists them bucket by bucket.
+func (n *Node) buckets() int { return 8 << n.doublings }
+
+func (n *Node) bucket(child *Node) uint32 { return child.hash & uint32(n.buckets()-1) }
+
+func javaHash(name string) uint32 {
+	var hash uint32
+	for _, r := range name {
+		hash = 31*hash + uint32(r)
+	}
+	return hash ^ hash>>16
+}

@@ -1,0 +1,150 @@
+// Package znode is ZooKeeper's data model: the requests, the tree that they act
+// on, and the rules for watches. It has no clock and no event loop, so that
+// every engine can share it.
+package znode
+
+import (
+	"fmt"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// Zxid orders transactions: the leader's epoch above a 32-bit counter.
+type Zxid int64
+
+// FirstZxid is the zxid just before the first transaction of an epoch.
+func FirstZxid(epoch uint32) Zxid { return Zxid(epoch) << 32 }
+
+// Epoch is the epoch of the leader that gave out z.
+func (z Zxid) Epoch() uint32 { return uint32(z >> 32) }
+
+func (z Zxid) String() string { return fmt.Sprintf("%d:%d", z.Epoch(), uint32(z)) }
+
+// SessionID names a session. Zero is no session.
+type SessionID int64
+
+func (s SessionID) String() string { return fmt.Sprintf("%#x", uint64(s)) }
+
+// Op is the kind of a request.
+type Op uint8
+
+// The operations. Those from Create onwards go through the leader and take a zxid.
+const (
+	NoOp Op = iota
+	Exists
+	GetData
+	GetChildren
+	Sync
+	SetWatches
+	ResumeSession
+	Create
+	Delete
+	SetData
+	Check
+	Multi
+	CreateSession
+	CloseSession
+	// SweepContainer is the leader's removal of an empty container.
+	SweepContainer
+	// SetCounter moves a node's sequence counter to Request.Version. It stands
+	// for the two thousand million creates that would take it there.
+	SetCounter
+)
+
+var opNames = []string{
+	"", "exists", "getData", "getChildren", "sync", "setWatches", "resumeSession",
+	"create", "delete", "setData", "check", "multi", "createSession", "closeSession",
+	"sweepContainer", "setCounter",
+}
+
+func (op Op) String() string { return opNames[op] }
+
+// MarshalText gives the operation's name in ZooKeeper's protocol.
+func (op Op) MarshalText() ([]byte, error) { return []byte(op.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (op *Op) UnmarshalText(text []byte) error { return names.Parse(op, "operation", text, opNames) }
+
+// IsWrite reports whether op becomes a transaction, even when it fails.
+func (op Op) IsWrite() bool { return op >= Create }
+
+// Request is one operation and its arguments.
+type Request struct {
+	Op      Op         `json:"op"`
+	Watch   bool       `json:"watch,omitempty"`
+	Flags   int32      `json:"flags,omitempty"` // a create mode, as go-zookeeper numbers them
+	Version int32      `json:"version,omitempty"`
+	Path    string     `json:"path,omitempty"`
+	Data    []byte     `json:"data,omitempty"`
+	Ops     []Request  `json:"ops,omitempty"`     // of a Multi
+	Watches *WatchList `json:"watches,omitempty"` // of a SetWatches
+}
+
+// AnyVersion makes a write unconditional.
+const AnyVersion = -1
+
+// Sequential reports whether a create appends the parent's counter to the name.
+func (r *Request) Sequential() bool {
+	return r.Flags == zk.FlagSequence || r.Flags == zk.FlagEphemeralSequential
+}
+
+// Ephemeral reports whether a create ties the node to the session.
+func (r *Request) Ephemeral() bool {
+	return r.Flags == zk.FlagEphemeral || r.Flags == zk.FlagEphemeralSequential
+}
+
+func (r *Request) String() string {
+	text := r.Op.String()
+	if r.Path != "" {
+		text += " " + r.Path
+	}
+	if r.Watch {
+		text += " +watch"
+	}
+	for i := range r.Ops {
+		text += " [" + r.Ops[i].String() + "]"
+	}
+	return text
+}
+
+// Reply answers a Request.
+type Reply struct {
+	Err Code
+	// Zxid is how far the answering server had got.
+	Zxid Zxid
+	// Path is the name that a create chose.
+	Path string
+	// Node is the node that was read or written, as it was at that moment.
+	Node    *Node
+	Results []Reply // of a Multi
+}
+
+// Failure is the reply's error or, for a multi, that of the operation that failed.
+func (r *Reply) Failure() Code {
+	for i := range r.Results {
+		if r.Results[i].Err != OK {
+			return r.Results[i].Err
+		}
+	}
+	return r.Err
+}
+
+// Caller says where a call came from. Servers carry it along without reading
+// it, so that an engine can tie what the ensemble did to what a client asked.
+type Caller struct {
+	Client int // from 1; 0 is not a client of the workload
+	Conn   int // counts that client's connections, from 1
+	Call   int // counts that client's calls, from 1; 0 is the client library's own
+	Task   int // the acquire on whose behalf the call is made, or 0
+}
+
+// Call is a request on its way, with room for the reply. It is sent at most once.
+type Call struct {
+	Request
+	Reply  Reply
+	Caller Caller
+	// Session is the session that the call was sent on.
+	Session SessionID
+}

@@ -1,0 +1,94 @@
+package znode
+
+import (
+	"slices"
+	"strings"
+)
+
+// Tree is one version of the data. It is a value: Write returns a new Tree and
+// leaves the old one as it was, so a server that lags simply holds an older one.
+type Tree struct{ root *Node }
+
+var empty = Tree{newNode(content{}).withChild(
+	newNode(content{name: "zookeeper"}).
+		withChild(newNode(content{name: "config"})).
+		withChild(newNode(content{name: "quota"})),
+)}
+
+// Empty is the tree of a new ensemble, which has only /zookeeper.
+func Empty() Tree { return empty }
+
+// Find returns the node at path, or nil.
+func (t Tree) Find(path string) *Node {
+	if path == "/" {
+		return t.root
+	}
+	rest, more := strings.CutPrefix(path, "/")
+	if !more {
+		return nil
+	}
+	node := t.root
+	for more {
+		var name string
+		name, rest, more = strings.Cut(rest, "/")
+		i := node.index(name)
+		if i < 0 {
+			return nil
+		}
+		node = node.children[i]
+	}
+	return node
+}
+
+// Read answers an Exists, GetData, GetChildren or Sync.
+func (t Tree) Read(request *Request) Reply {
+	if request.Op == Sync {
+		return Reply{Path: request.Path}
+	}
+	if node := t.Find(request.Path); node != nil {
+		return Reply{Node: node}
+	}
+	return Reply{Err: NoNode}
+}
+
+// Ephemerals lists the paths of a session's nodes.
+func (t Tree) Ephemerals(session SessionID) []string {
+	return t.root.collect("", nil, func(n *Node) bool { return n.owner == session })
+}
+
+// Sweepable lists the containers that are empty and once had a child.
+func (t Tree) Sweepable() []string { return t.root.collect("", nil, (*Node).sweepable) }
+
+func (n *Node) sweepable() bool { return n.container && n.created > 0 && len(n.children) == 0 }
+
+func (n *Node) collect(path string, paths []string, wanted func(*Node) bool) []string {
+	for _, child := range n.children {
+		if wanted(child) {
+			paths = append(paths, path+"/"+child.name)
+		}
+		if len(child.children) > 0 {
+			paths = child.collect(path+"/"+child.name, paths, wanted)
+		}
+	}
+	return paths
+}
+
+// with returns the tree in which node stands at path, where some node is now.
+func (t Tree) with(path string, node *Node) Tree {
+	if path == "/" {
+		return Tree{node}
+	}
+	return Tree{t.root.with(path[1:], node)}
+}
+
+func (n *Node) with(below string, node *Node) *Node {
+	name, rest, more := strings.Cut(below, "/")
+	i := n.index(name)
+	if more {
+		node = n.children[i].with(rest, node)
+	}
+	parent := *n
+	parent.children = slices.Clone(n.children)
+	parent.children[i] = node
+	return &parent
+}

@@ -1,0 +1,181 @@
+package znode
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Stamp is what the leader adds to a write.
+type Stamp struct {
+	Session SessionID
+	Zxid    Zxid
+	// Committed is the leader's newest commit; later changes are in its pipeline.
+	Committed Zxid
+	UnixMilli int64
+}
+
+// Write applies a write. It returns the new tree and the reply, and appends to
+// changes what happened to each node, in the order in which watches hear of it.
+// A write that fails changes nothing.
+func (t Tree) Write(request *Request, stamp Stamp, changes []Event) (Tree, Reply, []Event) {
+	w := writer{tree: t, stamp: stamp, changes: changes}
+	reply := w.apply(request)
+	reply.Zxid = stamp.Zxid
+	if reply.Failure() != OK {
+		return t, reply, changes
+	}
+	return w.tree, reply, w.changes
+}
+
+type writer struct {
+	tree    Tree
+	stamp   Stamp
+	changes []Event
+}
+
+func (w *writer) apply(request *Request) Reply {
+	switch request.Op {
+	case Create:
+		return w.create(request)
+	case Multi:
+		return w.multi(request.Ops)
+	case CreateSession:
+		return Reply{}
+	case CloseSession:
+		for _, path := range w.tree.Ephemerals(w.stamp.Session) {
+			w.remove(path)
+		}
+		return Reply{}
+	default:
+		return w.update(request)
+	}
+}
+
+// update applies the writes that act on a node that must exist.
+func (w *writer) update(request *Request) Reply {
+	path := request.Path
+	node := w.tree.Find(path)
+	switch {
+	case request.Op == Delete && reserved(path):
+		return Reply{Err: BadArguments}
+	case node == nil:
+		return Reply{Err: NoNode}
+	case request.Op == SetCounter:
+		changed := *node
+		changed.created = max(node.created, request.Version)
+		w.tree = w.tree.with(path, &changed)
+	case request.Version != AnyVersion && request.Version != node.version:
+		return Reply{Err: BadVersion}
+	case request.Op == SetData:
+		return w.setData(path, node, request.Data)
+	case request.Op == Check:
+	case len(node.children) > 0:
+		return Reply{Err: NotEmpty}
+	case request.Op == SweepContainer && !node.sweepable():
+		return Reply{Err: BadVersion}
+	default:
+		w.remove(path)
+	}
+	return Reply{}
+}
+
+func reserved(path string) bool {
+	return path == "/" || path == "/zookeeper" || path == "/zookeeper/config" || path == "/zookeeper/quota"
+}
+
+func (w *writer) create(request *Request) Reply {
+	path := request.Path
+	dir, _ := Split(path)
+	parent := w.tree.Find(dir)
+	switch {
+	case !strings.HasPrefix(path, "/") || request.Flags < 0 || request.Flags > zk.FlagContainer:
+		return Reply{Err: BadArguments}
+	case parent == nil:
+		return Reply{Err: NoNode}
+	case !ValidPath(path, request.Sequential()):
+		return Reply{Err: BadArguments}
+	}
+
+	// The stored counter sticks at its limit, but the leader's record of pending
+	// changes wraps, so creates that share the pipeline get negative numbers.
+	overflow := parent.overflow
+	if parent.pzxid <= w.stamp.Committed {
+		overflow = 0
+	}
+	if request.Sequential() {
+		path = withSuffix(path, parent.created+int32(overflow))
+	}
+	_, name := Split(path)
+	switch {
+	case name == "" || parent.index(name) >= 0:
+		return Reply{Err: NodeExists}
+	case parent.owner != 0:
+		return Reply{Err: NoChildrenForEphemerals}
+	}
+
+	node := newNode(content{
+		name: name, data: request.Data, container: request.Flags == zk.FlagContainer,
+		czxid: w.stamp.Zxid, mzxid: w.stamp.Zxid, ctime: w.stamp.UnixMilli, mtime: w.stamp.UnixMilli,
+	})
+	if request.Ephemeral() {
+		node.owner = w.stamp.Session
+	}
+	parent = parent.withChild(node)
+	parent.pzxid = w.stamp.Zxid
+	if parent.created < math.MaxInt32 {
+		parent.created++
+	} else {
+		parent.overflow = overflow + 1
+	}
+	w.tree = w.tree.with(dir, parent)
+	w.changes = append(w.changes, Event{NodeCreated, path})
+	return Reply{Path: path, Node: node}
+}
+
+// withSuffix formats n as Java's %010d does, without the cost of fmt.
+func withSuffix(path string, n int32) string {
+	var buffer [11]byte
+	digits := strconv.AppendInt(buffer[:0], int64(n), 10)
+	if n < 0 {
+		return path + string(digits)
+	}
+	return path + "0000000000"[len(digits):] + string(digits)
+}
+
+func (w *writer) setData(path string, node *Node, data []byte) Reply {
+	changed, c := *node, *node.content
+	c.data, c.mzxid, c.mtime = data, w.stamp.Zxid, w.stamp.UnixMilli
+	c.version++
+	changed.content = &c
+	w.tree = w.tree.with(path, &changed)
+	w.changes = append(w.changes, Event{NodeDataChanged, path})
+	return Reply{Node: &changed}
+}
+
+func (w *writer) remove(path string) {
+	dir, name := Split(path)
+	parent := w.tree.Find(dir)
+	parent = parent.withoutChild(parent.index(name))
+	parent.pzxid = w.stamp.Zxid
+	w.tree = w.tree.with(dir, parent)
+	w.changes = append(w.changes, Event{NodeDeleted, path})
+}
+
+func (w *writer) multi(ops []Request) Reply {
+	results := make([]Reply, len(ops))
+	for i := range ops {
+		results[i] = w.apply(&ops[i])
+		if results[i].Err == OK {
+			continue
+		}
+		clear(results[:i])
+		for later := i + 1; later < len(ops); later++ {
+			results[later].Err = RuntimeInconsistency
+		}
+		break
+	}
+	return Reply{Results: results}
+}

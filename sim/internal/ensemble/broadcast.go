@@ -1,0 +1,117 @@
+package ensemble
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// broadcast is an established leader's pipeline of writes. The outstanding
+// proposals are the part of its log that it has not applied.
+type broadcast struct {
+	proposed znode.Zxid
+	// ahead is the tree with every proposal applied; writes are judged against it.
+	ahead znode.Tree
+	// acks has one entry for each outstanding proposal.
+	acks     []members
+	ownAcked int
+	syncs    []waitingSync
+}
+
+// waitingSync is a follower's sync, answered once `after` has committed.
+type waitingSync struct {
+	after znode.Zxid
+	end   *End
+	call  *znode.Call
+}
+
+// request handles what a follower has forwarded.
+func (l *leader) request(from *learner, call *znode.Call, timeout time.Duration) {
+	if call.Op != znode.Sync {
+		l.propose(call, from.id, timeout)
+		return
+	}
+	l.syncs = append(l.syncs, waitingSync{l.proposed, from.end, call})
+	l.answerSyncs()
+}
+
+func (l *leader) answerSyncs() {
+	for len(l.syncs) > 0 && l.syncs[0].after <= l.server.zxid {
+		l.syncs[0].end.Send(Message{Kind: Synced, Call: l.syncs[0].call})
+		l.syncs = l.syncs[1:]
+	}
+}
+
+// propose turns a write into a txn. One that fails takes a zxid all the same.
+// The timeout is that of the session, when the write creates one.
+func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
+	s := l.server
+	l.proposed++
+	txn := &Txn{Zxid: l.proposed, Call: call, Origin: origin, Tree: l.ahead, timeout: timeout}
+	if refusal := l.admit(txn); refusal != znode.OK {
+		call.Reply = znode.Reply{Err: refusal, Zxid: txn.Zxid}
+	} else {
+		stamp := znode.Stamp{
+			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.Node.Clock.Now().Milliseconds(),
+		}
+		txn.Tree, call.Reply, txn.Changes = l.ahead.Write(&call.Request, stamp, txn.oneChange[:0])
+		l.ahead = txn.Tree
+	}
+	l.acks = append(l.acks, 0)
+	s.disk.append(txn)
+	for _, f := range l.learners {
+		if f.forwarding {
+			f.propose(txn)
+		}
+	}
+}
+
+func (f *learner) propose(txn *Txn) {
+	if f.owed == 0 {
+		f.owed, f.owedSince = txn.Zxid, f.leader.server.Node.Clock.Now()
+	}
+	f.end.Send(Message{Kind: Proposal, Txn: txn})
+}
+
+func (l *leader) ackOwnLog() {
+	s := l.server
+	for l.phase == established && l.ownAcked < s.disk.acknowledgeable() {
+		l.ownAcked++
+		l.ack(s.id, s.disk.log[l.ownAcked-1].Zxid)
+	}
+}
+
+// ack counts one server's ack, and commits in zxid order what has a majority.
+func (l *leader) ack(from ID, zxid znode.Zxid) {
+	s := l.server
+	if zxid <= s.zxid {
+		return
+	}
+	l.acks[zxid-s.zxid-1].add(from)
+	for len(l.acks) > 0 && s.e.isQuorum(l.acks[0]) {
+		l.acks = slices.Delete(l.acks, 0, 1)
+		txn := s.disk.log[s.applied]
+		l.tellFollowers(Message{Kind: Commit, Zxid: txn.Zxid})
+		s.applyNext()
+		l.answerSyncs()
+		if len(txn.Changes) > 0 {
+			l.scheduleSweep()
+		}
+	}
+}
+
+// scheduleSweep wakes the sweeper at its next period. It sleeps through the
+// periods in which nothing has changed.
+func (l *leader) scheduleSweep() {
+	s := l.server
+	if period := s.e.config.ContainerSweep; period > 0 && !l.sweeper.Armed() {
+		l.sweeper.Reset(period - (s.Node.Clock.Now()-l.since)%period)
+	}
+}
+
+func (l *leader) sweep() {
+	for _, path := range l.server.tree.Sweepable() {
+		l.propose(&znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: path, Version: znode.AnyVersion}}, 0, 0)
+	}
+}

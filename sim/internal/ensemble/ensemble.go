@@ -1,0 +1,166 @@
+// Package ensemble simulates ZooKeeper servers message by message: Fast Leader
+// Election, Zab, sessions and watches. Each server knows only its own log and
+// what the network has brought it.
+package ensemble
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/network"
+)
+
+// The network, as it carries this package's messages.
+type (
+	Network = network.Network[Message]
+	Node    = network.Node[Message]
+	End     = network.End[Message]
+	Cut     = network.Cut[Message]
+)
+
+// Config is the part of zoo.cfg that is modelled, and the speed of the disks.
+type Config struct {
+	Servers              int
+	Tick                 time.Duration
+	InitLimit, SyncLimit int // in ticks
+	// MinSession and MaxSession clamp session timeouts; zero means 2 and 20 ticks.
+	MinSession, MaxSession time.Duration
+	// ContainerSweep is how often the leader removes empty containers; zero is never.
+	ContainerSweep time.Duration
+	// An fsync takes Fsync, and up to FsyncJitter more.
+	Fsync, FsyncJitter time.Duration
+	Flaw               Flaw
+}
+
+// Flaw is a deliberate bug in the protocol. Tests use them to show that the
+// monitor notices when the ensemble is wrong.
+type Flaw uint8
+
+// The flaws.
+const (
+	NoFlaw Flaw = iota
+	RankByIDAlone
+	ShortQuorum
+	AckBeforeFsync
+)
+
+// Observer follows the ensemble from outside. It must not call back in.
+type Observer interface {
+	// Committed is told of each transaction once, when a leader first commits it.
+	Committed(*Txn)
+	// Served is told of each read and resumed session as a server answers it.
+	Served(call *znode.Call, server ID)
+	// Changed is told when a server changes role, or starts to serve.
+	Changed(*Server)
+}
+
+// Ensemble is the servers of one run.
+type Ensemble struct {
+	config   Config
+	loop     *loop.Loop
+	net      *Network
+	observer Observer
+	servers  []Server
+	quorum   int
+	monitor  monitor
+}
+
+// New returns an ensemble whose servers are all down.
+func New(config Config, net *Network, observer Observer) *Ensemble {
+	if config.MinSession == 0 {
+		config.MinSession = 2 * config.Tick
+	}
+	if config.MaxSession == 0 {
+		config.MaxSession = 20 * config.Tick
+	}
+	e := &Ensemble{
+		config: config, loop: net.Loop, net: net, observer: observer,
+		servers: make([]Server, config.Servers), quorum: config.Servers/2 + 1,
+	}
+	if config.Flaw == ShortQuorum {
+		e.quorum--
+	}
+	e.monitor.committed = make([]*Txn, 0, typicalLog)
+	for i := range e.servers {
+		e.servers[i].init(e, ID(i+1))
+	}
+	return e
+}
+
+// typicalLog is room for the transactions of a run of default size.
+const typicalLog = 48
+
+// ID is a server's myid, from 1.
+type ID uint8
+
+var serverNames = func() (names [maxServers + 1]string) {
+	for i := range names {
+		names[i] = "s" + strconv.Itoa(i)
+	}
+	return names
+}()
+
+func (id ID) String() string { return serverNames[id] }
+
+// Size is the number of servers.
+func (e *Ensemble) Size() int { return len(e.servers) }
+
+// Server returns the server with that myid.
+func (e *Ensemble) Server(id ID) *Server { return &e.servers[id-1] }
+
+// Boot starts every server, and runs the loop until they all serve.
+func (e *Ensemble) Boot() {
+	for i := range e.servers {
+		e.servers[i].Start()
+	}
+	for deadline := e.loop.Now() + time.Hour; !e.AllServing() && e.Breach() == nil; {
+		if !e.loop.Step() || e.loop.Now() > deadline {
+			e.monitor.breach("the ensemble does not start")
+		}
+	}
+}
+
+// AllServing reports whether every server accepts clients.
+func (e *Ensemble) AllServing() bool {
+	for i := range e.servers {
+		if !e.servers[i].serving {
+			return false
+		}
+	}
+	return true
+}
+
+// Leader is the serving leader of the newest epoch, or nil.
+func (e *Ensemble) Leader() *Server {
+	var newest *Server
+	for i := range e.servers {
+		s := &e.servers[i]
+		if s.role == Leading && s.serving && (newest == nil || s.currentEpoch > newest.currentEpoch) {
+			newest = s
+		}
+	}
+	return newest
+}
+
+// Expire makes the leader end a session now, and reports whether it could.
+func (e *Ensemble) Expire(session znode.SessionID) bool {
+	s := e.Leader()
+	return s != nil && s.leader.expire(s.leader.sessions.live(session))
+}
+
+// Interfere makes the leader propose a write on nobody's session, as an operator
+// might. It returns nil when there is no leader.
+func (e *Ensemble) Interfere(request znode.Request) *znode.Call {
+	s := e.Leader()
+	if s == nil {
+		return nil
+	}
+	call := &znode.Call{Request: request}
+	s.leader.propose(call, 0, 0)
+	return call
+}
+
+// Breach is the first of the ensemble's own invariants that broke, or nil.
+func (e *Ensemble) Breach() error { return e.monitor.first }

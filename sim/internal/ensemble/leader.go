@@ -1,0 +1,256 @@
+package ensemble
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// phase is how far a leader, or one of its followers, has come. A leader enters
+// a phase once a majority has, and a follower is answered once the leader has.
+type phase uint8
+
+const (
+	dialled     phase = iota
+	introduced        // FOLLOWERINFO sent; for the leader, the epoch is chosen
+	epochAcked        // ACKEPOCH sent; for the leader, the epoch is its own
+	established       // NEWLEADER acknowledged; for the leader, it serves
+)
+
+// leader is a server's state from winning an election until it loses its quorum.
+type leader struct {
+	server   *Server
+	phase    phase
+	epoch    uint32
+	reached  [established + 1]members
+	learners []*learner
+	// timer bounds each phase, and then beats every half tick.
+	timer     loop.Timer
+	halfTicks int
+
+	broadcast
+	sessions tracker
+	sweeper  loop.Timer
+	since    time.Duration
+}
+
+// learner is the leader's side of one follower's connection.
+type learner struct {
+	leader   *leader
+	id       ID
+	end      *End
+	phase    phase
+	lastZxid znode.Zxid
+	// forwarding is set once it has the history, and gets each new proposal.
+	forwarding bool
+	heard      time.Duration
+	// owed is a proposal that it has yet to acknowledge, sent at owedSince.
+	owed      znode.Zxid
+	owedSince time.Duration
+}
+
+func (s *Server) lead() {
+	l := &leader{server: s, epoch: s.acceptedEpoch + 1}
+	l.timer.Init(&s.Node.Clock, l.onTimer)
+	l.timer.Reset(s.ticks(s.e.config.InitLimit))
+	for p := range l.reached {
+		l.reached[p].add(s.id)
+	}
+	s.leader = l
+	s.become(Leading)
+	l.advance()
+}
+
+func (l *leader) stop() {
+	l.timer.Stop()
+	l.sweeper.Stop()
+	l.sessions.timer.Stop()
+	for _, f := range l.learners {
+		f.end.Close()
+	}
+}
+
+func (l *leader) accept(end *End, from ID) *learner {
+	if i := slices.IndexFunc(l.learners, func(f *learner) bool { return f.id == from }); i >= 0 {
+		l.learners[i].drop()
+	}
+	f := &learner{leader: l, id: from, end: end}
+	l.learners = append(l.learners, f)
+	return f
+}
+
+func (f *learner) drop() {
+	f.end.Close()
+	f.leader.learners = slices.DeleteFunc(f.leader.learners, func(other *learner) bool { return other == f })
+}
+
+func (f *learner) Closed() { f.drop() }
+
+func (f *learner) Receive(m *Message) {
+	l := f.leader
+	s := l.server
+	f.heard = s.Node.Clock.Now()
+	switch m.Kind {
+	case FollowerInfo:
+		if l.phase < introduced {
+			l.epoch = max(l.epoch, m.Epoch+1)
+		}
+		f.reach(introduced, true)
+	case AckEpoch:
+		theirs, ours := candidate{epoch: m.Epoch, zxid: m.Zxid}, candidate{epoch: s.currentEpoch, zxid: lastZxid(s.disk.log)}
+		if l.phase < epochAcked && !m.Again && s.e.compareHistory(theirs, ours) > 0 {
+			f.drop()
+			return
+		}
+		f.lastZxid = m.Zxid
+		f.reach(epochAcked, !m.Again)
+	case AckNewLeader:
+		f.reach(established, true)
+	case Ack:
+		if m.Zxid >= f.owed {
+			f.owed = 0
+		}
+		l.ack(f.id, m.Zxid)
+	case Pong:
+		for _, session := range m.Touched {
+			l.touch(session)
+		}
+	case Request:
+		l.request(f, m.Call, m.Timeout)
+	case Revalidate:
+		f.end.Send(Message{
+			Kind: Revalidated, Call: m.Call, Session: m.Call.Session, Timeout: l.revalidate(m.Call.Session, f.id),
+		})
+	default:
+	}
+}
+
+func (f *learner) reach(p phase, counts bool) {
+	l := f.leader
+	f.phase = p
+	if counts {
+		l.reached[p].add(f.id)
+	}
+	if l.phase >= p {
+		f.answer()
+	} else {
+		l.advance()
+	}
+}
+
+// advance enters each phase that a majority has reached.
+func (l *leader) advance() {
+	s := l.server
+	for l.phase < established && s.e.isQuorum(l.reached[l.phase+1]) {
+		l.phase++
+		l.timer.Reset(s.ticks(s.e.config.InitLimit))
+		switch l.phase {
+		case introduced:
+			s.acceptedEpoch = l.epoch
+		case epochAcked:
+			s.currentEpoch = l.epoch
+			s.e.monitor.claimEpoch(s)
+		default:
+			l.establish()
+		}
+		for _, f := range l.learners {
+			if f.phase == l.phase {
+				f.answer()
+			}
+		}
+	}
+}
+
+func (f *learner) answer() {
+	switch f.phase {
+	case introduced:
+		f.end.Send(Message{Kind: LeaderInfo, Epoch: f.leader.epoch})
+	case epochAcked:
+		f.synchronise()
+	default:
+		f.end.Send(Message{Kind: UpToDate})
+	}
+}
+
+// synchronise makes the follower's log the leader's, and then keeps it so.
+func (f *learner) synchronise() {
+	l := f.leader
+	s := l.server
+	history := s.disk.log[:s.applied]
+	shared, found := upTo(history, f.lastZxid)
+	switch last := lastZxid(history); {
+	case found || f.lastZxid == last:
+		f.end.Send(Message{Kind: Diff, Txns: slices.Clone(history[shared:])})
+	case f.lastZxid > last:
+		f.end.Send(Message{Kind: Trunc, Zxid: last})
+	default:
+		f.end.Send(Message{Kind: Snap, Txns: slices.Clone(history)})
+	}
+	f.end.Send(Message{Kind: NewLeader, Epoch: l.epoch})
+	f.forwarding = true
+	for i, txn := range s.disk.log[s.applied:] {
+		// It is about to drop its copy, so an earlier ack no longer stands.
+		l.acks[i].remove(f.id)
+		f.propose(txn)
+	}
+}
+
+func (l *leader) establish() {
+	s := l.server
+	s.e.monitor.checkNothingLost(s)
+	s.e.commitApplied(s)
+	s.zxid = znode.FirstZxid(l.epoch)
+	s.election.choice.epoch = l.epoch
+	l.broadcast = broadcast{proposed: s.zxid, ahead: s.tree, ownAcked: s.applied}
+	l.since = s.Node.Clock.Now()
+	l.trackSessions()
+	l.sweeper.Init(&s.Node.Clock, l.sweep)
+	l.scheduleSweep()
+	l.timer.Reset(s.e.config.Tick / 2)
+	s.startServing()
+}
+
+// onTimer gives up a phase that took too long. Once established, it pings every
+// half tick and counts the followers every whole one.
+func (l *leader) onTimer() {
+	s := l.server
+	if l.phase < established {
+		s.leaveQuorum()
+		return
+	}
+	now := s.Node.Clock.Now()
+	var live members
+	live.add(s.id)
+	for i := len(l.learners) - 1; i >= 0; i-- {
+		if f := l.learners[i]; f.overdue(now) {
+			f.drop()
+		} else if f.forwarding {
+			live.add(f.id)
+		}
+	}
+	if l.halfTicks++; l.halfTicks%2 == 0 && !s.e.isQuorum(live) {
+		s.leaveQuorum()
+		return
+	}
+	l.tellFollowers(Message{Kind: Ping})
+	l.timer.Reset(s.e.config.Tick / 2)
+}
+
+func (f *learner) overdue(now time.Duration) bool {
+	s := f.leader.server
+	if f.phase < established {
+		return now-f.heard > s.ticks(s.e.config.InitLimit)
+	}
+	limit := s.ticks(s.e.config.SyncLimit)
+	return now-f.heard > limit || f.owed != 0 && now-f.owedSince > limit
+}
+
+func (l *leader) tellFollowers(m Message) {
+	for _, f := range l.learners {
+		if f.forwarding {
+			f.end.Send(m)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package ensemble
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// tracker is the leader's table of live sessions. No other server expires any.
+type tracker struct {
+	byID    map[znode.SessionID]*trackedSession
+	ordered []*trackedSession
+	timer   loop.Timer
+}
+
+type trackedSession struct {
+	id      znode.SessionID
+	timeout time.Duration
+	// touched is on the leader's clock.
+	touched time.Duration
+	// owner is the only server that may write for the session, or 0 for any.
+	owner ID
+}
+
+func (t *tracker) live(id znode.SessionID) *trackedSession { return t.byID[id] }
+
+func (t *tracker) remove(id znode.SessionID) {
+	delete(t.byID, id)
+	t.ordered = slices.DeleteFunc(t.ordered, func(s *trackedSession) bool { return s.id == id })
+}
+
+// trackSessions reads the sessions from the log. A new leader cannot know when
+// they were last heard from, so each gets a whole new timeout.
+func (l *leader) trackSessions() {
+	l.sessions.byID = make(map[znode.SessionID]*trackedSession)
+	l.sessions.timer.Init(&l.server.Node.Clock, l.expireSilent)
+	for _, txn := range l.server.disk.log {
+		l.track(txn, 0)
+	}
+}
+
+// track follows a txn that creates or closes a session, and reports whether it did.
+func (l *leader) track(txn *Txn, owner ID) bool {
+	switch id := txn.Call.Session; txn.Call.Op {
+	case znode.CreateSession:
+		now := l.server.Node.Clock.Now()
+		session := &trackedSession{id: id, timeout: txn.timeout, touched: now, owner: owner}
+		l.sessions.byID[id] = session
+		l.sessions.ordered = append(l.sessions.ordered, session)
+		l.sessions.timer.Hasten(l.expiry(session) - now)
+	case znode.CloseSession:
+		l.sessions.remove(id)
+	default:
+		return false
+	}
+	return true
+}
+
+// admit decides whether a txn's session may write.
+func (l *leader) admit(txn *Txn) znode.Code {
+	if l.track(txn, txn.Origin) || txn.Call.Session == 0 {
+		return znode.OK
+	}
+	return l.checkOwner(txn.Call.Session, txn.Origin)
+}
+
+// checkOwner is what keeps a request from a session's old connection from
+// taking effect after one from its new connection.
+func (l *leader) checkOwner(id znode.SessionID, server ID) znode.Code {
+	session := l.sessions.live(id)
+	switch {
+	case session == nil:
+		return znode.SessionExpired
+	case session.owner != 0 && session.owner != server:
+		return znode.SessionMoved
+	default:
+		session.owner = server
+		return znode.OK
+	}
+}
+
+func (l *leader) touch(id znode.SessionID) *trackedSession {
+	session := l.sessions.live(id)
+	if session != nil {
+		session.touched = l.server.Node.Clock.Now()
+	}
+	return session
+}
+
+// revalidate moves a session to a server. It returns the session's timeout, or
+// 0 if the session has ended.
+func (l *leader) revalidate(id znode.SessionID, server ID) time.Duration {
+	session := l.touch(id)
+	if session == nil {
+		return 0
+	}
+	session.owner = server
+	return session.timeout
+}
+
+// expiry is the first tick after the session's time has run out.
+func (l *leader) expiry(session *trackedSession) time.Duration {
+	tick := l.server.e.config.Tick
+	return ((session.touched+session.timeout)/tick + 1) * tick
+}
+
+func (l *leader) expireSilent() {
+	now := l.server.Node.Clock.Now()
+	for i := 0; i < len(l.sessions.ordered); {
+		session := l.sessions.ordered[i]
+		if left := l.expiry(session) - now; left > 0 {
+			l.sessions.timer.Hasten(left)
+			i++
+		} else {
+			l.expire(session)
+		}
+	}
+}
+
+func (l *leader) expire(session *trackedSession) bool {
+	if session != nil {
+		l.propose(&znode.Call{Request: znode.Request{Op: znode.CloseSession}, Session: session.id}, 0, 0)
+	}
+	return session != nil
+}

@@ -1,0 +1,136 @@
+package network
+
+import (
+	"slices"
+	"time"
+)
+
+// End is one end of a connection.
+type End[M any] struct {
+	net     *Network[M]
+	node    *Node[M]
+	peer    *End[M]
+	handler Handler[M]
+	// first and last bound the packets on their way here. While there are any,
+	// the end is scheduled in the loop or listed as stalled, exactly once.
+	first, last *packet[M]
+	closed      bool
+	broken      bool
+}
+
+type packet[M any] struct {
+	message M
+	due     time.Duration
+	next    *packet[M]
+	// final marks the end of the stream, and carries no message.
+	final bool
+}
+
+// Send queues a message for the peer. It is lost if the connection has ended.
+func (e *End[M]) Send(message M) {
+	if !e.closed && !e.broken && !e.peer.closed {
+		e.peer.expect().message = message
+	}
+}
+
+// Close ends the connection. The peer gets what was sent before, and then Closed.
+func (e *End[M]) Close() {
+	if e.closed {
+		return
+	}
+	e.detach()
+	if !e.broken && !e.peer.closed {
+		e.peer.expect().final = true
+	}
+}
+
+// Break resets the connection: what is on its way is lost, and both ends get Closed.
+func (e *End[M]) Break() {
+	for _, end := range [...]*End[M]{e, e.peer} {
+		if !end.broken {
+			end.broken = true
+			end.expect().final = true
+		}
+	}
+}
+
+// Established reports whether the TCP handshake could have completed by now.
+func (e *End[M]) Established() bool {
+	return e.peer.handler != nil && !e.net.holds(e.peer.node, e.node)
+}
+
+// Peer is the node at the other end.
+func (e *End[M]) Peer() *Node[M] { return e.peer.node }
+
+func (e *End[M]) detach() {
+	e.closed = true
+	if i := slices.Index(e.node.ends, e); i >= 0 {
+		e.node.ends = slices.Delete(e.node.ends, i, i+1)
+	}
+}
+
+// expect adds an empty packet to those on their way to e.
+func (e *End[M]) expect() *packet[M] {
+	n := e.net
+	p := n.spare
+	if p == nil {
+		p = new(packet[M])
+	}
+	n.spare = p.next
+	p.next, p.final, p.due = nil, false, n.Loop.Now()+n.latency(e)
+	if e.first == nil {
+		e.first = p
+		n.Loop.At(p.due, e)
+	} else {
+		e.last.next = p
+	}
+	e.last = p
+	return p
+}
+
+// Fire delivers the first packet, unless a cut or a frozen node holds it up.
+func (e *End[M]) Fire() {
+	n := e.net
+	if len(n.cuts) > 0 && n.holds(e.peer.node, e.node) {
+		n.stalled = append(n.stalled, e)
+		return
+	}
+	if e.node.Clock.Postpone(e) {
+		return
+	}
+	p := e.first
+	if e.first = p.next; e.first != nil {
+		n.Loop.At(e.first.due, e)
+	}
+	e.deliver(p)
+	p.next, n.spare = n.spare, p
+}
+
+func (e *End[M]) deliver(p *packet[M]) {
+	switch {
+	case e.closed:
+	case p.final:
+		e.detach()
+		if e.handler != nil {
+			e.handler.Closed()
+		}
+	case e.broken:
+	case e.handler != nil || e.accept(&p.message):
+		if e.net.Tap != nil {
+			e.net.Tap(e.peer.node, e.node, &p.message)
+		}
+		e.handler.Receive(&p.message)
+	}
+}
+
+func (e *End[M]) accept(first *M) bool {
+	if e.node.Accept != nil && !e.net.refuses(e.peer.node, e.node) {
+		e.handler = e.node.Accept(e, first)
+	}
+	if e.handler == nil {
+		e.Close()
+		return false
+	}
+	e.node.ends = append(e.node.ends, e)
+	return true
+}
