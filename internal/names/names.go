@@ -45,3 +45,46 @@ func Nearest(word string, known []string) (nearest string, ok bool) {
 	}
 	return nearest, ok
 }
+
+// Normalize respells *word as it stands in known, or says that it is unknown.
+func Normalize[W ~string](word *W, noun string, known []W) error {
+	i, err := Index(noun, string(*word), Strings(known))
+	if err == nil {
+		*word = known[i]
+	}
+	return err
+}
+
+// Strings converts words to plain strings.
+func Strings[W ~string](words []W) []string {
+	plain := make([]string, len(words))
+	for i, word := range words {
+		plain[i] = string(word)
+	}
+	return plain
+}
+
+// Split cuts text at its commas.
+func Split[L ~[]W, W ~string](text string) L {
+	var list L
+	for word := range strings.SplitSeq(text, ",") {
+		list = append(list, W(strings.TrimSpace(word)))
+	}
+	return list
+}
+
+// DecodeList decodes a YAML list, or one scalar of words joined by commas.
+func DecodeList[L ~[]W, W ~string](into *L, unmarshal func(any) error) error {
+	var joined string
+	if unmarshal(&joined) == nil {
+		*into = Split[L](joined)
+		return nil
+	}
+	var words []string
+	err := unmarshal(&words)
+	*into = make(L, len(words))
+	for i, word := range words {
+		(*into)[i] = W(word)
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package faults
+
+import (
+	"strconv"
+	"time"
+)
+
+// Source makes the choices of [Draw]. A *rand.Rand from math/rand/v2 is one.
+type Source interface {
+	// Int64N returns a number in [0, n).
+	Int64N(n int64) int64
+}
+
+// Draw makes a plan from the allowed kinds. Each plan keeps to a few kinds of
+// its own, since faults that all strike together mostly hide each other.
+func Draw(source Source, allowed []Kind, shape Shape) Plan {
+	if len(allowed) == 0 {
+		return nil
+	}
+	d := drawer{source, shape}
+	var kinds [3]Kind
+	for i := range kinds {
+		kinds[i] = pick(d, allowed...)
+	}
+	plan := make(Plan, pick(d, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 6))
+	for i := range plan {
+		f := &plan[i]
+		f.Kind = kinds[d.below(min(i+1, len(kinds)))]
+		victim := d.client()
+		if i > 0 && d.chance(35) {
+			victim = d.follow(f, &plan[i-1], victim)
+		} else {
+			d.anchor(f, victim)
+		}
+		d.fill(f, victim)
+	}
+	return plan
+}
+
+type drawer struct {
+	source Source
+	shape  Shape
+}
+
+func (d drawer) below(n int) int         { return int(d.source.Int64N(int64(max(n, 1)))) }
+func (d drawer) chance(percent int) bool { return d.below(100) >= 100-percent }
+func (d drawer) client() int             { return 1 + d.below(d.shape.Clients) }
+
+func pick[T any](d drawer, choices ...T) T { return choices[d.below(len(choices))] }
+
+// between draws whole milliseconds, which read well in a story.
+func (d drawer) between(low, high time.Duration) time.Duration {
+	span := d.source.Int64N(max(int64((high-low)/time.Millisecond), 1))
+	return low.Truncate(time.Millisecond) + time.Duration(span)*time.Millisecond
+}
+
+// length is a blip, or shorter than a session, or about as long, or longer.
+func (d drawer) length() time.Duration {
+	session := d.shape.Session
+	switch d.below(5) {
+	case 0:
+		return d.between(time.Millisecond, 200*time.Millisecond)
+	case 1:
+		return d.between(time.Millisecond+session/20, session*9/10)
+	case 2, 3:
+		return d.between(session*9/10, session*3/2)
+	default:
+		return d.between(session*3/2, session*3)
+	}
+}
+
+// anchor mostly picks a step: the windows in which locks go wrong are a round
+// trip wide, and a random time seldom falls in one.
+func (d drawer) anchor(f *Fault, victim int) {
+	if d.chance(12) {
+		f.At = d.between(0, d.shape.Span)
+		return
+	}
+	step := &Step{
+		Client: victim,
+		Call:   pick(d, AnyCall, AnyCall, AnyCall, Create, Create, Children, Watch, Watch, Delete, Hold),
+		When:   pick(d, Replied, Before, Committed),
+	}
+	switch rounds := d.shape.Rounds; step.Call {
+	case AnyCall:
+		step.Nth = 1 + d.below(4+5*rounds)
+	case Create:
+		step.Nth = 1 + d.below(2+rounds)
+	default:
+		step.Nth = 1 + d.below(1+d.below(2*rounds))
+	}
+	if d.chance(15) {
+		step.Client = d.client()
+	}
+	if d.chance(15) {
+		f.At = d.between(0, pick(d, 10*time.Millisecond, d.shape.Session))
+	}
+	f.Step = step
+}
+
+// follow makes f strike with the fault before it, or while the system recovers from that.
+func (d drawer) follow(f, earlier *Fault, victim int) int {
+	f.Step = earlier.Step
+	f.At = earlier.At + d.between(0, pick(d, 0, 20*time.Millisecond, 2*time.Second, earlier.For+time.Second))
+	if earlier.Client != 0 && d.chance(60) {
+		return earlier.Client
+	}
+	return victim
+}
+
+func (d drawer) fill(f *Fault, victim int) {
+	switch f.Kind {
+	case Expire, Drop, CrashClient, DeleteNode:
+		f.Client = victim
+	case Outage:
+		f.Client, f.For, f.Silent = victim, d.length(), d.chance(50)
+	case Pause:
+		f.Client, f.For = victim, d.length()
+	case CrashServer:
+		f.Servers = Servers{pick(d, Leader, Leader, d.one(f), d.one(f), Majority, AllServers)}
+		f.For, f.Silent = d.length(), d.chance(25)
+	case Partition:
+		d.split(f, victim)
+	case Delay:
+		d.node(f, victim)
+		f.For, f.By = d.length(), d.slowness()
+	case SlowDisk:
+		f.Servers = Servers{pick(d, Leader, d.one(f), Majority, AllServers)}
+		f.For, f.By = d.length(), d.slowness()
+	case ClockSkew:
+		d.node(f, victim)
+		f.For, f.Percent = d.length(), pick(d, 10, -10, 50, -50, 200, -80)
+	default:
+	}
+}
+
+func (d drawer) slowness() time.Duration {
+	return d.between(time.Millisecond, pick(d, 20*time.Millisecond, 500*time.Millisecond, d.shape.Session))
+}
+
+func (d drawer) server() Server { return Server(strconv.Itoa(1 + d.below(d.shape.Servers))) }
+
+// one picks a single server, often the one that the anchoring client is using.
+func (d drawer) one(f *Fault) Server {
+	if f.Step != nil && d.chance(50) {
+		return Own
+	}
+	return d.server()
+}
+
+func (d drawer) node(f *Fault, victim int) {
+	if d.chance(40) {
+		f.Client = victim
+	} else {
+		f.Servers = Servers{pick(d, Leader, d.one(f))}
+	}
+}
+
+func (d drawer) split(f *Fault, victim int) {
+	f.Servers = Servers{pick(d, Leader, d.one(f))}
+	for range d.below((d.shape.Servers + 1) / 2) {
+		f.Servers = append(f.Servers, d.server())
+	}
+	if d.chance(25) {
+		f.Against = Servers{pick(d, Leader, d.server())}
+	}
+	if d.chance(30) {
+		f.Client = victim
+	}
+	// Servers notice silence only after syncLimit, which may be longer than a session.
+	f.For = d.length() + pick(d, 0, 0, d.between(0, 20*time.Second))
+	f.Silent = d.chance(60)
+	f.OneWay = f.Silent && d.chance(30)
+}

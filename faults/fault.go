@@ -1,0 +1,108 @@
+package faults
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// Plan is the faults of one run.
+type Plan []Fault
+
+// Fault is one fault: what, to whom, when, and for how long.
+type Fault struct {
+	Kind Kind `json:"kind"`
+	// Client is the victim, from 1. In a partition it is a client on the side of Servers.
+	Client int `json:"client,omitempty"`
+	// Servers are the victims, or one side of a partition.
+	Servers Servers `json:"servers,omitempty"`
+	// Against is the other side of a partition; all other servers by default.
+	// Those on neither side form a bridge.
+	Against Servers `json:"against,omitempty"`
+
+	// Step anchors the fault to something that a client does.
+	Step *Step `json:"step,omitempty"`
+	// At is the time since Step or, with no step, since the clients started.
+	At time.Duration `json:"at,omitempty"`
+	// For is how long the fault lasts.
+	For time.Duration `json:"for,omitempty"`
+
+	// Silent makes an outage, partition or server crash hold packets back, where
+	// otherwise it resets connections. OneWay limits a silent partition to what
+	// Servers send.
+	Silent bool `json:"silent,omitempty"`
+	OneWay bool `json:"one-way,omitempty"`
+	// By is what a delay adds to each message, or a slow disk to each fsync.
+	By time.Duration `json:"by,omitempty"`
+	// Percent is how much faster a skewed clock runs; negative is slower.
+	Percent int `json:"percent,omitempty"`
+}
+
+// Step is a moment in a client's work: "its first create, after it commits".
+type Step struct {
+	// Client takes the step; the fault's own Client by default.
+	Client int  `json:"client,omitempty"`
+	Call   Call `json:"call"`
+	// Nth counts that client's calls of that kind; the first by default.
+	Nth  int   `json:"nth,omitempty"`
+	When Phase `json:"when,omitempty"`
+}
+
+// Call is a kind of step.
+type Call string
+
+// The kinds of step.
+const (
+	AnyCall  Call = "any"
+	Create   Call = "create"
+	Delete   Call = "delete"
+	SetData  Call = "set"
+	Multi    Call = "multi"
+	Exists   Call = "exists"
+	Get      Call = "get"
+	Children Call = "children"
+	Sync     Call = "sync"
+	// Watch is any read that asks for a watch.
+	Watch Call = "watch"
+	// Hold is not a call, but the start of a hold.
+	Hold Call = "hold"
+)
+
+// Phase is a moment in the life of a call.
+type Phase string
+
+// The phases.
+const (
+	Before    Phase = "before"    // the request is about to leave the client
+	Committed Phase = "committed" // it has taken effect, but the reply has not arrived
+	Replied   Phase = "replied"   // the client has just acted on the reply; the default
+)
+
+// Server picks servers when a fault strikes: a myid, or one of the constants.
+type Server string
+
+// The ways to pick servers by their part in the run.
+const (
+	Leader   Server = "leader"
+	Follower Server = "follower" // the one with the lowest myid
+	// Own is the server that the client of the fault's Step last connected to.
+	Own Server = "own"
+	// Majority is the leader, and enough others to leave no quorum.
+	Majority   Server = "majority"
+	AllServers Server = "all"
+)
+
+// Servers is a list of picks.
+type Servers []Server
+
+// UnmarshalYAML accepts a list, or picks joined by commas.
+func (s *Servers) UnmarshalYAML(unmarshal func(any) error) error {
+	return names.DecodeList(s, unmarshal)
+}
+
+// Shape is the size of the runs that a plan is for.
+type Shape struct {
+	Servers, Clients, Rounds int
+	// Session is the session timeout, and Span roughly how long the rounds take.
+	Session, Span time.Duration
+}

@@ -1,0 +1,133 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
+)
+
+// Call is one request of a process.
+type Call struct {
+	znode.Call
+	task *Task
+	// reply is nil when no server answered.
+	reply *znode.Reply
+	err   znode.Code
+	done  bool
+	watch watch
+}
+
+// Fired reports whether the call is over. An engine need not send one that is.
+func (c *Call) Fired() bool { return c.done }
+
+// Read implements recipes.Stat.
+func (c *Call) Read() zk.Stat {
+	if c.reply == nil || c.reply.Node == nil {
+		return zk.Stat{}
+	}
+	return c.reply.Node.Stat()
+}
+
+func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
+	p.calls = slices.DeleteFunc(p.calls, func(other *Call) bool { return other == call })
+	call.done, call.reply, call.err = true, reply, err
+	if reply == nil {
+		return
+	}
+	call.err = reply.Err
+	h := p.handle
+	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
+		h.watchers = append(h.watchers, watcher{watch, &call.watch})
+	}
+	if call.task != nil && reply.Err.Answered() {
+		call.task.session, call.task.sessionsEnded = h.session, p.sessionsEnded
+	}
+}
+
+// do makes a call under the profile's retry policy. The call is nil unless a
+// server answered it.
+func (h *Handle) do(request znode.Request) (call *Call, err error) {
+	if !valid(&request) {
+		h.p.enter()
+		return nil, zk.ErrInvalidPath
+	}
+	if !h.p.Profile.Supervises || h.p.thread().retrying {
+		return h.try(&request)
+	}
+	err = h.Retry(func() (err error) {
+		call, err = h.try(&request)
+		return err
+	})
+	return call, err
+}
+
+func valid(request *znode.Request) bool {
+	for i := range request.Ops {
+		if !valid(&request.Ops[i]) {
+			return false
+		}
+	}
+	return request.Op == znode.Multi || znode.ValidPath(request.Path, request.Sequential())
+}
+
+func (h *Handle) try(request *znode.Request) (*Call, error) {
+	p := h.p
+	t := p.thread()
+	if h.dead {
+		return nil, zk.ErrSessionExpired
+	}
+	p.lastCall++
+	call := &Call{task: t.task}
+	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
+	if t.task != nil {
+		call.Caller.Task = t.task.ID
+	}
+	p.calls = append(p.calls, call)
+	p.host.Send(call)
+	if err := p.block(recipes.Limit{Cancel: t.interrupt}, call); err != nil {
+		return nil, err
+	}
+	if !call.err.Answered() {
+		return nil, call.err.Err()
+	}
+	return call, call.err.Err()
+}
+
+// Retry implements recipes.Client. As in Curator, nested loops share one count.
+func (h *Handle) Retry(f func() error) error {
+	if !h.p.Profile.Supervises {
+		return f()
+	}
+	t := h.p.thread()
+	if h.state != zk.StateHasSession {
+		patience := h.p.startTimer(Exact, curatorConnectionTimeout)
+		_ = h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt}) // it goes on regardless
+		patience.Stop()
+	}
+	if !t.retrying {
+		t.retrying, t.retries = true, 0
+		defer func() { t.retrying = false }()
+	}
+	for {
+		err := f()
+		if !Transient(err) {
+			return err
+		}
+		t.retries++
+		if !CuratorBackoff(h, t.retries-1) || t.interrupt != nil && t.interrupt.Fired() {
+			return err
+		}
+	}
+}
+
+// Interruptibly implements recipes.Client.
+func (h *Handle) Interruptibly(cancel recipes.Signal, f func() error) error {
+	t := h.p.thread()
+	outer := t.interrupt
+	t.interrupt = cancel
+	defer func() { t.interrupt = outer }()
+	return f()
+}

@@ -1,0 +1,165 @@
+package client
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
+)
+
+// Process is one client: its threads, and its library above the connection.
+type Process struct {
+	Profile *Profile
+	// Quiet fires when the faults are over.
+	Quiet recipes.Latch
+	// Failure is set once a thread has panicked or spun. Nothing runs after that.
+	Failure *Failure
+
+	id     int
+	host   Host
+	main   func()
+	handle *Handle
+	calls  []*Call  // unanswered
+	timers []*Timer // pending
+	// lastCall, lastTimer and lastTask number those things.
+	lastCall, lastTimer, lastTask int
+	// sessionsEnded counts the sessions that this client knows to be over.
+	sessionsEnded int
+	names         []string // scratch for Survey
+	scheduler
+}
+
+// NewProcess returns client number id, which will run main when fed Start.
+func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *Process {
+	return &Process{id: id, Profile: profile, host: host, main: main, scheduler: scheduler{pool: pool}}
+}
+
+// Feed applies an input, and runs the threads until all of them block. It
+// reports false for an input that has become moot, such as a stopped timer's.
+func (p *Process) Feed(in *Input) bool {
+	if p.stopped || !p.apply(in) {
+		return false
+	}
+	p.runThreads()
+	return true
+}
+
+func (p *Process) apply(in *Input) bool {
+	switch in.Kind {
+	case Start:
+		p.Reopen()
+		p.spawn(p.main, nil)
+	case Replied:
+		call := p.Call(in.ID)
+		if call == nil {
+			return false
+		}
+		p.finish(call, in.Reply, in.Err)
+	case Notified:
+		p.handle.notify(in.Event)
+	case Connected:
+		p.handle.connected(in.Session, in.Timeout)
+	case Disconnected:
+		p.handle.disconnected()
+	case Expired:
+		p.handle.expired()
+	case TimerFired:
+		timer := p.takeTimer(in.ID)
+		if timer == nil {
+			return false
+		}
+		timer.fired = true
+		if timer.then != nil {
+			timer.then()
+		}
+	case Quiet:
+		p.Quiet.Fire()
+		p.timers = slices.DeleteFunc(p.timers, func(t *Timer) bool { return t.Kind == Patience })
+	}
+	return true
+}
+
+// Handle is the current client handle.
+func (p *Process) Handle() *Handle { return p.handle }
+
+// Reopen replaces the handle, as a program must once a Java handle has died.
+func (p *Process) Reopen() {
+	p.handle = newHandle(p)
+	p.host.Open()
+}
+
+// Call returns the unanswered call with that number, or nil.
+func (p *Process) Call(id int) *Call {
+	for _, call := range p.calls {
+		if call.Caller.Call == id {
+			return call
+		}
+	}
+	return nil
+}
+
+// Calls are the unanswered calls, oldest first.
+func (p *Process) Calls() []*Call { return p.calls }
+
+// Timers are the pending timers, oldest first.
+func (p *Process) Timers() []*Timer { return p.timers }
+
+// Idle reports whether only a watch or a session event could wake the process.
+func (p *Process) Idle() bool { return p.stopped || len(p.calls) == 0 && len(p.timers) == 0 }
+
+// Linger starts a timer whose length the engine chooses.
+func (p *Process) Linger(kind TimerKind) *Timer { return p.startTimer(kind, 0) }
+
+// Choose draws one of the workload's n options.
+func (p *Process) Choose(kind DrawKind, n int) int {
+	if n < 2 {
+		return 0
+	}
+	return int(p.host.Draw(kind, int64(n)))
+}
+
+func (p *Process) startTimer(kind TimerKind, d time.Duration) *Timer {
+	p.enter()
+	p.lastTimer++
+	timer := &Timer{ID: p.lastTimer, Kind: kind, Duration: d, process: p}
+	p.timers = append(p.timers, timer)
+	p.host.SetTimer(timer)
+	return timer
+}
+
+func (p *Process) takeTimer(id int) *Timer {
+	for i, timer := range p.timers {
+		if timer.ID == id {
+			p.timers = slices.Delete(p.timers, i, i+1)
+			return timer
+		}
+	}
+	return nil
+}
+
+// Task is one acquire. The threads that it starts belong to it too.
+type Task struct {
+	ID int
+	// session answered its last data call, when sessionsEnded had this value.
+	session       znode.SessionID
+	sessionsEnded int
+}
+
+// BeginTask ties the running thread's calls to a new task.
+func (p *Process) BeginTask() *Task {
+	p.lastTask++
+	p.running.task = &Task{ID: p.lastTask, session: p.handle.session, sessionsEnded: p.sessionsEnded}
+	return p.running.task
+}
+
+// EndTask returns the session that a hold won by the running thread's task would
+// rest on. It is 0 if the client has been told since that the session is over.
+func (p *Process) EndTask() znode.SessionID {
+	task := p.running.task
+	p.running.task = nil
+	if task.sessionsEnded != p.sessionsEnded {
+		return 0
+	}
+	return task.session
+}

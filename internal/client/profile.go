@@ -1,0 +1,101 @@
+package client
+
+import (
+	"errors"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/recipes"
+)
+
+// Profile is how a client library behaves. A Process applies the first group of
+// rules; the engine, which owns the connection, applies the second.
+type Profile struct {
+	// Renews opens a new session when one ends. Otherwise the handle dies.
+	Renews bool
+	// CarriesCalls sends the calls that are queued at that moment on the new session.
+	CarriesCalls bool
+	// Supervises adds Curator's layer: calls are retried, and a session is given
+	// up once it has been out of reach for its whole timeout.
+	Supervises bool
+	Watchers   WatcherRule
+
+	// FixedPing pings every third of the timeout, not only when idle that long.
+	FixedPing bool
+	// DialTimeout, when set, bounds the TCP dial, and the handshake then gets ten
+	// read timeouts. Otherwise both share the session timeout divided by the hosts.
+	DialTimeout time.Duration
+	// RedialJitter is the most that the client sleeps before each redial, and
+	// LapPause what it adds each time it has tried every host.
+	RedialJitter, LapPause time.Duration
+	// Queued says when calls that are waiting for a connection fail.
+	Queued QueueRule
+	// WatchesFirst sends setWatches ahead of the queued calls, not among them.
+	WatchesFirst bool
+}
+
+// WatcherRule is what a node's watchers hear of the session.
+type WatcherRule uint8
+
+// The rules.
+const (
+	// HearSession watchers get every session event, and stay until expiry.
+	HearSession WatcherRule = iota
+	// HearExpiry watchers get nothing until EventNotWatching at expiry.
+	HearExpiry
+	// DieWithConnection watchers get one event when the connection ends, and are dropped.
+	DieWithConnection
+)
+
+// QueueRule is when calls that are waiting for a connection fail.
+type QueueRule uint8
+
+// The rules.
+const (
+	FailEachAttempt QueueRule = iota // with ConnectionLoss
+	FailEachLap                      // with NoServer
+	FailOnDisconnect
+)
+
+var profiles = map[recipes.Profile]*Profile{
+	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true},
+	recipes.Curator: {
+		Renews: true, Supervises: true, RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true,
+	},
+	recipes.Go: {
+		Renews: true, CarriesCalls: true, Watchers: HearExpiry,
+		FixedPing: true, DialTimeout: time.Second, LapPause: time.Second, Queued: FailEachLap,
+	},
+	recipes.Kazoo: {
+		Renews: true, Watchers: DieWithConnection, LapPause: 400 * time.Millisecond, Queued: FailOnDisconnect,
+	},
+}
+
+// ProfileOf returns the rules of a named profile, or nil.
+func ProfileOf(name recipes.Profile) *Profile { return profiles[name] }
+
+// Curator's default connection timeout, and the ExponentialBackoffRetry(1000, 3)
+// of its documentation.
+const (
+	curatorConnectionTimeout = 15 * time.Second
+	curatorBackoffBase       = time.Second
+	curatorRetries           = 3
+)
+
+// CuratorBackoff sleeps before retry number k, from 0, or reports that the
+// retries have run out.
+func CuratorBackoff(c recipes.Client, k int) bool {
+	if k >= curatorRetries {
+		return false
+	}
+	c.Sleep(max(c.Jitter(curatorBackoffBase<<(k+1)).Truncate(curatorBackoffBase), curatorBackoffBase))
+	return true
+}
+
+// Transient reports whether err comes from the connection or the session, and
+// so leaves open whether the call took effect.
+func Transient(err error) bool {
+	return err != nil && (errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) ||
+		errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved))
+}

@@ -1,0 +1,165 @@
+package client
+
+import (
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
+)
+
+// Handle is a recipes.Client: one handle of the client library.
+type Handle struct {
+	p       *Process
+	state   zk.State
+	session znode.SessionID
+	timeout time.Duration
+	// dead is set once a handle that does not renew its session has lost it.
+	dead     bool
+	watchers []watcher
+	// nextChange fires at the next change of state; nil until someone asks.
+	nextChange *watch
+	giveUp     *Timer
+}
+
+var _ recipes.Client = (*Handle)(nil)
+
+func newHandle(p *Process) *Handle { return &Handle{p: p, state: zk.StateDisconnected} }
+
+// watcher is a registration, and the watch for the next event that it will hear.
+type watcher struct {
+	znode.Watch
+	next *watch
+}
+
+// watch is one link in the chain of events that a watcher hears.
+type watch struct {
+	fired bool
+	event zk.Event
+	next  *watch
+}
+
+func (w *watch) Fired() bool         { return w.fired }
+func (w *watch) Event() zk.Event     { return w.event }
+func (w *watch) Next() recipes.Watch { return w.following() }
+
+func (w *watch) following() *watch {
+	if w.next == nil {
+		w.next = &watch{}
+	}
+	return w.next
+}
+
+func (w *watch) fire(event zk.Event) { w.fired, w.event = true, event }
+
+// Dead reports whether the handle has to be replaced.
+func (h *Handle) Dead() bool { return h.dead }
+
+// Timeout is the negotiated session timeout.
+func (h *Handle) Timeout() time.Duration { return h.timeout }
+
+// SessionID implements recipes.Client.
+func (h *Handle) SessionID() int64 { return int64(h.session) }
+
+// State implements recipes.Client.
+func (h *Handle) State() zk.State { return h.state }
+
+// SessionW implements recipes.Client.
+func (h *Handle) SessionW() recipes.Watch {
+	if h.nextChange == nil {
+		h.nextChange = &watch{}
+	}
+	return h.nextChange
+}
+
+// AwaitSession blocks until the handle is connected or dead, or the limit is reached.
+func (h *Handle) AwaitSession(limit recipes.Limit) error {
+	for h.state != zk.StateHasSession && !h.dead {
+		if err := h.Wait(limit, h.SessionW()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WatchList is the argument for setWatches, or nil when nothing is watched.
+func (h *Handle) WatchList() *znode.WatchList {
+	if len(h.watchers) == 0 {
+		return nil
+	}
+	list := &znode.WatchList{}
+	for _, w := range h.watchers {
+		list.Add(w.Watch)
+	}
+	return list
+}
+
+func (h *Handle) notify(event znode.Event) {
+	h.watchers = slices.DeleteFunc(h.watchers, func(w watcher) bool {
+		hears := w.Hears(event)
+		if hears {
+			w.next.fire(zk.Event{Type: zk.EventType(event.Type), State: zk.StateSyncConnected, Path: event.Path})
+		}
+		return hears
+	})
+}
+
+func (h *Handle) connected(session znode.SessionID, timeout time.Duration) {
+	h.session, h.timeout = session, timeout
+	h.change(zk.StateHasSession)
+}
+
+func (h *Handle) disconnected() {
+	h.change(zk.StateDisconnected)
+	if h.p.Profile.Supervises {
+		h.giveUp = h.p.startTimer(Exact, h.timeout)
+		h.giveUp.then = h.expired
+	}
+}
+
+// expired handles the end of the session, whether a server said so or the library gave up.
+func (h *Handle) expired() {
+	p := h.p
+	p.sessionsEnded++
+	h.change(zk.StateExpired)
+	for !p.Profile.CarriesCalls && len(p.calls) > 0 {
+		p.finish(p.calls[0], nil, znode.SessionExpired)
+	}
+	if p.Profile.Renews {
+		h.session = 0
+		p.host.Open()
+	} else {
+		h.dead = true
+	}
+}
+
+func (h *Handle) change(state zk.State) {
+	h.state = state
+	if h.giveUp != nil {
+		h.giveUp.Stop()
+		h.giveUp = nil
+	}
+	event := zk.Event{Type: zk.EventSession, State: state}
+	if h.nextChange != nil {
+		h.nextChange.fire(event)
+		h.nextChange = h.nextChange.following()
+	}
+
+	rule := h.p.Profile.Watchers
+	if rule == HearExpiry && state != zk.StateExpired {
+		return
+	}
+	for i := range h.watchers {
+		w := &h.watchers[i]
+		if rule == HearExpiry {
+			event = zk.Event{Type: zk.EventNotWatching, State: zk.StateDisconnected, Path: w.Path, Err: zk.ErrSessionExpired}
+		}
+		w.next.fire(event)
+		w.next = w.next.following()
+	}
+	if state == zk.StateExpired || rule == DieWithConnection {
+		h.watchers = nil
+	}
+}

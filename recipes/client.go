@@ -1,0 +1,114 @@
+// Package recipes is what a lock is written against. A recipe is ordinary
+// blocking Go that reaches ZooKeeper, time, randomness and other threads only
+// through a [Client], and so runs unchanged on every engine.
+package recipes
+
+import (
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Client is a ZooKeeper client, with go-zookeeper's names and error values.
+//
+// A client's threads run one at a time, and switch only inside a method that
+// blocks. A recipe must not use the go statement, channels, package sync, the
+// real clock or a source of randomness of its own.
+type Client interface {
+	// Create takes go-zookeeper's flags, such as zk.FlagEphemeralSequential and
+	// zk.FlagContainer, and returns the new node's path.
+	Create(path string, data []byte, flags int32) (string, error)
+	// Delete and Set take a version of -1 to match any.
+	Delete(path string, version int32) error
+	Set(path string, data []byte, version int32) (Stat, error)
+	// Multi applies all of the operations or none. Its error is that of the one that failed.
+	Multi(ops ...Op) ([]OpResult, error)
+	Sync(path string) error
+
+	Exists(path string) (bool, Stat, error)
+	ExistsW(path string) (bool, Stat, Watch, error)
+	Get(path string) ([]byte, Stat, error)
+	GetW(path string) ([]byte, Stat, Watch, error)
+	// Children returns the names in no useful order, as a real server does.
+	Children(path string) ([]string, Stat, error)
+	ChildrenW(path string) ([]string, Stat, Watch, error)
+	// Survey lists the siblings of the node at path, which need not exist, and
+	// returns only what rule makes of them.
+	Survey(path string, rule Rule) (Answer, error)
+	SurveyW(path string, rule Rule) (Answer, Watch, error)
+
+	// Retry runs f under the profile's retry policy, and the calls inside it get
+	// one try each. Only the Curator profile retries; it does so for every call.
+	Retry(f func() error) error
+	// Interruptibly runs f as an interrupt would find it in Java: once cancel
+	// fires, each call returns ErrCancelled at once, though its request goes on.
+	Interruptibly(cancel Signal, f func() error) error
+
+	// SessionID is the current session, or 0 between sessions.
+	SessionID() int64
+	// State is zk.StateHasSession, zk.StateDisconnected or zk.StateExpired.
+	State() zk.State
+	// SessionW fires at the next change of State.
+	SessionW() Watch
+
+	// Wait blocks until one of the signals has fired, or else limit ends the wait.
+	Wait(limit Limit, signals ...Signal) error
+	Sleep(d time.Duration)
+	After(d time.Duration) Timer
+	Now() time.Time
+	// Go starts a thread. The signal fires when f has returned.
+	Go(f func()) Signal
+
+	// Rand returns a number in [0, n).
+	Rand(n int) int
+	// Jitter returns a duration in [0, d), for use in a Sleep or After.
+	Jitter(d time.Duration) time.Duration
+	// GUID returns 32 hexadecimal digits that no other call returns.
+	GUID() string
+}
+
+// Stat is a node's stat, unopened. An engine knows a client only by what it has
+// looked at, so a stat that nobody reads costs the exhaustive checker nothing.
+type Stat interface {
+	Read() zk.Stat
+}
+
+// Rule reduces a listing to the little that a lock needs to know, given the
+// names in a directory and the name that was asked about. It may reorder names,
+// but must not keep the slice, call the Client, or depend on anything that changes.
+type Rule func(names []string, own string) Answer
+
+// Answer is what a Rule found. Each rule fills in the fields that it needs.
+type Answer struct {
+	// Missing says that the name asked about is not there.
+	Missing bool
+	// Name is a sibling, such as the one to wait for.
+	Name  string
+	Count int
+}
+
+// Op is one operation of a Multi.
+type Op struct {
+	Kind    OpKind
+	Path    string
+	Data    []byte
+	Flags   int32 // of an OpCreate
+	Version int32 // of the other kinds; -1 matches any
+}
+
+// OpKind is the kind of an Op.
+type OpKind uint8
+
+// The operations that a Multi takes.
+const (
+	OpCreate OpKind = iota
+	OpDelete
+	OpSet
+	OpCheck
+)
+
+// OpResult is the outcome of one Op.
+type OpResult struct {
+	Path string // that an OpCreate made
+	Err  error
+}
