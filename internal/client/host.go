@@ -96,3 +96,8 @@ func (t *Timer) Fired() bool { return t.fired }
 
 // Stop implements recipes.Timer.
 func (t *Timer) Stop() { t.process.takeTimer(t.ID) }
+
+// CalendarStart is what a simulated client's clock reads when a run begins: early enough
+// that every reading is exact as a JSON number.
+const CalendarStart = 24 * time.Hour
+

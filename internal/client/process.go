@@ -35,27 +35,27 @@ func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *P
 	return &Process{id: id, Profile: profile, host: host, main: main, scheduler: scheduler{pool: pool}}
 }
 
-// Feed applies an input, and runs the threads until all of them block. It
-// reports false for an input that has become moot, such as a stopped timer's.
-func (p *Process) Feed(in *Input) bool {
-	if p.stopped || !p.apply(in) {
-		return false
+// Expects is false for an input that has become moot, such as a stopped timer's.
+func (p *Process) Expects(in *Input) bool {
+	switch in.Kind {
+	case Replied:
+		return p.Call(in.ID) != nil
+	case TimerFired:
+		return slices.ContainsFunc(p.timers, func(t *Timer) bool { return t.ID == in.ID })
+	default:
+		return true
 	}
-	p.runThreads()
-	return true
 }
 
-func (p *Process) apply(in *Input) bool {
+// Feed applies an input that the process expects, and runs the threads until all of them block.
+func (p *Process) Feed(in *Input) {
+	p.spins = 0
 	switch in.Kind {
 	case Start:
 		p.Reopen()
 		p.spawn(p.main, nil)
 	case Replied:
-		call := p.Call(in.ID)
-		if call == nil {
-			return false
-		}
-		p.finish(call, in.Reply, in.Err)
+		p.finish(p.Call(in.ID), in.Reply, in.Err)
 	case Notified:
 		p.handle.notify(in.Event)
 	case Connected:
@@ -66,9 +66,6 @@ func (p *Process) apply(in *Input) bool {
 		p.handle.expired()
 	case TimerFired:
 		timer := p.takeTimer(in.ID)
-		if timer == nil {
-			return false
-		}
 		timer.fired = true
 		if timer.then != nil {
 			timer.then()
@@ -77,7 +74,7 @@ func (p *Process) apply(in *Input) bool {
 		p.Quiet.Fire()
 		p.timers = slices.DeleteFunc(p.timers, func(t *Timer) bool { return t.Kind == Patience })
 	}
-	return true
+	p.runThreads()
 }
 
 // Handle is the current client handle.

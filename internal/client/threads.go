@@ -3,7 +3,6 @@ package client
 import (
 	"fmt"
 	"iter"
-	"runtime/debug"
 	"slices"
 
 	"github.com/zksim/zksim/recipes"
@@ -37,14 +36,6 @@ type thread struct {
 	retries   int
 }
 
-// Failure is why a process cannot go on.
-type Failure struct {
-	// Spin is set for a thread that calls the engine for ever without blocking.
-	Spin    bool
-	Message string
-	Stack   string
-}
-
 // The values that unwind a thread.
 type (
 	stopSignal struct{}
@@ -69,7 +60,6 @@ func anyFired(signals []recipes.Signal) bool {
 }
 
 func (p *Process) runThreads() {
-	p.spins = 0
 	defer p.catch() // a recipe's own Signal may panic here, outside its thread
 	for p.Failure == nil {
 		var buffer [4]*thread
@@ -110,10 +100,10 @@ func (p *Process) catch() {
 	switch value := recover().(type) {
 	case nil, stopSignal:
 	case spinSignal:
-		p.Failure = &Failure{Spin: true, Message: "loops without ever blocking", Stack: string(debug.Stack())}
+		p.Failure = &Failure{Spin: true, Message: "loops without ever blocking", Frames: recipeFrames()}
 	default:
 		if !p.stopped {
-			p.Failure = &Failure{Message: fmt.Sprintf("panics: %v", value), Stack: string(debug.Stack())}
+			p.Failure = &Failure{Message: fmt.Sprintf("panics: %v", value), Frames: recipeFrames()}
 		}
 	}
 }

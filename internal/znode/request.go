@@ -4,7 +4,10 @@
 package znode
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/go-zookeeper/zk"
 
@@ -25,7 +28,20 @@ func (z Zxid) String() string { return fmt.Sprintf("%d:%d", z.Epoch(), uint32(z)
 // SessionID names a session. Zero is no session.
 type SessionID int64
 
-func (s SessionID) String() string { return fmt.Sprintf("%#x", uint64(s)) }
+func (s SessionID) String() string { return "0x" + strconv.FormatUint(uint64(s), 16) }
+
+// MarshalText writes hexadecimal, since a session id is too large for a JSON number.
+func (s SessionID) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (s *SessionID) UnmarshalText(text []byte) error {
+	id, err := strconv.ParseUint(string(text), 0, 64)
+	if err != nil {
+		return fmt.Errorf("%q is not a session id", text)
+	}
+	*s = SessionID(id)
+	return nil
+}
 
 // Op is the kind of a request.
 type Op uint8
@@ -93,6 +109,13 @@ func (r *Request) Sequential() bool {
 // Ephemeral reports whether a create ties the node to the session.
 func (r *Request) Ephemeral() bool {
 	return r.Flags == zk.FlagEphemeral || r.Flags == zk.FlagEphemeralSequential
+}
+
+// Equal reports whether two calls of a recipe ask for the same thing.
+func (r *Request) Equal(other *Request) bool {
+	return r.Op == other.Op && r.Watch == other.Watch && r.Flags == other.Flags && r.Version == other.Version &&
+		r.Path == other.Path && bytes.Equal(r.Data, other.Data) &&
+		slices.EqualFunc(r.Ops, other.Ops, func(a, b Request) bool { return a.Equal(&b) })
 }
 
 func (r *Request) String() string {

@@ -102,7 +102,7 @@ func (s *Server) connect(c *clientConn, m *Message) {
 		return
 	}
 	call := m.Call
-	if call.Op == znode.CreateSession {
+	if call.Op == znode.CreateSession && call.Session == 0 {
 		s.sessionsCreated++
 		call.Session = znode.SessionID(int64(s.id)<<56 | s.sessionsCreated)
 	}

@@ -150,14 +150,14 @@ func (e *Ensemble) Expire(session znode.SessionID) bool {
 	return s != nil && s.leader.expire(s.leader.sessions.live(session))
 }
 
-// Interfere makes the leader propose a write on nobody's session, as an operator
-// might. It returns nil when there is no leader.
-func (e *Ensemble) Interfere(request znode.Request) *znode.Call {
+// Interfere makes the leader propose a write that no client sent, as an operator
+// might. The session is 0, or the one to close. It returns nil when there is no leader.
+func (e *Ensemble) Interfere(request znode.Request, session znode.SessionID) *znode.Call {
 	s := e.Leader()
 	if s == nil {
 		return nil
 	}
-	call := &znode.Call{Request: request}
+	call := &znode.Call{Request: request, Session: session}
 	s.leader.propose(call, 0, 0)
 	return call
 }

@@ -26,8 +26,11 @@ type RawConn struct {
 	BeforeReply int
 }
 
-// Hello is what a client says first. A zero Session asks for a new one.
+// Hello is what a client says first.
 type Hello struct {
+	// Resume returns to Session. Otherwise the session is new, and a replay may
+	// use Session to give it the id that it had when it was recorded.
+	Resume  bool
 	Session znode.SessionID
 	Timeout time.Duration
 	Seen    znode.Zxid
@@ -36,7 +39,7 @@ type Hello struct {
 // Message is the handshake that caller sends.
 func (h Hello) Message(caller znode.Caller) Message {
 	call := &znode.Call{Request: znode.Request{Op: znode.ResumeSession}, Session: h.Session, Caller: caller}
-	if h.Session == 0 {
+	if !h.Resume {
 		call.Op = znode.CreateSession
 	}
 	return Message{Kind: Connect, Call: call, Timeout: h.Timeout, Zxid: h.Seen}

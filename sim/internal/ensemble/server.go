@@ -1,6 +1,7 @@
 package ensemble
 
 import (
+	"fmt"
 	"math/bits"
 	"time"
 
@@ -82,6 +83,13 @@ func (s *Server) Tree() znode.Tree { return s.tree }
 
 // Log is the server's log, which the caller must not change.
 func (s *Server) Log() []*Txn { return s.disk.log }
+
+func (s *Server) String() string {
+	if s.serving {
+		return fmt.Sprintf("%v, serves epoch %d from zxid %v", s.role, s.currentEpoch, s.zxid)
+	}
+	return s.role.String()
+}
 
 // SlowDisk adds extra to each fsync from now on; a negative extra takes it back.
 func (s *Server) SlowDisk(extra time.Duration) { s.disk.extra += extra }

@@ -1,0 +1,34 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/reports"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var property string
+	c := &cobra.Command{
+		Use:   "check HISTORY",
+		Short: "Judge a recorded history, in JSON Lines or Jepsen's EDN",
+		Args:  oneArgument(`a history file or "-"`),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			check := reports.Check{Name: args[0]}
+			if property != "" {
+				if err := check.Property.UnmarshalText([]byte(property)); err != nil {
+					return field.In("--property", err)
+				}
+			}
+			if check.Events, err = readFile(args[0], history.Read); err != nil {
+				return err
+			}
+			check.Judgement = history.Check(check.Events)
+			a.conclude(check.Verdict())
+			return a.print(check.Text, check.JSON)
+		},
+	}
+	c.Flags().StringVar(&property, "property", "", "look only for a failure of this property")
+	return c
+}

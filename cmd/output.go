@@ -1,0 +1,82 @@
+package cmd
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
+)
+
+// report prints a result, whose counterexample is at the path saved if it has one.
+func (a *app) report(result *scenario.Result, saved string) error {
+	a.conclude(result.Verdict)
+	again := ""
+	if saved != "" {
+		again = shellescape.QuoteCommand([]string{a.program, "replay", saved})
+	}
+	return a.print(
+		func() string { return reports.Text(result, again) },
+		func() (string, error) { return reports.JSON(result, saved) },
+	)
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+-]+`)
+
+// saveCounterexample names the file by recipe and seed, and never overwrites a different one.
+func saveCounterexample(dir string, result *scenario.Result) (path string, err error) {
+	seed := result.Scenario.Seed
+	if result.Verdict == history.Fail {
+		seed = result.FailedSeed()
+	}
+	stem := fmt.Sprintf("%s-%d", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), seed)
+	text, err := result.Run.Encode()
+	if err == nil {
+		err = os.MkdirAll(filepath.Clean(dir), 0o777)
+	}
+	for name, n := stem, 2; err == nil; name, n = fmt.Sprintf("%s-%d", stem, n), n+1 {
+		path = filepath.Join(dir, name+".json")
+		if err = writeNew(path, text); err == nil {
+			return path, nil
+		} else if errors.Is(err, fs.ErrExist) {
+			err = nil
+		}
+	}
+	return "", internalError{fmt.Errorf("cannot save the counterexample: %w", err)}
+}
+
+// writeNew fails with fs.ErrExist if path has other contents.
+func writeNew(path string, text []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		if old, readErr := os.ReadFile(path); readErr == nil && bytes.Equal(old, text) {
+			return nil
+		}
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func saveHistory(path string, events []history.Event) error {
+	file, err := os.Create(path)
+	if err == nil {
+		err = errors.Join(history.Write(file, events), file.Close())
+	}
+	if err != nil {
+		return internalError{fmt.Errorf("cannot save the history: %w", err)}
+	}
+	return nil
+}

@@ -1,0 +1,21 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/reports"
+)
+
+func (a *app) recipesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "recipes",
+		Short: "List the recipes, and what each promises",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.print(
+				func() string { return reports.RecipesText(a.catalog) },
+				func() (string, error) { return reports.RecipesJSON(a.catalog) },
+			)
+		},
+	}
+}

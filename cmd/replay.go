@@ -1,0 +1,47 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	var options runOptions
+	var stepsOnly bool
+	c := &cobra.Command{
+		Use:   "replay COUNTEREXAMPLE",
+		Short: "Run a saved counterexample again",
+		Args:  oneArgument("a counterexample file"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			saved, err := readFile(args[0], scenario.ReadCounterexample)
+			if err != nil {
+				return err
+			}
+			if stepsOnly {
+				saved.Seed = nil
+			}
+			replay, err := sim.NewReplay(saved, a.catalog)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			replay.Trace = options.trace
+			result, err := replay.Run()
+			if err != nil {
+				return internalError{err}
+			}
+			if options.history != "" {
+				err = saveHistory(options.history, result.Run.History)
+			}
+			return errors.Join(a.report(result, ""), err)
+		},
+	}
+	c.Flags().BoolVar(&options.trace, "trace", false, "print every message")
+	c.Flags().BoolVar(&stepsOnly, "steps", false, "follow the saved steps, and ignore the seed")
+	c.Flags().StringVar(&options.history, "history", "", "save the run's history to this file")
+	return c
+}

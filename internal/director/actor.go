@@ -1,0 +1,67 @@
+package director
+
+import (
+	"fmt"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// actor is the director's side of one client. It is a client.Host that only takes notes.
+type actor struct {
+	started bool
+	// calls are all that the client has made, and served those that the cluster has answered.
+	calls  []*client.Call
+	served map[int]*znode.Call
+	conns  map[int]Conn
+	// lastConn is the highest key of conns.
+	lastConn int
+	// draws remain of the current step's. misdrawn is set if they did not suit the client.
+	draws    []int64
+	misdrawn bool
+	// improvise, when set, makes the draws once the steps have run out.
+	improvise func(kind client.DrawKind, n int64) int64
+}
+
+func (a *actor) Send(call *client.Call) { a.calls = append(a.calls, call) }
+func (a *actor) Open()                  {}
+func (a *actor) SetTimer(*client.Timer) {}
+
+func (a *actor) Draw(kind client.DrawKind, n int64) int64 {
+	if a.improvise != nil {
+		return a.improvise(kind, n)
+	}
+	if len(a.draws) == 0 || a.draws[0] < 0 || a.draws[0] >= n {
+		a.misdrawn = true
+		return 0
+	}
+	value := a.draws[0]
+	a.draws = a.draws[1:]
+	return value
+}
+
+func (a *actor) connect(number int, conn Conn) {
+	if a.conns == nil {
+		a.conns = map[int]Conn{}
+	}
+	a.conns[number], a.lastConn = conn, max(a.lastConn, number)
+}
+
+func (a *actor) remember(call *znode.Call) {
+	if a.served == nil {
+		a.served = map[int]*znode.Call{}
+	}
+	a.served[call.Caller.Call] = call
+}
+
+// checkCall checks that the client has made the call that a step is about.
+func (a *actor) checkCall(step *scenario.Step) error {
+	if step.ID < 1 || step.ID > len(a.calls) {
+		return fmt.Errorf("does not call %v", step.Call)
+	}
+	if made := &a.calls[step.ID-1].Request; !made.Equal(step.Call) {
+		return fmt.Errorf("calls %v, not %v with the arguments recorded", made, step.Call)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+// Package director makes a cluster and the clients follow a counterexample's
+// steps. It stands in for the clients' connections and timers: it sends each
+// call at its place in the commit order, and holds each reply and event back
+// until the step at which the client saw it.
+package director
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Cluster is an ensemble that does only what it is told. Each method returns
+// once every server has applied the effect, and its events have arrived.
+type Cluster interface {
+	// Connect creates the session with that id, or resumes it.
+	Connect(server int, session znode.SessionID, resume bool) (Conn, Answer, error)
+	// Interfere makes a write from outside, which may be the end of a session.
+	Interfere(request znode.Request, session znode.SessionID) (Answer, error)
+}
+
+// Conn is one connection of a session.
+type Conn interface {
+	Do(znode.Request) (Answer, error)
+	// NextEvent takes the oldest watch event that has arrived.
+	NextEvent() (znode.Event, bool)
+}
+
+// Answer is a call with its reply, and the changes that it made to the tree.
+type Answer struct {
+	Call    *znode.Call
+	Changes []znode.Event
+}
+
+// Divergence is the first step that could not be followed.
+type Divergence struct {
+	// Step counts from 1.
+	Step int
+	Err  error
+}
+
+func (d *Divergence) Error() string { return fmt.Sprintf("the replay diverges at step %d: %v", d.Step, d.Err) }
+
+type director struct {
+	cast    *stage.Cast
+	cluster Cluster
+	stage   *stage.Stage
+	now     time.Duration
+	actors  []actor // from client 1
+	// newest is each live session's latest connection, the only one that can write.
+	newest map[znode.SessionID]Conn
+	// zxids pairs each recorded write's zxid with the one that it has here.
+	zxids []zxidPair
+	// progress counts the holds begun and ended.
+	progress int
+}
+
+type zxidPair struct{ recorded, here znode.Zxid }
+
+// Follow plays the steps on a stage. If settle is set, the clients then run on
+// freely until they end or are stuck, and the stage concludes.
+func Follow(cast *stage.Cast, s *stage.Stage, cluster Cluster, steps []scenario.Step, settle bool) error {
+	d := &director{
+		cast: cast, cluster: cluster, stage: s,
+		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]Conn{},
+	}
+	s.Reset(cast, d, true)
+	for i := range steps {
+		if err := d.follow(&steps[i]); err != nil {
+			return &Divergence{i + 1, err}
+		}
+	}
+	if !settle {
+		return nil
+	}
+	if err := d.runOn(); err != nil {
+		return &Divergence{len(steps) + 1, err}
+	}
+	s.Conclude()
+	return nil
+}
+
+// Now implements stage.Engine.
+func (d *director) Now() time.Duration { return d.now }
+
+// Host implements stage.Engine.
+func (d *director) Host(id int) client.Host { return &d.actors[id-1] }
+
+// Marked implements stage.Engine.
+func (d *director) Marked(_ int, mark workload.Mark) {
+	if mark.Kind == workload.Acquired || mark.Kind == workload.Releasing {
+		d.progress++
+	}
+}
+
+func (d *director) follow(step *scenario.Step) error {
+	if step.Kind != scenario.Serve || step.Call.Op.IsWrite() {
+		d.now = max(d.now, step.Time) // a stale read stands ahead of its time
+	}
+	switch step.Kind {
+	case scenario.Did:
+		return nil
+	case scenario.Fault, scenario.Note:
+		d.stage.Tell(step.Kind, step.Text)
+		return nil
+	case scenario.Serve:
+		return d.serve(step)
+	case scenario.Crash:
+		d.stage.Crash(step.Client)
+		return nil
+	}
+
+	a, name := &d.actors[step.Client-1], d.cast.Name(step.Client)
+	a.draws = step.Draws
+	if step.Kind == scenario.Start && !a.started {
+		a.started = true
+		d.stage.Start(step.Client)
+	} else if err := d.feed(step); err != nil {
+		return fmt.Errorf("%s %w", name, err)
+	}
+	if a.misdrawn || len(a.draws) > 0 {
+		return fmt.Errorf("%s does not take the random draws that it took before", name)
+	}
+	return nil
+}
+
+func (d *director) feed(step *scenario.Step) error {
+	a, p := &d.actors[step.Client-1], d.stage.Process(step.Client)
+	if p == nil || step.Kind == scenario.Start {
+		return errors.New("is not at a point where it could take this step")
+	}
+	in := client.Input{
+		Kind: client.InputKind(slices.Index(stage.InputSteps[:], step.Kind)),
+		ID:   step.ID, Session: step.Session, Timeout: step.Timeout,
+	}
+	switch in.Kind {
+	case client.Replied:
+		if err := a.checkCall(step); err != nil {
+			return err
+		}
+		if in.Err = step.Outcome.Err; in.Err.Answered() {
+			served := a.served[step.ID]
+			if served == nil || !served.Equal(step.Call) {
+				return fmt.Errorf("gets a reply to %v, which no server has been sent", step.Call)
+			}
+			in.Reply = &served.Reply
+			if got := in.Reply.Failure(); got != in.Err {
+				return fmt.Errorf("gets %v for %v, not %v", got, step.Call, in.Err)
+			}
+		}
+	case client.Notified:
+		var ok bool
+		if conn := a.conns[step.Conn]; conn != nil {
+			in.Event, ok = conn.NextEvent()
+		}
+		if !ok || in.Event != *step.Event {
+			return fmt.Errorf("is not sent the event %v", step.Event)
+		}
+	default:
+	}
+	if !p.Expects(&in) {
+		return fmt.Errorf("is not waiting for %s %d", step.Kind, step.ID)
+	}
+	d.stage.Feed(step.Client, step.Conn, &in)
+	return nil
+}

@@ -1,0 +1,87 @@
+package director
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// serve has the cluster carry out a step, and checks that it answers as before.
+func (d *director) serve(step *scenario.Step) error {
+	answer, err := d.send(step)
+	if err != nil {
+		return fmt.Errorf("%v: %w", step.Call, err)
+	}
+	call := answer.Call
+	if got := scenario.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
+		return fmt.Errorf("the ensemble answers %v with %v, not %v", step.Call, got, step.Outcome)
+	}
+	call.Caller = znode.Caller{Client: step.Client, Conn: step.Conn, Call: step.ID}
+	if step.Client != 0 && step.ID != 0 {
+		a := &d.actors[step.Client-1]
+		a.remember(call)
+		if step.ID <= len(a.calls) {
+			call.Caller.Task = a.calls[step.ID-1].Caller.Task
+		}
+	}
+	if call.Op.IsWrite() {
+		d.zxids = append(d.zxids, zxidPair{step.Zxid, call.Reply.Zxid})
+		d.stage.Committed(call, step.Server, answer.Changes)
+	} else {
+		d.stage.Served(call, step.Server)
+	}
+	return nil
+}
+
+func (d *director) send(step *scenario.Step) (Answer, error) {
+	request := *step.Call
+	if step.Client == 0 {
+		if !request.Op.IsWrite() || request.Op == znode.CreateSession {
+			return Answer{}, errors.New("needs a client")
+		}
+		if request.Op == znode.CloseSession {
+			delete(d.newest, step.Session)
+		}
+		return d.cluster.Interfere(request, step.Session)
+	}
+
+	a := &d.actors[step.Client-1]
+	conn := a.conns[step.Conn]
+	switch {
+	case request.Op == znode.CreateSession || request.Op == znode.ResumeSession:
+		conn, answer, err := d.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
+		if err == nil {
+			a.connect(step.Conn, conn)
+			d.newest[step.Session] = conn
+		}
+		return answer, err
+	case request.Op == znode.SetWatches:
+		watches := *request.Watches
+		watches.Since = d.zxidHere(step.Since)
+		request.Watches = &watches
+	case request.Op.IsWrite():
+		// A read may be sent before the client asks, as a lagging server's answer
+		// comes from the past. A write may not.
+		if err := a.checkCall(step); err != nil {
+			return Answer{}, fmt.Errorf("%s %w", d.cast.Name(step.Client), err)
+		}
+		conn = d.newest[step.Session]
+	}
+	if conn == nil {
+		return Answer{}, errors.New("its connection was never opened, or its session has ended")
+	}
+	return conn.Do(request)
+}
+
+// zxidHere translates a recorded zxid.
+func (d *director) zxidHere(recorded znode.Zxid) znode.Zxid {
+	after, _ := slices.BinarySearchFunc(d.zxids, recorded+1, func(p zxidPair, z znode.Zxid) int { return cmp.Compare(p.recorded, z) })
+	if after == 0 {
+		return 0
+	}
+	return d.zxids[after-1].here
+}

@@ -1,0 +1,113 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Cast is a checked scenario with its names looked up. It is shared by all runs.
+type Cast struct {
+	scenario.Scenario
+	// FaultKinds are those that a run may draw.
+	FaultKinds []faults.Kind
+
+	workload *workload.Workload
+	recipes  []*recipes.Recipe
+	// locks are the names in the history of each recipe's locks.
+	locks [][]string
+	// processes are the names in the history of each client's threads, from client 1.
+	processes [][]string
+}
+
+// NewCast normalizes a scenario, and finds its recipes in the catalog.
+func NewCast(s scenario.Scenario, catalog []recipes.Recipe) (*Cast, error) {
+	if err := s.Normalize(); err != nil {
+		return nil, err
+	}
+	w, err := workload.Lookup(s.Workload)
+	if err != nil {
+		return nil, field.In("workload", err)
+	}
+	cast := &Cast{Scenario: s, FaultKinds: s.Allowed().Kinds(), workload: w}
+	cast.Workload, cast.Recipes = w.Name, nil
+	for _, name := range s.Recipes {
+		recipe, err := find(name, catalog)
+		if err != nil {
+			return nil, field.In("recipe", err)
+		}
+		cast.add(recipe)
+	}
+	for id := 1; id <= cast.Fresh(); id++ {
+		threads := []string{fmt.Sprintf("c%d", id)}
+		for t := 2; t <= s.Threads; t++ {
+			threads = append(threads, fmt.Sprintf("c%d.%d", id, t))
+		}
+		cast.processes = append(cast.processes, threads)
+	}
+	return cast, nil
+}
+
+func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
+	known := make([]string, len(catalog))
+	for i := range catalog {
+		known[i] = catalog[i].Name
+	}
+	i, err := names.Index("recipe", name, known)
+	if err != nil {
+		return nil, err
+	}
+	switch recipe := &catalog[i]; {
+	case recipe.New == nil:
+		return nil, errors.New(recipe.Name + " has no New function")
+	case client.ProfileOf(recipe.Profile) == nil:
+		return nil, fmt.Errorf("%s has the profile %q; set recipes.Java, Curator, Go or Kazoo", recipe.Name, recipe.Profile)
+	default:
+		return recipe, nil
+	}
+}
+
+func (c *Cast) add(recipe *recipes.Recipe) {
+	locks := []string{workload.LockPath}
+	if len(recipe.Parts) > 0 {
+		locks = nil
+		for _, part := range recipe.Parts {
+			locks = append(locks, workload.LockPath+"/"+part)
+		}
+	}
+	c.Recipes, c.recipes, c.locks = append(c.Recipes, recipe.Name), append(c.recipes, recipe), append(c.locks, locks)
+}
+
+// Fresh is the number of the client that joins in the quiet phase.
+func (c *Cast) Fresh() int { return c.Clients + 1 }
+
+// Recipe is the lock that a client uses.
+func (c *Cast) Recipe(id int) *recipes.Recipe { return c.recipes[(id-1)%len(c.recipes)] }
+
+// Name is what a client is called.
+func (c *Cast) Name(id int) string { return c.processes[id-1][0] }
+
+// Part is a client's share of a run.
+func (c *Cast) Part(id int, world workload.World) workload.Part {
+	part := workload.Part{Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds, World: world}
+	if id == c.Fresh() {
+		part.Threads, part.Rounds = 1, 0
+	}
+	return part
+}
+
+// Resized is the cast of a smaller scenario with the same recipes and workload.
+func (c *Cast) Resized(s scenario.Scenario) (*Cast, error) {
+	catalog := make([]recipes.Recipe, len(c.recipes))
+	for i, recipe := range c.recipes {
+		catalog[i] = *recipe
+	}
+	return NewCast(s, catalog)
+}

@@ -1,0 +1,122 @@
+package stage
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// claim is an ephemeral node that an acquire made, and that is still there.
+// Claims stand in the order of their creation.
+type claim struct {
+	path    string
+	member  *member
+	task    int
+	session znode.SessionID
+}
+
+func (c *claim) state() *task { return &c.member.tasks[c.task-1] }
+
+// Served tells the stage that a server has answered a read, or resumed a session.
+func (s *Stage) Served(call *znode.Call, server int) {
+	if s.recorder != nil {
+		s.recorder.serve(s.engine.Now(), call, server)
+	}
+}
+
+// Committed tells the stage of a write, in commit order, and of the changes that it made.
+func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
+	var m *member
+	if id := call.Caller.Client; id != 0 {
+		m = &s.members[id-1]
+	}
+	if call.Reply.Err.Answered() {
+		s.Served(call, server)
+	}
+	switch call.Op {
+	case znode.CreateSession:
+		if m != nil {
+			m.sessions = append(m.sessions, session{call.Session, call.Session.String()})
+		}
+	case znode.CloseSession:
+		s.sessionEnded(call.Session)
+	default:
+	}
+	for _, change := range changes {
+		switch {
+		case change.Type == znode.NodeDeleted:
+			s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.path == change.Path })
+		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
+			s.claims = append(s.claims, claim{change.Path, m, call.Caller.Task, call.Session})
+			m.tasks[call.Caller.Task-1].madeNode = true
+		}
+	}
+}
+
+func madeEphemeral(call *znode.Call, path string) bool {
+	for i := range call.Ops {
+		if call.Reply.Results[i].Path == path {
+			return call.Ops[i].Ephemeral()
+		}
+	}
+	return call.Ephemeral()
+}
+
+// sessionEnded makes the session's holds stale. That happens when the end
+// commits: until then its nodes are there for all to see, and a leader that
+// starts to end a session may fall before it has.
+func (s *Stage) sessionEnded(id znode.SessionID) {
+	for i := range s.members {
+		m := &s.members[i]
+		if label := m.label(id); label != endedSession {
+			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: label}, false)
+			return
+		}
+	}
+}
+
+// Claim is the path of a client's oldest node, or "" if it has none.
+func (s *Stage) Claim(id int) string {
+	for i := range s.claims {
+		if s.claims[i].member.id == id {
+			return s.claims[i].path
+		}
+	}
+	return ""
+}
+
+// Claims counts the nodes that acquires have made and that are still there.
+func (s *Stage) Claims() int { return len(s.claims) }
+
+// orphaned reports whether nobody holds or waits with the claim's node.
+func (c *claim) orphaned() bool {
+	own := c.state()
+	if c.member.crashed || own.state < failed {
+		return false
+	}
+	// A later acquire on the same handle that made no node has taken this one over.
+	return !slices.ContainsFunc(c.member.tasks[c.task:], func(later task) bool {
+		return later.thread == own.thread && later.state < failed && !later.madeNode
+	})
+}
+
+func (s *Stage) reportOrphan() {
+	for i := range s.claims {
+		c := &s.claims[i]
+		if !c.orphaned() {
+			continue
+		}
+		own := c.state()
+		how := "after its release"
+		if own.state == failed {
+			how = "after its acquire failed"
+		}
+		if own.err != "" {
+			how += " (" + own.err + ")"
+		}
+		s.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", c.member.name(own.thread), c.path, how), s.waits())
+		return
+	}
+}

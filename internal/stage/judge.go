@@ -1,0 +1,144 @@
+package stage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// report puts the first failure of a property into the history, so that
+// checking a saved history gives the verdict of its run.
+func (s *Stage) report(property history.Property, summary string, details []string) {
+	if _, reported := s.details[property]; reported {
+		return
+	}
+	if s.details == nil {
+		s.details = make(map[history.Property][]string)
+	}
+	s.details[property] = details
+	s.log(nil, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
+}
+
+func (s *Stage) reportFailure(m *member, failure *client.Failure) {
+	property := history.Panic
+	if failure.Spin {
+		property = history.Progress
+	}
+	s.report(property, m.name(0)+" "+failure.Message, failure.Frames)
+}
+
+// waits says what each thread that has not ended is waiting for.
+func (s *Stage) waits() (lines []string) {
+	if s.recorder == nil {
+		return nil
+	}
+	for i := range s.members {
+		m := &s.members[i]
+		for id, t := range m.tasks {
+			if !m.crashed && (t.state == waiting || t.state == releasing) {
+				lines = append(lines, m.name(t.thread)+" "+s.describeWait(m, id+1))
+			}
+		}
+	}
+	return lines
+}
+
+func (s *Stage) describeWait(m *member, task int) string {
+	if m.tasks[task-1].state == releasing {
+		return "never returns from release"
+	}
+	text := "has no node"
+	for i := range s.claims {
+		if c := &s.claims[i]; c.member == m && c.task == task {
+			text = "has " + c.path
+		}
+	}
+	watched := m.process.Handle().WatchList()
+	switch {
+	case m.process.Handle().Dead():
+		return "waits on a handle whose session has expired"
+	case !m.process.Idle():
+		return text + " and keeps trying"
+	case watched == nil:
+		return text + " and waits, but watches nothing"
+	}
+	var targets []string
+	for watch := range watched.All() {
+		target := watch.Path
+		if i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == target }); i >= 0 {
+			target += " (" + s.claims[i].member.name(s.claims[i].state().thread) + "'s)"
+		}
+		targets = append(targets, target)
+	}
+	return text + " and waits on " + strings.Join(targets, ", ")
+}
+
+func (s *Stage) reportUnfinished() {
+	var stuck []string
+	for i := range s.members {
+		if m := &s.members[i]; m.process != nil && !m.crashed && m.finished < m.part.Threads {
+			stuck = append(stuck, m.name(0))
+		}
+	}
+	switch n := len(stuck); {
+	case n == 1:
+		s.report(history.Progress, stuck[0]+" never finishes once the faults are over", s.waits())
+	case n > 4:
+		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish once the faults are over", stuck[0], n-1), s.waits())
+	case n > 1:
+		who := strings.Join(stuck[:n-1], ", ") + " and " + stuck[n-1]
+		s.report(history.Progress, who+" never finish once the faults are over", s.waits())
+	}
+}
+
+// Outcome is the judgement of one run.
+type Outcome struct {
+	history.Judgement
+	// Violation is the first failure of the scenario's property, or nil.
+	Violation *history.Violation
+}
+
+// Conclude judges what is left once the quiet phase has had all the time it needs.
+func (s *Stage) Conclude() {
+	s.reportOrphan()
+	s.reportUnfinished()
+}
+
+// Judge checks the history so far.
+func (s *Stage) Judge() Outcome {
+	outcome := Outcome{Judgement: history.Check(s.history)}
+	if len(outcome.Violations) > 0 {
+		_, outcome.Violation, _ = outcome.Verdict(s.cast.Property)
+	}
+	return outcome
+}
+
+// Coverage is what the run adds to a search, apart from what only its engine knows.
+func (o *Outcome) Coverage() scenario.Coverage {
+	c := scenario.Coverage{
+		Runs: 1, Holds: int64(o.Holds), StaleOverlaps: int64(o.StaleOverlaps), LongestStaleOverlap: o.LongestStaleOverlap,
+	}
+	if o.Contended {
+		c.Contended = 1
+	}
+	return c
+}
+
+// Run is the record of a run whose steps were kept. Those of a failure end where it became certain.
+func (s *Stage) Run(outcome *Outcome) *scenario.Run {
+	run := &scenario.Run{History: slices.Clone(s.history)}
+	run.Scenario = s.cast.Scenario
+	run.Scenario.Faults, run.Scenario.Plan = nil, nil
+	run.Scenario.Seed, run.Scenario.Seeds, run.Scenario.Workers, run.Scenario.Out = 0, 0, 0, ""
+	events := len(s.history)
+	if v := outcome.Violation; v != nil {
+		run.Property, run.Summary, run.Details = v.Property, v.Summary, s.details[v.Property]
+		events = v.Events[len(v.Events)-1] + 1
+	}
+	run.Steps = s.recorder.upTo(events, outcome.Violation == nil)
+	return run
+}

@@ -1,0 +1,121 @@
+package stage
+
+import (
+	"fmt"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// task is one acquire, and the hold that came of it.
+type task struct {
+	thread int
+	mode   history.Mode
+	state  taskState
+	// madeNode is set once a create of this task has committed.
+	madeNode bool
+	reentry  bool
+	// err is why the acquire or its release failed.
+	err string
+}
+
+type taskState uint8
+
+const (
+	waiting taskState = iota
+	holding
+	releasing
+	failed
+	released
+)
+
+// endedSession is the session of a hold whose client already knew that its
+// session was over. It never expires, so the hold is valid until its release.
+const endedSession = "known-ended"
+
+// Mark implements workload.World.
+func (m *member) Mark(mark workload.Mark) {
+	if m.crashed {
+		return // a deferred call of a thread that is being unwound
+	}
+	switch mark.Kind {
+	case workload.Acquiring:
+		m.tasks = append(m.tasks, task{thread: mark.Thread, mode: mark.Mode, reentry: mark.Reentry})
+		m.log(&mark, waiting, history.Event{Type: history.Invoke, F: history.Acquire, Permits: m.part.Recipe.Permits})
+	case workload.Acquired:
+		m.log(&mark, holding, history.Event{
+			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
+		})
+	case workload.AcquireFailed:
+		m.log(&mark, failed, history.Event{Type: history.Failed, F: history.Acquire})
+		m.explain(&mark, "acquire fails")
+	case workload.Releasing:
+		m.log(&mark, releasing, history.Event{Type: history.Invoke, F: history.Release})
+	case workload.Released:
+		m.log(&mark, released, history.Event{Type: history.OK, F: history.Release})
+	case workload.ReleaseFailed:
+		// The client did leave, so this is not a release that did not happen.
+		m.log(&mark, released, history.Event{Type: history.Info, F: history.Release})
+		m.explain(&mark, "release fails")
+	case workload.Lost:
+		m.log(&mark, holding, history.Event{Type: history.Info, F: history.Lost})
+		m.explain(&mark, "lost signal fires")
+	case workload.BuildFailed:
+		m.explain(&mark, "lock cannot be built")
+	case workload.RoundsDone:
+		m.roundsDone++
+	case workload.Finished:
+		m.finished++
+	}
+	m.stage.engine.Marked(m.id, mark)
+}
+
+// log moves a task to a new state, and adds the event for each of the recipe's locks.
+func (m *member) log(mark *workload.Mark, state taskState, event history.Event) {
+	t := &m.tasks[mark.Task-1]
+	t.state, t.err = state, mark.Err
+	event.Process, event.Mode, event.Error = m.name(mark.Thread), mark.Mode, mark.Err
+	cast := m.stage.cast
+	for _, event.Lock = range cast.locks[(m.id-1)%len(cast.locks)] {
+		m.stage.log(m, event, mark.Reentry)
+	}
+}
+
+func (s *Stage) log(m *member, event history.Event, reentry bool) {
+	event.Time = s.engine.Now()
+	s.history = append(s.history, event)
+	if s.recorder == nil {
+		return
+	}
+	step := scenario.Step{Kind: scenario.Did, Deed: &scenario.Deed{
+		Process: event.Process, F: event.F, Type: event.Type.String(), Lock: event.Lock,
+		Shared: event.Mode == history.Shared, Reentry: reentry, Error: event.Error,
+	}}
+	if m != nil {
+		step.Client = m.id
+	}
+	s.record(step)
+}
+
+func (m *member) label(id znode.SessionID) string {
+	for i := len(m.sessions) - 1; i >= 0; i-- {
+		if m.sessions[i].id == id {
+			return m.sessions[i].label
+		}
+	}
+	return endedSession
+}
+
+// explain reports an error or lost signal that nothing accounts for.
+func (m *member) explain(mark *workload.Mark, what string) {
+	if mark.Limited || m.disturbed || m.stage.disturbed {
+		return
+	}
+	summary := fmt.Sprintf("%s's %s, and no fault explains it", m.name(mark.Thread), what)
+	if mark.Err != "" {
+		summary += ": " + mark.Err
+	}
+	m.stage.report(history.Panic, summary, nil)
+}

@@ -1,0 +1,99 @@
+package stage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// recorder keeps the steps of a run.
+type recorder struct {
+	steps []scenario.Step
+	// current is the index of the input that a client is responding to.
+	current int
+	// committed is the zxid of the last write among the steps.
+	committed znode.Zxid
+}
+
+// InputSteps names the step that records each kind of input.
+var InputSteps = [...]scenario.StepKind{
+	client.Start: scenario.Start, client.Replied: scenario.Reply, client.Notified: scenario.Event,
+	client.Connected: scenario.Connected, client.Disconnected: scenario.Disconnected,
+	client.Expired: scenario.Expired, client.TimerFired: scenario.Timer, client.Quiet: scenario.Quiet,
+}
+
+func (r *recorder) add(step scenario.Step) { r.steps = append(r.steps, step) }
+
+func (r *recorder) input(now time.Duration, m *member, conn int, in *client.Input) {
+	step := scenario.Step{
+		Time: now, Client: m.id, Kind: InputSteps[in.Kind], ID: in.ID, Session: in.Session, Timeout: in.Timeout,
+	}
+	switch in.Kind {
+	case client.Replied:
+		call := m.process.Call(in.ID)
+		step.Call, step.Outcome = &call.Request, &scenario.Outcome{Err: in.Err}
+		if in.Reply != nil {
+			step.Outcome.Err = in.Reply.Failure()
+		}
+	case client.Notified:
+		step.Conn, step.Event = conn, new(in.Event)
+	default:
+	}
+	r.current = len(r.steps)
+	r.add(step)
+}
+
+func (r *recorder) serve(now time.Duration, call *znode.Call, server int) {
+	step := scenario.Step{
+		Time: now, Client: call.Caller.Client, Kind: scenario.Serve, ID: call.Caller.Call, Conn: call.Caller.Conn,
+		Session: call.Session, Call: &call.Request, Outcome: scenario.OutcomeOf(call), Zxid: call.Reply.Zxid,
+	}
+	switch call.Op {
+	case znode.CreateSession, znode.ResumeSession:
+		step.Server = server
+	case znode.SetWatches:
+		step.Since = call.Watches.Since
+	default:
+	}
+	at := len(r.steps)
+	if call.Op.IsWrite() {
+		r.committed = step.Zxid
+	}
+	// A stale read goes before the first write that its server had not applied.
+	for i, after := at-1, r.committed; after > step.Zxid && i >= 0; i-- {
+		if s := &r.steps[i]; s.Kind == scenario.Serve && s.Call.Op.IsWrite() {
+			if after = s.Zxid; after > step.Zxid {
+				at = i
+			}
+		}
+	}
+	r.steps = slices.Insert(r.steps, at, step)
+}
+
+// upTo returns the steps through that many events of the history, or else all of them.
+func (r *recorder) upTo(events int, all bool) []scenario.Step {
+	for i := 0; i < len(r.steps) && !all; i++ {
+		if r.steps[i].Kind == scenario.Did {
+			if events--; events == 0 {
+				return r.steps[:i+1]
+			}
+		}
+	}
+	return r.steps
+}
+
+// recordingHost notes a client's draws on the step that it is responding to.
+type recordingHost struct {
+	client.Host
+	recorder *recorder
+}
+
+func (h recordingHost) Draw(kind client.DrawKind, n int64) int64 {
+	value := h.Host.Draw(kind, n)
+	step := &h.recorder.steps[h.recorder.current]
+	step.Draws = append(step.Draws, value)
+	return value
+}

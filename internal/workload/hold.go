@@ -1,0 +1,54 @@
+package workload
+
+import (
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes"
+)
+
+// use is what a round does with a read-write lock.
+type use int
+
+const (
+	write use = iota
+	read
+	downgrade
+)
+
+// hold uses the lock in every way that its recipe allows.
+func hold(a *actor) {
+	a.linger(client.Think)
+	a.build()
+	use := a.chooseUse()
+	mode := history.Exclusive
+	if use == read {
+		mode = history.Shared
+	}
+	g := a.acquire(mode, a.choosePatience())
+	if g == nil {
+		return
+	}
+	if a.Recipe.Reentrant && a.p.Choose(client.DrawReentry, 2) == 1 && a.work(g) {
+		if inner, _ := a.attempt(mode, blocking, g); inner != nil {
+			a.release(inner)
+		}
+	}
+	if a.work(g) && use == downgrade {
+		if reading, _ := a.attempt(history.Shared, blocking, nil); reading != nil {
+			a.release(g)
+			g = reading
+			a.work(g)
+		}
+	}
+	a.release(g)
+}
+
+func (a *actor) chooseUse() use {
+	if _, ok := a.lock.(recipes.ReadWrite); !ok {
+		return write
+	}
+	if a.Recipe.Downgrades {
+		return use(a.p.Choose(client.DrawMode, 3))
+	}
+	return use(a.p.Choose(client.DrawMode, 2))
+}

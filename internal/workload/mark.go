@@ -1,0 +1,74 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// MarkKind is the kind of a Mark.
+type MarkKind uint8
+
+// The kinds.
+const (
+	Acquiring MarkKind = iota
+	Acquired
+	AcquireFailed
+	Releasing
+	Released
+	ReleaseFailed
+	// Lost says that the lock's lost signal has fired.
+	Lost
+	// BuildFailed says that the recipe's New returned an error.
+	BuildFailed
+	// RoundsDone says that a thread is waiting for the faults to end, and Finished that it has ended.
+	RoundsDone
+	Finished
+)
+
+// Mark is something that a thread has done.
+type Mark struct {
+	Kind   MarkKind
+	Thread int
+	Mode   history.Mode
+	// Reentry is set for an acquire or a release inside a hold.
+	Reentry bool
+	// Task numbers the acquire. A release carries the number of its acquire.
+	Task int
+	// Session is what the hold rests on; 0 if the client knew that to have ended.
+	Session  znode.SessionID
+	Token    int64
+	HasToken bool
+	// Err is the text of an error, and Limited says that a timeout or cancellation explains it.
+	Err     string
+	Limited bool
+}
+
+var markTexts = [...]string{
+	Acquiring: "calls acquire", Acquired: "holds the lock", AcquireFailed: "fails to acquire",
+	Releasing: "calls release", Released: "has released", ReleaseFailed: "fails to release",
+	Lost: "is told that the lock is lost", BuildFailed: "fails to build its lock",
+	RoundsDone: "waits for the faults to end", Finished: "is done",
+}
+
+// String is the mark as a line of a trace.
+func (m Mark) String() string {
+	text := markTexts[m.Kind]
+	if m.Thread > 0 {
+		text = fmt.Sprintf("thread %d %s", m.Thread+1, text)
+	}
+	if m.Mode == history.Shared {
+		text += " (shared)"
+	}
+	if m.Reentry {
+		text += " (re-entry)"
+	}
+	if m.Kind == Acquired && m.HasToken {
+		text += fmt.Sprintf(", token %d", m.Token)
+	}
+	if m.Err != "" {
+		text += ": " + m.Err
+	}
+	return text
+}

@@ -1,0 +1,110 @@
+package locks
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/internal/queue"
+)
+
+// CuratorMutex is Curator's InterProcessMutex. A waiter knows its node by name
+// alone, so it can win on the node of a session that it has already given up.
+func CuratorMutex() recipes.Recipe {
+	return recipes.Recipe{
+		Name: "curator-mutex", Summary: "Curator's InterProcessMutex", Profile: recipes.Curator,
+		Reentrant: true, Timed: true, Cancellable: true, Fair: true, NoHerd: true,
+		New: func(c recipes.Client, path string) (recipes.Lock, error) { return newCuratorMutex(c, path), nil },
+	}
+}
+
+// curatorMutex is InterProcessMutex and the LockInternals behind it, for one thread.
+type curatorMutex struct {
+	c   curator
+	dir string
+	// create makes the node, and place says whom it has to wait for.
+	create func() (string, error)
+	place  recipes.Rule
+
+	node  string
+	count int
+}
+
+func newCuratorMutex(c recipes.Client, dir string) *curatorMutex {
+	l := &curatorMutex{c: curator{c}, dir: dir, place: curatorPlace}
+	l.create = func() (string, error) { return l.c.createProtected(dir, "lock-", zk.FlagEphemeralSequential) }
+	return l
+}
+
+func curatorPlace(names []string, own string) recipes.Answer {
+	return queue.Predecessor(names, own, func(name string) string { return textAfter("lock-", name) })
+}
+
+// textAfter is Curator's sort key: what follows the last marker, or else the whole name.
+func textAfter(marker, name string) string {
+	if i := strings.LastIndex(name, marker); i >= 0 {
+		return name[i+len(marker):]
+	}
+	return name
+}
+
+func (l *curatorMutex) Acquire(limit recipes.Limit) error {
+	if l.count == 0 {
+		if err := l.c.Interruptibly(limit.Cancel, func() error { return l.attemptLock(limit) }); err != nil {
+			return err
+		}
+	}
+	l.count++
+	return nil
+}
+
+// attemptLock starts over with a new node, as the retry policy allows, whenever its node has gone.
+func (l *curatorMutex) attemptLock(limit recipes.Limit) (err error) {
+	for retry := 0; ; retry++ {
+		if l.node, err = l.create(); err == nil {
+			if err = l.awaitTurn(limit); err == nil {
+				return nil
+			}
+			if failed := l.c.deleteGuaranteed(l.node); failed != nil {
+				return failed
+			}
+		}
+		if !errors.Is(err, zk.ErrNoNode) || !client.CuratorBackoff(l.c, retry) {
+			return err
+		}
+	}
+}
+
+func (l *curatorMutex) awaitTurn(limit recipes.Limit) error {
+	for {
+		ahead, err := l.c.Survey(l.node, l.place)
+		switch {
+		case err != nil:
+			return err
+		case ahead.Missing:
+			return zk.ErrNoNode
+		case ahead.Name == "":
+			return nil
+		}
+		_, _, watch, err := l.c.GetW(l.dir + "/" + ahead.Name)
+		if err == nil {
+			err = l.c.Wait(limit, watch)
+		}
+		if err := queue.Ignore(err, zk.ErrNoNode); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *curatorMutex) Release() error {
+	if l.count == 0 {
+		return queue.ErrNotHeld
+	}
+	if l.count--; l.count > 0 {
+		return nil
+	}
+	return l.c.deleteGuaranteed(l.node)
+}

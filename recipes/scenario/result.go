@@ -1,0 +1,84 @@
+package scenario
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/trace"
+)
+
+// Result is what an engine found, and what it covered on the way.
+type Result struct {
+	Scenario Scenario
+	Verdict  history.Verdict
+	// Reason says why the verdict is inconclusive.
+	Reason string
+	// Replayed says how a replay went about it, and is empty for a search.
+	Replayed ReplayMode
+	Coverage
+	// Run is the failing run or, if one was asked for, a run that did not fail.
+	Run *Run
+}
+
+// ReplayMode is what a replay followed.
+type ReplayMode string
+
+// The modes.
+const (
+	FromSeed  ReplayMode = "seed"
+	FromSteps ReplayMode = "steps"
+)
+
+// Run is the full record of one run.
+type Run struct {
+	Counterexample
+	History []history.Event
+	// Trace has every message, and is only kept on request.
+	Trace []trace.Line
+	// Shrunk is set when the run was reduced from a larger failure.
+	Shrunk bool
+}
+
+// Coverage adds up what a number of runs did.
+type Coverage struct {
+	Runs int64
+	// Contended counts the runs in which one client asked for a lock that another held or wanted.
+	Contended int64
+	Holds     int64
+	// Messages counts those delivered between nodes, Pings among them.
+	Messages, Pings int64
+	// StaleOverlaps counts holders that worked on beside another after their session had ended.
+	StaleOverlaps       int64
+	LongestStaleOverlap time.Duration
+	// Struck counts the faults that really took effect.
+	Struck map[faults.Kind]int64
+	// Digest sums a hash of everything that happened in each run.
+	Digest uint64
+}
+
+// Add adds other's runs to c. The order of adding does not matter.
+func (c *Coverage) Add(other *Coverage) {
+	c.Runs += other.Runs
+	c.Contended += other.Contended
+	c.Holds += other.Holds
+	c.Messages += other.Messages
+	c.Pings += other.Pings
+	c.StaleOverlaps += other.StaleOverlaps
+	c.LongestStaleOverlap = max(c.LongestStaleOverlap, other.LongestStaleOverlap)
+	c.Digest += other.Digest
+	for kind, n := range other.Struck {
+		c.AddStruck(kind, n)
+	}
+}
+
+// AddStruck counts n faults of one kind.
+func (c *Coverage) AddStruck(kind faults.Kind, n int64) {
+	if c.Struck == nil {
+		c.Struck = make(map[faults.Kind]int64)
+	}
+	c.Struck[kind] += n
+}
+
+// FailedSeed is the seed at which a search that failed found its failure.
+func (r *Result) FailedSeed() int64 { return r.Scenario.Seed + r.Runs - 1 }

@@ -1,0 +1,158 @@
+// Package scenario holds what every engine takes and gives: the scenario to
+// run, the result, and the counterexample that a failure leaves.
+package scenario
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
+)
+
+// The limits on a scenario's size.
+const (
+	MaxServers = 15
+	MaxClients = 10_000
+	MaxThreads = 100
+	MaxRounds  = 100_000
+	// MaxSeed keeps seeds exact in any JSON tool.
+	MaxSeed = 1 << 53
+)
+
+// Scenario says what to run. Start from [Default].
+type Scenario struct {
+	// Recipes are dealt to the clients in turn, all on one path.
+	Recipes  Names  `json:"recipe"`
+	Workload string `json:"workload"`
+	Servers  int    `json:"servers"`
+	Clients  int    `json:"clients"`
+	// Threads is how many threads share each client's session.
+	Threads int `json:"threads"`
+	// Rounds is how often each thread takes the lock while faults strike.
+	Rounds int `json:"rounds"`
+
+	// Faults are the kinds that each seed may draw. Left out, it means all of
+	// them, or none if there is a Plan.
+	Faults faults.Set `json:"faults,omitempty"`
+	// Plan strikes in every run.
+	Plan faults.Plan `json:"plan,omitempty"`
+	// Property, when set, is the only failure looked for.
+	Property history.Property `json:"property,omitempty"`
+
+	Timing  Timing  `json:"timing"`
+	Network Latency `json:"network,omitzero"`
+	Disk    Latency `json:"disk,omitzero"`
+
+	// Seed is the first of the Seeds that a search runs.
+	Seed  int64 `json:"seed,omitempty"`
+	Seeds int64 `json:"seeds,omitempty"`
+	// Workers is how many seeds run at once; zero is one for each processor.
+	Workers int `json:"workers,omitempty"`
+	// Out is the folder for counterexamples.
+	Out string `json:"out,omitempty"`
+}
+
+// Timing is the ensemble's and the workload's clocks. Each seed draws its own
+// value for a duration that is left at zero.
+type Timing struct {
+	Tick time.Duration `json:"tick"`
+	// InitLimit and SyncLimit are in ticks, as in zoo.cfg.
+	InitLimit int `json:"init-limit"`
+	SyncLimit int `json:"sync-limit"`
+	// Session is the timeout that clients ask for. Servers clamp it to 2-20 ticks.
+	Session time.Duration `json:"session,omitempty"`
+	// ContainerSweep is how often the leader removes empty containers.
+	ContainerSweep time.Duration `json:"container-sweep,omitempty"`
+	// Hold is how long a client keeps the lock, and Think how long it waits before it asks.
+	Hold  time.Duration `json:"hold,omitempty"`
+	Think time.Duration `json:"think,omitempty"`
+}
+
+// Latency is the time that a message or an fsync takes: Delay, and up to Jitter
+// more. Each seed draws its own when Delay is zero.
+type Latency struct {
+	Delay  time.Duration `json:"delay,omitempty"`
+	Jitter time.Duration `json:"jitter,omitempty"`
+}
+
+// Names is a list of recipe names.
+type Names []string
+
+// UnmarshalYAML accepts a list, or names joined by commas.
+func (n *Names) UnmarshalYAML(unmarshal func(any) error) error { return names.DecodeList(n, unmarshal) }
+
+// Default is the scenario that a bare recipe name stands for.
+func Default(recipes ...string) Scenario {
+	return Scenario{
+		Recipes: recipes, Workload: "hold", Servers: 3, Clients: 3, Threads: 1, Rounds: 2,
+		Timing: Timing{Tick: 2 * time.Second, InitLimit: 10, SyncLimit: 5},
+		Seed:   1, Seeds: 10_000, Out: "zksim-out",
+	}
+}
+
+// Allowed is the set of faults that seeds draw from.
+func (s *Scenario) Allowed() faults.Set {
+	switch {
+	case len(s.Faults) > 0:
+		return s.Faults
+	case len(s.Plan) > 0:
+		return faults.Set{faults.None}
+	default:
+		return faults.Set{faults.All}
+	}
+}
+
+// Normalize checks every setting, and respells names in their usual case.
+func (s *Scenario) Normalize() error {
+	if len(s.Recipes) == 0 || slices.Contains(s.Recipes, "") {
+		return field.In("recipe", errors.New("name a recipe; `zksim recipes` lists them"))
+	}
+	if s.Property != "" {
+		if err := s.Property.UnmarshalText([]byte(s.Property)); err != nil {
+			return field.In("property", err)
+		}
+	}
+	return field.First(
+		field.Within("servers", s.Servers, 1, MaxServers),
+		field.Within("clients", s.Clients, len(s.Recipes), MaxClients),
+		field.Within("threads", s.Threads, 1, MaxThreads),
+		field.Within("rounds", s.Rounds, 1, MaxRounds),
+		field.Within("seed", s.Seed, 0, MaxSeed),
+		field.Within("seeds", s.Seeds, 1, MaxSeed),
+		field.Within("workers", s.Workers, 0, math.MaxInt16),
+		field.In("faults", s.Faults.Normalize()),
+		field.In("plan", s.Plan.Normalize(s.Servers, s.Clients)),
+		field.In("timing", s.Timing.check()),
+		field.In("network", s.Network.check(s.Timing.Tick)),
+		field.In("disk", s.Disk.check(s.Timing.Tick)),
+	)
+}
+
+func (t Timing) check() error {
+	return field.First(
+		field.Within("tick", t.Tick, 50*time.Millisecond, time.Minute),
+		field.Within("init-limit", t.InitLimit, 1, 1000),
+		field.Within("sync-limit", t.SyncLimit, 1, 1000),
+		field.Within("session", t.Session, 0, faults.Longest),
+		field.Within("container-sweep", t.ContainerSweep, 0, faults.Longest),
+		field.Within("hold", t.Hold, 0, time.Hour),
+		field.Within("think", t.Think, 0, time.Hour),
+	)
+}
+
+// check refuses an ensemble that is too slow for its own timeouts even without faults.
+func (l Latency) check(tick time.Duration) error {
+	switch {
+	case l.Delay == 0 && l.Jitter != 0:
+		return field.Errorf("jitter", "needs a delay")
+	case l.Delay > 0 && l.Jitter >= 0 && l.Delay+l.Jitter > tick/4:
+		return field.Errorf("delay", "with its jitter must be at most a quarter of timing.tick (%v); raise the tick, or use a fault", tick)
+	default:
+		return field.First(field.Within("delay", l.Delay, 0, tick), field.Within("jitter", l.Jitter, 0, tick))
+	}
+}

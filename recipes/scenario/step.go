@@ -1,0 +1,128 @@
+package scenario
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// StepKind is the kind of a Step.
+type StepKind string
+
+// Serve is the ensemble's side of a run. Serve steps stand in commit order: a
+// read that a lagging server answered stands where that server had got to.
+const Serve StepKind = "serve"
+
+// The things that happen to a client, in the order in which it saw them.
+const (
+	Start        StepKind = "start"
+	Reply        StepKind = "reply"
+	Event        StepKind = "event"
+	Connected    StepKind = "connected"
+	Disconnected StepKind = "disconnected"
+	Expired      StepKind = "expired"
+	Timer        StepKind = "timer"
+	Quiet        StepKind = "quiet"
+	Crash        StepKind = "crash"
+)
+
+// The steps that only tell the story. A replay does not follow them.
+const (
+	// Did is an event of the history.
+	Did StepKind = "did"
+	// Fault and Note have a Text, about an injected fault or about the ensemble.
+	Fault StepKind = "fault"
+	Note  StepKind = "note"
+)
+
+// Step is one moment of a run, in terms that do not depend on the engine.
+type Step struct {
+	// Time is when it happened in the run that it was recorded from.
+	Time   time.Duration `json:"time"`
+	Client int           `json:"client,omitempty"`
+	Kind   StepKind      `json:"step"`
+	// ID numbers the client's calls, or its timers.
+	ID int `json:"id,omitempty"`
+	// Conn numbers the client's connections, and Server is the myid at the far end.
+	Conn   int `json:"conn,omitempty"`
+	Server int `json:"server,omitempty"`
+
+	Session znode.SessionID `json:"session,omitempty"`
+	Timeout time.Duration   `json:"timeout,omitempty"`
+	Call    *znode.Request  `json:"call,omitempty"`
+	Outcome *Outcome        `json:"reply,omitempty"`
+	// Zxid places a Serve step, and Since is the zxid that a setWatches gave.
+	Zxid  znode.Zxid   `json:"zxid,omitempty"`
+	Since znode.Zxid   `json:"since,omitempty"`
+	Event *znode.Event `json:"event,omitempty"`
+	// Draws are the random numbers and clock readings that the client took in response.
+	Draws []int64 `json:"draws,omitempty"`
+
+	Deed *Deed  `json:"did,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+// Deed is a history event, as a story needs it.
+type Deed struct {
+	Process string       `json:"process"`
+	F       history.Func `json:"f"`
+	Type    string       `json:"type"`
+	Lock    string       `json:"lock,omitempty"`
+	Shared  bool         `json:"shared,omitempty"`
+	Reentry bool         `json:"reentry,omitempty"`
+	Error   string       `json:"error,omitempty"`
+}
+
+// Told reports whether the step is only there for the story.
+func (s *Step) Told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
+
+// Outcome is the part of a reply that is the same on any ensemble.
+type Outcome struct {
+	Err      znode.Code `json:"err"`
+	Path     string     `json:"path,omitempty"`
+	Data     []byte     `json:"data,omitempty"`
+	Children []string   `json:"children,omitempty"`
+}
+
+// OutcomeOf reduces a call's reply.
+func OutcomeOf(call *znode.Call) *Outcome {
+	reply := &call.Reply
+	outcome := &Outcome{Err: reply.Failure(), Path: reply.Path}
+	switch {
+	case outcome.Err != znode.OK:
+	case call.Op == znode.GetData:
+		outcome.Data = reply.Node.Data()
+	case call.Op == znode.GetChildren:
+		outcome.Children = reply.Node.AppendChildren(nil)
+		slices.Sort(outcome.Children)
+	case call.Op == znode.Multi:
+		for _, result := range reply.Results {
+			if result.Path != "" {
+				outcome.Children = append(outcome.Children, result.Path)
+			}
+		}
+	}
+	return outcome
+}
+
+// Equal reports whether two outcomes are the same.
+func (o *Outcome) Equal(other *Outcome) bool {
+	return o.Err == other.Err && o.Path == other.Path && bytes.Equal(o.Data, other.Data) &&
+		slices.Equal(o.Children, other.Children)
+}
+
+func (o *Outcome) String() string {
+	text := strings.TrimSpace(o.Err.String() + " " + o.Path)
+	if len(o.Data) > 0 {
+		text += fmt.Sprintf(" %q", o.Data)
+	}
+	if len(o.Children) > 0 {
+		text += fmt.Sprint(" ", o.Children)
+	}
+	return text
+}

@@ -1,0 +1,83 @@
+package reports
+
+import (
+	"strings"
+
+	"github.com/zksim/zksim/history"
+)
+
+// Check is the judgement of a recorded history.
+type Check struct {
+	// Name is the file that the events came from.
+	Name      string
+	Events    []history.Event
+	Judgement history.Judgement
+	Property  history.Property
+}
+
+// Verdict is the history's verdict on the property.
+func (c *Check) Verdict() history.Verdict {
+	verdict, _, _ := c.Judgement.Verdict(c.Property)
+	return verdict
+}
+
+// Text is the judgement as the terminal shows it.
+func (c *Check) Text() string {
+	var p page
+	j := &c.Judgement
+	switch verdict, violation, reason := j.Verdict(c.Property); verdict {
+	case history.Fail:
+		p.line("FAIL  %s: %s        %s", violation.Property, violation.Summary, c.Name)
+		p.line("")
+		for _, i := range violation.Events {
+			p.line("  line %d:  %s", c.Events[i].Line, describe(&c.Events[i]))
+		}
+	case history.Inconclusive:
+		p.line("INCONCLUSIVE  %s: %s", c.Name, reason)
+	default:
+		p.line("PASS  %s: no %sfailure", c.Name, spaced(c.Property))
+	}
+	p.line("")
+	p.line("  work:    %s in %s", count(j.Holds, "hold"), count(len(c.Events), "event"))
+	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
+	return p.String()
+}
+
+func describe(e *history.Event) string {
+	if e.F == history.Violated {
+		return "the recorder reports it"
+	}
+	text := strings.Join(strings.Fields("process "+e.Process+" "+string(e.F)+" "+e.Type.String()+" "+e.Lock), " ")
+	if e.HasToken {
+		text += english.Sprintf(", token %d", e.Token)
+	}
+	if e.Time != 0 {
+		text += english.Sprintf(", at %.6fs", e.Time.Seconds())
+	}
+	return text
+}
+
+// JSON is the judgement as one object.
+func (c *Check) JSON() (string, error) {
+	type evidence struct {
+		Line    int    `json:"line"`
+		Process string `json:"process,omitempty"`
+	}
+	j := &c.Judgement
+	verdict, violation, reason := j.Verdict(c.Property)
+	object := struct {
+		verdictJSON
+		Events   int        `json:"events"`
+		Evidence []evidence `json:"evidence,omitempty"`
+	}{Events: len(c.Events), verdictJSON: verdictJSON{
+		Verdict: verdict, Reason: reason, Holds: int64(j.Holds),
+		StaleOverlaps: int64(j.StaleOverlaps), LongestStaleOverlap: j.LongestStaleOverlap.Seconds(),
+	}}
+	if violation != nil {
+		object.Property, object.Summary = violation.Property, violation.Summary
+		for _, i := range violation.Events {
+			object.Evidence = append(object.Evidence, evidence{c.Events[i].Line, c.Events[i].Process})
+		}
+	}
+	return encode(object)
+}

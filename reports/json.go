@@ -1,0 +1,87 @@
+package reports
+
+import (
+	"encoding/json"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// verdictJSON has the keys that every command's object starts with.
+type verdictJSON struct {
+	Verdict  history.Verdict  `json:"verdict"`
+	Property history.Property `json:"property,omitempty"`
+	Summary  string           `json:"summary,omitempty"`
+	Reason   string           `json:"reason,omitempty"`
+
+	Holds               int64   `json:"holds"`
+	StaleOverlaps       int64   `json:"stale_overlaps"`
+	LongestStaleOverlap float64 `json:"longest_stale_overlap_seconds"`
+}
+
+type resultJSON struct {
+	verdictJSON
+	Recipe   []string              `json:"recipe"`
+	Workload string                `json:"workload"`
+	Servers  int                   `json:"servers"`
+	Clients  int                   `json:"clients"`
+	Rounds   int                   `json:"rounds"`
+	Runs     int64                 `json:"runs"`
+	Messages int64                 `json:"messages"`
+	Pings    int64                 `json:"pings"`
+	Faults   map[faults.Kind]int64 `json:"faults"`
+	Digest   string                `json:"digest"`
+
+	Seed           *int64              `json:"seed,omitempty"`
+	Replayed       scenario.ReplayMode `json:"replayed_from,omitempty"`
+	Counterexample string              `json:"counterexample,omitempty"`
+	Shrunk         *scenario.Size      `json:"shrunk,omitempty"`
+	Story          []string            `json:"story,omitempty"`
+	Details        []string            `json:"details,omitempty"`
+	Trace          []string            `json:"trace,omitempty"`
+}
+
+// JSON is the result as one object. saved is the path of its counterexample, if it has one.
+func JSON(result *scenario.Result, saved string) (string, error) {
+	s := &result.Scenario
+	object := resultJSON{
+		verdictJSON: verdictJSON{
+			Verdict: result.Verdict, Reason: result.Reason, Holds: result.Holds,
+			StaleOverlaps: result.StaleOverlaps, LongestStaleOverlap: result.LongestStaleOverlap.Seconds(),
+		},
+		Recipe: s.Recipes, Workload: s.Workload, Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds,
+		Runs: result.Runs, Messages: result.Messages, Pings: result.Pings, Faults: map[faults.Kind]int64{},
+		Digest: digest(result), Replayed: result.Replayed, Counterexample: saved,
+	}
+	for _, kind := range kindsOf(result) {
+		object.Faults[kind] = result.Struck[kind]
+	}
+	if run := result.Run; run != nil {
+		for _, line := range run.Trace {
+			object.Trace = append(object.Trace, line.String())
+		}
+	}
+	if run := result.Run; result.Verdict == history.Fail {
+		object.Property, object.Summary, object.Details = run.Property, run.Summary, run.Details
+		for _, line := range Story(run.Steps) {
+			object.Story = append(object.Story, line.Format(3, 2))
+		}
+		if result.Replayed == "" {
+			object.Seed = new(result.FailedSeed())
+		}
+		if run.Shrunk {
+			object.Shrunk = new(run.Size())
+		}
+	}
+	return encode(object)
+}
+
+func encode(object any) (string, error) {
+	var p page
+	encoder := json.NewEncoder(&p)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(object)
+	return p.String(), err
+}

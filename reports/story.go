@@ -1,0 +1,116 @@
+package reports
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// A story fits on one screen.
+const (
+	storyLines = 25
+	storyWidth = 110
+)
+
+// weight is how much a story would lose without a phrase.
+type weight uint8
+
+const (
+	// routine is the setting up of directories, and re-entry.
+	routine weight = iota
+	// helpful explains a decision, as a listing does.
+	helpful
+	needed
+	// cause is a fault or the end of a session, which no cut removes.
+	cause
+)
+
+// phrase is one thing that someone did.
+type phrase struct {
+	time   time.Duration
+	who    string
+	text   string
+	weight weight
+}
+
+// sentence is a line of the story.
+type sentence struct {
+	phrase
+	parts []string
+}
+
+// Story tells a run in at most one screen of lines.
+func Story(steps []scenario.Step) []trace.Line {
+	phrases := narrate(steps)
+	// What led straight to the failure is never routine.
+	for i := max(len(phrases)-3, 0); i < len(phrases); i++ {
+		phrases[i].weight = max(phrases[i].weight, needed)
+	}
+	sentences := compose(phrases, helpful)
+	if len(sentences) > storyLines {
+		sentences = cut(compose(phrases, needed))
+	}
+	lines := make([]trace.Line, len(sentences))
+	for i, s := range sentences {
+		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: joinWithAnd(s.parts)}
+	}
+	return lines
+}
+
+// compose joins what one client does in quick succession into one sentence.
+func compose(phrases []phrase, least weight) (sentences []sentence) {
+	const together = 100 * time.Millisecond
+	for _, p := range phrases {
+		if p.weight < least {
+			continue
+		}
+		p.text = shorten(p.text)
+		if n := len(sentences) - 1; n >= 0 && p.who != trace.Fault {
+			last := &sentences[n]
+			parts := append(slices.Clip(last.parts), p.text)
+			if last.who == p.who && p.time-last.time < together && len(joinWithAnd(parts)) <= storyWidth {
+				last.parts, last.weight = parts, max(last.weight, p.weight)
+				continue
+			}
+		}
+		sentences = append(sentences, sentence{p, []string{p.text}})
+	}
+	return sentences
+}
+
+// cut keeps the end of a long story, and the causes before it.
+func cut(sentences []sentence) []sentence {
+	for start := 0; ; start++ {
+		var kept []sentence
+		skipping := false
+		for i, s := range sentences {
+			switch {
+			case i >= start || s.weight == cause && len(kept) < storyLines/2:
+				kept, skipping = append(kept, s), false
+			case !skipping:
+				kept, skipping = append(kept, sentence{phrase{time: s.time}, []string{"..."}}), true
+			}
+		}
+		if len(kept) <= storyLines {
+			return kept
+		}
+		start += max(len(kept)-2*storyLines, 0)
+	}
+}
+
+func joinWithAnd(parts []string) string {
+	last := len(parts) - 1
+	if last < 1 {
+		return strings.Join(parts, "")
+	}
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
+}
+
+var guid = regexp.MustCompile(`(_c_)?([0-9a-f]{4})[0-9a-f]{4}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}`)
+
+// shorten cuts each GUID in text to its first digits.
+func shorten(text string) string { return guid.ReplaceAllString(text, "$2") }

@@ -1,0 +1,167 @@
+// Package reports shows results to people and to programs. It knows no engine.
+package reports
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// page collects lines of text.
+type page struct{ strings.Builder }
+
+// line adds a line. Control characters in it, which can only have come from a
+// user's names or errors, are shown and not obeyed.
+func (p *page) line(format string, args ...any) {
+	for _, r := range strings.TrimRight(fmt.Sprintf(format, args...), " ") {
+		if unicode.IsControl(r) {
+			fmt.Fprintf(p, `\x%02x`, r)
+		} else {
+			p.WriteRune(r)
+		}
+	}
+	p.WriteByte('\n')
+}
+
+var english = message.NewPrinter(language.English)
+
+// count gives "1 run" or "10,000 runs".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return english.Sprintf("%d %s", n, noun)
+}
+
+// Text is the result as the terminal shows it. again, if not empty, is the
+// command that replays the run.
+func Text(result *scenario.Result, again string) string {
+	var p page
+	run := result.Run
+	if run != nil && len(run.Trace) > 0 {
+		for _, line := range run.Trace {
+			p.line("%v", line)
+		}
+		p.line("")
+	}
+	recipes := strings.Join(result.Scenario.Recipes, ",")
+	switch result.Verdict {
+	case history.Fail:
+		p.line("FAIL  %s: %s        %s, %s", run.Property, shorten(run.Summary), recipes, origin(result))
+	case history.Inconclusive:
+		p.line("INCONCLUSIVE  %s: %s", recipes, result.Reason)
+	default:
+		p.line("PASS  %s: no %sfailure in %s", recipes, spaced(result.Scenario.Property), count(result.Runs, "run"))
+	}
+	if run != nil && (result.Verdict == history.Fail || result.Replayed != "") {
+		p.story(run)
+	}
+	if result.Replayed == "" && result.Verdict != history.Fail {
+		p.coverage(result)
+	} else if result.StaleOverlaps > 0 {
+		p.line("")
+		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+	}
+	if again != "" {
+		p.line("")
+		p.line("  again:  %s", again)
+	}
+	return p.String()
+}
+
+func spaced(property history.Property) string {
+	if property == "" {
+		return ""
+	}
+	return string(property) + " "
+}
+
+// origin says where a failure came from.
+func origin(result *scenario.Result) string {
+	if result.Replayed != "" {
+		return "reproduced from its " + string(result.Replayed)
+	}
+	text := fmt.Sprintf("seed %d", result.FailedSeed())
+	if size := result.Run.Size(); result.Run.Shrunk {
+		text += fmt.Sprintf(", shrunk to %s and %s", count(size.Clients, "client"), count(size.Faults, "fault"))
+	}
+	return text
+}
+
+func (p *page) story(run *scenario.Run) {
+	p.line("")
+	lines, width := Story(run.Steps), 2
+	for _, line := range lines {
+		width = max(width, len(line.Who))
+	}
+	for _, line := range lines {
+		p.line("%s", line.Format(3, width))
+	}
+	const shown = 8
+	for i, detail := range run.Details[:min(len(run.Details), shown)] {
+		if i == 0 {
+			p.line("")
+		}
+		p.line("  %s", shorten(detail))
+	}
+	if len(run.Details) > shown {
+		p.line("  and %d more", len(run.Details)-shown)
+	}
+}
+
+func (p *page) coverage(result *scenario.Result) {
+	s := &result.Scenario
+	p.line("")
+	bounds := fmt.Sprintf("%s, %s, %s", count(s.Servers, "server"), count(s.Clients, "client"), count(s.Rounds, "round"))
+	if s.Threads > 1 {
+		bounds += fmt.Sprintf(", %d threads a client", s.Threads)
+	}
+	p.line("  bounds:  %s, workload %s, seeds %d to %d", bounds, s.Workload, s.Seed, s.Seed+max(result.Runs-1, 0))
+	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", count(result.Holds, "hold"),
+		count(result.Contended, "run"), count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
+
+	label, struck := "faults:", []string{}
+	flush := func() {
+		p.line("  %-8s %s", label, strings.Join(struck, ", "))
+		label, struck = "", nil
+	}
+	for _, kind := range kindsOf(result) {
+		if len(struck) == 5 {
+			flush()
+		}
+		struck = append(struck, english.Sprintf("%s %d", kind, result.Struck[kind]))
+	}
+	if len(struck) == 0 {
+		struck = append(struck, "none")
+	}
+	flush()
+	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+	p.line("  digest:  %s", digest(result))
+}
+
+// kindsOf lists the faults that struck or might have.
+func kindsOf(result *scenario.Result) []faults.Kind {
+	set := append(faults.Set{}, result.Scenario.Allowed()...)
+	for _, f := range result.Scenario.Plan {
+		set = append(set, f.Kind)
+	}
+	return set.Kinds()
+}
+
+func (p *page) staleOverlaps(n int64, longest time.Duration) {
+	if n == 0 {
+		p.line("  stale:   no overlaps")
+		return
+	}
+	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", count(n, "overlap"), longest.Seconds())
+}
+
+func digest(result *scenario.Result) string { return fmt.Sprintf("%016x", result.Digest) }

@@ -1,0 +1,259 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// blow is one fault as it strikes.
+type blow struct {
+	*faults.Fault
+	run *run
+	// behindReply is set when the fault arrives together with a reply.
+	behindReply bool
+	victim      *host
+	servers     []*ensemble.Server
+	// heal undoes a lasting fault, and healed is the story's line for that.
+	heal   func()
+	healed string
+}
+
+// land applies the fault, and reports whether it had anything to act on.
+func (b *blow) land() bool {
+	if b.Client != 0 {
+		if b.victim = &b.run.hosts[b.Client-1]; b.victim.process() == nil {
+			return false
+		}
+	}
+	if b.servers = b.resolve(b.Servers); len(b.Servers) > 0 && len(b.servers) == 0 {
+		return false
+	}
+	switch b.Kind {
+	case faults.Expire:
+		return b.run.ensemble.Expire(b.victim.library.session) && b.tell("the leader ends %s's session")
+	case faults.Drop:
+		return b.drop()
+	case faults.Outage:
+		b.sever(&ensemble.Cut{From: b.nodes(), Silent: b.Silent}, "%s's network is back")
+		return b.tell("%s is cut off for %v%s", b.For, b.manner())
+	case faults.Pause:
+		b.victim.node.Clock.Freeze(b.For)
+		b.heal, b.healed = func() {}, b.text("%s runs again")
+		return b.tell("%s stalls for %v", b.For)
+	case faults.CrashClient:
+		b.tell("%s crashes")
+		b.run.stage.Crash(b.Client)
+		b.victim.powerOff()
+		return true
+	case faults.CrashServer:
+		return b.crashServers()
+	case faults.Partition:
+		return b.partition()
+	case faults.DeleteNode, faults.SequenceLimit:
+		return b.interfere()
+	default:
+		return b.slow()
+	}
+}
+
+func (b *blow) drop() bool {
+	library := &b.victim.library
+	if library.state != connected {
+		return false
+	}
+	b.tell("%s's connection drops")
+	library.end.Break()
+	if b.behindReply && b.Step.Client == b.Client {
+		library.Closed()
+	}
+	return true
+}
+
+func (b *blow) sever(cut *ensemble.Cut, healed string) {
+	b.run.net.Sever(cut)
+	b.heal, b.healed = func() { b.run.net.Heal(cut) }, b.text(healed)
+}
+
+func (b *blow) crashServers() bool {
+	b.servers = slices.DeleteFunc(b.servers, func(s *ensemble.Server) bool { return s.Role() == ensemble.Down })
+	if len(b.servers) == 0 {
+		return false
+	}
+	b.tell("crash of %s, for %v%s", b.For, b.manner())
+	// A machine that loses power sends no reset until it is back.
+	dark := &ensemble.Cut{From: b.nodes(), Silent: true}
+	if b.Silent {
+		b.run.net.Sever(dark)
+	}
+	for _, s := range b.servers {
+		s.Crash()
+	}
+	b.healed = b.text("restart of %s")
+	b.heal = func() {
+		b.run.net.Heal(dark)
+		for _, s := range b.servers {
+			s.Start()
+		}
+	}
+	return true
+}
+
+func (b *blow) partition() bool {
+	against := b.Against
+	if len(against) == 0 {
+		against = faults.Servers{faults.AllServers}
+	}
+	cut := &ensemble.Cut{From: b.nodes(), OneWay: b.OneWay, Silent: b.Silent}
+	for _, s := range b.resolve(against) {
+		if !slices.Contains(b.servers, s) {
+			cut.To = append(cut.To, &s.Node)
+		}
+	}
+	if len(cut.To) == 0 {
+		return false
+	}
+	b.sever(cut, "the partition around %s heals")
+	direction := "from"
+	if b.OneWay {
+		direction = "one way from"
+	}
+	return b.tell("partition of %s %s %s, for %v%s", direction, nodeNames(cut.To), b.For, b.manner())
+}
+
+// slow applies the faults that change a rate: delay, slow-disk and clock-skew.
+func (b *blow) slow() bool {
+	nodes := b.nodes()
+	apply := func(sign int) {
+		for i, node := range nodes {
+			switch by := b.By * time.Duration(sign); b.Kind {
+			case faults.Delay:
+				node.Lag += by
+			case faults.SlowDisk:
+				b.servers[i].SlowDisk(by)
+			default:
+				node.Clock.SetSkew(max(sign, 0) * b.Percent)
+			}
+		}
+	}
+	apply(+1)
+	b.heal = func() { apply(-1) }
+	switch b.Kind {
+	case faults.Delay:
+		return b.tell("messages of %s take %v longer, for %v", b.By, b.For)
+	case faults.SlowDisk:
+		return b.tell("fsyncs of %s take %v longer, for %v", b.By, b.For)
+	default:
+		return b.tell("the clock of %s runs at %d%%, for %v", 100+b.Percent, b.For)
+	}
+}
+
+// interfere acts on the tree from outside. The story tells of it when it commits.
+func (b *blow) interfere() bool {
+	request := znode.Request{Op: znode.Delete, Version: znode.AnyVersion}
+	if b.Kind == faults.DeleteNode {
+		request.Path = b.run.stage.Claim(b.Client)
+	} else {
+		dir := workload.LockPath
+		if b.Step != nil && b.run.stage.Claim(b.Step.Client) != "" {
+			dir, _ = znode.Split(b.run.stage.Claim(b.Step.Client))
+		}
+		request = znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32 - 1}
+	}
+	if request.Path == "" {
+		return false
+	}
+	call := b.run.ensemble.Interfere(request, 0)
+	return call != nil && call.Reply.Err == znode.OK
+}
+
+// resolve turns picks into servers, as the ensemble stands now.
+func (b *blow) resolve(picks faults.Servers) (servers []*ensemble.Server) {
+	e := b.run.ensemble
+	leader := e.Leader()
+	add := func(s *ensemble.Server) {
+		if s != nil && !slices.Contains(servers, s) {
+			servers = append(servers, s)
+		}
+	}
+	addUpTo := func(total int, wanted func(*ensemble.Server) bool) {
+		for id := 1; id <= e.Size() && len(servers) < total; id++ {
+			if s := e.Server(ensemble.ID(id)); wanted(s) {
+				add(s)
+			}
+		}
+	}
+	anyServer := func(*ensemble.Server) bool { return true }
+	for _, pick := range picks {
+		switch pick {
+		case faults.Leader:
+			add(leader)
+		case faults.Follower:
+			addUpTo(len(servers)+1, func(s *ensemble.Server) bool { return s.Role() == ensemble.Following })
+		case faults.Own:
+			if id := b.run.hosts[b.Step.Client-1].library.server; id != 0 {
+				add(e.Server(id))
+			}
+		case faults.Majority:
+			add(leader)
+			addUpTo((e.Size()+1)/2, anyServer)
+		case faults.AllServers:
+			addUpTo(e.Size(), anyServer)
+		default:
+			id, _ := strconv.Atoi(string(pick)) // Normalize has checked it
+			add(e.Server(ensemble.ID(id)))
+		}
+	}
+	slices.SortFunc(servers, func(a, b *ensemble.Server) int { return cmp.Compare(a.ID(), b.ID()) })
+	return servers
+}
+
+// nodes are the victims: the servers first, and then the client.
+func (b *blow) nodes() (nodes []*ensemble.Node) {
+	for _, s := range b.servers {
+		nodes = append(nodes, &s.Node)
+	}
+	if b.victim != nil {
+		nodes = append(nodes, &b.victim.node)
+	}
+	return nodes
+}
+
+func nodeNames(nodes []*ensemble.Node) string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+func (b *blow) manner() string {
+	if b.Silent {
+		return ", silently"
+	}
+	return ""
+}
+
+// text formats a line of the story, with the victims as the first argument.
+func (b *blow) text(format string, args ...any) string {
+	if !b.run.stage.Recording() {
+		return ""
+	}
+	return fmt.Sprintf(format, append([]any{nodeNames(b.nodes())}, args...)...)
+}
+
+// tell adds a line to the story, and reports that the fault struck.
+func (b *blow) tell(format string, args ...any) bool {
+	b.run.tell(scenario.Fault, b.text(format, args...))
+	return true
+}

@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// injector makes each fault of a plan strike at its time or its step.
+type injector struct {
+	run   *run
+	armed []armedFault
+	// unsettled counts the faults that are due at a known time, or have yet to heal.
+	unsettled int
+}
+
+type armedFault struct {
+	*faults.Fault
+	// seen counts the matching steps so far, and call is the one that anchors the fault.
+	seen, call      int
+	tripped, struck bool
+}
+
+func (in *injector) arm(r *run, plan faults.Plan) {
+	*in = injector{run: r, armed: in.armed[:0]}
+	for i := range plan {
+		in.armed = append(in.armed, armedFault{Fault: &plan[i]})
+	}
+	for i := range in.armed {
+		if f := &in.armed[i]; f.Step == nil {
+			in.schedule(f)
+		}
+	}
+}
+
+var callOps = map[faults.Call]znode.Op{
+	faults.Create: znode.Create, faults.Delete: znode.Delete, faults.SetData: znode.SetData,
+	faults.Multi: znode.Multi, faults.Exists: znode.Exists, faults.Get: znode.GetData,
+	faults.Children: znode.GetChildren, faults.Sync: znode.Sync,
+}
+
+func matches(kind faults.Call, call *znode.Call) bool {
+	return kind == faults.AnyCall || kind == faults.Watch && call.Watch || callOps[kind] == call.Op
+}
+
+func (in *injector) awaits(f *armedFault, id int) bool {
+	return !f.tripped && f.Step.Client == id && !in.run.quiet
+}
+
+// reach tells the injector that a client's call has come to a phase, and reports
+// whether a fault struck there and then.
+func (in *injector) reach(id int, call *znode.Call, phase faults.Phase) (struck bool) {
+	for i := range in.armed {
+		f := &in.armed[i]
+		if !in.awaits(f, id) {
+			continue
+		}
+		if phase == faults.Before && matches(f.Step.Call, call) {
+			if f.seen++; f.seen == f.Step.Nth {
+				f.call = call.Caller.Call
+			}
+		}
+		switch {
+		case f.call == 0 || f.call != call.Caller.Call || f.Step.When != phase:
+		case f.At > 0 || phase == faults.Committed: // a server is in the middle of a message
+			in.schedule(f)
+		default:
+			in.strike(f, phase)
+			struck = true
+		}
+	}
+	return struck
+}
+
+// hold tells the injector that one of a client's holds has begun.
+func (in *injector) hold(id int) {
+	for i := range in.armed {
+		if f := &in.armed[i]; in.awaits(f, id) && f.Step.Call == faults.Hold {
+			if f.seen++; f.seen == f.Step.Nth {
+				in.schedule(f)
+			}
+		}
+	}
+}
+
+func (in *injector) schedule(f *armedFault) {
+	f.tripped = true
+	in.unsettled++
+	in.run.loop.After(f.At, func() {
+		in.strike(f, "")
+		in.settle()
+	})
+}
+
+func (in *injector) settle() {
+	in.unsettled--
+	in.run.unsettle()
+	in.run.review()
+}
+
+func (in *injector) strike(f *armedFault, phase faults.Phase) {
+	r := in.run
+	f.tripped = true
+	blow := blow{run: r, Fault: f.Fault, behindReply: phase == faults.Replied}
+	if f.struck = blow.land(); !f.struck {
+		return
+	}
+	if f.Kind == faults.DeleteNode || f.Kind == faults.Partition {
+		r.stage.Disturb(0)
+	} else {
+		r.stage.Disturb(f.Client)
+	}
+	if blow.heal == nil {
+		return
+	}
+	in.unsettled++
+	r.loop.After(f.For, func() {
+		blow.heal()
+		if blow.healed != "" {
+			r.tell(scenario.Fault, blow.healed)
+		}
+		// What a delay or a slow disk was holding up still takes that long.
+		r.loop.After(f.By, in.settle)
+	})
+}
+
+// plan lists the run's faults, or only those that took effect.
+func (in *injector) plan(onlyStruck bool) (plan faults.Plan) {
+	for _, f := range in.armed {
+		if f.struck || !onlyStruck {
+			plan = append(plan, *f.Fault)
+		}
+	}
+	return plan
+}

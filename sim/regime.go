@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// regime is the timing of one run. Each seed draws its own, since a race that
+// is hopeless at one speed is common at another.
+type regime struct {
+	network, disk scenario.Latency
+	// requested is the session timeout that clients ask for, and session what they get.
+	requested, session time.Duration
+	containerSweep     time.Duration
+	think, work        spread
+	patience           spread
+	// gap delays a call, as if its thread had lost the processor.
+	gap spread
+	// optionPercent is how often the workload departs from the plain choice.
+	optionPercent [client.DrawKinds]int
+}
+
+// spread is a mix of short durations with a share of long ones.
+type spread struct {
+	fixed       time.Duration
+	short, long time.Duration
+	longPercent int
+}
+
+func (s *spread) draw(l *loop.Loop) time.Duration {
+	switch {
+	case s.fixed > 0:
+		return s.fixed
+	case l.Chance(s.longPercent):
+		return l.Within(s.long)
+	case s.short > 0:
+		return l.Within(s.short)
+	default:
+		return 0
+	}
+}
+
+func (s *spread) longest() time.Duration { return max(s.fixed, s.short, s.long) }
+
+func (s *spread) mean() time.Duration {
+	return cmp.Or(s.fixed, (s.short+s.long*time.Duration(s.longPercent)/100)/2)
+}
+
+func pick[T any](l *loop.Loop, choices ...T) T { return choices[l.Below(int64(len(choices)))] }
+
+// drawLatency keeps what the scenario fixes. What it draws is well inside the
+// tick, so that nothing times out without a fault.
+func drawLatency(l *loop.Loop, fixed scenario.Latency, tick time.Duration, delays ...time.Duration) scenario.Latency {
+	delay := min(pick(l, delays...), tick/200)
+	return cmp.Or(fixed, scenario.Latency{Delay: delay, Jitter: delay * pick[time.Duration](l, 1, 4, 20) / 4})
+}
+
+func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
+	const µs, ms = time.Microsecond, time.Millisecond
+	tick := s.Timing.Tick
+	r := regime{
+		network:        drawLatency(l, s.Network, tick, 50*µs, 200*µs, 200*µs, ms, 4*ms),
+		disk:           drawLatency(l, s.Disk, tick, 100*µs, 500*µs, 2*ms, 8*ms),
+		requested:      cmp.Or(s.Timing.Session, tick*pick[time.Duration](l, 2, 2, 2, 2, 3, 3, 3, 3, 3, 5, 5, 20)),
+		containerSweep: cmp.Or(s.Timing.ContainerSweep, pick(l, time.Minute, time.Minute, time.Second, 20*ms)),
+	}
+	r.session = min(max(r.requested, 2*tick), 20*tick)
+	// write is about how long a write takes, which sets the width of most races.
+	write := 4*r.network.Delay + 2*r.network.Jitter + r.disk.Delay + r.disk.Jitter/2
+	long := func() time.Duration { return pick(l, r.session/8, r.session, 2*r.session) }
+	r.think = spread{s.Timing.Think, write * pick[time.Duration](l, 1, 4, 20), long(), pick(l, 0, 0, 0, 15)}
+	r.work = spread{s.Timing.Hold, write * pick[time.Duration](l, 1, 4, 20), long(), pick(l, 0, 0, 20, 50)}
+	r.patience = spread{0, write * pick[time.Duration](l, 2, 8, 40), long(), pick(l, 0, 30)}
+	r.gap = spread{0, write * pick[time.Duration](l, 0, 0, 1, 4), long(), pick(l, 0, 0, 0, 4)}
+	for kind := client.DrawLimit; kind < client.DrawKinds; kind++ {
+		r.optionPercent[kind] = pick(l, 0, 25, 70)
+	}
+	return r
+}
+
+func (r *regime) ensemble(s *scenario.Scenario) ensemble.Config {
+	return ensemble.Config{
+		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
+		ContainerSweep: r.containerSweep, Fsync: r.disk.Delay, FsyncJitter: r.disk.Jitter,
+	}
+}
+
+// span is roughly how long the rounds take when nothing goes wrong.
+func (r *regime) span(s *scenario.Scenario) time.Duration {
+	round := r.work.mean() + 20*r.network.Delay + 2*r.disk.Delay
+	return min(time.Duration(s.Rounds)*(r.think.mean()+time.Duration(s.Clients)*round), time.Hour)
+}

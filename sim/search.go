@@ -1,0 +1,188 @@
+// Package sim runs a scenario on a simulated ZooKeeper ensemble. A run is a
+// function of its seed: one thread, virtual time, and one source of choices.
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// Simulation is a scenario that is ready to run.
+type Simulation struct {
+	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
+	Progress func(runs int64)
+	// Record asks for the first run even if none fails, and Trace for every message of it.
+	Record, Trace bool
+	// KeepWhole reports a failure as it was found, and not shrunk.
+	KeepWhole bool
+
+	cast *stage.Cast
+	flaw ensemble.Flaw
+}
+
+// New checks a scenario, and finds its recipes in the catalog.
+func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
+	cast, err := stage.NewCast(s, catalog)
+	return &Simulation{cast: cast}, err
+}
+
+// batchSize is how many seeds a worker takes at a time.
+const batchSize = 32
+
+// batch is the outcome of consecutive seeds, up to the first that failed.
+type batch struct {
+	scenario.Coverage
+	// scripted says which faults of the scenario's plan have struck.
+	scripted []bool
+	failed   bool
+	err      error
+}
+
+func (b *batch) add(other *batch) {
+	b.Add(&other.Coverage)
+	for i, struck := range other.scripted {
+		b.scripted[i] = b.scripted[i] || struck
+	}
+	b.failed, b.err = other.failed, other.err
+}
+
+// Search runs the scenario's seeds in order until one fails. The result does not
+// depend on the number of workers. An error is a fault of the simulator.
+func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
+	total := s.runSeeds(ctx)
+	if total.err != nil {
+		return nil, total.err
+	}
+	result := &scenario.Result{Scenario: s.cast.Scenario, Coverage: total.Coverage, Verdict: history.Pass}
+	seed := s.cast.Seed
+	if total.failed {
+		result.Verdict, seed = history.Fail, result.FailedSeed()
+	} else if result.Reason = s.doubt(&total); result.Reason != "" {
+		result.Verdict = history.Inconclusive
+	}
+	if !total.failed && !s.Record && !s.Trace {
+		return result, nil
+	}
+
+	r := &run{}
+	defer r.stage.Close()
+	found := specimen{s.cast, seed}
+	if total.failed && !s.KeepWhole {
+		found = shrink(ctx, r, found)
+	}
+	again, err := r.simulate(found.cast, found.seed, detailFor(s.Trace))
+	if err != nil {
+		return nil, err
+	}
+	if total.failed && again.Violation == nil {
+		return nil, fmt.Errorf("seed %d failed, but passed when it was run again", seed)
+	}
+	result.Run = r.record(&again, found.seed)
+	result.Run.Shrunk = total.failed && !s.KeepWhole
+	return result, nil
+}
+
+func detailFor(trace bool) detail {
+	if trace {
+		return withTrace
+	}
+	return withSteps
+}
+
+// runSeeds deals batches to workers, and adds up their outcomes in seed order.
+func (s *Simulation) runSeeds(ctx context.Context) batch {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var (
+		dealt   atomic.Int64
+		mu      sync.Mutex
+		total   = batch{scripted: make([]bool, len(s.cast.Plan))}
+		early   = map[int64]*batch{} // by the offset of their first seed
+		workers sync.WaitGroup
+	)
+	work := func() {
+		r := &run{flaw: s.flaw}
+		defer r.stage.Close()
+		for ctx.Err() == nil {
+			offset := dealt.Add(batchSize) - batchSize
+			if offset >= s.cast.Seeds {
+				return
+			}
+			b := s.runBatch(ctx, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
+			mu.Lock()
+			early[offset] = b
+			for b := early[total.Runs]; b != nil && !total.failed && total.err == nil; b = early[total.Runs] {
+				delete(early, total.Runs)
+				total.add(b)
+				if s.Progress != nil {
+					s.Progress(b.Runs)
+				}
+			}
+			if total.failed || total.err != nil {
+				stop()
+			}
+			mu.Unlock()
+		}
+	}
+	for range min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.cast.Seeds/batchSize+1) {
+		workers.Go(work)
+	}
+	workers.Wait()
+	return total
+}
+
+func (s *Simulation) runBatch(ctx context.Context, r *run, first, count int64) *batch {
+	b := &batch{scripted: make([]bool, len(s.cast.Plan))}
+	for seed := first; seed < first+count && !b.failed && ctx.Err() == nil; seed++ {
+		result, err := r.simulate(s.cast, seed, verdictOnly)
+		if err != nil {
+			b.err = err
+			break
+		}
+		b.Add(&result.coverage)
+		b.failed = result.Violation != nil
+		for i, f := range r.injector.armed {
+			if f.struck {
+				b.AddStruck(f.Kind, 1)
+			}
+			if f.struck && i < len(b.scripted) {
+				b.scripted[i] = true
+			}
+		}
+	}
+	return b
+}
+
+// doubt says why a search that found no failure is not a pass, or is empty.
+func (s *Simulation) doubt(total *batch) string {
+	c := s.cast
+	if total.Runs < c.Seeds {
+		return fmt.Sprintf("stopped after %d of %d runs", total.Runs, c.Seeds)
+	}
+	if total.Holds == 0 {
+		return "no client ever held the lock"
+	}
+	if total.Contended == 0 && c.Clients*c.Threads > 1 {
+		return "the clients never contended for the lock"
+	}
+	if i := slices.Index(total.scripted, false); i >= 0 {
+		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
+	}
+	named := c.Allowed().Named()
+	if i := slices.IndexFunc(named, func(k faults.Kind) bool { return total.Struck[k] == 0 }); i >= 0 {
+		return fmt.Sprintf("the fault %s never struck", named[i])
+	}
+	return ""
+}

@@ -1,0 +1,198 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// specimen is one run: a scenario and a seed.
+type specimen struct {
+	cast *stage.Cast
+	seed int64
+}
+
+// The shrinker's effort is counted in messages and not in time, so that its
+// result is the same everywhere. The total is about a second's work.
+const (
+	shrinkBudget = 2_400_000
+	// A smaller scenario seldom fails on the same seed, so it gets this many.
+	seedsPerCandidate = 300
+)
+
+// shrinker looks for a smaller run that fails the same property.
+type shrinker struct {
+	ctx  context.Context
+	run  *run
+	best specimen
+	size scenario.Size
+	// kinds are the faults that the search was allowed to draw.
+	kinds    faults.Set
+	budget   int64
+	lastSeed int64
+}
+
+func shrink(ctx context.Context, r *run, failure specimen) specimen {
+	result, err := r.simulate(failure.cast, failure.seed, withSteps)
+	if err != nil || result.Violation == nil {
+		return failure
+	}
+	s := &shrinker{ctx: ctx, run: r, best: failure, kinds: failure.cast.Allowed(), lastSeed: failure.seed}
+	// A large run gets at least enough tries to be halved down to a small one.
+	s.budget = max(shrinkBudget, 20*r.messages)
+	record := r.record(&result, failure.seed)
+	s.size = record.Size()
+
+	scripted := failure.cast.Scenario
+	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
+	if s.best.cast, err = failure.cast.Resized(scripted); err != nil {
+		return failure
+	}
+	for _, seeds := range []int{1, 20, seedsPerCandidate} {
+		for s.halve(seeds) || s.dropFault(seeds) || s.dropClient(seeds) || s.dropRound(seeds) {
+			continue
+		}
+	}
+	for s.redraw() {
+		for s.dropFault(20) || s.dropClient(20) {
+			continue
+		}
+	}
+	s.shorten()
+	return s.best
+}
+
+func smaller(a, b scenario.Size) bool {
+	return cmp.Or(cmp.Compare(a.Clients, b.Clients), cmp.Compare(a.Faults, b.Faults), cmp.Compare(a.Steps, b.Steps)) < 0
+}
+
+// try runs a changed scenario on the best seed and then on new ones, until one
+// fails with a smaller counterexample.
+func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
+	candidate := s.best.cast.Scenario
+	candidate.Plan = slices.Clone(candidate.Plan)
+	change(&candidate)
+	cast, err := s.best.cast.Resized(candidate)
+	seed := s.best.seed
+	for ; err == nil && seeds > 0 && s.budget > 0 && s.ctx.Err() == nil; seeds-- {
+		if s.fails(cast, seed) && s.adopt(cast, seed) {
+			return true
+		}
+		s.lastSeed = (s.lastSeed + 1) % scenario.MaxSeed
+		seed = s.lastSeed
+	}
+	return false
+}
+
+func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
+	result, err := s.run.simulate(cast, seed, verdictOnly)
+	// A run of one server sends few messages, and is not that much cheaper.
+	s.budget -= max(s.run.messages, 400)
+	return err == nil && result.Violation != nil
+}
+
+// adopt scripts the faults that struck in the last run, and keeps that if it
+// still fails and is smaller.
+func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
+	scripted := cast.Scenario
+	scripted.Faults, scripted.Plan = faults.Set{faults.None}, s.run.injector.plan(true)
+	cast, err := cast.Resized(scripted)
+	if err != nil {
+		return false
+	}
+	result, err := s.run.simulate(cast, seed, withSteps)
+	s.budget -= 2 * s.run.messages
+	if err != nil || result.Violation == nil {
+		return false
+	}
+	size := s.run.record(&result, seed).Size()
+	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.cast)) {
+		return false
+	}
+	s.best, s.size = specimen{cast, seed}, size
+	return true
+}
+
+func leaner(a, b *stage.Cast) bool { return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads }
+
+// halve takes large scenarios down quickly.
+func (s *shrinker) halve(seeds int) bool {
+	now := s.best.cast
+	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
+		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
+		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
+		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds /= 2 }) ||
+		now.Threads > 1 && s.try(seeds, func(c *scenario.Scenario) { c.Threads /= 2 })
+}
+
+func (s *shrinker) dropFault(seeds int) bool {
+	for i := range slices.Backward(s.best.cast.Plan) {
+		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *shrinker) dropClient(seeds int) bool {
+	return s.try(seeds, func(c *scenario.Scenario) { keepClients(c, c.Clients-1) })
+}
+
+func (s *shrinker) dropRound(seeds int) bool {
+	return s.try(seeds, func(c *scenario.Scenario) { c.Rounds-- })
+}
+
+// redraw searches afresh at a smaller size, since other faults may do with less.
+func (s *shrinker) redraw() bool {
+	draw := func(clients int) func(*scenario.Scenario) {
+		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
+	}
+	now := s.best.cast
+	return len(now.Plan) > 0 && s.try(seedsPerCandidate, draw(now.Clients-1)) ||
+		len(now.Plan) > 1 && s.try(4*seedsPerCandidate, draw(now.Clients))
+}
+
+// shorten tries other timings, and anchors the faults to earlier steps.
+func (s *shrinker) shorten() {
+	earlier := func(c *scenario.Scenario) {
+		for i, f := range c.Plan {
+			if f.Step != nil {
+				step := *f.Step
+				step.Nth = max(step.Nth-1, 1)
+				c.Plan[i].Step = &step
+			}
+		}
+	}
+	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.cast.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
+		continue
+	}
+}
+
+// keepClients cuts a scenario down to n clients. Those that the plan names take
+// the lowest numbers, if they run the same recipe.
+func keepClients(c *scenario.Scenario, n int) {
+	c.Clients = n
+	if len(c.Recipes) > 1 {
+		return
+	}
+	var named []int
+	renumber := func(id int) int {
+		if id != 0 && !slices.Contains(named, id) {
+			named = append(named, id)
+		}
+		return min(slices.Index(named, id)+1, n)
+	}
+	for i := range c.Plan {
+		f := &c.Plan[i]
+		f.Client = renumber(f.Client)
+		if f.Step != nil {
+			step := *f.Step
+			step.Client = renumber(step.Client)
+			f.Step = &step
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package sim
+
+import (
+	"errors"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// supervisor decides when the faults are over, and when the run is.
+type supervisor struct {
+	clock loop.Clock
+	timer loop.Timer
+	// progressed is when a client last acquired or released; settled when a
+	// fault last healed or a leader was last elected; active when anything last
+	// reached a client or was committed; finished when the last client ended.
+	progressed, settled, active, finished time.Duration
+
+	quiet, over bool
+	// stalled is set if the ensemble never recovers from the faults.
+	stalled error
+}
+
+func (r *run) supervise() {
+	r.clock = loop.NewClock(&r.loop, 0)
+	r.timer.Init(&r.clock, r.inspect)
+	r.timer.Reset(r.regime.session)
+	r.unsettle()
+}
+
+// unsettle restarts every allowance of time.
+func (r *run) unsettle() { r.settled = r.loop.Now() }
+
+// review asks for an inspection once the current event is over.
+func (r *run) review() { r.timer.Hasten(0) }
+
+func (r *run) inspect() {
+	r.timer.Reset(r.regime.session)
+	switch {
+	case r.injector.unsettled > 0:
+	case r.ensemble.Leader() == nil:
+		r.awaitLeader()
+	case !r.quiet:
+		if r.stage.RoundsDone() || r.stuck() {
+			r.beginQuiet()
+		}
+	case r.stage.Finished():
+		if r.finished == 0 {
+			r.finished = r.loop.Now()
+		}
+		// A node that is still there may be on its way out, or in a session that is.
+		r.over = r.stage.Claims() == 0 || r.since(r.finished) >= 2*r.regime.session
+	default:
+		r.over = r.stuck()
+	}
+}
+
+// since is the time that has passed, undisturbed, since a moment.
+func (r *run) since(moment time.Duration) time.Duration { return r.loop.Now() - max(moment, r.settled) }
+
+// awaitLeader allows for the longest pause between votes, and for several
+// elections that each fail only after initLimit.
+func (r *run) awaitLeader() {
+	timing := &r.cast.Timing
+	if r.since(0) > 10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
+		r.stalled, r.over = errors.New("no leader is elected once the faults are over"), true
+	}
+}
+
+// stuck reports whether nothing is left that could wake a client, or whether
+// the clients have had far longer than any back-off and got nowhere.
+func (r *run) stuck() bool {
+	regime := &r.regime
+	allowance := 3*time.Minute + 10*regime.session + 2*regime.work.longest() + regime.think.longest()
+	if r.since(r.progressed) > allowance {
+		return true
+	}
+	if r.since(r.active) < 2*regime.session {
+		return false
+	}
+	for id := 1; id <= len(r.hosts); id++ {
+		if p := r.stage.Process(id); p != nil {
+			if state := r.hosts[id-1].library.state; !p.Idle() || state != connected && state != stopped {
+				return false
+			}
+		}
+	}
+	return len(r.ensemble.Leader().Tree().Sweepable()) == 0
+}
+
+// beginQuiet starts the phase in which every client that lives, and a fresh one,
+// must acquire and release.
+func (r *run) beginQuiet() {
+	r.quiet = true
+	r.unsettle()
+	for i := range r.cast.Clients {
+		r.hosts[i].feed(client.Input{Kind: client.Quiet})
+		r.hosts[i].flush()
+	}
+	fresh := &r.hosts[r.cast.Clients]
+	fresh.start(r, r.cast.Fresh())
+	fresh.feed(client.Input{Kind: client.Quiet})
+	fresh.flush()
+}
