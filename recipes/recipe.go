@@ -1,5 +1,7 @@
 package recipes
 
+import "github.com/zksim/zksim/faults"
+
 // Lock is one thread's handle on a lock. It is used again and again.
 type Lock interface {
 	// Acquire returns nil once the lock is held. It is given a deadline only if
@@ -65,4 +67,8 @@ type Recipe struct {
 	Permits int
 	// Parts names the locks below path that one Acquire takes together, if there are several.
 	Parts []string
+
+	// Workload and Faults, when set, are the defaults of scenarios for this recipe.
+	Workload string
+	Faults   faults.Set
 }

@@ -2,7 +2,6 @@ package locks
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/go-zookeeper/zk"
 
@@ -25,30 +24,21 @@ func CuratorMutex() recipes.Recipe {
 type curatorMutex struct {
 	c   curator
 	dir string
-	// create makes the node, and place says whom it has to wait for.
-	create func() (string, error)
-	place  recipes.Rule
+	// name and flags are the node's, and place says whom it has to wait for.
+	name  string
+	flags int32
+	place recipes.Rule
 
 	node  string
 	count int
 }
 
 func newCuratorMutex(c recipes.Client, dir string) *curatorMutex {
-	l := &curatorMutex{c: curator{c}, dir: dir, place: curatorPlace}
-	l.create = func() (string, error) { return l.c.createProtected(dir, "lock-", zk.FlagEphemeralSequential) }
-	return l
+	return &curatorMutex{c: curator{c}, dir: dir, name: "lock-", flags: zk.FlagEphemeralSequential, place: curatorPlace}
 }
 
 func curatorPlace(names []string, own string) recipes.Answer {
-	return queue.Predecessor(names, own, func(name string) string { return textAfter("lock-", name) })
-}
-
-// textAfter is Curator's sort key: what follows the last marker, or else the whole name.
-func textAfter(marker, name string) string {
-	if i := strings.LastIndex(name, marker); i >= 0 {
-		return name[i+len(marker):]
-	}
-	return name
+	return queue.Predecessor(names, own, func(name string) string { return queue.TextAfter("lock-", name) })
 }
 
 func (l *curatorMutex) Acquire(limit recipes.Limit) error {
@@ -64,7 +54,7 @@ func (l *curatorMutex) Acquire(limit recipes.Limit) error {
 // attemptLock starts over with a new node, as the retry policy allows, whenever its node has gone.
 func (l *curatorMutex) attemptLock(limit recipes.Limit) (err error) {
 	for retry := 0; ; retry++ {
-		if l.node, err = l.create(); err == nil {
+		if l.node, err = l.c.createProtected(l.dir, l.name, l.flags); err == nil {
 			if err = l.awaitTurn(limit); err == nil {
 				return nil
 			}

@@ -6,5 +6,10 @@ import "github.com/zksim/zksim/recipes"
 
 // All lists the built-in recipes.
 func All() []recipes.Recipe {
-	return []recipes.Recipe{Fenced(), Textbook(), Tutorial(), CuratorMutex()}
+	return []recipes.Recipe{
+		Fenced(), Textbook(), Tutorial(), SingleNode(),
+		CuratorMutex(), CuratorSemaphoreMutex(), CuratorReadWrite(), CuratorSemaphore(2),
+		CuratorMultiLock(), curatorMultiLockReversed(),
+		GoZookeeper(), Kazoo(), kazooWithGoPattern(),
+	}
 }

@@ -3,7 +3,6 @@ package queue
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -14,16 +13,32 @@ import (
 // ErrNotHeld is the error of a release without a hold.
 var ErrNotHeld = errors.New("the lock is not held")
 
-// suffixDigits is the width of a sequence number.
-const suffixDigits = 10
+// Suffix is the ten digits at the end of a sequential node's name, or "" if it has none.
+func Suffix(name string) string {
+	const digits = 10
+	if len(name) < digits {
+		return ""
+	}
+	suffix := name[len(name)-digits:]
+	for i := range digits {
+		if suffix[i] < '0' || suffix[i] > '9' {
+			return ""
+		}
+	}
+	return suffix
+}
 
-// Suffix is the sequence number at the end of name, as text.
-func Suffix(name string) string { return name[max(len(name)-suffixDigits, 0):] }
+// WholeName is the key that sorts names as they are.
+func WholeName(name string) string { return name }
 
-// Number parses the sequence number at the end of name.
-func Number(name string) (n int, ok bool) {
-	n, err := strconv.Atoi(Suffix(name))
-	return n, err == nil
+// TextAfter is what follows the last marker in name, or else the whole name.
+func TextAfter(marker, name string) string {
+	for i := len(name) - len(marker); i >= 0; i-- {
+		if name[i] == marker[0] && name[i:i+len(marker)] == marker {
+			return name[i+len(marker):]
+		}
+	}
+	return name
 }
 
 // Predecessor finds the name just before own when names are sorted by key.

@@ -1,0 +1,70 @@
+package locks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/internal/queue"
+)
+
+const curatorRead, curatorWrite = "__READ__", "__WRIT__"
+
+// CuratorReadWrite is Curator's InterProcessReadWriteLock, with the downgrade
+// as repaired in 5.5.0.
+func CuratorReadWrite() recipes.Recipe {
+	return recipes.Recipe{
+		Name: "curator-rwlock", Summary: "Curator's InterProcessReadWriteLock", Profile: recipes.Curator,
+		Reentrant: true, Timed: true, Cancellable: true, Fair: true, NoHerd: true, Downgrades: true,
+		New: func(c recipes.Client, path string) (recipes.Lock, error) {
+			writer := newCuratorMutex(c, path)
+			writer.name, writer.place = curatorWrite, curatorWriterPlace
+			return &curatorReadWrite{writer, &curatorReader{newCuratorMutex(c, path), writer}}, nil
+		},
+	}
+}
+
+type curatorReadWrite struct {
+	*curatorMutex
+	reader *curatorReader
+}
+
+func (l *curatorReadWrite) Reader() recipes.Lock { return l.reader }
+
+type curatorReader struct {
+	*curatorMutex
+	writer *curatorMutex
+}
+
+func (l *curatorReader) Acquire(limit recipes.Limit) error {
+	l.name, l.flags, l.place = curatorRead, zk.FlagEphemeralSequential, curatorReaderPlace
+	if l.writer.count > 0 {
+		// The writer reads at once, and with its own number, so that no other writer comes between.
+		l.name, l.flags = curatorRead+curatorQueueKey(l.writer.node), zk.FlagEphemeral
+		l.place = func([]string, string) recipes.Answer { return recipes.Answer{} }
+	}
+	return l.curatorMutex.Acquire(limit)
+}
+
+func curatorQueueKey(name string) string {
+	return queue.TextAfter(curatorWrite, queue.TextAfter(curatorRead, name))
+}
+
+func curatorWriterPlace(names []string, own string) recipes.Answer {
+	return queue.Predecessor(names, own, curatorQueueKey)
+}
+
+// curatorReaderPlace waits for the first writer ahead, and not the nearest.
+func curatorReaderPlace(names []string, own string) recipes.Answer {
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(curatorQueueKey(a), curatorQueueKey(b)) })
+	at := slices.Index(names, own)
+	if at < 0 {
+		return recipes.Answer{Missing: true}
+	}
+	if writer := slices.IndexFunc(names[:at], func(name string) bool { return strings.Contains(name, curatorWrite) }); writer >= 0 {
+		return recipes.Answer{Name: names[writer]}
+	}
+	return recipes.Answer{}
+}

@@ -1,0 +1,38 @@
+package zoo
+
+import (
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/internal/queue"
+)
+
+// unheeded are the bugs in which a holder works on after its session has ended.
+func unheeded() []entry {
+	return []entry{{
+		name: "never-lost", summary: "nothing ever fires the lost signal (libkv PR 156)",
+		property: history.LossNotice,
+		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+			if flawed {
+				return losable{l, func() recipes.Signal { return &recipes.Latch{} }}
+			}
+			return losable{l, l.Lost}
+		},
+	}, {
+		name: "unfenced-write", summary: "a deposed leader's write lands (Vespa issue 4532)",
+		property: history.Resource, adjust: func(r *recipes.Recipe) { r.Workload = "counter" },
+		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+			if flawed {
+				return losable{l, l.Lost}
+			}
+			return l
+		},
+	}}
+}
+
+// losable has a lost signal, but no token.
+type losable struct {
+	recipes.Lock
+	lost func() recipes.Signal
+}
+
+func (l losable) Lost() recipes.Signal { return l.lost() }
