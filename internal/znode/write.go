@@ -159,6 +159,9 @@ func (w *writer) remove(path string) {
 	dir, name := Split(path)
 	parent := w.tree.Find(dir)
 	parent = parent.withoutChild(parent.index(name))
+	if parent.pzxid <= w.stamp.Committed {
+		parent.overflow = 0 // the creates that it counts have left the pipeline
+	}
 	parent.pzxid = w.stamp.Zxid
 	w.tree = w.tree.with(dir, parent)
 	w.changes = append(w.changes, Event{NodeDeleted, path})
