@@ -1,0 +1,32 @@
+package znode_test
+
+import (
+	"testing"
+
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// The answers are those of ZooKeeper 3.8.0's PathUtils.validatePath.
+func TestValidPath(t *testing.T) {
+	tests := []struct {
+		plain, sequential bool
+		paths             []string
+	}{
+		{true, true, []string{"/", "/a", "/a/b", "/a b", "/.a", "/a.", "/...", "/é/東京"}},
+		{false, false, []string{"", "a", "a/b", "//", "/a//b", "/./a", "/a/../b"}},
+		{false, true, []string{"/a/", "/.", "/a/.."}},
+		// Either side of each forbidden range.
+		{true, true, []string{"/~", "/\u00a0", "/\ud7ff", "/\uf900", "/\uffef"}},
+		{false, false, []string{"/a\x00", "/\x1f", "/\x7f", "/\u009f", "/\ue000", "/\uf8ff", "/\ufff0", "/\U0001f600"}},
+		// Java decodes bad UTF-8 to U+FFFD.
+		{false, false, []string{"/\ufffd", "/\xff"}},
+	}
+	for _, test := range tests {
+		for _, path := range test.paths {
+			plain, sequential := znode.ValidPath(path, false), znode.ValidPath(path, true)
+			if plain != test.plain || sequential != test.sequential {
+				t.Errorf("%+q: valid %t, and %t if sequential; want %t and %t", path, plain, sequential, test.plain, test.sequential)
+			}
+		}
+	}
+}
