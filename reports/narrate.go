@@ -24,13 +24,18 @@ type narrator struct {
 	// current is the session that each client last connected with.
 	current map[int]*sessionStory
 	// holds has, for each process that holds a lock, what it holds.
-	holds map[string][]*scenario.Deed
+	holds map[string][]hold
 	// severalLocks is set when the lock's name is worth saying.
 	severalLocks bool
 	quiet        bool
 }
 
 type callID struct{ client, call int }
+
+type hold struct {
+	*scenario.Deed
+	session *sessionStory
+}
 
 type sessionStory struct {
 	client int
@@ -40,7 +45,7 @@ type sessionStory struct {
 
 func narrate(steps []scenario.Step) []phrase {
 	n := narrator{
-		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]*scenario.Deed{},
+		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
 		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
 	}
 	lock := ""
@@ -97,7 +102,11 @@ func (n *narrator) tell() {
 	case scenario.Fault:
 		n.sayAs(trace.Fault, cause, "%s", s.Text)
 	case scenario.Note:
-		n.sayAs("", helpful, "%s", s.Text)
+		if s.Process == "" {
+			n.sayAs("", helpful, "%s", s.Text)
+		} else {
+			n.sayAs(s.Process, needed, "%s", s.Text)
+		}
 	default:
 	}
 }
@@ -250,7 +259,7 @@ func (n *narrator) deed(d *scenario.Deed) {
 		what += " as a reader"
 	}
 	drop := func() {
-		n.holds[d.Process] = slices.DeleteFunc(n.holds[d.Process], func(h *scenario.Deed) bool {
+		n.holds[d.Process] = slices.DeleteFunc(n.holds[d.Process], func(h hold) bool {
 			return h.Lock == d.Lock && h.Shared == d.Shared
 		})
 	}
@@ -259,7 +268,7 @@ func (n *narrator) deed(d *scenario.Deed) {
 		n.sayAs(d.Process, helpful, "re-enters")
 	case kind == "acquire ok":
 		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
-		n.holds[d.Process] = append(n.holds[d.Process], d)
+		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
 	case kind == "acquire fail":
 		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
 	case kind == "release invoke" && d.Reentry:
@@ -281,9 +290,12 @@ func (n *narrator) deed(d *scenario.Deed) {
 func (n *narrator) rivals(d *scenario.Deed) string {
 	var others []string
 	for process, holds := range n.holds {
-		if process != d.Process && slices.ContainsFunc(holds, func(h *scenario.Deed) bool {
-			return h.Lock == d.Lock && (!h.Shared || !d.Shared)
-		}) {
+		i := slices.IndexFunc(holds, func(h hold) bool { return h.Lock == d.Lock && (!h.Shared || !d.Shared) })
+		switch {
+		case process == d.Process || i < 0:
+		case holds[i].session != nil && holds[i].session.ended:
+			others = append(others, "the stale holder "+process)
+		default:
 			others = append(others, process)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -26,7 +27,7 @@ func promises(r *recipes.Recipe) []string {
 	return list
 }
 
-// RecipesText is a table of the recipes and what each promises.
+// RecipesText is a table of the recipes and what each promises, and one of the workloads.
 func RecipesText(catalog []recipes.Recipe) string {
 	var p page
 	table := tabwriter.NewWriter(&p, 0, 0, 2, ' ', 0)
@@ -35,6 +36,12 @@ func RecipesText(catalog []recipes.Recipe) string {
 	for i := range catalog {
 		r := &catalog[i]
 		row(r.Name, string(r.Profile), strings.Join(promises(r), " "), r.Summary)
+	}
+	_ = table.Flush()
+	p.line("")
+	row("WORKLOAD", "WHAT CLIENTS DO")
+	for _, w := range workload.All() {
+		row(w.Name, w.Summary)
 	}
 	_ = table.Flush()
 	return p.String()

@@ -72,7 +72,8 @@ func compose(phrases []phrase, least weight) (sentences []sentence) {
 		if n := len(sentences) - 1; n >= 0 && p.who != trace.Fault {
 			last := &sentences[n]
 			parts := append(slices.Clip(last.parts), p.text)
-			if last.who == p.who && p.time-last.time < together && len(joinWithAnd(parts)) <= storyWidth {
+			closed := strings.Contains(last.parts[len(last.parts)-1], ", ") // a clause with a comma reads best at the end
+			if last.who == p.who && p.who != "" && !closed && p.time-last.time < together && len(joinWithAnd(parts)) <= storyWidth {
 				last.parts, last.weight = parts, max(last.weight, p.weight)
 				continue
 			}

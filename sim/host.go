@@ -108,20 +108,20 @@ func (h *host) Open() { h.wantsSession = true }
 func (h *host) SetTimer(timer *client.Timer) {
 	r := h.run
 	var d time.Duration
-	switch timer.Kind {
-	case client.Exact:
+	switch kind := timer.Kind; {
+	case kind == client.Exact || timer.Duration > 0:
 		const beyondAnyRun = 10_000 * time.Hour
 		d = min(max(timer.Duration, 0), beyondAnyRun)
 		if d < time.Second {
 			d += h.brake()
 		}
-	case client.Think:
+	case kind == client.Think:
 		d = r.regime.think.draw(&r.loop)
-	case client.Work:
+	case kind == client.Work:
 		d = r.regime.work.draw(&r.loop)
-	case client.Patience:
+	case kind == client.Patience:
 		d = r.regime.patience.draw(&r.loop)
-	case client.Backoff:
+	default:
 		d = r.loop.Within(pick(&r.loop, 10*time.Millisecond, time.Second)) + h.brake()
 	}
 	r.loop.At(h.node.Clock.Deadline(d), &alarm{h, timer.ID})

@@ -76,8 +76,7 @@ func (p *Replay) fromSteps() (*scenario.Result, error) {
 	defer s.Close()
 	cluster := newScriptedCluster(p.cast.Servers, p.Trace)
 	// These are only certain once the clients have had all the time that they want.
-	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, p.saved.Property) &&
-		slices.ContainsFunc(p.saved.Steps, func(step scenario.Step) bool { return step.Kind == scenario.Quiet })
+	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, p.saved.Property)
 	divergence := director.Follow(p.cast, &s, cluster, p.saved.Steps, settle)
 	if err := cluster.ensemble.Breach(); err != nil {
 		return nil, fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
@@ -91,7 +90,7 @@ func (p *Replay) fromSteps() (*scenario.Result, error) {
 	result := p.result(scenario.FromSteps, coverage, record)
 	if divergence != nil {
 		result.Verdict, result.Reason = history.Inconclusive, divergence.Error()
-	} else if result.Verdict == history.Pass && !settle {
+	} else if result.Verdict == history.Pass && !s.Finished() {
 		result.Verdict, result.Reason = history.Inconclusive, "the steps end before the run does"
 	}
 	return result, nil

@@ -124,9 +124,9 @@ func (r *run) Marked(id int, mark workload.Mark) {
 		if !mark.Reentry {
 			r.injector.hold(id)
 		}
-	case workload.Releasing:
+	case workload.Releasing, workload.Noted:
 		r.progressed = r.loop.Now()
-	case workload.RoundsDone, workload.Finished:
+	case workload.RoundsDone, workload.Finished, workload.Saw:
 		r.review()
 	default:
 	}

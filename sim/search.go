@@ -171,10 +171,10 @@ func (s *Simulation) doubt(total *batch) string {
 	if total.Runs < c.Seeds {
 		return fmt.Sprintf("stopped after %d of %d runs", total.Runs, c.Seeds)
 	}
-	if total.Holds == 0 {
+	if total.Holds == 0 && c.TakesLocks() {
 		return "no client ever held the lock"
 	}
-	if total.Contended == 0 && c.Clients*c.Threads > 1 {
+	if total.Contended == 0 && c.Clients*c.Threads > 1 && c.TakesLocks() {
 		return "the clients never contended for the lock"
 	}
 	if i := slices.Index(total.scripted, false); i >= 0 {

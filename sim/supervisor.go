@@ -42,17 +42,20 @@ func (r *run) inspect() {
 	case r.ensemble.Leader() == nil:
 		r.awaitLeader()
 	case !r.quiet:
-		if r.stage.RoundsDone() || r.stuck() {
+		// A newcomer might happen to end a hang, so one that is certain ends the run.
+		if r.stage.RoundsDone() || r.overdue() {
 			r.beginQuiet()
+		} else {
+			r.over = r.asleep()
 		}
 	case r.stage.Finished():
 		if r.finished == 0 {
 			r.finished = r.loop.Now()
 		}
 		// A node that is still there may be on its way out, or in a session that is.
-		r.over = r.stage.Claims() == 0 || r.since(r.finished) >= 2*r.regime.session
+		r.over = r.stage.Tidy() || r.since(r.finished) >= 2*r.regime.session
 	default:
-		r.over = r.stuck()
+		r.over = r.overdue() || r.asleep()
 	}
 }
 
@@ -68,15 +71,16 @@ func (r *run) awaitLeader() {
 	}
 }
 
-// stuck reports whether nothing is left that could wake a client, or whether
-// the clients have had far longer than any back-off and got nowhere.
-func (r *run) stuck() bool {
+// overdue reports whether the clients have had far longer than any back-off, and got nowhere.
+func (r *run) overdue() bool {
 	regime := &r.regime
 	allowance := 3*time.Minute + 10*regime.session + 2*regime.work.longest() + regime.think.longest()
-	if r.since(r.progressed) > allowance {
-		return true
-	}
-	if r.since(r.active) < 2*regime.session {
+	return r.since(r.progressed) > allowance
+}
+
+// asleep reports whether nothing is left that could wake a client.
+func (r *run) asleep() bool {
+	if r.since(r.active) < 2*r.regime.session {
 		return false
 	}
 	for id := 1; id <= len(r.hosts); id++ {

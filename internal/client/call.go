@@ -40,7 +40,10 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 	call.err = reply.Err
 	h := p.handle
 	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
-		h.watchers = append(h.watchers, watcher{watch, &call.watch})
+		h.watchers = append(h.watchers, watcher{watch, &call.watch, call})
+		if call.task != nil {
+			call.task.lastWatch = call
+		}
 	}
 	if call.task != nil && reply.Err.Answered() {
 		call.task.session, call.task.sessionsEnded = h.session, p.sessionsEnded

@@ -67,7 +67,7 @@ type Input struct {
 // TimerKind says who chooses how long a timer runs.
 type TimerKind uint8
 
-// The kinds. The engine chooses for all but Exact.
+// The kinds. For all but Exact, a zero Duration leaves the length to the engine.
 const (
 	Exact TimerKind = iota
 	// Think is the gap before an acquire, and Work is the length of a hold.
@@ -84,7 +84,7 @@ const (
 type Timer struct {
 	ID       int
 	Kind     TimerKind
-	Duration time.Duration // of an Exact timer
+	Duration time.Duration
 
 	process *Process
 	fired   bool
@@ -100,4 +100,3 @@ func (t *Timer) Stop() { t.process.takeTimer(t.ID) }
 // CalendarStart is what a simulated client's clock reads when a run begins: early enough
 // that every reading is exact as a JSON number.
 const CalendarStart = 24 * time.Hour
-

@@ -105,8 +105,10 @@ func (p *Process) Timers() []*Timer { return p.timers }
 // Idle reports whether only a watch or a session event could wake the process.
 func (p *Process) Idle() bool { return p.stopped || len(p.calls) == 0 && len(p.timers) == 0 }
 
-// Linger starts a timer whose length the engine chooses.
-func (p *Process) Linger(kind TimerKind) *Timer { return p.startTimer(kind, 0) }
+// Linger starts a workload's timer. The engine chooses the length if it is zero.
+func (p *Process) Linger(kind TimerKind, length time.Duration) *Timer {
+	return p.startTimer(kind, length)
+}
 
 // Choose draws one of the workload's n options.
 func (p *Process) Choose(kind DrawKind, n int) int {
@@ -141,6 +143,8 @@ type Task struct {
 	// session answered its last data call, when sessionsEnded had this value.
 	session       znode.SessionID
 	sessionsEnded int
+	// lastWatch is its last call that set a watch.
+	lastWatch *Call
 }
 
 // BeginTask ties the running thread's calls to a new task.

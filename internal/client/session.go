@@ -31,7 +31,8 @@ func newHandle(p *Process) *Handle { return &Handle{p: p, state: zk.StateDisconn
 // watcher is a registration, and the watch for the next event that it will hear.
 type watcher struct {
 	znode.Watch
-	next *watch
+	next  *watch
+	setBy *Call
 }
 
 // watch is one link in the chain of events that a watcher hears.
@@ -94,6 +95,20 @@ func (h *Handle) WatchList() *znode.WatchList {
 		list.Add(w.Watch)
 	}
 	return list
+}
+
+// Awaiting reports whether a task is waiting on a watch that change will fire:
+// one that a thread is blocked on, or else the last that the task set.
+func (h *Handle) Awaiting(task int, change znode.Event) bool {
+	return slices.ContainsFunc(h.watchers, func(w watcher) bool {
+		owner := w.setBy.task
+		if owner == nil || owner.ID != task || !w.FiredBy(change) {
+			return false
+		}
+		return owner.lastWatch == w.setBy || slices.ContainsFunc(h.p.threads, func(t *thread) bool {
+			return slices.ContainsFunc(t.signals, func(s recipes.Signal) bool { return s == recipes.Signal(w.next) })
+		})
+	})
 }
 
 func (h *Handle) notify(event znode.Event) {

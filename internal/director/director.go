@@ -46,7 +46,9 @@ type Divergence struct {
 	Err  error
 }
 
-func (d *Divergence) Error() string { return fmt.Sprintf("the replay diverges at step %d: %v", d.Step, d.Err) }
+func (d *Divergence) Error() string {
+	return fmt.Sprintf("the replay diverges at step %d: %v", d.Step, d.Err)
+}
 
 type director struct {
 	cast    *stage.Cast

@@ -1,7 +1,6 @@
 package director
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -33,8 +32,6 @@ func (d *director) runOn() error {
 	for i := range d.actors {
 		d.actors[i].improvise = improvise
 		switch p := d.stage.Process(i + 1); {
-		case !d.actors[i].started || p != nil && !p.Quiet.Fired():
-			return errors.New("the steps end before the quiet phase")
 		case p == nil || p.Handle().Dead():
 		case p.Handle().State() != zk.StateHasSession:
 			return fmt.Errorf("the steps end while %s is disconnected", d.cast.Name(i+1))

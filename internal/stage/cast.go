@@ -1,8 +1,10 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
@@ -32,18 +34,17 @@ func NewCast(s scenario.Scenario, catalog []recipes.Recipe) (*Cast, error) {
 	if err := s.Normalize(); err != nil {
 		return nil, err
 	}
-	w, err := workload.Lookup(s.Workload)
-	if err != nil {
-		return nil, field.In("workload", err)
-	}
-	cast := &Cast{Scenario: s, FaultKinds: s.Allowed().Kinds(), workload: w}
-	cast.Workload, cast.Recipes = w.Name, nil
+	cast := &Cast{Scenario: s}
+	cast.Recipes = nil
 	for _, name := range s.Recipes {
 		recipe, err := find(name, catalog)
 		if err != nil {
 			return nil, field.In("recipe", err)
 		}
 		cast.add(recipe)
+	}
+	if err := cast.applyDefaults(); err != nil {
+		return nil, err
 	}
 	for id := 1; id <= cast.Fresh(); id++ {
 		threads := []string{fmt.Sprintf("c%d", id)}
@@ -54,6 +55,31 @@ func NewCast(s scenario.Scenario, catalog []recipes.Recipe) (*Cast, error) {
 	}
 	return cast, nil
 }
+
+// applyDefaults fills in what the scenario leaves to its first recipe.
+func (c *Cast) applyDefaults() (err error) {
+	first := c.recipes[0]
+	if len(c.Faults) == 0 && len(c.Plan) == 0 {
+		c.Faults = slices.Clone(first.Faults)
+		if err := c.Faults.Normalize(); err != nil {
+			return field.In("recipe", err)
+		}
+	}
+	c.FaultKinds = c.Allowed().Kinds()
+	if c.workload, err = workload.Lookup(cmp.Or(c.Workload, first.Workload, workload.Default)); err != nil {
+		return field.In("workload", err)
+	}
+	c.Workload = c.workload.Name
+	for _, recipe := range c.recipes {
+		if err := c.workload.Suits(recipe, c.Threads); err != nil {
+			return field.In("workload", err)
+		}
+	}
+	return nil
+}
+
+// TakesLocks is false for a workload that has no use for the recipe's lock.
+func (c *Cast) TakesLocks() bool { return c.workload.TakesLocks() }
 
 func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
 	known := make([]string, len(catalog))
@@ -96,7 +122,9 @@ func (c *Cast) Name(id int) string { return c.processes[id-1][0] }
 
 // Part is a client's share of a run.
 func (c *Cast) Part(id int, world workload.World) workload.Part {
-	part := workload.Part{Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds, World: world}
+	part := workload.Part{
+		Name: c.Name(id), Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds, World: world,
+	}
 	if id == c.Fresh() {
 		part.Threads, part.Rounds = 1, 0
 	}

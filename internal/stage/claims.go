@@ -38,7 +38,7 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 	switch call.Op {
 	case znode.CreateSession:
 		if m != nil {
-			m.sessions = append(m.sessions, session{call.Session, call.Session.String()})
+			m.sessions = append(m.sessions, session{id: call.Session, label: call.Session.String()})
 		}
 	case znode.CloseSession:
 		s.sessionEnded(call.Session)
@@ -47,7 +47,12 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 	for _, change := range changes {
 		switch {
 		case change.Type == znode.NodeDeleted:
-			s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.path == change.Path })
+			if i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == change.Path }); i >= 0 {
+				if s.claims[i].member == m {
+					s.checkHerd(&s.claims[i], change)
+				}
+				s.claims = slices.Delete(s.claims, i, i+1)
+			}
 		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
 			s.claims = append(s.claims, claim{change.Path, m, call.Caller.Task, call.Session})
 			m.tasks[call.Caller.Task-1].madeNode = true
@@ -70,8 +75,9 @@ func madeEphemeral(call *znode.Call, path string) bool {
 func (s *Stage) sessionEnded(id znode.SessionID) {
 	for i := range s.members {
 		m := &s.members[i]
-		if label := m.label(id); label != endedSession {
-			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: label}, false)
+		if own := m.session(id); own != nil {
+			own.ended = true
+			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: own.label}, false)
 			return
 		}
 	}
@@ -87,8 +93,9 @@ func (s *Stage) Claim(id int) string {
 	return ""
 }
 
-// Claims counts the nodes that acquires have made and that are still there.
-func (s *Stage) Claims() int { return len(s.claims) }
+// Tidy reports whether the clients, once they have ended, have left nothing that
+// would fail if it lasted: no acquire's node, and no wrong view.
+func (s *Stage) Tidy() bool { return len(s.claims) == 0 && s.wrongView() == "" }
 
 // orphaned reports whether nobody holds or waits with the claim's node.
 func (c *claim) orphaned() bool {

@@ -77,21 +77,29 @@ func (s *Stage) describeWait(m *member, task int) string {
 	return text + " and waits on " + strings.Join(targets, ", ")
 }
 
+// unfinished is false for a client that only waits for a quiet phase that never came.
+func (m *member) unfinished() bool {
+	if m.process.Quiet.Fired() {
+		return m.finished < m.part.Threads
+	}
+	return m.roundsDone < m.part.Threads
+}
+
 func (s *Stage) reportUnfinished() {
 	var stuck []string
 	for i := range s.members {
-		if m := &s.members[i]; m.process != nil && !m.crashed && m.finished < m.part.Threads {
+		if m := &s.members[i]; m.process != nil && !m.crashed && m.unfinished() {
 			stuck = append(stuck, m.name(0))
 		}
 	}
 	switch n := len(stuck); {
 	case n == 1:
-		s.report(history.Progress, stuck[0]+" never finishes once the faults are over", s.waits())
+		s.report(history.Progress, stuck[0]+" never finishes, though the faults are over", s.waits())
 	case n > 4:
-		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish once the faults are over", stuck[0], n-1), s.waits())
+		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish, though the faults are over", stuck[0], n-1), s.waits())
 	case n > 1:
 		who := strings.Join(stuck[:n-1], ", ") + " and " + stuck[n-1]
-		s.report(history.Progress, who+" never finish once the faults are over", s.waits())
+		s.report(history.Progress, who+" never finish, though the faults are over", s.waits())
 	}
 }
 
@@ -102,10 +110,13 @@ type Outcome struct {
 	Violation *history.Violation
 }
 
-// Conclude judges what is left once the quiet phase has had all the time it needs.
+// Conclude judges what is left once the clients have had all the time that they need.
 func (s *Stage) Conclude() {
 	s.reportOrphan()
 	s.reportUnfinished()
+	if wrong := s.wrongView(); wrong != "" && s.Finished() {
+		s.report(history.Progress, wrong, nil)
+	}
 }
 
 // Judge checks the history so far.

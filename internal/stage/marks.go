@@ -2,6 +2,7 @@ package stage
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/workload"
@@ -48,9 +49,10 @@ func (m *member) Mark(mark workload.Mark) {
 		m.log(&mark, holding, history.Event{
 			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
 		})
+		m.checkFairness(mark.Task)
 	case workload.AcquireFailed:
 		m.log(&mark, failed, history.Event{Type: history.Failed, F: history.Acquire})
-		m.explain(&mark, "acquire fails")
+		m.explain(&mark, "fails to acquire")
 	case workload.Releasing:
 		m.log(&mark, releasing, history.Event{Type: history.Invoke, F: history.Release})
 	case workload.Released:
@@ -58,12 +60,20 @@ func (m *member) Mark(mark workload.Mark) {
 	case workload.ReleaseFailed:
 		// The client did leave, so this is not a release that did not happen.
 		m.log(&mark, released, history.Event{Type: history.Info, F: history.Release})
-		m.explain(&mark, "release fails")
+		m.explain(&mark, "fails to release")
 	case workload.Lost:
 		m.log(&mark, holding, history.Event{Type: history.Info, F: history.Lost})
-		m.explain(&mark, "lost signal fires")
-	case workload.BuildFailed:
-		m.explain(&mark, "lock cannot be built")
+		m.explain(&mark, "is told that the lock is lost")
+	case workload.Silent:
+		m.stage.report(history.LossNotice, m.name(mark.Thread)+" has learnt that its session ended, and its lost signal stays silent", nil)
+	case workload.Failed:
+		m.tell(mark.Thread, mark.Text+": "+mark.Err)
+		m.explain(&mark, mark.Text)
+	case workload.Saw:
+		m.view = mark.Text
+		m.tell(mark.Thread, "sees ["+mark.Text+"] online")
+	case workload.Noted:
+		m.tell(mark.Thread, mark.Text)
 	case workload.RoundsDone:
 		m.roundsDone++
 	case workload.Finished:
@@ -75,6 +85,11 @@ func (m *member) Mark(mark workload.Mark) {
 // log moves a task to a new state, and adds the event for each of the recipe's locks.
 func (m *member) log(mark *workload.Mark, state taskState, event history.Event) {
 	t := &m.tasks[mark.Task-1]
+	if state == waiting {
+		m.waiters = append(m.waiters, mark.Task)
+	} else if i := slices.Index(m.waiters, mark.Task); i >= 0 {
+		m.waiters = slices.Delete(m.waiters, i, i+1)
+	}
 	t.state, t.err = state, mark.Err
 	event.Process, event.Mode, event.Error = m.name(mark.Thread), mark.Mode, mark.Err
 	cast := m.stage.cast
@@ -99,11 +114,23 @@ func (s *Stage) log(m *member, event history.Event, reentry bool) {
 	s.record(step)
 }
 
-func (m *member) label(id znode.SessionID) string {
+// tell adds something that a thread did to the story.
+func (m *member) tell(thread int, text string) {
+	m.stage.record(scenario.Step{Kind: scenario.Note, Client: m.id, Process: m.name(thread), Text: text})
+}
+
+func (m *member) session(id znode.SessionID) *session {
 	for i := len(m.sessions) - 1; i >= 0; i-- {
 		if m.sessions[i].id == id {
-			return m.sessions[i].label
+			return &m.sessions[i]
 		}
+	}
+	return nil
+}
+
+func (m *member) label(id znode.SessionID) string {
+	if s := m.session(id); s != nil {
+		return s.label
 	}
 	return endedSession
 }
@@ -113,7 +140,7 @@ func (m *member) explain(mark *workload.Mark, what string) {
 	if mark.Limited || m.disturbed || m.stage.disturbed {
 		return
 	}
-	summary := fmt.Sprintf("%s's %s, and no fault explains it", m.name(mark.Thread), what)
+	summary := fmt.Sprintf("%s %s, and no fault explains it", m.name(mark.Thread), what)
 	if mark.Err != "" {
 		summary += ": " + mark.Err
 	}

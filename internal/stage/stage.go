@@ -31,6 +31,7 @@ type Stage struct {
 	members []member // from client 1
 	history []history.Event
 	claims  []claim
+	store   workload.Store
 	// details belong to the violations that were reported into the history.
 	details map[history.Property][]string
 	// disturbed is set once a fault has struck that could explain any client's error.
@@ -51,13 +52,18 @@ type member struct {
 	sessions  []session
 	// tasks are its acquires, from task 1.
 	tasks []task
+	// waiters are the numbers of those that have yet to return.
+	waiters []int
 	// roundsDone and finished count its threads that have come so far.
 	roundsDone, finished int
+	// view is whom it last saw in the registry.
+	view string
 }
 
 type session struct {
 	id    znode.SessionID
 	label string
+	ended bool
 }
 
 // Reset starts a run, with the memory of the last one. Steps are kept if record is set.
@@ -70,9 +76,10 @@ func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
 	*s = Stage{cast: cast, engine: engine, pool: s.pool, members: members, history: s.history[:0], claims: s.claims[:0]}
 	for i := range members {
 		m := &members[i]
-		*m = member{stage: s, id: i + 1, sessions: m.sessions[:0], tasks: m.tasks[:0]}
+		*m = member{stage: s, id: i + 1, sessions: m.sessions[:0], tasks: m.tasks[:0], waiters: m.waiters[:0]}
 		m.part = cast.Part(m.id, m)
 	}
+	s.store = workload.NewStore(cast.Clients * cast.Threads * cast.Rounds)
 	if record {
 		s.recorder = &recorder{}
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"errors"
+	"time"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
@@ -17,6 +18,8 @@ type actor struct {
 	// lock was built on handle, and is nil until it is needed.
 	lock   recipes.Lock
 	handle *client.Handle
+	// registry is the state of the workloads of that name.
+	registry *registry
 }
 
 // grip is a successful acquire, to be released.
@@ -38,21 +41,27 @@ func (a *actor) mark(m Mark) {
 	a.World.Mark(m)
 }
 
-func (a *actor) linger(kind client.TimerKind) { a.p.Await(a.p.Linger(kind)) }
+func (a *actor) linger(kind client.TimerKind) { a.p.Await(a.p.Linger(kind, 0)) }
+
+// connect returns a handle that has a session, in place of a dead one if need be.
+func (a *actor) connect() *client.Handle {
+	for {
+		if a.p.Handle().Dead() {
+			a.p.Reopen()
+		}
+		if h := a.p.Handle(); h.AwaitSession(recipes.Limit{}) == nil && !h.Dead() {
+			return h
+		}
+	}
+}
 
 // build makes sure that there is a lock on a live handle.
 func (a *actor) build() {
 	for a.lock == nil || a.handle.Dead() {
-		if a.p.Handle().Dead() {
-			a.p.Reopen()
-		}
-		a.lock, a.handle = nil, a.p.Handle()
-		if a.handle.AwaitSession(recipes.Limit{}) != nil || a.handle.Dead() {
-			continue
-		}
+		a.lock, a.handle = nil, a.connect()
 		lock, err := a.Recipe.New(a.handle, LockPath)
 		if err != nil {
-			a.mark(Mark{Kind: BuildFailed, Err: err.Error()})
+			a.mark(Mark{Kind: Failed, Text: "fails to build its lock", Err: err.Error()})
 			a.linger(client.Backoff)
 			continue
 		}
@@ -72,22 +81,22 @@ func (a *actor) side(mode history.Mode) recipes.Lock {
 }
 
 // patience is how a thread limits an acquire.
-type patience uint8
+type patience struct {
+	timed, cancelled bool
+	// length is the timeout; the engine chooses if it is zero.
+	length time.Duration
+}
 
-const (
-	blocking patience = iota
-	timed
-	cancelled
-)
+var blocking = patience{}
 
 // choosePatience picks among the ways that the recipe honours.
 func (a *actor) choosePatience() patience {
 	ways := append(make([]patience, 0, 3), blocking)
 	if a.Recipe.Timed && !a.p.Quiet.Fired() {
-		ways = append(ways, timed)
+		ways = append(ways, patience{timed: true})
 	}
 	if a.Recipe.Cancellable && !a.p.Quiet.Fired() {
-		ways = append(ways, cancelled)
+		ways = append(ways, patience{cancelled: true})
 	}
 	return ways[a.p.Choose(client.DrawLimit, len(ways))]
 }
@@ -108,10 +117,10 @@ func (a *actor) acquire(mode history.Mode, patience patience) *grip {
 // attempt calls Acquire once. With outer, it is a re-entry of that grip.
 func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *grip, limited bool) {
 	var limit recipes.Limit
-	if patience != blocking && !a.p.Quiet.Fired() {
-		timer := a.p.Linger(client.Patience)
+	if (patience.timed || patience.cancelled) && !a.p.Quiet.Fired() {
+		timer := a.p.Linger(client.Patience, patience.length)
 		defer timer.Stop()
-		if patience == timed {
+		if patience.timed {
 			limit.Deadline = timer
 		} else {
 			limit.Cancel = timer
@@ -137,7 +146,9 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 		g.token, g.hasToken = fencing.Token(), true
 	}
 	if losable, ok := g.lock.(recipes.Losable); ok {
-		g.lost = losable.Lost()
+		if g.lost = losable.Lost(); g.lost == nil {
+			g.lost = &recipes.Latch{}
+		}
 	}
 	a.mark(g.mark(Acquired))
 	return g, false
@@ -151,17 +162,31 @@ func (g *grip) mark(kind MarkKind) Mark {
 }
 
 // work keeps the lock for a while, and reports false if it was lost meanwhile.
-func (a *actor) work(g *grip) bool {
+// The engine chooses the length if it is zero.
+func (a *actor) work(g *grip, length time.Duration) bool {
 	if !g.told {
-		timer := a.p.Linger(client.Work)
-		recipes.Await(a.handle, timer, g.lost)
-		timer.Stop()
+		a.awaitLoss(g, a.p.Linger(client.Work, length))
 	}
 	return a.stillHolds(g)
 }
 
+func (a *actor) awaitLoss(g *grip, timer *client.Timer) {
+	recipes.Await(a.handle, timer, g.lost)
+	timer.Stop()
+}
+
+// stillHolds is false once the lost signal has fired. If the client knows that
+// the session is over, the signal has one session timeout in which to do so.
 func (a *actor) stillHolds(g *grip) bool {
-	if !g.told && g.lost != nil && g.lost.Fired() {
+	if g.lost == nil || g.told {
+		return !g.told
+	}
+	if h := a.handle; !g.lost.Fired() && (h.Dead() || znode.SessionID(h.SessionID()) != g.session || g.session == 0) {
+		if a.awaitLoss(g, a.p.Linger(client.Exact, h.Timeout())); !g.lost.Fired() {
+			a.mark(g.mark(Silent))
+		}
+	}
+	if g.lost.Fired() {
 		g.told = true
 		a.mark(g.mark(Lost))
 	}

@@ -28,16 +28,16 @@ func hold(a *actor) {
 	if g == nil {
 		return
 	}
-	if a.Recipe.Reentrant && a.p.Choose(client.DrawReentry, 2) == 1 && a.work(g) {
+	if a.Recipe.Reentrant && a.p.Choose(client.DrawReentry, 2) == 1 && a.work(g, 0) {
 		if inner, _ := a.attempt(mode, blocking, g); inner != nil {
 			a.release(inner)
 		}
 	}
-	if a.work(g) && use == downgrade {
+	if a.work(g, 0) && use == downgrade {
 		if reading, _ := a.attempt(history.Shared, blocking, nil); reading != nil {
 			a.release(g)
 			g = reading
-			a.work(g)
+			a.work(g, 0)
 		}
 	}
 	a.release(g)

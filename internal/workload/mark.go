@@ -20,8 +20,13 @@ const (
 	ReleaseFailed
 	// Lost says that the lock's lost signal has fired.
 	Lost
-	// BuildFailed says that the recipe's New returned an error.
-	BuildFailed
+	// Silent says that it has not, long after the client learnt that the session ended.
+	Silent
+	// Failed says that something other than an acquire or a release returned an error.
+	Failed
+	// Saw gives a client's view of the registry, in Text. Noted has a Text for the story.
+	Saw
+	Noted
 	// RoundsDone says that a thread is waiting for the faults to end, and Finished that it has ended.
 	RoundsDone
 	Finished
@@ -43,18 +48,20 @@ type Mark struct {
 	// Err is the text of an error, and Limited says that a timeout or cancellation explains it.
 	Err     string
 	Limited bool
+	Text    string
 }
 
 var markTexts = [...]string{
 	Acquiring: "calls acquire", Acquired: "holds the lock", AcquireFailed: "fails to acquire",
 	Releasing: "calls release", Released: "has released", ReleaseFailed: "fails to release",
-	Lost: "is told that the lock is lost", BuildFailed: "fails to build its lock",
+	Lost: "is told that the lock is lost", Silent: "is not told that the lock is lost",
+	Failed: "", Saw: "sees online: ", Noted: "",
 	RoundsDone: "waits for the faults to end", Finished: "is done",
 }
 
 // String is the mark as a line of a trace.
 func (m Mark) String() string {
-	text := markTexts[m.Kind]
+	text := markTexts[m.Kind] + m.Text
 	if m.Thread > 0 {
 		text = fmt.Sprintf("thread %d %s", m.Thread+1, text)
 	}

@@ -4,6 +4,8 @@
 package workload
 
 import (
+	"fmt"
+
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes"
@@ -17,10 +19,38 @@ type Workload struct {
 	Name    string
 	Summary string
 	round   func(*actor)
+	// guards is set when the lock protects data, and so has to be exclusive.
+	guards bool
+	// lockless is set when the recipe only lends its client profile.
+	lockless bool
 }
+
+// Default is the workload of a scenario that names none.
+const Default = "hold"
 
 var workloads = []*Workload{
 	{Name: "hold", Summary: "take the lock, keep it a while, release it", round: hold},
+	{Name: "counter", Summary: "add one to a counter outside ZooKeeper, fenced if there is a token", round: counter, guards: true},
+	{Name: "orders", Summary: "take an item from stock, with a new lock for each order and a 3 s limit", round: order, guards: true},
+	{Name: "tickets", Summary: "sell a ticket, which takes 1 s, with a 3 s limit on the lock", round: sellTicket, guards: true},
+	{Name: "tickets-unchecked", Summary: "tickets as published: sell even if the limit ran out", round: sellTicketRegardless, guards: true},
+	{Name: "registry", Summary: "no lock: go on and off line in /servers and watch it, as published", round: publishedRegistry, lockless: true},
+	{Name: "registry-repaired", Summary: "registry, surviving errors and expiry", round: repairedRegistry, lockless: true},
+}
+
+// TakesLocks is false for a workload that has no use for the recipe's lock.
+func (w *Workload) TakesLocks() bool { return !w.lockless }
+
+// Suits says why the workload cannot run on a recipe with that many threads, if so.
+func (w *Workload) Suits(recipe *recipes.Recipe, threads int) error {
+	switch {
+	case w.guards && recipe.Permits > 1:
+		return fmt.Errorf("%s needs an exclusive lock, and %s has %d permits", w.Name, recipe.Name, recipe.Permits)
+	case w.lockless && threads > 1:
+		return fmt.Errorf("%s runs one thread a client, not %d", w.Name, threads)
+	default:
+		return nil
+	}
 }
 
 // All lists the workloads.
@@ -41,6 +71,7 @@ func Lookup(name string) (*Workload, error) {
 
 // Part is one client's share of a run.
 type Part struct {
+	Name     string
 	Workload *Workload
 	Recipe   *recipes.Recipe
 	Threads  int
@@ -52,6 +83,8 @@ type Part struct {
 // World is the engine, as a workload sees it.
 type World interface {
 	Mark(Mark)
+	// Access applies an operation of a thread to the one Store, at once.
+	Access(thread int, op StoreOp) StoreResult
 }
 
 // Play runs the part on p, as its main thread.

@@ -75,6 +75,16 @@ func (w Watch) Hears(event Event) bool {
 	return (event.Type == NodeDeleted || forChildren == (w.Kind == ChildWatch)) && w.Path == event.Path
 }
 
+// FiredBy reports whether a change to the tree, or its parent's notice of it, uses up w.
+func (w Watch) FiredBy(change Event) bool {
+	if w.Kind == ChildWatch && change.Type != NodeDataChanged {
+		if parent, _ := Split(change.Path); parent == w.Path {
+			return true
+		}
+	}
+	return w.Hears(change)
+}
+
 // WatchList is the argument of setWatches.
 type WatchList struct {
 	// Since is the last zxid that the client saw.

@@ -63,8 +63,10 @@ type Step struct {
 	// Draws are the random numbers and clock readings that the client took in response.
 	Draws []int64 `json:"draws,omitempty"`
 
-	Deed *Deed  `json:"did,omitempty"`
-	Text string `json:"text,omitempty"`
+	Deed *Deed `json:"did,omitempty"`
+	// Text is a line of the story, about Process if that is set.
+	Process string `json:"process,omitempty"`
+	Text    string `json:"text,omitempty"`
 }
 
 // Deed is a history event, as a story needs it.

@@ -12,12 +12,15 @@ import (
 	"github.com/zksim/zksim/sim/internal/network"
 )
 
-// The network, as it carries this package's messages.
 type (
+	// Network carries this package's messages.
 	Network = network.Network[Message]
-	Node    = network.Node[Message]
-	End     = network.End[Message]
-	Cut     = network.Cut[Message]
+	// Node is a machine on it.
+	Node = network.Node[Message]
+	// End is one end of a connection on it.
+	End = network.End[Message]
+	// Cut stops some of its traffic.
+	Cut = network.Cut[Message]
 )
 
 // Config is the part of zoo.cfg that is modelled, and the speed of the disks.

@@ -90,7 +90,7 @@ func (m *Message) details() string {
 		}
 		return fmt.Sprintf("session %v, timeout %v", m.Session, m.Timeout)
 	case Request:
-		return m.Call.Request.String()
+		return m.Call.String()
 	case Response:
 		return describeReply(&m.Call.Reply)
 	case Notification:

@@ -65,9 +65,10 @@ func (w *Witness) checkNoneMissed(zxid znode.Zxid) {
 			continue
 		}
 		for _, change := range log[i].Changes {
-			unfired := znode.Watches(w.watches)
-			if events := unfired.Trigger(change, nil); len(events) > 0 {
-				w.monitor.breach("a reply at %v came before the event %v of %v", zxid, events[0], log[i].Zxid)
+			for _, watch := range w.watches {
+				if watch.FiredBy(change) {
+					w.monitor.breach("a reply at %v came before the event %v of %v", zxid, change, log[i].Zxid)
+				}
 			}
 		}
 	}
