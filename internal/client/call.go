@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-zookeeper/zk"
@@ -12,12 +13,17 @@ import (
 // Call is one request of a process.
 type Call struct {
 	znode.Call
-	task *Task
+	// Refusal is a real server's error that has no znode.Code, such as zk.ErrNoAuth.
+	// A host sets it, and then feeds any code that is not Answered.
+	Refusal error
+	task    *Task
 	// reply is nil when no server answered.
 	reply *znode.Reply
 	err   znode.Code
 	done  bool
-	watch watch
+	// watch is set if the call left one. Usually it is ownWatch, which saves an allocation.
+	watch    *watch
+	ownWatch watch
 }
 
 // Fired reports whether the call is over. An engine need not send one that is.
@@ -40,7 +46,7 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 	call.err = reply.Err
 	h := p.handle
 	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
-		h.watchers = append(h.watchers, watcher{watch, &call.watch, call})
+		call.watch = h.listen(watch, call)
 		if call.task != nil {
 			call.task.lastWatch = call
 		}
@@ -57,7 +63,7 @@ func (h *Handle) do(request znode.Request) (call *Call, err error) {
 		h.p.enter()
 		return nil, zk.ErrInvalidPath
 	}
-	if !h.p.Profile.Supervises || h.p.thread().retrying {
+	if !h.p.Profile.Retries || h.p.thread().retrying {
 		return h.try(&request)
 	}
 	err = h.Retry(func() (err error) {
@@ -94,14 +100,14 @@ func (h *Handle) try(request *znode.Request) (*Call, error) {
 		return nil, err
 	}
 	if !call.err.Answered() {
-		return nil, call.err.Err()
+		return nil, cmp.Or(call.Refusal, call.err.Err())
 	}
 	return call, call.err.Err()
 }
 
 // Retry implements recipes.Client. As in Curator, nested loops share one count.
 func (h *Handle) Retry(f func() error) error {
-	if !h.p.Profile.Supervises {
+	if !h.p.Profile.Retries {
 		return f()
 	}
 	t := h.p.thread()

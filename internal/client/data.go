@@ -79,7 +79,7 @@ func (h *Handle) exists(path string, watch bool) (bool, recipes.Stat, recipes.Wa
 	if err != nil && !errors.Is(err, zk.ErrNoNode) {
 		return false, nil, nil, err
 	}
-	return err == nil, call, &call.watch, nil
+	return err == nil, call, call.watch, nil
 }
 
 // Get implements recipes.Client.
@@ -98,7 +98,7 @@ func (h *Handle) get(path string, watch bool) ([]byte, recipes.Stat, recipes.Wat
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return bytes.Clone(call.reply.Node.Data()), call, &call.watch, nil
+	return bytes.Clone(call.reply.Node.Data()), call, call.watch, nil
 }
 
 // Children implements recipes.Client.
@@ -117,7 +117,7 @@ func (h *Handle) children(path string, watch bool) ([]string, recipes.Stat, reci
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return call.reply.Node.AppendChildren(nil), call, &call.watch, nil
+	return call.reply.Node.AppendChildren(nil), call, call.watch, nil
 }
 
 // Survey implements recipes.Client.
@@ -138,5 +138,5 @@ func (h *Handle) survey(path string, rule recipes.Rule, watch bool) (recipes.Ans
 		return recipes.Answer{}, nil, err
 	}
 	h.p.names = call.reply.Node.AppendChildren(h.p.names[:0])
-	return rule(h.p.names, own), &call.watch, nil
+	return rule(h.p.names, own), call.watch, nil
 }

@@ -77,6 +77,18 @@ func (p *Process) Feed(in *Input) {
 	p.runThreads()
 }
 
+// Spawn adds a thread from outside the process. It starts at the next Feed or Wake.
+func (p *Process) Spawn(body func()) { p.spawn(body, nil) }
+
+// Wake runs the threads after a Spawn, or after the host has fired a signal of its own.
+func (p *Process) Wake() {
+	p.spins = 0
+	p.runThreads()
+}
+
+// Threads counts the threads that have not returned.
+func (p *Process) Threads() int { return len(p.threads) }
+
 // Handle is the current client handle.
 func (p *Process) Handle() *Handle { return p.handle }
 

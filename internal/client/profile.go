@@ -16,10 +16,13 @@ type Profile struct {
 	Renews bool
 	// CarriesCalls sends the calls that are queued at that moment on the new session.
 	CarriesCalls bool
-	// Supervises adds Curator's layer: calls are retried, and a session is given
-	// up once it has been out of reach for its whole timeout.
-	Supervises bool
-	Watchers   WatcherRule
+	// Retries and GivesUp are Curator's layer: calls are retried, and a session is
+	// given up once it has been out of reach for its whole timeout.
+	Retries, GivesUp bool
+	Watchers         WatcherRule
+	// SharesWatchers keeps one of several equal watchers, so that they cannot pile
+	// up in a process that lives long. Handle.Awaiting cannot then tell them apart.
+	SharesWatchers bool
 
 	// FixedPing pings every third of the timeout, not only when idle that long.
 	FixedPing bool
@@ -61,7 +64,7 @@ const (
 var profiles = map[recipes.Profile]*Profile{
 	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true},
 	recipes.Curator: {
-		Renews: true, Supervises: true, RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true,
+		Renews: true, Retries: true, GivesUp: true, RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true,
 	},
 	recipes.Go: {
 		Renews: true, CarriesCalls: true, Watchers: HearExpiry,

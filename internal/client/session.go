@@ -111,6 +111,17 @@ func (h *Handle) Awaiting(task int, change znode.Event) bool {
 	})
 }
 
+// listen registers a call's watcher, and returns the watch for its next event.
+func (h *Handle) listen(on znode.Watch, call *Call) *watch {
+	if h.p.Profile.SharesWatchers {
+		if i := slices.IndexFunc(h.watchers, func(w watcher) bool { return w.Watch == on }); i >= 0 {
+			return h.watchers[i].next
+		}
+	}
+	h.watchers = append(h.watchers, watcher{on, &call.ownWatch, call})
+	return &call.ownWatch
+}
+
 func (h *Handle) notify(event znode.Event) {
 	h.watchers = slices.DeleteFunc(h.watchers, func(w watcher) bool {
 		hears := w.Hears(event)
@@ -128,7 +139,7 @@ func (h *Handle) connected(session znode.SessionID, timeout time.Duration) {
 
 func (h *Handle) disconnected() {
 	h.change(zk.StateDisconnected)
-	if h.p.Profile.Supervises {
+	if h.p.Profile.GivesUp {
 		h.giveUp = h.p.startTimer(Exact, h.timeout)
 		h.giveUp.then = h.expired
 	}

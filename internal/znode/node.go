@@ -46,6 +46,26 @@ func newNode(c content) *Node {
 	return &both.Node
 }
 
+// Observed is a node as a real server's reply shows it. Data or children that
+// the reply lacks are blank, and serve only to be counted by Stat.
+func Observed(stat *zk.Stat, data []byte, names []string) *Node {
+	if data == nil && stat.DataLength > 0 {
+		data = make([]byte, stat.DataLength)
+	}
+	n := newNode(content{
+		data: data, czxid: Zxid(stat.Czxid), mzxid: Zxid(stat.Mzxid), ctime: stat.Ctime, mtime: stat.Mtime,
+		owner: SessionID(stat.EphemeralOwner), version: stat.Version,
+	})
+	n.pzxid, n.created = Zxid(stat.Pzxid), int32(uint32(stat.Cversion+stat.NumChildren)/2)
+	if names == nil {
+		n.children = make([]*Node, stat.NumChildren)
+	}
+	for _, name := range names {
+		n.children = append(n.children, newNode(content{name: name}))
+	}
+	return n
+}
+
 // Data is the node's data, which the caller must not change.
 func (n *Node) Data() []byte { return n.data }
 
