@@ -79,12 +79,15 @@ func (j *Judgement) add(v *Violation) {
 func (v Violation) last() int { return v.Events[len(v.Events)-1] }
 
 // Verdict decides property p, or all of them if p is empty. Fail comes with the
-// earliest violation that p covers, and Inconclusive with a reason.
+// gravest violation that p covers, and Inconclusive with a reason.
 func (j Judgement) Verdict(p Property) (v Verdict, violation *Violation, reason string) {
 	for i := range j.Violations {
-		if p.Covers(j.Violations[i].Property) {
-			return Fail, &j.Violations[i], ""
+		if v := &j.Violations[i]; p.Covers(v.Property) && (violation == nil || v.Property.graverThan(violation.Property)) {
+			violation = v
 		}
+	}
+	if violation != nil {
+		return Fail, violation, ""
 	}
 	switch {
 	case j.malformed != "":

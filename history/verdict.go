@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/names"
@@ -32,9 +33,14 @@ const (
 	Panic      Property = "panic"       // a panic, or an error that no fault or timeout explains
 )
 
-// Properties lists every property.
+// Properties lists every property, the gravest first. A panic or an orphan stands
+// before the hang that it causes.
 func Properties() []Property {
-	return []Property{Exclusion, Resource, Fencing, Orphan, Progress, LossNotice, Fairness, Herd, Panic}
+	return []Property{Exclusion, Resource, Fencing, LossNotice, Panic, Orphan, Progress, Fairness, Herd}
+}
+
+func (p Property) graverThan(other Property) bool {
+	return slices.Index(Properties(), p) < slices.Index(Properties(), other)
 }
 
 // Covers reports whether a search for p counts a failure of other.

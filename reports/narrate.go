@@ -25,6 +25,8 @@ type narrator struct {
 	current map[int]*sessionStory
 	// holds has, for each process that holds a lock, what it holds.
 	holds map[string][]hold
+	// creators has the client that made each ephemeral node.
+	creators map[string]int
 	// severalLocks is set when the lock's name is worth saying.
 	severalLocks bool
 	quiet        bool
@@ -46,7 +48,7 @@ type sessionStory struct {
 func narrate(steps []scenario.Step) []phrase {
 	n := narrator{
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
-		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
+		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{}, creators: map[string]int{},
 	}
 	lock := ""
 	for i := range steps {
@@ -85,7 +87,7 @@ func (n *narrator) tell() {
 	case scenario.Reply:
 		n.reply()
 	case scenario.Event:
-		n.say(helpful, "hears %s", describeEvent(s.Event))
+		n.say(n.unlessOwn(s.Event.Path, helpful), "hears %s", describeEvent(s.Event))
 	case scenario.Connected:
 		n.connected()
 	case scenario.Disconnected:
@@ -109,6 +111,14 @@ func (n *narrator) tell() {
 		}
 	default:
 	}
+}
+
+// unlessOwn makes light of a client's keeping an eye on its own node.
+func (n *narrator) unlessOwn(path string, w weight) weight {
+	if n.creators[path] == n.step.Client {
+		return routine
+	}
+	return w
 }
 
 func base(path string) string {
@@ -149,6 +159,7 @@ func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 	case call.Op == znode.Create:
 		if session := n.sessions[s.Session]; session != nil && call.Ephemeral() {
 			session.nodes = append(session.nodes, outcome.Path)
+			n.creators[outcome.Path] = s.Client
 		}
 		n.say(needed, "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Delete:
@@ -227,7 +238,7 @@ func (n *narrator) reply() {
 			n.say(needed, "watches the children of %s", call.Path)
 		}
 	case call.Watch:
-		n.say(needed, "watches %s", base(call.Path))
+		n.say(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
 	default:
 		n.say(routine, "calls %v", call)
 	}

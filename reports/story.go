@@ -47,7 +47,7 @@ type sentence struct {
 func Story(steps []scenario.Step) []trace.Line {
 	phrases := narrate(steps)
 	// What led straight to the failure is never routine.
-	for i := max(len(phrases)-3, 0); i < len(phrases); i++ {
+	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
 		phrases[i].weight = max(phrases[i].weight, needed)
 	}
 	sentences := compose(phrases, helpful)
@@ -111,7 +111,7 @@ func joinWithAnd(parts []string) string {
 	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }
 
-var guid = regexp.MustCompile(`(_c_)?([0-9a-f]{4})[0-9a-f]{4}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}`)
+var guid = regexp.MustCompile(`(?:_c_|\b)([0-9a-f]{4})(?:[0-9a-f]{28}|[0-9a-f]{4}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`)
 
 // shorten cuts each GUID in text to its first digits.
-func shorten(text string) string { return guid.ReplaceAllString(text, "$2") }
+func shorten(text string) string { return guid.ReplaceAllString(text, "$1") }

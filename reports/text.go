@@ -68,6 +68,7 @@ func Text(result *scenario.Result, again string) string {
 		p.coverage(result)
 	} else if result.StaleOverlaps > 0 {
 		p.line("")
+		p.line("  search:  %s", count(result.Runs, "run"))
 		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
 	}
 	if again != "" {

@@ -60,10 +60,14 @@ func (b *blow) land() bool {
 		return b.crashServers()
 	case faults.Partition:
 		return b.partition()
-	case faults.DeleteNode, faults.SequenceLimit:
-		return b.interfere()
+	case faults.Delay:
+		return b.delay()
+	case faults.SlowDisk:
+		return b.slowDisk()
+	case faults.ClockSkew:
+		return b.skew()
 	default:
-		return b.slow()
+		return b.interfere()
 	}
 }
 
@@ -131,31 +135,35 @@ func (b *blow) partition() bool {
 	return b.tell("partition of %s %s %s, for %v%s", direction, nodeNames(cut.To), b.For, b.manner())
 }
 
-// slow applies the faults that change a rate: delay, slow-disk and clock-skew.
-func (b *blow) slow() bool {
+func (b *blow) delay() bool {
 	nodes := b.nodes()
-	apply := func(sign int) {
-		for i, node := range nodes {
-			switch by := b.By * time.Duration(sign); b.Kind {
-			case faults.Delay:
-				node.Lag += by
-			case faults.SlowDisk:
-				b.servers[i].SlowDisk(by)
-			default:
-				node.Clock.SetSkew(max(sign, 0) * b.Percent)
-			}
+	add := func(lag time.Duration) {
+		for _, node := range nodes {
+			node.Lag += lag
 		}
 	}
-	apply(+1)
-	b.heal = func() { apply(-1) }
-	switch b.Kind {
-	case faults.Delay:
-		return b.tell("messages of %s take %v longer, for %v", b.By, b.For)
-	case faults.SlowDisk:
-		return b.tell("fsyncs of %s take %v longer, for %v", b.By, b.For)
-	default:
-		return b.tell("the clock of %s runs at %d%%, for %v", 100+b.Percent, b.For)
+	add(b.By)
+	b.heal = func() { add(-b.By) }
+	return b.tell("messages of %s take %v longer, for %v", b.By, b.For)
+}
+
+func (b *blow) slowDisk() bool {
+	add := func(extra time.Duration) {
+		for _, s := range b.servers {
+			s.SlowDisk(extra)
+		}
 	}
+	add(b.By)
+	b.heal = func() { add(-b.By) }
+	return b.tell("fsyncs of %s take %v longer, for %v", b.By, b.For)
+}
+
+func (b *blow) skew() bool {
+	for _, node := range b.nodes() {
+		node.Clock.Skew(b.Percent, b.For)
+	}
+	b.heal = func() {}
+	return b.tell("the clock of %s runs at %d%%, for %v", 100+b.Percent, b.For)
 }
 
 // interfere acts on the tree from outside. The story tells of it when it commits.

@@ -40,42 +40,53 @@ func (r *run) inspect() {
 	switch {
 	case r.injector.unsettled > 0:
 	case r.ensemble.Leader() == nil:
-		r.awaitLeader()
+		r.awaitEnsemble("no leader is elected")
 	case !r.quiet:
 		// A newcomer might happen to end a hang, so one that is certain ends the run.
 		if r.stage.RoundsDone() || r.overdue() {
 			r.beginQuiet()
 		} else {
-			r.over = r.asleep()
+			r.giveUpIf(r.asleep())
 		}
 	case r.stage.Finished():
 		if r.finished == 0 {
 			r.finished = r.loop.Now()
 		}
-		// A node that is still there may be on its way out, or in a session that is.
-		r.over = r.stage.Tidy() || r.since(r.finished) >= 2*r.regime.session
+		// A node that is still there may be on its way out.
+		if r.over = r.stage.Tidy(); !r.over {
+			r.giveUpIf(r.since(r.finished) >= 2*r.regime.session)
+		}
 	default:
-		r.over = r.overdue() || r.asleep()
+		r.giveUpIf(r.overdue() || r.asleep())
 	}
 }
 
 // since is the time that has passed, undisturbed, since a moment.
 func (r *run) since(moment time.Duration) time.Duration { return r.loop.Now() - max(moment, r.settled) }
 
-// awaitLeader allows for the longest pause between votes, and for several
+// giveUpIf ends a run that is going nowhere, unless the ensemble still owes it an expiry.
+func (r *run) giveUpIf(hopeless bool) {
+	if hopeless && r.stage.HasDyingSession() {
+		r.awaitEnsemble("an abandoned session does not expire")
+	} else {
+		r.over = hopeless
+	}
+}
+
+// awaitEnsemble allows for the longest pause between votes, and for several
 // elections that each fail only after initLimit.
-func (r *run) awaitLeader() {
+func (r *run) awaitEnsemble(complaint string) {
 	timing := &r.cast.Timing
-	if r.since(0) > 10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
-		r.stalled, r.over = errors.New("no leader is elected once the faults are over"), true
+	if r.since(r.progressed) > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
+		r.stalled, r.over = errors.New(complaint + " once the faults are over"), true
 	}
 }
 
 // overdue reports whether the clients have had far longer than any back-off, and got nowhere.
-func (r *run) overdue() bool {
-	regime := &r.regime
-	allowance := 3*time.Minute + 10*regime.session + 2*regime.work.longest() + regime.think.longest()
-	return r.since(r.progressed) > allowance
+func (r *run) overdue() bool { return r.since(r.progressed) > r.allowance() }
+
+func (r *run) allowance() time.Duration {
+	return 3*time.Minute + 10*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
 }
 
 // asleep reports whether nothing is left that could wake a client.

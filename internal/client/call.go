@@ -47,9 +47,6 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 	h := p.handle
 	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
 		call.watch = h.listen(watch, call)
-		if call.task != nil {
-			call.task.lastWatch = call
-		}
 	}
 	if call.task != nil && reply.Err.Answered() {
 		call.task.session, call.task.sessionsEnded = h.session, p.sessionsEnded
@@ -92,7 +89,7 @@ func (h *Handle) try(request *znode.Request) (*Call, error) {
 	call := &Call{task: t.task}
 	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
 	if t.task != nil {
-		call.Caller.Task = t.task.ID
+		call.Caller.Task, t.task.lastCall = t.task.ID, call
 	}
 	p.calls = append(p.calls, call)
 	p.host.Send(call)

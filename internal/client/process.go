@@ -155,8 +155,7 @@ type Task struct {
 	// session answered its last data call, when sessionsEnded had this value.
 	session       znode.SessionID
 	sessionsEnded int
-	// lastWatch is its last call that set a watch.
-	lastWatch *Call
+	lastCall      *Call
 }
 
 // BeginTask ties the running thread's calls to a new task.

@@ -98,14 +98,14 @@ func (h *Handle) WatchList() *znode.WatchList {
 }
 
 // Awaiting reports whether a task is waiting on a watch that change will fire:
-// one that a thread is blocked on, or else the last that the task set.
+// one that a thread is blocked on, or that the task's last call set.
 func (h *Handle) Awaiting(task int, change znode.Event) bool {
 	return slices.ContainsFunc(h.watchers, func(w watcher) bool {
 		owner := w.setBy.task
 		if owner == nil || owner.ID != task || !w.FiredBy(change) {
 			return false
 		}
-		return owner.lastWatch == w.setBy || slices.ContainsFunc(h.p.threads, func(t *thread) bool {
+		return owner.lastCall == w.setBy || slices.ContainsFunc(h.p.threads, func(t *thread) bool {
 			return slices.ContainsFunc(t.signals, func(s recipes.Signal) bool { return s == recipes.Signal(w.next) })
 		})
 	})

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -70,11 +73,33 @@ func (d *director) send(step *scenario.Step) (Answer, error) {
 			return Answer{}, fmt.Errorf("%s %w", d.cast.Name(step.Client), err)
 		}
 		conn = d.newest[step.Session]
+		if number, wrapped := wrappedNumber(step); wrapped && conn != nil {
+			return d.createWrapped(conn, request, number)
+		}
 	}
 	if conn == nil {
 		return Answer{}, errors.New("its connection was never opened, or its session has ended")
 	}
 	return conn.Do(request)
+}
+
+// wrappedNumber is the sequence number that a create got, if that was negative.
+func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
+	if step.Outcome == nil || step.Call.Op != znode.Create {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(strings.TrimPrefix(step.Outcome.Path, step.Call.Path), 10, 32)
+	return int32(n), err == nil && n < 0
+}
+
+// createWrapped moves the counter for one create. The number only wraps while
+// creates overlap in the leader's pipeline, and here they go one at a time.
+func (d *director) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
+	dir, _ := znode.Split(request.Path)
+	_, before := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
+	answer, err := conn.Do(request)
+	_, after := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)
+	return answer, cmp.Or(before, err, after)
 }
 
 // zxidHere translates a recorded zxid.

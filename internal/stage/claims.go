@@ -83,6 +83,19 @@ func (s *Stage) sessionEnded(id znode.SessionID) {
 	}
 }
 
+// HasDyingSession reports whether a session that no client uses has yet to expire.
+func (s *Stage) HasDyingSession() bool {
+	for i := range s.members {
+		m := &s.members[i]
+		for _, session := range m.sessions {
+			if !session.ended && (m.crashed || m.process.Handle().Dead() || int64(session.id) != m.process.Handle().SessionID()) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Claim is the path of a client's oldest node, or "" if it has none.
 func (s *Stage) Claim(id int) string {
 	for i := range s.claims {

@@ -1,12 +1,14 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -57,22 +59,27 @@ func (s *Stage) describeWait(m *member, task int) string {
 			text = "has " + c.path
 		}
 	}
-	watched := m.process.Handle().WatchList()
+	watched := cmp.Or(m.process.Handle().WatchList(), &znode.WatchList{})
 	switch {
 	case m.process.Handle().Dead():
 		return "waits on a handle whose session has expired"
 	case !m.process.Idle():
 		return text + " and keeps trying"
-	case watched == nil:
-		return text + " and waits, but watches nothing"
 	}
 	var targets []string
 	for watch := range watched.All() {
-		target := watch.Path
-		if i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == target }); i >= 0 {
-			target += " (" + s.claims[i].member.name(s.claims[i].state().thread) + "'s)"
+		i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == watch.Path })
+		switch {
+		case i < 0 && watch.Kind == znode.ChildWatch:
+			targets = append(targets, "the children of "+watch.Path)
+		case i < 0:
+			targets = append(targets, watch.Path+" (which no acquire owns now)")
+		case s.claims[i].member != m || s.claims[i].task != task:
+			targets = append(targets, watch.Path+" ("+s.claims[i].member.name(s.claims[i].state().thread)+"'s)")
 		}
-		targets = append(targets, target)
+	}
+	if len(targets) == 0 {
+		return text + " and waits, but watches no other node"
 	}
 	return text + " and waits on " + strings.Join(targets, ", ")
 }

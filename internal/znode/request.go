@@ -65,7 +65,8 @@ const (
 	// SweepContainer is the leader's removal of an empty container.
 	SweepContainer
 	// SetCounter moves a node's sequence counter to Request.Version. It stands
-	// for the two thousand million creates that would take it there.
+	// for the two thousand million creates that would take it there or, if
+	// that is negative, for those that would share the leader's pipeline at the limit.
 	SetCounter
 )
 

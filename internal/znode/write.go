@@ -65,7 +65,9 @@ func (w *writer) update(request *Request) Reply {
 		return Reply{Err: NoNode}
 	case request.Op == SetCounter:
 		changed := *node
-		changed.created = max(node.created, request.Version)
+		if request.Version < 0 || request.Version > node.created {
+			changed.created = request.Version
+		}
 		w.tree = w.tree.with(path, &changed)
 	case request.Version != AnyVersion && request.Version != node.version:
 		return Reply{Err: BadVersion}

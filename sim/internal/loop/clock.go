@@ -5,30 +5,31 @@ import "time"
 // Clock is one node's time. It can run fast or slow, and the node can be frozen.
 type Clock struct {
 	loop *Loop
-	// The clock read `reading` at the loop's time `since`, and has run at
-	// 100+skew percent from then on.
-	since, reading time.Duration
-	skew           int64
-	frozenUntil    time.Duration
+	// The clock read `reading` at the loop's time `since`. It runs at `rate`
+	// percent from then to `until`, and true after that.
+	since, until, reading time.Duration
+	rate                  time.Duration
+	frozenUntil           time.Duration
 }
 
 // NewClock returns a clock that is ahead of the loop by offset.
 func NewClock(l *Loop, offset time.Duration) Clock {
-	return Clock{loop: l, since: l.now, reading: l.now + offset}
+	return Clock{loop: l, since: l.now, until: l.now, reading: l.now + offset}
 }
 
 // Now reads the clock.
 func (c *Clock) Now() time.Duration {
-	elapsed := c.loop.now - c.since
-	if c.skew != 0 {
-		elapsed += elapsed * time.Duration(c.skew) / 100
+	now := c.loop.now
+	if c.until == c.since {
+		return c.reading + now - c.since
 	}
-	return c.reading + elapsed
+	return c.reading + (min(now, c.until)-c.since)*c.rate/100 + max(now-c.until, 0)
 }
 
-// SetSkew makes the clock run faster by percent, or slower when that is negative.
-func (c *Clock) SetSkew(percent int) {
-	c.reading, c.since, c.skew = c.Now(), c.loop.now, int64(percent)
+// Skew makes the clock run faster by percent for d, or slower if that is
+// negative. Timers that are already set keep their time.
+func (c *Clock) Skew(percent int, d time.Duration) {
+	c.reading, c.since, c.until, c.rate = c.Now(), c.loop.now, c.loop.now+d, time.Duration(100+percent)
 }
 
 // Freeze stops the node, but not its clock, for d: whatever falls due waits.
@@ -45,11 +46,14 @@ func (c *Clock) Postpone(event Event) bool {
 
 // Deadline is the loop's time when d will have passed on this clock.
 func (c *Clock) Deadline(d time.Duration) time.Duration {
-	if c.skew != 0 {
-		rate := time.Duration(100 + c.skew)
-		d = (d*100 + rate - 1) / rate
+	now := c.loop.now
+	if now >= c.until {
+		return now + d
 	}
-	return c.loop.now + d
+	if whileSkewed := (c.until - now) * c.rate / 100; d > whileSkewed {
+		return c.until + d - whileSkewed
+	}
+	return now + (d*100+c.rate-1)/c.rate
 }
 
 // Timer calls a function once its time has come. Moving it later is free, which

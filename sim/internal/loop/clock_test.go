@@ -15,7 +15,7 @@ func TestSkewChangesTheRateWithoutAJump(t *testing.T) {
 		skew int
 		want time.Duration
 	}{{0, 107}, {50, 257}, {-20, 337}, {0, 437}} {
-		clock.SetSkew(step.skew)
+		clock.Skew(step.skew, time.Hour)
 		l.RunUntil(l.Now() + 100)
 		if got := clock.Now(); got != step.want {
 			t.Errorf("after 100ns at %+d%% the clock reads %v, want %v", step.skew, got, step.want)
@@ -29,7 +29,7 @@ func TestADeadlineIsNeverEarlyOnASkewedClock(t *testing.T) {
 		l := newLoop(seed)
 		clock := loop.NewClock(l, 0)
 		skew, d := int(l.Below(101))-50, l.Within(time.Minute)
-		clock.SetSkew(skew)
+		clock.Skew(skew, l.Within(2*time.Minute))
 		l.RunUntil(l.Within(time.Minute))
 		start := clock.Now()
 		l.RunUntil(clock.Deadline(d))
@@ -56,9 +56,10 @@ func TestTimer(t *testing.T) {
 		{"hastened", func(t *loop.Timer, _ *loop.Clock) { t.Hasten(20) }, times{30}},
 		{"hastened to later", func(t *loop.Timer, _ *loop.Clock) { t.Hasten(200) }, times{100}},
 		{"stopped and hastened", func(t *loop.Timer, _ *loop.Clock) { t.Stop(); t.Hasten(200) }, times{210}},
-		{"on a fast clock", func(t *loop.Timer, c *loop.Clock) { c.SetSkew(100); t.Reset(100) }, times{60}},
-		{"on a slow clock", func(t *loop.Timer, c *loop.Clock) { c.SetSkew(-50); t.Reset(100) }, times{210}},
-		{"set before a skew", func(_ *loop.Timer, c *loop.Clock) { c.SetSkew(100) }, times{100}},
+		{"on a fast clock", func(t *loop.Timer, c *loop.Clock) { c.Skew(100, time.Hour); t.Reset(100) }, times{60}},
+		{"on a slow clock", func(t *loop.Timer, c *loop.Clock) { c.Skew(-50, time.Hour); t.Reset(100) }, times{210}},
+		{"past the end of a skew", func(t *loop.Timer, c *loop.Clock) { c.Skew(-50, 40); t.Reset(100) }, times{130}},
+		{"set before a skew", func(_ *loop.Timer, c *loop.Clock) { c.Skew(100, time.Hour) }, times{100}},
 		{"frozen briefly", func(_ *loop.Timer, c *loop.Clock) { c.Freeze(50) }, times{100}},
 		{"frozen past it", func(_ *loop.Timer, c *loop.Clock) { c.Freeze(300); c.Freeze(5) }, times{310}},
 	}
