@@ -1,5 +1,7 @@
 package sim
 
+import "github.com/zksim/zksim/internal/znode"
+
 // digest is a running hash of what happens in a run. It is the same on every
 // machine, which hash/maphash is not.
 type digest uint64
@@ -7,6 +9,17 @@ type digest uint64
 func (d *digest) add(value uint64) {
 	mixed := (uint64(*d) ^ value) * 0x9e3779b97f4a7c15
 	*d = digest(mixed ^ mixed>>32)
+}
+
+func (d *digest) addRequest(request *znode.Request) {
+	d.add(uint64(request.Op) | uint64(uint8(request.Flags))<<8 | uint64(uint32(request.Version))<<32)
+	d.addText(request.Path)
+	if len(request.Data) > 0 {
+		d.addText(string(request.Data))
+	}
+	for i := range request.Ops {
+		d.addRequest(&request.Ops[i])
+	}
 }
 
 func (d *digest) addText(text string) {

@@ -97,7 +97,7 @@ func (h *host) brake() time.Duration {
 
 // Send implements client.Host.
 func (h *host) Send(call *client.Call) {
-	h.run.digest.addText(call.Path)
+	h.run.digest.addRequest(&call.Request)
 	h.outbox = append(h.outbox, call)
 }
 

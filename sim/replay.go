@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,19 +39,30 @@ func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Repla
 
 // Run repeats the saved run from its seed if that gives the saved steps, and
 // otherwise makes the clients follow the steps. The verdict is inconclusive
-// when they diverge, or when the saved failure does not come again.
+// when they diverge, or when the saved failure does not come again. An error is
+// an [*EscapeError], or else a fault of the simulator.
 func (p *Replay) Run() (*scenario.Result, error) {
-	if p.saved.Seed != nil {
-		if result, err := p.fromSeed(*p.saved.Seed); result != nil || err != nil {
-			return result, err
-		}
+	guard, err := newGuard(context.Background(), p.cast, 0, repeatFirst)
+	if err != nil {
+		return nil, err
 	}
-	return p.fromSteps()
+	var result *scenario.Result
+	err = guard.Run(guard.worker(func(r *run) (err error) {
+		if p.saved.Seed != nil {
+			result, err = p.fromSeed(r, *p.saved.Seed)
+		}
+		if result == nil && err == nil {
+			result, err = p.fromSteps(&r.stage)
+		}
+		return err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
-func (p *Replay) fromSeed(seed int64) (*scenario.Result, error) {
-	r := &run{}
-	defer r.stage.Close()
+func (p *Replay) fromSeed(r *run, seed int64) (*scenario.Result, error) {
 	again, err := r.simulate(p.cast, seed, detailFor(p.Trace))
 	if err != nil {
 		return nil, err
@@ -71,13 +83,11 @@ func sameSteps(a, b []scenario.Step) (bool, error) {
 	return bytes.Equal(first, second), errors.Join(err1, err2)
 }
 
-func (p *Replay) fromSteps() (*scenario.Result, error) {
-	var s stage.Stage
-	defer s.Close()
+func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
 	cluster := newScriptedCluster(p.cast.Servers, p.Trace)
 	// These are only certain once the clients have had all the time that they want.
 	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, p.saved.Property)
-	divergence := director.Follow(p.cast, &s, cluster, p.saved.Steps, settle)
+	divergence := director.Follow(p.cast, s, cluster, p.saved.Steps, settle)
 	if err := cluster.ensemble.Breach(); err != nil {
 		return nil, fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
 	}

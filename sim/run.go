@@ -114,7 +114,7 @@ func (r *run) Host(id int) client.Host { return &r.hosts[id-1] }
 
 // Marked implements stage.Engine.
 func (r *run) Marked(id int, mark workload.Mark) {
-	r.digest.add(uint64(id)<<8 | uint64(mark.Kind))
+	r.digest.add(uint64(mark.Token)<<24 ^ uint64(id)<<8 ^ uint64(mark.Kind))
 	if r.tracing {
 		r.addLine(r.cast.Name(id), mark.String())
 	}

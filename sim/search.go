@@ -59,39 +59,51 @@ func (b *batch) add(other *batch) {
 }
 
 // Search runs the scenario's seeds in order until one fails. The result does not
-// depend on the number of workers. An error is a fault of the simulator.
+// depend on the number of workers. An error is an [*EscapeError], or else a fault
+// of the simulator.
 func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
-	total := s.runSeeds(ctx)
+	guard, err := newGuard(ctx, s.cast, s.flaw, min(repeatFirst, 1+s.cast.Seeds/repeatEvery))
+	if err != nil {
+		return nil, err
+	}
+	total := s.runSeeds(ctx, guard)
 	if total.err != nil {
 		return nil, total.err
 	}
 	result := &scenario.Result{Scenario: s.cast.Scenario, Coverage: total.Coverage, Verdict: history.Pass}
-	seed := s.cast.Seed
 	if total.failed {
-		result.Verdict, seed = history.Fail, result.FailedSeed()
+		result.Verdict = history.Fail
 	} else if result.Reason = s.doubt(&total); result.Reason != "" {
 		result.Verdict = history.Inconclusive
 	}
 	if !total.failed && !s.Record && !s.Trace {
 		return result, nil
 	}
+	if err := guard.Run(guard.worker(func(r *run) error { return s.record(ctx, guard, r, result) })); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
 
-	r := &run{}
-	defer r.stage.Close()
-	found := specimen{s.cast, seed}
-	if total.failed && !s.KeepWhole {
+// record adds the failing run to a result, shrunk, or else the first run.
+func (s *Simulation) record(ctx context.Context, guard *guard, r *run, result *scenario.Result) error {
+	found, failed := specimen{s.cast, s.cast.Seed}, result.Verdict == history.Fail
+	if failed {
+		found.seed = result.FailedSeed()
+	}
+	if failed && !s.KeepWhole {
 		found = shrink(ctx, r, found)
 	}
 	again, err := r.simulate(found.cast, found.seed, detailFor(s.Trace))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if total.failed && again.Violation == nil {
-		return nil, fmt.Errorf("seed %d failed, but passed when it was run again", seed)
+	if failed && again.Violation == nil {
+		return guard.Unrepeatable(found.seed)
 	}
 	result.Run = r.record(&again, found.seed)
-	result.Run.Shrunk = total.failed && !s.KeepWhole
-	return result, nil
+	result.Run.Shrunk = failed && !s.KeepWhole
+	return guard.repeat(r, found, &again)
 }
 
 func detailFor(trace bool) detail {
@@ -102,7 +114,7 @@ func detailFor(trace bool) detail {
 }
 
 // runSeeds deals batches to workers, and adds up their outcomes in seed order.
-func (s *Simulation) runSeeds(ctx context.Context) batch {
+func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var (
@@ -112,15 +124,13 @@ func (s *Simulation) runSeeds(ctx context.Context) batch {
 		early   = map[int64]*batch{} // by the offset of their first seed
 		workers sync.WaitGroup
 	)
-	work := func() {
-		r := &run{flaw: s.flaw}
-		defer r.stage.Close()
+	work := func(r *run) error {
 		for ctx.Err() == nil {
 			offset := dealt.Add(batchSize) - batchSize
 			if offset >= s.cast.Seeds {
-				return
+				break
 			}
-			b := s.runBatch(ctx, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
+			b := s.runBatch(ctx, guard, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
 			mu.Lock()
 			early[offset] = b
 			for b := early[total.Runs]; b != nil && !total.failed && total.err == nil; b = early[total.Runs] {
@@ -135,18 +145,37 @@ func (s *Simulation) runSeeds(ctx context.Context) batch {
 			}
 			mu.Unlock()
 		}
+		return nil
 	}
-	for range min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.cast.Seeds/batchSize+1) {
-		workers.Go(work)
+	for range s.workers(guard) {
+		workers.Go(func() {
+			// An escape outranks whatever the seeds have shown, and keeps an abandoned worker from adding to it.
+			if err := guard.Run(guard.worker(work)); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				total.err = err
+				stop()
+			}
+		})
 	}
 	workers.Wait()
 	return total
 }
 
-func (s *Simulation) runBatch(ctx context.Context, r *run, first, count int64) *batch {
+func (s *Simulation) workers(guard *guard) int64 {
+	if !guard.Parallel() {
+		return 1
+	}
+	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.cast.Seeds/batchSize+1)
+}
+
+func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, count int64) *batch {
 	b := &batch{scripted: make([]bool, len(s.cast.Plan))}
 	for seed := first; seed < first+count && !b.failed && ctx.Err() == nil; seed++ {
 		result, err := r.simulate(s.cast, seed, verdictOnly)
+		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
+			err = guard.repeat(r, specimen{s.cast, seed}, &result)
+		}
 		if err != nil {
 			b.err = err
 			break

@@ -1,11 +1,5 @@
 package client
 
-import (
-	"fmt"
-	"runtime"
-	"strings"
-)
-
 // Failure is why a process cannot go on.
 type Failure struct {
 	// Spin is set for a thread that calls the engine for ever without blocking.
@@ -15,24 +9,31 @@ type Failure struct {
 	Frames []string
 }
 
-const shownFrames = 5
-
 // recipeFrames describes the stack of a thread that is panicking.
 func recipeFrames() (lines []string) {
-	var counters [64]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
-	for more := true; more && len(lines) < shownFrames; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		if !engineFunction(frame.Function) {
-			name := frame.Function[strings.LastIndexByte(frame.Function, '/')+1:]
-			lines = append(lines, fmt.Sprintf("in %s, %s:%d", name, frame.File, frame.Line))
-		}
+	for _, frame := range InRecipe(Stack()) {
+		lines = append(lines, frame.String())
 	}
 	return lines
 }
 
-func engineFunction(name string) bool {
-	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "iter.") ||
-		strings.HasPrefix(name, "internal/") || strings.Contains(name, "/zksim/internal/")
+// Watchdog is told when control passes between the engine and recipe code.
+type Watchdog interface {
+	// Beat comes before a process is given an input, or is unwound.
+	Beat()
+	// Enter comes on each way into the engine.
+	Enter()
+	// Stray is told of a call from outside the process's threads, and does not return.
+	Stray()
+}
+
+// StrayAdvice says how to keep from straying.
+const StrayAdvice = "start threads with Client.Go, use only the Client that New was given, and do not block in a Signal"
+
+type noWatchdog struct{}
+
+func (noWatchdog) Beat()  {}
+func (noWatchdog) Enter() {}
+func (noWatchdog) Stray() {
+	panic("the Client was called from outside its threads; " + StrayAdvice)
 }

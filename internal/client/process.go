@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,7 +33,8 @@ type Process struct {
 
 // NewProcess returns client number id, which will run main when fed Start.
 func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *Process {
-	return &Process{id: id, Profile: profile, host: host, main: main, scheduler: scheduler{pool: pool}}
+	threads := scheduler{pool: pool, watchdog: cmp.Or[Watchdog](pool.Watchdog, noWatchdog{})}
+	return &Process{id: id, Profile: profile, host: host, main: main, scheduler: threads}
 }
 
 // Expects is false for an input that has become moot, such as a stopped timer's.
@@ -49,6 +51,7 @@ func (p *Process) Expects(in *Input) bool {
 
 // Feed applies an input that the process expects, and runs the threads until all of them block.
 func (p *Process) Feed(in *Input) {
+	p.watchdog.Beat()
 	p.spins = 0
 	switch in.Kind {
 	case Start:

@@ -10,9 +10,10 @@ import (
 
 // scheduler runs a process's threads, one at a time.
 type scheduler struct {
-	pool    *Pool
-	threads []*thread
-	running *thread
+	pool     *Pool
+	watchdog Watchdog
+	threads  []*thread
+	running  *thread
 	// spins counts engine calls since the last input.
 	spins   int
 	stopped bool
@@ -110,7 +111,11 @@ func (p *Process) catch() {
 
 // enter guards each way into the engine.
 func (p *Process) enter() {
+	p.watchdog.Enter()
 	if p.stopped {
+		if p.running == nil {
+			p.watchdog.Stray()
+		}
 		panic(stopSignal{})
 	}
 	if p.spins++; p.spins > maxSpins {
@@ -122,7 +127,7 @@ func (p *Process) enter() {
 func (p *Process) thread() *thread {
 	p.enter()
 	if p.running == nil {
-		panic("the Client was called from outside its threads; start a thread with Client.Go, not the go statement")
+		p.watchdog.Stray()
 	}
 	return p.running
 }
@@ -143,6 +148,7 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 
 // Stop ends the process, and unwinds its threads.
 func (p *Process) Stop() {
+	p.watchdog.Beat()
 	p.stopped = true
 	for len(p.threads) > 0 {
 		if t := p.threads[0]; t.co != nil {
@@ -155,7 +161,11 @@ func (p *Process) Stop() {
 
 // Pool keeps coroutines between threads, and so their grown stacks. It is for
 // one goroutine at a time.
-type Pool struct{ idle []*coroutine }
+type Pool struct {
+	// Watchdog, if set, guards that goroutine.
+	Watchdog Watchdog
+	idle     []*coroutine
+}
 
 type coroutine struct {
 	thread *thread

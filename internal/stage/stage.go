@@ -85,6 +85,9 @@ func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
 	}
 }
 
+// Guard lets a watchdog see whether the recipes come back. It lasts across runs.
+func (s *Stage) Guard(watchdog client.Watchdog) { s.pool.Watchdog = watchdog }
+
 // Close ends the clients' threads.
 func (s *Stage) Close() {
 	s.stopAll()

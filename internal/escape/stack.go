@@ -1,0 +1,95 @@
+package escape
+
+import (
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zksim/zksim/internal/client"
+)
+
+// blame puts text at the innermost frame, and names the callers.
+func blame(frames []client.Frame, text string) []Cause {
+	if len(frames) == 0 {
+		return []Cause{{Text: text}}
+	}
+	causes := []Cause{{frames[0].File, frames[0].Line, text}}
+	for _, f := range frames[1:] {
+		causes = append(causes, Cause{f.File, f.Line, "called from " + f.Name()})
+	}
+	return causes
+}
+
+// onEngine reports whether the caller is a thread or a guarded goroutine. Go
+// gives a goroutine no cheap identity, so it goes by the function at the root.
+func onEngine() bool {
+	var counters [128]uintptr
+	n := runtime.Callers(2, counters[:])
+	if n == len(counters) {
+		return true // the root is out of sight
+	}
+	root := runtime.FuncForPC(counters[n-2] - 1).Name() // the last is runtime.goexit
+	return root == "runtime.corostart" || strings.HasPrefix(root, client.Module+"/internal/escape.")
+}
+
+// goroutine is an entry of the runtime's dump.
+type goroutine struct {
+	id, parent, state string
+	stack             []client.Frame
+}
+
+var (
+	dumpHeader = regexp.MustCompile(`^goroutine (\d+) [^[]*\[([^],]+)`)
+	dumpParent = regexp.MustCompile(`(?m)^created by .* in goroutine (\d+)$`)
+	dumpFrame  = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.+):(\d+)`)
+)
+
+// dump describes the calling goroutine, or all of them.
+func dump(all bool) string {
+	for size := 1 << 10; ; size *= 8 {
+		buffer := make([]byte, size)
+		if n := runtime.Stack(buffer, all); n < size {
+			return string(buffer[:n])
+		}
+	}
+}
+
+func parseGoroutine(text string) (g goroutine) {
+	if header := dumpHeader.FindStringSubmatch(text); header != nil {
+		g.id, g.state = header[1], header[2]
+	}
+	if parent := dumpParent.FindStringSubmatch(text); parent != nil {
+		g.parent = parent[1]
+	}
+	for _, frame := range dumpFrame.FindAllStringSubmatch(text, -1) {
+		line, _ := strconv.Atoi(frame[3]) // the pattern allows only digits
+		g.stack = append(g.stack, client.Frame{Function: frame[1], File: frame[2], Line: line})
+	}
+	return g
+}
+
+// findRecipe returns the state and the frames of the recipe code that a worker
+// is running, itself or in one of its coroutines. The state is empty if there is none.
+func findRecipe(worker string) (state string, frames []client.Frame) {
+	for text := range strings.SplitSeq(dump(true), "\n\n") {
+		if header := dumpHeader.FindStringSubmatch(text); header == nil || strings.HasPrefix(header[2], "coroutine") {
+			continue // most are, and parsing them all would take long
+		}
+		g := parseGoroutine(text)
+		if g.id != worker && g.parent != worker {
+			continue
+		}
+		// Recipe code is only ever called by package client.
+		for i, f := range slices.Backward(g.stack) {
+			if strings.HasPrefix(f.Function, client.Module+"/internal/client.") {
+				if frames = client.InRecipe(g.stack[:i]); len(frames) > 0 {
+					return g.state, frames
+				}
+				break
+			}
+		}
+	}
+	return "", nil
+}

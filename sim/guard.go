@@ -1,0 +1,76 @@
+package sim
+
+import (
+	"context"
+
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// EscapeError says that a recipe has reached past its Client, to a goroutine, a
+// channel, the real clock, or state that outlives a run, and so gets no verdict.
+// Go cannot end a goroutine: if the recipe was stuck, it still is.
+type EscapeError = escape.Error
+
+// A recipe that is not built in has a sample of its runs repeated. The sample
+// goes by the seed, so that it does not depend on the number of workers.
+const (
+	repeatFirst = 4
+	repeatEvery = 64
+)
+
+// guard is what every run of a recipe goes through.
+type guard struct {
+	*escape.Guard
+	flaw ensemble.Flaw
+}
+
+// newGuard runs the first seeds twice on one goroutine, where an escape cannot yet
+// race with another run and take the program down.
+func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials int64) (*guard, error) {
+	var all []recipes.Recipe
+	for i := range cast.Recipes {
+		all = append(all, *cast.Recipe(i + 1))
+	}
+	inner, err := escape.NewGuard(all...)
+	g := &guard{inner, flaw}
+	if err != nil || g.Trusted() {
+		return g, err
+	}
+	return g, g.RunStrictly(g.worker(func(r *run) error {
+		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
+			first, err := r.simulate(cast, cast.Seed+i, verdictOnly)
+			if err == nil {
+				err = g.repeat(r, specimen{cast, cast.Seed + i}, &first)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+// worker gives work a run of its own, which reports to the watchdog.
+func (g *guard) worker(work func(*run) error) func(*escape.Watch) error {
+	return func(watch *escape.Watch) error {
+		r := &run{flaw: g.flaw}
+		r.stage.Guard(watch)
+		defer r.stage.Close()
+		return work(r)
+	}
+}
+
+// repeat checks that a run comes out the same again.
+func (g *guard) repeat(r *run, of specimen, first *report) error {
+	if g.Trusted() {
+		return nil
+	}
+	second, err := r.simulate(of.cast, of.seed, verdictOnly)
+	if err == nil && (second.coverage.Digest != first.coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
+		return g.Unrepeatable(of.seed)
+	}
+	return err
+}
