@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,12 +49,15 @@ func (p Plan) Normalize(servers, clients int) error {
 }
 
 func (f *Fault) normalize(servers, clients int) error {
+	if f.Kind == "" {
+		return errors.New(`a fault needs "kind"`)
+	}
 	if err := names.Normalize(&f.Kind, "fault", Kinds()); err != nil {
 		return field.In("kind", err)
 	}
 	return field.First(
 		f.checkFields(),
-		field.Within("client", f.Client, 0, clients),
+		field.Within("client", cmp.Or(f.Client, 1), 1, clients),
 		field.Within("at", f.At, 0, Longest),
 		field.Within("for", f.For, 0, Longest),
 		field.Within("by", f.By, 0, Longest),
@@ -97,7 +102,7 @@ func (s Servers) normalize(servers int, hasStep bool) error {
 				return fmt.Errorf("there is no server %d among %d", id, servers)
 			}
 		} else if err := names.Normalize(&s[i], "server", []Server{Leader, Follower, Own, Majority, AllServers}); err != nil {
-			return fmt.Errorf("%w, or give a number", err)
+			return fmt.Errorf("%w (a myid will do too)", err)
 		}
 		if s[i] == Own && !hasStep {
 			return fmt.Errorf("%q needs a step, to say whose", Own)
@@ -114,7 +119,10 @@ func (s *Step) normalize(victim, clients int) error {
 		s.Client = victim
 	}
 	if s.Client == 0 {
-		return fmt.Errorf("needs %q, to say whose step it is", "client")
+		return errors.New(`needs "client", to say whose step it is`)
+	}
+	if s.Call == "" {
+		return errors.New(`needs "call", such as create, watch or hold`)
 	}
 	if s.Nth == 0 {
 		s.Nth = 1

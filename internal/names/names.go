@@ -4,6 +4,7 @@ package names
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -18,10 +19,26 @@ func Index(noun, word string, known []string) (int, error) {
 			return i, nil
 		}
 	}
+	guesses := containing(word, known)
 	if nearest, ok := Nearest(word, known); ok {
-		return 0, fmt.Errorf("unknown %s %q; did you mean %q?", noun, word, nearest)
+		guesses = []string{nearest}
 	}
-	return 0, fmt.Errorf("unknown %s %q; choose from %s", noun, word, strings.Join(known, ", "))
+	if len(guesses) > 0 {
+		return 0, fmt.Errorf(`unknown %s %.60q; did you mean "%s"?`, noun, word, strings.Join(guesses, `" or "`))
+	}
+	choices := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return name == "" })
+	return 0, fmt.Errorf("unknown %s %.60q; choose from %s", noun, word, strings.Join(choices, ", "))
+}
+
+// containing finds the few names of which word is a part, as "crash" is of "crash-server".
+func containing(word string, known []string) []string {
+	found := slices.DeleteFunc(slices.Clone(known), func(name string) bool {
+		return !strings.Contains(strings.ToLower(name), strings.ToLower(word))
+	})
+	if len(word) < 3 || len(found) > 4 {
+		return nil
+	}
+	return found
 }
 
 // Parse is Index for an enumeration whose values count up from zero in the
