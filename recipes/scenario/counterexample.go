@@ -2,17 +2,25 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/textfile"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/znode"
+)
+
+const (
+	// counterexampleVersion is the format that this program writes, and the newest that it reads.
+	counterexampleVersion = 1
+	maxCounterexampleMiB  = 1024
 )
 
 // Counterexample is one run, saved. The seed repeats it exactly on this version
@@ -28,6 +36,8 @@ type Counterexample struct {
 	Seed     *int64      `json:"seed,omitempty"`
 	Faults   faults.Plan `json:"faults,omitempty"`
 	Steps    []Step      `json:"steps,omitempty"`
+
+	source
 }
 
 // Size is how large a counterexample is.
@@ -74,78 +84,93 @@ func (c *Counterexample) Encode() ([]byte, error) {
 
 // ReadCounterexample parses and checks what Encode wrote.
 func ReadCounterexample(name string, r io.Reader) (*Counterexample, error) {
-	text, err := io.ReadAll(textfile.NewReader(r))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	s, text, err := readSource(name, r, "counterexample", maxCounterexampleMiB)
+	c := &Counterexample{Version: counterexampleVersion, Scenario: Default(), source: s}
+	if err == nil {
+		err = c.decode(text)
 	}
-	c, err := decodeCounterexample(text)
-	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("%s:%d: not a counterexample in JSON: %w", name, lineAt(syntax.Offset), err)
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %q cannot be a JSON %s", name, lineAt(wrong.Offset), wrong.Field, wrong.Value)
+	if err == nil {
+		err = c.normalize()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, c.Locate(err)
 	}
 	return c, nil
 }
 
-func decodeCounterexample(text []byte) (*Counterexample, error) {
-	var head struct{ Version int }
-	if err := json.Unmarshal(text, &head); err != nil {
-		return nil, err
+func (c *Counterexample) decode(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return errors.New("the file is empty")
 	}
-	if err := checkVersion("counterexample", head.Version, counterexampleVersion); err != nil {
-		return nil, err
+	checker := newJSONChecker(&c.source, text)
+	head := struct{ Version int }{counterexampleVersion}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &head)); ok {
+		return lineError{checker.lineAt(syntax.Offset), fmt.Errorf("not a counterexample in JSON: %w", syntax)}
 	}
-	c := &Counterexample{Scenario: Default()}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(c); err != nil {
-		return nil, err
+	// The checker runs either way, to find the version's line.
+	schemaErr := checker.check(place{typ: reflect.TypeFor[Counterexample]()}, 0)
+	if err := cmp.Or(checkVersion("counterexample", head.Version, counterexampleVersion), schemaErr); err != nil {
+		return err
 	}
+	return json.Unmarshal(text, c)
+}
+
+func (c *Counterexample) normalize() error {
 	if len(c.Steps) == 0 {
-		return nil, field.Errorf("steps", "there are none, so this is not a whole counterexample")
+		return field.Errorf("steps", "there are none, so this is not a whole counterexample")
 	}
 	if err := field.In("scenario", c.Scenario.Normalize()); err != nil {
-		return nil, err
+		return err
 	}
 	for i := range c.Steps {
 		if err := c.Steps[i].check(&c.Scenario); err != nil {
-			return nil, field.In(fmt.Sprintf("steps[%d]", i), err)
+			return field.In(fmt.Sprintf("steps[%d]", i), err)
 		}
 	}
-	return c, field.In("faults", c.Faults.Normalize(c.Scenario.Servers, c.Scenario.Clients))
+	return field.In("faults", c.Faults.Normalize(c.Scenario.Servers, c.Scenario.Clients))
+}
+
+var stepKinds = []StepKind{
+	Serve, Start, Reply, Event, Connected, Disconnected, Expired, Timer, Quiet, Crash, Did, Fault, Note,
 }
 
 func (s *Step) check(scenario *Scenario) error {
-	lowestClient, complete := 1, true
-	switch s.Kind {
-	case Serve:
-		lowestClient = 0
-		complete = s.Call != nil && s.Outcome != nil && s.Call.Op != znode.NoOp &&
-			(s.Call.Op != znode.SetWatches || s.Call.Watches != nil) &&
-			!slices.ContainsFunc(s.Call.Ops, func(op znode.Request) bool { return op.Op < znode.Create || op.Op > znode.Check })
-	case Reply:
-		complete = s.Call != nil && s.Outcome != nil
-	case Event:
-		complete = s.Event != nil
-	case Did:
-		lowestClient, complete = 0, s.Deed != nil
-	case Fault, Note:
-		lowestClient = 0
-	case Start, Connected, Disconnected, Expired, Timer, Quiet, Crash:
-	default:
-		return fmt.Errorf("unknown step %q", s.Kind)
+	if err := names.Normalize(&s.Kind, "step", stepKinds); err != nil {
+		return field.In("step", err)
 	}
-	if !complete {
-		return fmt.Errorf("this %s step is incomplete", s.Kind)
+	if key := s.missing(); key != "" {
+		return fmt.Errorf("this %s step needs %q", s.Kind, key)
 	}
-	// The quiet phase adds one client.
+	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op znode.Request) bool { return op.Op < znode.Create || op.Op > znode.Check }) {
+		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
+	}
+	lowestClient := 1
+	if s.Kind == Serve || s.Told() {
+		lowestClient = 0
+	}
 	return field.First(
-		field.Within("client", s.Client, lowestClient, scenario.Clients+1),
+		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // the quiet phase adds one
 		field.Within("server", s.Server, 0, scenario.Servers),
 	)
+}
+
+// missing names a key that the step must have and lacks, if there is one.
+func (s *Step) missing() string {
+	answered := s.Kind == Serve || s.Kind == Reply
+	switch {
+	case answered && s.Call == nil:
+		return "call"
+	case answered && s.Call.Op == znode.NoOp:
+		return "call.op"
+	case answered && s.Outcome == nil:
+		return "reply"
+	case s.Kind == Serve && s.Call.Op == znode.SetWatches && s.Call.Watches == nil:
+		return "call.watches"
+	case s.Kind == Event && s.Event == nil:
+		return "event"
+	case s.Kind == Did && s.Deed == nil:
+		return "did"
+	default:
+		return ""
+	}
 }

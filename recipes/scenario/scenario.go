@@ -28,6 +28,7 @@ const (
 type Scenario struct {
 	// Recipes are dealt to the clients in turn, all on one path.
 	Recipes  Names  `json:"recipe"`
+	// Workload, left out, is the one that the recipe names, or else "hold".
 	Workload string `json:"workload"`
 	Servers  int    `json:"servers"`
 	Clients  int    `json:"clients"`
@@ -89,7 +90,7 @@ func (n *Names) UnmarshalYAML(unmarshal func(any) error) error { return names.De
 // Default is the scenario that a bare recipe name stands for.
 func Default(recipes ...string) Scenario {
 	return Scenario{
-		Recipes: recipes, Workload: "hold", Servers: 3, Clients: 3, Threads: 1, Rounds: 2,
+		Recipes: recipes, Servers: 3, Clients: max(3, len(recipes)), Threads: 1, Rounds: 2,
 		Timing: Timing{Tick: 2 * time.Second, InitLimit: 10, SyncLimit: 5},
 		Seed:   1, Seeds: 10_000, Out: "zksim-out",
 	}
@@ -117,9 +118,12 @@ func (s *Scenario) Normalize() error {
 			return field.In("property", err)
 		}
 	}
+	if s.Clients > 0 && s.Clients < len(s.Recipes) {
+		return field.Errorf("clients", "must be at least %d, one for each recipe", len(s.Recipes))
+	}
 	return field.First(
 		field.Within("servers", s.Servers, 1, MaxServers),
-		field.Within("clients", s.Clients, len(s.Recipes), MaxClients),
+		field.Within("clients", s.Clients, 1, MaxClients),
 		field.Within("threads", s.Threads, 1, MaxThreads),
 		field.Within("rounds", s.Rounds, 1, MaxRounds),
 		field.Within("seed", s.Seed, 0, MaxSeed),

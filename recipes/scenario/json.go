@@ -1,0 +1,112 @@
+package scenario
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// jsonChecker holds well-formed JSON against the schema.
+type jsonChecker struct {
+	*source
+	decoder *json.Decoder
+	text    []byte
+	// newlines counts those in the text before the offset counted.
+	newlines int
+	counted  int64
+}
+
+func newJSONChecker(s *source, text []byte) *jsonChecker {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return &jsonChecker{source: s, decoder: decoder, text: text}
+}
+
+// lineAt is the line of the byte before offset, which must not go backwards.
+func (c *jsonChecker) lineAt(offset int64) int {
+	offset = max(offset-1, c.counted)
+	c.newlines += bytes.Count(c.text[c.counted:offset], []byte("\n"))
+	c.counted = offset
+	return c.newlines + 1
+}
+
+func (c *jsonChecker) line() int { return c.lineAt(c.decoder.InputOffset()) }
+
+// check reads one value, whose parent begins on the line parent.
+func (c *jsonChecker) check(at place, parent int) error {
+	if at.depth > maxDepth {
+		return lineError{c.line(), errTooDeep}
+	}
+	next, err := c.decoder.Token()
+	if err != nil {
+		return err
+	}
+	line := c.line()
+	if line != parent {
+		c.lines[at.path] = line
+	}
+	switch kind := at.typ.Kind(); {
+	case next == json.Delim('{') && kind == reflect.Struct:
+		return c.object(at, line)
+	case next == json.Delim('[') && kind == reflect.Slice && !at.isText():
+		return c.array(at, line)
+	case next == json.Delim('{'):
+		err = at.mismatch("keys")
+	case next == json.Delim('['):
+		err = at.mismatch("a list")
+	default:
+		err = checkJSONScalar(next, at)
+	}
+	if err != nil {
+		return lineError{line, err}
+	}
+	return nil
+}
+
+func (c *jsonChecker) object(at place, line int) error {
+	for seen := map[string]bool{}; c.decoder.More(); {
+		key, err := c.decoder.Token()
+		if err != nil {
+			return err
+		}
+		inner, err := at.entry(key.(string), seen)
+		if err != nil {
+			return lineError{c.line(), err}
+		}
+		if err := c.check(inner, line); err != nil {
+			return err
+		}
+	}
+	_, err := c.decoder.Token()
+	return err
+}
+
+func (c *jsonChecker) array(at place, line int) error {
+	for i := 0; c.decoder.More(); i++ {
+		if err := c.check(at.item(i), line); err != nil {
+			return err
+		}
+	}
+	_, err := c.decoder.Token()
+	return err
+}
+
+func checkJSONScalar(value json.Token, at place) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(text, reflect.New(at.typ).Interface())
+	}
+	_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case wrongType && at.isDuration():
+		return at.errorf("expected whole nanoseconds, and found %.40s", text)
+	case wrongType || value == nil && !at.optional:
+		return at.mismatch(fmt.Sprintf("%.40s", text))
+	case err != nil:
+		return at.errorf("%w", err)
+	default:
+		return nil
+	}
+}

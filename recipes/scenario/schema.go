@@ -1,0 +1,116 @@
+package scenario
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
+)
+
+// The YAML and JSON decoders let much go by: a null, a key given twice, a
+// fraction for a count. What they do refuse, they describe in Go's terms. So
+// each reader first holds a file against the schema that the json tags give.
+
+// maxDepth bounds nesting, at several times what either format needs.
+const maxDepth = 16
+
+var errTooDeep = fmt.Errorf("lists and keys nest more than %d deep", maxDepth)
+
+// place is a position in a file, and the type that belongs there.
+type place struct {
+	path  string
+	typ   reflect.Type
+	depth int
+	// key is the last one in path. optional is set if a zero there reads as if the key were left out.
+	key      string
+	optional bool
+}
+
+func (p place) errorf(format string, args ...any) error {
+	if p.path == "" {
+		return fmt.Errorf(format, args...)
+	}
+	return field.Errorf(p.path, format, args...)
+}
+
+func (p place) item(i int) place {
+	return place{path: fmt.Sprintf("%s[%d]", p.path, i), typ: p.typ.Elem(), depth: p.depth + 1}
+}
+
+// entry looks up a key in any letter case. seen holds the keys that came before it.
+func (p place) entry(word string, seen map[string]bool) (place, error) {
+	keys := keysOf(p.typ)
+	i, err := names.Index("key", word, keys.names)
+	if err != nil {
+		for _, inner := range keys.places {
+			if inner.typ.Kind() == reflect.Struct && slices.Contains(keysOf(inner.typ).names, strings.ToLower(word)) {
+				return p, p.errorf("unknown key %q; it belongs under %q", word, inner.key)
+			}
+		}
+		return p, p.errorf("%w", err)
+	}
+	entry := keys.places[i]
+	if seen[entry.key] {
+		return p, p.errorf("the key %q is given twice", entry.key)
+	}
+	seen[entry.key] = true
+	entry.path, entry.depth = strings.TrimPrefix(p.path+"."+entry.key, "."), p.depth+1
+	return entry, nil
+}
+
+type keys struct {
+	names  []string
+	places []place
+}
+
+// keysByType spares each step of a long counterexample the parsing of tags.
+var keysByType sync.Map
+
+func keysOf(t reflect.Type) *keys {
+	if known, ok := keysByType.Load(t); ok {
+		return known.(*keys)
+	}
+	k := &keys{}
+	for _, f := range reflect.VisibleFields(t) {
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if f.Type.Kind() == reflect.Pointer {
+			f.Type = f.Type.Elem()
+		}
+		if name != "" && name != "-" {
+			k.names = append(k.names, name)
+			k.places = append(k.places, place{key: name, typ: f.Type, optional: options != ""})
+		}
+	}
+	keysByType.Store(t, k)
+	return k
+}
+
+func (p place) isDuration() bool { return p.typ == reflect.TypeFor[time.Duration]() }
+
+// isText reports whether the value is written as a string, whatever it is in Go.
+func (p place) isText() bool {
+	return p.typ.Kind() == reflect.String || p.typ == reflect.TypeFor[[]byte]() ||
+		reflect.PointerTo(p.typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+// mismatch says that the file has found where it should have the place's type.
+func (p place) mismatch(found string) error {
+	wanted := "a whole number"
+	switch kind := p.typ.Kind(); {
+	case p.isText():
+		wanted = "a string"
+	case kind == reflect.Struct:
+		wanted = fmt.Sprintf("keys, such as %q", keysOf(p.typ).names[0])
+	case kind == reflect.Slice:
+		wanted = "a list"
+	case kind == reflect.Bool:
+		wanted = "true or false"
+	}
+	return p.errorf("expected %s, and found %s", wanted, found)
+}
