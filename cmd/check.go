@@ -21,7 +21,11 @@ func (a *app) checkCommand() *cobra.Command {
 					return field.In("--property", err)
 				}
 			}
-			if check.Events, err = readFile(args[0], history.Read); err != nil {
+			check.Events, err = readFile(a, args[0], history.Read)
+			if err == nil && len(check.Events) == 0 {
+				err = a.redirect(args[0]) // a counterexample reads as a header with nothing after it
+			}
+			if err != nil {
 				return err
 			}
 			check.Judgement = history.Check(check.Events)

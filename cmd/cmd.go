@@ -3,6 +3,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/zoo"
+	"github.com/zksim/zksim/sim"
 )
 
 // The exit codes.
@@ -46,13 +47,11 @@ type internalError struct{ error }
 
 // Main runs the command that os.Args names, with own beside the built-in recipes, and exits.
 func Main(own ...recipes.Recipe) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
-	a := &app{program: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), catalog: slices.Concat(own, locks.All())}
-	os.Exit(a.execute(ctx, os.Args[1:]))
+	a := &app{program: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), catalog: slices.Concat(own, locks.All(), zoo.All())}
+	os.Exit(a.execute(os.Args[1:]))
 }
 
-func (a *app) execute(ctx context.Context, args []string) int {
+func (a *app) execute(args []string) int {
 	root := &cobra.Command{
 		Use:   a.program,
 		Short: "Simulate ZooKeeper, and check lock recipes against it",
@@ -60,25 +59,37 @@ func (a *app) execute(ctx context.Context, args []string) int {
 			"Exit codes: 0 pass, 1 a property failed, 2 bad usage or input, 3 inconclusive,\n" +
 			"4 a fault of zksim or its environment.",
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.checkCatalog() },
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(a.checkCatalog(), refuseEmpty(c.Flags())) },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
-	root.SetFlagErrorFunc(suggestFlag)
+	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(a.recipesCommand(), a.runCommand(), a.replayCommand(), a.checkCommand())
+	root.SetHelpCommand(helpCommand())
 	root.SetArgs(args)
 
-	err := root.ExecuteContext(ctx)
+	err := root.Execute()
 	if err == nil {
 		return a.code
 	}
-	a.warn(err)
+	a.warn(cmp.Or(checkCommandName(root, args), err))
 	if a.code == exitFail {
 		return exitFail // trouble in saving a failure does not hide it
 	}
-	if _, internal := errors.AsType[internalError](err); internal {
-		return exitInternal
+	if internal, ok := errors.AsType[internalError](err); ok {
+		// A recipe that escapes the engine is bad input, wherever that comes to light.
+		if _, escaped := errors.AsType[*sim.EscapeError](internal.error); !escaped {
+			return exitInternal
+		}
 	}
 	return exitUsage
+}
+
+// interruptible makes Ctrl-C end the context and not the program, for work that
+// can then say what it covered. Before the call, and the second time, Ctrl-C kills.
+func interruptible(c *cobra.Command) context.Context {
+	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }
 
 func (a *app) checkCatalog() error {
@@ -91,28 +102,7 @@ func (a *app) checkCatalog() error {
 }
 
 func (a *app) warn(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, strings.Join(strings.Fields(err.Error()), " "))
-}
-
-func suggestFlag(c *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		var known []string
-		c.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
-		if nearest, ok := names.Nearest(unknown.GetSpecifiedName(), known); ok {
-			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
-		}
-	}
-	return err
-}
-
-// oneArgument is cobra.ExactArgs(1), with a message that says what is wanted.
-func oneArgument(what string) cobra.PositionalArgs {
-	return func(c *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("%s takes one argument, %s, and was given %d", c.Name(), what, len(args))
-		}
-		return nil
-	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, strings.ReplaceAll(err.Error(), "\n", "; "))
 }
 
 // print writes the text or, under --json, the object.
@@ -136,17 +126,4 @@ func (a *app) conclude(verdict history.Verdict) {
 	a.code = map[history.Verdict]int{
 		history.Pass: exitPass, history.Fail: exitFail, history.Inconclusive: exitInconclusive,
 	}[verdict]
-}
-
-// readFile parses the file called name, which is standard input if that is "-".
-func readFile[T any](name string, parse func(name string, r io.Reader) (T, error)) (parsed T, err error) {
-	if name == "-" {
-		return parse("standard input", os.Stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return parsed, err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	return parse(name, file)
 }

@@ -38,7 +38,7 @@ func saveCounterexample(dir string, result *scenario.Result) (path string, err e
 	if result.Verdict == history.Fail {
 		seed = result.FailedSeed()
 	}
-	stem := fmt.Sprintf("%s-%d", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), seed)
+	stem := fmt.Sprintf("%.100s-%d", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), seed)
 	text, err := result.Run.Encode()
 	if err == nil {
 		err = os.MkdirAll(filepath.Clean(dir), 0o777)
@@ -66,6 +66,17 @@ func writeNew(path string, text []byte) error {
 	_, err = file.Write(text)
 	if err = errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// checkHistoryPath lets --history replace an earlier history, but nothing else of zksim's.
+func checkHistoryPath(path string) error {
+	if path == "-" {
+		return errors.New("--history: name a file, since standard output has the verdict")
+	}
+	if f, ok := formatOf(path, scenarioFormat, counterexampleFormat); ok {
+		return fmt.Errorf("--history: %s is %s, and would be overwritten", path, f.noun)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ func (a *app) recipesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "recipes",
 		Short: "List the recipes, and what each promises",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return a.print(
 				func() string { return reports.RecipesText(a.catalog) },

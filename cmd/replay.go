@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -18,8 +17,11 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Run a saved counterexample again",
 		Args:  oneArgument("a counterexample file"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			saved, err := readFile(args[0], scenario.ReadCounterexample)
+			saved, err := readFile(a, args[0], scenario.ReadCounterexample)
 			if err != nil {
+				return err
+			}
+			if err := checkHistoryPath(options.history); err != nil {
 				return err
 			}
 			if stepsOnly {
@@ -27,7 +29,7 @@ func (a *app) replayCommand() *cobra.Command {
 			}
 			replay, err := sim.NewReplay(saved, a.catalog)
 			if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
+				return saved.Locate(err)
 			}
 			replay.Trace = options.trace
 			result, err := replay.Run()

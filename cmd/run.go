@@ -48,7 +48,10 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err != nil {
 		return t.locate(err)
 	}
-	savePass := (t.Seeds == 1 || options.trace) && c.Flags().Changed("out")
+	if err := checkHistoryPath(options.history); err != nil {
+		return err
+	}
+	savePass := (t.Seeds == 1 || options.trace) && t.gives("out")
 	simulation.Record, simulation.Trace = options.history != "" || savePass, options.trace
 	// Someone who traces one seed wants that very run.
 	simulation.KeepWhole = options.noShrink || options.trace && t.Seeds == 1
@@ -57,7 +60,7 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	debug.SetGCPercent(400)
 	var finish func()
 	simulation.Progress, finish = progress(t.Seeds)
-	result, err := simulation.Search(c.Context())
+	result, err := simulation.Search(interruptible(c))
 	finish()
 	if err != nil {
 		return internalError{err}

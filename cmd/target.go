@@ -21,33 +21,17 @@ const aTarget = "a recipe or a scenario file"
 
 // bindScenario defines the flags that set s. Each is named as its key is in a scenario file.
 func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.IntVar(&s.Servers, "servers", s.Servers, "servers in the ensemble")
-	flags.IntVar(&s.Clients, "clients", s.Clients, "clients that compete for the lock")
-	flags.IntVar(&s.Threads, "threads", s.Threads, "threads that share each client's session")
-	flags.IntVar(&s.Rounds, "rounds", s.Rounds, "times that each thread takes the lock while faults strike")
-	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock")
-	flags.Var(faultsFlag{&s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
+	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
+	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")
+	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
+	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
+	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
+	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
 	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
-	flags.Int64Var(&s.Seed, "seed", s.Seed, "the first seed")
-	flags.Int64Var(&s.Seeds, "seeds", s.Seeds, "how many seeds to run")
-	flags.IntVar(&s.Workers, "workers", s.Workers, "seeds to run at once (default: one for each processor)")
+	flags.Var(whole(&s.Seed), "seed", "the first seed")
+	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
+	flags.Var(whole(&s.Workers), "workers", "seeds to run at once (default: one for each processor)")
 	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
-}
-
-type faultsFlag struct{ set *faults.Set }
-
-func (f faultsFlag) Type() string { return "kinds" }
-
-func (f faultsFlag) String() string {
-	if len(*f.set) == 0 {
-		return string(faults.All)
-	}
-	return strings.Join(names.Strings(*f.set), ",")
-}
-
-func (f faultsFlag) Set(text string) error {
-	*f.set = names.Split[faults.Set](text)
-	return nil
 }
 
 // target is a command's TARGET with its flags applied.
@@ -60,9 +44,8 @@ type target struct {
 // readTarget takes arg as recipe names, or else as a scenario file, and lets the flags override it.
 func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error) {
 	t = &target{Scenario: scenario.Default(names.Split[[]string](arg)...), flags: flags}
-	t.Clients = max(t.Clients, len(t.Recipes))
 	if a.isFile(arg) {
-		if t.file, err = readFile(arg, scenario.Read); err != nil {
+		if t.file, err = readFile(a, arg, scenario.Read); err != nil {
 			return nil, err
 		}
 		t.Scenario = t.file.Scenario
@@ -77,13 +60,20 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 	return t, err
 }
 
+// isFile prefers a recipe to a file of the same name. What is neither counts as
+// a file if it looks like one, so that the message is about the right thing.
 func (a *app) isFile(arg string) bool {
-	if slices.ContainsFunc(a.catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, arg) }) {
+	first, _, _ := strings.Cut(arg, ",")
+	if slices.ContainsFunc(a.catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, first) }) {
 		return false
 	}
 	_, err := os.Stat(arg)
-	extension := strings.ToLower(filepath.Ext(arg))
-	return err == nil || arg == "-" || extension == ".yaml" || extension == ".yml"
+	return err == nil || arg == "-" || strings.Contains(arg, ".") || filepath.IsAbs(arg)
+}
+
+// gives reports whether a flag or the file has set the setting called name.
+func (t *target) gives(name string) bool {
+	return t.flags.Changed(name) || t.file != nil && t.file.Has(name)
 }
 
 // locate blames a bad setting on the flag or the line that gave it.

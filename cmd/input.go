@@ -1,0 +1,81 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// readFile parses the file called name, which is standard input if that is "-".
+func readFile[T any](a *app, name string, parse func(name string, r io.Reader) (T, error)) (T, error) {
+	if name == "-" {
+		return parse("standard input", os.Stdin)
+	}
+	parsed, err := parseFile(name, parse)
+	if err == nil {
+		return parsed, nil
+	}
+	if other := a.redirect(name); other != nil {
+		return parsed, other
+	}
+	if system, ok := errors.AsType[*fs.PathError](err); ok {
+		return parsed, fmt.Errorf("%s: %w", name, system.Err)
+	}
+	return parsed, err
+}
+
+// redirect names the command for a file that this one could make nothing of, if there is one.
+func (a *app) redirect(name string) error {
+	if f, ok := formatOf(name, scenarioFormat, counterexampleFormat, historyFormat); ok {
+		return fmt.Errorf("%s: this is %s; give it to `%s %s`", name, f.noun, a.program, f.command)
+	}
+	return nil
+}
+
+func parseFile[T any](name string, parse func(name string, r io.Reader) (T, error)) (parsed T, err error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return parsed, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	return parse(name, file)
+}
+
+// format is a kind of file, and the command that takes it.
+type format struct {
+	noun, command string
+	matches       func(name string) bool
+}
+
+var (
+	scenarioFormat = format{"a scenario", "run", func(name string) bool {
+		file, err := parseFile(name, scenario.Read)
+		return err == nil && len(file.Recipes) > 0
+	}}
+	counterexampleFormat = format{"a counterexample", "replay", func(name string) bool {
+		_, err := parseFile(name, scenario.ReadCounterexample)
+		return err == nil
+	}}
+	historyFormat = format{"a history", "check", func(name string) bool {
+		events, err := parseFile(name, history.Read)
+		return err == nil && len(events) > 0
+	}}
+)
+
+// formatOf finds the format that reads the file without an error. It leaves a
+// pipe alone, since that can be read only once.
+func formatOf(name string, formats ...format) (format, bool) {
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		for _, f := range formats {
+			if f.matches(name) {
+				return f, true
+			}
+		}
+	}
+	return format{}, false
+}
