@@ -27,7 +27,7 @@ const (
 // Scenario says what to run. Start from [Default].
 type Scenario struct {
 	// Recipes are dealt to the clients in turn, all on one path.
-	Recipes  Names  `json:"recipe"`
+	Recipes Names `json:"recipe"`
 	// Workload, left out, is the one that the recipe names, or else "hold".
 	Workload string `json:"workload"`
 	Servers  int    `json:"servers"`
