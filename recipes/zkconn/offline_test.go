@@ -1,0 +1,75 @@
+package zkconn_test
+
+import (
+	"errors"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/zkconn"
+)
+
+func TestUnreachableServer(t *testing.T) {
+	t.Parallel()
+	address, err := zktest.FreeAddress()
+	must(t, err)
+	p := connectTo(t, address.String(), longSession)
+	lock := p.lock(locks.Fenced(), "/lock")
+	wantTimeout(t, lock)
+	waiting := start(lock.Lock)
+	p.Close()
+	wantErr(t, receive(t, waiting), zkconn.ErrClosed)
+}
+
+// offline runs f with a client that never connects. The bubble fails the test if a goroutine is left.
+func offline(t *testing.T, f func(t *testing.T, p *peer)) {
+	synctest.Test(t, func(t *testing.T) {
+		refuse := func(_, _ string, _ time.Duration) (net.Conn, error) { return nil, errors.New("refused") }
+		conn, events, err := zk.Connect([]string{"127.0.0.1:1"}, longSession, zk.WithDialer(refuse), zk.WithLogger(quiet))
+		must(t, err)
+		p := &peer{zkconn.New(conn, events, zkconn.WithEvents(func(zk.Event) {})), t, conn}
+		defer p.Close()
+		f(t, p)
+	})
+}
+
+func TestClosedConnection(t *testing.T) {
+	offline(t, func(t *testing.T, p *peer) {
+		lock := p.lock(locks.Fenced(), "/lock")
+		waiting := start(lock.Lock)
+		synctest.Wait()
+		p.conn.Close()
+		wantErr(t, receive(t, waiting), zkconn.ErrClosed)
+		wantErr(t, lock.Lock(), zkconn.ErrClosed)
+		wantErr(t, p.lock(locks.Fenced(), "/other").Lock(), zkconn.ErrClosed)
+	})
+}
+
+func TestLockThatIsNotHeld(t *testing.T) {
+	offline(t, func(t *testing.T, p *peer) {
+		lock := p.lock(locks.Fenced(), "/lock")
+		wantTimeout(t, lock)
+		wantErr(t, lock.Unlock(), zkconn.ErrNotHeld)
+		wantEqual(t, isClosed(lock.Lost()), true)
+		wantEqual(t, lock.Token(), 0)
+	})
+}
+
+func TestBadArguments(t *testing.T) {
+	offline(t, func(t *testing.T, p *peer) {
+		for _, path := range []string{"", "/", "locks", "/locks/", "/a//b"} {
+			wantErr(t, errOf(p.NewLock(locks.Fenced(), path)), zk.ErrInvalidPath)
+		}
+		for _, recipe := range []recipes.Recipe{{Profile: recipes.Go}, scripted("perl", nil)} {
+			if _, err := p.NewLock(recipe, "/lock"); err == nil {
+				t.Errorf("%+v was accepted", recipe)
+			}
+		}
+	})
+}
