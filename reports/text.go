@@ -3,6 +3,7 @@ package reports
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -23,7 +24,7 @@ type page struct{ strings.Builder }
 func (p *page) line(format string, args ...any) {
 	for _, r := range strings.TrimRight(fmt.Sprintf(format, args...), " ") {
 		if unicode.IsControl(r) {
-			fmt.Fprintf(p, `\x%02x`, r)
+			p.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		} else {
 			p.WriteRune(r)
 		}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
-	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -262,6 +262,17 @@ func (b *blow) text(format string, args ...any) string {
 
 // tell adds a line to the story, and reports that the fault struck.
 func (b *blow) tell(format string, args ...any) bool {
-	b.run.tell(scenario.Fault, b.text(format, args...))
+	b.announce(b.text(format, args...))
 	return true
+}
+
+func (b *blow) announce(text string) {
+	client := b.Client
+	if len(b.servers) > 0 {
+		client = 0 // any client may notice
+	}
+	b.run.stage.Fault(client, text)
+	if b.run.tracing {
+		b.run.addLine(trace.Fault, text)
+	}
 }

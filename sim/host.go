@@ -86,12 +86,12 @@ func (h *host) powerOff() {
 // client is legal, so no verdict changes, but a livelock runs out its time in
 // a few thousand steps and not in millions.
 func (h *host) brake() time.Duration {
-	const free = 200
+	free := 200*h.run.cast.Threads + 20*h.run.cast.Clients
 	if h.busySince != h.run.progressed {
 		h.busy, h.busySince = 0, h.run.progressed
 	}
 	h.busy++
-	excess := time.Duration(max(h.busy-free*h.run.cast.Threads, 0))
+	excess := time.Duration(max(h.busy-free, 0))
 	return min(excess*excess*time.Microsecond, h.run.regime.session)
 }
 

@@ -3,7 +3,6 @@ package sim
 import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/znode"
-	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // injector makes each fault of a plan strike at its time or its step.
@@ -102,25 +101,17 @@ func (in *injector) strike(f *armedFault, phase faults.Phase) {
 	r := in.run
 	f.tripped = true
 	blow := blow{run: r, Fault: f.Fault, behindReply: phase == faults.Replied}
-	if f.struck = blow.land(); !f.struck {
-		return
-	}
-	if f.Kind == faults.DeleteNode || f.Kind == faults.Partition {
-		r.stage.Disturb(0)
-	} else {
-		r.stage.Disturb(f.Client)
-	}
-	if blow.heal == nil {
+	if f.struck = blow.land(); blow.heal == nil {
 		return
 	}
 	in.unsettled++
 	r.loop.After(f.For, func() {
 		blow.heal()
 		if blow.healed != "" {
-			r.tell(scenario.Fault, blow.healed)
+			blow.announce(blow.healed)
 		}
-		// What a delay or a slow disk was holding up still takes that long.
-		r.loop.After(f.By, in.settle)
+		// What a delay or a slow disk was holding up still takes its time, at both ends of a link.
+		r.loop.After(2*f.By, in.settle)
 	})
 }
 

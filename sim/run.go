@@ -10,7 +10,6 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -99,13 +98,6 @@ func (r *run) record(result *report, seed int64) *scenario.Run {
 	return record
 }
 
-func (r *run) tell(kind scenario.StepKind, text string) {
-	r.stage.Tell(kind, text)
-	if r.tracing {
-		r.addLine(trace.Fault, text)
-	}
-}
-
 // Now implements stage.Engine.
 func (r *run) Now() time.Duration { return r.loop.Now() - r.origin }
 
@@ -153,7 +145,7 @@ func (r *run) Changed(s *ensemble.Server) {
 	if s.Role() == ensemble.Leading && s.Serving() && r.origin > 0 {
 		r.unsettle()
 		if r.stage.Recording() {
-			r.stage.Tell(scenario.Note, fmt.Sprintf("%v is elected leader of epoch %d", s.ID(), s.Epoch()))
+			r.stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", s.ID(), s.Epoch()))
 		}
 	}
 }

@@ -43,7 +43,9 @@ func (c *scriptedCluster) Committed(txn *ensemble.Txn) {
 	c.last = director.Answer{Call: txn.Call, Changes: txn.Changes}
 }
 
-func (c *scriptedCluster) Served(call *znode.Call, _ ensemble.ID) { c.last = director.Answer{Call: call} }
+func (c *scriptedCluster) Served(call *znode.Call, _ ensemble.ID) {
+	c.last = director.Answer{Call: call}
+}
 
 func (c *scriptedCluster) Changed(*ensemble.Server) {}
 

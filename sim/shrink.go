@@ -117,7 +117,9 @@ func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
 	return true
 }
 
-func leaner(a, b *stage.Cast) bool { return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads }
+func leaner(a, b *stage.Cast) bool {
+	return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads
+}
 
 // halve takes large scenarios down quickly.
 func (s *shrinker) halve(seeds int) bool {

@@ -30,7 +30,7 @@ func (r *run) supervise() {
 }
 
 // unsettle restarts every allowance of time.
-func (r *run) unsettle() { r.settled = r.loop.Now() }
+func (r *run) unsettle() { r.settled = max(r.settled, r.loop.Now()) }
 
 // review asks for an inspection once the current event is over.
 func (r *run) review() { r.timer.Hasten(0) }
@@ -54,7 +54,7 @@ func (r *run) inspect() {
 		}
 		// A node that is still there may be on its way out.
 		if r.over = r.stage.Tidy(); !r.over {
-			r.giveUpIf(r.since(r.finished) >= 2*r.regime.session)
+			r.giveUpIf(r.since(r.finished) >= 2*r.regime.session && !r.calling() || r.overdue())
 		}
 	default:
 		r.giveUpIf(r.overdue() || r.asleep())
@@ -78,7 +78,7 @@ func (r *run) giveUpIf(hopeless bool) {
 func (r *run) awaitEnsemble(complaint string) {
 	timing := &r.cast.Timing
 	if r.since(r.progressed) > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
-		r.stalled, r.over = errors.New(complaint + " once the faults are over"), true
+		r.stalled, r.over = errors.New(complaint+" once the faults are over"), true
 	}
 }
 
@@ -87,6 +87,16 @@ func (r *run) overdue() bool { return r.since(r.progressed) > r.allowance() }
 
 func (r *run) allowance() time.Duration {
 	return 3*time.Minute + 10*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
+}
+
+// calling reports whether some client is waiting for a reply.
+func (r *run) calling() bool {
+	for id := 1; id <= len(r.hosts); id++ {
+		if p := r.stage.Process(id); p != nil && len(p.Calls()) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // asleep reports whether nothing is left that could wake a client.
@@ -108,7 +118,11 @@ func (r *run) asleep() bool {
 // must acquire and release.
 func (r *run) beginQuiet() {
 	r.quiet = true
-	r.unsettle()
+	// No more calls are held up for long, and one that is may still take its time.
+	r.settled = r.loop.Now()
+	if r.regime.gap.longPercent > 0 {
+		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
+	}
 	for i := range r.cast.Clients {
 		r.hosts[i].feed(client.Input{Kind: client.Quiet})
 		r.hosts[i].flush()

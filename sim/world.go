@@ -49,4 +49,3 @@ func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
 func (w *world) addLine(who, text string) {
 	w.trace = append(w.trace, trace.Line{Time: w.loop.Now() - w.origin, Who: who, Text: text})
 }
-

@@ -109,8 +109,13 @@ func (d *director) follow(step *scenario.Step) error {
 	switch step.Kind {
 	case scenario.Did:
 		return nil
-	case scenario.Fault, scenario.Note:
-		d.stage.Tell(step.Kind, step.Text)
+	case scenario.Fault:
+		d.stage.Fault(step.Client, step.Text)
+		return nil
+	case scenario.Note:
+		if step.Process == "" { // the clients tell their own part again
+			d.stage.Note(step.Text)
+		}
 		return nil
 	case scenario.Serve:
 		return d.serve(step)

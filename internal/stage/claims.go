@@ -42,6 +42,8 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 		}
 	case znode.CloseSession:
 		s.sessionEnded(call.Session)
+	case znode.Delete, znode.SetCounter:
+		s.disturbed = s.disturbed || m == nil // interference from outside
 	default:
 	}
 	for _, change := range changes {

@@ -161,22 +161,22 @@ func (s *Stage) crash(m *member) {
 
 func (m *member) name(thread int) string { return m.stage.cast.processes[m.id-1][thread] }
 
-// Disturb notes a fault that could explain a client's errors; any client's if id is 0.
-func (s *Stage) Disturb(id int) {
+// Fault tells of a fault, which from now on explains that client's errors, or
+// any client's if id is 0.
+func (s *Stage) Fault(id int, text string) {
 	if id == 0 {
 		s.disturbed = true
 	} else {
 		s.members[id-1].disturbed = true
 	}
+	s.record(scenario.Step{Kind: scenario.Fault, Client: id, Text: text})
 }
 
 // Recording reports whether the steps are being kept.
 func (s *Stage) Recording() bool { return s.recorder != nil }
 
-// Tell adds a Fault or a Note to the story.
-func (s *Stage) Tell(kind scenario.StepKind, text string) {
-	s.record(scenario.Step{Kind: kind, Text: text})
-}
+// Note adds a line about the ensemble to the story.
+func (s *Stage) Note(text string) { s.record(scenario.Step{Kind: scenario.Note, Text: text}) }
 
 func (s *Stage) record(step scenario.Step) {
 	if s.recorder != nil {

@@ -31,11 +31,12 @@ const (
 	Crash        StepKind = "crash"
 )
 
-// The steps that only tell the story. A replay does not follow them.
+// The steps that only tell the story. A replay does not have to repeat them.
 const (
 	// Did is an event of the history.
 	Did StepKind = "did"
-	// Fault and Note have a Text, about an injected fault or about the ensemble.
+	// Fault and Note have a Text, about an injected fault or anything else. A
+	// Fault explains the later errors of its Client, or of all if it names none.
 	Fault StepKind = "fault"
 	Note  StepKind = "note"
 )
