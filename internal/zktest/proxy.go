@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy stands between one client and the server.
@@ -125,6 +126,10 @@ func (p *Proxy) join(client, server net.Conn) {
 	})
 }
 
+// settling holds up the first packets after a handshake. go-zookeeper has a data
+// race, on its last zxid, if a reply comes before it has sent setWatches.
+const settling = 50 * time.Millisecond
+
 // relay copies packets, and shows inspect, under the mutex, each one after the handshake.
 func (p *Proxy) relay(from, to net.Conn, inspect func(body []byte)) {
 	for handshake := true; ; handshake = false {
@@ -143,6 +148,9 @@ func (p *Proxy) relay(from, to net.Conn, inspect func(body []byte)) {
 			return
 		case !cut:
 			_, _ = to.Write(packet) // the other direction notices a failure
+		}
+		if handshake {
+			time.Sleep(settling)
 		}
 	}
 }

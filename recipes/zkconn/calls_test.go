@@ -156,16 +156,26 @@ func TestSharedWatchMissesNothing(t *testing.T) {
 	})
 }
 
-func TestCallsKeepTheirOrder(t *testing.T) {
+func TestCallsAreSentOnceAndInOrder(t *testing.T) {
 	inDirectory(t, func(c recipes.Client, _ *zk.Conn, dir string) {
 		var cancelled recipes.Latch
 		cancelled.Fire()
-		for version := range int32(50) {
+		var want []string
+		for i := range 50 {
+			want = append(want, fmt.Sprintf("%02d-%010d", i, i))
 			// The call returns at once, and its request goes on.
-			err := c.Interruptibly(&cancelled, func() error { return errOf(c.Set(dir, nil, version)) })
+			err := c.Interruptibly(&cancelled, func() error {
+				return errOf(c.Create(fmt.Sprintf("%s/%02d-", dir, i), nil, zk.FlagSequence))
+			})
 			wantErr(t, err, recipes.ErrCancelled)
+			c.Sleep(0)
 		}
-		wantErr(t, c.Retry(func() error { return c.Delete(dir, 50) }), nil)
+		var names []string
+		wantErr(t, c.Retry(func() (err error) {
+			names, _, err = c.Children(dir)
+			return err
+		}), nil)
+		wantEqual(t, fmt.Sprint(slices.Sorted(slices.Values(names))), fmt.Sprint(want))
 	})
 }
 

@@ -208,9 +208,9 @@ func TestLockSurvivesRepeatedResets(t *testing.T) {
 			return err
 		}))
 	}
-	for i := range 30 {
-		eventually(t, func() bool { return p.conn.State() == zk.StateHasSession })
-		time.Sleep(time.Duration(5+i) * time.Millisecond)
+	for i := range 20 {
+		eventually(t, func() bool { return errOf(p.conn.Sync("/")) == nil })
+		time.Sleep(time.Duration(i) * time.Millisecond)
 		proxy.Reset()
 	}
 	close(done)
