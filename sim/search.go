@@ -124,11 +124,11 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 		early   = map[int64]*batch{} // by the offset of their first seed
 		workers sync.WaitGroup
 	)
-	work := func(r *run) error {
+	work := func(r *run) {
 		for ctx.Err() == nil {
 			offset := dealt.Add(batchSize) - batchSize
 			if offset >= s.cast.Seeds {
-				break
+				return
 			}
 			b := s.runBatch(ctx, guard, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
 			mu.Lock()
@@ -145,12 +145,11 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 			}
 			mu.Unlock()
 		}
-		return nil
 	}
 	for range s.workers(guard) {
 		workers.Go(func() {
 			// An escape outranks whatever the seeds have shown, and keeps an abandoned worker from adding to it.
-			if err := guard.Run(guard.worker(work)); err != nil {
+			if err := guard.Run(guard.worker(func(r *run) error { work(r); return nil })); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				total.err = err

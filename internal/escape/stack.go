@@ -81,6 +81,9 @@ func findRecipe(worker string) (state string, frames []client.Frame) {
 		if g.id != worker && g.parent != worker {
 			continue
 		}
+		if len(g.stack) > 0 && g.stack[0].Function == "time.Sleep" {
+			g.state = "sleep" // even if it has woken, and only waits for a processor
+		}
 		// Recipe code is only ever called by package client.
 		for i, f := range slices.Backward(g.stack) {
 			if strings.HasPrefix(f.Function, client.Module+"/internal/client.") {
