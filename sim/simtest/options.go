@@ -1,0 +1,70 @@
+package simtest
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Option fixes something that would otherwise be drawn, or left at its default.
+type Option func(*setup)
+
+// setup is a scenario, and the recipes that it names.
+type setup struct {
+	scenario.Scenario
+	catalog []recipes.Recipe
+}
+
+// Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.
+func Servers(n int) Option { return func(s *setup) { s.Servers = n } }
+
+// Clients fixes how many clients compete, which is otherwise 2 to 4.
+func Clients(n int) Option { return func(s *setup) { s.Clients = n } }
+
+// Threads sets how many threads share each client's session, which is otherwise 1.
+func Threads(n int) Option { return func(s *setup) { s.Threads = n } }
+
+// Rounds fixes how often each thread takes the lock while faults strike, which is otherwise 1 to 3.
+func Rounds(n int) Option { return func(s *setup) { s.Rounds = n } }
+
+// Workload names what the clients do with the lock.
+func Workload(name string) Option { return func(s *setup) { s.Workload = name } }
+
+// Property looks only for a failure of p.
+func Property(p history.Property) Option { return func(s *setup) { s.Property = p } }
+
+// Faults says which kinds may be drawn, which is otherwise [faults.All]. Each
+// kind that is named must strike, or the check is inconclusive.
+func Faults(kind faults.Kind, more ...faults.Kind) Option {
+	return func(s *setup) { s.Faults = append(faults.Set{kind}, more...) }
+}
+
+// Plan scripts faults for every run. No others are drawn, unless [Faults] asks for them.
+func Plan(plan ...faults.Fault) Option {
+	return func(s *setup) {
+		// Checking a plan fills in its defaults, and parallel tests may share the option.
+		for _, f := range plan {
+			f.Servers, f.Against = slices.Clone(f.Servers), slices.Clone(f.Against)
+			if f.Step != nil {
+				f.Step = new(*f.Step)
+			}
+			s.Plan = append(s.Plan, f)
+		}
+	}
+}
+
+// Beside deals other recipes to the clients in turn, all on the same path.
+func Beside(others ...recipes.Recipe) Option {
+	return func(s *setup) {
+		for _, recipe := range others {
+			s.Recipes, s.catalog = append(s.Recipes, recipe.Name), append(s.catalog, recipe)
+		}
+	}
+}
+
+// Edit changes what no other option does, such as the timing, or Seeds, which is
+// the runs in each case. It is called for every size of scenario. Seed is always drawn.
+func Edit(edit func(*scenario.Scenario)) Option { return func(s *setup) { edit(&s.Scenario) } }

@@ -1,0 +1,86 @@
+// Package simtest checks a lock from go test, on the simulated ensemble:
+//
+//	func TestLock(t *testing.T) { simtest.Check(t, mylock.Recipe()) }
+//
+// The cases are drawn by [rapid], so its flags, such as -rapid.checks and
+// -rapid.seed, and its failure files under testdata/rapid work as usual.
+package simtest
+
+import (
+	"fmt"
+	"reflect"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Check ends the test as failed if the recipe breaks a property or escapes the
+// engine, or if the search is inconclusive. Each of rapid's cases, 100 by default,
+// is about 100 runs of one scenario. A failure is shrunk, told as a story, and
+// saved in t.ArtifactDir.
+func Check(t testing.TB, recipe recipes.Recipe, opts ...Option) {
+	t.Helper()
+	all, err := sizes(recipe, opts)
+	if err == nil {
+		_, err = escape.NewGuard(all[0].catalog...) // no case is needed to reproduce this
+	}
+	if err != nil {
+		t.Fatalf("simtest: %v", err)
+	}
+	c := &checker{TB: t, catalog: all[0].catalog, trials: trials(all)}
+	rapid.Check(c, c.property)
+	if c.conclusive {
+		return
+	}
+	// The cases may have been too few to tell, as when only a failure file is
+	// rerun, so the command line's search has the last word.
+	whole := all[0].Scenario
+	whole.Seeds = max(whole.Seeds, scenario.Default().Seeds)
+	if result, err := search(t.Context(), whole, c.catalog); err != nil || result.Verdict != history.Pass {
+		t.Fatalf("%s", describe(t, result, err))
+	}
+}
+
+// checker is one call of Check, and the test as rapid sees it.
+type checker struct {
+	testing.TB
+	catalog []recipes.Recipe
+	trials  *rapid.Generator[trial]
+	// conclusive is set once a case has passed with nothing left in doubt.
+	conclusive bool
+	// failed is the first case that did, and story is its report.
+	failed *trial
+	story  string
+}
+
+func (c *checker) property(t *rapid.T) {
+	drawn := c.trials.Draw(t, "case")
+	if c.failed == nil {
+		switch result, err := drawn.run(c.Context(), c.catalog); {
+		case err != nil || result.Verdict == history.Fail:
+			c.failed, c.story = &drawn, describe(c.TB, result, err)
+		case result.Verdict == history.Pass:
+			c.conclusive = true
+		}
+	}
+	// The simulator has shrunk the failure already, and far better than rapid
+	// could, so rapid is told at once that no other case fails.
+	if c.failed != nil && reflect.DeepEqual(*c.failed, drawn) {
+		t.Fatal(headline(c.story))
+	}
+}
+
+// Errorf puts the story ahead of rapid's own report.
+func (c *checker) Errorf(format string, args ...any) {
+	c.Helper()
+	report := fmt.Sprintf(format, args...)
+	if c.story != "" {
+		report = c.story + "\n\n" + report
+	}
+	c.TB.Errorf("%s", report)
+}
