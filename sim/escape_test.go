@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +16,9 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -140,6 +144,13 @@ func TestStrayCalls(t *testing.T) {
 		})
 		wantEscape(t, err, "c.Sync", "Client.Go")
 	})
+	t.Run("from a goroutine with no code of its own", func(t *testing.T) {
+		err := searchUnseen(t, func(c recipes.Client) {
+			go c.Rand(2)
+			<-make(chan bool)
+		})
+		wantEscape(t, err, "go c.Rand", "Client.Go")
+	})
 	t.Run("on another's Client", func(t *testing.T) {
 		var first recipes.Client
 		err := searchUnseen(t, func(c recipes.Client) {
@@ -190,4 +201,22 @@ func TestUnrepeatableRuns(t *testing.T) {
 		})
 		wantEscape(t, err, "return func(c", "shared state")
 	})
+}
+
+// The guard takes the built-in recipes on trust, so here they pass for a user's.
+func TestBuiltInRecipesRepeat(t *testing.T) {
+	for _, recipe := range slices.Concat(locks.All(), zoo.All()) {
+		inner := recipe.New
+		recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) { return inner(c, path) }
+		s := scenario.Default(recipe.Name)
+		s.Seeds = 200
+		simulation, err := sim.New(s, []recipes.Recipe{recipe})
+		if err == nil {
+			simulation.KeepWhole = true
+			_, err = simulation.Search(t.Context())
+		}
+		if err != nil {
+			t.Errorf("%s: %v", recipe.Name, err)
+		}
+	}
 }

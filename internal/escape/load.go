@@ -97,7 +97,7 @@ func (p *program) Import(path string) (*types.Package, error) {
 	if p.packages[path] == nil {
 		p.packages[path] = types.NewPackage(path, packageName.FindStringSubmatch(path)[1])
 		p.packages[path].MarkComplete()
-		if dir := p.locate(path); dir != "" && !builtIn(dir) {
+		if dir := p.locate(path); dir != "" {
 			files := p.parseDir(dir, func(name, _ string) bool { return !strings.HasSuffix(name, "_test.go") })
 			// A package that knows nothing of recipes, such as a logger, has every right to the real clock.
 			if slices.ContainsFunc(files, importsRecipes) {

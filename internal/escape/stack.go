@@ -38,11 +38,13 @@ func onEngine() bool {
 type goroutine struct {
 	id, parent, state string
 	stack             []client.Frame
+	// origin is the go statement that started it.
+	origin client.Frame
 }
 
 var (
 	dumpHeader = regexp.MustCompile(`^goroutine (\d+) [^[]*\[([^],]+)`)
-	dumpParent = regexp.MustCompile(`(?m)^created by .* in goroutine (\d+)$`)
+	dumpParent = regexp.MustCompile(`(?m)^created by (\S+) in goroutine (\d+)\n\t(.+):(\d+)`)
 	dumpFrame  = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.+):(\d+)`)
 )
 
@@ -61,13 +63,17 @@ func parseGoroutine(text string) (g goroutine) {
 		g.id, g.state = header[1], header[2]
 	}
 	if parent := dumpParent.FindStringSubmatch(text); parent != nil {
-		g.parent = parent[1]
+		g.parent, g.origin = parent[2], parseFrame(parent[1], parent[3], parent[4])
 	}
 	for _, frame := range dumpFrame.FindAllStringSubmatch(text, -1) {
-		line, _ := strconv.Atoi(frame[3]) // the pattern allows only digits
-		g.stack = append(g.stack, client.Frame{Function: frame[1], File: frame[2], Line: line})
+		g.stack = append(g.stack, parseFrame(frame[1], frame[2], frame[3]))
 	}
 	return g
+}
+
+func parseFrame(function, file, line string) client.Frame {
+	number, _ := strconv.Atoi(line) // the patterns allow only digits
+	return client.Frame{Function: function, File: file, Line: number}
 }
 
 // findRecipe returns the state and the frames of the recipe code that a worker

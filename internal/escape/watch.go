@@ -37,7 +37,9 @@ func (w *Watch) Enter() {
 // Stray implements client.Watchdog. It parks the goroutine, since a panic on one
 // that the recipe started would end the program.
 func (w *Watch) Stray() {
-	w.guard.report("its Client is called from outside its threads", blame(client.InRecipe(client.Stack()), client.StrayAdvice))
+	caller := parseGoroutine(dump(false))
+	frames := client.InRecipe(append(caller.stack, caller.origin))
+	w.guard.report("its Client is called from outside its threads", blame(frames, client.StrayAdvice))
 	select {}
 }
 
