@@ -187,7 +187,7 @@ func (b *blow) interfere() bool {
 
 // resolve turns picks into servers, as the ensemble stands now.
 func (b *blow) resolve(picks faults.Servers) (servers []*ensemble.Server) {
-	e := b.run.ensemble
+	e := &b.run.ensemble
 	leader := e.Leader()
 	add := func(s *ensemble.Server) {
 		if s != nil && !slices.Contains(servers, s) {

@@ -31,8 +31,8 @@ type host struct {
 }
 
 func (h *host) start(r *run, id int) {
-	*h = host{run: r, id: id, outbox: h.outbox[:0], library: h.library}
-	h.node = ensemble.Node{Name: r.cast.Name(id), Clock: loop.NewClock(&r.loop, 0)}
+	*h = host{run: r, id: id, outbox: h.outbox[:0], library: h.library, node: h.node}
+	h.node.Reset(r.cast.Name(id), loop.NewClock(&r.loop, 0))
 	h.gap.Init(&h.node.Clock, h.flush)
 	h.library.init(h)
 	r.stage.Start(id)
@@ -115,6 +115,7 @@ func (h *host) SetTimer(timer *client.Timer) {
 		if d < time.Second {
 			d += h.brake()
 		}
+	case kind == client.Access:
 	case kind == client.Think:
 		d = r.regime.think.draw(&r.loop)
 	case kind == client.Work:
@@ -124,7 +125,9 @@ func (h *host) SetTimer(timer *client.Timer) {
 	default:
 		d = r.loop.Within(pick(&r.loop, 10*time.Millisecond, time.Second)) + h.brake()
 	}
-	r.loop.At(h.node.Clock.Deadline(d), &alarm{h, timer.ID})
+	a := r.alarms.New()
+	a.host, a.id = h, timer.ID
+	r.loop.At(h.node.Clock.Deadline(d), a)
 }
 
 // alarm is a process's timer, in the loop.

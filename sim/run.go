@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
@@ -33,6 +34,7 @@ type run struct {
 	hosts    []host // from client 1
 	regime   regime
 	injector injector
+	alarms   slab.Slab[alarm]
 	supervisor
 	// flaw breaks the ensemble, for tests of its monitor.
 	flaw ensemble.Flaw
@@ -49,6 +51,7 @@ func (r *run) simulate(cast *stage.Cast, seed int64, detail detail) (report, err
 	r.cast = cast
 	r.stage.Reset(cast, r, detail >= withSteps)
 	r.loop.Reset(uint64(seed))
+	r.alarms.Recycle()
 	r.regime = drawRegime(&r.loop, &cast.Scenario)
 	config := r.regime.ensemble(&cast.Scenario)
 	config.Flaw = r.flaw

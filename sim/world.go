@@ -13,7 +13,7 @@ import (
 type world struct {
 	loop     loop.Loop
 	net      ensemble.Network
-	ensemble *ensemble.Ensemble
+	ensemble ensemble.Ensemble
 	// origin is the loop's time when the ensemble had booted and the clients started.
 	origin          time.Duration
 	messages, pings int64
@@ -27,7 +27,7 @@ func (w *world) boot(config ensemble.Config, latency scenario.Latency, observer 
 	w.origin, w.messages, w.pings, w.digest, w.tracing, w.trace = 0, 0, 0, 0, tracing, nil
 	w.net.Reset(&w.loop, latency.Delay, latency.Jitter)
 	w.net.Tap = w.tap
-	w.ensemble = ensemble.New(config, &w.net, observer)
+	w.ensemble.Reset(config, &w.net, observer)
 	w.ensemble.Boot()
 	w.origin = w.loop.Now()
 	for i := range w.trace {

@@ -16,6 +16,11 @@ type Call struct {
 	// Refusal is a real server's error that has no znode.Code, such as zk.ErrNoAuth.
 	// A host sets it, and then feeds any code that is not Answered.
 	Refusal error
+	// Rule and Own are set when the recipe will see only what the rule makes of a listing.
+	Rule recipes.Rule
+	Own  string
+
+	process *Process
 	task    *Task
 	// reply is nil when no server answered.
 	reply *znode.Reply
@@ -34,7 +39,10 @@ func (c *Call) Read() zk.Stat {
 	if c.reply == nil || c.reply.Node == nil {
 		return zk.Stat{}
 	}
-	return c.reply.Node.Stat()
+	stat, looks := c.reply.Node.Stat(), &c.process.Looks
+	looks.Identity, looks.Stats = true, looks.Stats|1<<c.Op
+	looks.ParentStats = looks.ParentStats || stat.Cversion != 0
+	return stat
 }
 
 func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
@@ -55,16 +63,18 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 
 // do makes a call under the profile's retry policy. The call is nil unless a
 // server answered it.
-func (h *Handle) do(request znode.Request) (call *Call, err error) {
-	if !valid(&request) {
+func (h *Handle) do(request znode.Request) (*Call, error) { return h.doThrough(&request, nil, "") }
+
+func (h *Handle) doThrough(request *znode.Request, rule recipes.Rule, own string) (call *Call, err error) {
+	if !valid(request) {
 		h.p.enter()
 		return nil, zk.ErrInvalidPath
 	}
 	if !h.p.Profile.Retries || h.p.thread().retrying {
-		return h.try(&request)
+		return h.try(request, rule, own)
 	}
 	err = h.Retry(func() (err error) {
-		call, err = h.try(&request)
+		call, err = h.try(request, rule, own)
 		return err
 	})
 	return call, err
@@ -79,14 +89,15 @@ func valid(request *znode.Request) bool {
 	return request.Op == znode.Multi || znode.ValidPath(request.Path, request.Sequential())
 }
 
-func (h *Handle) try(request *znode.Request) (*Call, error) {
+func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Call, error) {
 	p := h.p
 	t := p.thread()
 	if h.dead {
 		return nil, zk.ErrSessionExpired
 	}
 	p.lastCall++
-	call := &Call{task: t.task}
+	call := p.pool.calls.New()
+	call.process, call.task, call.Rule, call.Own = p, t.task, rule, own
 	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
 	if t.task != nil {
 		call.Caller.Task, t.task.lastCall = t.task.ID, call
@@ -109,7 +120,7 @@ func (h *Handle) Retry(f func() error) error {
 	}
 	t := h.p.thread()
 	if h.state != zk.StateHasSession {
-		patience := h.p.startTimer(Exact, curatorConnectionTimeout)
+		patience := h.p.startTimer(Supervision, curatorConnectionTimeout)
 		_ = h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt}) // it goes on regardless
 		patience.Stop()
 	}

@@ -133,7 +133,7 @@ func (h *Handle) SurveyW(path string, rule recipes.Rule) (recipes.Answer, recipe
 
 func (h *Handle) survey(path string, rule recipes.Rule, watch bool) (recipes.Answer, recipes.Watch, error) {
 	dir, own := znode.Split(path)
-	call, err := h.do(znode.Request{Op: znode.GetChildren, Path: dir, Watch: watch})
+	call, err := h.doThrough(&znode.Request{Op: znode.GetChildren, Path: dir, Watch: watch}, rule, own)
 	if err != nil {
 		return recipes.Answer{}, nil, err
 	}

@@ -78,21 +78,35 @@ const (
 	Patience
 	// Backoff is the pause after an error.
 	Backoff
+	// Supervision is a client library's wait for a connection, which only an outage outlasts.
+	Supervision
+	// Grace is the time that a lock gets to fire its lost signal.
+	Grace
+	// Access takes no time. It comes before each operation on a workload's store.
+	Access
 )
 
 // Timer is a pending TimerFired input.
 type Timer struct {
-	ID       int
+	ID       int `state:"-"`
 	Kind     TimerKind
 	Duration time.Duration
 
-	process *Process
+	// Polled is set when an acquire asks, without waiting, whether the timer has fired.
+	Polled bool `state:"-"`
+
+	process *Process `state:"-"`
 	fired   bool
-	then    func()
+	then    func() `state:"-"`
 }
 
 // Fired implements recipes.Timer.
-func (t *Timer) Fired() bool { return t.fired }
+func (t *Timer) Fired() bool {
+	if p := t.process; !t.fired && !p.waiting && p.running != nil && p.running.task != nil {
+		t.Polled = true
+	}
+	return t.fired
+}
 
 // Stop implements recipes.Timer.
 func (t *Timer) Stop() { t.process.takeTimer(t.ID) }

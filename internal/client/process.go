@@ -16,6 +16,9 @@ type Process struct {
 	Quiet recipes.Latch
 	// Failure is set once a thread has panicked or spun. Nothing runs after that.
 	Failure *Failure
+	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints.
+	Looks        Looks
+	OnCheckpoint func(Checkpoint)
 
 	id     int
 	host   Host
@@ -29,12 +32,21 @@ type Process struct {
 	sessionsEnded int
 	names         []string // scratch for Survey
 	scheduler
+	// few is room for the lists above while they are short.
+	few struct {
+		calls   [2]*Call
+		timers  [2]*Timer
+		threads [2]*thread
+		names   [4]string
+	}
 }
 
 // NewProcess returns client number id, which will run main when fed Start.
 func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *Process {
 	threads := scheduler{pool: pool, watchdog: cmp.Or[Watchdog](pool.Watchdog, noWatchdog{})}
-	return &Process{id: id, Profile: profile, host: host, main: main, scheduler: threads}
+	p := &Process{id: id, Profile: profile, host: host, main: main, scheduler: threads}
+	p.calls, p.timers, p.threads, p.names = p.few.calls[:0], p.few.timers[:0], p.few.threads[:0], p.few.names[:0]
+	return p
 }
 
 // Expects is false for an input that has become moot, such as a stopped timer's.
@@ -136,7 +148,8 @@ func (p *Process) Choose(kind DrawKind, n int) int {
 func (p *Process) startTimer(kind TimerKind, d time.Duration) *Timer {
 	p.enter()
 	p.lastTimer++
-	timer := &Timer{ID: p.lastTimer, Kind: kind, Duration: d, process: p}
+	timer := p.pool.timers.New()
+	timer.ID, timer.Kind, timer.Duration, timer.process = p.lastTimer, kind, d, p
 	p.timers = append(p.timers, timer)
 	p.host.SetTimer(timer)
 	return timer
@@ -158,14 +171,19 @@ type Task struct {
 	// session answered its last data call, when sessionsEnded had this value.
 	session       znode.SessionID
 	sessionsEnded int
-	lastCall      *Call
+	lastCall      *Call `state:"-"`
+	locks         [2]recipes.Lock
+	limit         recipes.Limit
 }
 
 // BeginTask ties the running thread's calls to a new task.
-func (p *Process) BeginTask() *Task {
+// Its state is in the locks, which are the handle and the side of it that is called, and in limit.
+func (p *Process) BeginTask(locks [2]recipes.Lock, limit recipes.Limit) *Task {
 	p.lastTask++
-	p.running.task = &Task{ID: p.lastTask, session: p.handle.session, sessionsEnded: p.sessionsEnded}
-	return p.running.task
+	task := p.pool.tasks.New()
+	*task = Task{ID: p.lastTask, session: p.handle.session, sessionsEnded: p.sessionsEnded, locks: locks, limit: limit}
+	p.running.task = task
+	return task
 }
 
 // EndTask returns the session that a hold won by the running thread's task would

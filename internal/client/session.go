@@ -12,7 +12,7 @@ import (
 
 // Handle is a recipes.Client: one handle of the client library.
 type Handle struct {
-	p       *Process
+	p       *Process `state:"-"`
 	state   zk.State
 	session znode.SessionID
 	timeout time.Duration
@@ -32,7 +32,7 @@ func newHandle(p *Process) *Handle { return &Handle{p: p, state: zk.StateDisconn
 type watcher struct {
 	znode.Watch
 	next  *watch
-	setBy *Call
+	setBy *Call `state:"-"`
 }
 
 // watch is one link in the chain of events that a watcher hears.
@@ -62,7 +62,13 @@ func (h *Handle) Dead() bool { return h.dead }
 func (h *Handle) Timeout() time.Duration { return h.timeout }
 
 // SessionID implements recipes.Client.
-func (h *Handle) SessionID() int64 { return int64(h.session) }
+func (h *Handle) SessionID() int64 {
+	h.p.Looks.Identity = true
+	return int64(h.session)
+}
+
+// Session is SessionID for the engine, which may look without the recipe having seen.
+func (h *Handle) Session() znode.SessionID { return h.session }
 
 // State implements recipes.Client.
 func (h *Handle) State() zk.State { return h.state }
@@ -97,20 +103,6 @@ func (h *Handle) WatchList() *znode.WatchList {
 	return list
 }
 
-// Awaiting reports whether a task is waiting on a watch that change will fire:
-// one that a thread is blocked on, or that the task's last call set.
-func (h *Handle) Awaiting(task int, change znode.Event) bool {
-	return slices.ContainsFunc(h.watchers, func(w watcher) bool {
-		owner := w.setBy.task
-		if owner == nil || owner.ID != task || !w.FiredBy(change) {
-			return false
-		}
-		return owner.lastCall == w.setBy || slices.ContainsFunc(h.p.threads, func(t *thread) bool {
-			return slices.ContainsFunc(t.signals, func(s recipes.Signal) bool { return s == recipes.Signal(w.next) })
-		})
-	})
-}
-
 // listen registers a call's watcher, and returns the watch for its next event.
 func (h *Handle) listen(on znode.Watch, call *Call) *watch {
 	if h.p.Profile.SharesWatchers {
@@ -140,7 +132,7 @@ func (h *Handle) connected(session znode.SessionID, timeout time.Duration) {
 func (h *Handle) disconnected() {
 	h.change(zk.StateDisconnected)
 	if h.p.Profile.GivesUp {
-		h.giveUp = h.p.startTimer(Exact, h.timeout)
+		h.giveUp = h.p.startTimer(Supervision, h.timeout)
 		h.giveUp.then = h.expired
 	}
 }

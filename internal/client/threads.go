@@ -2,7 +2,6 @@ package client
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/zksim/zksim/recipes"
@@ -17,6 +16,8 @@ type scheduler struct {
 	// spins counts engine calls since the last input.
 	spins   int
 	stopped bool
+	// waiting is set while block looks at signals, which is not the recipe polling them.
+	waiting bool
 }
 
 // maxSpins is far more than any reaction to one input needs.
@@ -29,8 +30,9 @@ type thread struct {
 	co      *coroutine
 	done    recipes.Latch
 	// A blocked thread wakes when one of signals fires or limit is reached.
-	signals []recipes.Signal
-	limit   recipes.Limit
+	signals    []recipes.Signal
+	limit      recipes.Limit
+	fewSignals [2]recipes.Signal
 	// interrupt is set inside Interruptibly, and retrying inside Retry.
 	interrupt recipes.Signal
 	retrying  bool
@@ -44,7 +46,8 @@ type (
 )
 
 func (p *Process) spawn(body func(), task *Task) *thread {
-	t := &thread{process: p, body: body, task: task}
+	t := p.pool.threads.New()
+	t.process, t.body, t.task, t.signals = p, body, task, t.fewSignals[:0]
 	p.threads = append(p.threads, t)
 	return t
 }
@@ -136,14 +139,19 @@ func (p *Process) thread() *thread {
 func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	t := p.thread()
 	t.signals, t.limit = append(t.signals[:0], signals...), limit
+	p.waiting = true
 	for !t.ready() {
+		p.waiting = false
 		t.co.yield(struct{}{})
 		p.enter()
+		p.waiting = true
 	}
-	if anyFired(t.signals) {
-		return nil
+	var err error
+	if !anyFired(t.signals) {
+		err = limit.Err()
 	}
-	return limit.Err()
+	p.waiting = false
+	return err
 }
 
 // Stop ends the process, and unwinds its threads.
@@ -157,44 +165,4 @@ func (p *Process) Stop() {
 			p.threads = p.threads[1:]
 		}
 	}
-}
-
-// Pool keeps coroutines between threads, and so their grown stacks. It is for
-// one goroutine at a time.
-type Pool struct {
-	// Watchdog, if set, guards that goroutine.
-	Watchdog Watchdog
-	idle     []*coroutine
-}
-
-type coroutine struct {
-	thread *thread
-	resume func() (struct{}, bool)
-	yield  func(struct{}) bool
-	stop   func()
-}
-
-func (pool *Pool) take() *coroutine {
-	if last := len(pool.idle) - 1; last >= 0 {
-		co := pool.idle[last]
-		pool.idle = pool.idle[:last]
-		return co
-	}
-	co := &coroutine{}
-	co.resume, co.stop = iter.Pull(func(yield func(struct{}) bool) {
-		co.yield = yield
-		for more := true; more; more = yield(struct{}{}) {
-			co.thread.run()
-			co.thread = nil
-		}
-	})
-	return co
-}
-
-// Close ends the idle coroutines.
-func (pool *Pool) Close() {
-	for _, co := range pool.idle {
-		co.stop()
-	}
-	pool.idle = nil
 }

@@ -55,6 +55,7 @@ func (h *Handle) Jitter(d time.Duration) time.Duration {
 // GUID implements recipes.Client. It takes two draws of 52 bits, which any JSON
 // tool can carry exactly, and spreads them over the digits.
 func (h *Handle) GUID() string {
+	h.p.Looks.Identity = true
 	const spread = 0x9e3779b97f4a7c15 // odd, so distinct draws stay distinct
 	var raw [16]byte
 	binary.BigEndian.PutUint64(raw[:8], uint64(h.draw(DrawGUID, 1<<52))*spread)

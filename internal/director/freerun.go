@@ -36,7 +36,7 @@ func (d *director) runOn() error {
 		case p.Handle().State() != zk.StateHasSession:
 			return fmt.Errorf("the steps end while %s is disconnected", d.cast.Name(i+1))
 		default:
-			current[znode.SessionID(p.Handle().SessionID())] = true
+			current[p.Handle().Session()] = true
 		}
 	}
 	for _, session := range slices.Sorted(maps.Keys(d.newest)) {
@@ -76,21 +76,23 @@ func (d *director) takeTurn(id int) (moved bool, err error) {
 		in.Kind = client.Notified
 		in.Event, moved = conn.NextEvent()
 	}
+	// Giving up would hide a hang.
+	timers := slices.DeleteFunc(slices.Clone(p.Timers()), func(t *client.Timer) bool { return t.Kind == client.Patience })
 	switch {
 	case moved:
 	case len(p.Calls()) > 0:
 		call := p.Calls()[0]
 		in = client.Input{Kind: client.Replied, ID: call.Caller.Call}
 		if a.served[in.ID] == nil {
-			session := znode.SessionID(p.Handle().SessionID())
+			session := p.Handle().Session()
 			step := scenario.Step{Client: id, ID: in.ID, Conn: a.lastConn, Session: session, Call: &call.Request}
 			if err := d.serve(&step); err != nil {
 				return false, err
 			}
 		}
 		in.Reply = &a.served[in.ID].Reply
-	case len(p.Timers()) > 0:
-		timer := p.Timers()[0]
+	case len(timers) > 0:
+		timer := timers[0]
 		in = client.Input{Kind: client.TimerFired, ID: timer.ID}
 		d.now += min(max(timer.Duration, 0), time.Hour)
 	default:

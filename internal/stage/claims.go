@@ -90,7 +90,7 @@ func (s *Stage) HasDyingSession() bool {
 	for i := range s.members {
 		m := &s.members[i]
 		for _, session := range m.sessions {
-			if !session.ended && (m.crashed || m.process.Handle().Dead() || int64(session.id) != m.process.Handle().SessionID()) {
+			if !session.ended && (m.crashed || m.process.Handle().Dead() || session.id != m.process.Handle().Session()) {
 				return true
 			}
 		}

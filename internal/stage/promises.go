@@ -57,7 +57,7 @@ func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
 		m := &s.members[i]
 		for _, id := range m.waiters {
 			if m.part.Recipe == recipe && m.tasks[id-1].mode == history.Exclusive && !m.crashed &&
-				m.process.Handle().Awaiting(id, change) && m.inQueue(id) {
+				m.awaits(id, change) && m.inQueue(id) {
 				woken = append(woken, m.name(m.tasks[id-1].thread))
 			}
 		}
@@ -69,10 +69,19 @@ func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
 	}
 }
 
+func (m *member) awaits(id int, change znode.Event) bool {
+	for task, watch := range m.process.Handle().Awaited() {
+		if task == id && watch.FiredBy(change) {
+			return true
+		}
+	}
+	return false
+}
+
 // inQueue is false for a waiter that has lost its session or its node, and does
 // not know yet. The one behind it rightly watches the same node as it does.
 func (m *member) inQueue(id int) bool {
-	if s := m.session(znode.SessionID(m.process.Handle().SessionID())); s == nil || s.ended {
+	if s := m.session(m.process.Handle().Session()); s == nil || s.ended {
 		return false
 	}
 	return !m.tasks[id-1].madeNode ||

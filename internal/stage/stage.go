@@ -69,6 +69,7 @@ type session struct {
 // Reset starts a run, with the memory of the last one. Steps are kept if record is set.
 func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
 	s.stopAll()
+	s.pool.Recycle(record)
 	members := s.members
 	if len(members) != cast.Fresh() {
 		members = make([]member, cast.Fresh())

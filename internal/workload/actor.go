@@ -127,7 +127,8 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 		}
 	}
 
-	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil, task: a.p.BeginTask().ID}
+	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil}
+	g.task = a.p.BeginTask([2]recipes.Lock{a.lock, g.lock}, limit).ID
 	a.mark(g.mark(Acquiring))
 	err := g.lock.Acquire(limit)
 	g.session = a.p.EndTask()
@@ -181,8 +182,8 @@ func (a *actor) stillHolds(g *grip) bool {
 	if g.lost == nil || g.told {
 		return !g.told
 	}
-	if h := a.handle; !g.lost.Fired() && (h.Dead() || znode.SessionID(h.SessionID()) != g.session || g.session == 0) {
-		if a.awaitLoss(g, a.p.Linger(client.Exact, h.Timeout())); !g.lost.Fired() {
+	if h := a.handle; !g.lost.Fired() && (h.Dead() || h.Session() != g.session || g.session == 0) {
+		if a.awaitLoss(g, a.p.Linger(client.Grace, h.Timeout())); !g.lost.Fired() {
 			a.mark(g.mark(Silent))
 		}
 	}

@@ -18,6 +18,7 @@ func (a *actor) tutorialPatience() patience {
 }
 
 func (a *actor) access(g *grip, kind StoreOpKind, value int) StoreResult {
+	a.linger(client.Access)
 	return a.World.Access(a.thread, StoreOp{Kind: kind, Value: value, Token: g.token, HasToken: g.hasToken})
 }
 

@@ -24,14 +24,15 @@ func ValidPath(path string, sequential bool) bool {
 	start := 1
 	for i := 1; i < len(path); i++ {
 		switch b := path[i]; {
+		case plain[b]:
 		case b == '/':
 			if !validName(path[start:i]) {
 				return false
 			}
 			start = i + 1
-		case b < ' ' || b == 0x7f:
+		case b < utf8.RuneSelf:
 			return false
-		case b >= utf8.RuneSelf:
+		default:
 			r, size := utf8.DecodeRuneInString(path[i:])
 			// Java sees a rune above U+FFFF as two surrogates, which are refused.
 			if r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0 {
@@ -42,5 +43,14 @@ func ValidPath(path string, sequential bool) bool {
 	}
 	return sequential || path == "/" || validName(path[start:])
 }
+
+// plain has the bytes that a name may always contain. Looking them up keeps the
+// check, which every call makes, free of branches that cannot be predicted.
+var plain = func() (table [256]bool) {
+	for b := ' '; b <= '~'; b++ {
+		table[b] = b != '/'
+	}
+	return table
+}()
 
 func validName(name string) bool { return name != "" && name != "." && name != ".." }

@@ -53,14 +53,15 @@ type Steps struct {
 // Curator and go-zookeeper are, so that their locks queue with it.
 func Careful() *Steps {
 	return &Steps{
-		Name:  func(c recipes.Client) string { return "_c_" + c.GUID() + "-lock-" },
-		Place: BySequence,
-
+		Name: protectedName, Place: BySequence,
 		Reconnect: reconnect, Enqueue: enqueue, Verify: verify, Renew: renew, Advance: advance, Await: await,
-		Abort: func(l *Lock, _ error) error { return l.Withdraw(l.Claim) },
-		Leave: func(l *Lock) error { return l.Withdraw(l.Claim) },
+		Abort: abort, Leave: leave,
 	}
 }
+
+func protectedName(c recipes.Client) string { return "_c_" + c.GUID() + "-lock-" }
+func abort(l *Lock, _ error) error          { return leave(l) }
+func leave(l *Lock) error                   { return l.Withdraw(l.Claim) }
 
 // New returns a handle on the lock in dir.
 func (s *Steps) New(c recipes.Client, dir string) *Lock { return &Lock{Steps: s, Client: c, Dir: dir} }
@@ -91,14 +92,24 @@ func (l *Lock) Lost() recipes.Signal { return l.Claim }
 // Token implements recipes.Fencing.
 func (l *Lock) Token() int64 { return l.Claim.Token }
 
-// Acquire implements recipes.Lock.
+// Acquire implements recipes.Lock. It takes one step at a time until the claim
+// is first. After a connection error it simply takes whichever step is then due.
 func (l *Lock) Acquire(limit recipes.Limit) error {
 	if l.Depth > 0 && l.Claim.Fired() {
 		return ErrLost
 	}
 	if l.Depth == 0 {
 		l.Claim = &Claim{}
-		if err := l.win(limit); err != nil {
+	}
+	for won := l.Depth > 0; !won; {
+		l.Client.Checkpoint()
+		err := l.Reconnect(l, limit)
+		if err == nil {
+			if won, err = l.step(limit); client.Transient(err) {
+				continue
+			}
+		}
+		if err != nil {
 			return errors.Join(err, l.Abort(l, err))
 		}
 	}
@@ -117,30 +128,18 @@ func (l *Lock) Release() error {
 	return l.Leave(l)
 }
 
-// win takes one step at a time until the claim is first. After a connection
-// error it simply takes whichever step is then due.
-func (l *Lock) win(limit recipes.Limit) error {
-	for {
-		err := l.Reconnect(l, limit)
-		if err != nil {
-			return err
-		}
-		won := false
-		switch cl := l.Claim; {
-		case cl.Unsure:
-			err = l.resolve(cl)
-		case cl.Path == "":
-			err = l.Enqueue(l, limit)
-		case l.Renew != nil && cl.exhausted():
-			err = l.Renew(l, limit)
-		case cl.Fired():
-			err = l.Verify(l)
-		default:
-			won, err = l.Advance(l, limit)
-		}
-		if won || err != nil && !client.Transient(err) {
-			return err
-		}
+func (l *Lock) step(limit recipes.Limit) (won bool, err error) {
+	switch cl := l.Claim; {
+	case cl.Unsure:
+		return false, l.resolve(cl)
+	case cl.Path == "":
+		return false, l.Enqueue(l, limit)
+	case l.Renew != nil && cl.exhausted():
+		return false, l.Renew(l, limit)
+	case cl.Fired():
+		return false, l.Verify(l)
+	default:
+		return l.Advance(l, limit)
 	}
 }
 

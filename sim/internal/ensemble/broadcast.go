@@ -48,7 +48,8 @@ func (l *leader) answerSyncs() {
 func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	s := l.server
 	l.proposed++
-	txn := &Txn{Zxid: l.proposed, Call: call, Origin: origin, Tree: l.ahead, timeout: timeout}
+	txn := s.e.txns.New()
+	txn.Zxid, txn.Call, txn.Origin, txn.Tree, txn.timeout = l.proposed, call, origin, l.ahead, timeout
 	if refusal := l.admit(txn); refusal != znode.OK {
 		call.Reply = znode.Reply{Err: refusal, Zxid: txn.Zxid}
 	} else {

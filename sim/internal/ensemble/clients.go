@@ -9,11 +9,12 @@ import (
 
 // clientConn is a server's side of a client's connection. Watches live and die with it.
 type clientConn struct {
-	server    *Server
-	end       *End
-	session   *localSession
-	handshake *znode.Call
-	watches   znode.Watches
+	server     *Server
+	end        *End
+	session    *localSession
+	handshake  *znode.Call
+	watches    znode.Watches
+	fewWatches [2]znode.Watch
 }
 
 // localSession is a session that has connected to this server. Its requests run
@@ -24,6 +25,7 @@ type localSession struct {
 	conn    *clientConn // the newest, or nil
 	queue   []queuedCall
 	touched bool
+	oneCall [1]queuedCall
 }
 
 type queuedCall struct {
@@ -65,7 +67,7 @@ func (s *Server) closeClients() {
 			session.conn.close()
 		}
 	}
-	s.sessions = nil
+	s.sessions = s.sessions[:0]
 }
 
 func (s *Server) session(id znode.SessionID) *localSession {
@@ -108,7 +110,8 @@ func (s *Server) connect(c *clientConn, m *Message) {
 	}
 	session := s.session(call.Session)
 	if session == nil {
-		session = &localSession{id: call.Session}
+		session = s.e.sessions.New()
+		session.id, session.queue = call.Session, session.oneCall[:0]
 		s.sessions = append(s.sessions, session)
 	} else if session.conn != nil {
 		session.conn.close()
@@ -176,16 +179,19 @@ func (s *Server) serve(c *clientConn, call *znode.Call) {
 	if c.session.conn != c {
 		return
 	}
+	if s.role == Leading {
+		switch s.leader.checkOwner(c.session.id, s.id) {
+		case znode.SessionExpired:
+			return // it waits behind the session's close, which will end the connection
+		case znode.SessionMoved:
+			c.close()
+			return
+		default:
+		}
+	}
 	if call == nil {
 		c.end.Send(Message{Kind: Pong})
 		return
-	}
-	if s.role == Leading {
-		if refusal := s.leader.checkOwner(call.Session, s.id); refusal != znode.OK {
-			call.Reply = znode.Reply{Err: refusal, Zxid: s.zxid}
-			c.respond(call)
-			return
-		}
 	}
 	if call.Op == znode.SetWatches {
 		s.events = c.watches.Restore(s.tree, call.Watches, s.events[:0])

@@ -23,7 +23,6 @@ type disk struct {
 
 func (d *disk) init(s *Server) {
 	d.server = s
-	d.log = make([]*Txn, 0, typicalLog)
 	d.fsync.Init(&s.Node.Clock, d.finishSync)
 }
 

@@ -76,7 +76,9 @@ type peer struct {
 
 func (el *election) init(s *Server) {
 	el.server = s
-	el.peers = make([]peer, len(s.e.servers)+1)
+	if el.peers == nil {
+		el.peers = make([]peer, len(s.e.servers)+1)
+	}
 	el.timer.Init(&s.Node.Clock, el.timeOut)
 	el.reset()
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"
@@ -68,32 +69,42 @@ type Ensemble struct {
 	servers  []Server
 	quorum   int
 	monitor  monitor
+	txns     slab.Slab[Txn]
+	conns    slab.Slab[clientConn]
+	sessions slab.Slab[localSession]
 }
 
 // New returns an ensemble whose servers are all down.
 func New(config Config, net *Network, observer Observer) *Ensemble {
+	e := &Ensemble{}
+	e.Reset(config, net, observer)
+	return e
+}
+
+// Reset is New on the memory of an ensemble that is no longer used.
+func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	if config.MinSession == 0 {
 		config.MinSession = 2 * config.Tick
 	}
 	if config.MaxSession == 0 {
 		config.MaxSession = 20 * config.Tick
 	}
-	e := &Ensemble{
-		config: config, loop: net.Loop, net: net, observer: observer,
-		servers: make([]Server, config.Servers), quorum: config.Servers/2 + 1,
+	if len(e.servers) != config.Servers {
+		e.servers = make([]Server, config.Servers)
 	}
+	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
+	e.txns.Recycle()
+	e.conns.Recycle()
+	e.sessions.Recycle()
 	if config.Flaw == ShortQuorum {
 		e.quorum--
 	}
-	e.monitor.committed = make([]*Txn, 0, typicalLog)
+	m := &e.monitor
+	*m = monitor{committed: m.committed[:0], epochs: m.epochs[:0], lastWrite: m.lastWrite[:0]}
 	for i := range e.servers {
 		e.servers[i].init(e, ID(i+1))
 	}
-	return e
 }
-
-// typicalLog is room for the transactions of a run of default size.
-const typicalLog = 48
 
 // ID is a server's myid, from 1.
 type ID uint8

@@ -58,9 +58,12 @@ type Server struct {
 }
 
 func (s *Server) init(e *Ensemble, id ID) {
-	s.e, s.id = e, id
+	*s = Server{
+		e: e, id: id, Node: s.Node, disk: disk{log: s.disk.log[:0]}, election: election{peers: s.election.peers},
+		sessions: s.sessions[:0], events: s.events,
+	}
 	// Ticks fall on each server's own monotonic clock, which starts anywhere.
-	s.Node = Node{Name: id.String(), Clock: loop.NewClock(e.loop, e.loop.Within(e.config.Tick))}
+	s.Node.Reset(id.String(), loop.NewClock(e.loop, e.loop.Within(e.config.Tick)))
 	s.disk.init(s)
 	s.election.init(s)
 	s.leaving.Init(&s.Node.Clock, s.lookIfFlushed)
@@ -123,7 +126,9 @@ func (s *Server) accept(end *End, first *Message) network.Handler[Message] {
 	case first.Kind == FollowerInfo && s.role == Leading:
 		return s.leader.accept(end, first.From)
 	case first.Kind == Connect && s.serving:
-		return &clientConn{server: s, end: end}
+		c := s.e.conns.New()
+		c.server, c.end, c.watches = s, end, c.fewWatches[:0]
+		return c
 	default:
 		return nil
 	}

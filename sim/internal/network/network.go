@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
@@ -30,6 +31,11 @@ type Node[M any] struct {
 	ends []*End[M]
 }
 
+// Reset makes n a new machine, and keeps its memory.
+func (n *Node[M]) Reset(name string, clock loop.Clock) {
+	*n = Node[M]{Name: name, Clock: clock, ends: n.ends[:0]}
+}
+
 // Crash resets every connection. Only the peers hear of it.
 func (n *Node[M]) Crash() {
 	for len(n.ends) > 0 {
@@ -51,16 +57,18 @@ type Network[M any] struct {
 	// stalled are the ends whose next packet waits behind a cut.
 	stalled []*End[M]
 	spare   *packet[M]
+	ends    slab.Slab[[2]End[M]]
 }
 
-// Reset forgets every connection and cut, and keeps the memory for packets.
+// Reset forgets every connection and cut, and keeps their memory.
 func (n *Network[M]) Reset(l *loop.Loop, delay, jitter time.Duration) {
-	*n = Network[M]{Loop: l, Delay: delay, Jitter: jitter, spare: n.spare}
+	*n = Network[M]{Loop: l, Delay: delay, Jitter: jitter, spare: n.spare, ends: n.ends}
+	n.ends.Recycle()
 }
 
 // Dial opens a connection. The peer learns of it from the first message.
 func (n *Network[M]) Dial(from, to *Node[M], handler Handler[M]) *End[M] {
-	ends := new([2]End[M])
+	ends := n.ends.New()
 	near, far := &ends[0], &ends[1]
 	*near = End[M]{net: n, node: from, peer: far, handler: handler}
 	*far = End[M]{net: n, node: to, peer: near}

@@ -1,0 +1,34 @@
+// Package slab hands out the same memory run after run. A run makes hundreds of
+// small values that all die when it ends, and reusing them spares the collector
+// and stays in the processor's cache.
+package slab
+
+// Slab is room for some values of one type. The zero Slab has none, and allocates.
+type Slab[T any] struct {
+	items []T
+	used  int
+}
+
+// size covers a run of the default size. A larger run allocates the rest.
+const size = 128
+
+// Recycle takes back every value, which nothing may use from now on.
+func (s *Slab[T]) Recycle() {
+	if s.items == nil {
+		s.items = make([]T, size)
+	}
+	clear(s.items[:s.used])
+	s.used = 0
+}
+
+// Retire lets go of the memory, so that values can outlive their run.
+func (s *Slab[T]) Retire() { *s = Slab[T]{} }
+
+// New returns a pointer to a zero value.
+func (s *Slab[T]) New() *T {
+	if s.used == len(s.items) {
+		return new(T)
+	}
+	s.used++
+	return &s.items[s.used-1]
+}
