@@ -17,6 +17,19 @@ import (
 	"github.com/zksim/zksim/reports"
 )
 
+// deliver saves a search's run if it failed or savePass is set, and its history if there is a path for that, and reports.
+func (a *app) deliver(result *scenario.Result, savePass bool, historyPath string) error {
+	var saved string
+	var saveErr, historyErr error
+	if result.Verdict == history.Fail || savePass && result.Run != nil {
+		saved, saveErr = saveCounterexample(result.Scenario.Out, result)
+	}
+	if historyPath != "" && result.Run != nil {
+		historyErr = saveHistory(historyPath, result.Run.History)
+	}
+	return errors.Join(a.report(result, saved), saveErr, historyErr)
+}
+
 // report prints a result, whose counterexample is at the path saved if it has one.
 func (a *app) report(result *scenario.Result, saved string) error {
 	a.conclude(result.Verdict)
@@ -34,11 +47,13 @@ var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+-]+`)
 
 // saveCounterexample names the file by recipe and seed, and never overwrites a different one.
 func saveCounterexample(dir string, result *scenario.Result) (path string, err error) {
-	seed := result.Scenario.Seed
-	if result.Verdict == history.Fail {
-		seed = result.FailedSeed()
+	origin := fmt.Sprint(result.Scenario.Seed)
+	if result.Explored != nil {
+		origin = "explored"
+	} else if result.Verdict == history.Fail {
+		origin = fmt.Sprint(result.FailedSeed())
 	}
-	stem := fmt.Sprintf("%.100s-%d", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), seed)
+	stem := fmt.Sprintf("%.100s-%s", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), origin)
 	text, err := result.Run.Encode()
 	if err == nil {
 		err = os.MkdirAll(filepath.Clean(dir), 0o777)

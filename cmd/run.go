@@ -1,16 +1,10 @@
 package cmd
 
 import (
-	"errors"
-	"os"
 	"runtime/debug"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"
 )
@@ -32,7 +26,9 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	flags := c.Flags()
 	flags.SortFlags = false
-	bindScenario(flags, new(scenario.Default()))
+	defaults := scenario.Default()
+	bindScenario(flags, &defaults)
+	bindSearch(flags, &defaults)
 	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or else of the first, to this file")
 	flags.BoolVar(&options.trace, "trace", false, "print every message of that run; with --out, save it even if it passes")
 	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found")
@@ -58,34 +54,13 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 
 	// A run keeps little alive, so by default the collector would run all the time.
 	debug.SetGCPercent(400)
-	var finish func()
-	simulation.Progress, finish = progress(t.Seeds)
+	bar := newProgress(t.Seeds, "runs")
+	simulation.Progress = bar.add
 	result, err := simulation.Search(interruptible(c))
-	finish()
+	bar.clear()
 	if err != nil {
 		return internalError{err}
 	}
 
-	var saved string
-	var saveErr, historyErr error
-	if result.Verdict == history.Fail || savePass && result.Run != nil {
-		saved, saveErr = saveCounterexample(t.Out, result)
-	}
-	if options.history != "" && result.Run != nil {
-		historyErr = saveHistory(options.history, result.Run.History)
-	}
-	return errors.Join(a.report(result, saved), saveErr, historyErr)
-}
-
-// progress draws a bar on standard error, if that is a terminal.
-func progress(total int64) (add func(int64), finish func()) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, func() {}
-	}
-	bar := progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("runs"),
-	)
-	// A bar that cannot be drawn is no reason to stop.
-	return func(n int64) { _ = bar.Add64(n) }, func() { _ = bar.Clear() }
+	return a.deliver(result, savePass, options.history)
 }

@@ -21,17 +21,28 @@ const aTarget = "a recipe or a scenario file"
 
 // bindScenario defines the flags that set s. Each is named as its key is in a scenario file.
 func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
 	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")
 	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
 	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
 	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
 	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
 	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
+	flags.Var(whole(&s.Workers), "workers", "processors to use (default: all)")
+	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
+}
+
+// bindSearch adds the flags of a seeded search.
+func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
 	flags.Var(whole(&s.Seed), "seed", "the first seed")
 	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
-	flags.Var(whole(&s.Workers), "workers", "seeds to run at once (default: one for each processor)")
-	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
+}
+
+// bindBounds adds the flags of an exhaustive check.
+func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one behaviour")
+	flags.DurationVar(&s.Timeout, "timeout", s.Timeout, "give up after this long")
+	flags.Var(whole(&s.MaxMemory), "max-memory", "give up before using this many MiB")
 }
 
 // target is a command's TARGET with its flags applied.
@@ -52,6 +63,8 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 	}
 	overrides := pflag.NewFlagSet("", pflag.ContinueOnError)
 	bindScenario(overrides, &t.Scenario)
+	bindSearch(overrides, &t.Scenario)
+	bindBounds(overrides, &t.Scenario)
 	flags.Visit(func(given *pflag.Flag) {
 		if overrides.Lookup(given.Name) != nil {
 			err = errors.Join(err, overrides.Set(given.Name, given.Value.String()))

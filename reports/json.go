@@ -24,14 +24,11 @@ type resultJSON struct {
 	verdictJSON
 	Recipe   []string              `json:"recipe"`
 	Workload string                `json:"workload"`
-	Servers  int                   `json:"servers"`
 	Clients  int                   `json:"clients"`
 	Rounds   int                   `json:"rounds"`
-	Runs     int64                 `json:"runs"`
-	Messages int64                 `json:"messages"`
-	Pings    int64                 `json:"pings"`
 	Faults   map[faults.Kind]int64 `json:"faults"`
-	Digest   string                `json:"digest"`
+	*runsJSON
+	*exploredJSON
 
 	Seed           *int64              `json:"seed,omitempty"`
 	Replayed       scenario.ReplayMode `json:"replayed_from,omitempty"`
@@ -42,6 +39,15 @@ type resultJSON struct {
 	Trace          []string            `json:"trace,omitempty"`
 }
 
+// runsJSON has the keys of the engines that make runs.
+type runsJSON struct {
+	Servers  int    `json:"servers"`
+	Runs     int64  `json:"runs"`
+	Messages int64  `json:"messages"`
+	Pings    int64  `json:"pings"`
+	Digest   string `json:"digest"`
+}
+
 // JSON is the result as one object. saved is the path of its counterexample, if it has one.
 func JSON(result *scenario.Result, saved string) (string, error) {
 	s := &result.Scenario
@@ -50,11 +56,16 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 			Verdict: result.Verdict, Reason: result.Reason, Holds: result.Holds,
 			StaleOverlaps: result.StaleOverlaps, LongestStaleOverlap: result.LongestStaleOverlap.Seconds(),
 		},
-		Recipe: s.Recipes, Workload: s.Workload, Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds,
-		Runs: result.Runs, Messages: result.Messages, Pings: result.Pings, Faults: map[faults.Kind]int64{},
-		Digest: digest(result), Replayed: result.Replayed, Counterexample: saved,
+		Recipe: s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
+		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved,
 	}
-	for _, kind := range kindsOf(result) {
+	kinds := kindsOf(result)
+	if e := result.Explored; e != nil {
+		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
+	} else {
+		object.runsJSON = &runsJSON{s.Servers, result.Runs, result.Messages, result.Pings, digest(result)}
+	}
+	for _, kind := range kinds {
 		object.Faults[kind] = result.Struck[kind]
 	}
 	if run := result.Run; run != nil {
@@ -67,10 +78,10 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 		for _, line := range Story(run.Steps) {
 			object.Story = append(object.Story, line.Format(3, 2))
 		}
-		if result.Replayed == "" {
+		if result.Replayed == "" && result.Explored == nil {
 			object.Seed = new(result.FailedSeed())
 		}
-		if run.Shrunk {
+		if run.Shrunk || result.Explored != nil {
 			object.Shrunk = new(run.Size())
 		}
 	}

@@ -60,12 +60,14 @@ func Text(result *scenario.Result, again string) string {
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", recipes, result.Reason)
 	default:
-		p.line("PASS  %s: no %sfailure in %s", recipes, spaced(result.Scenario.Property), count(result.Runs, "run"))
+		p.line("PASS  %s: no %sfailure in %s", recipes, spaced(result.Scenario.Property), extent(result))
 	}
 	if run != nil && (result.Verdict == history.Fail || result.Replayed != "") {
 		p.story(run)
 	}
-	if result.Replayed == "" && result.Verdict != history.Fail {
+	if result.Explored != nil && result.Verdict != history.Fail {
+		p.explored(result)
+	} else if result.Replayed == "" && result.Verdict != history.Fail {
 		p.coverage(result)
 	} else if result.StaleOverlaps > 0 {
 		p.line("")
@@ -86,10 +88,21 @@ func spaced(property history.Property) string {
 	return string(property) + " "
 }
 
+func extent(result *scenario.Result) string {
+	if result.Explored != nil {
+		return "any interleaving within the bounds"
+	}
+	return count(result.Runs, "run")
+}
+
 // origin says where a failure came from.
 func origin(result *scenario.Result) string {
 	if result.Replayed != "" {
 		return "reproduced from its " + string(result.Replayed)
+	}
+	if result.Explored != nil {
+		size := result.Run.Size()
+		return fmt.Sprintf("explored with %s, and needs %s", count(size.Clients, "client"), count(size.Faults, "fault"))
 	}
 	text := fmt.Sprintf("seed %d", result.FailedSeed())
 	if size := result.Run.Size(); result.Run.Shrunk {

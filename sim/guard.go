@@ -2,10 +2,10 @@ package sim
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -30,11 +30,7 @@ type guard struct {
 // newGuard runs the first seeds twice on one goroutine, where an escape cannot yet
 // race with another run and take the program down.
 func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials int64) (*guard, error) {
-	var all []recipes.Recipe
-	for i := range cast.Recipes {
-		all = append(all, *cast.Recipe(i + 1))
-	}
-	inner, err := escape.NewGuard(all...)
+	inner, err := escape.NewGuard(cast.Distinct()...)
 	g := &guard{inner, flaw}
 	if err != nil || g.Trusted() {
 		return g, err
@@ -70,7 +66,9 @@ func (g *guard) repeat(r *run, of specimen, first *report) error {
 	}
 	second, err := r.simulate(of.cast, of.seed, verdictOnly)
 	if err == nil && (second.coverage.Digest != first.coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
-		return g.Unrepeatable(of.seed)
+		return g.unrepeatable(of.seed)
 	}
 	return err
 }
+
+func (g *guard) unrepeatable(seed int64) error { return g.Unrepeatable(fmt.Sprintf("seed %d", seed)) }

@@ -87,7 +87,11 @@ func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
 	cluster := newScriptedCluster(p.cast.Servers, p.Trace)
 	// These are only certain once the clients have had all the time that they want.
 	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, p.saved.Property)
-	divergence := director.Follow(p.cast, s, cluster, p.saved.Steps, settle)
+	d := director.New(p.cast, s, cluster)
+	divergence := d.Follow(p.saved.Steps...)
+	if divergence == nil && settle {
+		divergence = d.Settle()
+	}
 	if err := cluster.ensemble.Breach(); err != nil {
 		return nil, fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
 	}

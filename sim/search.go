@@ -99,7 +99,7 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *run, result *s
 		return err
 	}
 	if failed && again.Violation == nil {
-		return guard.Unrepeatable(found.seed)
+		return guard.unrepeatable(found.seed)
 	}
 	result.Run = r.record(&again, found.seed)
 	result.Run.Shrunk = failed && !s.KeepWhole

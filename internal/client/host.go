@@ -92,7 +92,7 @@ type Timer struct {
 	Kind     TimerKind
 	Duration time.Duration
 
-	// Polled is set when an acquire asks, without waiting, whether the timer has fired.
+	// Polled is set when a recipe asks, without waiting, whether the timer has fired.
 	Polled bool `state:"-"`
 
 	process *Process `state:"-"`
@@ -102,11 +102,12 @@ type Timer struct {
 
 // Fired implements recipes.Timer.
 func (t *Timer) Fired() bool {
-	if p := t.process; !t.fired && !p.waiting && p.running != nil && p.running.task != nil {
-		t.Polled = true
-	}
+	t.Polled = t.Polled || !t.fired
 	return t.fired
 }
+
+// Over is Fired for the workload, whose look the recipe cannot depend on.
+func (t *Timer) Over() bool { return t.fired }
 
 // Stop implements recipes.Timer.
 func (t *Timer) Stop() { t.process.takeTimer(t.ID) }

@@ -16,8 +16,6 @@ type scheduler struct {
 	// spins counts engine calls since the last input.
 	spins   int
 	stopped bool
-	// waiting is set while block looks at signals, which is not the recipe polling them.
-	waiting bool
 }
 
 // maxSpins is far more than any reaction to one input needs.
@@ -52,15 +50,27 @@ func (p *Process) spawn(body func(), task *Task) *thread {
 	return t
 }
 
-func (t *thread) ready() bool { return t.co == nil || anyFired(t.signals) || t.limit.Err() != nil }
-
-func anyFired(signals []recipes.Signal) bool {
-	for _, signal := range signals {
-		if signal != nil && signal.Fired() {
+func (t *thread) ready() bool {
+	for _, signal := range t.signals {
+		if fired(signal) {
 			return true
 		}
 	}
-	return false
+	return t.co == nil || fired(t.limit.Cancel) || fired(t.limit.Deadline)
+}
+
+// fired is the engine's own look at a signal, which does not count as polling a timer.
+func fired(signal recipes.Signal) bool {
+	switch signal := signal.(type) {
+	case nil:
+		return false
+	case *Call:
+		return signal.done
+	case *Timer:
+		return signal.fired
+	default:
+		return signal.Fired()
+	}
 }
 
 func (p *Process) runThreads() {
@@ -139,19 +149,18 @@ func (p *Process) thread() *thread {
 func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	t := p.thread()
 	t.signals, t.limit = append(t.signals[:0], signals...), limit
-	p.waiting = true
 	for !t.ready() {
-		p.waiting = false
 		t.co.yield(struct{}{})
 		p.enter()
-		p.waiting = true
 	}
-	var err error
-	if !anyFired(t.signals) {
-		err = limit.Err()
+	switch {
+	case slices.ContainsFunc(t.signals, fired):
+		return nil
+	case fired(limit.Cancel):
+		return recipes.ErrCancelled
+	default:
+		return recipes.ErrTimeout
 	}
-	p.waiting = false
-	return err
 }
 
 // Stop ends the process, and unwinds its threads.

@@ -50,7 +50,8 @@ func (d *Divergence) Error() string {
 	return fmt.Sprintf("the replay diverges at step %d: %v", d.Step, d.Err)
 }
 
-type director struct {
+// Director is one run that follows steps.
+type Director struct {
 	cast    *stage.Cast
 	cluster Cluster
 	stage   *stage.Stage
@@ -62,47 +63,55 @@ type director struct {
 	zxids []zxidPair
 	// progress counts the holds begun and ended.
 	progress int
+	followed int
 }
 
 type zxidPair struct{ recorded, here znode.Zxid }
 
-// Follow plays the steps on a stage. If settle is set, the clients then run on
-// freely until they end or are stuck, and the stage concludes.
-func Follow(cast *stage.Cast, s *stage.Stage, cluster Cluster, steps []scenario.Step, settle bool) error {
-	d := &director{
+// New starts a run on a stage, which records it.
+func New(cast *stage.Cast, s *stage.Stage, cluster Cluster) *Director {
+	d := &Director{
 		cast: cast, cluster: cluster, stage: s,
 		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]Conn{},
 	}
 	s.Reset(cast, d, true)
+	return d
+}
+
+// Follow plays steps. A Serve step may leave out its reply, to accept any.
+func (d *Director) Follow(steps ...scenario.Step) error {
 	for i := range steps {
+		d.followed++
 		if err := d.follow(&steps[i]); err != nil {
-			return &Divergence{i + 1, err}
+			return &Divergence{d.followed, err}
 		}
 	}
-	if !settle {
-		return nil
-	}
+	return nil
+}
+
+// Settle lets the clients run on until they end or are stuck, and has the stage conclude.
+func (d *Director) Settle() error {
 	if err := d.runOn(); err != nil {
-		return &Divergence{len(steps) + 1, err}
+		return &Divergence{d.followed + 1, err}
 	}
-	s.Conclude()
+	d.stage.Conclude()
 	return nil
 }
 
 // Now implements stage.Engine.
-func (d *director) Now() time.Duration { return d.now }
+func (d *Director) Now() time.Duration { return d.now }
 
 // Host implements stage.Engine.
-func (d *director) Host(id int) client.Host { return &d.actors[id-1] }
+func (d *Director) Host(id int) client.Host { return &d.actors[id-1] }
 
 // Marked implements stage.Engine.
-func (d *director) Marked(_ int, mark workload.Mark) {
+func (d *Director) Marked(_ int, mark workload.Mark) {
 	if mark.Kind == workload.Acquired || mark.Kind == workload.Releasing {
 		d.progress++
 	}
 }
 
-func (d *director) follow(step *scenario.Step) error {
+func (d *Director) follow(step *scenario.Step) error {
 	if step.Kind != scenario.Serve || step.Call.Op.IsWrite() {
 		d.now = max(d.now, step.Time) // a stale read stands ahead of its time
 	}
@@ -138,7 +147,7 @@ func (d *director) follow(step *scenario.Step) error {
 	return nil
 }
 
-func (d *director) feed(step *scenario.Step) error {
+func (d *Director) feed(step *scenario.Step) error {
 	a, p := &d.actors[step.Client-1], d.stage.Process(step.Client)
 	if p == nil || step.Kind == scenario.Start {
 		return errors.New("is not at a point where it could take this step")

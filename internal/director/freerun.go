@@ -20,7 +20,7 @@ const maxIdleTurns = 500
 
 // runOn lets the clients run with no faults once the steps are over. Without
 // it, any run that was cut short would pass for a hang.
-func (d *director) runOn() error {
+func (d *Director) runOn() error {
 	random := rand.New(rand.NewPCG(1, 1))
 	improvise := func(kind client.DrawKind, n int64) int64 {
 		if kind == client.DrawClock {
@@ -66,7 +66,7 @@ func (d *director) runOn() error {
 }
 
 // takeTurn gives a client an event, or else a reply, or else its oldest timer.
-func (d *director) takeTurn(id int) (moved bool, err error) {
+func (d *Director) takeTurn(id int) (moved bool, err error) {
 	a, p := &d.actors[id-1], d.stage.Process(id)
 	if p == nil {
 		return false, nil

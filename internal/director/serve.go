@@ -14,7 +14,7 @@ import (
 )
 
 // serve has the cluster carry out a step, and checks that it answers as before.
-func (d *director) serve(step *scenario.Step) error {
+func (d *Director) serve(step *scenario.Step) error {
 	answer, err := d.send(step)
 	if err != nil {
 		return fmt.Errorf("%v: %w", step.Call, err)
@@ -40,7 +40,7 @@ func (d *director) serve(step *scenario.Step) error {
 	return nil
 }
 
-func (d *director) send(step *scenario.Step) (Answer, error) {
+func (d *Director) send(step *scenario.Step) (Answer, error) {
 	request := *step.Call
 	if step.Client == 0 {
 		if !request.Op.IsWrite() || request.Op == znode.CreateSession {
@@ -94,7 +94,7 @@ func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
 
 // createWrapped moves the counter for one create. The number only wraps while
 // creates overlap in the leader's pipeline, and here they go one at a time.
-func (d *director) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
+func (d *Director) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
 	dir, _ := znode.Split(request.Path)
 	_, before := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
 	answer, err := conn.Do(request)
@@ -103,7 +103,7 @@ func (d *director) createWrapped(conn Conn, request znode.Request, number int32)
 }
 
 // zxidHere translates a recorded zxid.
-func (d *director) zxidHere(recorded znode.Zxid) znode.Zxid {
+func (d *Director) zxidHere(recorded znode.Zxid) znode.Zxid {
 	after, _ := slices.BinarySearchFunc(d.zxids, recorded+1, func(p zxidPair, z znode.Zxid) int { return cmp.Compare(p.recorded, z) })
 	if after == 0 {
 		return 0

@@ -57,9 +57,9 @@ func (g *Guard) Parallel() bool {
 	return !slices.ContainsFunc(g.sources, func(s *source) bool { return s.races })
 }
 
-// Unrepeatable is the error for a seed that has given two different runs.
-func (g *Guard) Unrepeatable(seed int64) error {
-	symptom := fmt.Sprintf("seed %d ran differently the second time", seed)
+// Unrepeatable is the error for something, such as a seed, that has given two different runs.
+func (g *Guard) Unrepeatable(what string) error {
+	symptom := what + " ran differently the second time"
 	if g.Trusted() {
 		return fmt.Errorf("%s: %s", g.names, symptom)
 	}

@@ -133,9 +133,17 @@ func (c *Cast) Part(id int, world workload.World) workload.Part {
 
 // Resized is the cast of a smaller scenario with the same recipes and workload.
 func (c *Cast) Resized(s scenario.Scenario) (*Cast, error) {
-	catalog := make([]recipes.Recipe, len(c.recipes))
+	return NewCast(s, c.Distinct())
+}
+
+// NewStore is the data that the lock protects, as a run begins.
+func (c *Cast) NewStore() workload.Store { return workload.NewStore(c.Clients * c.Threads * c.Rounds) }
+
+// Distinct lists the scenario's recipes.
+func (c *Cast) Distinct() []recipes.Recipe {
+	all := make([]recipes.Recipe, len(c.recipes))
 	for i, recipe := range c.recipes {
-		catalog[i] = *recipe
+		all[i] = *recipe
 	}
-	return NewCast(s, catalog)
+	return all
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -17,7 +18,7 @@ type claim struct {
 	session znode.SessionID
 }
 
-func (c *claim) state() *task { return &c.member.tasks[c.task-1] }
+func (c *claim) state() *workload.Task { return c.member.tasks.At(c.task) }
 
 // Served tells the stage that a server has answered a read, or resumed a session.
 func (s *Stage) Served(call *znode.Call, server int) {
@@ -57,7 +58,7 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 			}
 		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
 			s.claims = append(s.claims, claim{change.Path, m, call.Caller.Task, call.Session})
-			m.tasks[call.Caller.Task-1].madeNode = true
+			m.tasks.At(call.Caller.Task).MadeNode = true
 		}
 	}
 }
@@ -112,33 +113,21 @@ func (s *Stage) Claim(id int) string {
 // would fail if it lasted: no acquire's node, and no wrong view.
 func (s *Stage) Tidy() bool { return len(s.claims) == 0 && s.wrongView() == "" }
 
-// orphaned reports whether nobody holds or waits with the claim's node.
-func (c *claim) orphaned() bool {
-	own := c.state()
-	if c.member.crashed || own.state < failed {
-		return false
-	}
-	// A later acquire on the same handle that made no node has taken this one over.
-	return !slices.ContainsFunc(c.member.tasks[c.task:], func(later task) bool {
-		return later.thread == own.thread && later.state < failed && !later.madeNode
-	})
-}
-
 func (s *Stage) reportOrphan() {
 	for i := range s.claims {
 		c := &s.claims[i]
-		if !c.orphaned() {
+		if c.member.crashed || !c.member.tasks.Abandoned(c.task) {
 			continue
 		}
 		own := c.state()
 		how := "after its release"
-		if own.state == failed {
+		if own.State == workload.GaveUp {
 			how = "after its acquire failed"
 		}
-		if own.err != "" {
-			how += " (" + own.err + ")"
+		if own.Err != "" {
+			how += " (" + own.Err + ")"
 		}
-		s.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", c.member.name(own.thread), c.path, how), s.waits())
+		s.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", c.member.name(own.Thread), c.path, how), s.waits())
 		return
 	}
 }

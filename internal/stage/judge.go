@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -41,8 +42,8 @@ func (s *Stage) waits() (lines []string) {
 	for i := range s.members {
 		m := &s.members[i]
 		for id, t := range m.tasks {
-			if !m.crashed && (t.state == waiting || t.state == releasing) {
-				lines = append(lines, m.name(t.thread)+" "+s.describeWait(m, id+1))
+			if !m.crashed && (t.State == workload.Waiting || t.State == workload.Leaving) {
+				lines = append(lines, m.name(t.Thread)+" "+s.describeWait(m, id+1))
 			}
 		}
 	}
@@ -50,7 +51,7 @@ func (s *Stage) waits() (lines []string) {
 }
 
 func (s *Stage) describeWait(m *member, task int) string {
-	if m.tasks[task-1].state == releasing {
+	if m.tasks.At(task).State == workload.Leaving {
 		return "never returns from release"
 	}
 	text := "has no node"
@@ -75,7 +76,7 @@ func (s *Stage) describeWait(m *member, task int) string {
 		case i < 0:
 			targets = append(targets, watch.Path+" (which no acquire owns now)")
 		case s.claims[i].member != m || s.claims[i].task != task:
-			targets = append(targets, watch.Path+" ("+s.claims[i].member.name(s.claims[i].state().thread)+"'s)")
+			targets = append(targets, watch.Path+" ("+s.claims[i].member.name(s.claims[i].state().Thread)+"'s)")
 		}
 	}
 	if len(targets) == 0 {
@@ -121,7 +122,7 @@ type Outcome struct {
 func (s *Stage) Conclude() {
 	s.reportOrphan()
 	s.reportUnfinished()
-	if wrong := s.wrongView(); wrong != "" && s.Finished() {
+	if wrong := s.wrongView(); wrong != "" && s.RoundsDone() {
 		s.report(history.Progress, wrong, nil)
 	}
 }
@@ -151,6 +152,7 @@ func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 	run := &scenario.Run{History: slices.Clone(s.history)}
 	run.Scenario = s.cast.Scenario
 	run.Scenario.Faults, run.Scenario.Plan = nil, nil
+	run.Scenario.MaxFaults, run.Scenario.Timeout, run.Scenario.MaxMemory = 0, 0, 0
 	run.Scenario.Seed, run.Scenario.Seeds, run.Scenario.Workers, run.Scenario.Out = 0, 0, 0, ""
 	events := len(s.history)
 	if v := outcome.Violation; v != nil {

@@ -10,28 +10,6 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// task is one acquire, and the hold that came of it.
-type task struct {
-	thread int
-	mode   history.Mode
-	state  taskState
-	// madeNode is set once a create of this task has committed.
-	madeNode bool
-	reentry  bool
-	// err is why the acquire or its release failed.
-	err string
-}
-
-type taskState uint8
-
-const (
-	waiting taskState = iota
-	holding
-	releasing
-	failed
-	released
-)
-
 // endedSession is the session of a hold whose client already knew that its
 // session was over. It never expires, so the hold is valid until its release.
 const endedSession = "known-ended"
@@ -41,28 +19,28 @@ func (m *member) Mark(mark workload.Mark) {
 	if m.crashed {
 		return // a deferred call of a thread that is being unwound
 	}
+	m.tasks.Apply(&mark)
 	switch mark.Kind {
 	case workload.Acquiring:
-		m.tasks = append(m.tasks, task{thread: mark.Thread, mode: mark.Mode, reentry: mark.Reentry})
-		m.log(&mark, waiting, history.Event{Type: history.Invoke, F: history.Acquire, Permits: m.part.Recipe.Permits})
+		m.log(&mark, history.Event{Type: history.Invoke, F: history.Acquire, Permits: m.part.Recipe.Permits})
 	case workload.Acquired:
-		m.log(&mark, holding, history.Event{
+		m.log(&mark, history.Event{
 			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
 		})
 		m.checkFairness(mark.Task)
 	case workload.AcquireFailed:
-		m.log(&mark, failed, history.Event{Type: history.Failed, F: history.Acquire})
+		m.log(&mark, history.Event{Type: history.Failed, F: history.Acquire})
 		m.explain(&mark, "fails to acquire")
 	case workload.Releasing:
-		m.log(&mark, releasing, history.Event{Type: history.Invoke, F: history.Release})
+		m.log(&mark, history.Event{Type: history.Invoke, F: history.Release})
 	case workload.Released:
-		m.log(&mark, released, history.Event{Type: history.OK, F: history.Release})
+		m.log(&mark, history.Event{Type: history.OK, F: history.Release})
 	case workload.ReleaseFailed:
 		// The client did leave, so this is not a release that did not happen.
-		m.log(&mark, released, history.Event{Type: history.Info, F: history.Release})
+		m.log(&mark, history.Event{Type: history.Info, F: history.Release})
 		m.explain(&mark, "fails to release")
 	case workload.Lost:
-		m.log(&mark, holding, history.Event{Type: history.Info, F: history.Lost})
+		m.log(&mark, history.Event{Type: history.Info, F: history.Lost})
 		m.explain(&mark, "is told that the lock is lost")
 	case workload.Silent:
 		m.stage.report(history.LossNotice, m.name(mark.Thread)+" has learnt that its session ended, and its lost signal stays silent", nil)
@@ -82,15 +60,13 @@ func (m *member) Mark(mark workload.Mark) {
 	m.stage.engine.Marked(m.id, mark)
 }
 
-// log moves a task to a new state, and adds the event for each of the recipe's locks.
-func (m *member) log(mark *workload.Mark, state taskState, event history.Event) {
-	t := &m.tasks[mark.Task-1]
-	if state == waiting {
+// log adds the event for each of the recipe's locks.
+func (m *member) log(mark *workload.Mark, event history.Event) {
+	if mark.Kind == workload.Acquiring {
 		m.waiters = append(m.waiters, mark.Task)
 	} else if i := slices.Index(m.waiters, mark.Task); i >= 0 {
 		m.waiters = slices.Delete(m.waiters, i, i+1)
 	}
-	t.state, t.err = state, mark.Err
 	event.Process, event.Mode, event.Error = m.name(mark.Thread), mark.Mode, mark.Err
 	cast := m.stage.cast
 	for _, event.Lock = range cast.locks[(m.id-1)%len(cast.locks)] {
@@ -137,7 +113,7 @@ func (m *member) label(id znode.SessionID) string {
 
 // explain reports an error or lost signal that nothing accounts for.
 func (m *member) explain(mark *workload.Mark, what string) {
-	if mark.Limited || m.disturbed || m.stage.disturbed {
+	if !mark.Unexplained() || m.disturbed || m.stage.disturbed {
 		return
 	}
 	summary := fmt.Sprintf("%s %s, and no fault explains it", m.name(mark.Thread), what)

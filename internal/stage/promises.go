@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
 
 // checkFairness checks, as a hold begins, that no earlier claim is still waiting.
 func (m *member) checkFairness(id int) {
-	s, recipe, won := m.stage, m.part.Recipe, &m.tasks[id-1]
+	s, recipe, won := m.stage, m.part.Recipe, m.tasks.At(id)
 	own := slices.IndexFunc(s.claims, func(c claim) bool { return c.member == m && c.task == id })
-	if !recipe.Fair || own <= 0 || m.holdsBesides(won) {
+	if !recipe.Fair || own <= 0 || m.tasks.Downgrades(id) {
 		return
 	}
 	dir, _ := znode.Split(s.claims[own].path)
@@ -21,51 +22,41 @@ func (m *member) checkFairness(id int) {
 	for i := range s.claims[:own] {
 		c := &s.claims[i]
 		waiter := c.state()
-		if waiter.state != waiting || c.member.part.Recipe != recipe ||
-			waiter.mode == history.Shared && won.mode == history.Shared {
+		if waiter.State != workload.Waiting || c.member.part.Recipe != recipe ||
+			waiter.Mode == history.Shared && won.Mode == history.Shared {
 			continue
 		}
 		// A semaphore may let in several at once, in any order.
 		if parent, _ := znode.Split(c.path); parent == dir {
 			if passed++; passed >= recipe.Permits {
 				s.report(history.Fairness, fmt.Sprintf("%s overtakes %s, whose claim %s is older",
-					m.name(won.thread), c.member.name(waiter.thread), c.path), nil)
+					m.name(won.Thread), c.member.name(waiter.Thread), c.path), nil)
 				return
 			}
 		}
 	}
 }
 
-// holdsBesides reports whether won's thread has another hold, as in a downgrade.
-func (m *member) holdsBesides(won *task) bool {
-	for i := len(m.tasks) - 1; i >= 0; i-- {
-		if t := &m.tasks[i]; t != won && t.thread == won.thread && !t.reentry {
-			return t.state == holding
-		}
-	}
-	return false
-}
-
 // checkHerd checks, as a client deletes its own node, whom a release wakes.
 func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
 	recipe, own := leaving.member.part.Recipe, leaving.state()
-	if !recipe.NoHerd || own.mode != history.Exclusive || own.state != releasing && own.state != released {
+	if !recipe.NoHerd || own.Mode != history.Exclusive || own.State != workload.Leaving && own.State != workload.Left {
 		return
 	}
 	var woken []string
 	for i := range s.members {
 		m := &s.members[i]
 		for _, id := range m.waiters {
-			if m.part.Recipe == recipe && m.tasks[id-1].mode == history.Exclusive && !m.crashed &&
+			if m.part.Recipe == recipe && m.tasks.At(id).Mode == history.Exclusive && !m.crashed &&
 				m.awaits(id, change) && m.inQueue(id) {
-				woken = append(woken, m.name(m.tasks[id-1].thread))
+				woken = append(woken, m.name(m.tasks.At(id).Thread))
 			}
 		}
 	}
 	if len(woken) > 1 {
 		const shown = 4
 		s.report(history.Herd, fmt.Sprintf("one release by %s wakes %d waiters (%s)",
-			leaving.member.name(own.thread), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
+			leaving.member.name(own.Thread), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
 	}
 }
 
@@ -84,6 +75,6 @@ func (m *member) inQueue(id int) bool {
 	if s := m.session(m.process.Handle().Session()); s == nil || s.ended {
 		return false
 	}
-	return !m.tasks[id-1].madeNode ||
+	return !m.tasks.At(id).MadeNode ||
 		slices.ContainsFunc(m.stage.claims, func(c claim) bool { return c.member == m && c.task == id })
 }

@@ -50,9 +50,8 @@ type member struct {
 	// disturbed is set once a fault has struck this client, or it has lost a connection.
 	disturbed bool
 	sessions  []session
-	// tasks are its acquires, from task 1.
-	tasks []task
-	// waiters are the numbers of those that have yet to return.
+	tasks     workload.Tasks
+	// waiters are the numbers of the acquires that have yet to return.
 	waiters []int
 	// roundsDone and finished count its threads that have come so far.
 	roundsDone, finished int
@@ -80,7 +79,7 @@ func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
 		*m = member{stage: s, id: i + 1, sessions: m.sessions[:0], tasks: m.tasks[:0], waiters: m.waiters[:0]}
 		m.part = cast.Part(m.id, m)
 	}
-	s.store = workload.NewStore(cast.Clients * cast.Threads * cast.Rounds)
+	s.store = cast.NewStore()
 	if record {
 		s.recorder = &recorder{}
 	}

@@ -117,8 +117,9 @@ func (a *actor) acquire(mode history.Mode, patience patience) *grip {
 // attempt calls Acquire once. With outer, it is a re-entry of that grip.
 func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *grip, limited bool) {
 	var limit recipes.Limit
+	var timer *client.Timer
 	if (patience.timed || patience.cancelled) && !a.p.Quiet.Fired() {
-		timer := a.p.Linger(client.Patience, patience.length)
+		timer = a.p.Linger(client.Patience, patience.length)
 		defer timer.Stop()
 		if patience.timed {
 			limit.Deadline = timer
@@ -133,7 +134,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	err := g.lock.Acquire(limit)
 	g.session = a.p.EndTask()
 	if err != nil {
-		limited = limit.Err() != nil
+		limited = timer != nil && timer.Over()
 		failed := g.mark(AcquireFailed)
 		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout)
 		a.mark(failed)

@@ -51,9 +51,12 @@ func (t Tree) Read(request *Request) Reply {
 	return Reply{Err: NoNode}
 }
 
+// AnySession stands for every session in Ephemerals.
+const AnySession SessionID = -1
+
 // Ephemerals lists the paths of a session's nodes.
 func (t Tree) Ephemerals(session SessionID) []string {
-	return t.root.collect("", nil, func(n *Node) bool { return n.owner == session })
+	return t.root.collect("", nil, func(n *Node) bool { return n.owner == session || session == AnySession && n.owner != 0 })
 }
 
 // Sweepable lists the containers that are empty and once had a child.

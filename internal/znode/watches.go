@@ -145,6 +145,19 @@ func (ws *Watches) fire(event Event, events []Event) []Event {
 	return events
 }
 
+// Serve answers a read or a setWatches from tree, apart from the reply's zxid. It
+// sets the watches that the call asks for, and appends the events that come before the reply.
+func (ws *Watches) Serve(tree Tree, call *Call, events []Event) []Event {
+	if call.Op == SetWatches {
+		return ws.Restore(tree, call.Watches, events)
+	}
+	call.Reply = tree.Read(&call.Request)
+	if watch, set := WatchSetBy(&call.Request, call.Reply.Err); set {
+		ws.Add(watch)
+	}
+	return events
+}
+
 // Restore answers setWatches. It appends an event for each listed node that has
 // visibly changed, and sets the other watches again.
 func (ws *Watches) Restore(tree Tree, list *WatchList, events []Event) []Event {

@@ -16,9 +16,30 @@ type Result struct {
 	Reason string
 	// Replayed says how a replay went about it, and is empty for a search.
 	Replayed ReplayMode
+	// Explored is set by an exhaustive check, in place of the Coverage of runs.
+	Explored *Explored
 	Coverage
 	// Run is the failing run or, if one was asked for, a run that did not fail.
 	Run *Run
+}
+
+// Explored is what an exhaustive check covered.
+type Explored struct {
+	// States counts the states of the ensemble. Each stands for every combination
+	// of some of the ClientStates, which are those of one client.
+	States, ClientStates int64
+	// Depth is the most changes to the ensemble in any behaviour that was reached.
+	Depth int
+	// Faults are the kinds that were modelled. Complete is the most of them under
+	// which the search ended, or -1.
+	Faults   []faults.Kind
+	Complete int
+	// Reductions names those that were sound for the recipe, and so in use.
+	Reductions []string
+	// Sampled names the choices of the recipe that had too many values to try them all.
+	Sampled []string
+	// StaleOverlaps counts the states in which a stale holder can stand beside another.
+	StaleOverlaps int64
 }
 
 // ReplayMode is what a replay followed.

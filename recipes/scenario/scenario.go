@@ -20,6 +20,8 @@ const (
 	MaxClients = 10_000
 	MaxThreads = 100
 	MaxRounds  = 100_000
+	// MostFaults is the highest MaxFaults.
+	MostFaults = 6
 	// MaxSeed keeps seeds exact in any JSON tool.
 	MaxSeed = 1 << 53
 )
@@ -54,6 +56,11 @@ type Scenario struct {
 	Seeds int64 `json:"seeds,omitempty"`
 	// Workers is how many seeds run at once; zero is one for each processor.
 	Workers int `json:"workers,omitempty"`
+	// MaxFaults bounds the faults in each behaviour of an exhaustive check. The
+	// check is inconclusive once it takes Timeout, or MaxMemory mebibytes.
+	MaxFaults int           `json:"max-faults,omitempty"`
+	Timeout   time.Duration `json:"timeout,omitempty"`
+	MaxMemory int           `json:"max-memory,omitempty"`
 	// Out is the folder for counterexamples.
 	Out string `json:"out,omitempty"`
 }
@@ -93,6 +100,7 @@ func Default(recipes ...string) Scenario {
 		Recipes: recipes, Servers: 3, Clients: max(3, len(recipes)), Threads: 1, Rounds: 2,
 		Timing: Timing{Tick: 2 * time.Second, InitLimit: 10, SyncLimit: 5},
 		Seed:   1, Seeds: 10_000, Out: "zksim-out",
+		MaxFaults: 1, Timeout: 5 * time.Minute, MaxMemory: 4096,
 	}
 }
 
@@ -129,6 +137,9 @@ func (s *Scenario) Normalize() error {
 		field.Within("seed", s.Seed, 0, MaxSeed),
 		field.Within("seeds", s.Seeds, 1, MaxSeed),
 		field.Within("workers", s.Workers, 0, math.MaxInt16),
+		field.Within("max-faults", s.MaxFaults, 0, MostFaults),
+		field.Within("timeout", s.Timeout, 0, 1000*faults.Longest),
+		field.Within("max-memory", s.MaxMemory, 0, 1<<30),
 		field.In("faults", s.Faults.Normalize()),
 		field.In("plan", s.Plan.Normalize(s.Servers, s.Clients)),
 		field.In("timing", s.Timing.check()),

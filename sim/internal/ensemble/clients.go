@@ -193,15 +193,8 @@ func (s *Server) serve(c *clientConn, call *znode.Call) {
 		c.end.Send(Message{Kind: Pong})
 		return
 	}
-	if call.Op == znode.SetWatches {
-		s.events = c.watches.Restore(s.tree, call.Watches, s.events[:0])
-		c.notify(s.events)
-	} else {
-		call.Reply = s.tree.Read(&call.Request)
-	}
-	if watch, set := znode.WatchSetBy(&call.Request, call.Reply.Err); set {
-		c.watches.Add(watch)
-	}
+	s.events = c.watches.Serve(s.tree, call, s.events[:0])
+	c.notify(s.events)
 	call.Reply.Zxid = s.zxid
 	s.e.observer.Served(call, s.id)
 	c.respond(call)

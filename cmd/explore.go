@@ -1,0 +1,67 @@
+package cmd
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/model"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+const exploreRounds = 1
+
+func (a *app) exploreCommand() *cobra.Command {
+	var historyPath string
+	var unreduced bool
+	c := &cobra.Command{
+		Use:   "explore TARGET",
+		Short: "Check a lock in every interleaving, within bounds",
+		Long: "Check a lock in every interleaving, within bounds, or find a shortest failure.\n\n" +
+			"TARGET is a recipe's name, several joined by commas, or a scenario file.\nFlags override the file.",
+		Args: oneArgument(aTarget),
+		RunE: func(c *cobra.Command, args []string) error { return a.explore(c, args[0], historyPath, unreduced) },
+	}
+	flags := c.Flags()
+	flags.SortFlags = false
+	defaults := scenario.Default()
+	defaults.Rounds = exploreRounds
+	bindScenario(flags, &defaults)
+	bindBounds(flags, &defaults)
+	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,crash-client"
+	flags.StringVar(&historyPath, "history", "", "save the history of the failure to this file")
+	flags.BoolVar(&unreduced, "no-reductions", false, "take every step of every client on its own; very slow")
+	return c
+}
+
+func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool) error {
+	t, err := a.readTarget(arg, c.Flags())
+	if err != nil {
+		return err
+	}
+	if !t.gives("rounds") {
+		t.Rounds = exploreRounds
+	}
+	exploration, err := model.New(t.Scenario, a.catalog)
+	if err != nil {
+		return t.locate(err)
+	}
+	if err := checkHistoryPath(historyPath); err != nil {
+		return err
+	}
+	// Nearly all that a search allocates stays alive, so collect only as the limit asks.
+	debug.SetGCPercent(400)
+	if t.MaxMemory > 0 {
+		debug.SetMemoryLimit(int64(t.MaxMemory) << 20)
+	}
+	bar := newProgress(-1, "states")
+	exploration.Unreduced = unreduced
+	exploration.Progress = func(states int64, depth int) { bar.set(states, fmt.Sprintf("depth %d", depth)) }
+	result, err := exploration.Run(interruptible(c))
+	bar.clear()
+	if err != nil {
+		return internalError{err}
+	}
+	return a.deliver(result, false, historyPath)
+}

@@ -1,0 +1,237 @@
+package model
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
+)
+
+// automaton is what has been learnt of one client's code. A coroutine cannot be
+// copied, but a process is a function of its inputs, so a state is named by the
+// inputs that lead to it, and the code runs again only to try a new one.
+type automaton struct {
+	cast *stage.Cast
+	// id is the client whose session ids and GUIDs the code is given.
+	id      int
+	assumed assumptions
+	// found is what the code has turned out to need. The search starts over if
+	// that is not what it assumed.
+	found assumptions
+	// sampled has the kinds of draw whose values were not all tried.
+	sampled map[client.DrawKind]bool
+	merges  int
+	pool    client.Pool
+	scratch []byte
+
+	root        *node
+	inputs      interned[signal, *input]
+	calls       interned[string, *call]
+	stories     interned[story, int]
+	checkpoints map[string]*node
+}
+
+// assumptions say what the recipe does not do, and so which reductions are sound.
+type assumptions struct {
+	client.Looks
+	// falseCheckpoints is set once two ways to one checkpoint have gone on differently.
+	falseCheckpoints bool
+}
+
+// signal is what a process can tell of an input.
+type signal struct {
+	kind client.InputKind
+	// timer is an index among the pending timers. A reply always goes to the oldest call.
+	timer   int
+	err     znode.Code
+	event   znode.Event
+	session ordinal
+	// seen is the part of a reply that the recipe looks at.
+	seen string
+	// store is the data that an Access timer's operation will find.
+	store workload.Store
+}
+
+// input is a signal, with one of the replies that give it.
+type input struct {
+	signal
+	id    int
+	reply *znode.Reply
+}
+
+// call is a request, and what the recipe will do with the reply.
+type call struct {
+	id      int
+	request znode.Request
+	task    int
+	rule    recipes.Rule
+	own     string
+}
+
+// story is all that the workload has done and drawn, and so fixes its local
+// variables: an earlier story, and one thing more.
+type story struct {
+	before int
+	mark   workload.Mark
+	kind   client.DrawKind
+	value  int64
+	result workload.StoreResult
+}
+
+// node is a state of a process in which every thread is blocked.
+type node struct {
+	// The first way found to it is by via and draws from parent.
+	parent *node
+	via    *input
+	draws  []int64
+	depth  int
+	progress
+
+	calls   []*call
+	timers  []timer
+	watches []znode.Watch
+	awaited []awaited
+	// idle is set when only a parked workload is left, and failure when the recipe has panicked or spun.
+	idle    bool
+	failure *client.Failure
+	edges   []edge
+}
+
+// progress is what the workload has done so far.
+type progress struct {
+	story      int
+	tasks      workload.Tasks
+	roundsDone int
+	view       string
+}
+
+type timer struct {
+	kind client.TimerKind
+	// wakes is false if firing it now would change nothing but the timer.
+	wakes bool
+}
+
+type awaited struct {
+	task  int
+	watch znode.Watch
+}
+
+type edge struct {
+	input    *input
+	outcomes []*outcome
+}
+
+// outcome is what a process does with an input, given its draws.
+type outcome struct {
+	next  *node
+	draws []int64
+	marks []workload.Mark
+	// unusual is set if the workload took one of its options, such as a timeout.
+	unusual bool
+	// opens is set if it asks for a new session.
+	opens bool
+	// polled has the indexes of the timers that it found not to have fired.
+	polled []int
+	// store is the data afterwards, and damaged says that the step corrupted it.
+	store   workload.Store
+	damaged bool
+}
+
+func newAutomaton(cast *stage.Cast, id int, assumed assumptions) *automaton {
+	return &automaton{
+		cast: cast, id: id, assumed: assumed, found: assumed, root: &node{},
+		sampled: map[client.DrawKind]bool{}, checkpoints: map[string]*node{},
+	}
+}
+
+func (a *automaton) input(s signal, reply *znode.Reply) *input {
+	return a.inputs.get(s, func(id int) *input { return &input{s, id, reply} })
+}
+
+// feed returns every way in which the process at n can respond to in.
+func (a *automaton) feed(n *node, in *input) []*outcome {
+	for _, e := range n.edges {
+		if e.input == in {
+			return e.outcomes
+		}
+	}
+	var outcomes []*outcome
+	for choices, more := []int(nil), true; more; {
+		x := a.execute(n, in, choices)
+		outcomes = append(outcomes, x.outcome)
+		choices, more = nextChoices(x.choices, x.widths)
+	}
+	n.edges = append(n.edges, edge{in, outcomes})
+	return outcomes
+}
+
+// nextChoices counts through the choices like an odometer.
+func nextChoices(choices, widths []int) ([]int, bool) {
+	for i := range slices.Backward(choices) {
+		if choices[i]+1 < widths[i] {
+			choices[i]++
+			return choices[:i+1], true
+		}
+	}
+	return nil, false
+}
+
+// describe makes the node for where a process now stands.
+func (a *automaton) describe(p *client.Process, done progress) *node {
+	n := &node{progress: done, failure: p.Failure}
+	if p.Failure != nil {
+		return n
+	}
+	for _, c := range p.Calls() {
+		n.calls = append(n.calls, a.call(c))
+	}
+	for _, t := range p.Timers() {
+		n.timers = append(n.timers, timer{t.Kind, p.Wakes(t)})
+	}
+	if list := p.Handle().WatchList(); list != nil {
+		n.watches = slices.Collect(list.All())
+	}
+	for task, watch := range p.Handle().Awaited() {
+		n.awaited = append(n.awaited, awaited{task, watch})
+	}
+	n.idle = n.roundsDone == a.cast.Threads && p.Threads() == a.cast.Threads && p.Idle()
+	return n
+}
+
+// call shares one description among equal calls. A rule is shared only if it is
+// a plain function, since two closures cannot be compared.
+func (a *automaton) call(c *client.Call) *call {
+	e := encoder{key: a.scratch[:0]}
+	e.value(reflect.ValueOf(&c.Request).Elem())
+	e.value(reflect.ValueOf(c.Rule))
+	e.number(uint64(c.Caller.Task))
+	e.text(c.Own)
+	if e.opaque {
+		e.number(uint64(a.calls.len()))
+	}
+	a.scratch = e.key
+	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Task, c.Rule, c.Own} })
+}
+
+// interned gives each distinct key one value, numbered from 0.
+type interned[K comparable, V any] struct{ values map[K]V }
+
+func (in *interned[K, V]) get(key K, build func(id int) V) V {
+	value, ok := in.values[key]
+	if !ok {
+		if in.values == nil {
+			in.values = map[K]V{}
+		}
+		value = build(len(in.values))
+		in.values[key] = value
+	}
+	return value
+}
+
+func (in *interned[K, V]) len() int { return len(in.values) }
+
+func number(id int) int { return id + 1 }

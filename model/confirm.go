@@ -1,0 +1,163 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// confirm plays a suspicion out with the real code. It returns the run if some property fails.
+func (s *search) confirm(st *state, doubt *suspicion) (run *scenario.Run, err error) {
+	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
+		p := player{cast: s.cast, actors: make([]actor, len(s.tables))}
+		p.stage.Guard(watch)
+		defer p.stage.Close()
+		p.director = director.New(s.cast, &p.stage, &p.cluster)
+		for _, t := range s.path(st, doubt.members) {
+			if err := p.play(t); err != nil {
+				return fmt.Errorf("a behaviour of the model does not play out: %w", err)
+			}
+		}
+		outcome := p.stage.Judge()
+		// Settling fails if a client is left disconnected, and then nothing is confirmed.
+		if outcome.Violation == nil && (doubt.property == history.Orphan || doubt.property == history.Progress) && p.director.Settle() == nil {
+			outcome = p.stage.Judge()
+		}
+		if outcome.Violation != nil {
+			run = p.stage.Run(&outcome)
+			run.Faults = p.plan
+		}
+		return nil
+	})
+	return run, err
+}
+
+// player turns the model's turns into steps, and has a director follow them.
+type player struct {
+	cast     *stage.Cast
+	stage    stage.Stage
+	cluster  cluster
+	director *director.Director
+	actors   []actor
+	plan     faults.Plan
+	now      time.Duration
+}
+
+// actor is what the player keeps of a client's connection.
+type actor struct {
+	conn    int
+	session znode.SessionID
+	// zxids are those of the replies that are on their way, and seen is that of the last to arrive.
+	zxids []znode.Zxid
+	seen  znode.Zxid
+	// limbo is the step that would commit the write that a broken connection left behind.
+	limbo scenario.Step
+}
+
+func (p *player) follow(step scenario.Step) error {
+	p.now += time.Millisecond
+	if step.Time = p.now; step.Kind == scenario.Serve {
+		step.Zxid = p.cluster.zxid + 1
+	}
+	return p.director.Follow(step)
+}
+
+func (p *player) play(t turn) error {
+	if t.client < 0 {
+		return p.follow(scenario.Step{Kind: scenario.Serve, Call: &znode.Request{Op: znode.SweepContainer, Path: t.sweeps, Version: znode.AnyVersion}})
+	}
+	id := t.client + 1
+	err := errors.Join(p.strike(id, t.fault), p.act(id, t.move))
+	if err != nil || t.input == nil {
+		return err
+	}
+
+	a, in := &p.actors[t.client], t.input
+	step := scenario.Step{Client: id, Kind: stage.InputSteps[in.kind], Draws: t.outcome.draws, Conn: a.conn}
+	switch process := p.stage.Process(id); {
+	case in.kind == client.Start:
+	case process == nil || in.kind == client.Replied && len(process.Calls()) == 0 || in.kind == client.TimerFired && in.timer >= len(process.Timers()):
+		return fmt.Errorf("%s does not expect a %s", p.cast.Name(id), step.Kind)
+	case in.kind == client.Replied:
+		c := process.Calls()[0]
+		step.ID, step.Call, step.Outcome = c.Caller.Call, &c.Request, &scenario.Outcome{Err: in.err}
+		if in.reply != nil {
+			a.seen, a.zxids = a.zxids[0], a.zxids[1:]
+		}
+	case in.kind == client.TimerFired:
+		step.ID = process.Timers()[in.timer].ID
+	case in.kind == client.Notified:
+		step.Event = &in.event
+	case in.kind == client.Connected:
+		step.Session, step.Timeout = a.session, sessionTimeout
+	}
+	return p.follow(step)
+}
+
+var faultTexts = [faultKinds]string{
+	expire: "the leader ends %s's session", drop: "%s's connection drops", outage: "%s is cut off", crash: "%s crashes",
+}
+
+func (p *player) strike(id int, f fault) error {
+	if f == noFault {
+		return nil
+	}
+	struck := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
+	if f == outage {
+		struck.For = sessionTimeout
+	}
+	p.plan = append(p.plan, struck)
+	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.cast.Name(id))})
+}
+
+// act carries out the part of a move that is not the client's own.
+func (p *player) act(id int, m move) error {
+	a := &p.actors[id-1]
+	serving := func(request *znode.Request, call int) scenario.Step {
+		return scenario.Step{Kind: scenario.Serve, Client: id, ID: call, Conn: a.conn, Session: a.session, Call: request, Server: 1}
+	}
+	servingCall := func(i int) scenario.Step {
+		c := p.stage.Process(id).Calls()[i]
+		return serving(&c.Request, c.Caller.Call)
+	}
+	if m.lingers > 0 {
+		a.limbo = servingCall(int(m.lingers) - 1)
+	}
+	switch m.action {
+	case serve:
+		err := p.follow(servingCall(len(a.zxids)))
+		a.zxids = append(a.zxids, p.cluster.zxid)
+		return err
+	case commitLimbo:
+		return p.follow(a.limbo)
+	case open:
+		a.conn, a.session = a.conn+1, sessionID(id, m.to.session)
+		return p.follow(serving(&znode.Request{Op: znode.CreateSession}, 0))
+	case resume:
+		a.conn++
+		err := p.follow(serving(&znode.Request{Op: znode.ResumeSession}, 0))
+		if watches := p.stage.Process(id).Handle().WatchList(); watches != nil && err == nil {
+			step := serving(&znode.Request{Op: znode.SetWatches, Watches: watches}, 0)
+			step.Since = a.seen
+			return p.follow(step)
+		}
+		return err
+	case endSession:
+		return p.follow(scenario.Step{Kind: scenario.Serve, Session: sessionID(id, m.session), Call: &znode.Request{Op: znode.CloseSession}})
+	case breakLink:
+		a.zxids = nil
+	case die:
+		return p.follow(scenario.Step{Kind: scenario.Crash, Client: id})
+	case nothing:
+	}
+	return nil
+}

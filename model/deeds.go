@@ -1,0 +1,125 @@
+package model
+
+import (
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// deedKey is something that a client does to the world: a write, the end of one
+// of its sessions, or an operation on the store. Without reductions every move is one.
+type deedKey struct {
+	call    *call
+	session ordinal
+	// releases is set for a write that ends an exclusive hold.
+	releases bool
+	// pastToken passes from the client to the world.
+	pastToken rank
+
+	accesses bool
+	store    workload.Store
+	alone    *local
+}
+
+// deed is a deedKey, and the situations that the client may be in once it is done.
+type deed struct {
+	deedKey
+	effect *effect
+	after  *set
+}
+
+// deeds lists what the members of a view can do to the world, apart from ending sessions.
+func (t *table) deeds(v *view, store workload.Store) []*deed {
+	if v.hasDeeds && v.deedStore == store {
+		return v.deeds
+	}
+	v.deeds, v.deedStore, v.hasDeeds = nil, store, true
+	after := map[deedKey][]member{}
+	t.eachDeed(v, store, func(key deedKey, e *effect, from member, m move) {
+		if after[key] == nil {
+			v.deeds = append(v.deeds, &deed{deedKey: key, effect: e})
+		}
+		after[key] = append(after[key], memberOf(m.to, from.cost()+m.cost()))
+	})
+	for _, d := range v.deeds {
+		d.after = t.set(after[d.deedKey])
+	}
+	return v.deeds
+}
+
+type deedFunc func(key deedKey, e *effect, from member, m move)
+
+func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
+	for _, from := range v.members {
+		l := t.at(from)
+		if c := t.nextCall(l); c != nil {
+			if a := t.ask(c, l.session, v.tree); a.effect != nil {
+				s := t.post(t.hear(t.served(l.situation, a.input), a.effect.changes), a.input)
+				key := deedKey{call: c, session: l.session, releases: l.isReleasing(), pastToken: s.pastToken}
+				s.pastToken = 0
+				f(key, a.effect, from, move{to: t.local(s), action: serve})
+			}
+		}
+		if l.limbo != nil && l.broken == "" {
+			if a := t.ask(l.limbo, l.limboSession, v.tree); a.effect != nil {
+				s := t.hear(l.situation, a.effect.changes)
+				key := deedKey{call: l.limbo, session: l.limboSession, releases: l.isReleasing(), pastToken: s.pastToken}
+				s.limbo, s.limboSession, s.pastToken = nil, 0, 0
+				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo})
+			}
+		}
+		if i := l.accessTimer(); i >= 0 && l.failing == 0 && !t.halted(l) {
+			for _, m := range t.signal(nil, l, l.situation, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
+				key := deedKey{accesses: true, store: store}
+				if m.input.timer == i { // and not a timer that the step looks at
+					key.store = m.outcome.store
+				}
+				f(key, nil, from, m)
+			}
+		}
+		if t.unreduced {
+			t.eachMove(l, v.setting, from.cost() < maxAllowance, func(m *move) { f(deedKey{alone: m.to}, nil, from, *m) })
+		}
+	}
+}
+
+// isReleasing reports whether the client has begun to release an exclusive hold.
+func (l *local) isReleasing() bool {
+	for _, task := range l.node.tasks {
+		if task.Mode == history.Exclusive && (task.State == workload.Leaving || task.State == workload.Left) {
+			return true
+		}
+	}
+	return false
+}
+
+// eachEnding calls f with each member's move when a session that has nodes ends.
+func (t *table) eachEnding(s *set, session ordinal, changes []znode.Event, f func(from member, m move)) {
+	for _, from := range s.members {
+		if m, possible := t.expiry(t.at(from), session, changes); possible && from.cost()+m.cost() <= maxAllowance {
+			f(from, m)
+		}
+	}
+}
+
+type endingKey struct {
+	from    *set
+	session ordinal
+	change  *change
+}
+
+// ending is the set after the end of a session that has nodes; nil if it cannot end.
+func (t *table) ending(key endingKey) *set {
+	return t.endings.get(key, func(int) *set {
+		var after []member
+		t.eachEnding(key.from, key.session, key.change.list(), func(from member, m move) {
+			after = append(after, memberOf(m.to, from.cost()+m.cost()))
+			t.struck[m.fault]++
+		})
+		if after == nil {
+			return nil
+		}
+		return t.set(after)
+	})
+}

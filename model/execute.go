@@ -1,0 +1,245 @@
+package model
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// ordinal counts a client's sessions, from 1.
+type ordinal uint8
+
+func sessionID(client int, session ordinal) znode.SessionID {
+	return 1<<56 | znode.SessionID(client)<<8 | znode.SessionID(session)
+}
+
+func ordinalOf(id znode.SessionID) ordinal { return ordinal(id) }
+
+// sessionTimeout is only a figure to report: no timer of the model depends on its length.
+const sessionTimeout = 6 * time.Second
+
+// execution runs a client's code to a known node, and then one step further. It
+// is the process's client.Host and workload.World.
+type execution struct {
+	*automaton
+	process *client.Process
+	// known are the remaining draws of the known step that is being repeated.
+	known []int64
+	// guids counts the GUID draws, and clock is the last reading of the time.
+	guids int
+	clock time.Duration
+
+	// The rest is about the new step, and outcome is nil before and after it.
+	outcome *outcome
+	done    progress
+	// choices are the step's so far, each among that many widths.
+	choices, widths []int
+	// checkpoint identifies the state at its last checkpoint, and the draws since.
+	checkpoint []byte
+	data       workload.Store
+}
+
+// execute tries in at n, with draws that begin with these choices.
+func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
+	x := &execution{automaton: a, clock: client.CalendarStart}
+	part := a.cast.Part(a.id, x)
+	a.pool.Recycle(false)
+	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(x.process) })
+	x.repeat(n)
+
+	x.outcome, x.done, x.choices = &outcome{}, n.progress, choices
+	x.done.tasks = slices.Clone(n.tasks)
+	if !a.assumed.falseCheckpoints {
+		x.process.OnCheckpoint = x.noteCheckpoint
+	}
+	if in.reply != nil && len(n.calls) > 0 && n.calls[0].task != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
+		x.done.tasks.At(n.calls[0].task).MadeNode = true
+	}
+	timers := slices.Clone(x.process.Timers())
+	for _, t := range timers {
+		t.Polled = false
+	}
+	x.give(in)
+	for i, t := range timers {
+		if t.Polled {
+			x.outcome.polled = append(x.outcome.polled, i)
+		}
+	}
+	x.outcome.store, x.outcome.next = x.data, x.arrive(n, in)
+
+	looks, found := x.process.Looks, &a.found
+	found.Identity, found.Stats = found.Identity || looks.Identity, found.Stats|looks.Stats
+	found.ParentStats = found.ParentStats || looks.ParentStats
+	result, x.outcome = *x, nil
+	x.process.Stop()
+	return result
+}
+
+func makesEphemeral(request *znode.Request) bool {
+	return request.Op == znode.Create && request.Ephemeral() ||
+		slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return makesEphemeral(&op) })
+}
+
+// repeat takes the process to n, and checks that it arrives.
+func (x *execution) repeat(n *node) {
+	if n.parent == nil {
+		return
+	}
+	x.repeat(n.parent)
+	x.known = n.draws
+	x.give(n.via)
+	p := x.process
+	same := func(made *client.Call, known *call) bool { return made.Equal(&known.request) }
+	if len(x.known) > 0 || len(p.Timers()) != len(n.timers) || !slices.EqualFunc(p.Calls(), n.calls, same) {
+		p.Stop()
+		panic(unrepeatable{})
+	}
+}
+
+// unrepeatable unwinds a search whose recipe is not a function of its inputs.
+type unrepeatable struct{}
+
+func (x *execution) give(in *input) {
+	given := client.Input{Kind: in.kind, Err: in.err, Reply: in.reply, Event: in.event}
+	switch in.kind {
+	case client.Replied:
+		given.ID = x.process.Calls()[0].Caller.Call
+	case client.TimerFired:
+		given.ID = x.process.Timers()[in.timer].ID
+	case client.Connected:
+		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout
+	default:
+	}
+	x.data = in.store
+	x.process.Feed(&given)
+}
+
+// arrive returns the node that the new step has led to. After a checkpoint that
+// may be one that was reached another way.
+func (x *execution) arrive(from *node, in *input) *node {
+	n := x.describe(x.process, x.done)
+	n.parent, n.via, n.draws, n.depth = from, in, x.outcome.draws, from.depth+1
+	if x.checkpoint == nil {
+		return n
+	}
+	known, merged := x.checkpoints[string(x.checkpoint)]
+	if !merged {
+		x.checkpoints[string(x.checkpoint)] = n
+		return n
+	}
+	sameCall := func(a, b *call) bool { return a.request.Equal(&b.request) }
+	if known.story != n.story || !slices.Equal(known.timers, n.timers) || !slices.EqualFunc(known.calls, n.calls, sameCall) {
+		x.found.falseCheckpoints = true
+	}
+	x.merges++
+	return known
+}
+
+func (x *execution) noteCheckpoint(state client.Checkpoint) {
+	key := binary.AppendVarint(nil, int64(x.done.story))
+	key = binary.AppendVarint(binary.AppendVarint(key, int64(x.guids)), int64(x.clock))
+	if key, ok := fingerprint(key, state); ok {
+		x.checkpoint = key
+	}
+}
+
+func (x *execution) tell(more story) {
+	more.before = x.done.story
+	x.done.story = x.stories.get(more, number)
+}
+
+// Send implements client.Host. The process keeps its own list of calls.
+func (x *execution) Send(*client.Call) {}
+
+// SetTimer implements client.Host.
+func (x *execution) SetTimer(*client.Timer) {}
+
+// Open implements client.Host.
+func (x *execution) Open() {
+	if x.outcome != nil {
+		x.outcome.opens = true
+	}
+}
+
+// Mark implements workload.World.
+func (x *execution) Mark(mark workload.Mark) {
+	if x.outcome == nil {
+		return
+	}
+	x.outcome.marks = append(x.outcome.marks, mark)
+	x.tell(story{mark: mark})
+	x.done.tasks.Apply(&mark)
+	if mark.Kind == workload.RoundsDone {
+		x.done.roundsDone++
+	} else if mark.Kind == workload.Saw {
+		x.done.view = mark.Text
+	}
+}
+
+// Access implements workload.World.
+func (x *execution) Access(_ int, op workload.StoreOp) workload.StoreResult {
+	result := x.data.Apply(op)
+	if x.outcome != nil {
+		x.tell(story{result: result, value: -1})
+		x.outcome.damaged = x.outcome.damaged || result.Damage != ""
+	}
+	return result
+}
+
+// Draw implements client.Host.
+func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
+	switch {
+	case x.outcome != nil:
+		value = x.choose(kind, n)
+	case len(x.known) > 0:
+		value, x.known = x.known[0], x.known[1:]
+	default:
+		x.known = []int64{0} // a draw too many, which repeat will notice
+	}
+	if kind == client.DrawGUID {
+		x.guids++
+	} else if kind == client.DrawClock {
+		x.clock = time.Duration(value)
+	}
+	return value
+}
+
+// mostValues is the widest random draw that is tried in full.
+const mostValues = 8
+
+func (x *execution) choose(kind client.DrawKind, n int64) int64 {
+	width, valueOf := int(min(n, mostValues+1)), func(choice int) int64 { return int64(choice) }
+	switch {
+	case kind == client.DrawJitter:
+		width = 1
+	case kind == client.DrawGUID:
+		width, valueOf = 1, func(int) int64 { return int64(x.id)<<20 | int64(x.guids) }
+	case kind == client.DrawClock:
+		x.sampled[kind] = true
+		width, valueOf = 2, func(choice int) int64 { return int64(x.clock + time.Duration(choice)*time.Hour) }
+	case kind == client.DrawRandom && n > mostValues:
+		x.sampled[kind] = true
+		width, valueOf = 3, func(choice int) int64 { return (n - 1) / 2 * int64(choice) }
+	case kind == client.DrawThread:
+		width = int(n)
+	}
+	i := len(x.widths)
+	if i == len(x.choices) {
+		x.choices = append(x.choices, 0)
+	}
+	x.widths = append(x.widths, width)
+	value := valueOf(x.choices[i])
+	x.outcome.draws = append(x.outcome.draws, value)
+	if kind >= client.DrawLimit {
+		x.outcome.unusual = x.outcome.unusual || value != 0
+		x.tell(story{kind: kind, value: value})
+	}
+	if x.checkpoint != nil {
+		x.checkpoint = binary.AppendVarint(x.checkpoint, value)
+	}
+	return value
+}

@@ -1,0 +1,156 @@
+package model
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/zksim/zksim/internal/client"
+)
+
+// fingerprint appends all that a checkpoint's future depends on: where it stands
+// in the code, and everything that its state can reach. It fails if some of
+// that is out of sight, as in a closure or in the locals of another function.
+func fingerprint(key []byte, state client.Checkpoint) ([]byte, bool) {
+	place, direct := checkpointPlace()
+	if !direct {
+		return nil, false
+	}
+	e := encoder{key: binary.AppendUvarint(key, uint64(place))}
+	e.value(reflect.ValueOf(state))
+	return e.key, !e.opaque
+}
+
+// checkpointPlace finds the call of Checkpoint on the stack, and reports whether
+// it is in the very function that the workload called.
+func checkpointPlace() (place uintptr, direct bool) {
+	var counters [16]uintptr
+	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
+			acquire, _ := frames.Next()
+			caller, _ := frames.Next()
+			return acquire.PC, strings.Contains(caller.Function, "/zksim/internal/workload.")
+		}
+	}
+	return 0, false
+}
+
+// encoder writes values so that two encodings are equal only if the values are,
+// down to which of their pointers are the same.
+type encoder struct {
+	key      []byte
+	pointers []pointer
+	opaque   bool
+}
+
+type pointer struct {
+	address uintptr
+	to      reflect.Type
+}
+
+func (e *encoder) number(n uint64) { e.key = binary.AppendUvarint(e.key, n) }
+
+func (e *encoder) text(s string) {
+	e.number(uint64(len(s)))
+	e.key = append(e.key, s...)
+}
+
+// present writes whether v is nil, and reports whether there is more to write.
+func (e *encoder) present(v reflect.Value) bool {
+	if v.IsNil() {
+		e.number(0)
+	} else {
+		e.number(1)
+	}
+	return !v.IsNil()
+}
+
+func (e *encoder) value(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case kind == reflect.Bool && v.Bool():
+		e.number(1)
+	case kind == reflect.Bool:
+		e.number(0)
+	case v.CanInt():
+		e.number(uint64(v.Int()))
+	case v.CanUint():
+		e.number(v.Uint())
+	case v.CanFloat():
+		e.number(math.Float64bits(v.Float()))
+	case kind == reflect.String:
+		e.text(v.String())
+	case kind == reflect.Struct:
+		for _, i := range stateFields(v.Type()) {
+			e.value(v.Field(i))
+		}
+	case kind == reflect.Slice || kind == reflect.Array:
+		e.number(uint64(v.Len()))
+		for i := range v.Len() {
+			e.value(v.Index(i))
+		}
+	case kind == reflect.Complex64 || kind == reflect.Complex128:
+		e.opaque = true
+	case e.present(v):
+		e.reference(v)
+	}
+}
+
+func (e *encoder) reference(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Interface:
+		e.text(v.Elem().Type().String())
+		e.value(v.Elem())
+	case reflect.Pointer:
+		p := pointer{v.Pointer(), v.Type()}
+		for i, seen := range e.pointers {
+			if seen == p {
+				e.number(uint64(i + 1))
+				return
+			}
+		}
+		e.number(0)
+		e.pointers = append(e.pointers, p)
+		e.value(v.Elem())
+	case reflect.Func:
+		e.number(uint64(v.Pointer()))
+		e.opaque = e.opaque || !plainFunction(v.Pointer())
+	default:
+		e.opaque = true
+	}
+}
+
+var fieldCache, functionCache sync.Map
+
+// stateFields leaves out the fields that the client package has marked as not being state.
+func stateFields(t reflect.Type) []int {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.([]int)
+	}
+	var fields []int
+	for i := range t.NumField() {
+		if t.Field(i).Tag.Get("state") != "-" || t.PkgPath() != reflect.TypeFor[client.Checkpoint]().PkgPath() {
+			fields = append(fields, i)
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}
+
+// closureName matches the compiler's names for function literals and method values.
+var closureName = regexp.MustCompile(`\.func\d|-fm$|\.\d+$|^reflect\.`)
+
+// plainFunction reports whether the code at address has no variables of its own between calls.
+func plainFunction(address uintptr) bool {
+	if cached, ok := functionCache.Load(address); ok {
+		return cached.(bool)
+	}
+	plain := !closureName.MatchString(runtime.FuncForPC(address).Name())
+	functionCache.Store(address, plain)
+	return plain
+}

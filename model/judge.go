@@ -1,0 +1,117 @@
+package model
+
+import (
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// The checks of the model only pick out a combination of members that looks
+// wrong. The verdict comes from playing it out on a stage, under the same
+// properties as every other engine's runs.
+
+// suspicion is members of some clients that together seem to break a property.
+type suspicion struct {
+	property history.Property
+	members  map[int]member
+}
+
+// findings are what a search has seen on its way, apart from a failure.
+type findings struct {
+	held, overlong bool
+	staleOverlaps  int64
+	// unconfirmed counts the suspicions that did not play out.
+	unconfirmed int
+}
+
+// mostUnconfirmed bounds the work that is spent on suspicions that do not play out.
+const mostUnconfirmed = 50
+
+func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
+	checks := []func(*state) *suspicion{s.exclusion, s.selfEvident, s.fencing, s.deadEnd, s.fairness, s.herd}
+	if !isNew {
+		checks = checks[len(checks)-1:] // a herd is a matter of the step, not of the state
+	}
+	for _, check := range checks {
+		if doubt := check(st); doubt != nil && s.result.unconfirmed < mostUnconfirmed {
+			if run, err := s.confirm(st, doubt); run != nil || err != nil {
+				return run, err
+			}
+			s.result.unconfirmed++
+		}
+	}
+	return nil, nil
+}
+
+// judgeEndless lets some states that are too deep run on, to see if they are a livelock.
+func (s *search) judgeEndless(states []*state) (*scenario.Run, error) {
+	for _, st := range states[:min(len(states), mostUnconfirmed)] {
+		if run, err := s.confirm(st, &suspicion{property: history.Progress}); run != nil || err != nil {
+			return run, err
+		}
+	}
+	return nil, nil
+}
+
+// extra is how many faults a member needs beyond the least of its set.
+func (v *view) extra(m member) int { return m.cost() - v.least }
+
+func (s *search) selfEvident(st *state) *suspicion {
+	for i, v := range st.views {
+		for _, shown := range v.stances {
+			if shown.broken != "" {
+				return &suspicion{property: shown.broken, members: map[int]member{i: shown.member}}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *search) exclusion(st *state) *suspicion {
+	permits := max(s.cast.Recipe(1).Permits, 1)
+	stale := false
+	// pick adds a hold of some client from i on to those so far.
+	var pick func(i, slack int, sum posture) map[int]member
+	pick = func(i, slack int, sum posture) map[int]member {
+		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 {
+			return map[int]member{}
+		}
+		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits
+		for ; i < len(st.views); i++ {
+			v := st.views[i]
+			for _, shown := range v.stances {
+				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack {
+					continue
+				}
+				s.result.held = true
+				more := posture{exclusive: sum.exclusive + shown.exclusive, shared: sum.shared + shown.shared, stale: sum.stale + shown.stale}
+				if found := pick(i+1, slack-v.extra(shown.member), more); found != nil {
+					found[i] = shown.member
+					return found
+				}
+			}
+		}
+		return nil
+	}
+	found := pick(0, s.slack(st), posture{})
+	if stale {
+		s.result.staleOverlaps++
+	}
+	if found == nil || !s.property.Covers(history.Exclusion) {
+		return nil
+	}
+	return &suspicion{property: history.Exclusion, members: found}
+}
+
+// pair looks for stances of two clients, or one of one, that can come about together and are wrong.
+func (s *search) pair(st *state, i, j int, property history.Property, wrong func(a, b *posture) bool) *suspicion {
+	v, w, slack := st.views[i], st.views[j], s.slack(st)
+	for _, a := range v.stances {
+		for _, b := range w.stances {
+			possible := i != j && v.extra(a.member)+w.extra(b.member) <= slack || i == j && a == b
+			if possible && wrong(a.posture, b.posture) {
+				return &suspicion{property: property, members: map[int]member{i: a.member, j: b.member}}
+			}
+		}
+	}
+	return nil
+}

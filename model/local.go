@@ -1,0 +1,265 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// link is where a client's connection stands.
+type link uint8
+
+const (
+	// opening wants a new session.
+	opening link = iota
+	connected
+	// severed has been closed by the server, and the client has yet to notice.
+	severed
+	disconnected
+	// closed is a Java handle that has died, and has not been replaced.
+	closed
+	crashed
+	// finished has nothing left to do that anyone could see.
+	finished
+)
+
+// situation is all there is to one client: its process, its library, and what
+// is on its way between them and the ensemble.
+type situation struct {
+	node *node
+	link link
+	// session is its latest, and ended has the bit of each that is over.
+	session ordinal
+	ended   uint8
+	// served counts the oldest calls whose replies are in inbox, and failing those
+	// that a broken connection is about to fail.
+	served, failing uint8
+	// outage is set until it next connects. strikes counts the calls that this has failed.
+	outage  bool
+	strikes uint8
+	// disturbed is set once a fault could explain an error.
+	disturbed bool
+	// broken is a property that its last step broke.
+	broken history.Property
+	inbox  *queue
+	// armed are its watches that no change has yet fired.
+	armed *watchSet
+	// limbo is a write from a broken connection that may still commit.
+	limbo        *call
+	limboSession ordinal
+	// token is that of a hold that was valid when it began, and pastToken the
+	// highest of those that are over.
+	token, pastToken rank
+}
+
+// rank orders fencing tokens above zero, which stands for none.
+type rank uint64
+
+func rankOf(token int64) rank { return max(rank(token)^1<<63, 1) }
+
+// local is a situation, shared among all the states that have it.
+type local struct {
+	situation
+	id int
+	// free, faulty and expiry are its moves that do not depend on the tree, once worked out.
+	free, faulty, expiry          []move
+	hasFree, hasFaulty, hasExpiry bool
+	answered                      []answeredMoves
+	spent                         [maxAllowance + 1]tristate
+	shown                         *posture
+	// visit and cost are scratch for the closure that is being worked out.
+	visit uint32
+	cost  uint8
+	color uint8
+}
+
+// table is one client's share of a search; that of several if they are alike.
+type table struct {
+	*automaton
+	rules
+	profile *client.Profile
+
+	locals    interned[situation, *local]
+	byID      []*local
+	queues    interned[queue, *queue]
+	watchSets interned[string, *watchSet]
+	answers   interned[question, *answer]
+	sets      map[uint64][]*set
+	views     interned[viewKey, *view]
+	advances  map[advanceKey]*view
+	endings   interned[endingKey, *set]
+	starts    [][2]move
+	postures  interned[posture, *posture]
+	waiters   interned[endingKey, []waiter]
+	setCount  int
+	visits    uint32
+	limits    *limits
+	// struck counts the moves that are faults. overlong is set if some client has passed the step bound.
+	struck   [faultKinds]int64
+	overlong bool
+}
+
+func (t *table) local(s situation) *local {
+	return t.locals.get(s, func(id int) *local {
+		t.byID = append(t.byID, &local{situation: s, id: id})
+		return t.byID[id]
+	})
+}
+
+func (s *situation) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
+
+// uses reports whether the client still relies on that session.
+func (s *situation) uses(session ordinal) bool {
+	return s.session == session && !s.hasEnded(session) &&
+		(s.link == connected || s.link == disconnected || s.link == finished)
+}
+
+// queue is a list of inputs on their way to a client; nil is empty.
+type queue struct {
+	first *input
+	rest  *queue
+}
+
+func (t *table) enqueue(q *queue, in *input) *queue {
+	cell := queue{first: in}
+	if q != nil {
+		cell = queue{q.first, t.enqueue(q.rest, in)}
+	}
+	return t.queues.get(cell, func(int) *queue { return &cell })
+}
+
+// watchSet is a sorted set of watches; nil is empty.
+type watchSet struct{ watches znode.Watches }
+
+func (w *watchSet) list() znode.Watches {
+	if w == nil {
+		return nil
+	}
+	return slices.Clone(w.watches)
+}
+
+func (w *watchSet) has(watch znode.Watch) bool { return w != nil && slices.Contains(w.watches, watch) }
+
+func (t *table) watchSet(watches znode.Watches) *watchSet {
+	if len(watches) == 0 {
+		return nil
+	}
+	keys := make([]string, len(watches))
+	for i, w := range watches {
+		keys[i] = w.Path + string(rune(w.Kind))
+	}
+	slices.Sort(keys)
+	key := ""
+	for _, k := range keys {
+		key += k
+	}
+	return t.watchSets.get(key, func(int) *watchSet { return &watchSet{watches} })
+}
+
+// hear fires the client's watches for changes to the tree. A client that is not
+// connected gets no event, and finds out through setWatches.
+func (t *table) hear(s situation, changes []znode.Event) situation {
+	fires := func(w znode.Watch) bool { return slices.ContainsFunc(changes, w.FiredBy) }
+	if s.armed == nil || !slices.ContainsFunc(s.armed.watches, fires) {
+		return s
+	}
+	watches := s.armed.list()
+	var events []znode.Event
+	for _, change := range changes {
+		events = watches.Trigger(change, events)
+	}
+	if s.armed = t.watchSet(watches); s.link == connected {
+		s.inbox = t.notify(s.inbox, events)
+	}
+	return s
+}
+
+func (t *table) notify(inbox *queue, events []znode.Event) *queue {
+	for _, event := range events {
+		inbox = t.enqueue(inbox, t.input(signal{kind: client.Notified, event: event}, nil))
+	}
+	return inbox
+}
+
+// after is the situation once the process has responded to an input.
+func (t *table) after(s situation, in *input, o *outcome) situation {
+	s.node = o.next
+	if in.kind == client.Expired {
+		s.link = closed
+	}
+	if o.opens {
+		s.link = opening
+	}
+	if s.link == opening || s.link == closed {
+		s.armed = nil
+	}
+	s.failing = min(s.failing, uint8(len(o.next.calls)))
+	for i := range o.marks {
+		t.follow(&s, &o.marks[i])
+	}
+	if o.damaged {
+		t.breaks(&s, history.Resource)
+	}
+	switch failure := o.next.failure; {
+	case failure == nil:
+	case failure.Spin:
+		t.breaks(&s, history.Progress)
+	default:
+		t.breaks(&s, history.Panic)
+	}
+	if o.next.failure != nil && s.broken == "" {
+		return s.crash()
+	}
+	return s
+}
+
+func (t *table) follow(s *situation, mark *workload.Mark) {
+	switch {
+	case mark.Kind == workload.Silent:
+		t.breaks(s, history.LossNotice)
+	case mark.Unexplained() && !s.disturbed:
+		t.breaks(s, history.Panic)
+	}
+	if !mark.HasToken || mark.Reentry || mark.Mode != history.Exclusive || !t.property.Covers(history.Fencing) {
+		return
+	}
+	if mark.Kind == workload.Acquired && !s.hasEnded(ordinalOf(mark.Session)) {
+		s.pastToken, s.token = max(s.pastToken, s.token), rankOf(mark.Token)
+	} else if rankOf(mark.Token) == s.token {
+		s.pastToken, s.token = max(s.pastToken, s.token), 0
+	}
+}
+
+func (t *table) breaks(s *situation, property history.Property) {
+	if s.broken == "" && t.property.Covers(property) {
+		s.broken = property
+	}
+}
+
+// gone stands for the process of a client that has crashed or finished.
+var gone = &node{}
+
+func (s *situation) crash() situation {
+	return situation{
+		node: gone, link: crashed, session: s.session, ended: s.ended,
+		limbo: s.limbo, limboSession: s.limboSession, pastToken: max(s.pastToken, s.token),
+	}
+}
+
+// expire is the situation once the ensemble has ended one of the client's sessions.
+func (s situation) expire(session ordinal) situation {
+	if s.uses(session) && s.link == connected {
+		s.link, s.disturbed = severed, true
+	}
+	if s.session == session {
+		s.armed = nil
+	}
+	if s.limboSession == session {
+		s.limbo, s.limboSession = nil, 0
+	}
+	s.ended |= 1 << session
+	return s
+}

@@ -1,0 +1,257 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// fault is a kind of fault that the model has. Server faults reach a client as one of these.
+type fault uint8
+
+const (
+	noFault fault = iota
+	expire
+	drop
+	outage
+	crash
+	faultKinds
+)
+
+var faultNames = [faultKinds]faults.Kind{expire: faults.Expire, drop: faults.Drop, outage: faults.Outage, crash: faults.CrashClient}
+
+const (
+	maxAllowance = scenario.MostFaults
+	// maxStrikes is how many calls one outage may fail: enough to use up Curator's retries.
+	maxStrikes = 4
+)
+
+// rules are the bounds of one search.
+type rules struct {
+	allowed  [faultKinds]bool
+	property history.Property
+	// options lets the workload time out, cancel, re-enter and read.
+	options bool
+	// unreduced takes one step at a time, and drops no state.
+	unreduced bool
+	// maxSteps bounds the inputs of one client.
+	maxSteps int
+}
+
+// action is what the ensemble or the network does in a move, before the client gets its input.
+type action uint8
+
+const (
+	nothing action = iota
+	// serve answers the oldest call that has no answer yet.
+	serve
+	// commitLimbo commits the write that a broken connection left behind.
+	commitLimbo
+	open
+	resume
+	// endSession ends the session named in the move.
+	endSession
+	// breakLink breaks the connection, and die kills the client.
+	breakLink
+	die
+)
+
+// move is a step of one client.
+type move struct {
+	to     *local
+	fault  fault
+	action action
+	// lingers is the index, from 1, of the call that the move leaves in limbo.
+	lingers uint8
+	session ordinal
+	input   *input
+	outcome *outcome
+}
+
+func (m *move) cost() int { return int(min(m.fault, 1)) }
+
+// give appends the moves in which the client, in situation s, gets an input.
+func (t *table) give(moves []move, from *local, s situation, in *input, m move) []move {
+	for _, o := range t.feed(s.node, in) {
+		if o.unusual && !t.options {
+			continue
+		}
+		m.to, m.input, m.outcome = t.local(t.after(s, in, o)), in, o
+		moves = append(moves, m)
+		// A timer that wakes nobody is left alone, unless the code turns out to look at it.
+		for _, i := range o.polled {
+			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced && !(in.kind == client.TimerFired && in.timer == i) {
+				moves = t.fire(moves, from, i)
+			}
+		}
+	}
+	return moves
+}
+
+func (t *table) signal(moves []move, from *local, s situation, of signal, m move) []move {
+	return t.give(moves, from, s, t.input(of, nil), m)
+}
+
+func (t *table) fire(moves []move, l *local, timer int) []move {
+	in := t.input(signal{kind: client.TimerFired, timer: timer}, nil)
+	for _, o := range t.feed(l.node, in) {
+		if !o.unusual || t.options {
+			moves = append(moves, move{to: t.local(t.after(l.situation, in, o)), input: in, outcome: o})
+		}
+	}
+	return moves
+}
+
+// halted reports whether nothing more is explored from l.
+func (t *table) halted(l *local) bool {
+	return l.broken != "" || l.link == crashed || l.link == finished || t.isOverlong(l)
+}
+
+func (t *table) isOverlong(l *local) bool {
+	const mostTasks, mostCalls = 63, 100 // what a mask and a count can hold
+	return l.node.depth > t.maxSteps || len(l.node.tasks) > mostTasks || len(l.node.calls) > mostCalls
+}
+
+// freeMoves are those that need no fault, and do not depend on the tree.
+func (t *table) freeMoves(l *local) []move {
+	if l.hasFree || t.halted(l) {
+		return l.free
+	}
+	s := l.situation
+	var moves []move
+	if s.failing > 0 {
+		s.failing--
+		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: znode.ConnectionLoss}, move{})
+	} else {
+		moves = t.timerMoves(t.linkMoves(moves, l), l)
+	}
+	l.free, l.hasFree = moves, true
+	return moves
+}
+
+func (t *table) linkMoves(moves []move, l *local) []move {
+	if s := l.situation; s.inbox != nil {
+		in := s.inbox.first
+		if s.inbox = s.inbox.rest; in.kind == client.Replied {
+			s.served--
+		}
+		moves = t.give(moves, l, s, in, move{})
+	}
+	switch s := l.situation; {
+	case s.link == severed:
+		moves = t.breakMoves(moves, l, noFault)
+	case s.link == opening:
+		s.link, s.session, s.outage, s.strikes = connected, s.session+1, false, 0
+		moves = t.signal(moves, l, s, signal{kind: client.Connected, session: s.session}, move{action: open})
+	case s.link == disconnected && (s.outage || s.hasEnded(s.session)):
+		// A leader that has been cut off may say this of a session that outlives it.
+		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
+	}
+	if s := l.situation; s.outage && s.strikes < maxStrikes && len(s.node.calls) > 0 && t.profile.Queued != client.FailOnDisconnect {
+		err := znode.ConnectionLoss
+		if s.strikes++; t.profile.Queued == client.FailEachLap {
+			err = znode.NoServer
+		}
+		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: err}, move{})
+	}
+	return moves
+}
+
+func (t *table) timerMoves(moves []move, l *local) []move {
+	grace := -1
+	for i, timer := range l.node.timers {
+		switch {
+		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.unreduced:
+		case timer.kind == client.Grace:
+			grace = i
+		default:
+			moves = t.fire(moves, l, i)
+		}
+	}
+	// A lock has had its time to signal once it has nothing else to do.
+	if grace >= 0 && len(moves) == 0 && len(l.node.calls) == 0 && l.link != disconnected {
+		moves = t.fire(moves, l, grace)
+	}
+	return moves
+}
+
+// faultyMoves are those that use up a fault, apart from expiry, which may change the tree.
+func (t *table) faultyMoves(l *local) []move {
+	if l.hasFaulty || t.halted(l) || l.failing > 0 {
+		return l.faulty
+	}
+	var moves []move
+	for _, f := range []fault{drop, outage} {
+		if t.allowed[f] && l.link == connected {
+			moves = t.breakMoves(moves, l, f)
+		}
+	}
+	if t.allowed[crash] && !l.node.idle {
+		for _, lingers := range l.limboChoices(len(l.node.calls)) {
+			s := l.withLimbo(lingers)
+			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: die, lingers: lingers})
+		}
+	}
+	for _, m := range moves {
+		t.struck[m.fault]++
+	}
+	l.faulty, l.hasFaulty = moves, true
+	return moves
+}
+
+// breakMoves ends the connection. Any number of the calls may have been sent on
+// it; the rest were still on their way to the library, and wait for the next.
+func (t *table) breakMoves(moves []move, l *local, f fault) []move {
+	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
+		for _, lingers := range l.limboChoices(sent) {
+			s := l.withLimbo(lingers)
+			s.link, s.outage, s.disturbed = disconnected, f == outage, true
+			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
+			s.armed = t.watchSet(slices.DeleteFunc(s.armed.list(), func(w znode.Watch) bool { return !slices.Contains(s.node.watches, w) }))
+			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{fault: f, action: breakLink, lingers: lingers})
+		}
+	}
+	return moves
+}
+
+// limboChoices lists the calls among the first sent, from 1, that a broken
+// connection could leave to commit later; 0 is for none.
+func (l *local) limboChoices(sent int) []uint8 {
+	choices := []uint8{0}
+	if l.link != connected {
+		return choices
+	}
+	// The writes of a session commit in order, so only the first could be alone in doing so.
+	if i := slices.IndexFunc(l.node.calls[l.served:sent], func(c *call) bool { return c.request.Op.IsWrite() }); i >= 0 {
+		choices = append(choices, l.served+uint8(i)+1)
+	}
+	return choices
+}
+
+func (l *local) withLimbo(lingers uint8) situation {
+	s := l.situation
+	if lingers > 0 {
+		s.limbo, s.limboSession = s.node.calls[lingers-1], s.session
+	}
+	return s
+}
+
+// expiry is the move that ends one of the client's sessions. It costs a fault
+// only if the client is using the session, and could have kept it alive.
+func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move, possible bool) {
+	if l.hasEnded(session) || l.broken != "" {
+		return m, false
+	}
+	if l.uses(session) && !l.outage {
+		m.fault = expire
+	}
+	if m.fault == expire && !t.allowed[expire] {
+		return m, false
+	}
+	m.to, m.action, m.session = t.local(t.hear(l.situation, changes).expire(session)), endSession, session
+	return m, true
+}

@@ -1,0 +1,320 @@
+package model
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// search is one breadth-first pass over the states, under one bound on faults.
+type search struct {
+	*checker
+	rules
+	budget int
+	// tables has each client's, from 0, and distinct has each of those once.
+	tables, distinct []*table
+
+	trees    interned[string, *tree]
+	changes  interned[string, *change]
+	removals interned[removal, *effect]
+	stores   interned[workload.Store, int]
+	claims   interned[string, int]
+	// seen has the states themselves and not their hashes, so none is missed.
+	seen   map[string]struct{}
+	key    []byte
+	depth  int
+	result findings
+}
+
+// state is the world, and what each client may have done on its own by now.
+type state struct {
+	world
+	views []*view
+	// It came from parent by a step of the client actor, or of the ensemble if that is -1.
+	parent *state
+	actor  int
+	deed   *deed
+	change *change
+	// ended is the actor's session that the step ended, if it was no deed.
+	ended ordinal
+	// after is the actor's set straight after the step.
+	after *set
+	// firsts are the clients' sets at the start, for a state with no parent.
+	firsts []*set
+}
+
+type removal struct {
+	tree  *tree
+	paths string
+}
+
+func (c *checker) newSearch(r rules, budget int) *search {
+	s := &search{checker: c, rules: r, budget: budget, seen: map[string]struct{}{}}
+	for _, a := range c.automata {
+		i := slices.IndexFunc(s.distinct, func(t *table) bool { return t.automaton == a })
+		if i < 0 {
+			i = len(s.distinct)
+			s.distinct = append(s.distinct, &table{
+				automaton: a, rules: r, profile: client.ProfileOf(c.cast.Recipe(a.id).Profile), limits: c.limits,
+				sets: map[uint64][]*set{}, advances: map[advanceKey]*view{},
+			})
+		}
+		s.tables = append(s.tables, s.distinct[i])
+	}
+	return s
+}
+
+// batchSize is how many states are expanded together, so that the clients'
+// tables can work side by side.
+const batchSize = 512
+
+// run returns the first failure that it can confirm, or nil.
+func (s *search) run() (*scenario.Run, error) {
+	if err := s.eachTable(func(t *table) { t.starts = t.start() }); err != nil {
+		return nil, err
+	}
+	level := s.firstStates()
+	for arrivals := true; len(level) > 0; arrivals = false {
+		var next []*state
+		for batch := range slices.Chunk(level, batchSize) {
+			if !arrivals {
+				if err := s.expand(&batch); err != nil {
+					return nil, err
+				}
+			}
+			if err := s.eachTable(func(t *table) { s.closeViews(t, batch) }); err != nil {
+				return nil, err
+			}
+			for _, st := range batch {
+				isNew := s.isNew(st)
+				if run, err := s.judge(st, isNew); run != nil || err != nil {
+					return run, err
+				}
+				if isNew {
+					next = append(next, st)
+				}
+			}
+			s.report(len(s.seen), s.depth)
+		}
+		if level = next; len(next) > 0 && !arrivals {
+			s.depth++
+		}
+		if s.depth > s.maxSteps*len(s.tables) || !s.unreduced && s.depth > s.maxWrites() {
+			s.result.overlong = true
+			return s.judgeEndless(level)
+		}
+	}
+	return nil, nil
+}
+
+// maxWrites is far more than the clients need, unless they undo each other's work for ever.
+func (s *search) maxWrites() int {
+	return len(s.tables)*s.cast.Threads*s.cast.Rounds*16 + 16*s.budget
+}
+
+// start lists the moves by which a client begins, up to its first connection.
+func (t *table) start() (moves [][2]move) {
+	root := t.local(situation{node: t.root})
+	for _, first := range t.signal(nil, root, root.situation, signal{kind: client.Start}, move{}) {
+		for _, second := range t.linkMoves(nil, first.to) {
+			moves = append(moves, [2]move{first, second})
+		}
+	}
+	return moves
+}
+
+// firstStates is one state, unless there are no reductions and a client can start in several ways.
+func (s *search) firstStates() []*state {
+	w := world{tree: s.tree(znode.Empty(), 0), store: s.cast.NewStore()}
+	states := []*state{{world: w, actor: -1}}
+	for _, t := range s.tables {
+		var all []member
+		for _, moves := range t.starts {
+			all = append(all, memberOf(moves[1].to, 0))
+		}
+		size := len(all)
+		if s.unreduced {
+			size = 1
+		}
+		var longer []*state
+		for members := range slices.Chunk(all, size) {
+			for _, st := range states {
+				longer = append(longer, &state{world: w, actor: -1, firsts: append(slices.Clip(st.firsts), t.set(slices.Clone(members)))})
+			}
+		}
+		states = longer
+	}
+	for _, st := range states {
+		st.views = make([]*view, len(s.tables))
+	}
+	return states
+}
+
+// expand replaces a batch of states with those that follow them, whose views are still to be closed.
+func (s *search) expand(batch *[]*state) error {
+	err := s.eachTable(func(t *table) {
+		for _, st := range *batch {
+			for i, v := range st.views {
+				if s.tables[i] == t {
+					t.deeds(v, st.store)
+				}
+			}
+		}
+	})
+	var next []*state
+	for _, st := range *batch {
+		for i := 0; i < len(st.views) && err == nil; i++ {
+			if !s.hasTwin(st, i) {
+				next = s.appendEndings(s.appendDeeds(next, st, i), st, i)
+			}
+		}
+		for _, path := range st.tree.sweepable {
+			e := s.removal(st.tree, []string{path})
+			next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: -1, change: e.change})
+		}
+	}
+	for _, st := range next {
+		st.views = make([]*view, len(s.tables))
+	}
+	*batch = next
+	return err
+}
+
+// hasTwin reports whether an earlier client is just like client i, and so stands for it.
+func (s *search) hasTwin(st *state, i int) bool {
+	for j := range i {
+		if s.tables[j] == s.tables[i] && st.views[j] == st.views[i] && st.views[i].owned == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// slack is how many more faults the state can take than its clients have had at the least.
+func (s *search) slack(st *state) int {
+	slack := s.budget
+	for _, v := range st.views {
+		slack -= v.least
+	}
+	return slack
+}
+
+func (s *search) appendDeeds(next []*state, st *state, i int) []*state {
+	v := st.views[i]
+	for _, d := range s.tables[i].deeds(v, st.store) {
+		if d.after.least-v.least > s.slack(st) {
+			continue
+		}
+		n := &state{world: st.world, parent: st, actor: i, deed: d, after: d.after}
+		if e := d.effect; e != nil {
+			s.share(e)
+			n.world, n.change = st.with(e, claim{client: i, session: d.session, task: d.call.task}), e.change
+			n.pastToken = max(n.pastToken, d.pastToken)
+		} else if d.accesses {
+			n.store = d.store
+		}
+		next = append(next, n)
+	}
+	return next
+}
+
+func (s *search) appendEndings(next []*state, st *state, i int) []*state {
+	v := st.views[i]
+	for session := ordinal(1); v.owned>>session != 0; session++ {
+		if v.owned&(1<<session) == 0 {
+			continue
+		}
+		e := s.removal(st.tree, st.nodesOf(i, session))
+		if after := s.tables[i].ending(endingKey{v.set, session, e.change}); after != nil && after.least-v.least <= s.slack(st) {
+			next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: i, ended: session, after: after, change: e.change})
+		}
+	}
+	return next
+}
+
+// advanceKey says how client i's view in st comes from the state before.
+func (s *search) advanceKey(st *state, i int) advanceKey {
+	key := advanceKey{setting: setting{st.tree, st.owned(i)}, allowance: s.budget}
+	if st.parent == nil {
+		key.from = st.firsts[i]
+		return key
+	}
+	key.from, key.change = st.parent.views[i].set, st.change
+	if i == st.actor {
+		key.from, key.change = st.after, nil
+	}
+	for j, v := range st.parent.views {
+		if j != i && j == st.actor {
+			key.allowance -= st.after.least
+		} else if j != i {
+			key.allowance -= v.least
+		}
+	}
+	return key
+}
+
+func (s *search) closeViews(t *table, batch []*state) {
+	for _, st := range batch {
+		for i := range st.views {
+			if s.tables[i] == t {
+				st.views[i] = t.advance(s.advanceKey(st, i))
+				t.summarize(st.views[i].set)
+			}
+		}
+	}
+}
+
+// isNew remembers a state. Clients that share a table are sorted, so that
+// states which differ only in which of them is which become one.
+func (s *search) isNew(st *state) bool {
+	parts := make([][3]int, len(st.views))
+	for i, v := range st.views {
+		s.key = s.key[:0]
+		for rank, c := range st.claims {
+			if c.client == i {
+				s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(rank))
+			}
+		}
+		parts[i] = [3]int{s.tables[i].id, v.id, s.claims.get(string(s.key), number)}
+	}
+	slices.SortFunc(parts, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
+	key := binary.AppendUvarint(s.key[:0], uint64(st.tree.id))
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(s.stores.get(st.store, number))), uint64(st.pastToken))
+	for _, part := range parts {
+		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(part[1])), uint64(part[2]))
+	}
+	s.key = key
+	if _, known := s.seen[string(key)]; known {
+		return false
+	}
+	s.seen[string(key)] = struct{}{}
+	return true
+}
+
+func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
+	looks := s.assumed.Looks
+	key := binary.AppendVarint(data.AppendKey(nil, looks.Stats != 0, looks.ParentStats), int64(zxid))
+	return s.trees.get(string(key), func(id int) *tree { return &tree{data, id, zxid, data.Sweepable()} })
+}
+
+// share gives an effect the tree and the change that all equal effects have.
+func (s *search) share(e *effect) {
+	if e.next == nil {
+		e.next = s.tree(e.result, e.zxid)
+		e.change = s.changes.get(fmt.Sprintf("%q", e.changes), func(int) *change { return &change{e.changes} })
+	}
+}
+
+func (s *search) removal(from *tree, paths []string) *effect {
+	return s.removals.get(removal{from, strings.Join(paths, "\x00")}, func(int) *effect {
+		e := from.remove(paths, s.assumed.Looks)
+		s.share(e)
+		return e
+	})
+}

@@ -1,0 +1,162 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// question is a call of one session, put to one tree.
+type question struct {
+	call    *call
+	session ordinal
+	tree    *tree
+}
+
+// answer is the ensemble's.
+type answer struct {
+	input *input
+	// effect is nil unless the call changes the tree.
+	effect *effect
+}
+
+func (t *table) ask(c *call, session ordinal, on *tree) *answer {
+	if !c.request.Op.IsWrite() {
+		session = 0
+	}
+	return t.answers.get(question{c, session, on}, func(int) *answer {
+		a := &answer{}
+		var reply znode.Reply
+		if c.request.Op.IsWrite() {
+			reply, a.effect = on.write(&c.request, sessionID(t.id, session), t.assumed.Looks)
+		} else {
+			reply = on.Read(&c.request)
+		}
+		a.input = t.input(signal{kind: client.Replied, err: reply.Failure(), seen: t.seen(c, &reply)}, &reply)
+		return a
+	})
+}
+
+// seen is what the recipe can tell of a reply. The less that is, the fewer the states.
+func (t *table) seen(c *call, reply *znode.Reply) string {
+	text := fmt.Sprint(c.request.Op, " ", reply.Path)
+	for _, result := range reply.Results {
+		text += fmt.Sprintf(" %v %q", result.Err, result.Path)
+	}
+	if reply.Node == nil {
+		return text
+	}
+	switch {
+	case c.rule != nil:
+		// The same rule on another listing may tell the two apart, so the call is part of the key.
+		text += fmt.Sprintf("%d %#v", c.id, applyRule(c, reply.Node))
+	case c.request.Op == znode.GetChildren:
+		text += fmt.Sprintf("%q", reply.Node.AppendChildren(nil))
+	case c.request.Op == znode.GetData:
+		text += fmt.Sprintf("%q", reply.Node.Data())
+	}
+	if t.assumed.Stats&(1<<c.request.Op) != 0 {
+		text += fmt.Sprint(reply.Node.Stat())
+	}
+	return text
+}
+
+// applyRule leaves a rule's panic for the process to meet in its own thread.
+func applyRule(c *call, dir *znode.Node) (result any) {
+	defer func() {
+		if recover() != nil {
+			result = dir.AppendChildren(nil)
+		}
+	}()
+	return c.rule(dir.AppendChildren(nil), c.own)
+}
+
+// answeredMoves are the moves that follow from one answer of the ensemble.
+type answeredMoves struct {
+	reply  *input
+	events *queue
+	moves  []move
+}
+
+// nextCall is the call that the ensemble could answer now, or nil.
+func (t *table) nextCall(l *local) *call {
+	if l.link != connected || int(l.served) == len(l.node.calls) || t.halted(l) {
+		return nil
+	}
+	return l.node.calls[l.served]
+}
+
+// treeMoves are those that depend on the tree, and leave it as it is.
+func (t *table) treeMoves(l *local, on *tree) []move {
+	var key answeredMoves
+	var armed znode.Watches
+	if c := t.nextCall(l); c != nil {
+		a := t.ask(c, l.session, on)
+		if a.effect != nil {
+			return nil
+		}
+		key.reply = a.input
+	} else if l.link == disconnected && l.failing == 0 && !l.hasEnded(l.session) && !t.halted(l) {
+		key.events, armed = t.restore(l, on)
+	} else {
+		return nil
+	}
+	if i := slices.IndexFunc(l.answered, func(a answeredMoves) bool { return a.reply == key.reply && a.events == key.events }); i >= 0 {
+		return l.answered[i].moves
+	}
+	if key.reply != nil {
+		key.moves = t.replyMoves(l, key.reply)
+	} else {
+		s := l.situation
+		s.link, s.outage, s.strikes, s.inbox, s.armed = connected, false, 0, key.events, t.watchSet(armed)
+		key.moves = t.signal(nil, l, s, signal{kind: client.Connected, session: s.session}, move{action: resume})
+	}
+	l.answered = append(l.answered, key)
+	return key.moves
+}
+
+// restore is setWatches. A watch that is no longer armed has missed a change.
+func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
+	for _, watch := range l.node.watches {
+		list := znode.WatchList{Since: -1}
+		if list.Add(watch); l.armed.has(watch) {
+			list.Since = math.MaxInt64
+		}
+		inbox = t.notify(inbox, armed.Restore(on.Tree, &list, nil))
+	}
+	return inbox, armed
+}
+
+// served is the situation once the ensemble has taken the next call, apart from the reply.
+func (t *table) served(s situation, reply *input) situation {
+	c := s.node.calls[s.served]
+	if watch, set := znode.WatchSetBy(&c.request, reply.err); set && !s.armed.has(watch) {
+		s.armed = t.watchSet(append(s.armed.list(), watch))
+	}
+	if c.request.Op.IsWrite() && s.limboSession == s.session {
+		s.limbo, s.limboSession = nil, 0
+	}
+	return s
+}
+
+func (t *table) post(s situation, reply *input) situation {
+	s.inbox, s.served = t.enqueue(s.inbox, reply), s.served+1
+	return s
+}
+
+// replyMoves answers a call that changes nothing. A client's only call gets its
+// reply in the same move: whatever could come between could as well come before.
+func (t *table) replyMoves(l *local, reply *input) []move {
+	s := t.served(l.situation, reply)
+	switch {
+	case len(s.node.calls) > 1 || t.unreduced:
+		return []move{{to: t.local(t.post(s, reply)), action: serve}}
+	case s.inbox != nil:
+		return nil
+	default:
+		return t.give(nil, l, s, reply, move{action: serve})
+	}
+}

@@ -1,0 +1,82 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
+)
+
+// stance is what a member shows the other clients, and the cheapest member that shows it.
+type stance struct {
+	*posture
+	member member
+}
+
+type posture struct {
+	broken history.Property
+	// exclusive and shared count its valid holds, and stale the others.
+	exclusive, shared, stale int
+	// token is that of its valid exclusive hold, and pastToken of its earlier ones.
+	token, pastToken rank
+	// holding, waiting and reading have the bit of each such task.
+	holding, waiting, reading uint64
+}
+
+func (l *local) posture() posture {
+	p := posture{broken: l.broken, pastToken: l.pastToken}
+	tasks := l.node.tasks
+	writer := -1
+	for i, task := range tasks {
+		bit := uint64(1) << (i + 1)
+		if task.Mode == history.Shared {
+			p.reading |= bit
+		}
+		if task.State == workload.Waiting {
+			p.waiting |= bit
+		}
+		if task.State != workload.Holding || task.Reentry || task.Lost {
+			continue
+		}
+		if task.Mode == history.Exclusive || !followsOwnWrite(tasks, i) {
+			p.holding |= bit
+		}
+		switch {
+		case l.hasEnded(ordinalOf(task.Session)):
+			p.stale++
+		case task.Mode == history.Exclusive:
+			p.exclusive, writer = p.exclusive+1, task.Thread
+			if task.HasToken {
+				p.token = rankOf(task.Token)
+			}
+		case task.Thread != writer:
+			p.shared++
+		}
+	}
+	return p
+}
+
+// followsOwnWrite reports whether task i may be a downgrade, which jumps the queue by right.
+func followsOwnWrite(tasks workload.Tasks, i int) bool {
+	return slices.ContainsFunc(tasks[:i], func(t workload.Task) bool {
+		return t.Thread == tasks[i].Thread && t.Mode == history.Exclusive && t.State != workload.GaveUp
+	})
+}
+
+func (t *table) summarize(s *set) {
+	if s.stances != nil {
+		return
+	}
+	for _, m := range s.members {
+		l := t.at(m)
+		if l.shown == nil {
+			p := l.posture()
+			l.shown = t.postures.get(p, func(int) *posture { return &p })
+		}
+		if i := slices.IndexFunc(s.stances, func(known stance) bool { return known.posture == l.shown }); i < 0 {
+			s.stances = append(s.stances, stance{l.shown, m})
+		} else if m.cost() < s.stances[i].member.cost() {
+			s.stances[i].member = m
+		}
+	}
+}

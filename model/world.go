@@ -1,0 +1,117 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// tree is a version of the data, shared by all that no recipe could tell from it.
+type tree struct {
+	znode.Tree
+	id int
+	// zxid counts the writes that a stat could show.
+	zxid      znode.Zxid
+	sweepable []string
+}
+
+// effect is what a write does to a tree.
+type effect struct {
+	result  znode.Tree
+	zxid    znode.Zxid
+	changes []znode.Event
+	// ephemerals are the paths among the changes that now belong to the writer.
+	ephemerals []string
+	// next and change are those of result and changes, once the search has shared them out.
+	next   *tree
+	change *change
+}
+
+// change is a list of changes to the tree; nil is none.
+type change struct{ events []znode.Event }
+
+func (c *change) list() []znode.Event {
+	if c == nil {
+		return nil
+	}
+	return c.events
+}
+
+// write applies a request. Its effect is nil if it changes nothing.
+func (t *tree) write(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
+	stamp := znode.Stamp{Session: session, Zxid: t.zxid + 1, Committed: t.zxid}
+	result, reply, changes := t.Write(request, stamp, nil)
+	if len(changes) == 0 {
+		return reply, nil
+	}
+	e := &effect{result: result, zxid: t.zxid, changes: changes}
+	for _, c := range changes {
+		// A deletion leaves its zxid only in the parent's stat.
+		if looks.Stats != 0 && (c.Type != znode.NodeDeleted || looks.ParentStats) {
+			e.zxid = stamp.Zxid
+		}
+		if node := result.Find(c.Path); c.Type == znode.NodeCreated && node != nil && node.Stat().EphemeralOwner != 0 {
+			e.ephemerals = append(e.ephemerals, c.Path)
+		}
+	}
+	return reply, e
+}
+
+// remove deletes nodes, as the end of a session or a sweep does.
+func (t *tree) remove(paths []string, looks client.Looks) *effect {
+	request := znode.Request{Op: znode.Multi}
+	for _, path := range paths {
+		request.Ops = append(request.Ops, znode.Request{Op: znode.Delete, Path: path, Version: znode.AnyVersion})
+	}
+	_, e := t.write(&request, 0, looks)
+	return e
+}
+
+// world is what the clients share.
+type world struct {
+	tree *tree
+	// claims are the ephemeral nodes, oldest first. Their owners are kept here and
+	// not in the tree, so that clients can change places.
+	claims []claim
+	store  workload.Store
+	// pastToken is the highest of any hold that is over.
+	pastToken rank
+}
+
+type claim struct {
+	path    string
+	client  int // from 0
+	session ordinal
+	task    int
+}
+
+// owned has the bit of each of a client's sessions that has a node.
+func (w *world) owned(client int) (sessions uint8) {
+	for _, c := range w.claims {
+		if c.client == client {
+			sessions |= 1 << c.session
+		}
+	}
+	return sessions
+}
+
+// nodesOf lists a session's nodes in the order in which its end deletes them.
+func (w *world) nodesOf(client int, session ordinal) []string {
+	return slices.DeleteFunc(w.tree.Ephemerals(znode.AnySession), func(path string) bool {
+		return !slices.ContainsFunc(w.claims, func(c claim) bool { return c.path == path && c.client == client && c.session == session })
+	})
+}
+
+// with is the world after an effect, of which owner has the new ephemeral nodes.
+func (w world) with(e *effect, owner claim) world {
+	w.tree = e.next
+	w.claims = slices.DeleteFunc(slices.Clone(w.claims), func(c claim) bool {
+		return slices.Contains(e.changes, znode.Event{Type: znode.NodeDeleted, Path: c.path})
+	})
+	for _, owner.path = range e.ephemerals {
+		w.claims = append(w.claims, owner)
+	}
+	return w
+}

@@ -1,0 +1,76 @@
+package reports
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// notModelled is what an exhaustive check leaves to the simulator.
+var notModelled = []string{
+	"the lengths of timers, the servers themselves, outside interference, other orders of GUIDs,",
+	"more than 4 failed calls in one outage, setWatches behind queued calls, and",
+	"a read from before an event that came on an earlier connection",
+}
+
+// explored says what an exhaustive check covered.
+func (p *page) explored(result *scenario.Result) {
+	s, e := &result.Scenario, result.Explored
+	p.line("")
+	p.line("  bounds:   %s, %s, %s a client, workload %s", count(s.Clients, "client"), count(s.Rounds, "round"), count(s.Threads, "thread"), s.Workload)
+	var struck []string
+	for _, kind := range e.Faults {
+		struck = append(struck, english.Sprintf("%s (%d ways)", kind, result.Struck[kind]))
+	}
+	if len(struck) == 0 || s.MaxFaults == 0 {
+		p.line("  faults:   none")
+	} else {
+		p.line("  faults:   up to %d of %s", s.MaxFaults, strings.Join(struck, ", "))
+	}
+	if result.Reason != "" && e.Complete >= 0 {
+		p.line("  proved:   with up to %s", count(e.Complete, "fault"))
+	}
+	p.line("  work:     %s of the ensemble, kept whole, over %s of a client; depth %d",
+		count(e.States, "state"), count(e.ClientStates, "state"), e.Depth)
+	if len(e.Reductions) > 0 {
+		p.line("  reduced:  by %s", joinWithAnd(e.Reductions))
+	}
+	if len(e.Sampled) > 0 {
+		p.line("  sampled:  %s", strings.Join(e.Sampled, "; "))
+	}
+	if e.StaleOverlaps > 0 {
+		p.line("  stale:    a holder whose session has ended can stand beside the next, for any time, in %s", count(e.StaleOverlaps, "state"))
+	} else {
+		p.line("  stale:    no overlaps")
+	}
+	label := "left out:"
+	for _, line := range notModelled {
+		p.line("  %s %s", label, line)
+		label = fmt.Sprintf("%9s", "")
+	}
+}
+
+// exploredJSON has the keys of an exhaustive check.
+type exploredJSON struct {
+	States       int64    `json:"states"`
+	ClientStates int64    `json:"client_states"`
+	Depth        int      `json:"depth"`
+	MaxFaults    int      `json:"max_faults"`
+	ProvedFaults *int     `json:"proved_faults,omitempty"`
+	Reductions   []string `json:"reductions"`
+	Sampled      []string `json:"sampled,omitempty"`
+	NotModelled  string   `json:"not_modelled"`
+}
+
+func newExploredJSON(result *scenario.Result) *exploredJSON {
+	e := result.Explored
+	object := &exploredJSON{
+		States: e.States, ClientStates: e.ClientStates, Depth: e.Depth, MaxFaults: result.Scenario.MaxFaults,
+		Reductions: e.Reductions, Sampled: e.Sampled, NotModelled: strings.Join(notModelled, " "),
+	}
+	if e.Complete >= 0 {
+		object.ProvedFaults = &e.Complete
+	}
+	return object
+}
