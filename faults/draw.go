@@ -69,6 +69,20 @@ func (d drawer) length() time.Duration {
 	}
 }
 
+// outlasting is long enough for the other servers to give up on a silent one,
+// and for sessions to end meanwhile.
+func (d drawer) outlasting() time.Duration {
+	return d.between(d.shape.Sync, min(2*d.shape.Sync+d.shape.Session, Longest))
+}
+
+// serverLength is measured against the ensemble's timeout as well as the clients'.
+func (d drawer) serverLength() time.Duration {
+	if d.chance(25) {
+		return d.outlasting()
+	}
+	return d.length()
+}
+
 // anchor mostly picks a step: the windows in which locks go wrong are a round
 // trip wide, and a random time seldom falls in one.
 func (d drawer) anchor(f *Fault, victim int) {
@@ -101,7 +115,7 @@ func (d drawer) anchor(f *Fault, victim int) {
 // follow makes f strike with the fault before it, or while the system recovers from that.
 func (d drawer) follow(f, earlier *Fault, victim int) int {
 	f.Step = earlier.Step
-	f.At = earlier.At + d.between(0, pick(d, 0, 20*time.Millisecond, 2*time.Second, earlier.For+time.Second))
+	f.At = min(earlier.At+d.between(0, pick(d, 0, 20*time.Millisecond, 2*time.Second, earlier.For+time.Second)), Longest)
 	if earlier.Client != 0 && d.chance(60) {
 		return earlier.Client
 	}
@@ -118,7 +132,7 @@ func (d drawer) fill(f *Fault, victim int) {
 		f.Client, f.For = victim, d.length()
 	case CrashServer:
 		f.Servers = Servers{pick(d, Leader, Leader, d.one(f), d.one(f), Majority, AllServers)}
-		f.For, f.Silent = d.length(), d.chance(25)
+		f.For, f.Silent = d.serverLength(), d.chance(25)
 	case Partition:
 		d.split(f, victim)
 	case Delay:
@@ -126,7 +140,7 @@ func (d drawer) fill(f *Fault, victim int) {
 		f.For, f.By = d.length(), d.slowness()
 	case SlowDisk:
 		f.Servers = Servers{pick(d, Leader, d.one(f), Majority, AllServers)}
-		f.For, f.By = d.length(), d.slowness()
+		f.For, f.By = d.serverLength(), d.slowness()
 	case ClockSkew:
 		d.node(f, victim)
 		f.For, f.Percent = d.length(), pick(d, 10, -10, 50, -50, 200, -80)
@@ -157,6 +171,14 @@ func (d drawer) node(f *Fault, victim int) {
 }
 
 func (d drawer) split(f *Fault, victim int) {
+	if d.chance(30) {
+		f.Client = victim
+	}
+	// Only a leader that is cut off unawares goes on acting while the others replace it.
+	if d.chance(50) {
+		f.Servers, f.For, f.Silent = Servers{Leader}, d.outlasting(), true
+		return
+	}
 	f.Servers = Servers{pick(d, Leader, d.one(f))}
 	for range d.below((d.shape.Servers + 1) / 2) {
 		f.Servers = append(f.Servers, d.server())
@@ -164,11 +186,6 @@ func (d drawer) split(f *Fault, victim int) {
 	if d.chance(25) {
 		f.Against = Servers{pick(d, Leader, d.server())}
 	}
-	if d.chance(30) {
-		f.Client = victim
-	}
-	// Servers notice silence only after syncLimit, which may be longer than a session.
-	f.For = d.length() + pick(d, 0, 0, d.between(0, 20*time.Second))
-	f.Silent = d.chance(60)
+	f.For, f.Silent = d.serverLength(), d.chance(60)
 	f.OneWay = f.Silent && d.chance(30)
 }

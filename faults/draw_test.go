@@ -31,6 +31,7 @@ func TestDrawnPlansAreLawful(t *testing.T) {
 			Rounds:  rapid.IntRange(1, 10_000_000).Draw(t, "rounds"),
 			// From two of the shortest ticks to twenty of the longest.
 			Session: duration(100*time.Millisecond, 20*time.Minute).Draw(t, "session"),
+			Sync:    duration(50*time.Millisecond, 1000*time.Minute).Draw(t, "sync"),
 			Span:    duration(0, time.Hour).Draw(t, "span"),
 		}
 		for range 10 {
@@ -64,5 +65,23 @@ func TestDrawReachesEveryKind(t *testing.T) {
 	}
 	if len(missing) > 0 {
 		t.Errorf("never drawn: %v", missing)
+	}
+}
+
+func TestDrawOutlastsTheEnsemblesTimeout(t *testing.T) {
+	for _, sync := range []time.Duration{10 * time.Second, 5 * time.Minute} {
+		source := rand.New(rand.NewPCG(1, 2))
+		shape := faults.Shape{Servers: 3, Clients: 3, Rounds: 2, Session: 4 * time.Second, Span: time.Second, Sync: sync}
+		deposing := 0
+		for range 1000 {
+			for _, f := range faults.Draw(source, faults.Set{faults.All}.Kinds(), shape) {
+				if f.Kind == faults.Partition && f.Silent && f.Servers[0] == faults.Leader && f.For > sync {
+					deposing++
+				}
+			}
+		}
+		if deposing < 60 {
+			t.Errorf("1000 plans cut the leader off silently for over %v only %d times", sync, deposing)
+		}
 	}
 }

@@ -105,4 +105,6 @@ type Shape struct {
 	Servers, Clients, Rounds int
 	// Session is the session timeout, and Span roughly how long the rounds take.
 	Session, Span time.Duration
+	// Sync is how long servers bear each other's silence: syncLimit times the tick.
+	Sync time.Duration
 }

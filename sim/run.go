@@ -73,7 +73,9 @@ func (r *run) simulate(cast *stage.Cast, seed int64, detail detail) (report, err
 		return report{}, fmt.Errorf("seed %d: the simulated ensemble broke its own rules: %w", seed, err)
 	}
 
-	r.stage.Conclude()
+	if !r.stranded {
+		r.stage.Conclude()
+	}
 	result := report{Outcome: r.stage.Judge()}
 	result.coverage = result.Coverage()
 	result.coverage.Messages, result.coverage.Pings, result.coverage.Digest = r.messages, r.pings, uint64(r.digest)
@@ -86,6 +88,7 @@ func (r *run) plan(seed int64) faults.Plan {
 	s := &r.cast.Scenario
 	shape := faults.Shape{
 		Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.regime.session, Span: r.regime.span(s),
+		Sync: time.Duration(s.Timing.SyncLimit) * s.Timing.Tick,
 	}
 	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(seed), 0x706c616e)), r.cast.FaultKinds, shape)
 	if len(s.Plan) == 0 {

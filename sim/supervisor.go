@@ -2,10 +2,19 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// A recipe's timer of at least longSleep is waited for, until the clients have
+// got nowhere for maxSleep. Shorter ones must fit in the allowance, so that a
+// livelock is soon over.
+const (
+	longSleep = 30 * time.Second
+	maxSleep  = 2 * time.Hour
 )
 
 // supervisor decides when the faults are over, and when the run is.
@@ -16,8 +25,13 @@ type supervisor struct {
 	// fault last healed or a leader was last elected; active when anything last
 	// reached a client or was committed; finished when the last client ended.
 	progressed, settled, active, finished time.Duration
+	// slept is when a client was last seen in a long sleep, and ungreeted when
+	// one last gave up waiting for a handshake.
+	slept, ungreeted time.Duration
 
 	quiet, over bool
+	// stranded is set if the run ends because clients cannot connect, which no recipe can help.
+	stranded bool
 	// stalled is set if the ensemble never recovers from the faults.
 	stalled error
 }
@@ -37,6 +51,9 @@ func (r *run) review() { r.timer.Hasten(0) }
 
 func (r *run) inspect() {
 	r.timer.Reset(r.regime.session)
+	if idle := r.since(r.progressed); idle > longSleep && idle < maxSleep && r.sleeping() {
+		r.slept = r.loop.Now()
+	}
 	switch {
 	case r.injector.unsettled > 0:
 	case r.ensemble.Leader() == nil:
@@ -66,10 +83,14 @@ func (r *run) since(moment time.Duration) time.Duration { return r.loop.Now() - 
 
 // giveUpIf ends a run that is going nowhere, unless the ensemble still owes it an expiry.
 func (r *run) giveUpIf(hopeless bool) {
-	if hopeless && r.stage.HasDyingSession() {
+	switch {
+	case !hopeless:
+	case r.overdue() && r.since(r.ungreeted) < r.allowance()/2:
+		r.stranded, r.over = true, true
+	case r.stage.HasDyingSession():
 		r.awaitEnsemble("an abandoned session does not expire")
-	} else {
-		r.over = hopeless
+	default:
+		r.over = true
 	}
 }
 
@@ -77,13 +98,16 @@ func (r *run) giveUpIf(hopeless bool) {
 // elections that each fail only after initLimit.
 func (r *run) awaitEnsemble(complaint string) {
 	timing := &r.cast.Timing
-	if r.since(r.progressed) > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
+	if r.fruitless() > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
 		r.stalled, r.over = errors.New(complaint+" once the faults are over"), true
 	}
 }
 
 // overdue reports whether the clients have had far longer than any back-off, and got nowhere.
-func (r *run) overdue() bool { return r.since(r.progressed) > r.allowance() }
+func (r *run) overdue() bool { return r.fruitless() > r.allowance() }
+
+// fruitless is how long the clients have been awake and got nowhere.
+func (r *run) fruitless() time.Duration { return r.since(max(r.progressed, r.slept)) }
 
 func (r *run) allowance() time.Duration {
 	return 3*time.Minute + 10*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
@@ -93,6 +117,18 @@ func (r *run) allowance() time.Duration {
 func (r *run) calling() bool {
 	for id := 1; id <= len(r.hosts); id++ {
 		if p := r.stage.Process(id); p != nil && len(p.Calls()) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// sleeping reports whether some client is waiting for a long timer of its recipe's.
+func (r *run) sleeping() bool {
+	for id := 1; id <= len(r.hosts); id++ {
+		if p := r.stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
+			return t.Kind == client.Exact && t.Duration >= longSleep && p.Wakes(t)
+		}) {
 			return true
 		}
 	}

@@ -92,6 +92,7 @@ func Plans(s scenario.Scenario) *rapid.Generator[faults.Plan] {
 	shape := faults.Shape{
 		Servers: s.Servers, Clients: s.Clients, Rounds: rounds,
 		Session: min(max(cmp.Or(s.Timing.Session, 3*tick), 2*tick), 20*tick),
+		Sync:    time.Duration(s.Timing.SyncLimit) * tick,
 		Span:    time.Duration(min(float64(rounds*s.Clients)*float64(round), float64(time.Hour))),
 	}
 	return rapid.Custom(func(t *rapid.T) faults.Plan { return faults.Draw(source{t}, kinds, shape) })
