@@ -102,7 +102,10 @@ func (l *library) onDeadline() {
 	case l.state == dialling && l.end.Established():
 		l.state = greeting
 		l.deadline.Reset(10*l.readTimeout() - l.profile.DialTimeout)
+	case l.state == connected:
+		l.Closed()
 	default:
+		l.host.run.ungreeted = l.host.run.loop.Now()
 		l.Closed()
 	}
 }

@@ -74,7 +74,11 @@ func (p *Replay) fromSeed(r *run, seed int64) (*scenario.Result, error) {
 	for _, f := range r.injector.plan(true) {
 		again.coverage.AddStruck(f.Kind, 1)
 	}
-	return p.result(scenario.FromSeed, again.coverage, record), nil
+	result := p.result(scenario.FromSeed, again.coverage, record)
+	if r.stranded && result.Verdict == history.Pass {
+		result.Verdict, result.Reason = history.Inconclusive, cannotConnect
+	}
+	return result, nil
 }
 
 func sameSteps(a, b []scenario.Step) (bool, error) {

@@ -46,6 +46,8 @@ type batch struct {
 	scenario.Coverage
 	// scripted says which faults of the scenario's plan have struck.
 	scripted []bool
+	// stranded is set if, in some run, clients could not connect.
+	stranded bool
 	failed   bool
 	err      error
 }
@@ -55,6 +57,7 @@ func (b *batch) add(other *batch) {
 	for i, struck := range other.scripted {
 		b.scripted[i] = b.scripted[i] || struck
 	}
+	b.stranded = b.stranded || other.stranded
 	b.failed, b.err = other.failed, other.err
 }
 
@@ -180,7 +183,7 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, 
 			break
 		}
 		b.Add(&result.coverage)
-		b.failed = result.Violation != nil
+		b.failed, b.stranded = result.Violation != nil, b.stranded || r.stranded
 		for i, f := range r.injector.armed {
 			if f.struck {
 				b.AddStruck(f.Kind, 1)
@@ -193,11 +196,17 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, 
 	return b
 }
 
+const cannotConnect = "clients cannot connect, even with no fault: a handshake takes longer than their library waits " +
+	"(try a longer session, fewer servers or a faster network)"
+
 // doubt says why a search that found no failure is not a pass, or is empty.
 func (s *Simulation) doubt(total *batch) string {
 	c := s.cast
 	if total.Runs < c.Seeds {
 		return fmt.Sprintf("stopped after %d of %d runs", total.Runs, c.Seeds)
+	}
+	if total.stranded {
+		return cannotConnect
 	}
 	if total.Holds == 0 && c.TakesLocks() {
 		return "no client ever held the lock"
