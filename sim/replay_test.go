@@ -2,12 +2,19 @@ package sim_test
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -106,5 +113,88 @@ func TestCheckAgreesWithRun(t *testing.T) {
 	}
 	if len(verdicts) < 4 {
 		t.Errorf("too few kinds of verdict were compared: %v", verdicts)
+	}
+}
+
+// A server may get round to a handshake long after the client has given up on it.
+func TestALateResumeDoesNotMoveTheSession(t *testing.T) {
+	s := searchtest.Of("fenced", "none", "")
+	s.Seeds, s.Clients = 1, 6
+	result := s.Replay(t, s.Whole(t).Run, func(c *scenario.Counterexample) {
+		var steps []scenario.Step
+		for _, step := range c.Steps {
+			step.Conn *= 2
+			steps = append(steps, step)
+			if step.Kind == scenario.Serve && step.Call.Op == znode.CreateSession {
+				step.Conn, step.Server, step.Call = 1, step.Server%3+1, &znode.Request{Op: znode.ResumeSession}
+				steps = append(steps, step)
+			}
+		}
+		c.Seed, c.Steps = nil, steps
+	})
+	if result.Verdict != history.Pass {
+		t.Errorf("got %s: %s", result.Verdict, result.Reason)
+	}
+}
+
+// stamped is a lock whose token comes from the stat of a write that it makes once it holds.
+type stamped struct {
+	recipes.Lock
+	c     recipes.Client
+	of    func(zk.Stat) int64
+	token int64
+}
+
+func (l *stamped) Token() int64 { return l.token }
+
+func (l *stamped) Acquire(limit recipes.Limit) error {
+	if err := l.Lock.Acquire(limit); err != nil {
+		return err
+	}
+	stat, err := l.c.Set("/", nil, -1)
+	if err != nil {
+		return errors.Join(err, l.Release())
+	}
+	l.token = l.of(stat.Read())
+	return nil
+}
+
+func stampedBy(kinds string, token func(zk.Stat) int64) searchtest.Search {
+	sound := locks.CuratorMutex()
+	recipe := recipes.Recipe{Name: "stamped", Profile: sound.Profile}
+	recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) {
+		lock, err := sound.New(c, path)
+		return &stamped{Lock: lock, c: c, of: token}, err
+	}
+	return searchtest.Of(recipe.Name, kinds, history.Fencing, recipe)
+}
+
+func TestStepsKeepZxidsAndTimes(t *testing.T) {
+	for kinds, token := range map[string]func(zk.Stat) int64{
+		"crash-server":            func(s zk.Stat) int64 { return int64(int32(s.Mzxid)) },
+		"clock-skew,crash-server": func(s zk.Stat) int64 { return s.Mtime*1000 + s.Mzxid&0xff },
+	} {
+		s := stampedBy(kinds, token)
+		found := s.MustFail(t).Run
+		if result := s.Replay(t, found, searchtest.StepsAlone); result.Run.Summary != found.Summary {
+			t.Errorf("%s: got %q %s, want %q", kinds, result.Run.Summary, result.Reason, found.Summary)
+		}
+	}
+}
+
+func TestStampsGoOnRisingOnceTheStepsEnd(t *testing.T) {
+	for _, token := range []func(zk.Stat) int64{
+		func(s zk.Stat) int64 { return s.Mzxid },
+		func(s zk.Stat) int64 { return s.Mtime*1000 + s.Mzxid&0xff },
+	} {
+		s := stampedBy("none", token)
+		s.Seeds, s.Plan = 1, faults.Plan{{Kind: faults.CrashServer, Servers: faults.Servers{faults.AllServers}, For: time.Second}}
+		result := s.Replay(t, s.Whole(t).Run, func(c *scenario.Counterexample) {
+			quiet := slices.IndexFunc(c.Steps, func(step scenario.Step) bool { return step.Kind == scenario.Quiet })
+			c.Seed, c.Steps = nil, c.Steps[:quiet+1]
+		})
+		if result.Verdict == history.Fail {
+			t.Error(result.Run.Summary)
+		}
 	}
 }

@@ -59,14 +59,11 @@ type Director struct {
 	actors  []actor // from client 1
 	// newest is each live session's latest connection, the only one that can write.
 	newest map[znode.SessionID]Conn
-	// zxids pairs each recorded write's zxid with the one that it has here.
-	zxids []zxidPair
+	stamps stamps
 	// progress counts the holds begun and ended.
 	progress int
 	followed int
 }
-
-type zxidPair struct{ recorded, here znode.Zxid }
 
 // New starts a run on a stage, which records it.
 func New(cast *stage.Cast, s *stage.Stage, cluster Cluster) *Director {
@@ -123,7 +120,7 @@ func (d *Director) follow(step *scenario.Step) error {
 		return nil
 	case scenario.Note:
 		if step.Process == "" { // the clients tell their own part again
-			d.stage.Note(step.Text)
+			d.stage.NoteOn(step.Client, step.Text)
 		}
 		return nil
 	case scenario.Serve:
@@ -166,7 +163,7 @@ func (d *Director) feed(step *scenario.Step) error {
 			if served == nil || !served.Equal(step.Call) {
 				return fmt.Errorf("gets a reply to %v, which no server has been sent", step.Call)
 			}
-			in.Reply = &served.Reply
+			in.Reply = d.stamps.restore(served, step.Outcome.Stat)
 			if got := in.Reply.Failure(); got != in.Err {
 				return fmt.Errorf("gets %v for %v, not %v", got, step.Call, in.Err)
 			}

@@ -90,7 +90,7 @@ func (d *Director) takeTurn(id int) (moved bool, err error) {
 				return false, err
 			}
 		}
-		in.Reply = &a.served[in.ID].Reply
+		in.Reply = d.stamps.restore(a.served[in.ID], nil)
 	case len(timers) > 0:
 		timer := timers[0]
 		in = client.Input{Kind: client.TimerFired, ID: timer.ID}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,8 +14,16 @@ import (
 
 // serve has the cluster carry out a step, and checks that it answers as before.
 func (d *Director) serve(step *scenario.Step) error {
+	// A server may get round to a connection after its client has gone on to a later one.
+	// Resuming on it here would take the session from that one, which it did not do then.
+	abandoned := step.Client != 0 && !step.Call.Op.IsWrite() && step.Conn < d.actors[step.Client-1].lastConn
+	if abandoned && step.Call.Op == znode.ResumeSession {
+		return nil
+	}
 	answer, err := d.send(step)
-	if err != nil {
+	if err != nil && abandoned {
+		return nil // if the client heard the answer, that step diverges
+	} else if err != nil {
 		return fmt.Errorf("%v: %w", step.Call, err)
 	}
 	call := answer.Call
@@ -32,7 +39,7 @@ func (d *Director) serve(step *scenario.Step) error {
 		}
 	}
 	if call.Op.IsWrite() {
-		d.zxids = append(d.zxids, zxidPair{step.Zxid, call.Reply.Zxid})
+		d.stamps.pair(step.Zxid, call.Reply.Zxid)
 		d.stage.Committed(call, step.Server, answer.Changes)
 	} else {
 		d.stage.Served(call, step.Server)
@@ -64,7 +71,7 @@ func (d *Director) send(step *scenario.Step) (Answer, error) {
 		return answer, err
 	case request.Op == znode.SetWatches:
 		watches := *request.Watches
-		watches.Since = d.zxidHere(step.Since)
+		watches.Since = d.stamps.here(step.Since)
 		request.Watches = &watches
 	case request.Op.IsWrite():
 		// A read may be sent before the client asks, as a lagging server's answer
@@ -100,13 +107,4 @@ func (d *Director) createWrapped(conn Conn, request znode.Request, number int32)
 	answer, err := conn.Do(request)
 	_, after := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)
 	return answer, cmp.Or(before, err, after)
-}
-
-// zxidHere translates a recorded zxid.
-func (d *Director) zxidHere(recorded znode.Zxid) znode.Zxid {
-	after, _ := slices.BinarySearchFunc(d.zxids, recorded+1, func(p zxidPair, z znode.Zxid) int { return cmp.Compare(p.recorded, z) })
-	if after == 0 {
-		return 0
-	}
-	return d.zxids[after-1].here
 }

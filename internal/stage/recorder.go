@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -16,6 +17,15 @@ type recorder struct {
 	current int
 	// committed is the zxid of the last write among the steps.
 	committed znode.Zxid
+	// stats are those that came with replies, whether or not anyone has looked at them.
+	stats []replyStat
+}
+
+type replyStat struct {
+	process *client.Process
+	op      znode.Op
+	outcome *scenario.Outcome
+	stamps  scenario.Stamps
 }
 
 // InputSteps names the step that records each kind of input.
@@ -38,6 +48,19 @@ func (r *recorder) input(now time.Duration, m *member, conn int, in *client.Inpu
 		if in.Reply != nil {
 			step.Outcome.Err = in.Reply.Failure()
 		}
+		if in.Reply != nil && in.Reply.Node != nil {
+			s := in.Reply.Node.Stat()
+			stamps := scenario.Stamps{Czxid: s.Czxid, Mzxid: s.Mzxid, Pzxid: s.Pzxid, Ctime: s.Ctime, Mtime: s.Mtime}
+			r.stats = append(r.stats, replyStat{m.process, call.Op, step.Outcome, stamps})
+		}
+		step.Process = m.thread(call.Caller.Task)
+	case client.TimerFired:
+		if task, cancels := m.process.LimitedBy(in.ID); task != 0 {
+			step.Process, step.Text = m.thread(task), "reaches its deadline"
+			if cancels {
+				step.Text = "is cancelled"
+			}
+		}
 	case client.Notified:
 		step.Conn, step.Event = conn, new(in.Event)
 	default:
@@ -46,10 +69,37 @@ func (r *recorder) input(now time.Duration, m *member, conn int, in *client.Inpu
 	r.add(step)
 }
 
-func (r *recorder) serve(now time.Duration, call *znode.Call, server int) {
+// thread names the thread of a task, unless it is the client's only one.
+func (m *member) thread(task int) string {
+	if m.part.Threads == 1 || task < 1 || task > len(m.tasks) {
+		return ""
+	}
+	return m.name(m.tasks.At(task).Thread)
+}
+
+// threadBehind names the thread that made a call. A release has no task of its own, and is known by its node.
+func (s *Stage) threadBehind(call *znode.Call) string {
+	if call.Caller.Client == 0 {
+		return ""
+	}
+	m, task := &s.members[call.Caller.Client-1], call.Caller.Task
+	for i := range s.claims {
+		if c := &s.claims[i]; task == 0 && c.member == m && c.path == call.Path && c.state().State == workload.Leaving {
+			task = c.task
+		}
+	}
+	return m.thread(task)
+}
+
+// NoteOn adds a line to the story about something that befell a client, or the ensemble if id is 0.
+func (s *Stage) NoteOn(id int, text string) {
+	s.record(scenario.Step{Kind: scenario.Note, Client: id, Text: text})
+}
+
+func (r *recorder) serve(now time.Duration, call *znode.Call, server int, thread string) {
 	step := scenario.Step{
 		Time: now, Client: call.Caller.Client, Kind: scenario.Serve, ID: call.Caller.Call, Conn: call.Caller.Conn,
-		Session: call.Session, Call: &call.Request, Outcome: scenario.OutcomeOf(call), Zxid: call.Reply.Zxid,
+		Session: call.Session, Call: &call.Request, Outcome: scenario.OutcomeOf(call), Zxid: call.Reply.Zxid, Process: thread,
 	}
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:
@@ -71,6 +121,15 @@ func (r *recorder) serve(now time.Duration, call *znode.Call, server int) {
 		}
 	}
 	r.steps = slices.Insert(r.steps, at, step)
+}
+
+// keepStats puts into the steps the stats that the recipes may have read.
+func (r *recorder) keepStats() {
+	for i := range r.stats {
+		if s := &r.stats[i]; s.process.Looks.Stats&(1<<s.op) != 0 {
+			s.outcome.Stat = &s.stamps
+		}
+	}
 }
 
 // upTo returns the steps through that many events of the history, or else all of them.

@@ -65,7 +65,8 @@ type Step struct {
 	Draws []int64 `json:"draws,omitempty"`
 
 	Deed *Deed `json:"did,omitempty"`
-	// Text is a line of the story, about Process if that is set.
+	// Process is the thread that the step is about, where that is known and worth saying.
+	// Text is a line of the story.
 	Process string `json:"process,omitempty"`
 	Text    string `json:"text,omitempty"`
 }
@@ -84,12 +85,27 @@ type Deed struct {
 // Told reports whether the step is only there for the story.
 func (s *Step) Told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
 
-// Outcome is the part of a reply that is the same on any ensemble.
+// Stall reports whether the step tells of a long gap before a client's call: a note
+// on the client that none of its threads made.
+func (s *Step) Stall() bool { return s.Kind == Note && s.Client != 0 && s.Process == "" }
+
+// Outcome is the part of a reply that a replay needs. All but Stat is the same on any ensemble.
 type Outcome struct {
 	Err      znode.Code `json:"err"`
 	Path     string     `json:"path,omitempty"`
 	Data     []byte     `json:"data,omitempty"`
 	Children []string   `json:"children,omitempty"`
+	// Stat is on a Reply step, if the recipe looks at the stats of such calls.
+	Stat *Stamps `json:"stat,omitempty"`
+}
+
+// Stamps is the part of a stat that differs from one ensemble to the next.
+type Stamps struct {
+	Czxid int64 `json:"czxid"`
+	Mzxid int64 `json:"mzxid"`
+	Pzxid int64 `json:"pzxid"`
+	Ctime int64 `json:"ctime"`
+	Mtime int64 `json:"mtime"`
 }
 
 // OutcomeOf reduces a call's reply.
@@ -113,7 +129,7 @@ func OutcomeOf(call *znode.Call) *Outcome {
 	return outcome
 }
 
-// Equal reports whether two outcomes are the same.
+// Equal reports whether two outcomes are the same, apart from their stats.
 func (o *Outcome) Equal(other *Outcome) bool {
 	return o.Err == other.Err && o.Path == other.Path && bytes.Equal(o.Data, other.Data) &&
 		slices.Equal(o.Children, other.Children)
