@@ -25,8 +25,10 @@ type narrator struct {
 	current map[int]*sessionStory
 	// holds has, for each process that holds a lock, what it holds.
 	holds map[string][]hold
-	// creators has the client that made each ephemeral node.
-	creators map[string]int
+	// creators has the step that made each ephemeral node.
+	creators map[string]*scenario.Step
+	// limitAt is how many phrases there were once a deadline or cancellation had been told.
+	limitAt int
 	// severalLocks is set when the lock's name is worth saying.
 	severalLocks bool
 	quiet        bool
@@ -48,7 +50,8 @@ type sessionStory struct {
 func narrate(steps []scenario.Step) []phrase {
 	n := narrator{
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
-		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{}, creators: map[string]int{},
+		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
+		creators: map[string]*scenario.Step{},
 	}
 	lock := ""
 	for i := range steps {
@@ -70,8 +73,11 @@ func narrate(steps []scenario.Step) []phrase {
 }
 
 func (n *narrator) say(w weight, format string, args ...any) {
-	n.sayAs(fmt.Sprintf("c%d", n.step.Client), w, format, args...)
+	n.sayAs(subject(n.step), w, format, args...)
 }
+
+// subject is the thread that a step is about, or else its client.
+func subject(s *scenario.Step) string { return cmp.Or(s.Process, fmt.Sprintf("c%d", s.Client)) }
 
 func (n *narrator) sayAs(who string, w weight, format string, args ...any) {
 	n.phrases = append(n.phrases, phrase{n.step.Time, who, fmt.Sprintf(format, args...), w})
@@ -94,6 +100,11 @@ func (n *narrator) tell() {
 		n.say(helpful, "is disconnected")
 	case scenario.Expired:
 		n.say(needed, "learns that its session has expired")
+	case scenario.Timer:
+		if s.Text != "" {
+			n.say(needed, "%s", s.Text)
+			n.limitAt = len(n.phrases)
+		}
 	case scenario.Quiet:
 		if !n.quiet {
 			n.sayAs("", helpful, "(no more faults, timeouts or cancellations)")
@@ -104,10 +115,10 @@ func (n *narrator) tell() {
 	case scenario.Fault:
 		n.sayAs(trace.Fault, cause, "%s", s.Text)
 	case scenario.Note:
-		if s.Process == "" {
+		if s.Client == 0 && s.Process == "" {
 			n.sayAs("", helpful, "%s", s.Text)
 		} else {
-			n.sayAs(s.Process, needed, "%s", s.Text)
+			n.say(needed, "%s", s.Text)
 		}
 	default:
 	}
@@ -115,7 +126,7 @@ func (n *narrator) tell() {
 
 // unlessOwn makes light of a client's keeping an eye on its own node.
 func (n *narrator) unlessOwn(path string, w weight) weight {
-	if n.creators[path] == n.step.Client {
+	if creator := n.creators[path]; creator != nil && creator.Client == n.step.Client {
 		return routine
 	}
 	return w
@@ -150,35 +161,93 @@ func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 	case outcome.Err != znode.OK && s.Client == 0:
 	case outcome.Err != znode.OK && call.Op == znode.Create && (!call.Ephemeral() || outcome.Err == znode.NoNode):
 		n.say(routine, "cannot create %s (%v)", call.Path, outcome.Err)
+	case outcome.Err != znode.OK && call.Op == znode.Multi:
+		n.say(helpful, "cannot commit %s: %v", n.describeMulti(call, nil), outcome.Err)
 	case outcome.Err != znode.OK:
-		n.say(helpful, "cannot %v %s (%v)", call.Op, base(call.Path), outcome.Err)
+		n.say(helpful, "cannot %s %s (%v)", verb(call.Op), n.whose(call.Path), outcome.Err)
 	case s.Client == 0:
 		n.interference(call)
 	case call.Op == znode.Create && !call.Ephemeral() && !call.Sequential():
 		n.say(routine, "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Create:
-		if session := n.sessions[s.Session]; session != nil && call.Ephemeral() {
-			session.nodes = append(session.nodes, outcome.Path)
-			n.creators[outcome.Path] = s.Client
-		}
+		n.track(call, outcome.Path)
 		n.say(needed, "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Delete:
+		n.say(needed, "deletes %s%s", n.whose(call.Path), lost)
 		n.forget(call.Path)
-		n.say(needed, "deletes %s%s", base(call.Path), lost)
+	case call.Op == znode.Multi:
+		paths := multiPaths(call, outcome)
+		n.say(needed, "commits %s%s", n.describeMulti(call, paths), lost)
+		for i, path := range paths {
+			n.track(&call.Ops[i], path)
+		}
 	default:
 		n.say(needed, "commits %v%s", call, lost)
 	}
 }
 
+func verb(op znode.Op) string {
+	if op == znode.SetData {
+		return "set"
+	}
+	return op.String()
+}
+
+// whose names a node, and its maker if that is known to be someone else.
+func (n *narrator) whose(path string) string {
+	creator, s := n.creators[path], n.step
+	if creator == nil || creator.Client == s.Client && (s.Process == "" || creator.Process == "" || creator.Process == s.Process) {
+		return base(path)
+	}
+	return subject(creator) + "'s " + base(path)
+}
+
+// multiPaths is the node that each operation of a multi acted on.
+func multiPaths(call *znode.Request, outcome *scenario.Outcome) []string {
+	paths, created := make([]string, len(call.Ops)), outcome.Children
+	for i, op := range call.Ops {
+		if paths[i] = op.Path; op.Op == znode.Create && len(created) > 0 {
+			paths[i], created = created[0], created[1:]
+		}
+	}
+	return paths
+}
+
+// describeMulti takes the names of new nodes from paths, if the multi made any.
+func (n *narrator) describeMulti(call *znode.Request, paths []string) string {
+	parts := make([]string, len(call.Ops))
+	for i, op := range call.Ops {
+		switch {
+		case op.Op != znode.Create:
+			op.Path = n.whose(op.Path)
+		case paths != nil:
+			op.Path = paths[i]
+		}
+		parts[i] = verb(op.Op) + " " + op.Path
+	}
+	return "a multi (" + strings.Join(parts, ", ") + ")"
+}
+
+// track follows the ephemeral nodes through a client's write to path.
+func (n *narrator) track(op *znode.Request, path string) {
+	switch session := n.sessions[n.step.Session]; {
+	case op.Op == znode.Delete:
+		n.forget(path)
+	case op.Op == znode.Create && op.Ephemeral() && session != nil:
+		session.nodes = append(session.nodes, path)
+		n.creators[path] = n.step
+	}
+}
+
 func (n *narrator) interference(call *znode.Request) {
-	n.forget(call.Path)
+	defer n.forget(call.Path)
 	switch call.Op {
 	case znode.SweepContainer:
 		n.sayAs("", helpful, "the leader removes the empty container %s", call.Path)
 	case znode.SetCounter:
 		n.sayAs(trace.Fault, cause, "the sequence numbers of %s reach %d", call.Path, call.Version)
 	default:
-		n.sayAs(trace.Fault, cause, "someone else deletes %s", base(call.Path))
+		n.sayAs(trace.Fault, cause, "someone else deletes %s", n.whose(call.Path))
 	}
 }
 
@@ -225,8 +294,12 @@ func (n *narrator) reply() {
 	s := n.step
 	call, served := s.Call, n.served[callID{s.Client, s.ID}]
 	switch {
+	case !s.Outcome.Err.Answered() && call.Op == znode.Multi:
+		n.say(helpful, "gets %v from %s", s.Outcome.Err, n.describeMulti(call, nil))
 	case !s.Outcome.Err.Answered():
 		n.say(helpful, "gets %v from %v %s", s.Outcome.Err, call.Op, base(call.Path))
+	case call.Op == znode.Sync:
+		n.say(helpful, "syncs with the leader")
 	case call.Op.IsWrite() || served == nil:
 	case s.Outcome.Err != znode.OK && call.Watch:
 		n.say(needed, "finds %s gone", base(call.Path))
@@ -281,6 +354,10 @@ func (n *narrator) deed(d *scenario.Deed) {
 		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
 		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
 	case kind == "acquire fail":
+		// A limit that is heeded at once goes without saying.
+		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].who == d.Process {
+			n.phrases, n.limitAt = n.phrases[:last], 0
+		}
 		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
 	case kind == "release invoke" && d.Reentry:
 		n.sayAs(d.Process, helpful, "releases its inner hold")

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,7 +59,11 @@ func (h *host) flush() {
 			return
 		case !h.gapDrawn:
 			h.gapDrawn = true
-			if gap := h.run.regime.gap.draw(&h.run.loop) + h.brake(); gap > 0 {
+			gap := h.run.regime.gap.draw(&h.run.loop)
+			if gap > h.run.regime.gap.short+time.Millisecond && h.run.stage.Recording() {
+				h.run.stage.NoteOn(h.id, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), h.outbox[0].Op))
+			}
+			if gap += h.brake(); gap > 0 {
 				h.gap.Reset(gap)
 			}
 		case !h.hooked:

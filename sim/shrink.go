@@ -29,7 +29,7 @@ type shrinker struct {
 	ctx  context.Context
 	run  *run
 	best specimen
-	size scenario.Size
+	size size
 	// kinds are the faults that the search was allowed to draw.
 	kinds    faults.Set
 	budget   int64
@@ -45,7 +45,7 @@ func shrink(ctx context.Context, r *run, failure specimen) specimen {
 	// A large run gets at least enough tries to be halved down to a small one.
 	s.budget = max(shrinkBudget, 20*r.messages)
 	record := r.record(&result, failure.seed)
-	s.size = record.Size()
+	s.size = sizeOf(record)
 
 	scripted := failure.cast.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
@@ -66,8 +66,24 @@ func shrink(ctx context.Context, r *run, failure specimen) specimen {
 	return s.best
 }
 
-func smaller(a, b scenario.Size) bool {
-	return cmp.Or(cmp.Compare(a.Clients, b.Clients), cmp.Compare(a.Faults, b.Faults), cmp.Compare(a.Steps, b.Steps)) < 0
+// size also counts the long gaps between a client's calls, which a reader must follow as if they were faults.
+type size struct {
+	scenario.Size
+	stalls int
+}
+
+func sizeOf(record *scenario.Run) size {
+	s := size{Size: record.Size()}
+	for i := range record.Steps {
+		if record.Steps[i].Stall() {
+			s.stalls++
+		}
+	}
+	return s
+}
+
+func smaller(a, b size) bool {
+	return cmp.Or(a.Clients-b.Clients, a.Faults-b.Faults, a.stalls-b.stalls, a.Steps-b.Steps) < 0
 }
 
 // try runs a changed scenario on the best seed and then on new ones, until one
@@ -109,7 +125,7 @@ func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
 	if err != nil || result.Violation == nil {
 		return false
 	}
-	size := s.run.record(&result, seed).Size()
+	size := sizeOf(s.run.record(&result, seed))
 	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.cast)) {
 		return false
 	}

@@ -1,15 +1,12 @@
 package stage
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -34,57 +31,6 @@ func (s *Stage) reportFailure(m *member, failure *client.Failure) {
 	s.report(property, m.name(0)+" "+failure.Message, failure.Frames)
 }
 
-// waits says what each thread that has not ended is waiting for.
-func (s *Stage) waits() (lines []string) {
-	if s.recorder == nil {
-		return nil
-	}
-	for i := range s.members {
-		m := &s.members[i]
-		for id, t := range m.tasks {
-			if !m.crashed && (t.State == workload.Waiting || t.State == workload.Leaving) {
-				lines = append(lines, m.name(t.Thread)+" "+s.describeWait(m, id+1))
-			}
-		}
-	}
-	return lines
-}
-
-func (s *Stage) describeWait(m *member, task int) string {
-	if m.tasks.At(task).State == workload.Leaving {
-		return "never returns from release"
-	}
-	text := "has no node"
-	for i := range s.claims {
-		if c := &s.claims[i]; c.member == m && c.task == task {
-			text = "has " + c.path
-		}
-	}
-	watched := cmp.Or(m.process.Handle().WatchList(), &znode.WatchList{})
-	switch {
-	case m.process.Handle().Dead():
-		return "waits on a handle whose session has expired"
-	case !m.process.Idle():
-		return text + " and keeps trying"
-	}
-	var targets []string
-	for watch := range watched.All() {
-		i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == watch.Path })
-		switch {
-		case i < 0 && watch.Kind == znode.ChildWatch:
-			targets = append(targets, "the children of "+watch.Path)
-		case i < 0:
-			targets = append(targets, watch.Path+" (which no acquire owns now)")
-		case s.claims[i].member != m || s.claims[i].task != task:
-			targets = append(targets, watch.Path+" ("+s.claims[i].member.name(s.claims[i].state().Thread)+"'s)")
-		}
-	}
-	if len(targets) == 0 {
-		return text + " and waits, but watches no other node"
-	}
-	return text + " and waits on " + strings.Join(targets, ", ")
-}
-
 // unfinished is false for a client that only waits for a quiet phase that never came.
 func (m *member) unfinished() bool {
 	if m.process.Quiet.Fired() {
@@ -102,12 +48,12 @@ func (s *Stage) reportUnfinished() {
 	}
 	switch n := len(stuck); {
 	case n == 1:
-		s.report(history.Progress, stuck[0]+" never finishes, though the faults are over", s.waits())
+		s.report(history.Progress, stuck[0]+" never finishes, though the faults are over", s.blockage())
 	case n > 4:
-		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish, though the faults are over", stuck[0], n-1), s.waits())
+		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish, though the faults are over", stuck[0], n-1), s.blockage())
 	case n > 1:
 		who := strings.Join(stuck[:n-1], ", ") + " and " + stuck[n-1]
-		s.report(history.Progress, who+" never finish, though the faults are over", s.waits())
+		s.report(history.Progress, who+" never finish, though the faults are over", s.blockage())
 	}
 }
 
@@ -159,6 +105,7 @@ func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 		run.Property, run.Summary, run.Details = v.Property, v.Summary, s.details[v.Property]
 		events = v.Events[len(v.Events)-1] + 1
 	}
+	s.recorder.keepStats()
 	run.Steps = s.recorder.upTo(events, outcome.Violation == nil)
 	return run
 }

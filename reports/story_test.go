@@ -1,0 +1,103 @@
+package reports_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
+)
+
+type steps = []scenario.Step
+
+// served is a call of a client whose session has the client's number.
+func served(client int, call znode.Request, outcome scenario.Outcome) scenario.Step {
+	return scenario.Step{Kind: scenario.Serve, Client: client, Session: znode.SessionID(client), Call: &call, Outcome: &outcome}
+}
+
+func replied(step scenario.Step) scenario.Step {
+	step.Kind = scenario.Reply
+	return step
+}
+
+func by(process string, step scenario.Step) scenario.Step {
+	step.Process = process
+	return step
+}
+
+func acquired(kind, err string) scenario.Step {
+	return scenario.Step{Kind: scenario.Did, Client: 1, Deed: &scenario.Deed{Process: "c1", F: history.Acquire, Type: kind, Error: err}}
+}
+
+func TestStories(t *testing.T) {
+	var (
+		ok     scenario.Outcome
+		create = znode.Request{Op: znode.Create, Path: "/l/a", Flags: zk.FlagEphemeral}
+		remove = znode.Request{Op: znode.Delete, Path: "/l/a"}
+		multi  = func(op znode.Request) znode.Request {
+			return znode.Request{Op: znode.Multi, Ops: []znode.Request{{Op: znode.SetData, Path: "/l"}, op}}
+		}
+		opening = steps{
+			served(1, znode.Request{Op: znode.CreateSession}, ok), {Kind: scenario.Connected, Client: 1, Session: 1},
+		}
+		created  = served(1, create, scenario.Outcome{Path: "/l/a"})
+		expiry   = served(1, znode.Request{Op: znode.CloseSession}, ok)
+		sync     = served(1, znode.Request{Op: znode.Sync, Path: "/l"}, ok)
+		deadline = scenario.Step{Kind: scenario.Timer, Client: 1, Text: "reaches its deadline"}
+	)
+	for name, test := range map[string]struct {
+		steps steps
+		want  string
+	}{
+		"a multi makes a node": {steps{served(1, multi(create), scenario.Outcome{Children: []string{"/l/a"}}), expiry}, `
+			c1 commits a multi (set /l, create /l/a)
+			!! c1's session expires; a is deleted`},
+		"a multi deletes a node": {steps{created, served(2, multi(remove), ok), expiry}, `
+			c1 creates /l/a
+			c2 commits a multi (set /l, delete c1's a)
+			!! c1's session expires`},
+		"a multi fails": {steps{served(1, multi(create), scenario.Outcome{Err: znode.NoNode})}, `
+			c1 cannot commit a multi (set /l, create /l/a): NoNode`},
+		"whose node": {steps{created, served(2, remove, ok), created, served(1, remove, ok)}, `
+			c1 creates /l/a
+			c2 deletes c1's a
+			c1 creates /l/a
+			c1 deletes a`},
+		"threads": {steps{by("c1.2", created), by("c1.1", served(1, remove, ok))}, `
+			c1.2 creates /l/a
+			c1.1 deletes c1.2's a`},
+		"sync": {steps{sync, replied(sync), created, acquired("ok", "")}, `
+			c1 syncs with the leader
+			c1 creates /l/a
+			c1 holds the lock`},
+		"a deadline that is heeded at once": {steps{deadline, acquired("fail", "timed out")}, `
+			c1 fails to acquire: timed out`},
+		"a deadline that is not": {steps{deadline, created, acquired("ok", "")}, `
+			c1 reaches its deadline
+			c1 creates /l/a
+			c1 holds the lock`},
+		"a stall": {steps{{Kind: scenario.Note, Client: 1, Text: "stalls for 3s"}, created}, `
+			c1 stalls for 3s
+			c1 creates /l/a`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			all := append(steps(nil), opening...)
+			for i, step := range test.steps {
+				step.Time = time.Duration(i) * time.Second
+				all = append(all, step)
+			}
+			var got strings.Builder
+			for _, line := range reports.Story(all) {
+				got.WriteString("\n" + line.Who + " " + line.Text)
+			}
+			if want := strings.ReplaceAll(test.want, "\t", ""); got.String() != want {
+				t.Errorf("got:%s\nwant:%s", &got, want)
+			}
+		})
+	}
+}

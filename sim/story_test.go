@@ -1,0 +1,64 @@
+package sim_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
+)
+
+func TestStoriesTellWhatTheRunKnows(t *testing.T) {
+	for _, pattern := range []string{`stalls for \S+ before`, `reaches its deadline`, `is cancelled`, `\.2 creates`, `\.2 .*deletes`} {
+		s := searchtest.Of("fenced", "none", "")
+		s.Seeds, s.Clients, s.Rounds, s.Threads = 1, 1, 1, 2
+		tells := func(line trace.Line) bool { return regexp.MustCompile(pattern).MatchString(line.Who + " " + line.Text) }
+		for !slices.ContainsFunc(reports.Story(s.Whole(t).Run.Steps), tells) {
+			if s.Seed++; s.Seed > 200 {
+				t.Errorf("no story has %q", pattern)
+				break
+			}
+		}
+	}
+}
+
+func TestShrinkingPrefersRunsWithoutStalls(t *testing.T) {
+	s := searchtest.Of("tutorial", "none", history.Exclusion)
+	stalls := func(result *scenario.Result) bool {
+		return slices.ContainsFunc(result.Run.Steps, func(step scenario.Step) bool { return step.Stall() })
+	}
+	for range 12 {
+		s.Seed = s.MustFind(t, stalls).FailedSeed()
+		if result := s.Shrunk(t); stalls(result) {
+			t.Error(reports.Text(result, ""))
+		}
+		s.Seed++
+	}
+}
+
+func TestAHangNamesTheNodeThatBlocks(t *testing.T) {
+	for recipe, want := range map[string]string{"curator-semaphore-mutex": "-lease-", "curator-multilock": "(its own)"} {
+		s := searchtest.Of(recipe, "", history.Progress)
+		s.MustFind(t, func(result *scenario.Result) bool {
+			return slices.ContainsFunc(result.Run.Details, func(line string) bool {
+				_, blockers, _ := strings.Cut(line, " waits on ")
+				return strings.Contains(blockers, want)
+			})
+		})
+	}
+}
+
+func TestAThreadIsNotSaidToWaitOnAnothersWatch(t *testing.T) {
+	s := searchtest.Of("textbook", "drop", history.Progress)
+	s.Clients, s.Threads = 1, 3
+	for _, line := range s.MustFail(t, " waits on ").Run.Details {
+		if _, blockers, _ := strings.Cut(line, " waits on "); strings.Count(blockers, "/locks/") > 1 {
+			t.Error(line)
+		}
+	}
+}
