@@ -23,10 +23,11 @@ type automaton struct {
 	// that is not what it assumed.
 	found assumptions
 	// sampled has the kinds of draw whose values were not all tried.
-	sampled map[client.DrawKind]bool
-	merges  int
-	pool    client.Pool
-	scratch []byte
+	sampled  map[client.DrawKind]bool
+	merges   int
+	evidence stage.Evidence
+	pool     client.Pool
+	scratch  []byte
 
 	root        *node
 	inputs      interned[signal, *input]
@@ -82,6 +83,9 @@ type story struct {
 	result workload.StoreResult
 }
 
+// forgotten is the story of a workload whose rounds are done, and which so has no locals.
+const forgotten = -1
+
 // node is a state of a process in which every thread is blocked.
 type node struct {
 	// The first way found to it is by via and draws from parent.
@@ -103,7 +107,9 @@ type node struct {
 
 // progress is what the workload has done so far.
 type progress struct {
-	story      int
+	story int
+	// patience is the limit that was drawn for an acquire that may yet be tried again.
+	patience   int64
 	tasks      workload.Tasks
 	roundsDone int
 	view       string

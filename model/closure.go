@@ -24,8 +24,10 @@ type set struct {
 	members []member
 	// least is the fewest faults of any member.
 	least int
-	// stances is worked out when the set is first judged.
-	stances []stance
+	// stances is worked out when the set is first judged, and so is the most
+	// acquires of any member that wait on a watch.
+	stances      []stance
+	mostAwaiting int
 }
 
 func (t *table) set(members []member) *set {
@@ -69,9 +71,14 @@ type viewKey struct {
 	setting
 }
 
-type advanceKey struct {
+// source is a set, and a change that its members have yet to hear of.
+type source struct {
 	from   *set
 	change *change
+}
+
+type advanceKey struct {
+	source
 	setting
 	allowance int
 }
@@ -198,7 +205,7 @@ func (t *table) isResting(l *local, in setting) bool {
 			return false
 		}
 	}
-	return l.broken == "" && (t.halted(l) || t.nextCall(l) == nil && l.accessTimer() < 0)
+	return l.broken == 0 && (t.halted(l) || t.nextCall(l) == nil && l.accessTimer() < 0)
 }
 
 func (l *local) accessTimer() int {

@@ -73,7 +73,7 @@ func (p *player) follow(step scenario.Step) error {
 
 func (p *player) play(t turn) error {
 	if t.client < 0 {
-		return p.follow(scenario.Step{Kind: scenario.Serve, Call: &znode.Request{Op: znode.SweepContainer, Path: t.sweeps, Version: znode.AnyVersion}})
+		return p.sweep(t.swept)
 	}
 	id := t.client + 1
 	err := errors.Join(p.strike(id, t.fault), p.act(id, t.move))
@@ -101,6 +101,14 @@ func (p *player) play(t turn) error {
 		step.Session, step.Timeout = a.session, sessionTimeout
 	}
 	return p.follow(step)
+}
+
+func (p *player) sweep(deletions []znode.Event) (err error) {
+	for _, deletion := range deletions {
+		request := &znode.Request{Op: znode.SweepContainer, Path: deletion.Path, Version: znode.AnyVersion}
+		err = errors.Join(err, p.follow(scenario.Step{Kind: scenario.Serve, Call: request}))
+	}
+	return err
 }
 
 var faultTexts = [faultKinds]string{

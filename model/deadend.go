@@ -15,7 +15,7 @@ type rest struct {
 
 // deadEnd looks for members that all go no further, and leave something undone.
 func (s *search) deadEnd(st *state) *suspicion {
-	if len(st.tree.sweepable) > 0 || slices.ContainsFunc(st.views, func(v *view) bool { return len(v.resting) == 0 }) {
+	if st.maySweep() || slices.ContainsFunc(st.views, func(v *view) bool { return len(v.resting) == 0 }) {
 		return nil
 	}
 	members, rests := map[int]member{}, make([]rest, len(st.views))
@@ -48,7 +48,7 @@ func (s *search) restOf(st *state, i int, m member) rest {
 	l := s.tables[i].at(m)
 	r := rest{crashed: l.link == crashed, view: l.node.view, unfinished: l.node != gone && l.node.roundsDone < s.cast.Threads}
 	r.orphans = slices.ContainsFunc(st.claims, func(c claim) bool {
-		return c.client == i && c.task != 0 && (l.node == gone || l.node.tasks.Abandoned(c.task))
+		return c.client == i && c.task != 0 && (l.node == gone || l.node.story == forgotten || l.node.tasks.Abandoned(c.task))
 	})
 	return r
 }

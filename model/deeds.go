@@ -1,6 +1,8 @@
 package model
 
 import (
+	"slices"
+
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
@@ -56,15 +58,15 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 		if c := t.nextCall(l); c != nil {
 			if a := t.ask(c, l.session, v.tree); a.effect != nil {
 				s := t.post(t.hear(t.served(l.situation, a.input), a.effect.changes), a.input)
-				key := deedKey{call: c, session: l.session, releases: l.isReleasing(), pastToken: s.pastToken}
+				key := deedKey{call: c, session: l.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
 				s.pastToken = 0
 				f(key, a.effect, from, move{to: t.local(s), action: serve})
 			}
 		}
-		if l.limbo != nil && l.broken == "" {
+		if l.limbo != nil && l.broken == 0 {
 			if a := t.ask(l.limbo, l.limboSession, v.tree); a.effect != nil {
 				s := t.hear(l.situation, a.effect.changes)
-				key := deedKey{call: l.limbo, session: l.limboSession, releases: l.isReleasing(), pastToken: s.pastToken}
+				key := deedKey{call: l.limbo, session: l.limboSession, releases: l.node.isReleasing(), pastToken: s.pastToken}
 				s.limbo, s.limboSession, s.pastToken = nil, 0, 0
 				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo})
 			}
@@ -85,8 +87,8 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 }
 
 // isReleasing reports whether the client has begun to release an exclusive hold.
-func (l *local) isReleasing() bool {
-	for _, task := range l.node.tasks {
+func (p *progress) isReleasing() bool {
+	for _, task := range p.tasks {
 		if task.Mode == history.Exclusive && (task.State == workload.Leaving || task.State == workload.Left) {
 			return true
 		}
@@ -121,5 +123,13 @@ func (t *table) ending(key endingKey) *set {
 			return nil
 		}
 		return t.set(after)
+	})
+}
+
+// mayEndFreely reports whether some member with the set's fewest faults has let go of a session.
+func (t *table) mayEndFreely(s *set, session ordinal) bool {
+	return slices.ContainsFunc(s.members, func(m member) bool {
+		l := t.at(m)
+		return m.cost() == s.least && (l.outage || !l.uses(session))
 	})
 }

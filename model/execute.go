@@ -2,10 +2,12 @@ package model
 
 import (
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
@@ -58,6 +60,7 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	}
 	if in.reply != nil && len(n.calls) > 0 && n.calls[0].task != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
 		x.done.tasks.At(n.calls[0].task).MadeNode = true
+		x.evidence |= stage.SawClaim
 	}
 	timers := slices.Clone(x.process.Timers())
 	for _, t := range timers {
@@ -123,6 +126,10 @@ func (x *execution) give(in *input) {
 func (x *execution) arrive(from *node, in *input) *node {
 	n := x.describe(x.process, x.done)
 	n.parent, n.via, n.draws, n.depth = from, in, x.outcome.draws, from.depth+1
+	// Outside the recipe there are no locals but the workload's, so no promise is needed.
+	if state, ok := x.process.Checkpoint(); ok && n.failure == nil && !x.assumed.falseCheckpoints {
+		x.fingerprint(0, state)
+	}
 	if x.checkpoint == nil {
 		return n
 	}
@@ -140,10 +147,23 @@ func (x *execution) arrive(from *node, in *input) *node {
 }
 
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
-	key := binary.AppendVarint(nil, int64(x.done.story))
-	key = binary.AppendVarint(binary.AppendVarint(key, int64(x.guids)), int64(x.clock))
-	if key, ok := fingerprint(key, state); ok {
-		x.checkpoint = key
+	if place, direct := checkpointPlace(); direct {
+		x.fingerprint(place, state)
+	}
+}
+
+// fingerprint notes all that the process's future depends on, unless some of that is out of sight.
+func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
+	e := encoder{key: make([]byte, 0, 512)}
+	for _, n := range [...]int64{int64(place), int64(x.done.story), x.done.patience, int64(x.guids), int64(x.clock)} {
+		e.number(uint64(n))
+	}
+	for i := 0; i < len(x.done.tasks) && x.done.story != forgotten; i++ {
+		e.value(reflect.ValueOf(x.done.tasks[i].MadeNode))
+	}
+	e.value(reflect.ValueOf(x.done.isReleasing()))
+	if e.value(reflect.ValueOf(state)); !e.opaque && x.cast.TakesLocks() {
+		x.checkpoint = e.key
 	}
 }
 
@@ -173,8 +193,14 @@ func (x *execution) Mark(mark workload.Mark) {
 	x.outcome.marks = append(x.outcome.marks, mark)
 	x.tell(story{mark: mark})
 	x.done.tasks.Apply(&mark)
+	x.evidence |= stage.EvidenceOf(&mark)
+	if mark.Kind == workload.Acquired && x.cast.Threads == 1 {
+		x.done.patience = 0
+	}
 	if mark.Kind == workload.RoundsDone {
-		x.done.roundsDone++
+		if x.done.roundsDone++; x.done.roundsDone == x.cast.Threads && x.cast.TakesLocks() {
+			x.done.story, x.done.patience = forgotten, 0
+		}
 	} else if mark.Kind == workload.Saw {
 		x.done.view = mark.Text
 	}
@@ -234,8 +260,10 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 	x.widths = append(x.widths, width)
 	value := valueOf(x.choices[i])
 	x.outcome.draws = append(x.outcome.draws, value)
-	if kind >= client.DrawLimit {
-		x.outcome.unusual = x.outcome.unusual || value != 0
+	x.outcome.unusual = x.outcome.unusual || kind >= client.DrawLimit && value != 0
+	if kind == client.DrawLimit && x.cast.Threads == 1 {
+		x.done.patience = value + 1
+	} else if kind >= client.DrawLimit {
 		x.tell(story{kind: kind, value: value})
 	}
 	if x.checkpoint != nil {

@@ -8,25 +8,10 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-
-	"github.com/zksim/zksim/internal/client"
 )
 
-// fingerprint appends all that a checkpoint's future depends on: where it stands
-// in the code, and everything that its state can reach. It fails if some of
-// that is out of sight, as in a closure or in the locals of another function.
-func fingerprint(key []byte, state client.Checkpoint) ([]byte, bool) {
-	place, direct := checkpointPlace()
-	if !direct {
-		return nil, false
-	}
-	e := encoder{key: binary.AppendUvarint(key, uint64(place))}
-	e.value(reflect.ValueOf(state))
-	return e.key, !e.opaque
-}
-
 // checkpointPlace finds the call of Checkpoint on the stack, and reports whether
-// it is in the very function that the workload called.
+// it is in the very function that the workload, or a new thread, called.
 func checkpointPlace() (place uintptr, direct bool) {
 	var counters [16]uintptr
 	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
@@ -35,7 +20,8 @@ func checkpointPlace() (place uintptr, direct bool) {
 		if frame, more = frames.Next(); strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
 			acquire, _ := frames.Next()
 			caller, _ := frames.Next()
-			return acquire.PC, strings.Contains(caller.Function, "/zksim/internal/workload.")
+			return acquire.PC, strings.Contains(caller.Function, "/zksim/internal/workload.") ||
+				strings.HasSuffix(caller.Function, "/zksim/internal/client.(*thread).run")
 		}
 	}
 	return 0, false
@@ -127,14 +113,14 @@ func (e *encoder) reference(v reflect.Value) {
 
 var fieldCache, functionCache sync.Map
 
-// stateFields leaves out the fields that the client package has marked as not being state.
+// stateFields leaves out the fields that the engine has marked as not being state.
 func stateFields(t reflect.Type) []int {
 	if cached, ok := fieldCache.Load(t); ok {
 		return cached.([]int)
 	}
 	var fields []int
 	for i := range t.NumField() {
-		if t.Field(i).Tag.Get("state") != "-" || t.PkgPath() != reflect.TypeFor[client.Checkpoint]().PkgPath() {
+		if t.Field(i).Tag.Get("state") != "-" || !strings.Contains(t.PkgPath(), "/zksim/internal/") {
 			fields = append(fields, i)
 		}
 	}

@@ -17,8 +17,8 @@ type suspicion struct {
 
 // findings are what a search has seen on its way, apart from a failure.
 type findings struct {
-	held, overlong bool
-	staleOverlaps  int64
+	overlong      bool
+	staleOverlaps int64
 	// unconfirmed counts the suspicions that did not play out.
 	unconfirmed int
 }
@@ -32,7 +32,11 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 		checks = checks[len(checks)-1:] // a herd is a matter of the step, not of the state
 	}
 	for _, check := range checks {
-		if doubt := check(st); doubt != nil && s.result.unconfirmed < mostUnconfirmed {
+		doubt := check(st)
+		if doubt != nil && s.merging {
+			return nil, errImprecise
+		}
+		if doubt != nil && s.result.unconfirmed < mostUnconfirmed {
 			if run, err := s.confirm(st, doubt); run != nil || err != nil {
 				return run, err
 			}
@@ -44,6 +48,9 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 
 // judgeEndless lets some states that are too deep run on, to see if they are a livelock.
 func (s *search) judgeEndless(states []*state) (*scenario.Run, error) {
+	if s.merging {
+		return nil, errImprecise
+	}
 	for _, st := range states[:min(len(states), mostUnconfirmed)] {
 		if run, err := s.confirm(st, &suspicion{property: history.Progress}); run != nil || err != nil {
 			return run, err
@@ -82,7 +89,6 @@ func (s *search) exclusion(st *state) *suspicion {
 				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack {
 					continue
 				}
-				s.result.held = true
 				more := posture{exclusive: sum.exclusive + shown.exclusive, shared: sum.shared + shown.shared, stale: sum.stale + shown.stale}
 				if found := pick(i+1, slack-v.extra(shown.member), more); found != nil {
 					found[i] = shown.member

@@ -29,11 +29,20 @@ const (
 // situation is all there is to one client: its process, its library, and what
 // is on its way between them and the ensemble.
 type situation struct {
-	node *node
+	node  *node
+	inbox *queue
+	// armed are its watches that no change has yet fired.
+	armed *watchSet
+	// limbo is a write, of limboSession, from a broken connection. It may still commit.
+	limbo *call
+	// token is that of a hold that was valid when it began, and pastToken the
+	// highest of those that are over.
+	token, pastToken rank
+
 	link link
 	// session is its latest, and ended has the bit of each that is over.
-	session ordinal
-	ended   uint8
+	session, limboSession ordinal
+	ended                 uint8
 	// served counts the oldest calls whose replies are in inbox, and failing those
 	// that a broken connection is about to fail.
 	served, failing uint8
@@ -42,17 +51,17 @@ type situation struct {
 	strikes uint8
 	// disturbed is set once a fault could explain an error.
 	disturbed bool
-	// broken is a property that its last step broke.
-	broken history.Property
-	inbox  *queue
-	// armed are its watches that no change has yet fired.
-	armed *watchSet
-	// limbo is a write from a broken connection that may still commit.
-	limbo        *call
-	limboSession ordinal
-	// token is that of a hold that was valid when it began, and pastToken the
-	// highest of those that are over.
-	token, pastToken rank
+	broken    breach
+}
+
+// breach is a property that a client's last step broke, as a place from 1 among them all.
+type breach uint8
+
+func (b breach) property() history.Property {
+	if b == 0 {
+		return ""
+	}
+	return history.Properties()[b-1]
 }
 
 // rank orders fencing tokens above zero, which stands for none.
@@ -210,7 +219,7 @@ func (t *table) after(s situation, in *input, o *outcome) situation {
 	default:
 		t.breaks(&s, history.Panic)
 	}
-	if o.next.failure != nil && s.broken == "" {
+	if o.next.failure != nil && s.broken == 0 {
 		return s.crash()
 	}
 	return s
@@ -234,8 +243,8 @@ func (t *table) follow(s *situation, mark *workload.Mark) {
 }
 
 func (t *table) breaks(s *situation, property history.Property) {
-	if s.broken == "" && t.property.Covers(property) {
-		s.broken = property
+	if s.broken == 0 && t.property.Covers(property) {
+		s.broken = breach(1 + slices.Index(history.Properties(), property))
 	}
 }
 

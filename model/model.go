@@ -94,12 +94,9 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 
 	result := &scenario.Result{Scenario: e.cast.Scenario, Verdict: history.Pass, Explored: &scenario.Explored{Complete: -1}}
 	for budget := 0; budget <= c.mostFaults(); budget++ {
-		for _, options := range c.optionLevels() {
+		for _, level := range c.levels(budget) {
 			var s *search
-			for err = errAssumption; errors.Is(err, errAssumption); {
-				s = c.newSearch(c.rules(options, budget), budget)
-				result.Run, err = s.run()
-			}
+			s, result.Run, err = c.search(level, budget)
 			s.describe(result)
 			if limit, ok := errors.AsType[*limitError](err); ok {
 				result.Verdict, result.Reason = history.Inconclusive, fmt.Sprintf("%v, at depth %d with %d faults", limit.error, s.depth, budget)
@@ -121,6 +118,21 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 	return result, nil
 }
 
+// search starts over until its assumptions hold. It merges states while that
+// raises no suspicion, which is the quick way to a proof.
+func (c *checker) search(level rules, budget int) (*search, *scenario.Run, error) {
+	for merging := !c.Unreduced; ; {
+		s := c.newSearch(level, budget)
+		s.merging = merging && !c.isSymmetric()
+		switch run, err := s.run(); {
+		case errors.Is(err, errImprecise):
+			merging = false
+		case !errors.Is(err, errAssumption):
+			return s, run, err
+		}
+	}
+}
+
 func (c *checker) mostFaults() int {
 	if !slices.Contains(c.allowed[:], true) {
 		return 0
@@ -128,23 +140,25 @@ func (c *checker) mostFaults() int {
 	return c.cast.MaxFaults
 }
 
-// optionLevels is just the plain search if the workload has no options for these recipes.
-func (c *checker) optionLevels() []bool {
-	for _, r := range c.cast.Distinct() {
-		if r.Timed || r.Cancellable || r.Reentrant || r.Downgrades {
-			return []bool{false, true}
-		}
-	}
-	return []bool{true}
-}
-
-func (c *checker) rules(options bool, budget int) rules {
+// levels are the searches under one bound on faults. The last is the whole of
+// it; those before are far smaller, and find most failures.
+func (c *checker) levels(budget int) (levels []rules) {
 	s := &c.cast.Scenario
-	return rules{
-		allowed: c.allowed, property: s.Property, options: options, unreduced: c.Unreduced,
+	r := rules{
+		allowed: c.allowed, property: s.Property, unreduced: c.Unreduced,
 		maxSteps: s.Rounds*s.Threads*(40+8*s.Clients*s.Threads) + 60*budget,
 	}
+	if slices.ContainsFunc(c.cast.Distinct(), func(r recipes.Recipe) bool { return r.Timed || r.Cancellable || r.Reentrant || r.Downgrades }) {
+		levels = append(levels, r)
+	}
+	if r.options = true; budget > 0 && c.allowed[outage] && slices.ContainsFunc(c.cast.Distinct(), retries) {
+		levels = append(levels, r)
+	}
+	r.strikes = maxStrikes
+	return append(levels, r)
 }
+
+func retries(r recipes.Recipe) bool { return client.ProfileOf(r.Profile).Retries }
 
 func (c *checker) isSymmetric() bool {
 	return !c.assumed.Identity && !c.Unreduced && c.cast.TakesLocks()
@@ -228,8 +242,13 @@ func (s *search) doubt(isLast bool) string {
 			"a loop that polls needs a Checkpoint", s.maxSteps)
 	case s.result.unconfirmed > 0:
 		return "some behaviours looked like a failure, but were not one when played out"
-	case !s.result.held && s.cast.TakesLocks():
-		return "no client ever held the lock"
+	}
+	var seen stage.Evidence
+	for _, t := range s.distinct {
+		seen |= t.evidence
+	}
+	if doubt := s.cast.Doubt(seen, false); doubt != "" {
+		return doubt
 	}
 	for f, kind := range faultNames {
 		if isLast && s.budget > 0 && slices.Contains(s.cast.Allowed().Named(), kind) && s.struck(fault(f)) == 0 {
@@ -271,6 +290,7 @@ func (s *search) describe(result *scenario.Result) {
 		}
 	}
 	add(&e.Reductions, "sets of client states", !s.unreduced)
+	add(&e.Reductions, "merged states", s.merging)
 	add(&e.Reductions, "symmetry", s.isSymmetric())
 	add(&e.Reductions, "checkpoints", merges > 0)
 	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled[client.DrawRandom])

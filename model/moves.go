@@ -36,6 +36,8 @@ type rules struct {
 	property history.Property
 	// options lets the workload time out, cancel, re-enter and read.
 	options bool
+	// strikes is how many calls an outage may fail.
+	strikes uint8
 	// unreduced takes one step at a time, and drops no state.
 	unreduced bool
 	// maxSteps bounds the inputs of one client.
@@ -108,7 +110,7 @@ func (t *table) fire(moves []move, l *local, timer int) []move {
 
 // halted reports whether nothing more is explored from l.
 func (t *table) halted(l *local) bool {
-	return l.broken != "" || l.link == crashed || l.link == finished || t.isOverlong(l)
+	return l.broken != 0 || l.link == crashed || l.link == finished || t.isOverlong(l)
 }
 
 func (t *table) isOverlong(l *local) bool {
@@ -151,7 +153,7 @@ func (t *table) linkMoves(moves []move, l *local) []move {
 		// A leader that has been cut off may say this of a session that outlives it.
 		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
 	}
-	if s := l.situation; s.outage && s.strikes < maxStrikes && len(s.node.calls) > 0 && t.profile.Queued != client.FailOnDisconnect {
+	if s := l.situation; s.outage && s.strikes < t.strikes && len(s.node.calls) > 0 && t.profile.Queued != client.FailOnDisconnect {
 		err := znode.ConnectionLoss
 		if s.strikes++; t.profile.Queued == client.FailEachLap {
 			err = znode.NoServer
@@ -243,7 +245,7 @@ func (l *local) withLimbo(lingers uint8) situation {
 // expiry is the move that ends one of the client's sessions. It costs a fault
 // only if the client is using the session, and could have kept it alive.
 func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move, possible bool) {
-	if l.hasEnded(session) || l.broken != "" {
+	if l.hasEnded(session) || l.broken != 0 {
 		return m, false
 	}
 	if l.uses(session) && !l.outage {

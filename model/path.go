@@ -2,14 +2,16 @@ package model
 
 import (
 	"slices"
+
+	"github.com/zksim/zksim/internal/znode"
 )
 
 // turn is one client's move, in a behaviour. A turn of the ensemble has no client.
 type turn struct {
 	client int // from 0, or -1
 	move
-	// sweeps is the container that the ensemble removes.
-	sweeps string
+	// swept are the deletions of the containers that the ensemble removes.
+	swept []znode.Event
 }
 
 // path spells out a behaviour that reaches the chosen members of a state. It goes
@@ -71,7 +73,7 @@ func (t *table) finish(l *local) (moves []move) {
 // stepTo returns the turn that led to st, and moves its actor back to before it.
 func (s *search) stepTo(st *state, at []*local) turn {
 	if st.actor < 0 {
-		return turn{client: -1, sweeps: st.change.events[0].Path}
+		return turn{client: -1, swept: st.change.events}
 	}
 	t, v, after := s.tables[st.actor], st.parent.views[st.actor], at[st.actor]
 	best, least := turn{client: st.actor}, maxAllowance+1

@@ -25,13 +25,14 @@ func (s *search) fencing(st *state) *suspicion {
 func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.claims {
 		recipe := s.cast.Recipe(later.client + 1)
-		first := slices.IndexFunc(st.claims, func(c claim) bool { return c.client == later.client && c.task == later.task })
+		first := slices.IndexFunc(st.claims, func(c claim) bool { return c.sameTask(later) })
 		if !recipe.Fair || recipe.Permits > 1 || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
 			continue
 		}
 		for _, earlier := range st.claims[:k] {
 			found := s.pair(st, later.client, earlier.client, history.Fairness, func(a, b *posture) bool {
-				return a.holding>>later.task&1 != 0 && b.waiting>>earlier.task&1 != 0 && a.reading>>later.task&(b.reading>>earlier.task)&1 == 0
+				return a.holding>>later.task&1 != 0 && a.session == later.session &&
+					b.waiting>>earlier.task&1 != 0 && a.reading>>later.task&(b.reading>>earlier.task)&1 == 0
 			})
 			if found != nil && s.cast.Recipe(earlier.client+1) == recipe && sameDirectory(earlier.path, later.path) {
 				return found
@@ -47,9 +48,23 @@ func sameDirectory(a, b string) bool {
 	return first == second
 }
 
-func (s *search) herd(st *state) *suspicion {
+// mayHerd reports whether the step to st is a release that could wake two waiters.
+func (s *search) mayHerd(st *state) bool {
 	if st.deed == nil || !st.deed.releases || !s.cast.Recipe(st.actor+1).NoHerd || !s.property.Covers(history.Herd) ||
-		len(st.claims) >= len(st.parent.claims) || len(st.views)*s.cast.Threads < 3 {
+		len(st.claims) >= len(st.parent.claims) {
+		return false
+	}
+	waiters := 0
+	for i, v := range st.parent.views {
+		if i != st.actor || s.cast.Threads > 1 {
+			waiters += v.mostAwaiting
+		}
+	}
+	return waiters > 1
+}
+
+func (s *search) herd(st *state) *suspicion {
+	if !s.mayHerd(st) {
 		return nil
 	}
 	found, woken, slack := map[int]member{}, 0, s.slack(st)

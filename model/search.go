@@ -17,6 +17,8 @@ type search struct {
 	*checker
 	rules
 	budget int
+	// merging makes one state of all that have the same world.
+	merging bool
 	// tables has each client's, from 0, and distinct has each of those once.
 	tables, distinct []*table
 
@@ -47,6 +49,9 @@ type state struct {
 	after *set
 	// firsts are the clients' sets at the start, for a state with no parent.
 	firsts []*set
+	// merged are the other states that it stands for, and made counts each client's nodes so far; both only when merging.
+	merged []*state
+	made   []byte
 }
 
 type removal struct {
@@ -79,38 +84,46 @@ func (s *search) run() (*scenario.Run, error) {
 	if err := s.eachTable(func(t *table) { t.starts = t.start() }); err != nil {
 		return nil, err
 	}
-	level := s.firstStates()
-	for arrivals := true; len(level) > 0; arrivals = false {
-		var next []*state
-		for batch := range slices.Chunk(level, batchSize) {
-			if !arrivals {
-				if err := s.expand(&batch); err != nil {
-					return nil, err
-				}
-			}
-			if err := s.eachTable(func(t *table) { s.closeViews(t, batch) }); err != nil {
-				return nil, err
-			}
-			for _, st := range batch {
-				isNew := s.isNew(st)
-				if run, err := s.judge(st, isNew); run != nil || err != nil {
-					return run, err
-				}
-				if isNew {
-					next = append(next, st)
-				}
-			}
-			s.report(len(s.seen), s.depth)
-		}
-		if level = next; len(next) > 0 && !arrivals {
-			s.depth++
+	for arrivals := s.firstStates(); ; s.depth++ {
+		level, run, err := s.admit(arrivals)
+		if run != nil || err != nil || len(level) == 0 {
+			return run, err
 		}
 		if s.depth > s.maxSteps*len(s.tables) || !s.unreduced && s.depth > s.maxWrites() {
 			s.result.overlong = true
 			return s.judgeEndless(level)
 		}
+		if arrivals, err = s.expand(level); err != nil || len(arrivals) == 0 {
+			return nil, err
+		}
+		if s.merging {
+			arrivals = s.merge(arrivals)
+		}
 	}
-	return nil, nil
+}
+
+// admit works out what the clients of each state can do, judges it, and keeps it if it is new.
+func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, err error) {
+	for batch := range slices.Chunk(arrivals, batchSize) {
+		for _, st := range batch {
+			st.views = make([]*view, len(s.tables))
+		}
+		if err := s.eachTable(func(t *table) { s.closeViews(t, batch) }); err != nil {
+			return nil, nil, err
+		}
+		for i, st := range batch {
+			isNew := s.isNew(st)
+			if run, err := s.judge(st, isNew); run != nil || err != nil {
+				return nil, run, err
+			}
+			if isNew {
+				level = append(level, st)
+			}
+			batch[i], st.merged = nil, nil
+		}
+		s.report(len(s.seen), s.depth)
+	}
+	return level, nil, nil
 }
 
 // maxWrites is far more than the clients need, unless they undo each other's work for ever.
@@ -150,40 +163,39 @@ func (s *search) firstStates() []*state {
 		}
 		states = longer
 	}
-	for _, st := range states {
-		st.views = make([]*view, len(s.tables))
-	}
 	return states
 }
 
-// expand replaces a batch of states with those that follow them, whose views are still to be closed.
-func (s *search) expand(batch *[]*state) error {
-	err := s.eachTable(func(t *table) {
-		for _, st := range *batch {
-			for i, v := range st.views {
-				if s.tables[i] == t {
-					t.deeds(v, st.store)
+// expand returns the states that follow those of a level, with their views still to be closed.
+func (s *search) expand(level []*state) (next []*state, err error) {
+	for batch := range slices.Chunk(level, batchSize) {
+		err := s.eachTable(func(t *table) {
+			for _, st := range batch {
+				for i, v := range st.views {
+					if s.tables[i] == t {
+						t.limits.check()
+						t.deeds(v, st.store)
+					}
 				}
 			}
+		})
+		if err != nil {
+			return nil, err
 		}
-	})
-	var next []*state
-	for _, st := range *batch {
-		for i := 0; i < len(st.views) && err == nil; i++ {
-			if !s.hasTwin(st, i) {
-				next = s.appendEndings(s.appendDeeds(next, st, i), st, i)
+		for _, st := range batch {
+			for i := range st.views {
+				if !s.hasTwin(st, i) {
+					next = s.appendEndings(s.appendDeeds(next, st, i), st, i)
+				}
+			}
+			if st.maySweep() {
+				e := s.removal(st.tree, st.tree.sweepable)
+				next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: -1, change: e.change})
+				next[len(next)-1].sweeps++
 			}
 		}
-		for _, path := range st.tree.sweepable {
-			e := s.removal(st.tree, []string{path})
-			next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: -1, change: e.change})
-		}
 	}
-	for _, st := range next {
-		st.views = make([]*view, len(s.tables))
-	}
-	*batch = next
-	return err
+	return next, nil
 }
 
 // hasTwin reports whether an earlier client is just like client i, and so stands for it.
@@ -230,6 +242,9 @@ func (s *search) appendEndings(next []*state, st *state, i int) []*state {
 		if v.owned&(1<<session) == 0 {
 			continue
 		}
+		if s.slack(st) == 0 && !s.tables[i].mayEndFreely(v.set, session) {
+			continue
+		}
 		e := s.removal(st.tree, st.nodesOf(i, session))
 		if after := s.tables[i].ending(endingKey{v.set, session, e.change}); after != nil && after.least-v.least <= s.slack(st) {
 			next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: i, ended: session, after: after, change: e.change})
@@ -238,22 +253,24 @@ func (s *search) appendEndings(next []*state, st *state, i int) []*state {
 	return next
 }
 
+// source is client i's set before st's closure, and the change that it has yet to hear of.
+func (st *state) source(i int) source {
+	switch {
+	case st.parent == nil:
+		return source{from: st.firsts[i]}
+	case i == st.actor:
+		return source{from: st.after}
+	default:
+		return source{st.parent.views[i].set, st.change}
+	}
+}
+
 // advanceKey says how client i's view in st comes from the state before.
 func (s *search) advanceKey(st *state, i int) advanceKey {
-	key := advanceKey{setting: setting{st.tree, st.owned(i)}, allowance: s.budget}
-	if st.parent == nil {
-		key.from = st.firsts[i]
-		return key
-	}
-	key.from, key.change = st.parent.views[i].set, st.change
-	if i == st.actor {
-		key.from, key.change = st.after, nil
-	}
-	for j, v := range st.parent.views {
-		if j != i && j == st.actor {
-			key.allowance -= st.after.least
-		} else if j != i {
-			key.allowance -= v.least
+	key := advanceKey{st.source(i), setting{st.tree, st.owned(i)}, s.budget}
+	for j := range s.tables {
+		if j != i {
+			key.allowance -= st.source(j).from.least
 		}
 	}
 	return key
@@ -262,10 +279,15 @@ func (s *search) advanceKey(st *state, i int) advanceKey {
 func (s *search) closeViews(t *table, batch []*state) {
 	for _, st := range batch {
 		for i := range st.views {
-			if s.tables[i] == t {
-				st.views[i] = t.advance(s.advanceKey(st, i))
-				t.summarize(st.views[i].set)
+			if s.tables[i] != t {
+				continue
 			}
+			key := s.advanceKey(st, i)
+			if len(st.merged) > 0 {
+				key.source = t.union(key.source, st.merged, i)
+			}
+			st.views[i] = t.advance(key)
+			t.summarize(st.views[i].set)
 		}
 	}
 }
@@ -273,19 +295,13 @@ func (s *search) closeViews(t *table, batch []*state) {
 // isNew remembers a state. Clients that share a table are sorted, so that
 // states which differ only in which of them is which become one.
 func (s *search) isNew(st *state) bool {
-	parts := make([][3]int, len(st.views))
+	var buffer [16][3]int
+	parts := slices.Grow(buffer[:0], len(st.views))[:len(st.views)]
 	for i, v := range st.views {
-		s.key = s.key[:0]
-		for rank, c := range st.claims {
-			if c.client == i {
-				s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(rank))
-			}
-		}
-		parts[i] = [3]int{s.tables[i].id, v.id, s.claims.get(string(s.key), number)}
+		parts[i] = [3]int{s.tables[i].id, v.id, s.claimsOf(st, i)}
 	}
 	slices.SortFunc(parts, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
-	key := binary.AppendUvarint(s.key[:0], uint64(st.tree.id))
-	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(s.stores.get(st.store, number))), uint64(st.pastToken))
+	key := s.sharedKey(st)
 	for _, part := range parts {
 		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(part[1])), uint64(part[2]))
 	}
@@ -295,6 +311,27 @@ func (s *search) isNew(st *state) bool {
 	}
 	s.seen[string(key)] = struct{}{}
 	return true
+}
+
+// claimsOf numbers a client's nodes, and their places among everyone's. It is 0 for none.
+func (s *search) claimsOf(st *state, client int) int {
+	s.key = s.key[:0]
+	for rank, c := range st.claims {
+		if c.client == client {
+			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(rank))
+		}
+	}
+	if id, known := s.claims.values[string(s.key)]; known || len(s.key) == 0 {
+		return id
+	}
+	return s.claims.get(string(s.key), number)
+}
+
+// sharedKey begins a state's key with what belongs to no client.
+func (s *search) sharedKey(st *state) []byte {
+	key := binary.AppendUvarint(append(s.key[:0], st.sweeps), uint64(st.tree.id))
+	key = append(key, st.made...)
+	return binary.AppendUvarint(binary.AppendUvarint(key, uint64(s.stores.get(st.store, number))), uint64(st.pastToken))
 }
 
 func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
@@ -307,7 +344,7 @@ func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
 func (s *search) share(e *effect) {
 	if e.next == nil {
 		e.next = s.tree(e.result, e.zxid)
-		e.change = s.changes.get(fmt.Sprintf("%q", e.changes), func(int) *change { return &change{e.changes} })
+		e.change = s.changes.get(fmt.Sprintf("%q", e.changes), func(id int) *change { return &change{id, e.changes} })
 	}
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/zksim/zksim/history"
@@ -21,10 +22,12 @@ type posture struct {
 	token, pastToken rank
 	// holding, waiting and reading have the bit of each such task.
 	holding, waiting, reading uint64
+	// session is what the holding ones rest on.
+	session ordinal
 }
 
 func (l *local) posture() posture {
-	p := posture{broken: l.broken, pastToken: l.pastToken}
+	p := posture{broken: l.broken.property(), pastToken: l.pastToken}
 	tasks := l.node.tasks
 	writer := -1
 	for i, task := range tasks {
@@ -39,7 +42,7 @@ func (l *local) posture() posture {
 			continue
 		}
 		if task.Mode == history.Exclusive || !followsOwnWrite(tasks, i) {
-			p.holding |= bit
+			p.holding, p.session = p.holding|bit, ordinalOf(task.Session)
 		}
 		switch {
 		case l.hasEnded(ordinalOf(task.Session)):
@@ -72,6 +75,9 @@ func (t *table) summarize(s *set) {
 		if l.shown == nil {
 			p := l.posture()
 			l.shown = t.postures.get(p, func(int) *posture { return &p })
+		}
+		if len(l.node.awaited) > 0 {
+			s.mostAwaiting = max(s.mostAwaiting, bits.OnesCount64(l.shown.waiting))
 		}
 		if i := slices.IndexFunc(s.stances, func(known stance) bool { return known.posture == l.shown }); i < 0 {
 			s.stances = append(s.stances, stance{l.shown, m})

@@ -30,7 +30,10 @@ type effect struct {
 }
 
 // change is a list of changes to the tree; nil is none.
-type change struct{ events []znode.Event }
+type change struct {
+	id     int
+	events []znode.Event
+}
 
 func (c *change) list() []znode.Event {
 	if c == nil {
@@ -76,9 +79,15 @@ type world struct {
 	// not in the tree, so that clients can change places.
 	claims []claim
 	store  workload.Store
+	sweeps uint8
 	// pastToken is the highest of any hold that is over.
 	pastToken rank
 }
+
+// maxSweeps bounds the leader's rounds of removing empty containers, which come a minute apart.
+const maxSweeps = 1
+
+func (w *world) maySweep() bool { return w.sweeps < maxSweeps && len(w.tree.sweepable) > 0 }
 
 type claim struct {
 	path    string
@@ -114,4 +123,8 @@ func (w world) with(e *effect, owner claim) world {
 		w.claims = append(w.claims, owner)
 	}
 	return w
+}
+
+func (c claim) sameTask(other claim) bool {
+	return c.client == other.client && c.session == other.session && c.task == other.task
 }

@@ -66,11 +66,12 @@ type Client interface {
 	// GUID returns 32 hexadecimal digits that no other call returns.
 	GUID() string
 
-	// Checkpoint promises that Acquire, which must be the direct caller, has no
-	// live local variable but its limit: all else is in the fields of the lock. The
-	// exhaustive checker can then merge the ways of getting here. It is optional,
-	// pays best at the head of a retry loop, and does nothing on other engines.
-	Checkpoint()
+	// Checkpoint promises that the caller has no live local variable but those in
+	// live, the lock itself and Acquire's limit. The exhaustive checker can then
+	// merge the ways of getting here. It counts only directly in Acquire, Release or
+	// a function given to Go. It is optional, pays best at the head of a retry
+	// loop, and does nothing on other engines.
+	Checkpoint(live ...any)
 }
 
 // Stat is a node's stat, unopened. An engine knows a client only by what it has

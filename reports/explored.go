@@ -10,15 +10,15 @@ import (
 // notModelled is what an exhaustive check leaves to the simulator.
 var notModelled = []string{
 	"the lengths of timers, the servers themselves, outside interference, other orders of GUIDs,",
-	"more than 4 failed calls in one outage, setWatches behind queued calls, and",
-	"a read from before an event that came on an earlier connection",
+	"more than 4 failed calls in one outage, setWatches behind queued calls,",
+	"a second sweep of containers, and a read from before an event that came on an earlier connection",
 }
 
 // explored says what an exhaustive check covered.
 func (p *page) explored(result *scenario.Result) {
 	s, e := &result.Scenario, result.Explored
 	p.line("")
-	p.line("  bounds:   %s, %s, %s a client, workload %s", count(s.Clients, "client"), count(s.Rounds, "round"), count(s.Threads, "thread"), s.Workload)
+	p.line("  bounds:   %s", size(s))
 	var struck []string
 	for _, kind := range e.Faults {
 		struck = append(struck, english.Sprintf("%s (%d ways)", kind, result.Struck[kind]))

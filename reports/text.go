@@ -132,14 +132,14 @@ func (p *page) story(run *scenario.Run) {
 	}
 }
 
+func size(s *scenario.Scenario) string {
+	return fmt.Sprintf("%s of %s, %s, workload %s", count(s.Clients, "client"), count(s.Threads, "thread"), count(s.Rounds, "round"), s.Workload)
+}
+
 func (p *page) coverage(result *scenario.Result) {
 	s := &result.Scenario
 	p.line("")
-	bounds := fmt.Sprintf("%s, %s, %s", count(s.Servers, "server"), count(s.Clients, "client"), count(s.Rounds, "round"))
-	if s.Threads > 1 {
-		bounds += fmt.Sprintf(", %d threads a client", s.Threads)
-	}
-	p.line("  bounds:  %s, workload %s, seeds %d to %d", bounds, s.Workload, s.Seed, s.Seed+max(result.Runs-1, 0))
+	p.line("  bounds:  %s, %s, seeds %d to %d", count(s.Servers, "server"), size(s), s.Seed, s.Seed+max(result.Runs-1, 0))
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", count(result.Holds, "hold"),
 		count(result.Contended, "run"), count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 

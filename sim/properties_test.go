@@ -103,8 +103,8 @@ func TestEveryPropertyCanFail(t *testing.T) {
 		{history.Panic, "none", tamper(func(_ recipes.Client, l *tampered) {
 			l.acquire = func(recipes.Limit) error { return errors.New("out of sorts") }
 		}), "no fault explains it: out of sorts"},
-		{history.Panic, "none", tamper(func(c recipes.Client, l *tampered) {
-			l.lost = func() recipes.Signal { return c.After(time.Microsecond) }
+		{history.Panic, "none", tamper(func(_ recipes.Client, l *tampered) {
+			l.lost = func() recipes.Signal { return recipes.When(func() bool { return true }) }
 		}), "is told that the lock is lost, and no fault explains it"},
 	}
 	covered := map[history.Property]bool{}

@@ -48,12 +48,14 @@ type batch struct {
 	scripted []bool
 	// stranded is set if, in some run, clients could not connect.
 	stranded bool
+	evidence stage.Evidence
 	failed   bool
 	err      error
 }
 
 func (b *batch) add(other *batch) {
 	b.Add(&other.Coverage)
+	b.evidence |= other.evidence
 	for i, struck := range other.scripted {
 		b.scripted[i] = b.scripted[i] || struck
 	}
@@ -183,6 +185,7 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, 
 			break
 		}
 		b.Add(&result.coverage)
+		b.evidence |= r.stage.Evidence()
 		b.failed, b.stranded = result.Violation != nil, b.stranded || r.stranded
 		for i, f := range r.injector.armed {
 			if f.struck {
@@ -208,8 +211,9 @@ func (s *Simulation) doubt(total *batch) string {
 	if total.stranded {
 		return cannotConnect
 	}
-	if total.Holds == 0 && c.TakesLocks() {
-		return "no client ever held the lock"
+	const thorough = 1000 // contended runs
+	if doubt := c.Doubt(total.evidence, total.Contended >= thorough); doubt != "" {
+		return doubt
 	}
 	if total.Contended == 0 && c.Clients*c.Threads > 1 && c.TakesLocks() {
 		return "the clients never contended for the lock"

@@ -56,7 +56,7 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
 		call.watch = h.listen(watch, call)
 	}
-	if call.task != nil && reply.Err.Answered() {
+	if call.task != nil && call.task.lock != nil && reply.Err.Answered() {
 		call.task.session, call.task.sessionsEnded = h.session, p.sessionsEnded
 	}
 }
@@ -97,10 +97,10 @@ func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Ca
 	}
 	p.lastCall++
 	call := p.pool.calls.New()
-	call.process, call.task, call.Rule, call.Own = p, t.task, rule, own
+	call.process, call.task, call.Rule, call.Own = p, t.task(), rule, own
 	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
-	if t.task != nil {
-		call.Caller.Task, t.task.lastCall = t.task.ID, call
+	if call.task != nil {
+		call.Caller.Task, call.task.lastCall = call.task.ID, call
 	}
 	p.calls = append(p.calls, call)
 	p.host.Send(call)

@@ -97,6 +97,7 @@ type Timer struct {
 
 	process *Process `state:"-"`
 	fired   bool
+	alarm   bool
 	then    func() `state:"-"`
 }
 

@@ -19,21 +19,34 @@ type Looks struct {
 	ParentStats bool
 }
 
-// Checkpoint is all the state of a process whose only thread is in an acquire
-// that has no live locals. Fields tagged `state:"-"` do not affect its future.
+// Checkpoint is all the state of a process in which no recipe code has a local
+// variable that is out of sight. Fields tagged `state:"-"` do not affect its future.
 type Checkpoint struct {
-	Task          *Task
 	Handle        *Handle
 	Timers        []*Timer
 	SessionsEnded int
+	// Live are the variables that the thread at the checkpoint has named.
+	Live    []any
+	running *thread
+	threads []*thread
 }
 
 // Checkpoint implements recipes.Client.
-func (h *Handle) Checkpoint() {
-	p := h.p
-	if t := p.thread(); p.OnCheckpoint != nil && t.task != nil && len(p.threads) == 1 && len(p.calls) == 0 {
-		p.OnCheckpoint(Checkpoint{t.task, p.handle, p.timers, p.sessionsEnded})
+func (h *Handle) Checkpoint(live ...any) {
+	if p := h.p; p.thread() != nil && p.OnCheckpoint != nil {
+		if state, ok := p.Checkpoint(); ok {
+			state.Live = live
+			p.OnCheckpoint(state)
+		}
 	}
+}
+
+// Checkpoint returns the process's state, unless a call is under way or some
+// thread other than the running one is inside the recipe.
+func (p *Process) Checkpoint() (state Checkpoint, ok bool) {
+	inside := slices.ContainsFunc(p.threads, func(t *thread) bool { return t != p.running && (t.owner != nil || t.state == nil) })
+	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, running: p.running, threads: p.threads}
+	return state, !inside && len(p.calls) == 0
 }
 
 // Wakes reports whether firing a pending timer would set anything in motion.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -16,6 +15,8 @@ type Process struct {
 	Quiet recipes.Latch
 	// Failure is set once a thread has panicked or spun. Nothing runs after that.
 	Failure *Failure
+	// Alarms counts the timers from After that have fired, which may be the recipe's own timeouts.
+	Alarms int
 	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints.
 	Looks        Looks
 	OnCheckpoint func(Checkpoint)
@@ -68,7 +69,7 @@ func (p *Process) Feed(in *Input) {
 	switch in.Kind {
 	case Start:
 		p.Reopen()
-		p.spawn(p.main, nil)
+		p.spawn(p.main)
 	case Replied:
 		p.finish(p.Call(in.ID), in.Reply, in.Err)
 	case Notified:
@@ -81,7 +82,9 @@ func (p *Process) Feed(in *Input) {
 		p.handle.expired()
 	case TimerFired:
 		timer := p.takeTimer(in.ID)
-		timer.fired = true
+		if timer.fired = true; timer.alarm {
+			p.Alarms++
+		}
 		if timer.then != nil {
 			timer.then()
 		}
@@ -93,7 +96,7 @@ func (p *Process) Feed(in *Input) {
 }
 
 // Spawn adds a thread from outside the process. It starts at the next Feed or Wake.
-func (p *Process) Spawn(body func()) { p.spawn(body, nil) }
+func (p *Process) Spawn(body func()) { p.spawn(body) }
 
 // Wake runs the threads after a Spawn, or after the host has fired a signal of its own.
 func (p *Process) Wake() {
@@ -163,36 +166,4 @@ func (p *Process) takeTimer(id int) *Timer {
 		}
 	}
 	return nil
-}
-
-// Task is one acquire. The threads that it starts belong to it too.
-type Task struct {
-	ID int
-	// session answered its last data call, when sessionsEnded had this value.
-	session       znode.SessionID
-	sessionsEnded int
-	lastCall      *Call `state:"-"`
-	locks         [2]recipes.Lock
-	limit         recipes.Limit
-}
-
-// BeginTask ties the running thread's calls to a new task.
-// Its state is in the locks, which are the handle and the side of it that is called, and in limit.
-func (p *Process) BeginTask(locks [2]recipes.Lock, limit recipes.Limit) *Task {
-	p.lastTask++
-	task := p.pool.tasks.New()
-	*task = Task{ID: p.lastTask, session: p.handle.session, sessionsEnded: p.sessionsEnded, locks: locks, limit: limit}
-	p.running.task = task
-	return task
-}
-
-// EndTask returns the session that a hold won by the running thread's task would
-// rest on. It is 0 if the client has been told since that the session is over.
-func (p *Process) EndTask() znode.SessionID {
-	task := p.running.task
-	p.running.task = nil
-	if task.sessionsEnded != p.sessionsEnded {
-		return 0
-	}
-	return task.session
 }

@@ -22,15 +22,18 @@ type scheduler struct {
 const maxSpins = 100_000
 
 type thread struct {
-	process *Process
-	body    func()
-	task    *Task
-	co      *coroutine
-	done    recipes.Latch
+	process *Process   `state:"-"`
+	body    func()     `state:"-"`
+	co      *coroutine `state:"-"`
+	// owner is the lock whose code it is running; nil in the workload's own code.
+	owner     *Owner
+	startedIn *Task
+	state     any
+	done      recipes.Latch
 	// A blocked thread wakes when one of signals fires or limit is reached.
 	signals    []recipes.Signal
 	limit      recipes.Limit
-	fewSignals [2]recipes.Signal
+	fewSignals [2]recipes.Signal `state:"-"`
 	// interrupt is set inside Interruptibly, and retrying inside Retry.
 	interrupt recipes.Signal
 	retrying  bool
@@ -43,9 +46,9 @@ type (
 	spinSignal struct{}
 )
 
-func (p *Process) spawn(body func(), task *Task) *thread {
+func (p *Process) spawn(body func()) *thread {
 	t := p.pool.threads.New()
-	t.process, t.body, t.task, t.signals = p, body, task, t.fewSignals[:0]
+	t.process, t.body, t.signals = p, body, t.fewSignals[:0]
 	p.threads = append(p.threads, t)
 	return t
 }
@@ -153,8 +156,10 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 		t.co.yield(struct{}{})
 		p.enter()
 	}
+	woken := slices.ContainsFunc(t.signals, fired)
+	t.signals, t.limit = t.signals[:0], recipes.Limit{}
 	switch {
-	case slices.ContainsFunc(t.signals, fired):
+	case woken:
 		return nil
 	case fired(limit.Cancel):
 		return recipes.ErrCancelled

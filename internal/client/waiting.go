@@ -26,10 +26,18 @@ func (h *Handle) Sleep(d time.Duration) {
 }
 
 // After implements recipes.Client.
-func (h *Handle) After(d time.Duration) recipes.Timer { return h.p.startTimer(Exact, d) }
+func (h *Handle) After(d time.Duration) recipes.Timer {
+	timer := h.p.startTimer(Exact, d)
+	timer.alarm = true
+	return timer
+}
 
 // Go implements recipes.Client.
-func (h *Handle) Go(f func()) recipes.Signal { return &h.p.spawn(f, h.p.thread().task).done }
+func (h *Handle) Go(f func()) recipes.Signal {
+	parent, t := h.p.thread(), h.p.spawn(f)
+	t.owner, t.startedIn = parent.owner, parent.task()
+	return &t.done
+}
 
 func (h *Handle) draw(kind DrawKind, n int64) int64 {
 	h.p.enter()

@@ -75,7 +75,7 @@ func (c *Cast) applyDefaults() (err error) {
 			return field.In("workload", err)
 		}
 	}
-	return nil
+	return field.In("property", c.workload.Shows(c.Property, c.Distinct()))
 }
 
 // TakesLocks is false for a workload that has no use for the recipe's lock.

@@ -23,7 +23,7 @@ func (c *claim) state() *workload.Task { return c.member.tasks.At(c.task) }
 // Served tells the stage that a server has answered a read, or resumed a session.
 func (s *Stage) Served(call *znode.Call, server int) {
 	if s.recorder != nil {
-		s.recorder.serve(s.engine.Now(), call, server)
+		s.recorder.serve(s.engine.Now(), call, server, s.threadBehind(call))
 	}
 }
 
@@ -59,6 +59,7 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
 			s.claims = append(s.claims, claim{change.Path, m, call.Caller.Task, call.Session})
 			m.tasks.At(call.Caller.Task).MadeNode = true
+			s.evidence |= SawClaim
 		}
 	}
 }

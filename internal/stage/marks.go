@@ -28,6 +28,7 @@ func (m *member) Mark(mark workload.Mark) {
 			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
 		})
 		m.checkFairness(mark.Task)
+		m.noteCompany(&mark)
 	case workload.AcquireFailed:
 		m.log(&mark, history.Event{Type: history.Failed, F: history.Acquire})
 		m.explain(&mark, "fails to acquire")

@@ -13,7 +13,7 @@ import (
 // checkFairness checks, as a hold begins, that no earlier claim is still waiting.
 func (m *member) checkFairness(id int) {
 	s, recipe, won := m.stage, m.part.Recipe, m.tasks.At(id)
-	own := slices.IndexFunc(s.claims, func(c claim) bool { return c.member == m && c.task == id })
+	own := slices.IndexFunc(s.claims, func(c claim) bool { return c.member == m && c.task == id && c.session == won.Session })
 	if !recipe.Fair || own <= 0 || m.tasks.Downgrades(id) {
 		return
 	}

@@ -25,13 +25,14 @@ type Engine interface {
 
 // Stage is the clients of one run.
 type Stage struct {
-	cast    *Cast
-	engine  Engine
-	pool    client.Pool
-	members []member // from client 1
-	history []history.Event
-	claims  []claim
-	store   workload.Store
+	cast     *Cast
+	engine   Engine
+	pool     client.Pool
+	members  []member // from client 1
+	history  []history.Event
+	claims   []claim
+	evidence Evidence
+	store    workload.Store
 	// details belong to the violations that were reported into the history.
 	details map[history.Property][]string
 	// disturbed is set once a fault has struck that could explain any client's error.
@@ -176,7 +177,7 @@ func (s *Stage) Fault(id int, text string) {
 func (s *Stage) Recording() bool { return s.recorder != nil }
 
 // Note adds a line about the ensemble to the story.
-func (s *Stage) Note(text string) { s.record(scenario.Step{Kind: scenario.Note, Text: text}) }
+func (s *Stage) Note(text string) { s.NoteOn(0, text) }
 
 func (s *Stage) record(step scenario.Step) {
 	if s.recorder != nil {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/history"
@@ -12,12 +13,15 @@ import (
 
 // actor is one thread of a client, with its own handle on the lock.
 type actor struct {
-	*Part
-	p      *client.Process
+	*Part  `state:"-"`
+	p      *client.Process `state:"-"`
 	thread int
 	// lock was built on handle, and is nil until it is needed.
 	lock   recipes.Lock
 	handle *client.Handle
+	owner  *client.Owner
+	// grips have yet to be released.
+	grips []*grip
 	// registry is the state of the workloads of that name.
 	registry *registry
 }
@@ -34,6 +38,8 @@ type grip struct {
 	told     bool
 	token    int64
 	hasToken bool
+	// alarms is how many of the recipe's own timers had fired when it began.
+	alarms int `state:"-"`
 }
 
 func (a *actor) mark(m Mark) {
@@ -59,7 +65,10 @@ func (a *actor) connect() *client.Handle {
 func (a *actor) build() {
 	for a.lock == nil || a.handle.Dead() {
 		a.lock, a.handle = nil, a.connect()
+		a.owner = &client.Owner{}
+		a.p.EnterRecipe(a.owner)
 		lock, err := a.Recipe.New(a.handle, LockPath)
+		a.p.LeaveRecipe()
 		if err != nil {
 			a.mark(Mark{Kind: Failed, Text: "fails to build its lock", Err: err.Error()})
 			a.linger(client.Backoff)
@@ -128,15 +137,15 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 		}
 	}
 
-	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil}
-	g.task = a.p.BeginTask([2]recipes.Lock{a.lock, g.lock}, limit).ID
+	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil, alarms: a.p.Alarms}
+	g.task = a.p.BeginTask(a.owner, g.lock, limit).ID
 	a.mark(g.mark(Acquiring))
 	err := g.lock.Acquire(limit)
 	g.session = a.p.EndTask()
 	if err != nil {
 		limited = timer != nil && timer.Over()
 		failed := g.mark(AcquireFailed)
-		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout)
+		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout) || a.p.Alarms != g.alarms
 		a.mark(failed)
 		return nil, limited
 	}
@@ -152,6 +161,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 			g.lost = &recipes.Latch{}
 		}
 	}
+	a.grips = append(a.grips, g)
 	a.mark(g.mark(Acquired))
 	return g, false
 }
@@ -159,7 +169,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 func (g *grip) mark(kind MarkKind) Mark {
 	return Mark{
 		Kind: kind, Mode: g.mode, Reentry: g.reentry, Task: g.task, Session: g.session,
-		Token: g.token, HasToken: g.hasToken,
+		Token: g.token, HasToken: g.hasToken, Losable: g.lost != nil,
 	}
 }
 
@@ -190,7 +200,9 @@ func (a *actor) stillHolds(g *grip) bool {
 	}
 	if g.lost.Fired() {
 		g.told = true
-		a.mark(g.mark(Lost))
+		lost := g.mark(Lost)
+		lost.Limited = a.p.Alarms != g.alarms // a lease has run out
+		a.mark(lost)
 	}
 	return !g.told
 }
@@ -199,7 +211,11 @@ func (a *actor) stillHolds(g *grip) bool {
 func (a *actor) release(g *grip) {
 	a.mark(g.mark(Releasing))
 	done := g.mark(Released)
-	if err := g.lock.Release(); err != nil {
+	a.grips = slices.DeleteFunc(a.grips, func(other *grip) bool { return other == g })
+	a.p.EnterRecipe(a.owner)
+	err := g.lock.Release()
+	a.p.LeaveRecipe()
+	if err != nil {
 		done.Kind, done.Err = ReleaseFailed, err.Error()
 	}
 	a.mark(done)

@@ -45,6 +45,8 @@ type Mark struct {
 	Session  znode.SessionID
 	Token    int64
 	HasToken bool
+	// Losable says that the lock offers a lost signal.
+	Losable bool
 	// Err is the text of an error, and Limited says that a timeout or cancellation explains it.
 	Err     string
 	Limited bool

@@ -5,7 +5,9 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes"
@@ -40,6 +42,22 @@ var workloads = []*Workload{
 
 // TakesLocks is false for a workload that has no use for the recipe's lock.
 func (w *Workload) TakesLocks() bool { return !w.lockless }
+
+// Shows says why the workload on these recipes could never fail a property, if so.
+func (w *Workload) Shows(property history.Property, all []recipes.Recipe) error {
+	switch {
+	case w.lockless && !slices.Contains([]history.Property{"", history.Progress, history.Panic}, property):
+		return fmt.Errorf("%s takes no lock, so only progress and panic apply", w.Name)
+	case property == history.Resource && !w.guards:
+		return fmt.Errorf("%s has no data to protect; choose the workload counter, orders or tickets", w.Name)
+	case property == history.Fairness && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Fair }):
+		return fmt.Errorf("%s does not promise to be fair", all[0].Name)
+	case property == history.Herd && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.NoHerd }):
+		return fmt.Errorf("%s does not promise to wake only one waiter", all[0].Name)
+	default:
+		return nil
+	}
+}
 
 // Suits says why the workload cannot run on a recipe with that many threads, if so.
 func (w *Workload) Suits(recipe *recipes.Recipe, threads int) error {
@@ -95,13 +113,19 @@ func (part *Part) Play(p *client.Process) {
 	part.playThread(p, 0)
 }
 
+// parked is the state of a thread that does nothing more until the faults are over.
+type parked struct{}
+
 func (part *Part) playThread(p *client.Process, thread int) {
 	a := &actor{Part: part, p: p, thread: thread}
+	p.KeepState(a)
 	for range part.Rounds {
 		part.Workload.round(a)
 	}
 	a.mark(Mark{Kind: RoundsDone})
+	p.KeepState(parked{})
 	p.Await(&p.Quiet)
+	p.KeepState(a)
 	part.Workload.round(a)
 	a.mark(Mark{Kind: Finished})
 }

@@ -43,10 +43,12 @@ func (l *curatorReader) Acquire(limit recipes.Limit) error {
 	if l.writer.count > 0 {
 		// The writer reads at once, and with its own number, so that no other writer comes between.
 		l.name, l.flags = curatorRead+curatorQueueKey(l.writer.node), zk.FlagEphemeral
-		l.place = func([]string, string) recipes.Answer { return recipes.Answer{} }
+		l.place = waitForNobody
 	}
 	return l.curatorMutex.Acquire(limit)
 }
+
+func waitForNobody([]string, string) recipes.Answer { return recipes.Answer{} }
 
 func curatorQueueKey(name string) string {
 	return queue.TextAfter(curatorWrite, queue.TextAfter(curatorRead, name))

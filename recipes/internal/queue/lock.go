@@ -68,7 +68,7 @@ func (s *Steps) New(c recipes.Client, dir string) *Lock { return &Lock{Steps: s,
 
 // Claim is one place in the queue.
 type Claim struct {
-	// Prefix is the node's path up to its sequence number, for one create only.
+	// Prefix is the node's path up to its sequence number. No two nodes have the same.
 	Prefix string
 	// Path is empty until the node is known. While Unsure is set, a create whose
 	// reply was lost may have made it, or may yet. Recovered says that one had.
@@ -154,10 +154,12 @@ func reconnect(l *Lock, limit recipes.Limit) error {
 
 func enqueue(l *Lock, _ recipes.Limit) error { return l.Create("", zk.FlagEphemeralSequential) }
 
-// Create makes one try at the claim's node, under a new name that ends in suffix.
+// Create makes one try at the claim's node, with a name that ends in suffix.
 func (l *Lock) Create(suffix string, flags int32) (err error) {
 	cl := l.Claim
-	cl.Prefix = l.Dir + "/" + l.Name(l.Client)
+	if cl.Prefix == "" {
+		cl.Prefix = l.Dir + "/" + l.Name(l.Client)
+	}
 	// A profile that retried this call by itself could make two nodes.
 	_ = l.Client.Retry(func() error {
 		cl.Path, err = l.Client.Create(cl.Prefix+suffix, nil, flags)
@@ -182,6 +184,8 @@ func (l *Lock) resolve(cl *Claim) error {
 	}
 	if cl.Unsure = false; found.Name != "" {
 		cl.Path, cl.Recovered = l.Dir+"/"+found.Name, true
+	} else {
+		cl.Prefix = "" // a session that has been given up could still make a node of that name
 	}
 	return nil
 }
@@ -260,6 +264,7 @@ func (l *Lock) Withdraw(cl *Claim) error {
 	}
 	l.Client.Go(func() {
 		for again := true; again; again = client.Transient(l.remove(cl)) {
+			l.Client.Checkpoint(l.Dir, cl.Prefix, cl.Path, cl.Unsure)
 			_ = reconnect(l, recipes.Limit{}) // only a limit makes it fail
 		}
 	})

@@ -1,0 +1,95 @@
+package stage
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/recipes"
+)
+
+// Evidence is what has been seen of a lock. A property that had nothing to look at has not passed.
+type Evidence uint8
+
+// The things that can be seen.
+const (
+	SawHold Evidence = 1 << iota
+	SawToken
+	SawLostSignal
+	// SawClaim is an ephemeral node made by an acquire.
+	SawClaim
+	SawReader
+	// SawReadersShare and SawAllPermits are holders that stood together.
+	SawReadersShare
+	SawAllPermits
+)
+
+// EvidenceOf is what one mark shows.
+func EvidenceOf(mark *workload.Mark) (e Evidence) {
+	add := func(seen Evidence, is bool) {
+		if is && mark.Kind == workload.Acquired {
+			e |= seen
+		}
+	}
+	add(SawHold, true)
+	add(SawToken, mark.HasToken)
+	add(SawLostSignal, mark.Losable)
+	add(SawReader, mark.Mode == history.Shared)
+	return e
+}
+
+// Evidence is what this run has shown.
+func (s *Stage) Evidence() Evidence { return s.evidence }
+
+// noteCompany notes who stands beside a hold that has just begun.
+func (m *member) noteCompany(mark *workload.Mark) {
+	s, permits := m.stage, m.part.Recipe.Permits
+	if s.evidence |= EvidenceOf(mark); mark.Mode != history.Shared && permits <= 1 {
+		return
+	}
+	holders := 0
+	for i := range s.members {
+		tasks := s.members[i].tasks
+		// A thread has at most three tasks under way, so the recent ones are enough.
+		for _, t := range tasks[max(len(tasks)-3*s.cast.Threads, 0):] {
+			if t.State == workload.Holding && !t.Reentry && t.Mode == mark.Mode {
+				holders++
+			}
+		}
+	}
+	if mark.Mode == history.Shared && holders > 1 {
+		s.evidence |= SawReadersShare
+	} else if mark.Mode != history.Shared && holders >= permits {
+		s.evidence |= SawAllPermits
+	}
+}
+
+// Doubt says which check had nothing to look at, or is empty. With thorough set,
+// there has been contention enough that holders who may stand together would have.
+func (c *Cast) Doubt(seen Evidence, thorough bool) string {
+	lacks := func(e Evidence) bool { return seen&e == 0 }
+	threads, permits := c.Clients*c.Threads, c.recipes[0].Permits
+	fair := slices.ContainsFunc(c.recipes, func(r *recipes.Recipe) bool { return r.Fair })
+	switch thorough = thorough && c.Property == ""; {
+	case !c.TakesLocks():
+		return ""
+	case lacks(SawHold):
+		return "no client ever held the lock"
+	case c.Property == history.Fencing && lacks(SawToken):
+		return "the lock gives no token, so fencing has nothing to check"
+	case c.Property == history.LossNotice && lacks(SawLostSignal):
+		return "the lock offers no lost signal, so loss-notice has nothing to check"
+	case fair && c.Property.Covers(history.Fairness) && lacks(SawClaim):
+		return "the lock promises to be fair, but no acquire made an ephemeral node to judge that by"
+	case thorough && permits > 1 && threads >= permits && permits <= mostPermitsSeen && lacks(SawAllPermits):
+		return fmt.Sprintf("%d clients never held together, though the lock has that many permits", permits)
+	case thorough && threads > 1 && !lacks(SawReader) && lacks(SawReadersShare):
+		return "two readers never held together"
+	default:
+		return ""
+	}
+}
+
+// mostPermitsSeen is as many holders as a search can be trusted to bring together by chance.
+const mostPermitsSeen = 4

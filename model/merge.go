@@ -1,0 +1,62 @@
+package model
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+)
+
+// errImprecise says that a merged state looks wrong, which only an exact search can settle.
+var errImprecise = errors.New("a merged state raises a suspicion")
+
+// merge makes one state of those in a level that have the same world, and whose
+// clients have made as many nodes, with as few faults. Each client gets the union of its
+// sets. That has every combination that the states had, and some that cannot
+// come about, so it can prove a recipe right but not wrong.
+func (s *search) merge(arrivals []*state) (merged []*state) {
+	first := map[string]*state{}
+	var key []byte
+	for _, st := range arrivals {
+		st.made = make([]byte, len(s.tables))
+		if copy(st.made, st.parent.made); st.deed != nil && st.deed.effect != nil {
+			st.made[st.actor] += byte(len(st.deed.effect.ephemerals))
+		}
+		key = append(key[:0], s.sharedKey(st)...)
+		for i := range s.tables {
+			key = binary.AppendUvarint(append(key, byte(st.source(i).from.least)), uint64(s.claimsOf(st, i)))
+		}
+		if s.mayHerd(st) { // the check for a herd needs the step
+			key = binary.AppendUvarint(append(key, byte(st.actor)), uint64(st.change.id))
+		}
+		if known := first[string(key)]; known != nil {
+			known.merged = append(known.merged, st)
+		} else {
+			first[string(key)], merged = st, append(merged, st)
+		}
+	}
+	return merged
+}
+
+// union joins client i's sources in some states to its own.
+func (t *table) union(own source, others []*state, i int) source {
+	sources := []source{own}
+	for _, st := range others {
+		if other := st.source(i); !slices.Contains(sources, other) {
+			sources = append(sources, other)
+		}
+	}
+	if len(sources) == 1 {
+		return own
+	}
+	var members []member
+	t.visits++
+	for _, source := range sources {
+		for _, m := range source.from.members {
+			if l := t.heard(t.at(m), source.change); l.visit != t.visits || m.cost() < int(l.cost) {
+				l.visit, l.cost = t.visits, uint8(m.cost())
+				members = append(members, memberOf(l, m.cost()))
+			}
+		}
+	}
+	return source{from: t.set(members)}
+}
