@@ -10,8 +10,6 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-const exploreRounds = 1
-
 func (a *app) exploreCommand() *cobra.Command {
 	var historyPath string
 	var unreduced bool
@@ -26,7 +24,7 @@ func (a *app) exploreCommand() *cobra.Command {
 	flags := c.Flags()
 	flags.SortFlags = false
 	defaults := scenario.Default()
-	defaults.Rounds = exploreRounds
+	defaults.Rounds = model.DefaultRounds
 	bindScenario(flags, &defaults)
 	bindBounds(flags, &defaults)
 	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,crash-client"
@@ -41,7 +39,7 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 		return err
 	}
 	if !t.gives("rounds") {
-		t.Rounds = exploreRounds
+		t.Rounds = model.DefaultRounds
 	}
 	exploration, err := model.New(t.Scenario, a.catalog)
 	if err != nil {
@@ -53,7 +51,7 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	// Nearly all that a search allocates stays alive, so collect only as the limit asks.
 	debug.SetGCPercent(400)
 	if t.MaxMemory > 0 {
-		debug.SetMemoryLimit(int64(t.MaxMemory) << 20)
+		debug.SetMemoryLimit(int64(t.MaxMemory) << 20 / 8 * 7)
 	}
 	bar := newProgress(-1, "states")
 	exploration.Unreduced = unreduced

@@ -23,11 +23,12 @@ type automaton struct {
 	// that is not what it assumed.
 	found assumptions
 	// sampled has the kinds of draw whose values were not all tried.
-	sampled  map[client.DrawKind]bool
-	merges   int
-	evidence stage.Evidence
-	pool     client.Pool
-	scratch  []byte
+	sampled   map[client.DrawKind]bool
+	merges    int
+	evidence  stage.Evidence
+	pool      client.Pool
+	constants constants
+	scratch   []byte
 
 	root        *node
 	inputs      interned[signal, *input]
@@ -151,6 +152,7 @@ func newAutomaton(cast *stage.Cast, id int, assumed assumptions) *automaton {
 	return &automaton{
 		cast: cast, id: id, assumed: assumed, found: assumed, root: &node{},
 		sampled: map[client.DrawKind]bool{}, checkpoints: map[string]*node{},
+		constants: constants{first: map[reflect.Type][]sighting{}},
 	}
 }
 
@@ -195,8 +197,8 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	for _, c := range p.Calls() {
 		n.calls = append(n.calls, a.call(c))
 	}
-	for _, t := range p.Timers() {
-		n.timers = append(n.timers, timer{t.Kind, p.Wakes(t)})
+	for i, wakes := range p.Wakers() {
+		n.timers = append(n.timers, timer{p.Timers()[i].Kind, wakes})
 	}
 	if list := p.Handle().WatchList(); list != nil {
 		n.watches = slices.Collect(list.All())

@@ -60,10 +60,13 @@ type view struct {
 	setting
 	// resting are the members that can go no further here, or can go on for ever.
 	resting []member
-	// deeds are what its members can do to the world. They also depend on the store.
-	deeds     []*deed
-	deedStore workload.Store
-	hasDeeds  bool
+	// deeds are what its members can do to the world, given each store met so far.
+	deeds []storeDeeds
+}
+
+type storeDeeds struct {
+	store workload.Store
+	deeds []*deed
 }
 
 type viewKey struct {

@@ -32,22 +32,24 @@ type deed struct {
 }
 
 // deeds lists what the members of a view can do to the world, apart from ending sessions.
-func (t *table) deeds(v *view, store workload.Store) []*deed {
-	if v.hasDeeds && v.deedStore == store {
-		return v.deeds
+func (t *table) deeds(v *view, store workload.Store) (deeds []*deed) {
+	for _, known := range v.deeds {
+		if known.store == store {
+			return known.deeds
+		}
 	}
-	v.deeds, v.deedStore, v.hasDeeds = nil, store, true
 	after := map[deedKey][]member{}
 	t.eachDeed(v, store, func(key deedKey, e *effect, from member, m move) {
 		if after[key] == nil {
-			v.deeds = append(v.deeds, &deed{deedKey: key, effect: e})
+			deeds = append(deeds, &deed{deedKey: key, effect: e})
 		}
 		after[key] = append(after[key], memberOf(m.to, from.cost()+m.cost()))
 	})
-	for _, d := range v.deeds {
+	for _, d := range deeds {
 		d.after = t.set(after[d.deedKey])
 	}
-	return v.deeds
+	v.deeds = append(v.deeds, storeDeeds{store, deeds})
+	return deeds
 }
 
 type deedFunc func(key deedKey, e *effect, from member, m move)

@@ -50,6 +50,7 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	x := &execution{automaton: a, clock: client.CalendarStart}
 	part := a.cast.Part(a.id, x)
 	a.pool.Recycle(false)
+	a.constants.execution++
 	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(x.process) })
 	x.repeat(n)
 
@@ -154,7 +155,7 @@ func (x *execution) noteCheckpoint(state client.Checkpoint) {
 
 // fingerprint notes all that the process's future depends on, unless some of that is out of sight.
 func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
-	e := encoder{key: make([]byte, 0, 512)}
+	e := encoder{key: make([]byte, 0, 512), constants: &x.constants}
 	for _, n := range [...]int64{int64(place), int64(x.done.story), x.done.patience, int64(x.guids), int64(x.clock)} {
 		e.number(uint64(n))
 	}

@@ -33,6 +33,8 @@ type encoder struct {
 	key      []byte
 	pointers []pointer
 	opaque   bool
+	// constants, if set, knows the values that outlive an execution.
+	constants *constants
 }
 
 type pointer struct {
@@ -102,7 +104,13 @@ func (e *encoder) reference(v reflect.Value) {
 		}
 		e.number(0)
 		e.pointers = append(e.pointers, p)
-		e.value(v.Elem())
+		if e.constants.has(v) {
+			e.text("constant")
+			e.number(uint64(p.address))
+		} else {
+			e.text("")
+			e.value(v.Elem())
+		}
 	case reflect.Func:
 		e.number(uint64(v.Pointer()))
 		e.opaque = e.opaque || !plainFunction(v.Pointer())
@@ -110,6 +118,40 @@ func (e *encoder) reference(v reflect.Value) {
 		e.opaque = true
 	}
 }
+
+// constants recognizes what a recipe has built once for all its runs, such as its
+// configuration. That cannot change, so there is no need to see inside it.
+type constants struct {
+	// execution numbers the current one. first keeps the first few values of each type alive, so that no other gets their addresses.
+	execution int
+	first     map[reflect.Type][]sighting
+}
+
+type sighting struct {
+	pointer   reflect.Value
+	execution int
+}
+
+func (c *constants) has(pointer reflect.Value) bool {
+	const kept = 8
+	t := pointer.Type()
+	// The engine's own values reuse their memory.
+	if c == nil || isEngines(t.Elem()) {
+		return false
+	}
+	for _, seen := range c.first[t] {
+		if seen.pointer.Pointer() == pointer.Pointer() {
+			return seen.execution != c.execution
+		}
+	}
+	if len(c.first[t]) < kept {
+		// A pointer that was read from a field would follow that field, so keep its target.
+		c.first[t] = append(c.first[t], sighting{pointer.Elem().Addr(), c.execution})
+	}
+	return false
+}
+
+func isEngines(t reflect.Type) bool { return strings.Contains(t.PkgPath(), "/zksim/internal/") }
 
 var fieldCache, functionCache sync.Map
 
@@ -120,7 +162,7 @@ func stateFields(t reflect.Type) []int {
 	}
 	var fields []int
 	for i := range t.NumField() {
-		if t.Field(i).Tag.Get("state") != "-" || !strings.Contains(t.PkgPath(), "/zksim/internal/") {
+		if t.Field(i).Tag.Get("state") != "-" || !isEngines(t) {
 			fields = append(fields, i)
 		}
 	}

@@ -49,6 +49,8 @@ type situation struct {
 	// outage is set until it next connects. strikes counts the calls that this has failed.
 	outage  bool
 	strikes uint8
+	// retried counts the times that the workload has tried again, after an error, since it last had a connection.
+	retried uint8
 	// disturbed is set once a fault could explain an error.
 	disturbed bool
 	broken    breach
@@ -195,7 +197,9 @@ func (t *table) notify(inbox *queue, events []znode.Event) *queue {
 
 // after is the situation once the process has responded to an input.
 func (t *table) after(s situation, in *input, o *outcome) situation {
-	s.node = o.next
+	if s.node = o.next; s.link == connected {
+		s.retried = 0
+	}
 	if in.kind == client.Expired {
 		s.link = closed
 	}

@@ -48,6 +48,7 @@ func (t *table) union(own source, others []*state, i int) source {
 	if len(sources) == 1 {
 		return own
 	}
+	t.limits.check()
 	var members []member
 	t.visits++
 	for _, source := range sources {

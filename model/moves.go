@@ -36,8 +36,13 @@ type rules struct {
 	property history.Property
 	// options lets the workload time out, cancel, re-enter and read.
 	options bool
-	// strikes is how many calls an outage may fail.
-	strikes uint8
+	// budget is the most faults in all.
+	budget int
+	// whole is set when nothing is left out at that budget.
+	whole bool
+	// strikes is how many calls an outage may fail, and retries how often the
+	// workload may try again while it has no connection.
+	strikes, retries uint8
 	// unreduced takes one step at a time, and drops no state.
 	unreduced bool
 	// maxSteps bounds the inputs of one client.
@@ -86,8 +91,8 @@ func (t *table) give(moves []move, from *local, s situation, in *input, m move) 
 		moves = append(moves, m)
 		// A timer that wakes nobody is left alone, unless the code turns out to look at it.
 		for _, i := range o.polled {
-			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced && !(in.kind == client.TimerFired && in.timer == i) {
-				moves = t.fire(moves, from, i)
+			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced {
+				moves = t.fireQuietly(moves, from, i)
 			}
 		}
 	}
@@ -99,11 +104,13 @@ func (t *table) signal(moves []move, from *local, s situation, of signal, m move
 }
 
 func (t *table) fire(moves []move, l *local, timer int) []move {
+	return t.signal(moves, l, l.situation, signal{kind: client.TimerFired, timer: timer}, move{})
+}
+
+func (t *table) fireQuietly(moves []move, l *local, timer int) []move {
 	in := t.input(signal{kind: client.TimerFired, timer: timer}, nil)
 	for _, o := range t.feed(l.node, in) {
-		if !o.unusual || t.options {
-			moves = append(moves, move{to: t.local(t.after(l.situation, in, o)), input: in, outcome: o})
-		}
+		moves = append(moves, move{to: t.local(t.after(l.situation, in, o)), input: in, outcome: o})
 	}
 	return moves
 }
@@ -168,6 +175,12 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 	for i, timer := range l.node.timers {
 		switch {
 		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.unreduced:
+		case timer.kind == client.Backoff && (l.link == disconnected || l.link == opening):
+			// A lock that fails at once could go round for ever while the connection waits.
+			if s := l.situation; s.retried < t.retries {
+				s.retried++
+				moves = t.signal(moves, l, s, signal{kind: client.TimerFired, timer: i}, move{})
+			}
 		case timer.kind == client.Grace:
 			grace = i
 		default:

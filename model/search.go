@@ -16,7 +16,6 @@ import (
 type search struct {
 	*checker
 	rules
-	budget int
 	// merging makes one state of all that have the same world.
 	merging bool
 	// tables has each client's, from 0, and distinct has each of those once.
@@ -59,8 +58,8 @@ type removal struct {
 	paths string
 }
 
-func (c *checker) newSearch(r rules, budget int) *search {
-	s := &search{checker: c, rules: r, budget: budget, seen: map[string]struct{}{}}
+func (c *checker) newSearch(r rules) *search {
+	s := &search{checker: c, rules: r, seen: map[string]struct{}{}}
 	for _, a := range c.automata {
 		i := slices.IndexFunc(s.distinct, func(t *table) bool { return t.automaton == a })
 		if i < 0 {

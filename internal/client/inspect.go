@@ -49,11 +49,27 @@ func (p *Process) Checkpoint() (state Checkpoint, ok bool) {
 	return state, !inside && len(p.calls) == 0
 }
 
-// Wakes reports whether firing a pending timer would set anything in motion.
+// Wakes reports whether firing a pending timer now would set anything in motion.
 func (p *Process) Wakes(timer *Timer) bool {
 	timer.fired = true
 	defer func() { timer.fired = false }()
 	return timer.then != nil || slices.ContainsFunc(p.threads, (*thread).ready)
+}
+
+// Wakers says of each pending timer whether firing it could set anything in
+// motion: by itself, or as part of a condition that a thread is waiting for.
+func (p *Process) Wakers() []bool {
+	wakers := make([]bool, len(p.timers))
+	for _, timer := range p.timers {
+		timer.Polled = false
+	}
+	for i, timer := range p.timers {
+		wakers[i] = p.Wakes(timer)
+	}
+	for i, timer := range p.timers {
+		wakers[i] = wakers[i] || timer.Polled
+	}
+	return wakers
 }
 
 // Awaited yields each watch that an acquire is waiting on, with the number of its

@@ -33,11 +33,12 @@ func Of(recipeNames, kinds string, property history.Property, own ...recipes.Rec
 	return s
 }
 
-func (s Search) catalog() []recipes.Recipe { return slices.Concat(s.Own, locks.All(), zoo.All()) }
+// Catalog is every recipe that the search can name.
+func (s Search) Catalog() []recipes.Recipe { return slices.Concat(s.Own, locks.All(), zoo.All()) }
 
 func (s Search) run(t testing.TB, configure func(*sim.Simulation)) *scenario.Result {
 	t.Helper()
-	simulation, err := sim.New(s.Scenario, s.catalog())
+	simulation, err := sim.New(s.Scenario, s.Catalog())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +111,7 @@ func (s Search) Replay(t testing.TB, run *scenario.Run, edit func(*scenario.Coun
 		t.Fatal(err)
 	}
 	edit(saved)
-	replay, err := sim.NewReplay(saved, s.catalog())
+	replay, err := sim.NewReplay(saved, s.Catalog())
 	if err != nil {
 		t.Fatal(err)
 	}

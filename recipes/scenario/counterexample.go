@@ -86,6 +86,7 @@ func (c *Counterexample) Encode() ([]byte, error) {
 func ReadCounterexample(name string, r io.Reader) (*Counterexample, error) {
 	s, text, err := readSource(name, r, "counterexample", maxCounterexampleMiB)
 	c := &Counterexample{Version: counterexampleVersion, Scenario: Default(), source: s}
+	c.Scenario.MaxFaults, c.Scenario.Timeout, c.Scenario.MaxMemory = 0, 0, 0 // a replay has no use for them
 	if err == nil {
 		err = c.decode(text)
 	}

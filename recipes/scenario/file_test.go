@@ -35,6 +35,9 @@ disk: {delay: 2ms}
 seed: 0
 seeds: 50
 workers: 3
+max-faults: 0
+timeout: 30s
+max-memory: 512
 out: résultats
 plan:
   - kind: partition
@@ -57,7 +60,7 @@ var full = scenario.Scenario{
 	},
 	Network: scenario.Latency{Delay: 200 * time.Microsecond, Jitter: time.Millisecond},
 	Disk:    scenario.Latency{Delay: 2 * time.Millisecond},
-	Seeds:   50, Workers: 3, Out: "résultats",
+	Seeds:   50, Workers: 3, Timeout: 30 * time.Second, MaxMemory: 512, Out: "résultats",
 	Plan: faults.Plan{
 		{
 			Kind: faults.Partition, Servers: faults.Servers{faults.Leader, "2"}, Against: faults.Servers{"3"},

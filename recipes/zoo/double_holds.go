@@ -25,7 +25,7 @@ func doubleHolds() []entry {
 		},
 	}, {
 		name: "flag-survives-requeue", summary: "a late callback sets the leader flag, and nothing clears it (CURATOR-653)",
-		property: history.Exclusion, change: leaderLatch,
+		property: history.Exclusion, wrap: leaderLatch,
 	}, {
 		name: "downgrade", summary: "a downgrade lets a queued writer in (CURATOR-621)",
 		property: history.Exclusion, adjust: func(r *recipes.Recipe) { r.Downgrades = true },
@@ -48,8 +48,8 @@ func doubleHolds() []entry {
 
 // leaderLatch joins the queue anew after each reconnect, and wins when a flag is
 // set. A watch callback checks the old node just before that is deleted.
-func leaderLatch(s *queue.Steps, flawed bool) {
-	leads := false
+func leaderLatch(latch *queue.Lock, flawed bool) recipes.Lock {
+	s, leads := latch.Steps, false
 	verify := s.Verify
 	s.Verify = func(l *queue.Lock) error {
 		if l.Claim.SessionChanged == nil {
@@ -70,6 +70,7 @@ func leaderLatch(s *queue.Steps, flawed bool) {
 		}
 		return false, l.Await(l, l.Dir+"/"+ahead.Name, limit)
 	}
+	return plain{latch}
 }
 
 // uncounted knows only whether it is held.

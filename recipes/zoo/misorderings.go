@@ -33,14 +33,13 @@ func misorderings() []entry {
 		name: "two-libraries", summary: "one library does not see the other's nodes (kazoo PR 599)",
 		property: history.Exclusion,
 		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
-			const marker = "__lock__"
 			if l.Client.Rand(2) == 0 {
 				return plain{l}
 			}
-			l.Name = named(marker)
+			l.Name = kazooName
 			if flawed {
 				l.Place = sortedBy(func(name string) string {
-					_, number, _ := strings.Cut(name, marker)
+					_, number, _ := strings.Cut(name, kazooMarker)
 					return number
 				})
 			}
@@ -56,6 +55,10 @@ func misorderings() []entry {
 		},
 	}}
 }
+
+const kazooMarker = "__lock__"
+
+func kazooName(c recipes.Client) string { return c.GUID() + kazooMarker }
 
 func sortedBy(key func(name string) string) recipes.Rule {
 	return func(names []string, own string) recipes.Answer { return queue.Predecessor(names, own, key) }

@@ -18,13 +18,12 @@ type readWrite struct {
 
 const readMarker, writeMarker = "-read-", "-write-"
 
-func named(marker string) func(recipes.Client) string {
-	return func(c recipes.Client) string { return c.GUID() + marker }
-}
+func readName(c recipes.Client) string  { return c.GUID() + readMarker }
+func writeName(c recipes.Client) string { return c.GUID() + writeMarker }
 
 func newReadWrite(writer *queue.Lock) *readWrite {
 	reader := queue.Careful().New(writer.Client, writer.Dir)
-	writer.Name, reader.Name, reader.Place = named(writeMarker), named(readMarker), writerAhead
+	writer.Name, reader.Name, reader.Place = writeName, readName, writerAhead
 	return &readWrite{plain{writer}, writer, reader}
 }
 

@@ -12,17 +12,14 @@ func unheeded() []entry {
 		name: "never-lost", summary: "nothing ever fires the lost signal (libkv PR 156)",
 		property: history.LossNotice,
 		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
-			if flawed {
-				return losable{l, func() recipes.Signal { return &recipes.Latch{} }}
-			}
-			return losable{l, l.Lost}
+			return losable{plain{l}, l, flawed}
 		},
 	}, {
 		name: "unfenced-write", summary: "a deposed leader's write lands (Vespa issue 4532)",
 		property: history.Resource, adjust: func(r *recipes.Recipe) { r.Workload = "counter" },
 		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
 			if flawed {
-				return losable{l, l.Lost}
+				return losable{plain{l}, l, false}
 			}
 			return l
 		},
@@ -31,8 +28,14 @@ func unheeded() []entry {
 
 // losable has a lost signal, but no token.
 type losable struct {
-	recipes.Lock
-	lost func() recipes.Signal
+	plain
+	inner  *queue.Lock
+	silent bool
 }
 
-func (l losable) Lost() recipes.Signal { return l.lost() }
+func (l losable) Lost() recipes.Signal {
+	if l.silent {
+		return &recipes.Latch{}
+	}
+	return l.inner.Lost()
+}

@@ -43,9 +43,9 @@ type entry struct {
 	property      history.Property
 	// adjust changes what the recipe promises or needs.
 	adjust func(*recipes.Recipe)
-	// change edits the steps of a handle's lock. Most entries need nothing else.
+	// change edits the steps, which all handles share. Most entries need nothing else.
 	change func(s *queue.Steps, flawed bool)
-	// wrap, if set, makes the recipe's lock from that.
+	// wrap, if set, makes the recipe's lock from a handle with steps of its own.
 	wrap func(l *queue.Lock, flawed bool) recipes.Lock
 }
 
@@ -63,13 +63,13 @@ func (e entry) recipe(flawed bool) recipes.Recipe {
 	if e.adjust != nil {
 		e.adjust(&r)
 	}
+	steps := queue.Careful()
+	if e.change != nil {
+		e.change(steps, flawed)
+	}
 	r.New = func(c recipes.Client, path string) (recipes.Lock, error) {
-		steps := queue.Careful()
-		if e.change != nil {
-			e.change(steps, flawed)
-		}
 		if e.wrap != nil {
-			return e.wrap(steps.New(c, path), flawed), nil
+			return e.wrap(new(*steps).New(c, path), flawed), nil
 		}
 		return plain{steps.New(c, path)}, nil
 	}

@@ -56,6 +56,9 @@ func Plan(plan ...faults.Fault) Option {
 	}
 }
 
+// MaxFaults bounds the faults in each behaviour of [Explore], which is otherwise 1.
+func MaxFaults(n int) Option { return func(s *setup) { s.MaxFaults = n } }
+
 // Beside deals other recipes to the clients in turn, all on the same path.
 func Beside(others ...recipes.Recipe) Option {
 	return func(s *setup) {

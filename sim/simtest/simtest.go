@@ -1,8 +1,9 @@
-// Package simtest checks a lock from go test, on the simulated ensemble:
+// Package simtest checks a lock from go test, on the simulated ensemble or in every interleaving:
 //
-//	func TestLock(t *testing.T) { simtest.Check(t, mylock.Recipe()) }
+//	func TestLock(t *testing.T)  { simtest.Check(t, mylock.Recipe()) }
+//	func TestProof(t *testing.T) { simtest.Explore(t, mylock.Recipe()) }
 //
-// The cases are drawn by [rapid], so its flags, such as -rapid.checks and
+// The cases of Check are drawn by [rapid], so its flags, such as -rapid.checks and
 // -rapid.seed, and its failure files under testdata/rapid work as usual.
 package simtest
 

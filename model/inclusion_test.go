@@ -1,0 +1,262 @@
+package model
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// glimpse is one thing that a client sees or does, without the names that differ between engines.
+type glimpse struct {
+	kind  scenario.StepKind
+	op    znode.Op
+	err   znode.Code
+	event znode.EventType
+	deed  string
+}
+
+var deedNames = map[workload.MarkKind]string{
+	workload.Acquiring: "acquire invoke", workload.Acquired: "acquire ok", workload.AcquireFailed: "acquire fail",
+	workload.Releasing: "release invoke", workload.Released: "release ok", workload.ReleaseFailed: "release info",
+	workload.Lost: "lost info",
+}
+
+// behaviour is a simulated run up to its quiet phase: what each client saw, and who changed the tree how.
+type behaviour struct {
+	sights [][]glimpse
+	writes []treeChange
+}
+
+type treeChange struct {
+	client int // from 0
+	op     znode.Op
+}
+
+func behaviourOf(run *scenario.Run) behaviour {
+	b := behaviour{sights: make([][]glimpse, run.Scenario.Clients)}
+	owners, nodes := map[znode.SessionID]int{}, map[string]znode.SessionID{}
+	for _, s := range run.Steps {
+		see := func(g glimpse) { b.sights[s.Client-1] = append(b.sights[s.Client-1], g) }
+		switch s.Kind {
+		case scenario.Quiet:
+			return b
+		case scenario.Reply:
+			see(glimpse{kind: s.Kind, op: s.Call.Op, err: s.Outcome.Err})
+		case scenario.Event:
+			see(glimpse{kind: s.Kind, event: s.Event.Type})
+		case scenario.Connected, scenario.Disconnected, scenario.Expired, scenario.Crash:
+			see(glimpse{kind: s.Kind})
+		case scenario.Did:
+			if f := s.Deed.F; f == history.Acquire || f == history.Release || f == history.Lost {
+				see(glimpse{deed: string(f) + " " + s.Deed.Type})
+			}
+		case scenario.Serve:
+			b.noteServe(&s, owners, nodes)
+		default:
+		}
+	}
+	return b
+}
+
+func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, nodes map[string]znode.SessionID) {
+	switch op := s.Call.Op; {
+	case op == znode.CreateSession:
+		owners[s.Session] = s.Client - 1
+	case op == znode.CloseSession:
+		before := len(nodes)
+		for path, owner := range nodes {
+			if owner == s.Session {
+				delete(nodes, path)
+			}
+		}
+		if len(nodes) < before {
+			b.writes = append(b.writes, treeChange{owners[s.Session], op})
+		}
+	case op.IsWrite() && s.Outcome.Err == znode.OK:
+		if delete(nodes, s.Call.Path); s.Call.Ephemeral() {
+			nodes[s.Outcome.Path] = s.Session
+		}
+		b.writes = append(b.writes, treeChange{s.Client - 1, op})
+	}
+}
+
+// place is a local, and how much of its client's behaviour it has matched.
+type place struct {
+	*local
+	matched int
+}
+
+// follower walks the model's own moves along one behaviour.
+type follower struct {
+	*search
+	behaviour
+}
+
+// step is where a move takes a place, if the client saw just that.
+func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
+	var glimpses []glimpse
+	switch in := m.input; {
+	case m.action == die:
+		glimpses = append(glimpses, glimpse{kind: scenario.Crash})
+	case in == nil || in.kind == client.TimerFired || in.kind == client.Start:
+	case in.kind == client.Replied:
+		glimpses = append(glimpses, glimpse{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
+	default:
+		glimpses = append(glimpses, glimpse{kind: stage.InputSteps[in.kind], event: in.event.Type})
+	}
+	for k := 0; m.outcome != nil && k < len(m.outcome.marks); k++ {
+		if deed, told := deedNames[m.outcome.marks[k].Kind]; told {
+			glimpses = append(glimpses, glimpse{deed: deed})
+		}
+	}
+	rest := f.sights[i][from.matched:]
+	return place{m.to, from.matched + len(glimpses)}, len(glimpses) <= len(rest) && slices.Equal(glimpses, rest[:len(glimpses)])
+}
+
+func (f *follower) closure(i int, places []place, w *world) []place {
+	for k := 0; k < len(places); k++ {
+		f.tables[i].eachMove(places[k].local, setting{w.tree, w.owned(i)}, true, func(m *move) {
+			if to, ok := f.step(i, places[k], m); ok && !slices.Contains(places, to) {
+				places = append(places, to)
+			}
+		})
+	}
+	return places
+}
+
+// follows reports whether the model can make the changes from the done'th on, and show each client all that it saw.
+func (f *follower) follows(w world, places [][]place, done int) bool {
+	whole := true
+	for i := range places {
+		places[i] = f.closure(i, slices.Clone(places[i]), &w)
+		whole = whole && slices.ContainsFunc(places[i], func(p place) bool { return p.matched == len(f.sights[i]) })
+	}
+	if done == len(f.writes) {
+		return whole
+	}
+	for _, option := range f.options(&w, places, f.writes[done]) {
+		f.share(option.effect)
+		next := make([][]place, len(places))
+		for i := range places {
+			for _, p := range places[i] {
+				next[i] = append(next[i], place{f.tables[i].heard(p.local, option.effect.change), p.matched})
+			}
+		}
+		next[option.owner.client] = option.after
+		if f.follows(w.with(option.effect, option.owner), next, done+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// option is one way for a client to make a change.
+type option struct {
+	effect *effect
+	owner  claim
+	after  []place
+}
+
+func (f *follower) options(w *world, places [][]place, c treeChange) (options []option) {
+	t := f.tables[c.client]
+	add := func(e *effect, owner claim, to place) {
+		if i := slices.IndexFunc(options, func(o option) bool { return o.effect == e && o.owner == owner }); i >= 0 {
+			options[i].after = append(options[i].after, to)
+		} else {
+			options = append(options, option{e, owner, []place{to}})
+		}
+	}
+	for _, p := range places[c.client] {
+		one := &view{set: t.set([]member{memberOf(p.local, 0)}), setting: setting{w.tree, w.owned(c.client)}}
+		t.eachDeed(one, w.store, func(key deedKey, e *effect, _ member, m move) {
+			if key.call.request.Op == c.op {
+				add(e, claim{client: c.client, session: key.session, task: key.call.task}, place{m.to, p.matched})
+			}
+		})
+		for session := ordinal(1); c.op == znode.CloseSession && session <= p.session; session++ {
+			if nodes := w.nodesOf(c.client, session); len(nodes) > 0 {
+				e := f.removal(w.tree, nodes)
+				t.eachEnding(one.set, session, e.changes, func(_ member, m move) { add(e, claim{client: c.client}, place{m.to, p.matched}) })
+			}
+		}
+	}
+	return options
+}
+
+// unbounded is the model of a scenario with every bound lifted, and nothing assumed of the recipe.
+func unbounded(t *testing.T, s searchtest.Search) *search {
+	s.Faults, s.Property = nil, history.Panic
+	e, err := New(s.Scenario, s.Catalog())
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &checker{Exploration: e, guard: &escape.Guard{}, limits: &limits{}}
+	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists}})
+	m := c.newSearch(rules{
+		allowed: e.allowed, property: history.Herd, options: true, maxSteps: math.MaxInt, strikes: math.MaxUint8, retries: math.MaxUint8,
+	})
+	for _, table := range m.distinct {
+		table.starts = table.start()
+		t.Cleanup(table.pool.Close)
+	}
+	return m
+}
+
+func (s *search) allows(b behaviour) bool {
+	f := &follower{s, b}
+	places := make([][]place, len(s.tables))
+	for i, table := range s.tables {
+		places[i] = []place{{table.starts[0][0].to, 0}}
+	}
+	return f.follows(world{tree: s.tree(znode.Empty(), 0)}, places, 0)
+}
+
+func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
+	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo", "curator-mutex", "curator-rwlock"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := searchtest.Of(name, "", "")
+			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
+			m, disturbed := unbounded(t, s), 0
+			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
+				b := behaviourOf(s.Whole(t).Run)
+				if !m.allows(b) {
+					t.Errorf("seed %d is not in the model", s.Seed)
+				}
+				if slices.Contains(slices.Concat(b.sights...), glimpse{kind: scenario.Disconnected}) {
+					disturbed++
+				}
+			}
+			if disturbed < 20 {
+				t.Errorf("only %d runs lost a connection", disturbed)
+			}
+		})
+	}
+}
+
+func TestTheModelLacksWhatCannotHappen(t *testing.T) {
+	s := searchtest.Of("textbook", "none", "")
+	s.Rounds, s.Seeds = 1, 1
+	b := behaviourOf(s.Whole(t).Run)
+	m := unbounded(t, s)
+	if !m.allows(b) {
+		t.Fatal("the run itself is not in the model")
+	}
+	// The second in the queue cannot release before the first.
+	first := slices.IndexFunc(b.writes, func(c treeChange) bool { return c.op == znode.Delete })
+	second := first + 1 + slices.IndexFunc(b.writes[first+1:], func(c treeChange) bool { return c.op == znode.Delete })
+	b.writes[first], b.writes[second] = b.writes[second], b.writes[first]
+	if m.allows(b) {
+		t.Error("releases out of order are in the model")
+	}
+}

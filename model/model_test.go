@@ -1,0 +1,350 @@
+package model_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/model"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/zoo"
+	"github.com/zksim/zksim/reports"
+)
+
+func bounded(name, kinds string, clients, maxFaults int, own ...recipes.Recipe) searchtest.Search {
+	s := searchtest.Of(name, kinds, "", own...)
+	s.Clients, s.Rounds, s.MaxFaults = clients, 1, maxFaults
+	return s
+}
+
+func exploreWith(ctx context.Context, t *testing.T, s searchtest.Search, unreduced bool) *scenario.Result {
+	t.Helper()
+	exploration, err := model.New(s.Scenario, s.Catalog())
+	if err != nil {
+		t.Fatal(err)
+	}
+	exploration.Unreduced = unreduced
+	result, err := exploration.Run(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func mustProve(t *testing.T, s searchtest.Search) *scenario.Explored {
+	t.Helper()
+	result := exploreWith(t.Context(), t, s, false)
+	if result.Verdict != history.Pass {
+		t.Fatal(reports.Text(result, ""))
+	}
+	return result.Explored
+}
+
+// mustRefute also has the full simulated ensemble play the counterexample.
+func mustRefute(t *testing.T, s searchtest.Search, property history.Property, phrases ...string) *scenario.Result {
+	t.Helper()
+	result := exploreWith(t.Context(), t, s, false)
+	text := reports.Text(result, "")
+	if result.Verdict != history.Fail || result.Run.Property != property ||
+		slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(text, phrase) }) {
+		t.Fatalf("want a failure of %s with %q, got\n%s", property, phrases, text)
+	}
+	if again := s.Replay(t, result.Run, func(*scenario.Counterexample) {}); again.Verdict != history.Fail {
+		t.Errorf("in the simulator: %s", again.Reason)
+	}
+	return result
+}
+
+func TestReductionsKeepTheVerdict(t *testing.T) {
+	for _, recipe := range slices.Concat(locks.All(), zoo.All()) {
+		t.Run(recipe.Name, func(t *testing.T) {
+			t.Parallel()
+			searches := []searchtest.Search{bounded(recipe.Name, "none", 2, 0), bounded(recipe.Name, "expire,drop,crash-client", 1, 1)}
+			if recipe.Profile == recipes.Curator {
+				// Step by step, an interrupted call and its clean-up thread take too long for a test.
+				recipe.Cancellable = false
+			}
+			if !recipe.Timed {
+				searches = append(searches, bounded(recipe.Name, "expire,drop,crash-client", 2, 1))
+			}
+			for _, s := range searches {
+				s.Own = []recipes.Recipe{recipe}
+				reduced, plain := exploreWith(t.Context(), t, s, false), exploreWith(t.Context(), t, s, true)
+				if reduced.Verdict != plain.Verdict || reduced.Verdict == history.Inconclusive {
+					t.Errorf("reduced:\n%s\nunreduced:\n%s", reports.Text(reduced, ""), reports.Text(plain, ""))
+				}
+			}
+		})
+	}
+}
+
+func TestTheZoo(t *testing.T) {
+	for _, bug := range zoo.Bugs() {
+		t.Run(bug.Flawed.Name, func(t *testing.T) {
+			t.Parallel()
+			s := bounded(bug.Flawed.Name, "", 3, 1)
+			if s.Property = bug.Property; slices.Contains(bug.Flawed.Faults, faults.SequenceLimit) {
+				if _, err := model.New(s.Scenario, s.Catalog()); err == nil {
+					t.Error("a fault that is not modelled is accepted")
+				}
+				return
+			}
+			mustRefute(t, s, bug.Property)
+			mustProve(t, bounded(bug.Fixed.Name, "expire,drop", 2, 1))
+		})
+	}
+}
+
+func TestCuratorsDoubleHold(t *testing.T) {
+	s := bounded("curator-mutex", "", 3, 1)
+	s.Property = history.Exclusion
+	mustRefute(t, s, history.Exclusion, "opens a new session while its old one lives on")
+}
+
+func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {
+	s := bounded("tutorial", "expire", 2, 1)
+	s.Property = history.Exclusion
+	mustProve(t, s)
+	s.Clients = 3
+	if size := mustRefute(t, s, history.Exclusion, "session expires").Run.Size(); size.Faults != 1 {
+		t.Errorf("got %+v", size)
+	}
+	s.Clients, s.Rounds = 2, 2
+	if size := mustRefute(t, s, history.Exclusion).Run.Size(); size.Faults != 0 {
+		t.Errorf("got %+v", size)
+	}
+}
+
+func TestFencedIsProved(t *testing.T) {
+	for _, workload := range []string{"hold", "counter", "tickets"} {
+		s := bounded("fenced", "", 3, 1)
+		s.Workload = workload
+		if explored := mustProve(t, s); explored.StaleOverlaps == 0 || !slices.Contains(explored.Reductions, "checkpoints") {
+			t.Errorf("%s: got %+v", workload, explored)
+		}
+	}
+	mustProve(t, bounded("fenced", "", 2, 2))
+}
+
+func TestStateCountsStayPut(t *testing.T) {
+	for clients, want := range map[int]int64{3: 1, 5: 1} {
+		explored := mustProve(t, bounded("textbook", "expire", clients, 1))
+		if explored.States != want || !slices.Contains(explored.Reductions, "symmetry") {
+			t.Errorf("%d clients: got %+v, want %d states", clients, explored, want)
+		}
+	}
+}
+
+func TestTheRegistryConvergesOnceRepaired(t *testing.T) {
+	s := bounded("tutorial", "expire", 2, 1)
+	s.Workload, s.Property = "registry", history.Progress
+	mustRefute(t, s, history.Progress, "never converges")
+	s.Workload = "registry-repaired"
+	mustProve(t, s)
+}
+
+// sketch is a queue lock whose node names and waiting are given by the test.
+type sketch struct {
+	c    recipes.Client
+	node string
+	*plan
+}
+
+type plan struct {
+	prefix func(recipes.Client) string
+	key    func(name string) string
+	wait   func(l *sketch, ahead string) error
+	// checkpoint says that the loop has one. hidden adds a local that it does not name.
+	checkpoint, hidden bool
+}
+
+func number(name string) string { return name[len(name)-10:] }
+
+func watchAhead(l *sketch, ahead string) error {
+	_, _, watch, err := l.c.GetW(ahead)
+	if err == nil {
+		recipes.Await(l.c, watch)
+	}
+	return nil
+}
+
+func (p plan) recipe() recipes.Recipe {
+	if p.prefix == nil {
+		p.prefix, p.key = func(recipes.Client) string { return "n-" }, number
+	}
+	return recipes.Recipe{Name: "sketch", Profile: recipes.Java, New: func(c recipes.Client, path string) (recipes.Lock, error) {
+		if _, err := c.Create(path, nil, zk.FlagPersistent); err != nil && !errors.Is(err, zk.ErrNodeExists) {
+			return nil, err
+		}
+		return &sketch{c: c, plan: &p}, nil
+	}}
+}
+
+func (l *sketch) Acquire(recipes.Limit) (err error) {
+	if l.node, err = l.c.Create("/locks/"+l.prefix(l.c)+"-", nil, zk.FlagEphemeralSequential); err != nil {
+		return err
+	}
+	for laps := 0; ; laps++ {
+		if l.checkpoint {
+			l.c.Checkpoint()
+		}
+		if l.hidden && laps == 1 {
+			_ = l.c.Sync("/")
+		}
+		names, _, err := l.c.Children("/locks")
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(names, func(a, b string) int { return strings.Compare(l.key(a), l.key(b)) })
+		at := slices.Index(names, strings.TrimPrefix(l.node, "/locks/"))
+		if at <= 0 || l.hidden && laps == 2 {
+			return nil
+		}
+		if err := l.wait(l, "/locks/"+names[at-1]); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *sketch) Release() error { return l.c.Delete(l.node, -1) }
+
+func TestSymmetryTurnsItselfOff(t *testing.T) {
+	if explored := mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: watchAhead}.recipe())); !slices.Contains(explored.Reductions, "symmetry") {
+		t.Errorf("got %v", explored.Reductions)
+	}
+	for name, prefix := range map[string]func(recipes.Client) string{
+		"GUID":       func(c recipes.Client) string { return c.GUID() },
+		"session id": func(c recipes.Client) string { return fmt.Sprint(c.SessionID()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			byName := plan{prefix: prefix, key: func(name string) string { return name }, wait: watchAhead}
+			mustRefute(t, bounded("sketch", "none", 2, 0, byName.recipe()), history.Exclusion)
+			byName.key = number
+			if explored := mustProve(t, bounded("sketch", "none", 2, 0, byName.recipe())); slices.Contains(explored.Reductions, "symmetry") {
+				t.Error("clients that can tell themselves apart are taken to be alike")
+			}
+		})
+	}
+}
+
+func poll(l *sketch, _ string) error {
+	l.c.Sleep(time.Second)
+	return nil
+}
+
+func TestPolling(t *testing.T) {
+	result := exploreWith(t.Context(), t, bounded("sketch", "none", 2, 0, plan{wait: poll}.recipe()), false)
+	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "past the bound") {
+		t.Errorf("with no checkpoint: %s", reports.Text(result, ""))
+	}
+	mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: poll, checkpoint: true}.recipe()))
+}
+
+// A checkpoint that leaves out a live local would hide the lock's third lap.
+func TestAFalseCheckpointIsNotBelieved(t *testing.T) {
+	s := bounded("sketch", "none", 2, 0, plan{wait: poll, checkpoint: true, hidden: true}.recipe())
+	mustRefute(t, s, history.Exclusion)
+}
+
+func TestLivelock(t *testing.T) {
+	last := func(name string) string { return fmt.Sprint(9 - int(name[len(name)-1]-'0')) }
+	prefix := func(recipes.Client) string { return "n" }
+	spin := func(l *sketch, _ string) error {
+		for {
+			l.c.Sleep(time.Second)
+		}
+	}
+	for name, p := range map[string]plan{
+		"a cycle":        {prefix: prefix, key: number, checkpoint: true, wait: poll},
+		"the step bound": {prefix: prefix, key: number, wait: poll},
+		"sleep for ever": {prefix: prefix, key: last, wait: spin},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// A dropped connection leaves a node that the others poll for ever.
+			s := bounded("sketch", "drop", 2, 1, p.recipe())
+			s.Property = history.Progress
+			mustRefute(t, s, history.Progress, "keeps trying")
+		})
+	}
+}
+
+func TestALockThatPollsItsDeadlineIsSeenToGiveUp(t *testing.T) {
+	recipe := plan{wait: watchAhead}.recipe()
+	build := recipe.New
+	recipe.Timed, recipe.New = true, func(c recipes.Client, path string) (recipes.Lock, error) {
+		lock, err := build(c, path)
+		return lateLooker{lock}, err
+	}
+	mustRefute(t, bounded("sketch", "none", 2, 0, recipe), history.Orphan, "timed out")
+}
+
+// lateLooker never waits on its limit, and keeps the node if that has run out.
+type lateLooker struct{ recipes.Lock }
+
+func (l lateLooker) Acquire(limit recipes.Limit) error {
+	if err := l.Lock.Acquire(recipes.Limit{}); err != nil {
+		return err
+	}
+	return limit.Err()
+}
+
+func TestFairnessAndFencing(t *testing.T) {
+	backwards := plan{prefix: func(recipes.Client) string { return "n" }, wait: watchAhead,
+		key: func(name string) string { return fmt.Sprint(9 - int(name[len(name)-1]-'0')) }}.recipe()
+	backwards.Fair = true
+	s := bounded("sketch", "none", 2, 0, backwards)
+	s.Property = history.Fairness
+	mustRefute(t, s, history.Fairness)
+
+	recipe := plan{wait: watchAhead}.recipe()
+	build := recipe.New
+	recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) {
+		lock, err := build(c, path)
+		return sameToken{lock}, err
+	}
+	mustRefute(t, bounded("sketch", "none", 2, 0, recipe), history.Fencing)
+}
+
+type sameToken struct{ recipes.Lock }
+
+func (sameToken) Token() int64 { return 7 }
+
+func TestLimitsAreNeverAPass(t *testing.T) {
+	for reason, change := range map[string]func(*scenario.Scenario){
+		"time limit":   func(s *scenario.Scenario) { s.Timeout = time.Millisecond },
+		"memory limit": func(s *scenario.Scenario) { s.MaxMemory = 1 },
+	} {
+		s := bounded("fenced", "", 6, 4)
+		change(&s.Scenario)
+		if result := exploreWith(t.Context(), t, s, false); result.Verdict != history.Inconclusive ||
+			!strings.Contains(result.Reason, reason) || !strings.Contains(result.Reason, "at depth") {
+			t.Errorf("%s: %s", reason, reports.Text(result, ""))
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if result := exploreWith(ctx, t, bounded("fenced", "", 6, 4), false); !strings.Contains(result.Reason, "interrupted") {
+		t.Errorf("got %s", reports.Text(result, ""))
+	}
+}
+
+func TestWorkersDoNotChangeTheResult(t *testing.T) {
+	s := bounded("kazoo", "", 3, 1)
+	s.Workers = 1
+	one := reports.Text(exploreWith(t.Context(), t, s, false), "")
+	s.Workers = 4
+	if four := reports.Text(exploreWith(t.Context(), t, s, false), ""); four != one {
+		t.Errorf("one worker:\n%s\nfour:\n%s", one, four)
+	}
+}

@@ -1,0 +1,81 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+func (c *checker) report(states, depth int) {
+	if c.Progress != nil {
+		c.Progress(c.earlierStates+int64(states), depth)
+	}
+}
+
+// doubt says why a search that found no failure is not a proof, or is empty.
+func (s *search) doubt() string {
+	switch {
+	case s.result.overlong || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.overlong }):
+		return fmt.Sprintf("a client can go on past the bound of %d steps, though it does not when treated fairly; "+
+			"a loop that polls needs a Checkpoint", s.maxSteps)
+	case s.result.unconfirmed > 0:
+		return "some behaviours looked like a failure, but were not one when played out"
+	}
+	var seen stage.Evidence
+	for _, t := range s.distinct {
+		seen |= t.evidence
+	}
+	if doubt := s.cast.Doubt(seen, false); doubt != "" {
+		return doubt
+	}
+	for f, kind := range faultNames {
+		if s.budget == s.mostFaults() && s.budget > 0 && slices.Contains(s.cast.Allowed().Named(), kind) && s.struck(fault(f)) == 0 {
+			return fmt.Sprintf("the fault %s never struck", kind)
+		}
+	}
+	return ""
+}
+
+func (s *search) struck(f fault) (moves int64) {
+	for _, t := range s.distinct {
+		moves += t.struck[f]
+	}
+	return moves
+}
+
+// describe puts what the search covered into the result.
+func (s *search) describe(result *scenario.Result) {
+	e := &scenario.Explored{
+		States: int64(len(s.seen)), Depth: s.depth, Complete: result.Explored.Complete, StaleOverlaps: s.result.staleOverlaps,
+	}
+	merges, sampled := 0, map[client.DrawKind]bool{}
+	for _, t := range s.distinct {
+		e.ClientStates += int64(t.locals.len())
+		merges += t.merges
+		for kind := range t.sampled {
+			sampled[kind] = true
+		}
+	}
+	result.Struck = map[faults.Kind]int64{}
+	for f, kind := range faultNames {
+		if s.allowed[f] {
+			e.Faults, result.Struck[kind] = append(e.Faults, kind), s.struck(fault(f))
+		}
+	}
+	add := func(list *[]string, name string, applies bool) {
+		if applies {
+			*list = append(*list, name)
+		}
+	}
+	add(&e.Reductions, "sets of client states", !s.unreduced)
+	add(&e.Reductions, "merged states", s.merging)
+	add(&e.Reductions, "symmetry", s.isSymmetric())
+	add(&e.Reductions, "checkpoints", merges > 0)
+	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled[client.DrawRandom])
+	add(&e.Sampled, "Now (no later, an hour later)", sampled[client.DrawClock])
+	result.Explored = e
+}

@@ -1,0 +1,63 @@
+package model
+
+import (
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zksim/zksim/internal/escape"
+)
+
+// eachTable does some work on each client's table, side by side.
+func (s *search) eachTable(work func(*table)) error {
+	var group errgroup.Group
+	if group.SetLimit(1); s.guard.Parallel() {
+		group.SetLimit(processors(s.cast.Workers))
+	}
+	for _, t := range s.distinct {
+		group.Go(func() error {
+			return s.guarded([]*table{t}, func(*escape.Watch) error {
+				t.limits.check()
+				work(t)
+				return nil
+			})
+		})
+	}
+	err := group.Wait()
+	if _, escaped := errors.AsType[*escape.Error](err); escaped {
+		return err
+	}
+	found := s.assumed
+	for _, t := range s.distinct {
+		found.Identity, found.Stats = found.Identity || t.found.Identity, found.Stats|t.found.Stats
+		found.ParentStats = found.ParentStats || t.found.ParentStats
+		found.falseCheckpoints = found.falseCheckpoints || t.found.falseCheckpoints
+	}
+	if found != s.assumed {
+		s.assume(found)
+		return errAssumption
+	}
+	return err
+}
+
+// guarded runs work, which may run the code of the tables' clients, under the watchdog.
+func (c *checker) guarded(tables []*table, work func(*escape.Watch) error) error {
+	return c.guard.Run(func(watch *escape.Watch) (err error) {
+		for _, t := range tables {
+			t.pool.Watchdog = watch
+			defer t.pool.Close()
+		}
+		defer func() {
+			switch reason := recover().(type) {
+			case nil:
+			case *limitError:
+				err = reason
+			case unrepeatable:
+				err = c.guard.Unrepeatable("a client, given the same replies,")
+			default:
+				panic(reason)
+			}
+		}()
+		return work(watch)
+	})
+}

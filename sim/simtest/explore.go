@@ -1,0 +1,32 @@
+package simtest
+
+import (
+	"testing"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/model"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
+)
+
+// Explore ends the test as failed unless the recipe is right in every interleaving
+// of 3 clients, 1 round and 1 fault, or of the bounds that the options give.
+// A pass logs what it covered.
+func Explore(t testing.TB, recipe recipes.Recipe, opts ...Option) {
+	t.Helper()
+	s := setup{scenario.Default(recipe.Name), []recipes.Recipe{recipe}}
+	s.Rounds = model.DefaultRounds
+	for _, opt := range opts {
+		opt(&s)
+	}
+	var result *scenario.Result
+	exploration, err := model.New(s.Scenario, s.catalog)
+	if err == nil {
+		result, err = exploration.Run(t.Context())
+	}
+	if err != nil || result.Verdict != history.Pass {
+		t.Fatalf("%s", describe(t, result, err))
+	}
+	t.Log(reports.Text(result, ""))
+}
