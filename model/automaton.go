@@ -15,15 +15,16 @@ import (
 // copied, but a process is a function of its inputs, so a state is named by the
 // inputs that lead to it, and the code runs again only to try a new one.
 type automaton struct {
-	cast *stage.Cast
+	cast   *stage.Cast
+	limits *limits
 	// id is the client whose session ids and GUIDs the code is given.
 	id      int
 	assumed assumptions
 	// found is what the code has turned out to need. The search starts over if
 	// that is not what it assumed.
 	found assumptions
-	// sampled has the kinds of draw whose values were not all tried.
-	sampled   map[client.DrawKind]bool
+	// sampled is set if some Rand had too many values to try.
+	sampled   bool
 	merges    int
 	evidence  stage.Evidence
 	pool      client.Pool
@@ -42,6 +43,13 @@ type assumptions struct {
 	client.Looks
 	// falseCheckpoints is set once two ways to one checkpoint have gone on differently.
 	falseCheckpoints bool
+	readsClock       bool
+}
+
+// add takes in what else has been found.
+func (a *assumptions) add(other assumptions) {
+	a.Identity, a.Stats, a.ParentStats = a.Identity || other.Identity, a.Stats|other.Stats, a.ParentStats || other.ParentStats
+	a.falseCheckpoints, a.readsClock = a.falseCheckpoints || other.falseCheckpoints, a.readsClock || other.readsClock
 }
 
 // signal is what a process can tell of an input.
@@ -137,8 +145,8 @@ type outcome struct {
 	next  *node
 	draws []int64
 	marks []workload.Mark
-	// unusual is set if the workload took one of its options, such as a timeout.
-	unusual bool
+	// options is the furthest that the workload went in this step.
+	options options
 	// opens is set if it asks for a new session.
 	opens bool
 	// polled has the indexes of the timers that it found not to have fired.
@@ -148,11 +156,11 @@ type outcome struct {
 	damaged bool
 }
 
-func newAutomaton(cast *stage.Cast, id int, assumed assumptions) *automaton {
+func (c *checker) newAutomaton(id int) *automaton {
 	return &automaton{
-		cast: cast, id: id, assumed: assumed, found: assumed, root: &node{},
-		sampled: map[client.DrawKind]bool{}, checkpoints: map[string]*node{},
-		constants: constants{first: map[reflect.Type][]sighting{}},
+		cast: c.cast, limits: c.limits, id: id, assumed: c.assumed, found: c.assumed, root: &node{},
+		checkpoints: map[string]*node{},
+		constants:   constants{first: map[reflect.Type][]sighting{}},
 	}
 }
 
@@ -169,6 +177,7 @@ func (a *automaton) feed(n *node, in *input) []*outcome {
 	}
 	var outcomes []*outcome
 	for choices, more := []int(nil), true; more; {
+		a.limits.check()
 		x := a.execute(n, in, choices)
 		outcomes = append(outcomes, x.outcome)
 		choices, more = nextChoices(x.choices, x.widths)
@@ -210,19 +219,20 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	return n
 }
 
-// call shares one description among equal calls. A rule is shared only if it is
-// a plain function, since two closures cannot be compared.
+// call shares one description among equal calls. A rule that is a closure cannot
+// be run apart from its process, so that recipe is taken to see the whole listing.
 func (a *automaton) call(c *client.Call) *call {
+	rule, own := c.Rule, c.Own
+	if rule != nil && !plainFunction(reflect.ValueOf(rule).Pointer()) {
+		rule, own = nil, ""
+	}
 	e := encoder{key: a.scratch[:0]}
 	e.value(reflect.ValueOf(&c.Request).Elem())
-	e.value(reflect.ValueOf(c.Rule))
+	e.value(reflect.ValueOf(rule))
 	e.number(uint64(c.Caller.Task))
-	e.text(c.Own)
-	if e.opaque {
-		e.number(uint64(a.calls.len()))
-	}
+	e.text(own)
 	a.scratch = e.key
-	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Task, c.Rule, c.Own} })
+	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Task, rule, own} })
 }
 
 // interned gives each distinct key one value, numbered from 0.

@@ -46,7 +46,7 @@ func (c *cluster) Interfere(request znode.Request, session znode.SessionID) (dir
 		c.tree = znode.Empty()
 	}
 	answer := director.Answer{Call: &znode.Call{Request: request, Session: session}}
-	stamp := znode.Stamp{Session: session, Zxid: c.zxid, Committed: c.zxid - 1}
+	stamp := stampAfter(c.zxid-1, session)
 	c.tree, answer.Call.Reply, answer.Changes = c.tree.Write(&request, stamp, nil)
 	for _, conn := range c.conns {
 		for i := 0; i < len(answer.Changes) && !conn.closed; i++ {

@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/faults"
@@ -59,8 +60,8 @@ type actor struct {
 	// zxids are those of the replies that are on their way, and seen is that of the last to arrive.
 	zxids []znode.Zxid
 	seen  znode.Zxid
-	// limbo is the step that would commit the write that a broken connection left behind.
-	limbo scenario.Step
+	// limbo has the steps that would commit the writes that broken connections left behind.
+	limbo []scenario.Step
 }
 
 func (p *player) follow(step scenario.Step) error {
@@ -137,8 +138,10 @@ func (p *player) act(id int, m move) error {
 		c := p.stage.Process(id).Calls()[i]
 		return serving(&c.Request, c.Caller.Call)
 	}
-	if m.lingers > 0 {
-		a.limbo = servingCall(int(m.lingers) - 1)
+	for i, left := len(a.zxids), m.stranded; left > 0; i++ {
+		if step := servingCall(i); step.Call.Op.IsWrite() {
+			a.limbo, left = append(a.limbo, step), left-1
+		}
 	}
 	switch m.action {
 	case serve:
@@ -146,7 +149,12 @@ func (p *player) act(id int, m move) error {
 		a.zxids = append(a.zxids, p.cluster.zxid)
 		return err
 	case commitLimbo:
-		return p.follow(a.limbo)
+		i := slices.IndexFunc(a.limbo, func(step scenario.Step) bool {
+			return ordinalOf(step.Session) == m.late.session && step.Call.Equal(&m.late.call.request)
+		})
+		step := a.limbo[i]
+		a.limbo = slices.Delete(a.limbo, i, i+1)
+		return p.follow(step)
 	case open:
 		a.conn, a.session = a.conn+1, sessionID(id, m.to.session)
 		return p.follow(serving(&znode.Request{Op: znode.CreateSession}, 0))

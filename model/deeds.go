@@ -65,12 +65,12 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 				f(key, a.effect, from, move{to: t.local(s), action: serve})
 			}
 		}
-		if l.limbo != nil && l.broken == 0 {
-			if a := t.ask(l.limbo, l.limboSession, v.tree); a.effect != nil {
+		for late := l.limbo; late != nil && l.broken == 0; late = late.rest {
+			if a := t.ask(late.call, late.session, v.tree); a.effect != nil {
 				s := t.hear(l.situation, a.effect.changes)
-				key := deedKey{call: l.limbo, session: l.limboSession, releases: l.node.isReleasing(), pastToken: s.pastToken}
-				s.limbo, s.limboSession, s.pastToken = nil, 0, 0
-				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo})
+				key := deedKey{call: late.call, session: late.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
+				s.limbo, s.pastToken = t.dropLimbo(s.limbo, late.session, late), 0
+				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo, late: late})
 			}
 		}
 		if i := l.accessTimer(); i >= 0 && l.failing == 0 && !t.halted(l) {

@@ -31,7 +31,7 @@ type execution struct {
 	process *client.Process
 	// known are the remaining draws of the known step that is being repeated.
 	known []int64
-	// guids counts the GUID draws, and clock is the last reading of the time.
+	// guids counts the GUID draws, and clock is the least that the time can be.
 	guids int
 	clock time.Duration
 
@@ -75,9 +75,7 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	}
 	x.outcome.store, x.outcome.next = x.data, x.arrive(n, in)
 
-	looks, found := x.process.Looks, &a.found
-	found.Identity, found.Stats = found.Identity || looks.Identity, found.Stats|looks.Stats
-	found.ParentStats = found.ParentStats || looks.ParentStats
+	a.found.add(assumptions{Looks: x.process.Looks})
 	result, x.outcome = *x, nil
 	x.process.Stop()
 	return result
@@ -113,7 +111,10 @@ func (x *execution) give(in *input) {
 	case client.Replied:
 		given.ID = x.process.Calls()[0].Caller.Call
 	case client.TimerFired:
-		given.ID = x.process.Timers()[in.timer].ID
+		timer := x.process.Timers()[in.timer]
+		if given.ID = timer.ID; x.assumed.readsClock {
+			x.clock += min(max(timer.Duration, 0), time.Hour)
+		}
 	case client.Connected:
 		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout
 	default:
@@ -246,10 +247,10 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 	case kind == client.DrawGUID:
 		width, valueOf = 1, func(int) int64 { return int64(x.id)<<20 | int64(x.guids) }
 	case kind == client.DrawClock:
-		x.sampled[kind] = true
+		x.found.readsClock = true
 		width, valueOf = 2, func(choice int) int64 { return int64(x.clock + time.Duration(choice)*time.Hour) }
 	case kind == client.DrawRandom && n > mostValues:
-		x.sampled[kind] = true
+		x.sampled = true
 		width, valueOf = 3, func(choice int) int64 { return (n - 1) / 2 * int64(choice) }
 	case kind == client.DrawThread:
 		width = int(n)
@@ -261,7 +262,11 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 	x.widths = append(x.widths, width)
 	value := valueOf(x.choices[i])
 	x.outcome.draws = append(x.outcome.draws, value)
-	x.outcome.unusual = x.outcome.unusual || kind >= client.DrawLimit && value != 0
+	if kind == client.DrawLimit && value == n-1 && x.cast.Recipe(x.id).Cancellable {
+		x.outcome.options = cancellations
+	} else if kind >= client.DrawLimit && value != 0 {
+		x.outcome.options = max(x.outcome.options, timeouts)
+	}
 	if kind == client.DrawLimit && x.cast.Threads == 1 {
 		x.done.patience = value + 1
 	} else if kind >= client.DrawLimit {

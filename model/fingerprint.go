@@ -28,18 +28,34 @@ func checkpointPlace() (place uintptr, direct bool) {
 }
 
 // encoder writes values so that two encodings are equal only if the values are,
-// down to which of their pointers are the same.
+// down to which of them share memory.
 type encoder struct {
-	key      []byte
-	pointers []pointer
-	opaque   bool
+	key    []byte
+	spans  []span
+	opaque bool
 	// constants, if set, knows the values that outlive an execution.
 	constants *constants
 }
 
-type pointer struct {
-	address uintptr
-	to      reflect.Type
+// span is the memory behind a pointer or a slice.
+type span struct {
+	start, size uintptr
+	of          reflect.Type
+}
+
+// locate writes how a span overlaps those before it, and reports whether it is one of them.
+func (e *encoder) locate(s span) (known bool) {
+	for i, earlier := range e.spans {
+		if s.start < earlier.start+earlier.size && earlier.start < s.start+s.size {
+			e.number(uint64(i + 1))
+			e.number(uint64(s.start - earlier.start))
+			known = known || s == earlier
+		}
+	}
+	if e.number(0); !known {
+		e.spans = append(e.spans, s)
+	}
+	return known
 }
 
 func (e *encoder) number(n uint64) { e.key = binary.AppendUvarint(e.key, n) }
@@ -78,6 +94,10 @@ func (e *encoder) value(v reflect.Value) {
 			e.value(v.Field(i))
 		}
 	case kind == reflect.Slice || kind == reflect.Array:
+		// The engine never tells a nil slice from an empty one, or shares one's memory.
+		if element := v.Type().Elem(); kind == reflect.Slice && !isEngines(element) && e.present(v) {
+			e.locate(span{v.Pointer(), uintptr(v.Cap()) * element.Size(), v.Type()})
+		}
 		e.number(uint64(v.Len()))
 		for i := range v.Len() {
 			e.value(v.Index(i))
@@ -95,19 +115,12 @@ func (e *encoder) reference(v reflect.Value) {
 		e.text(v.Elem().Type().String())
 		e.value(v.Elem())
 	case reflect.Pointer:
-		p := pointer{v.Pointer(), v.Type()}
-		for i, seen := range e.pointers {
-			if seen == p {
-				e.number(uint64(i + 1))
-				return
-			}
-		}
-		e.number(0)
-		e.pointers = append(e.pointers, p)
-		if e.constants.has(v) {
+		switch {
+		case e.locate(span{v.Pointer(), v.Type().Elem().Size(), v.Type()}):
+		case e.constants.has(v):
 			e.text("constant")
-			e.number(uint64(p.address))
-		} else {
+			e.number(uint64(v.Pointer()))
+		default:
 			e.text("")
 			e.value(v.Elem())
 		}
@@ -151,7 +164,12 @@ func (c *constants) has(pointer reflect.Value) bool {
 	return false
 }
 
-func isEngines(t reflect.Type) bool { return strings.Contains(t.PkgPath(), "/zksim/internal/") }
+func isEngines(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return strings.Contains(t.PkgPath(), "/zksim/internal/")
+}
 
 var fieldCache, functionCache sync.Map
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -90,6 +91,27 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 	}
 }
 
+// isBeyondBounds reports whether an outage fails more calls or acquires than the model says that it allows.
+func (b *behaviour) isBeyondBounds() bool {
+	for _, sights := range b.sights {
+		calls, acquires := 0, 0
+		for _, g := range sights {
+			switch {
+			case g.kind == scenario.Connected:
+				calls, acquires = 0, 0
+			case g.kind == scenario.Reply && !g.err.Answered():
+				calls++
+			case g.deed == "acquire invoke" && calls > 0:
+				acquires++
+			}
+			if calls > maxStrikes || acquires > 1 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // place is a local, and how much of its client's behaviour it has matched.
 type place struct {
 	*local
@@ -100,6 +122,8 @@ type place struct {
 type follower struct {
 	*search
 	behaviour
+	// furthest is how much each client has matched at the most, to say where a behaviour was lost.
+	furthest []int
 }
 
 // step is where a move takes a place, if the client saw just that.
@@ -124,10 +148,15 @@ func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
 }
 
 func (f *follower) closure(i int, places []place, w *world) []place {
+	known := map[place]bool{}
+	places = slices.DeleteFunc(places, func(p place) bool {
+		defer func() { known[p] = true }()
+		return known[p]
+	})
 	for k := 0; k < len(places); k++ {
 		f.tables[i].eachMove(places[k].local, setting{w.tree, w.owned(i)}, true, func(m *move) {
-			if to, ok := f.step(i, places[k], m); ok && !slices.Contains(places, to) {
-				places = append(places, to)
+			if to, ok := f.step(i, places[k], m); ok && !known[to] {
+				places, known[to] = append(places, to), true
 			}
 		})
 	}
@@ -139,12 +168,15 @@ func (f *follower) follows(w world, places [][]place, done int) bool {
 	whole := true
 	for i := range places {
 		places[i] = f.closure(i, slices.Clone(places[i]), &w)
+		for _, p := range places[i] {
+			f.furthest[i] = max(f.furthest[i], p.matched)
+		}
 		whole = whole && slices.ContainsFunc(places[i], func(p place) bool { return p.matched == len(f.sights[i]) })
 	}
 	if done == len(f.writes) {
 		return whole
 	}
-	for _, option := range f.options(&w, places, f.writes[done]) {
+	for _, option := range f.ways(&w, places, f.writes[done]) {
 		f.share(option.effect)
 		next := make([][]place, len(places))
 		for i := range places {
@@ -167,13 +199,13 @@ type option struct {
 	after  []place
 }
 
-func (f *follower) options(w *world, places [][]place, c treeChange) (options []option) {
+func (f *follower) ways(w *world, places [][]place, c treeChange) (ways []option) {
 	t := f.tables[c.client]
 	add := func(e *effect, owner claim, to place) {
-		if i := slices.IndexFunc(options, func(o option) bool { return o.effect == e && o.owner == owner }); i >= 0 {
-			options[i].after = append(options[i].after, to)
+		if i := slices.IndexFunc(ways, func(o option) bool { return o.effect == e && o.owner == owner }); i >= 0 {
+			ways[i].after = append(ways[i].after, to)
 		} else {
-			options = append(options, option{e, owner, []place{to}})
+			ways = append(ways, option{e, owner, []place{to}})
 		}
 	}
 	for _, p := range places[c.client] {
@@ -190,10 +222,10 @@ func (f *follower) options(w *world, places [][]place, c treeChange) (options []
 			}
 		}
 	}
-	return options
+	return ways
 }
 
-// unbounded is the model of a scenario with every bound lifted, and nothing assumed of the recipe.
+// unbounded is the model of a scenario with no bound on faults or steps, and nothing assumed of the recipe.
 func unbounded(t *testing.T, s searchtest.Search) *search {
 	s.Faults, s.Property = nil, history.Panic
 	e, err := New(s.Scenario, s.Catalog())
@@ -203,7 +235,7 @@ func unbounded(t *testing.T, s searchtest.Search) *search {
 	c := &checker{Exploration: e, guard: &escape.Guard{}, limits: &limits{}}
 	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists}})
 	m := c.newSearch(rules{
-		allowed: e.allowed, property: history.Herd, options: true, maxSteps: math.MaxInt, strikes: math.MaxUint8, retries: math.MaxUint8,
+		allowed: e.allowed, property: history.Herd, options: cancellations, maxSteps: math.MaxInt, strikes: maxStrikes, retries: 1,
 	})
 	for _, table := range m.distinct {
 		table.starts = table.start()
@@ -212,13 +244,20 @@ func unbounded(t *testing.T, s searchtest.Search) *search {
 	return m
 }
 
-func (s *search) allows(b behaviour) bool {
-	f := &follower{s, b}
+// lacks says where the model loses track of a behaviour, or is empty if it has it.
+func (s *search) lacks(b behaviour) (where string) {
+	f := &follower{s, b, make([]int, len(s.tables))}
 	places := make([][]place, len(s.tables))
 	for i, table := range s.tables {
 		places[i] = []place{{table.starts[0][0].to, 0}}
 	}
-	return f.follows(world{tree: s.tree(znode.Empty(), 0)}, places, 0)
+	if f.follows(world{tree: s.tree(znode.Empty(), 0)}, places, 0) {
+		return ""
+	}
+	for i, n := range f.furthest {
+		where += fmt.Sprintf("\nc%d: %v, and then not %v", i+1, b.sights[i][max(n-5, 0):n], b.sights[i][n:min(n+3, len(b.sights[i]))])
+	}
+	return where
 }
 
 func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
@@ -227,18 +266,22 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			t.Parallel()
 			s := searchtest.Of(name, "", "")
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
-			m, disturbed := unbounded(t, s), 0
+			m, disturbed, beyond := unbounded(t, s), 0, 0
 			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
 				b := behaviourOf(s.Whole(t).Run)
-				if !m.allows(b) {
-					t.Errorf("seed %d is not in the model", s.Seed)
+				if b.isBeyondBounds() {
+					beyond++
+					continue
+				}
+				if where := m.lacks(b); where != "" {
+					t.Errorf("seed %d is not in the model:%s", s.Seed, where)
 				}
 				if slices.Contains(slices.Concat(b.sights...), glimpse{kind: scenario.Disconnected}) {
 					disturbed++
 				}
 			}
-			if disturbed < 20 {
-				t.Errorf("only %d runs lost a connection", disturbed)
+			if disturbed < 50 || beyond > 15 {
+				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", disturbed, beyond)
 			}
 		})
 	}
@@ -249,14 +292,14 @@ func TestTheModelLacksWhatCannotHappen(t *testing.T) {
 	s.Rounds, s.Seeds = 1, 1
 	b := behaviourOf(s.Whole(t).Run)
 	m := unbounded(t, s)
-	if !m.allows(b) {
+	if m.lacks(b) != "" {
 		t.Fatal("the run itself is not in the model")
 	}
 	// The second in the queue cannot release before the first.
 	first := slices.IndexFunc(b.writes, func(c treeChange) bool { return c.op == znode.Delete })
 	second := first + 1 + slices.IndexFunc(b.writes[first+1:], func(c treeChange) bool { return c.op == znode.Delete })
 	b.writes[first], b.writes[second] = b.writes[second], b.writes[first]
-	if m.allows(b) {
+	if m.lacks(b) == "" {
 		t.Error("releases out of order are in the model")
 	}
 }

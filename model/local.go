@@ -33,16 +33,15 @@ type situation struct {
 	inbox *queue
 	// armed are its watches that no change has yet fired.
 	armed *watchSet
-	// limbo is a write, of limboSession, from a broken connection. It may still commit.
-	limbo *call
+	limbo *limbo
 	// token is that of a hold that was valid when it began, and pastToken the
 	// highest of those that are over.
 	token, pastToken rank
 
 	link link
 	// session is its latest, and ended has the bit of each that is over.
-	session, limboSession ordinal
-	ended                 uint8
+	session ordinal
+	ended   uint8
 	// served counts the oldest calls whose replies are in inbox, and failing those
 	// that a broken connection is about to fail.
 	served, failing uint8
@@ -96,6 +95,7 @@ type table struct {
 	locals    interned[situation, *local]
 	byID      []*local
 	queues    interned[queue, *queue]
+	limbos    interned[limbo, *limbo]
 	watchSets interned[string, *watchSet]
 	answers   interned[question, *answer]
 	sets      map[uint64][]*set
@@ -107,7 +107,6 @@ type table struct {
 	waiters   interned[endingKey, []waiter]
 	setCount  int
 	visits    uint32
-	limits    *limits
 	// struck counts the moves that are faults. overlong is set if some client has passed the step bound.
 	struck   [faultKinds]int64
 	overlong bool
@@ -258,21 +257,19 @@ var gone = &node{}
 func (s *situation) crash() situation {
 	return situation{
 		node: gone, link: crashed, session: s.session, ended: s.ended,
-		limbo: s.limbo, limboSession: s.limboSession, pastToken: max(s.pastToken, s.token),
+		limbo: s.limbo, pastToken: max(s.pastToken, s.token),
 	}
 }
 
 // expire is the situation once the ensemble has ended one of the client's sessions.
-func (s situation) expire(session ordinal) situation {
+func (t *table) expire(s situation, session ordinal) situation {
 	if s.uses(session) && s.link == connected {
 		s.link, s.disturbed = severed, true
 	}
 	if s.session == session {
 		s.armed = nil
 	}
-	if s.limboSession == session {
-		s.limbo, s.limboSession = nil, 0
-	}
+	s.limbo = t.dropLimbo(s.limbo, session, nil)
 	s.ended |= 1 << session
 	return s
 }

@@ -141,7 +141,7 @@ func (c *checker) mostFaults() int {
 // and find most failures: the ones with plain acquires run a fault ahead.
 func (c *checker) levels() (levels []rules) {
 	s := &c.cast.Scenario
-	add := func(budget int, options, whole, wanted bool) {
+	add := func(budget int, options options, whole, wanted bool) {
 		r := rules{
 			allowed: c.allowed, property: s.Property, unreduced: c.Unreduced, budget: budget, options: options, whole: whole, retries: 1,
 			maxSteps: s.Rounds*s.Threads*(40+8*s.Clients*s.Threads) + 60*budget,
@@ -155,11 +155,12 @@ func (c *checker) levels() (levels []rules) {
 	}
 	all := c.cast.Distinct()
 	hasOptions := slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Timed || r.Cancellable || r.Reentrant || r.Downgrades })
-	add(0, false, false, hasOptions)
+	add(0, plain, false, hasOptions)
+	add(0, timeouts, false, hasOptions)
 	for budget := range c.mostFaults() + 1 {
-		add(budget+1, false, false, hasOptions)
-		add(budget, true, false, budget > 0 && c.allowed[outage] && slices.ContainsFunc(all, retries))
-		add(budget, true, true, true)
+		add(budget+1, plain, false, hasOptions)
+		add(budget, cancellations, false, budget > 0 && c.allowed[outage] && slices.ContainsFunc(all, retries))
+		add(budget, cancellations, true, true)
 	}
 	return levels
 }
@@ -179,7 +180,7 @@ func (c *checker) assume(a assumptions) {
 		if kinds := len(c.cast.Recipes); c.isSymmetric() && id > kinds {
 			c.automata = append(c.automata, c.automata[(id-1)%kinds])
 		} else {
-			c.automata = append(c.automata, newAutomaton(c.cast, id, a))
+			c.automata = append(c.automata, c.newAutomaton(id))
 		}
 	}
 }

@@ -30,12 +30,22 @@ const (
 	maxStrikes = 4
 )
 
+// options are the workload's, in order of how many states they cost.
+type options uint8
+
+const (
+	plain options = iota
+	// timeouts stands for re-entry, reads and downgrades too.
+	timeouts
+	cancellations
+)
+
 // rules are the bounds of one search.
 type rules struct {
 	allowed  [faultKinds]bool
 	property history.Property
-	// options lets the workload time out, cancel, re-enter and read.
-	options bool
+	// options is how far the workload may depart from plain acquires.
+	options options
 	// budget is the most faults in all.
 	budget int
 	// whole is set when nothing is left out at that budget.
@@ -72,11 +82,12 @@ type move struct {
 	to     *local
 	fault  fault
 	action action
-	// lingers is the index, from 1, of the call that the move leaves in limbo.
-	lingers uint8
-	session ordinal
-	input   *input
-	outcome *outcome
+	// stranded counts the writes that the move leaves in limbo, and late is the one that it commits from there.
+	stranded uint8
+	session  ordinal
+	late     *limbo
+	input    *input
+	outcome  *outcome
 }
 
 func (m *move) cost() int { return int(min(m.fault, 1)) }
@@ -84,7 +95,7 @@ func (m *move) cost() int { return int(min(m.fault, 1)) }
 // give appends the moves in which the client, in situation s, gets an input.
 func (t *table) give(moves []move, from *local, s situation, in *input, m move) []move {
 	for _, o := range t.feed(s.node, in) {
-		if o.unusual && !t.options {
+		if o.options > t.options {
 			continue
 		}
 		m.to, m.input, m.outcome = t.local(t.after(s, in, o)), in, o
@@ -205,10 +216,9 @@ func (t *table) faultyMoves(l *local) []move {
 			moves = t.breakMoves(moves, l, f)
 		}
 	}
-	if t.allowed[crash] && !l.node.idle {
-		for _, lingers := range l.limboChoices(len(l.node.calls)) {
-			s := l.withLimbo(lingers)
-			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: die, lingers: lingers})
+	if t.allowed[crash] {
+		for stranded, s := range t.strandings(l, len(l.node.calls)) {
+			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: die, stranded: uint8(stranded)})
 		}
 	}
 	for _, m := range moves {
@@ -222,37 +232,14 @@ func (t *table) faultyMoves(l *local) []move {
 // it; the rest were still on their way to the library, and wait for the next.
 func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
-		for _, lingers := range l.limboChoices(sent) {
-			s := l.withLimbo(lingers)
+		for stranded, s := range t.strandings(l, sent) {
 			s.link, s.outage, s.disturbed = disconnected, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
 			s.armed = t.watchSet(slices.DeleteFunc(s.armed.list(), func(w znode.Watch) bool { return !slices.Contains(s.node.watches, w) }))
-			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{fault: f, action: breakLink, lingers: lingers})
+			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{fault: f, action: breakLink, stranded: uint8(stranded)})
 		}
 	}
 	return moves
-}
-
-// limboChoices lists the calls among the first sent, from 1, that a broken
-// connection could leave to commit later; 0 is for none.
-func (l *local) limboChoices(sent int) []uint8 {
-	choices := []uint8{0}
-	if l.link != connected {
-		return choices
-	}
-	// The writes of a session commit in order, so only the first could be alone in doing so.
-	if i := slices.IndexFunc(l.node.calls[l.served:sent], func(c *call) bool { return c.request.Op.IsWrite() }); i >= 0 {
-		choices = append(choices, l.served+uint8(i)+1)
-	}
-	return choices
-}
-
-func (l *local) withLimbo(lingers uint8) situation {
-	s := l.situation
-	if lingers > 0 {
-		s.limbo, s.limboSession = s.node.calls[lingers-1], s.session
-	}
-	return s
 }
 
 // expiry is the move that ends one of the client's sessions. It costs a fault
@@ -267,6 +254,6 @@ func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move
 	if m.fault == expire && !t.allowed[expire] {
 		return m, false
 	}
-	m.to, m.action, m.session = t.local(t.hear(l.situation, changes).expire(session)), endSession, session
+	m.to, m.action, m.session = t.local(t.expire(t.hear(l.situation, changes), session)), endSession, session
 	return m, true
 }

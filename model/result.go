@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -22,6 +22,10 @@ func (s *search) doubt() string {
 	case s.result.overlong || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.overlong }):
 		return fmt.Sprintf("a client can go on past the bound of %d steps, though it does not when treated fairly; "+
 			"a loop that polls needs a Checkpoint", s.maxSteps)
+	case s.assumed.readsClock:
+		return "the recipe reads the clock, and only two readings were tried each time; use After for timeouts"
+	case s.property == history.Herd && s.cast.Clients*s.cast.Threads < 3:
+		return "a herd takes at least three clients"
 	case s.result.unconfirmed > 0:
 		return "some behaviours looked like a failure, but were not one when played out"
 	}
@@ -52,13 +56,11 @@ func (s *search) describe(result *scenario.Result) {
 	e := &scenario.Explored{
 		States: int64(len(s.seen)), Depth: s.depth, Complete: result.Explored.Complete, StaleOverlaps: s.result.staleOverlaps,
 	}
-	merges, sampled := 0, map[client.DrawKind]bool{}
+	merges, sampled := 0, false
 	for _, t := range s.distinct {
 		e.ClientStates += int64(t.locals.len())
 		merges += t.merges
-		for kind := range t.sampled {
-			sampled[kind] = true
-		}
+		sampled = sampled || t.sampled
 	}
 	result.Struck = map[faults.Kind]int64{}
 	for f, kind := range faultNames {
@@ -75,7 +77,7 @@ func (s *search) describe(result *scenario.Result) {
 	add(&e.Reductions, "merged states", s.merging)
 	add(&e.Reductions, "symmetry", s.isSymmetric())
 	add(&e.Reductions, "checkpoints", merges > 0)
-	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled[client.DrawRandom])
-	add(&e.Sampled, "Now (no later, an hour later)", sampled[client.DrawClock])
+	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled)
+	add(&e.Sampled, "Now (no later, an hour later)", s.assumed.readsClock)
 	result.Explored = e
 }

@@ -65,7 +65,7 @@ func (c *checker) newSearch(r rules) *search {
 		if i < 0 {
 			i = len(s.distinct)
 			s.distinct = append(s.distinct, &table{
-				automaton: a, rules: r, profile: client.ProfileOf(c.cast.Recipe(a.id).Profile), limits: c.limits,
+				automaton: a, rules: r, profile: client.ProfileOf(c.cast.Recipe(a.id).Profile),
 				sets: map[uint64][]*set{}, advances: map[advanceKey]*view{},
 			})
 		}

@@ -136,8 +136,8 @@ func (t *table) served(s situation, reply *input) situation {
 	if watch, set := znode.WatchSetBy(&c.request, reply.err); set && !s.armed.has(watch) {
 		s.armed = t.watchSet(append(s.armed.list(), watch))
 	}
-	if c.request.Op.IsWrite() && s.limboSession == s.session {
-		s.limbo, s.limboSession = nil, 0
+	if c.request.Op.IsWrite() {
+		s.limbo = t.dropLimbo(s.limbo, s.session, nil)
 	}
 	return s
 }

@@ -29,9 +29,7 @@ func (s *search) eachTable(work func(*table)) error {
 	}
 	found := s.assumed
 	for _, t := range s.distinct {
-		found.Identity, found.Stats = found.Identity || t.found.Identity, found.Stats|t.found.Stats
-		found.ParentStats = found.ParentStats || t.found.ParentStats
-		found.falseCheckpoints = found.falseCheckpoints || t.found.falseCheckpoints
+		found.add(t.found)
 	}
 	if found != s.assumed {
 		s.assume(found)

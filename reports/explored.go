@@ -9,7 +9,7 @@ import (
 
 // notModelled is what an exhaustive check leaves to the simulator.
 var notModelled = []string{
-	"the lengths of timers, the servers themselves, outside interference, other orders of GUIDs,",
+	"the lengths of timers, nodes' times, the servers themselves, outside interference, other GUIDs,",
 	"over 4 failed calls or 1 retried acquire in one outage, setWatches behind queued calls,",
 	"a second sweep of containers, and a read from before an event that came on an earlier connection",
 }

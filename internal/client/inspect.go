@@ -22,9 +22,9 @@ type Looks struct {
 // Checkpoint is all the state of a process in which no recipe code has a local
 // variable that is out of sight. Fields tagged `state:"-"` do not affect its future.
 type Checkpoint struct {
-	Handle        *Handle
-	Timers        []*Timer
-	SessionsEnded int
+	Handle                     *Handle
+	Timers                     []*Timer
+	SessionsEnded, AlarmedTask int
 	// Live are the variables that the thread at the checkpoint has named.
 	Live    []any
 	running *thread
@@ -45,7 +45,8 @@ func (h *Handle) Checkpoint(live ...any) {
 // thread other than the running one is inside the recipe.
 func (p *Process) Checkpoint() (state Checkpoint, ok bool) {
 	inside := slices.ContainsFunc(p.threads, func(t *thread) bool { return t != p.running && (t.owner != nil || t.state == nil) })
-	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, running: p.running, threads: p.threads}
+	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, AlarmedTask: p.alarmedTask}
+	state.running, state.threads = p.running, p.threads
 	return state, !inside && len(p.calls) == 0
 }
 

@@ -15,8 +15,6 @@ type Process struct {
 	Quiet recipes.Latch
 	// Failure is set once a thread has panicked or spun. Nothing runs after that.
 	Failure *Failure
-	// Alarms counts the timers from After that have fired, which may be the recipe's own timeouts.
-	Alarms int
 	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints.
 	Looks        Looks
 	OnCheckpoint func(Checkpoint)
@@ -29,6 +27,8 @@ type Process struct {
 	timers []*Timer // pending
 	// lastCall, lastTimer and lastTask number those things.
 	lastCall, lastTimer, lastTask int
+	// alarmedTask is the last task that had begun when a timer from After fired.
+	alarmedTask int
 	// sessionsEnded counts the sessions that this client knows to be over.
 	sessionsEnded int
 	names         []string // scratch for Survey
@@ -83,7 +83,7 @@ func (p *Process) Feed(in *Input) {
 	case TimerFired:
 		timer := p.takeTimer(in.ID)
 		if timer.fired = true; timer.alarm {
-			p.Alarms++
+			p.alarmedTask = p.lastTask
 		}
 		if timer.then != nil {
 			timer.then()

@@ -64,3 +64,7 @@ func (t *thread) task() *Task {
 	}
 	return t.startedIn
 }
+
+// Alarmed reports whether a timer from After, which may be the recipe's own
+// timeout, has fired since a task began.
+func (p *Process) Alarmed(task int) bool { return p.alarmedTask >= task }

@@ -38,8 +38,6 @@ type grip struct {
 	told     bool
 	token    int64
 	hasToken bool
-	// alarms is how many of the recipe's own timers had fired when it began.
-	alarms int `state:"-"`
 }
 
 func (a *actor) mark(m Mark) {
@@ -137,7 +135,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 		}
 	}
 
-	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil, alarms: a.p.Alarms}
+	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil}
 	g.task = a.p.BeginTask(a.owner, g.lock, limit).ID
 	a.mark(g.mark(Acquiring))
 	err := g.lock.Acquire(limit)
@@ -145,7 +143,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	if err != nil {
 		limited = timer != nil && timer.Over()
 		failed := g.mark(AcquireFailed)
-		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout) || a.p.Alarms != g.alarms
+		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout) || a.p.Alarmed(g.task)
 		a.mark(failed)
 		return nil, limited
 	}
@@ -201,7 +199,7 @@ func (a *actor) stillHolds(g *grip) bool {
 	if g.lost.Fired() {
 		g.told = true
 		lost := g.mark(Lost)
-		lost.Limited = a.p.Alarms != g.alarms // a lease has run out
+		lost.Limited = a.p.Alarmed(g.task) // a lease has run out
 		a.mark(lost)
 	}
 	return !g.told

@@ -2,6 +2,7 @@ package locks
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,20 +17,12 @@ const kazooMarker = "__lock__"
 
 // Kazoo is the Lock of kazoo 2.8.0, with these extra_lock_patterns.
 func Kazoo(extraPatterns ...string) recipes.Recipe {
-	patterns := append([]string{kazooMarker}, extraPatterns...)
-	key := func(name string) string {
-		digits := queue.Suffix(name)
-		rest := name[:len(name)-len(digits)]
-		for _, pattern := range patterns {
-			if digits != "" && strings.HasSuffix(rest, pattern) {
-				return digits
-			} else if digits != "" && strings.HasSuffix(rest, pattern+"-") {
-				return "-" + digits
-			}
+	place := kazooPlace
+	if len(extraPatterns) > 0 {
+		place = func(names []string, own string) recipes.Answer {
+			return queue.Predecessor(names, own, func(name string) string { return kazooKey(name, extraPatterns) })
 		}
-		return ""
 	}
-	place := func(names []string, own string) recipes.Answer { return queue.Predecessor(names, own, key) }
 	return recipes.Recipe{
 		Name: "kazoo", Summary: "kazoo's Lock", Profile: recipes.Kazoo,
 		Timed: true, Cancellable: true, Fair: true, NoHerd: true,
@@ -37,6 +30,25 @@ func Kazoo(extraPatterns ...string) recipes.Recipe {
 			return &kazoo{c: c, dir: path, prefix: path + "/" + c.GUID() + kazooMarker, place: place}, nil
 		},
 	}
+}
+
+func kazooPlace(names []string, own string) recipes.Answer {
+	return queue.Predecessor(names, own, func(name string) string { return kazooKey(name, nil) })
+}
+
+// kazooKey is the number, as text, of a name that ends in one of the patterns and a number.
+func kazooKey(name string, extraPatterns []string) string {
+	number := queue.Suffix(name)
+	rest := name[:len(name)-len(number)]
+	matches := func(pattern string) bool { return number != "" && strings.HasSuffix(rest, pattern) }
+	if matches(kazooMarker) || slices.ContainsFunc(extraPatterns, matches) {
+		return number
+	}
+	rest, negative := strings.CutSuffix(rest, "-")
+	if negative && (matches(kazooMarker) || slices.ContainsFunc(extraPatterns, matches)) {
+		return "-" + number
+	}
+	return ""
 }
 
 func kazooWithGoPattern() recipes.Recipe {
