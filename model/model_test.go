@@ -25,7 +25,7 @@ import (
 func bounded(name, kinds string, clients, maxFaults int, own ...recipes.Recipe) searchtest.Search {
 	s := searchtest.Of(name, kinds, "", own...)
 	s.Clients, s.Rounds, s.MaxFaults = clients, 1, maxFaults
-	s.Timeout = 4 * time.Second //TMP
+	s.Timeout = time.Minute
 	return s
 }
 
@@ -67,25 +67,48 @@ func mustRefute(t *testing.T, s searchtest.Search, property history.Property, ph
 	return result
 }
 
+// patient is a recipe whose acquires never give up.
+func patient(recipe recipes.Recipe) recipes.Recipe {
+	recipe.Timed, recipe.Cancellable = false, false
+	return recipe
+}
+
+func mustAgree(t *testing.T, s searchtest.Search) {
+	t.Helper()
+	reduced, plain := exploreWith(t.Context(), t, s, false), exploreWith(t.Context(), t, s, true)
+	if reduced.Verdict != plain.Verdict || reduced.Verdict == history.Inconclusive {
+		t.Errorf("reduced:\n%s\nunreduced:\n%s", reports.Text(reduced, ""), reports.Text(plain, ""))
+	}
+}
+
 func TestReductionsKeepTheVerdict(t *testing.T) {
 	for _, recipe := range slices.Concat(locks.All(), zoo.All()) {
 		t.Run(recipe.Name, func(t *testing.T) {
 			t.Parallel()
-			searches := []searchtest.Search{bounded(recipe.Name, "none", 2, 0), bounded(recipe.Name, "expire,drop,crash-client", 1, 1)}
+			// Step by step, acquires that give up are affordable only for a client on its own.
+			alone := bounded(recipe.Name, "expire", 1, 1)
 			if recipe.Profile == recipes.Curator {
-				// Step by step, an interrupted call and its clean-up thread take too long for a test.
-				recipe.Cancellable = false
+				alone = bounded(recipe.Name, "none", 1, 0)
 			}
-			if !recipe.Timed {
-				searches = append(searches, bounded(recipe.Name, "expire,drop,crash-client", 2, 1))
+			for _, s := range []searchtest.Search{
+				alone,
+				bounded(recipe.Name, "expire,drop,crash-client", 1, 1, patient(recipe)),
+				bounded(recipe.Name, "none", 2, 0, patient(recipe)),
+			} {
+				mustAgree(t, s)
 			}
-			for _, s := range searches {
-				s.Own = []recipes.Recipe{recipe}
-				reduced, plain := exploreWith(t.Context(), t, s, false), exploreWith(t.Context(), t, s, true)
-				if reduced.Verdict != plain.Verdict || reduced.Verdict == history.Inconclusive {
-					t.Errorf("reduced:\n%s\nunreduced:\n%s", reports.Text(reduced, ""), reports.Text(plain, ""))
-				}
-			}
+		})
+	}
+}
+
+func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
+	for _, recipe := range locks.All() {
+		if recipe.Profile == recipes.Curator {
+			continue // its own threads make this too slow for a test
+		}
+		t.Run(recipe.Name, func(t *testing.T) {
+			t.Parallel()
+			mustAgree(t, bounded(recipe.Name, "expire,drop,crash-client", 2, 1, patient(recipe)))
 		})
 	}
 }
