@@ -196,15 +196,18 @@ func (x *execution) Mark(mark workload.Mark) {
 	x.tell(story{mark: mark})
 	x.done.tasks.Apply(&mark)
 	x.evidence |= stage.EvidenceOf(&mark)
-	if mark.Kind == workload.Acquired && x.cast.Threads == 1 {
-		x.done.patience = 0
-	}
-	if mark.Kind == workload.RoundsDone {
+	switch mark.Kind {
+	case workload.Acquired:
+		if x.cast.Threads == 1 {
+			x.done.patience = 0
+		}
+	case workload.RoundsDone:
 		if x.done.roundsDone++; x.done.roundsDone == x.cast.Threads && x.cast.TakesLocks() {
 			x.done.story, x.done.patience = forgotten, 0
 		}
-	} else if mark.Kind == workload.Saw {
+	case workload.Saw:
 		x.done.view = mark.Text
+	default:
 	}
 }
 
@@ -228,10 +231,12 @@ func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
 	default:
 		x.known = []int64{0} // a draw too many, which repeat will notice
 	}
-	if kind == client.DrawGUID {
+	switch kind {
+	case client.DrawGUID:
 		x.guids++
-	} else if kind == client.DrawClock {
+	case client.DrawClock:
 		x.clock = time.Duration(value)
+	default:
 	}
 	return value
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -263,10 +264,13 @@ func (s *search) lacks(b behaviour) (where string) {
 }
 
 func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
-	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo"} {
+	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
+	curator := locks.CuratorMutex()
+	curator.Timed, curator.Cancellable = false, false
+	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo", curator.Name} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := searchtest.Of(name, "", "")
+			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
 			m, disturbed, beyond := unbounded(t, s), 0, 0
 			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
