@@ -60,7 +60,7 @@ func (s *Stage) reportUnfinished() {
 // Outcome is the judgement of one run.
 type Outcome struct {
 	history.Judgement
-	// Violation is the first failure of the scenario's property, or nil.
+	// Violation is the gravest failure, or that of the scenario's property, or nil.
 	Violation *history.Violation
 }
 
