@@ -2,6 +2,7 @@ package model
 
 import (
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -18,6 +19,7 @@ type suspicion struct {
 // findings are what a search has seen on its way, apart from a failure.
 type findings struct {
 	overlong      bool
+	evidence      stage.Evidence
 	staleOverlaps int64
 	// unconfirmed counts the suspicions that did not play out.
 	unconfirmed int

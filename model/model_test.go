@@ -331,6 +331,15 @@ func TestFairnessAndFencing(t *testing.T) {
 	mustRefute(t, bounded("sketch", "none", 2, 0, recipe), history.Fencing)
 }
 
+func TestARaceThatClaimsToBeFairIsNotProved(t *testing.T) {
+	recipe := locks.SingleNode()
+	recipe.Fair = true
+	result := exploreWith(t.Context(), t, bounded(recipe.Name, "none", 3, 0, recipe), false)
+	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "no order") {
+		t.Error(reports.Text(result, ""))
+	}
+}
+
 type sameToken struct{ recipes.Lock }
 
 func (sameToken) Token() int64 { return 7 }

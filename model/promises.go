@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
@@ -26,26 +27,26 @@ func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.claims {
 		recipe := s.cast.Recipe(later.client + 1)
 		first := slices.IndexFunc(st.claims, func(c claim) bool { return c.sameTask(later) })
-		if !recipe.Fair || recipe.Permits > 1 || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
+		if !recipe.Fair || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
 			continue
 		}
 		for _, earlier := range st.claims[:k] {
+			if !znode.AreSiblings(earlier.path, later.path) {
+				continue
+			}
+			if s.result.evidence |= stage.SawQueue; recipe.Permits > 1 {
+				break
+			}
 			found := s.pair(st, later.client, earlier.client, history.Fairness, func(a, b *posture) bool {
 				return a.holding>>later.task&1 != 0 && a.session == later.session &&
 					b.waiting>>earlier.task&1 != 0 && a.reading>>later.task&(b.reading>>earlier.task)&1 == 0
 			})
-			if found != nil && s.cast.Recipe(earlier.client+1) == recipe && sameDirectory(earlier.path, later.path) {
+			if found != nil && s.cast.Recipe(earlier.client+1) == recipe {
 				return found
 			}
 		}
 	}
 	return nil
-}
-
-func sameDirectory(a, b string) bool {
-	first, _ := znode.Split(a)
-	second, _ := znode.Split(b)
-	return first == second
 }
 
 // mayHerd reports whether the step to st is a release that could wake two waiters.

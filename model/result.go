@@ -6,7 +6,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -29,7 +28,7 @@ func (s *search) doubt() string {
 	case s.result.unconfirmed > 0:
 		return "some behaviours looked like a failure, but were not one when played out"
 	}
-	var seen stage.Evidence
+	seen := s.result.evidence
 	for _, t := range s.distinct {
 		seen |= t.evidence
 	}

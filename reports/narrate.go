@@ -19,7 +19,11 @@ type narrator struct {
 	step    *scenario.Step
 	served  map[callID]*scenario.Step
 	// heard has the calls whose replies reached their clients.
-	heard    map[callID]bool
+	heard map[callID]bool
+	// failed has the calls that have so far ended without an answer, and unsure the
+	// clients that have had such a call since they last held the lock.
+	failed   map[callID]bool
+	unsure   map[int]bool
 	sessions map[znode.SessionID]*sessionStory
 	// current is the session that each client last connected with.
 	current map[int]*sessionStory
@@ -51,7 +55,7 @@ func narrate(steps []scenario.Step) []phrase {
 	n := narrator{
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
 		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
-		creators: map[string]*scenario.Step{},
+		creators: map[string]*scenario.Step{}, failed: map[callID]bool{}, unsure: map[int]bool{},
 	}
 	lock := ""
 	for i := range steps {
@@ -150,7 +154,9 @@ func describeEvent(event *znode.Event) string {
 func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 	s := n.step
 	lost := ""
-	if heard, over := n.heard[callID{s.Client, s.ID}]; over && !heard {
+	if n.failed[callID{s.Client, s.ID}] {
+		lost = " (the failed call, late; the reply is lost)"
+	} else if heard, over := n.heard[callID{s.Client, s.ID}]; over && !heard {
 		lost = " (the reply is lost)"
 	}
 	switch {
@@ -293,6 +299,9 @@ func (n *narrator) connected() {
 func (n *narrator) reply() {
 	s := n.step
 	call, served := s.Call, n.served[callID{s.Client, s.ID}]
+	if !s.Outcome.Err.Answered() {
+		n.failed[callID{s.Client, s.ID}], n.unsure[s.Client] = true, true
+	}
 	switch {
 	case !s.Outcome.Err.Answered() && call.Op == znode.Multi:
 		n.say(helpful, "gets %v from %s", s.Outcome.Err, n.describeMulti(call, nil))
@@ -312,6 +321,9 @@ func (n *narrator) reply() {
 		}
 	case call.Watch:
 		n.say(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
+	case n.unsure[s.Client]:
+		// This is how a lock finds out what became of a call, and may be misled.
+		n.say(helpful, "finds %s there", n.whose(call.Path))
 	default:
 		n.say(routine, "calls %v", call)
 	}
@@ -352,6 +364,7 @@ func (n *narrator) deed(d *scenario.Deed) {
 		n.sayAs(d.Process, helpful, "re-enters")
 	case kind == "acquire ok":
 		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
+		delete(n.unsure, n.step.Client)
 		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
 	case kind == "acquire fail":
 		// A limit that is heeded at once goes without saying.

@@ -211,12 +211,12 @@ func (s *Simulation) doubt(total *batch) string {
 	if total.stranded {
 		return cannotConnect
 	}
+	if total.Contended == 0 && c.Clients*c.Threads > 1 && total.evidence&stage.SawHold != 0 {
+		return "the clients never contended for the lock"
+	}
 	const thorough = 1000 // contended runs
 	if doubt := c.Doubt(total.evidence, total.Contended >= thorough); doubt != "" {
 		return doubt
-	}
-	if total.Contended == 0 && c.Clients*c.Threads > 1 && c.TakesLocks() {
-		return "the clients never contended for the lock"
 	}
 	if i := slices.Index(total.scripted, false); i >= 0 {
 		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)

@@ -57,11 +57,20 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 				s.claims = slices.Delete(s.claims, i, i+1)
 			}
 		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
-			s.claims = append(s.claims, claim{change.Path, m, call.Caller.Task, call.Session})
-			m.tasks.At(call.Caller.Task).MadeNode = true
-			s.evidence |= SawClaim
+			s.addClaim(claim{change.Path, m, call.Caller.Task, call.Session})
 		}
 	}
+}
+
+func (s *Stage) addClaim(made claim) {
+	if s.evidence&SawQueue == 0 && slices.ContainsFunc(s.claims, func(c claim) bool {
+		return (c.member != made.member || c.task != made.task) && znode.AreSiblings(c.path, made.path)
+	}) {
+		s.evidence |= SawQueue
+	}
+	s.evidence |= SawClaim
+	s.claims = append(s.claims, made)
+	made.member.tasks.At(made.task).MadeNode = true
 }
 
 func madeEphemeral(call *znode.Call, path string) bool {

@@ -19,6 +19,8 @@ const (
 	SawLostSignal
 	// SawClaim is an ephemeral node made by an acquire.
 	SawClaim
+	// SawQueue is the claims of two acquires in one directory at once.
+	SawQueue
 	SawReader
 	// SawReadersShare and SawAllPermits are holders that stood together.
 	SawReadersShare
@@ -82,6 +84,8 @@ func (c *Cast) Doubt(seen Evidence, thorough bool) string {
 		return "the lock offers no lost signal, so loss-notice has nothing to check"
 	case fair && c.Property.Covers(history.Fairness) && lacks(SawClaim):
 		return "the lock promises to be fair, but no acquire made an ephemeral node to judge that by"
+	case fair && c.Property.Covers(history.Fairness) && threads > 1 && lacks(SawQueue):
+		return "the lock promises to be fair, but no two acquires had nodes in one directory, so there is no order to judge that by"
 	case thorough && permits > 1 && threads >= permits && permits <= mostPermitsSeen && lacks(SawAllPermits):
 		return fmt.Sprintf("%d clients never held together, though the lock has that many permits", permits)
 	case thorough && threads > 1 && !lacks(SawReader) && lacks(SawReadersShare):

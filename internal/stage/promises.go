@@ -17,7 +17,6 @@ func (m *member) checkFairness(id int) {
 	if !recipe.Fair || own <= 0 || m.tasks.Downgrades(id) {
 		return
 	}
-	dir, _ := znode.Split(s.claims[own].path)
 	passed := 0
 	for i := range s.claims[:own] {
 		c := &s.claims[i]
@@ -27,7 +26,7 @@ func (m *member) checkFairness(id int) {
 			continue
 		}
 		// A semaphore may let in several at once, in any order.
-		if parent, _ := znode.Split(c.path); parent == dir {
+		if znode.AreSiblings(c.path, s.claims[own].path) {
 			if passed++; passed >= recipe.Permits {
 				s.report(history.Fairness, fmt.Sprintf("%s overtakes %s, whose claim %s is older",
 					m.name(won.Thread), c.member.name(waiter.Thread), c.path), nil)

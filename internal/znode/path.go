@@ -54,3 +54,10 @@ var plain = func() (table [256]bool) {
 }()
 
 func validName(name string) bool { return name != "" && name != "." && name != ".." }
+
+// AreSiblings reports whether two paths have one parent.
+func AreSiblings(a, b string) bool {
+	first, _ := Split(a)
+	second, _ := Split(b)
+	return first == second
+}

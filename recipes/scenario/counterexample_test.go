@@ -43,6 +43,7 @@ func readCounterexample(text string) (*scenario.Counterexample, error) {
 func TestReadCounterexample(t *testing.T) {
 	s := scenario.Default("textbook")
 	s.Clients = 2
+	s.MaxFaults, s.Timeout, s.MaxMemory = 0, 0, 0 // these bound a search, not a run
 	want := []any{
 		history.Orphan, s, new(int64(17)), faults.Plan{{Kind: faults.Pause, Client: 2, For: 5 * time.Millisecond}},
 		[]scenario.Step{

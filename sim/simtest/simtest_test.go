@@ -72,6 +72,13 @@ func TestCorrectLockPasses(t *testing.T) {
 	simtest.Check(t, locks.Fenced())
 }
 
+func TestARaceThatClaimsToBeFairDoesNotPass(t *testing.T) {
+	isolate(t, 5)
+	recipe := locks.SingleNode()
+	recipe.Fair = true
+	find(t, `no order to judge`, check(t, recipe, simtest.Faults(faults.None)))
+}
+
 func TestFindsCuratorsDoubleHold(t *testing.T) {
 	isolate(t, 100)
 	report := check(t, locks.CuratorMutex(), simtest.Property(history.Exclusion))
