@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/zoo"
@@ -93,10 +94,8 @@ func interruptible(c *cobra.Command) context.Context {
 }
 
 func (a *app) checkCatalog() error {
-	for i, recipe := range a.catalog {
-		if slices.ContainsFunc(a.catalog[:i], func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, recipe.Name) }) {
-			return fmt.Errorf("two recipes are called %q; give yours another name", recipe.Name)
-		}
+	if name, found := stage.RepeatedName(a.catalog); found {
+		return fmt.Errorf("two recipes are called %q; give yours another name", name)
 	}
 	return nil
 }

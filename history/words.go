@@ -3,7 +3,8 @@ package history
 import (
 	"fmt"
 	"strconv"
-	"strings"
+
+	"github.com/zksim/zksim/internal/names"
 )
 
 // who names a process in a sentence, where a bare number would read badly.
@@ -41,11 +42,7 @@ func (p *pairing) list(events []int) string {
 		}
 		words = append(words, who(p.events[event].Process))
 	}
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " and " + words[last]
+	return names.JoinWithAnd(words)
 }
 
 func (p *pairing) theyHold(events []int) string {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
@@ -162,11 +163,7 @@ func (t *table) watchSet(watches znode.Watches) *watchSet {
 		keys[i] = w.Path + string(rune(w.Kind))
 	}
 	slices.Sort(keys)
-	key := ""
-	for _, k := range keys {
-		key += k
-	}
-	return t.watchSets.get(key, func(int) *watchSet { return &watchSet{watches} })
+	return t.watchSets.get(strings.Join(keys, ""), func(int) *watchSet { return &watchSet{watches} })
 }
 
 // hear fires the client's watches for changes to the tree. A client that is not

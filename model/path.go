@@ -60,11 +60,9 @@ func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 // finish takes a spent client to its end, and to a connection if it would get one.
 func (t *table) finish(l *local) (moves []move) {
 	for !l.node.idle || l.link != connected && l.link != closed {
-		m := t.windDown(l)[0]
+		ways := t.windDown(l)
 		// A client that could keep its session does, as the search took it to.
-		if i := slices.IndexFunc(t.windDown(l), func(m move) bool { return m.action == resume }); i >= 0 {
-			m = t.windDown(l)[i]
-		}
+		m := ways[max(slices.IndexFunc(ways, func(m move) bool { return m.action == resume }), 0)]
 		moves, l = append(moves, m), m.to
 	}
 	return moves

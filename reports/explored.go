@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -34,7 +35,7 @@ func (p *page) explored(result *scenario.Result) {
 	p.line("  work:     %s of the ensemble, kept whole, over %s of a client; depth %d",
 		count(e.States, "state"), count(e.ClientStates, "state"), e.Depth)
 	if len(e.Reductions) > 0 {
-		p.line("  reduced:  by %s", joinWithAnd(e.Reductions))
+		p.line("  reduced:  by %s", names.JoinWithAnd(e.Reductions))
 	}
 	if len(e.Sampled) > 0 {
 		p.line("  sampled:  %s", strings.Join(e.Sampled, "; "))

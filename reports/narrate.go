@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -330,10 +331,10 @@ func (n *narrator) reply() {
 }
 
 // describeListing shows sequential nodes by their numbers alone.
-func describeListing(names []string) string {
+func describeListing(children []string) string {
 	const digits, shown = 10, 6
-	short := make([]string, len(names))
-	for i, name := range names {
+	short := make([]string, len(children))
+	for i, name := range children {
 		short[i] = name
 		if suffix := name[max(len(name)-digits, 0):]; len(suffix) == digits && strings.Trim(suffix, "0123456789") == "" {
 			short[i] = "#" + cmp.Or(strings.TrimLeft(suffix, "0"), "0")
@@ -407,6 +408,6 @@ func (n *narrator) rivals(d *scenario.Deed) string {
 	case 1:
 		return ", while " + others[0] + " still does"
 	default:
-		return ", while " + joinWithAnd(others) + " still do"
+		return ", while " + names.JoinWithAnd(others) + " still do"
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -56,7 +57,7 @@ func Story(steps []scenario.Step) []trace.Line {
 	}
 	lines := make([]trace.Line, len(sentences))
 	for i, s := range sentences {
-		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: joinWithAnd(s.parts)}
+		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: names.JoinWithAnd(s.parts)}
 	}
 	return lines
 }
@@ -73,7 +74,7 @@ func compose(phrases []phrase, least weight) (sentences []sentence) {
 			last := &sentences[n]
 			parts := append(slices.Clip(last.parts), p.text)
 			closed := strings.Contains(last.parts[len(last.parts)-1], ", ") // a clause with a comma reads best at the end
-			if last.who == p.who && p.who != "" && !closed && p.time-last.time < together && len(joinWithAnd(parts)) <= storyWidth {
+			if last.who == p.who && p.who != "" && !closed && p.time-last.time < together && len(names.JoinWithAnd(parts)) <= storyWidth {
 				last.parts, last.weight = parts, max(last.weight, p.weight)
 				continue
 			}
@@ -101,14 +102,6 @@ func cut(sentences []sentence) []sentence {
 		}
 		start += max(len(kept)-2*storyLines, 0)
 	}
-}
-
-func joinWithAnd(parts []string) string {
-	last := len(parts) - 1
-	if last < 1 {
-		return strings.Join(parts, "")
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }
 
 var guid = regexp.MustCompile(`(?:_c_|\b)([0-9a-f]{4})(?:[0-9a-f]{28}|[0-9a-f]{4}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`)

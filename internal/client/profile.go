@@ -21,7 +21,7 @@ type Profile struct {
 	Retries, GivesUp bool
 	Watchers         WatcherRule
 	// SharesWatchers keeps one of several equal watchers, so that they cannot pile
-	// up in a process that lives long. Handle.Awaiting cannot then tell them apart.
+	// up in a process that lives long. Handle.Awaited cannot then tell them apart.
 	SharesWatchers bool
 
 	// FixedPing pings every third of the timeout, not only when idle that long.

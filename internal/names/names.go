@@ -105,3 +105,12 @@ func DecodeList[L ~[]W, W ~string](into *L, unmarshal func(any) error) error {
 	}
 	return err
 }
+
+// JoinWithAnd lists words as a sentence does: "a, b and c".
+func JoinWithAnd(words []string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " and " + words[last]
+}

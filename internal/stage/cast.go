@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
@@ -146,4 +147,14 @@ func (c *Cast) Distinct() []recipes.Recipe {
 		all[i] = *recipe
 	}
 	return all
+}
+
+// RepeatedName finds a name that two recipes share. Only the first of them could ever be run.
+func RepeatedName(catalog []recipes.Recipe) (name string, found bool) {
+	for i, recipe := range catalog {
+		if slices.ContainsFunc(catalog[:i], func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, recipe.Name) }) {
+			return recipe.Name, true
+		}
+	}
+	return "", false
 }

@@ -3,10 +3,10 @@ package stage
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -52,8 +52,7 @@ func (s *Stage) reportUnfinished() {
 	case n > 4:
 		s.report(history.Progress, fmt.Sprintf("%s and %d more never finish, though the faults are over", stuck[0], n-1), s.blockage())
 	case n > 1:
-		who := strings.Join(stuck[:n-1], ", ") + " and " + stuck[n-1]
-		s.report(history.Progress, who+" never finish, though the faults are over", s.blockage())
+		s.report(history.Progress, names.JoinWithAnd(stuck)+" never finish, though the faults are over", s.blockage())
 	}
 }
 

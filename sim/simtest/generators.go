@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"pgregory.net/rapid"
@@ -57,10 +55,8 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 
 // resolve checks the scenario, and fills in what it leaves to its recipe.
 func (s *setup) resolve() error {
-	for i, recipe := range s.catalog {
-		if slices.ContainsFunc(s.catalog[:i], func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, recipe.Name) }) {
-			return fmt.Errorf("two recipes are called %q; give each its own name", recipe.Name)
-		}
+	if name, found := stage.RepeatedName(s.catalog); found {
+		return fmt.Errorf("two recipes are called %q; give each its own name", name)
 	}
 	cast, err := stage.NewCast(s.Scenario, s.catalog)
 	if err == nil {
