@@ -1,6 +1,8 @@
 package model
 
 import (
+	"math"
+
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -76,23 +78,22 @@ func (s *search) selfEvident(st *state) *suspicion {
 }
 
 func (s *search) exclusion(st *state) *suspicion {
-	permits := max(s.cast.Recipe(1).Permits, 1)
 	stale := false
-	// pick adds a hold of some client from i on to those so far.
-	var pick func(i, slack int, sum posture) map[int]member
-	pick = func(i, slack int, sum posture) map[int]member {
+	// pick adds a hold of some client from i on to those so far, whose locks have at least that many permits.
+	var pick func(i, slack, permits int, sum posture) map[int]member
+	pick = func(i, slack, permits int, sum posture) map[int]member {
 		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 {
 			return map[int]member{}
 		}
 		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits
 		for ; i < len(st.views); i++ {
-			v := st.views[i]
+			v, fewest := st.views[i], min(permits, max(s.cast.Recipe(i+1).Permits, 1))
 			for _, shown := range v.stances {
 				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack {
 					continue
 				}
 				more := posture{exclusive: sum.exclusive + shown.exclusive, shared: sum.shared + shown.shared, stale: sum.stale + shown.stale}
-				if found := pick(i+1, slack-v.extra(shown.member), more); found != nil {
+				if found := pick(i+1, slack-v.extra(shown.member), fewest, more); found != nil {
 					found[i] = shown.member
 					return found
 				}
@@ -100,7 +101,7 @@ func (s *search) exclusion(st *state) *suspicion {
 		}
 		return nil
 	}
-	found := pick(0, s.slack(st), posture{})
+	found := pick(0, s.slack(st), math.MaxInt, posture{})
 	if stale {
 		s.result.staleOverlaps++
 	}

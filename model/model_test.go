@@ -136,6 +136,14 @@ func TestCuratorsDoubleHold(t *testing.T) {
 	mustRefute(t, s, history.Exclusion, "opens a new session while its old one lives on")
 }
 
+func TestEachHolderIsJudgedByItsOwnPermits(t *testing.T) {
+	for _, pair := range []string{"curator-semaphore,textbook", "textbook,curator-semaphore"} {
+		s := bounded(pair, "none", 2, 0)
+		s.Property = history.Exclusion
+		mustRefute(t, s, history.Exclusion, "both hold")
+	}
+}
+
 func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {
 	s := bounded("tutorial", "expire", 2, 1)
 	s.Property = history.Exclusion
