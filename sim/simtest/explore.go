@@ -15,10 +15,10 @@ import (
 // A pass logs what it covered.
 func Explore(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
-	s := setup{scenario.Default(recipe.Name), []recipes.Recipe{recipe}}
+	s := newSetup(recipe)
 	s.Rounds = model.DefaultRounds
-	for _, opt := range opts {
-		opt(&s)
+	if err := s.resolve(opts); err != nil {
+		t.Fatalf("simtest: %v", err)
 	}
 	var result *scenario.Result
 	exploration, err := model.New(s.Scenario, s.catalog)

@@ -1,10 +1,10 @@
 package simtest_test
 
 import (
-	"sync"
 	"testing"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/sim/simtest"
 )
@@ -13,10 +13,22 @@ func TestExplore(t *testing.T) {
 	isolate(t, 1)
 	simtest.Explore(t, locks.Textbook(), simtest.Faults(faults.Expire), simtest.MaxFaults(2))
 
-	fake := &fakeTB{TB: t}
-	var test sync.WaitGroup
-	test.Go(func() { simtest.Explore(fake, locks.Textbook()) })
-	test.Wait()
-	find(t, `\AFAIL  orphan: `, fake.errors)
-	find(t, `saved:  \S+`, fake.errors)
+	report := explore(t, locks.Textbook())
+	find(t, `\AFAIL  orphan: `, report)
+	find(t, `saved:  \S+`, report)
+}
+
+func TestExploreNamesRecipesAsCheckDoes(t *testing.T) {
+	isolate(t, 1)
+	unnamed, rival := locks.Textbook(), locks.Tutorial()
+	unnamed.Name, rival.Name = "", locks.Textbook().Name
+	if report := explore(t, unnamed, simtest.Faults(faults.None)); report != "" {
+		t.Error(report)
+	}
+	find(t, `two recipes are called`, explore(t, locks.Textbook(), simtest.Beside(rival), simtest.Faults(faults.None)))
+}
+
+// explore returns what Explore reports, which is empty for a pass.
+func explore(t *testing.T, recipe recipes.Recipe, opts ...simtest.Option) string {
+	return reportOf(t, func(fake testing.TB) { simtest.Explore(fake, recipe, opts...) })
 }

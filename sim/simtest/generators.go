@@ -30,16 +30,12 @@ func Scenarios(recipe recipes.Recipe, opts ...Option) *rapid.Generator[scenario.
 // sizes applies the options to each size, and keeps those that they suit: a plan
 // may name a fourth client. The command line's size is first, as rapid favours that end.
 func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
-	recipe.Name = cmp.Or(recipe.Name, "lock")
 	for _, servers := range []int{3, 3, 3, 3, 1, 5} {
 		for _, clients := range []int{3, 2, 4} {
 			for _, rounds := range []int{2, 1, 3} {
-				s := setup{scenario.Default(recipe.Name), []recipes.Recipe{recipe}}
+				s := newSetup(recipe)
 				s.Servers, s.Clients, s.Rounds, s.Seeds = servers, clients, rounds, seedsPerCase
-				for _, opt := range opts {
-					opt(&s)
-				}
-				if unsuited := s.resolve(); unsuited != nil {
+				if unsuited := s.resolve(opts); unsuited != nil {
 					err = unsuited
 				} else {
 					all = append(all, s)
@@ -53,8 +49,11 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 	return all, nil
 }
 
-// resolve checks the scenario, and fills in what it leaves to its recipe.
-func (s *setup) resolve() error {
+// resolve applies the options, checks the scenario, and fills in what it leaves to its recipe.
+func (s *setup) resolve(opts []Option) error {
+	for _, opt := range opts {
+		opt(s)
+	}
 	if name, found := stage.RepeatedName(s.catalog); found {
 		return fmt.Errorf("two recipes are called %q; give each its own name", name)
 	}

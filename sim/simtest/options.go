@@ -1,6 +1,7 @@
 package simtest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zksim/zksim/faults"
@@ -16,6 +17,11 @@ type Option func(*setup)
 type setup struct {
 	scenario.Scenario
 	catalog []recipes.Recipe
+}
+
+func newSetup(recipe recipes.Recipe) setup {
+	recipe.Name = cmp.Or(recipe.Name, "lock")
+	return setup{scenario.Default(recipe.Name), []recipes.Recipe{recipe}}
 }
 
 // Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.

@@ -35,9 +35,13 @@ func (f *fakeTB) Failed() bool                      { return f.errors != "" }
 
 // check returns what Check reports, which is empty for a pass.
 func check(t *testing.T, recipe recipes.Recipe, opts ...simtest.Option) string {
+	return reportOf(t, func(fake testing.TB) { simtest.Check(fake, recipe, opts...) })
+}
+
+func reportOf(t *testing.T, body func(testing.TB)) string {
 	fake := &fakeTB{TB: t}
 	var test sync.WaitGroup
-	test.Go(func() { simtest.Check(fake, recipe, opts...) })
+	test.Go(func() { body(fake) })
 	test.Wait()
 	return fake.errors
 }
