@@ -137,10 +137,15 @@ func TestCuratorsDoubleHold(t *testing.T) {
 }
 
 func TestEachHolderIsJudgedByItsOwnPermits(t *testing.T) {
-	for _, pair := range []string{"curator-semaphore,textbook", "textbook,curator-semaphore"} {
-		s := bounded(pair, "none", 2, 0)
-		s.Property = history.Exclusion
-		mustRefute(t, s, history.Exclusion, "both hold")
+	s := bounded("curator-semaphore,textbook", "none", 2, 0)
+	s.Property = history.Exclusion
+	mustRefute(t, s, history.Exclusion, "both hold")
+
+	// A history blames the later of two holders, by its own permits. In this order the
+	// behaviours that are played have the semaphore come second, so none is confirmed.
+	slices.Reverse(s.Recipes)
+	if result := exploreWith(t.Context(), t, s, false); result.Verdict == history.Pass {
+		t.Error(reports.Text(result, ""))
 	}
 }
 
