@@ -14,7 +14,7 @@ type actor struct {
 	// calls are all that the client has made, and served those that the cluster has answered.
 	calls  []*client.Call
 	served map[int]*znode.Call
-	conns  map[int]Conn
+	conns  map[int]*inbox
 	// lastConn is the highest key of conns.
 	lastConn int
 	// draws remain of the current step's. misdrawn is set if they did not suit the client.
@@ -41,9 +41,9 @@ func (a *actor) Draw(kind client.DrawKind, n int64) int64 {
 	return value
 }
 
-func (a *actor) connect(number int, conn Conn) {
+func (a *actor) connect(number int, conn *inbox) {
 	if a.conns == nil {
-		a.conns = map[int]Conn{}
+		a.conns = map[int]*inbox{}
 	}
 	a.conns[number], a.lastConn = conn, max(a.lastConn, number)
 }

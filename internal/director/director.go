@@ -58,8 +58,10 @@ type Director struct {
 	now     time.Duration
 	actors  []actor // from client 1
 	// newest is each live session's latest connection, the only one that can write.
-	newest map[znode.SessionID]Conn
-	stamps stamps
+	newest map[znode.SessionID]*inbox
+	// inboxes has every connection, in the order of their opening.
+	inboxes []*inbox
+	stamps  stamps
 	// progress counts the holds begun and ended.
 	progress int
 	followed int
@@ -69,7 +71,7 @@ type Director struct {
 func New(cast *stage.Cast, s *stage.Stage, cluster Cluster) *Director {
 	d := &Director{
 		cast: cast, cluster: cluster, stage: s,
-		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]Conn{},
+		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]*inbox{},
 	}
 	s.Reset(cast, d, true)
 	return d
@@ -169,13 +171,10 @@ func (d *Director) feed(step *scenario.Step) error {
 			}
 		}
 	case client.Notified:
-		var ok bool
-		if conn := a.conns[step.Conn]; conn != nil {
-			in.Event, ok = conn.NextEvent()
-		}
-		if !ok || in.Event != *step.Event {
+		if conn := a.conns[step.Conn]; conn == nil || !conn.take(*step.Event) {
 			return fmt.Errorf("is not sent the event %v", step.Event)
 		}
+		in.Event = *step.Event
 	default:
 	}
 	if !p.Expects(&in) {

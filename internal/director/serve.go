@@ -20,6 +20,10 @@ func (d *Director) serve(step *scenario.Step) error {
 	if abandoned && step.Call.Op == znode.ResumeSession {
 		return nil
 	}
+	if step.Call.Op == znode.CloseSession {
+		d.collect(false)
+		defer d.collect(true)
+	}
 	answer, err := d.send(step)
 	if err != nil && abandoned {
 		return nil // if the client heard the answer, that step diverges
@@ -47,6 +51,12 @@ func (d *Director) serve(step *scenario.Step) error {
 	return nil
 }
 
+func (d *Director) collect(together bool) {
+	for _, in := range d.inboxes {
+		in.collect(together)
+	}
+}
+
 func (d *Director) send(step *scenario.Step) (Answer, error) {
 	request := *step.Call
 	if step.Client == 0 {
@@ -65,8 +75,9 @@ func (d *Director) send(step *scenario.Step) (Answer, error) {
 	case request.Op == znode.CreateSession || request.Op == znode.ResumeSession:
 		conn, answer, err := d.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
 		if err == nil {
-			a.connect(step.Conn, conn)
-			d.newest[step.Session] = conn
+			in := &inbox{Conn: conn}
+			a.connect(step.Conn, in)
+			d.newest[step.Session], d.inboxes = in, append(d.inboxes, in)
 		}
 		return answer, err
 	case request.Op == znode.SetWatches:

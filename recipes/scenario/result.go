@@ -16,6 +16,8 @@ type Result struct {
 	Reason string
 	// Replayed says how a replay went about it, and is empty for a search.
 	Replayed ReplayMode
+	// Attempts counts the tries of a live replay, and Reproduced those that ended as the saved run did.
+	Attempts, Reproduced int
 	// Explored is set by an exhaustive check, in place of the Coverage of runs.
 	Explored *Explored
 	Coverage
@@ -49,6 +51,8 @@ type ReplayMode string
 const (
 	FromSeed  ReplayMode = "seed"
 	FromSteps ReplayMode = "steps"
+	// Live follows the steps on a real cluster.
+	Live ReplayMode = "live"
 )
 
 // Run is the full record of one run.
