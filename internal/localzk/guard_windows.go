@@ -1,0 +1,11 @@
+package localzk
+
+import (
+	"fmt"
+	"syscall"
+)
+
+// Windows has no shell to tidy up after the program.
+var errPlatform = fmt.Errorf("%w: a local ensemble is not supported on Windows, except under WSL", ErrAbsent)
+
+func ownSession() *syscall.SysProcAttr { return nil }

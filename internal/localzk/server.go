@@ -1,0 +1,127 @@
+package localzk
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+var (
+	errClosed    = errors.New("the local ensemble is closed")
+	errPortTaken = errors.New("another program took its port")
+)
+
+// server is one member of the ensemble, across its restarts.
+type server struct {
+	id                       int
+	dir                      *workDir
+	command                  []string
+	client, quorum, election port
+
+	mu sync.Mutex
+	// process is nil while the server is meant to be down.
+	process *process
+	closed  bool
+}
+
+func (s *server) ports() []*port { return []*port{&s.client, &s.quorum, &s.election} }
+
+func (s *server) write(files map[string]string) error {
+	for name, text := range files {
+		path := filepath.Join(s.dir.path, strconv.Itoa(s.id), name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *server) start() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	if s.process != nil && s.process.alive() {
+		return nil
+	}
+	if s.process, err = s.dir.run(strconv.Itoa(s.id), s.command); err != nil {
+		return fmt.Errorf("starting ZooKeeper server %d: %w", s.id, err)
+	}
+	return nil
+}
+
+func (s *server) kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process != nil {
+		s.process.kill()
+		s.process = nil
+	}
+}
+
+func (s *server) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.kill()
+	for _, p := range s.ports() {
+		p.release()
+	}
+}
+
+func (s *server) current() *process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process
+}
+
+func (s *server) status() Status {
+	p := s.current()
+	if p == nil || !p.alive() {
+		return Status{Mode: Down}
+	}
+	return askStatus(s.client.address())
+}
+
+func (s *server) servingOrKilled() bool {
+	return s.current() == nil || s.status().Mode >= Following
+}
+
+// failure says why the server will never serve, if that is so.
+func (s *server) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return errClosed
+	case s.process == nil:
+		return nil
+	}
+	alive := s.process.alive() // asked first, since only a dead server's log is complete
+	log := s.process.log.String()
+	switch {
+	case strings.Contains(log, "java.net.BindException: Address already in use"):
+		// It would survive the loss of its quorum port, but could never lead.
+		return fmt.Errorf("ZooKeeper server %d cannot listen, because %w%s", s.id, errPortTaken, log)
+	case !alive:
+		return fmt.Errorf("ZooKeeper server %d died (%v)%s", s.id, s.process.exit, log)
+	}
+	return nil
+}
+
+// complaint is an error about the server, with its log.
+func (s *server) complaint(what string) error {
+	var log string
+	if p := s.current(); p != nil {
+		log = p.log.String()
+	}
+	return fmt.Errorf("ZooKeeper server %d %s%s", s.id, what, log)
+}

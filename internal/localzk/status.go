@@ -1,0 +1,57 @@
+package localzk
+
+import (
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Mode is what a server is doing.
+type Mode int
+
+// The modes.
+const (
+	Down      Mode = iota
+	Looking        // running, but not serving
+	Following      // serving as a follower
+	Leading        // serving as the leader, or standalone
+)
+
+func (m Mode) String() string { return [...]string{"down", "looking", "following", "leading"}[m] }
+
+// Status is what a server says of itself.
+type Status struct {
+	Mode Mode
+	// Zxid is the last that a serving server has applied. A leader's is always of its own epoch.
+	Zxid int64
+}
+
+const statusTimeout = time.Second
+
+// askStatus sends srvr to a running server. One that gives no answer is not serving.
+func askStatus(address string) Status {
+	status := Status{Mode: Looking}
+	deadline := time.Now().Add(statusTimeout)
+	conn, err := (&net.Dialer{Deadline: deadline}).Dial("tcp", address)
+	if err != nil {
+		return status
+	}
+	defer shut(conn)
+	// If any of these fails, there is no answer.
+	_ = conn.SetDeadline(deadline)
+	_, _ = io.WriteString(conn, "srvr")
+	answer, _ := io.ReadAll(conn)
+	for line := range strings.Lines(string(answer)) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
+		case key == "Zxid":
+			status.Zxid, _ = strconv.ParseInt(value, 0, 64)
+		case key == "Mode" && value == "follower":
+			status.Mode = Following
+		case key == "Mode" && (value == "leader" || value == "standalone"):
+			status.Mode = Leading
+		}
+	}
+	return status
+}
