@@ -1,0 +1,108 @@
+// Package live runs recipes and replays counterexamples on real ZooKeeper servers.
+package live
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/localzk"
+	"github.com/zksim/zksim/internal/zkraw"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Tick suits a local ensemble: it keeps sessions, and so faults, short.
+const Tick = 200 * time.Millisecond
+
+// Cluster is real servers, and a root on them that nothing else uses. It serves
+// one run or replay at a time.
+type Cluster struct {
+	// addresses are the servers', by myid if they are local.
+	addresses []string
+	// local is nil for a cluster that is not ours to harm.
+	local *localzk.Ensemble
+	// dialer connects with no root, and admin is such a connection.
+	dialer zkraw.Dialer
+	admin  admin
+	root   string
+	areas  int
+}
+
+// Local starts an ensemble on loopback.
+func Local(ctx context.Context, servers int, timing scenario.Timing) (*Cluster, error) {
+	local, err := localzk.Start(ctx, localzk.Config{
+		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
+		MaxSession: max(20*timing.Tick, time.Minute), ContainerSweep: timing.ContainerSweep,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{local: local}
+	for id := 1; id <= servers; id++ {
+		c.addresses = append(c.addresses, local.Address(id))
+	}
+	if err := c.open(ctx, ""); err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	return c, nil
+}
+
+// Connect uses a cluster that is already running. The login is a digest's "user:password", or empty.
+func Connect(ctx context.Context, hosts Hosts, login string) (*Cluster, error) {
+	c := &Cluster{addresses: hosts.Addresses, dialer: zkraw.Dialer{Digest: login}}
+	if err := c.open(ctx, hosts.Chroot); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) open(ctx context.Context, chroot string) error {
+	c.admin = admin{addresses: c.addresses, dialer: c.dialer}
+	if err := c.admin.connect(ctx); err != nil {
+		return err
+	}
+	c.root = chroot + "/zksim-" + strings.ToLower(rand.Text())
+	err := c.admin.create(context.WithoutCancel(ctx), c.root) // once it is asked for, Close has to know of it
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, znode.NoNode.Err()):
+		err = fmt.Errorf("the chroot %s does not exist", chroot)
+	case !errors.Is(err, jute.NoAuth) && !errors.Is(err, jute.NeedsAuth):
+	case c.dialer.Digest == "":
+		err = fmt.Errorf("the cluster wants a login: %w", err)
+	default:
+		err = fmt.Errorf("the cluster refuses this login: %w", err)
+	}
+	c.admin.close()
+	return err
+}
+
+// Size is the number of servers that clients can connect to.
+func (c *Cluster) Size() int { return len(c.addresses) }
+
+// Close stops a local ensemble, and removes the root from any other.
+func (c *Cluster) Close() error {
+	defer c.admin.close()
+	if c.local != nil {
+		return c.local.Close()
+	}
+	if err := c.admin.remove(context.Background(), c.root); err != nil {
+		return fmt.Errorf("cannot remove %s, so delete it by hand: %w", c.root, err)
+	}
+	return nil
+}
+
+// newArea makes an empty node under the root, and returns a dialer for which that
+// is "/". It goes with the root.
+func (c *Cluster) newArea(ctx context.Context) (zkraw.Dialer, error) {
+	c.areas++
+	dialer := c.dialer
+	dialer.Root = fmt.Sprintf("%s/%d", c.root, c.areas)
+	return dialer, c.admin.create(ctx, dialer.Root)
+}

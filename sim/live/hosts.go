@@ -1,0 +1,53 @@
+package live
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Hosts is a connect string, taken apart.
+type Hosts struct {
+	// Addresses are each a host and a port.
+	Addresses []string
+	// Chroot is a path, or empty.
+	Chroot string
+}
+
+// ParseHosts reads a connect string such as "zk1:2181,zk2:2181/chroot". A port that is left out is 2181.
+func ParseHosts(text string) (Hosts, error) {
+	if strings.Contains(text, "@") { // what comes before it is not to be shown
+		return Hosts{}, errors.New("a connect string has no place for a login")
+	}
+	if strings.Contains(text, "://") {
+		return Hosts{}, errors.New("a connect string is not a URL; write it as host:port,host:port/chroot")
+	}
+	var hosts Hosts
+	list, chroot, _ := strings.Cut(strings.TrimSpace(text), "/")
+	if chroot != "" {
+		if hosts.Chroot = "/" + strings.TrimSuffix(chroot, "/"); !znode.ValidPath(hosts.Chroot, false) || hosts.Chroot == "/" {
+			return Hosts{}, fmt.Errorf("the chroot %q is not a ZooKeeper path", "/"+chroot)
+		}
+	}
+	for address := range strings.SplitSeq(list, ",") {
+		if address = strings.TrimSpace(address); !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+			address += ":" + strconv.Itoa(zk.DefaultPort)
+		}
+		host, port, err := net.SplitHostPort(address)
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" {
+			return Hosts{}, fmt.Errorf("server %d of the list is not a host and a port", len(hosts.Addresses)+1)
+		}
+		hosts.Addresses = append(hosts.Addresses, address)
+	}
+	if len(hosts.Addresses) > scenario.MaxServers {
+		return Hosts{}, fmt.Errorf("give at most %d servers", scenario.MaxServers)
+	}
+	return hosts, nil
+}
