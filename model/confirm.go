@@ -46,7 +46,7 @@ func (s *search) confirm(st *state, doubt *suspicion) (run *scenario.Run, err er
 type player struct {
 	cast     *stage.Cast
 	stage    stage.Stage
-	cluster  cluster
+	cluster  director.Replica
 	director *director.Director
 	actors   []actor
 	plan     faults.Plan
@@ -67,7 +67,7 @@ type actor struct {
 func (p *player) follow(step scenario.Step) error {
 	p.now += time.Millisecond
 	if step.Time = p.now; step.Kind == scenario.Serve {
-		step.Zxid = p.cluster.zxid + 1
+		step.Zxid = p.cluster.Zxid + 1
 	}
 	return p.director.Follow(step)
 }
@@ -146,7 +146,7 @@ func (p *player) act(id int, m move) error {
 	switch m.action {
 	case serve:
 		err := p.follow(servingCall(len(a.zxids)))
-		a.zxids = append(a.zxids, p.cluster.zxid)
+		a.zxids = append(a.zxids, p.cluster.Zxid)
 		return err
 	case commitLimbo:
 		i := slices.IndexFunc(a.limbo, func(step scenario.Step) bool {

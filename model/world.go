@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/director"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -42,14 +43,9 @@ func (c *change) list() []znode.Event {
 	return c.events
 }
 
-// stampAfter is for the write that follows zxid. Nodes' times only rise, a second at a time.
-func stampAfter(zxid znode.Zxid, session znode.SessionID) znode.Stamp {
-	return znode.Stamp{Session: session, Zxid: zxid + 1, Committed: zxid, UnixMilli: 1000 * int64(zxid+1)}
-}
-
 // write applies a request. Its effect is nil if it changes nothing.
 func (t *tree) write(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
-	stamp := stampAfter(t.zxid, session)
+	stamp := director.StampAfter(t.zxid, session)
 	result, reply, changes := t.Write(request, stamp, nil)
 	if len(changes) == 0 {
 		return reply, nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -35,9 +36,9 @@ func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials 
 	if err != nil || g.Trusted() {
 		return g, err
 	}
-	return g, g.RunStrictly(g.worker(func(r *run) error {
+	return g, g.RunStrictly(g.worker(func(r *engine.Run) error {
 		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
-			first, err := r.simulate(cast, cast.Seed+i, verdictOnly)
+			first, err := r.Simulate(cast, cast.Seed+i, engine.VerdictOnly)
 			if err == nil {
 				err = g.repeat(r, specimen{cast, cast.Seed + i}, &first)
 			}
@@ -50,22 +51,22 @@ func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials 
 }
 
 // worker gives work a run of its own, which reports to the watchdog.
-func (g *guard) worker(work func(*run) error) func(*escape.Watch) error {
+func (g *guard) worker(work func(*engine.Run) error) func(*escape.Watch) error {
 	return func(watch *escape.Watch) error {
-		r := &run{flaw: g.flaw}
-		r.stage.Guard(watch)
-		defer r.stage.Close()
+		r := &engine.Run{Flaw: g.flaw}
+		r.Stage.Guard(watch)
+		defer r.Stage.Close()
 		return work(r)
 	}
 }
 
 // repeat checks that a run comes out the same again.
-func (g *guard) repeat(r *run, of specimen, first *report) error {
+func (g *guard) repeat(r *engine.Run, of specimen, first *engine.Report) error {
 	if g.Trusted() {
 		return nil
 	}
-	second, err := r.simulate(of.cast, of.seed, verdictOnly)
-	if err == nil && (second.coverage.Digest != first.coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
+	second, err := r.Simulate(of.cast, of.seed, engine.VerdictOnly)
+	if err == nil && (second.Coverage.Digest != first.Coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
 		return g.unrepeatable(of.seed)
 	}
 	return err

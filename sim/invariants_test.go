@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -116,8 +117,8 @@ func TestWritesAreLinearizable(t *testing.T) {
 		}
 		return scribbler{c, log}, nil
 	}}
-	r := &run{}
-	defer r.stage.Close()
+	r := &engine.Run{}
+	defer r.Stage.Close()
 	outcomes := map[writeOutcome]int{}
 	for _, servers := range ensembleSizes {
 		s := scenario.Default(recipe.Name)
@@ -128,7 +129,7 @@ func TestWritesAreLinearizable(t *testing.T) {
 		}
 		for seed := range int64(3000 / servers) {
 			log = &writeLog{}
-			if _, err := r.simulate(cast, seed, verdictOnly); err != nil {
+			if _, err := r.Simulate(cast, seed, engine.VerdictOnly); err != nil {
 				t.Fatal(err)
 			}
 			if !porcupine.CheckOperations(versionedRegister, log.operations) {

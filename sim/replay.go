@@ -11,6 +11,7 @@ import (
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // Replay is a counterexample that is ready to run again.
@@ -37,12 +38,12 @@ func (p *Replay) Run() (*scenario.Result, error) {
 		return nil, err
 	}
 	var result *scenario.Result
-	err = guard.Run(guard.worker(func(r *run) (err error) {
+	err = guard.Run(guard.worker(func(r *engine.Run) (err error) {
 		if p.script.Saved.Seed != nil {
 			result, err = p.fromSeed(r, *p.script.Saved.Seed)
 		}
 		if result == nil && err == nil {
-			result, err = p.fromSteps(&r.stage)
+			result, err = p.fromSteps(&r.Stage)
 		}
 		return err
 	}))
@@ -52,21 +53,21 @@ func (p *Replay) Run() (*scenario.Result, error) {
 	return result, nil
 }
 
-func (p *Replay) fromSeed(r *run, seed int64) (*scenario.Result, error) {
-	again, err := r.simulate(p.script.Cast, seed, detailFor(p.Trace))
+func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
+	again, err := r.Simulate(p.script.Cast, seed, engine.DetailFor(p.Trace))
 	if err != nil {
 		return nil, err
 	}
-	record := r.record(&again, seed)
+	record := r.Record(&again)
 	if same, err := sameSteps(p.script.Saved.Steps, record.Steps); err != nil || !same {
 		return nil, err
 	}
-	for _, f := range r.injector.plan(true) {
-		again.coverage.AddStruck(f.Kind, 1)
+	for _, f := range r.Struck() {
+		again.Coverage.AddStruck(f.Kind, 1)
 	}
-	result := p.script.Result(scenario.FromSeed, again.coverage, record)
-	if r.stranded && result.Verdict == history.Pass {
-		result.Verdict, result.Reason = history.Inconclusive, cannotConnect
+	result := p.script.Result(scenario.FromSeed, again.Coverage, record)
+	if again.Stranded && result.Verdict == history.Pass {
+		result.Verdict, result.Reason = history.Inconclusive, engine.CannotConnect
 	}
 	return result, nil
 }
@@ -78,12 +79,12 @@ func sameSteps(a, b []scenario.Step) (bool, error) {
 }
 
 func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
-	cluster := newScriptedCluster(p.script.Cast.Servers, p.Trace)
+	cluster := engine.NewScripted(p.script.Cast.Servers, p.Trace)
 	result := p.script.Follow(s, cluster)
-	if err := cluster.ensemble.Breach(); err != nil {
+	if err := cluster.Breach(); err != nil {
 		return nil, fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
 	}
-	result.Run.Trace = cluster.trace
-	result.Messages, result.Pings, result.Digest = cluster.messages, cluster.pings, uint64(cluster.digest)
+	result.Run.Trace = cluster.Trace
+	cluster.Count(&result.Coverage)
 	return result, nil
 }

@@ -5,17 +5,15 @@ package sim
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -41,26 +39,10 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
 // batchSize is how many seeds a worker takes at a time.
 const batchSize = 32
 
-// batch is the outcome of consecutive seeds, up to the first that failed.
+// batch is a tally, and the error that ended it, if any.
 type batch struct {
-	scenario.Coverage
-	// scripted says which faults of the scenario's plan have struck.
-	scripted []bool
-	// stranded is set if, in some run, clients could not connect.
-	stranded bool
-	evidence stage.Evidence
-	failed   bool
-	err      error
-}
-
-func (b *batch) add(other *batch) {
-	b.Add(&other.Coverage)
-	b.evidence |= other.evidence
-	for i, struck := range other.scripted {
-		b.scripted[i] = b.scripted[i] || struck
-	}
-	b.stranded = b.stranded || other.stranded
-	b.failed, b.err = other.failed, other.err
+	*engine.Tally
+	err error
 }
 
 // Search runs the scenario's seeds in order until one fails. The result does not
@@ -75,23 +57,18 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	if total.err != nil {
 		return nil, total.err
 	}
-	result := &scenario.Result{Scenario: s.cast.Scenario, Coverage: total.Coverage, Verdict: history.Pass}
-	if total.failed {
-		result.Verdict = history.Fail
-	} else if result.Reason = s.doubt(&total); result.Reason != "" {
-		result.Verdict = history.Inconclusive
-	}
-	if !total.failed && !s.Record && !s.Trace {
+	result := total.Result(s.cast)
+	if !total.Failed && !s.Record && !s.Trace {
 		return result, nil
 	}
-	if err := guard.Run(guard.worker(func(r *run) error { return s.record(ctx, guard, r, result) })); err != nil {
+	if err := guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) })); err != nil {
 		return nil, err
 	}
 	return result, nil
 }
 
 // record adds the failing run to a result, shrunk, or else the first run.
-func (s *Simulation) record(ctx context.Context, guard *guard, r *run, result *scenario.Result) error {
+func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, result *scenario.Result) error {
 	found, failed := specimen{s.cast, s.cast.Seed}, result.Verdict == history.Fail
 	if failed {
 		found.seed = result.FailedSeed()
@@ -99,23 +76,16 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *run, result *s
 	if failed && !s.KeepWhole {
 		found = shrink(ctx, r, found)
 	}
-	again, err := r.simulate(found.cast, found.seed, detailFor(s.Trace))
+	again, err := r.Simulate(found.cast, found.seed, engine.DetailFor(s.Trace))
 	if err != nil {
 		return err
 	}
 	if failed && again.Violation == nil {
 		return guard.unrepeatable(found.seed)
 	}
-	result.Run = r.record(&again, found.seed)
+	result.Run = r.Record(&again)
 	result.Run.Shrunk = failed && !s.KeepWhole
 	return guard.repeat(r, found, &again)
-}
-
-func detailFor(trace bool) detail {
-	if trace {
-		return withTrace
-	}
-	return withSteps
 }
 
 // runSeeds deals batches to workers, and adds up their outcomes in seed order.
@@ -125,11 +95,11 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 	var (
 		dealt   atomic.Int64
 		mu      sync.Mutex
-		total   = batch{scripted: make([]bool, len(s.cast.Plan))}
+		total   = batch{Tally: engine.NewTally(s.cast)}
 		early   = map[int64]*batch{} // by the offset of their first seed
 		workers sync.WaitGroup
 	)
-	work := func(r *run) {
+	work := func(r *engine.Run) {
 		for ctx.Err() == nil {
 			offset := dealt.Add(batchSize) - batchSize
 			if offset >= s.cast.Seeds {
@@ -138,14 +108,15 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 			b := s.runBatch(ctx, guard, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
 			mu.Lock()
 			early[offset] = b
-			for b := early[total.Runs]; b != nil && !total.failed && total.err == nil; b = early[total.Runs] {
+			for b := early[total.Runs]; b != nil && !total.Failed && total.err == nil; b = early[total.Runs] {
 				delete(early, total.Runs)
-				total.add(b)
+				total.Append(b.Tally)
+				total.err = b.err
 				if s.Progress != nil {
 					s.Progress(b.Runs)
 				}
 			}
-			if total.failed || total.err != nil {
+			if total.Failed || total.err != nil {
 				stop()
 			}
 			mu.Unlock()
@@ -154,7 +125,7 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 	for range s.workers(guard) {
 		workers.Go(func() {
 			// An escape outranks whatever the seeds have shown, and keeps an abandoned worker from adding to it.
-			if err := guard.Run(guard.worker(func(r *run) error { work(r); return nil })); err != nil {
+			if err := guard.Run(guard.worker(func(r *engine.Run) error { work(r); return nil })); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				total.err = err
@@ -173,10 +144,10 @@ func (s *Simulation) workers(guard *guard) int64 {
 	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.cast.Seeds/batchSize+1)
 }
 
-func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, count int64) *batch {
-	b := &batch{scripted: make([]bool, len(s.cast.Plan))}
-	for seed := first; seed < first+count && !b.failed && ctx.Err() == nil; seed++ {
-		result, err := r.simulate(s.cast, seed, verdictOnly)
+func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, first, count int64) *batch {
+	b := &batch{Tally: engine.NewTally(s.cast)}
+	for seed := first; seed < first+count && !b.Failed && ctx.Err() == nil; seed++ {
+		result, err := r.Simulate(s.cast, seed, engine.VerdictOnly)
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
 			err = guard.repeat(r, specimen{s.cast, seed}, &result)
 		}
@@ -184,46 +155,7 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *run, first, 
 			b.err = err
 			break
 		}
-		b.Add(&result.coverage)
-		b.evidence |= r.stage.Evidence()
-		b.failed, b.stranded = result.Violation != nil, b.stranded || r.stranded
-		for i, f := range r.injector.armed {
-			if f.struck {
-				b.AddStruck(f.Kind, 1)
-			}
-			if f.struck && i < len(b.scripted) {
-				b.scripted[i] = true
-			}
-		}
+		b.Count(r, &result)
 	}
 	return b
-}
-
-const cannotConnect = "clients cannot connect, even with no fault: a handshake takes longer than their library waits " +
-	"(try a longer session, fewer servers or a faster network)"
-
-// doubt says why a search that found no failure is not a pass, or is empty.
-func (s *Simulation) doubt(total *batch) string {
-	c := s.cast
-	if total.Runs < c.Seeds {
-		return fmt.Sprintf("stopped after %d of %d runs", total.Runs, c.Seeds)
-	}
-	if total.stranded {
-		return cannotConnect
-	}
-	if total.Contended == 0 && c.Clients*c.Threads > 1 && total.evidence&stage.SawHold != 0 {
-		return "the clients never contended for the lock"
-	}
-	const thorough = 1000 // contended runs
-	if doubt := c.Doubt(total.evidence, total.Contended >= thorough); doubt != "" {
-		return doubt
-	}
-	if i := slices.Index(total.scripted, false); i >= 0 {
-		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
-	}
-	named := c.Allowed().Named()
-	if i := slices.IndexFunc(named, func(k faults.Kind) bool { return total.Struck[k] == 0 }); i >= 0 {
-		return fmt.Sprintf("the fault %s never struck", named[i])
-	}
-	return ""
 }

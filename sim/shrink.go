@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // specimen is one run: a scenario and a seed.
@@ -27,7 +28,7 @@ const (
 // shrinker looks for a smaller run that fails the same property.
 type shrinker struct {
 	ctx  context.Context
-	run  *run
+	run  *engine.Run
 	best specimen
 	size size
 	// kinds are the faults that the search was allowed to draw.
@@ -36,15 +37,15 @@ type shrinker struct {
 	lastSeed int64
 }
 
-func shrink(ctx context.Context, r *run, failure specimen) specimen {
-	result, err := r.simulate(failure.cast, failure.seed, withSteps)
+func shrink(ctx context.Context, r *engine.Run, failure specimen) specimen {
+	result, err := r.Simulate(failure.cast, failure.seed, engine.WithSteps)
 	if err != nil || result.Violation == nil {
 		return failure
 	}
 	s := &shrinker{ctx: ctx, run: r, best: failure, kinds: failure.cast.Allowed(), lastSeed: failure.seed}
 	// A large run gets at least enough tries to be halved down to a small one.
-	s.budget = max(shrinkBudget, 20*r.messages)
-	record := r.record(&result, failure.seed)
+	s.budget = max(shrinkBudget, 20*r.Messages)
+	record := r.Record(&result)
 	s.size = sizeOf(record)
 
 	scripted := failure.cast.Scenario
@@ -105,9 +106,9 @@ func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 }
 
 func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
-	result, err := s.run.simulate(cast, seed, verdictOnly)
+	result, err := s.run.Simulate(cast, seed, engine.VerdictOnly)
 	// A run of one server sends few messages, and is not that much cheaper.
-	s.budget -= max(s.run.messages, 400)
+	s.budget -= max(s.run.Messages, 400)
 	return err == nil && result.Violation != nil
 }
 
@@ -115,17 +116,17 @@ func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
 // still fails and is smaller.
 func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
 	scripted := cast.Scenario
-	scripted.Faults, scripted.Plan = faults.Set{faults.None}, s.run.injector.plan(true)
+	scripted.Faults, scripted.Plan = faults.Set{faults.None}, s.run.Struck()
 	cast, err := cast.Resized(scripted)
 	if err != nil {
 		return false
 	}
-	result, err := s.run.simulate(cast, seed, withSteps)
-	s.budget -= 2 * s.run.messages
+	result, err := s.run.Simulate(cast, seed, engine.WithSteps)
+	s.budget -= 2 * s.run.Messages
 	if err != nil || result.Violation == nil {
 		return false
 	}
-	size := sizeOf(s.run.record(&result, seed))
+	size := sizeOf(s.run.Record(&result))
 	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.cast)) {
 		return false
 	}

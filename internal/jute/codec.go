@@ -22,13 +22,33 @@ func ReadPacket(r io.Reader, limit int) ([]byte, error) {
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
 		return nil, err
 	}
-	length := int64(binary.BigEndian.Uint32(prefix[:]))
-	if length > int64(limit) {
-		return nil, fmt.Errorf("%w: it claims to have %d bytes", ErrGarbled, length)
+	length, err := bodyLength(prefix[:], limit)
+	if err != nil {
+		return nil, err
 	}
 	body := make([]byte, length)
-	_, err := io.ReadFull(r, body)
+	_, err = io.ReadFull(r, body)
 	return body, err
+}
+
+// CutPacket takes the body of a request off the front of a stream. It is nil until it is all there.
+func CutPacket(stream []byte) (body, rest []byte, err error) {
+	if len(stream) < 4 {
+		return nil, stream, nil
+	}
+	length, err := bodyLength(stream, MaxRequest)
+	if err != nil || len(stream) < 4+length {
+		return nil, stream, err
+	}
+	return stream[4 : 4+length], stream[4+length:], nil
+}
+
+func bodyLength(prefix []byte, limit int) (int, error) {
+	length := binary.BigEndian.Uint32(prefix)
+	if int64(length) > int64(limit) {
+		return 0, fmt.Errorf("%w: it claims to have %d bytes", ErrGarbled, length)
+	}
+	return int(length), nil
 }
 
 // codec writes values to buffer, or reads them from it. After an error it reads zeros.

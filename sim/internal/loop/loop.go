@@ -45,8 +45,14 @@ func (l *Loop) At(at time.Duration, event Event) {
 // After schedules f to run after d.
 func (l *Loop) After(d time.Duration, f func()) { l.At(l.now+d, Func(f)) }
 
+// Never is a time that does not come.
+const Never time.Duration = math.MaxInt64
+
+// Next is when the next event is due, or Never.
+func (l *Loop) Next() time.Duration { return l.queue.next() }
+
 // Step fires the next event, and reports whether there was one.
-func (l *Loop) Step() bool { return l.stepBy(math.MaxInt64) }
+func (l *Loop) Step() bool { return l.stepBy(Never) }
 
 // RunUntil fires every event that is due by the deadline, and moves time there.
 func (l *Loop) RunUntil(deadline time.Duration) {

@@ -49,6 +49,18 @@ func (q *queue) push(added entry, isSoon bool) {
 	far[i], q.far = added, far
 }
 
+// next is when the earliest event is due.
+func (q *queue) next() time.Duration {
+	at := Never
+	if len(q.near) > 0 {
+		at = q.near[len(q.near)-1].at
+	}
+	if len(q.far) > 0 {
+		at = min(at, q.far[0].at)
+	}
+	return at
+}
+
 // pop removes the earliest event if it is due by the deadline, and else returns nil.
 func (q *queue) pop(deadline time.Duration) (time.Duration, Event) {
 	if last := len(q.near) - 1; last >= 0 && (len(q.far) == 0 || q.near[last].before(&q.far[0])) {

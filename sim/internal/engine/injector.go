@@ -1,13 +1,15 @@
-package sim
+package engine
 
 import (
+	"slices"
+
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/znode"
 )
 
 // injector makes each fault of a plan strike at its time or its step.
 type injector struct {
-	run   *run
+	run   *Run
 	armed []armedFault
 	// unsettled counts the faults that are due at a known time, or have yet to heal.
 	unsettled int
@@ -20,7 +22,7 @@ type armedFault struct {
 	tripped, struck bool
 }
 
-func (in *injector) arm(r *run, plan faults.Plan) {
+func (in *injector) arm(r *Run, plan faults.Plan) {
 	*in = injector{run: r, armed: in.armed[:0]}
 	for i := range plan {
 		in.armed = append(in.armed, armedFault{Fault: &plan[i]})
@@ -85,7 +87,7 @@ func (in *injector) hold(id int) {
 func (in *injector) schedule(f *armedFault) {
 	f.tripped = true
 	in.unsettled++
-	in.run.loop.After(f.At, func() {
+	in.run.Loop.After(f.At, func() {
 		in.strike(f, "")
 		in.settle()
 	})
@@ -94,7 +96,7 @@ func (in *injector) schedule(f *armedFault) {
 func (in *injector) settle() {
 	in.unsettled--
 	in.run.unsettle()
-	in.run.review()
+	in.run.Review()
 }
 
 func (in *injector) strike(f *armedFault, phase faults.Phase) {
@@ -104,15 +106,27 @@ func (in *injector) strike(f *armedFault, phase faults.Phase) {
 	if f.struck = blow.land(); blow.heal == nil {
 		return
 	}
+	r.servers.Rewired()
 	in.unsettled++
-	r.loop.After(f.For, func() {
+	r.Loop.After(f.For, func() {
 		blow.heal()
+		r.servers.Rewired()
 		if blow.healed != "" {
 			blow.announce(blow.healed)
 		}
 		// What a delay or a slow disk was holding up still takes its time, at both ends of a link.
-		r.loop.After(2*f.By, in.settle)
+		r.Loop.After(2*f.By, in.settle)
 	})
+}
+
+// Retract says that the last fault of a kind that seemed to strike may have had no effect.
+func (r *Run) Retract(kind faults.Kind) {
+	for i, f := range slices.Backward(r.injector.armed) {
+		if f.struck && f.Kind == kind {
+			r.injector.armed[i].struck = false
+			return
+		}
+	}
 }
 
 // plan lists the run's faults, or only those that took effect.

@@ -1,4 +1,4 @@
-package sim
+package engine
 
 import (
 	"errors"
@@ -11,9 +11,9 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// scriptedCluster is a director.Cluster: the whole simulated ensemble, free of
+// Scripted is a director.Cluster: the whole simulated ensemble, free of
 // faults, and with no session or container that ends by itself.
-type scriptedCluster struct {
+type Scripted struct {
 	world
 	client ensemble.Node
 	// last is the call that a server has most recently committed or answered.
@@ -27,51 +27,61 @@ const (
 	scriptedSession = 1000 * time.Hour
 )
 
-func newScriptedCluster(servers int, tracing bool) *scriptedCluster {
-	c := &scriptedCluster{}
-	c.loop.Reset(0)
-	c.client = ensemble.Node{Name: "c", Clock: loop.NewClock(&c.loop, 0)}
+// NewScripted boots the servers.
+func NewScripted(servers int, tracing bool) *Scripted {
+	c := &Scripted{}
+	c.Loop.Reset(0)
+	c.client = ensemble.Node{Name: "c", Clock: loop.NewClock(&c.Loop, 0)}
 	timing := scenario.Default().Timing
+	c.reset(scenario.Latency{Delay: scriptedDelay}, tracing)
 	c.boot(ensemble.Config{
 		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
 		MaxSession: scriptedSession, Fsync: scriptedDelay,
-	}, scenario.Latency{Delay: scriptedDelay}, c, tracing)
+	}, c)
 	return c
 }
 
-func (c *scriptedCluster) Committed(txn *ensemble.Txn) {
+// Breach is the first of the ensemble's own invariants that broke, or nil.
+func (c *Scripted) Breach() error { return c.ensemble.Breach() }
+
+// Committed implements ensemble.Observer.
+func (c *Scripted) Committed(txn *ensemble.Txn) {
 	c.last = director.Answer{Call: txn.Call, Changes: txn.Changes}
 }
 
-func (c *scriptedCluster) Served(call *znode.Call, _ ensemble.ID) {
+// Served implements ensemble.Observer.
+func (c *Scripted) Served(call *znode.Call, _ ensemble.ID) {
 	c.last = director.Answer{Call: call}
 }
 
-func (c *scriptedCluster) Changed(*ensemble.Server) {}
+// Changed implements ensemble.Observer.
+func (c *Scripted) Changed(*ensemble.Server) {}
 
-func (c *scriptedCluster) await() (director.Answer, error) {
+func (c *Scripted) await() (director.Answer, error) {
 	c.last = director.Answer{}
-	c.loop.RunUntil(c.loop.Now() + scriptedTurn)
+	c.Loop.RunUntil(c.Loop.Now() + scriptedTurn)
 	if c.last.Call == nil || !c.last.Call.Reply.Err.Answered() {
 		return director.Answer{}, errors.New("the ensemble does not accept it")
 	}
 	return c.last, nil
 }
 
-func (c *scriptedCluster) Connect(server int, session znode.SessionID, resume bool) (director.Conn, director.Answer, error) {
+// Connect implements director.Cluster.
+func (c *Scripted) Connect(server int, session znode.SessionID, resume bool) (director.Conn, director.Answer, error) {
 	hello := ensemble.Hello{Resume: resume, Session: session, Timeout: scriptedSession}
 	conn := scriptedConn{c, c.ensemble.DialRaw(&c.client, ensemble.ID(server), hello)}
 	answer, err := c.await()
 	return conn, answer, err
 }
 
-func (c *scriptedCluster) Interfere(request znode.Request, session znode.SessionID) (director.Answer, error) {
+// Interfere implements director.Cluster.
+func (c *Scripted) Interfere(request znode.Request, session znode.SessionID) (director.Answer, error) {
 	c.ensemble.Interfere(request, session)
 	return c.await()
 }
 
 type scriptedConn struct {
-	cluster *scriptedCluster
+	cluster *Scripted
 	raw     *ensemble.RawConn
 }
 

@@ -1,4 +1,4 @@
-package sim
+package engine
 
 import (
 	"slices"
@@ -11,22 +11,17 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// library is the part of a client library that owns the connection: it dials,
-// pings, times out and redials, by the rules of its profile.
+// library is a simulated Library: it dials, pings, times out and redials, by the rules of its profile.
 type library struct {
-	host    *host
+	host    *Host
 	profile *client.Profile
-	state   linkState
+	link    Link
 	// ring is the servers in this client's order. tried counts the dials since
 	// the last one that worked.
 	ring         []ensemble.ID
 	index, tried int
 	end          *ensemble.End
-	// conn numbers the connections, and server is the last one that accepted.
-	conn   int
-	server ensemble.ID
 
-	session znode.SessionID
 	timeout time.Duration
 	witness ensemble.Witness
 	// queued calls wait for a connection, and sent ones for their replies.
@@ -35,47 +30,45 @@ type library struct {
 	deadline, pinger loop.Timer
 }
 
-type linkState uint8
-
-const (
-	stopped linkState = iota
-	resting
-	dialling
-	greeting
-	connected
-)
-
-func (l *library) init(h *host) {
+func (l *library) init(h *Host) *library {
 	*l = library{
-		host: h, profile: client.ProfileOf(h.run.cast.Recipe(h.id).Profile),
+		host: h, profile: client.ProfileOf(h.run.Cast.Recipe(h.ID).Profile),
 		ring: l.ring[:0], queued: l.queued[:0], sent: l.sent[:0],
 	}
-	l.deadline.Init(&h.node.Clock, l.onDeadline)
-	l.pinger.Init(&h.node.Clock, l.ping)
+	l.deadline.Init(&h.Node.Clock, l.onDeadline)
+	l.pinger.Init(&h.Node.Clock, l.ping)
 	for i := range h.run.ensemble.Size() {
 		l.ring = append(l.ring, ensemble.ID(i+1))
-		j := h.run.loop.Below(int64(i + 1))
+		j := h.run.Loop.Below(int64(i + 1))
 		l.ring[i], l.ring[j] = l.ring[j], l.ring[i]
+	}
+	return l
+}
+
+func (l *library) Link() *Link { return &l.link }
+
+func (l *library) Drop(atOnce bool) {
+	if l.end.Break(); atOnce {
+		l.Closed()
 	}
 }
 
-// open starts on a new session.
-func (l *library) open() {
-	l.stop()
+func (l *library) Open() {
+	l.Stop()
 	r := l.host.run
-	l.session, l.timeout, l.witness = 0, r.regime.requested, r.ensemble.NewWitness()
-	if !l.profile.CarriesCalls || l.conn == 0 {
+	l.link.Session, l.timeout, l.witness = 0, r.regime.requested, r.ensemble.NewWitness()
+	if !l.profile.CarriesCalls || l.link.Conn == 0 {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
-		l.index, l.tried = int(r.loop.Below(int64(len(l.ring)))), -1
+		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
 	}
 	l.rest(0)
 }
 
-func (l *library) stop() {
+func (l *library) Stop() {
 	if l.end != nil {
 		l.end.Close()
 	}
-	l.state, l.end = stopped, nil
+	l.link.State, l.end = Stopped, nil
 	l.deadline.Stop()
 	l.pinger.Stop()
 }
@@ -88,7 +81,7 @@ func (l *library) rest(pause time.Duration) {
 	if lapped {
 		pause += l.profile.LapPause
 	}
-	l.state = resting
+	l.link.State = resting
 	l.deadline.Reset(pause)
 	if lapped && l.profile.Queued == client.FailEachLap {
 		l.fail(&l.queued, znode.NoServer)
@@ -97,15 +90,15 @@ func (l *library) rest(pause time.Duration) {
 
 func (l *library) onDeadline() {
 	switch {
-	case l.state == resting:
+	case l.link.State == resting:
 		l.dial()
-	case l.state == dialling && l.end.Established():
-		l.state = greeting
+	case l.link.State == dialling && l.end.Established():
+		l.link.State = Greeting
 		l.deadline.Reset(10*l.readTimeout() - l.profile.DialTimeout)
-	case l.state == connected:
+	case l.link.State == Connected:
 		l.Closed()
 	default:
-		l.host.run.ungreeted = l.host.run.loop.Now()
+		l.host.run.ungreeted = l.host.run.Loop.Now()
 		l.Closed()
 	}
 }
@@ -114,45 +107,45 @@ func (l *library) readTimeout() time.Duration { return l.timeout * 2 / 3 }
 
 func (l *library) dial() {
 	h := l.host
-	l.conn++
-	l.end = h.run.net.Dial(&h.node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
-	hello := ensemble.Hello{Resume: l.session != 0, Session: l.session, Timeout: l.timeout, Seen: l.witness.Seen}
-	l.end.Send(hello.Message(znode.Caller{Client: h.id, Conn: l.conn}))
+	l.link.Conn++
+	l.end = h.run.Net.Dial(&h.Node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
+	hello := ensemble.Hello{Resume: l.link.Session != 0, Session: l.link.Session, Timeout: l.timeout, Seen: l.witness.Seen}
+	l.end.Send(hello.Message(znode.Caller{Client: h.ID, Conn: l.link.Conn}))
 	if l.profile.DialTimeout > 0 {
-		l.state = dialling
+		l.link.State = dialling
 		l.deadline.Reset(l.profile.DialTimeout)
 	} else {
-		l.state = greeting
+		l.link.State = Greeting
 		l.deadline.Reset(l.timeout / time.Duration(len(l.ring)))
 	}
 }
 
 // Closed gives up the connection, or the attempt at one.
 func (l *library) Closed() {
-	wasConnected := l.state == connected
-	l.stop()
+	wasConnected := l.link.State == Connected
+	l.Stop()
 	if wasConnected {
-		l.host.feed(client.Input{Kind: client.Disconnected})
+		l.host.Feed(client.Input{Kind: client.Disconnected})
 	}
 	l.fail(&l.sent, znode.ConnectionLoss)
 	if rule := l.profile.Queued; rule == client.FailEachAttempt || rule == client.FailOnDisconnect && wasConnected {
 		l.fail(&l.queued, znode.ConnectionLoss)
 	}
-	l.rest(l.host.run.loop.Within(l.profile.RedialJitter))
-	l.host.flush()
+	l.rest(l.host.run.Loop.Within(l.profile.RedialJitter))
+	l.host.Flush()
 }
 
 func (l *library) fail(calls *[]*client.Call, err znode.Code) {
 	for _, call := range *calls {
-		l.host.feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: err})
+		l.host.Feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: err})
 	}
 	*calls = (*calls)[:0]
 }
 
-func (l *library) submit(call *client.Call) {
+func (l *library) Submit(call *client.Call) {
 	switch {
 	case call.Fired(): // it ended with its session
-	case l.state == connected:
+	case l.link.State == Connected:
 		l.sent = append(l.sent, call)
 		l.send(&call.Call)
 	default:
@@ -161,7 +154,7 @@ func (l *library) submit(call *client.Call) {
 }
 
 func (l *library) send(call *znode.Call) {
-	call.Caller.Client, call.Caller.Conn = l.host.id, l.conn
+	call.Caller.Client, call.Caller.Conn = l.host.ID, l.link.Conn
 	l.end.Send(ensemble.Message{Kind: ensemble.Request, Call: call})
 	if !l.profile.FixedPing {
 		l.pinger.Reset(l.timeout / 3)
@@ -181,15 +174,15 @@ func (l *library) Receive(m *ensemble.Message) {
 		l.greeted(m.Session, m.Timeout)
 	case ensemble.Notification:
 		l.witness.Notified(m.Event)
-		h.feed(client.Input{Kind: client.Notified, Event: m.Event})
+		h.Feed(client.Input{Kind: client.Notified, Event: m.Event})
 	case ensemble.Response:
 		l.replied(m.Call)
 	default:
 	}
-	if l.state == connected {
+	if l.link.State == Connected {
 		l.deadline.Reset(l.readTimeout())
 	}
-	h.flush()
+	h.Flush()
 }
 
 func (l *library) replied(call *znode.Call) {
@@ -202,37 +195,37 @@ func (l *library) replied(call *znode.Call) {
 	if in.Err.Answered() {
 		in.Reply = &call.Reply
 	}
-	l.host.feed(in)
-	l.host.run.injector.reach(l.host.id, call, faults.Replied)
+	l.host.Feed(in)
+	l.host.run.Reach(call, faults.Replied)
 }
 
 func (l *library) greeted(session znode.SessionID, timeout time.Duration) {
 	h := l.host
 	if timeout == 0 {
-		l.stop()
-		h.feed(client.Input{Kind: client.Expired})
+		l.Stop()
+		h.Feed(client.Input{Kind: client.Expired})
 		return
 	}
-	l.state, l.session, l.timeout = connected, session, timeout
-	l.server, l.tried = l.ring[l.index], 0
+	l.link.State, l.link.Session, l.timeout = Connected, session, timeout
+	l.link.Server, l.tried = l.ring[l.index], 0
 	l.pinger.Reset(timeout / 3)
 
-	watches := h.process().Handle().WatchList()
+	watches := h.Process().Handle().WatchList()
 	l.witness.Reconnected(watches != nil)
 	ahead := 0
 	if watches != nil && !l.profile.WatchesFirst {
-		ahead = int(h.run.loop.Below(int64(len(l.queued) + 1)))
+		ahead = int(h.run.Loop.Below(int64(len(l.queued) + 1)))
 	}
 	for _, call := range l.queued[:ahead] {
-		l.submit(call)
+		l.Submit(call)
 	}
 	if watches != nil {
 		watches.Since = l.witness.Seen
 		l.send(&znode.Call{Request: znode.Request{Op: znode.SetWatches, Watches: watches}})
 	}
 	for _, call := range l.queued[ahead:] {
-		l.submit(call)
+		l.Submit(call)
 	}
 	l.queued = l.queued[:0]
-	h.feed(client.Input{Kind: client.Connected, Session: session, Timeout: timeout})
+	h.Feed(client.Input{Kind: client.Connected, Session: session, Timeout: timeout})
 }

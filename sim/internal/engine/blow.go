@@ -1,7 +1,6 @@
-package sim
+package engine
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -19,11 +18,11 @@ import (
 // blow is one fault as it strikes.
 type blow struct {
 	*faults.Fault
-	run *run
+	run *Run
 	// behindReply is set when the fault arrives together with a reply.
 	behindReply bool
-	victim      *host
-	servers     []*ensemble.Server
+	victim      *Host
+	servers     []ensemble.ID
 	// heal undoes a lasting fault, and healed is the story's line for that.
 	heal   func()
 	healed string
@@ -32,7 +31,7 @@ type blow struct {
 // land applies the fault, and reports whether it had anything to act on.
 func (b *blow) land() bool {
 	if b.Client != 0 {
-		if b.victim = &b.run.hosts[b.Client-1]; b.victim.process() == nil {
+		if b.victim = &b.run.hosts[b.Client-1]; b.victim.Process() == nil {
 			return false
 		}
 	}
@@ -41,19 +40,19 @@ func (b *blow) land() bool {
 	}
 	switch b.Kind {
 	case faults.Expire:
-		return b.run.ensemble.Expire(b.victim.library.session) && b.tell("the leader ends %s's session")
+		return b.run.servers.Expire(b.victim.library.Link().Session) && b.tell("the leader ends %s's session")
 	case faults.Drop:
 		return b.drop()
 	case faults.Outage:
 		b.sever(&ensemble.Cut{From: b.nodes(), Silent: b.Silent}, "%s's network is back")
 		return b.tell("%s is cut off for %v%s", b.For, b.manner())
 	case faults.Pause:
-		b.victim.node.Clock.Freeze(b.For)
+		b.victim.Node.Clock.Freeze(b.For)
 		b.heal, b.healed = func() {}, b.text("%s runs again")
 		return b.tell("%s stalls for %v", b.For)
 	case faults.CrashClient:
 		b.tell("%s crashes")
-		b.run.stage.Crash(b.Client)
+		b.run.Stage.Crash(b.Client)
 		b.victim.powerOff()
 		return true
 	case faults.CrashServer:
@@ -72,25 +71,22 @@ func (b *blow) land() bool {
 }
 
 func (b *blow) drop() bool {
-	library := &b.victim.library
-	if library.state != connected {
+	library := b.victim.library
+	if library.Link().State != Connected {
 		return false
 	}
 	b.tell("%s's connection drops")
-	library.end.Break()
-	if b.behindReply && b.Step.Client == b.Client {
-		library.Closed()
-	}
+	library.Drop(b.behindReply && b.Step.Client == b.Client)
 	return true
 }
 
 func (b *blow) sever(cut *ensemble.Cut, healed string) {
-	b.run.net.Sever(cut)
-	b.heal, b.healed = func() { b.run.net.Heal(cut) }, b.text(healed)
+	b.run.Net.Sever(cut)
+	b.heal, b.healed = func() { b.run.Net.Heal(cut) }, b.text(healed)
 }
 
 func (b *blow) crashServers() bool {
-	b.servers = slices.DeleteFunc(b.servers, func(s *ensemble.Server) bool { return s.Role() == ensemble.Down })
+	b.servers = slices.DeleteFunc(b.servers, func(s ensemble.ID) bool { return b.run.servers.Role(s) == ensemble.Down })
 	if len(b.servers) == 0 {
 		return false
 	}
@@ -98,16 +94,16 @@ func (b *blow) crashServers() bool {
 	// A machine that loses power sends no reset until it is back.
 	dark := &ensemble.Cut{From: b.nodes(), Silent: true}
 	if b.Silent {
-		b.run.net.Sever(dark)
+		b.run.Net.Sever(dark)
 	}
 	for _, s := range b.servers {
-		s.Crash()
+		b.run.servers.Crash(s)
 	}
 	b.healed = b.text("restart of %s")
 	b.heal = func() {
-		b.run.net.Heal(dark)
+		b.run.Net.Heal(dark)
 		for _, s := range b.servers {
-			s.Start()
+			b.run.servers.Start(s)
 		}
 	}
 	return true
@@ -121,7 +117,7 @@ func (b *blow) partition() bool {
 	cut := &ensemble.Cut{From: b.nodes(), OneWay: b.OneWay, Silent: b.Silent}
 	for _, s := range b.resolve(against) {
 		if !slices.Contains(b.servers, s) {
-			cut.To = append(cut.To, &s.Node)
+			cut.To = append(cut.To, b.run.servers.Node(s))
 		}
 	}
 	if len(cut.To) == 0 {
@@ -150,7 +146,7 @@ func (b *blow) delay() bool {
 func (b *blow) slowDisk() bool {
 	add := func(extra time.Duration) {
 		for _, s := range b.servers {
-			s.SlowDisk(extra)
+			b.run.servers.SlowDisk(s, extra)
 		}
 	}
 	add(b.By)
@@ -170,48 +166,42 @@ func (b *blow) skew() bool {
 func (b *blow) interfere() bool {
 	request := znode.Request{Op: znode.Delete, Version: znode.AnyVersion}
 	if b.Kind == faults.DeleteNode {
-		request.Path = b.run.stage.Claim(b.Client)
+		request.Path = b.run.Stage.Claim(b.Client)
 	} else {
 		dir := workload.LockPath
-		if b.Step != nil && b.run.stage.Claim(b.Step.Client) != "" {
-			dir, _ = znode.Split(b.run.stage.Claim(b.Step.Client))
+		if b.Step != nil && b.run.Stage.Claim(b.Step.Client) != "" {
+			dir, _ = znode.Split(b.run.Stage.Claim(b.Step.Client))
 		}
 		request = znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32 - 1}
 	}
-	if request.Path == "" {
-		return false
-	}
-	call := b.run.ensemble.Interfere(request, 0)
-	return call != nil && call.Reply.Err == znode.OK
+	return request.Path != "" && b.run.servers.Disturb(request)
 }
 
 // resolve turns picks into servers, as the ensemble stands now.
-func (b *blow) resolve(picks faults.Servers) (servers []*ensemble.Server) {
-	e := &b.run.ensemble
-	leader := e.Leader()
-	add := func(s *ensemble.Server) {
-		if s != nil && !slices.Contains(servers, s) {
+func (b *blow) resolve(picks faults.Servers) (servers []ensemble.ID) {
+	e := b.run.servers
+	leader := e.Leading()
+	add := func(s ensemble.ID) {
+		if s != 0 && !slices.Contains(servers, s) {
 			servers = append(servers, s)
 		}
 	}
-	addUpTo := func(total int, wanted func(*ensemble.Server) bool) {
-		for id := 1; id <= e.Size() && len(servers) < total; id++ {
-			if s := e.Server(ensemble.ID(id)); wanted(s) {
+	addUpTo := func(total int, wanted func(ensemble.ID) bool) {
+		for s := ensemble.ID(1); int(s) <= e.Size() && len(servers) < total; s++ {
+			if wanted(s) {
 				add(s)
 			}
 		}
 	}
-	anyServer := func(*ensemble.Server) bool { return true }
+	anyServer := func(ensemble.ID) bool { return true }
 	for _, pick := range picks {
 		switch pick {
 		case faults.Leader:
 			add(leader)
 		case faults.Follower:
-			addUpTo(len(servers)+1, func(s *ensemble.Server) bool { return s.Role() == ensemble.Following })
+			addUpTo(len(servers)+1, func(s ensemble.ID) bool { return e.Role(s) == ensemble.Following })
 		case faults.Own:
-			if id := b.run.hosts[b.Step.Client-1].library.server; id != 0 {
-				add(e.Server(id))
-			}
+			add(b.run.hosts[b.Step.Client-1].library.Link().Server)
 		case faults.Majority:
 			add(leader)
 			addUpTo((e.Size()+1)/2, anyServer)
@@ -219,20 +209,20 @@ func (b *blow) resolve(picks faults.Servers) (servers []*ensemble.Server) {
 			addUpTo(e.Size(), anyServer)
 		default:
 			id, _ := strconv.Atoi(string(pick)) // Normalize has checked it
-			add(e.Server(ensemble.ID(id)))
+			add(ensemble.ID(id))
 		}
 	}
-	slices.SortFunc(servers, func(a, b *ensemble.Server) int { return cmp.Compare(a.ID(), b.ID()) })
+	slices.Sort(servers)
 	return servers
 }
 
 // nodes are the victims: the servers first, and then the client.
 func (b *blow) nodes() (nodes []*ensemble.Node) {
 	for _, s := range b.servers {
-		nodes = append(nodes, &s.Node)
+		nodes = append(nodes, b.run.servers.Node(s))
 	}
 	if b.victim != nil {
-		nodes = append(nodes, &b.victim.node)
+		nodes = append(nodes, &b.victim.Node)
 	}
 	return nodes
 }
@@ -254,7 +244,7 @@ func (b *blow) manner() string {
 
 // text formats a line of the story, with the victims as the first argument.
 func (b *blow) text(format string, args ...any) string {
-	if !b.run.stage.Recording() {
+	if !b.run.Stage.Recording() {
 		return ""
 	}
 	return fmt.Sprintf(format, append([]any{nodeNames(b.nodes())}, args...)...)
@@ -271,7 +261,7 @@ func (b *blow) announce(text string) {
 	if len(b.servers) > 0 {
 		client = 0 // any client may notice
 	}
-	b.run.stage.Fault(client, text)
+	b.run.Stage.Fault(client, text)
 	if b.run.tracing {
 		b.run.addLine(trace.Fault, text)
 	}

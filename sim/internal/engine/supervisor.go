@@ -1,4 +1,4 @@
-package sim
+package engine
 
 import (
 	"errors"
@@ -36,41 +36,44 @@ type supervisor struct {
 	stalled error
 }
 
-func (r *run) supervise() {
-	r.clock = loop.NewClock(&r.loop, 0)
+func (r *Run) supervise() {
+	r.clock = loop.NewClock(&r.Loop, 0)
 	r.timer.Init(&r.clock, r.inspect)
 	r.timer.Reset(r.regime.session)
 	r.unsettle()
 }
 
 // unsettle restarts every allowance of time.
-func (r *run) unsettle() { r.settled = max(r.settled, r.loop.Now()) }
+func (r *Run) unsettle() { r.settled = max(r.settled, r.Loop.Now()) }
 
-// review asks for an inspection once the current event is over.
-func (r *run) review() { r.timer.Hasten(0) }
+// Calm reports whether no fault is due or has yet to heal.
+func (r *Run) Calm() bool { return r.injector.unsettled == 0 }
 
-func (r *run) inspect() {
+// Review asks for an inspection once the current event is over.
+func (r *Run) Review() { r.timer.Hasten(0) }
+
+func (r *Run) inspect() {
 	r.timer.Reset(r.regime.session)
 	if idle := r.since(r.progressed); idle > longSleep && idle < maxSleep && r.sleeping() {
-		r.slept = r.loop.Now()
+		r.slept = r.Loop.Now()
 	}
 	switch {
-	case r.injector.unsettled > 0:
-	case r.ensemble.Leader() == nil:
+	case !r.Calm():
+	case r.servers.Leading() == 0:
 		r.awaitEnsemble("no leader is elected")
 	case !r.quiet:
 		// A newcomer might happen to end a hang, so one that is certain ends the run.
-		if r.stage.RoundsDone() || r.overdue() {
+		if r.Stage.RoundsDone() || r.overdue() {
 			r.beginQuiet()
 		} else {
 			r.giveUpIf(r.asleep())
 		}
-	case r.stage.Finished():
+	case r.Stage.Finished():
 		if r.finished == 0 {
-			r.finished = r.loop.Now()
+			r.finished = r.Loop.Now()
 		}
 		// A node that is still there may be on its way out.
-		if r.over = r.stage.Tidy(); !r.over {
+		if r.over = r.Stage.Tidy() && !r.servers.Untidy(); !r.over {
 			r.giveUpIf(r.since(r.finished) >= 2*r.regime.session && !r.calling() || r.overdue())
 		}
 	default:
@@ -79,15 +82,15 @@ func (r *run) inspect() {
 }
 
 // since is the time that has passed, undisturbed, since a moment.
-func (r *run) since(moment time.Duration) time.Duration { return r.loop.Now() - max(moment, r.settled) }
+func (r *Run) since(moment time.Duration) time.Duration { return r.Loop.Now() - max(moment, r.settled) }
 
 // giveUpIf ends a run that is going nowhere, unless the ensemble still owes it an expiry.
-func (r *run) giveUpIf(hopeless bool) {
+func (r *Run) giveUpIf(hopeless bool) {
 	switch {
 	case !hopeless:
 	case r.overdue() && r.since(r.ungreeted) < r.allowance()/2:
 		r.stranded, r.over = true, true
-	case r.stage.HasDyingSession():
+	case r.Stage.HasDyingSession():
 		r.awaitEnsemble("an abandoned session does not expire")
 	default:
 		r.over = true
@@ -96,27 +99,27 @@ func (r *run) giveUpIf(hopeless bool) {
 
 // awaitEnsemble allows for the longest pause between votes, and for several
 // elections that each fail only after initLimit.
-func (r *run) awaitEnsemble(complaint string) {
-	timing := &r.cast.Timing
+func (r *Run) awaitEnsemble(complaint string) {
+	timing := &r.Cast.Timing
 	if r.fruitless() > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
 		r.stalled, r.over = errors.New(complaint+" once the faults are over"), true
 	}
 }
 
 // overdue reports whether the clients have had far longer than any back-off, and got nowhere.
-func (r *run) overdue() bool { return r.fruitless() > r.allowance() }
+func (r *Run) overdue() bool { return r.fruitless() > r.allowance() }
 
 // fruitless is how long the clients have been awake and got nowhere.
-func (r *run) fruitless() time.Duration { return r.since(max(r.progressed, r.slept)) }
+func (r *Run) fruitless() time.Duration { return r.since(max(r.progressed, r.slept)) }
 
-func (r *run) allowance() time.Duration {
+func (r *Run) allowance() time.Duration {
 	return 3*time.Minute + 10*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
 }
 
 // calling reports whether some client is waiting for a reply.
-func (r *run) calling() bool {
+func (r *Run) calling() bool {
 	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.stage.Process(id); p != nil && len(p.Calls()) > 0 {
+		if p := r.Stage.Process(id); p != nil && len(p.Calls()) > 0 {
 			return true
 		}
 	}
@@ -124,9 +127,9 @@ func (r *run) calling() bool {
 }
 
 // sleeping reports whether some client is waiting for a long timer of its recipe's.
-func (r *run) sleeping() bool {
+func (r *Run) sleeping() bool {
 	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
+		if p := r.Stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
 			return t.Kind == client.Exact && t.Duration >= longSleep && p.Wakes(t)
 		}) {
 			return true
@@ -136,35 +139,35 @@ func (r *run) sleeping() bool {
 }
 
 // asleep reports whether nothing is left that could wake a client.
-func (r *run) asleep() bool {
+func (r *Run) asleep() bool {
 	if r.since(r.active) < 2*r.regime.session {
 		return false
 	}
 	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.stage.Process(id); p != nil {
-			if state := r.hosts[id-1].library.state; !p.Idle() || state != connected && state != stopped {
+		if p := r.Stage.Process(id); p != nil {
+			if state := r.hosts[id-1].library.Link().State; !p.Idle() || state != Connected && state != Stopped {
 				return false
 			}
 		}
 	}
-	return len(r.ensemble.Leader().Tree().Sweepable()) == 0
+	return !r.servers.Sweeping()
 }
 
 // beginQuiet starts the phase in which every client that lives, and a fresh one,
 // must acquire and release.
-func (r *run) beginQuiet() {
+func (r *Run) beginQuiet() {
 	r.quiet = true
 	// No more calls are held up for long, and one that is may still take its time.
-	r.settled = r.loop.Now()
+	r.settled = r.Loop.Now()
 	if r.regime.gap.longPercent > 0 {
 		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
 	}
-	for i := range r.cast.Clients {
-		r.hosts[i].feed(client.Input{Kind: client.Quiet})
-		r.hosts[i].flush()
+	for i := range r.Cast.Clients {
+		r.hosts[i].Feed(client.Input{Kind: client.Quiet})
+		r.hosts[i].Flush()
 	}
-	fresh := &r.hosts[r.cast.Clients]
-	fresh.start(r, r.cast.Fresh())
-	fresh.feed(client.Input{Kind: client.Quiet})
-	fresh.flush()
+	fresh := &r.hosts[r.Cast.Clients]
+	fresh.start(r, r.Cast.Fresh())
+	fresh.Feed(client.Input{Kind: client.Quiet})
+	fresh.Flush()
 }

@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// Library is the part of a client library that owns the connection. It feeds its
+// Host, but never from inside Open or Submit.
+type Library interface {
+	// Open starts on a new session.
+	Open()
+	Submit(*client.Call)
+	// Stop is the death of the client.
+	Stop()
+	// Drop resets the connection. With atOnce, the client knows before it makes another call.
+	Drop(atOnce bool)
+	Link() *Link
+}
+
+// Link is where a Library stands.
+type Link struct {
+	State LinkState
+	// Conn numbers the connections, and Server is the last one that accepted.
+	Conn    int
+	Server  ensemble.ID
+	Session znode.SessionID
+}
+
+// LinkState is how far a connection has come.
+type LinkState uint8
+
+// The states.
+const (
+	Stopped LinkState = iota
+	resting
+	dialling
+	Greeting
+	Connected
+)
+
+// Host is a client's machine. It gives the process time and randomness, and
+// passes its calls to the library.
+type Host struct {
+	run     *Run
+	ID      int
+	Node    ensemble.Node
+	library Library
+	// simulated is the library, unless the run makes its own.
+	simulated library
+
+	// outbox has the calls that the process has made and the library has yet to
+	// get. gap holds them up; gapDrawn and hooked say how far the first has come.
+	outbox           []*client.Call
+	gap              loop.Timer
+	gapDrawn, hooked bool
+	// wantsSession is the process's request for a new session.
+	wantsSession bool
+	// busy counts the calls and timers since any client last made progress, at busySince.
+	busy      int
+	busySince time.Duration
+}
+
+func (h *Host) start(r *Run, id int) {
+	*h = Host{run: r, ID: id, outbox: h.outbox[:0], simulated: h.simulated, Node: h.Node}
+	h.Node.Reset(r.Cast.Name(id), loop.NewClock(&r.Loop, 0))
+	h.gap.Init(&h.Node.Clock, h.Flush)
+	if r.NewLibrary != nil {
+		h.library = r.NewLibrary(h)
+	} else {
+		h.library = h.simulated.init(h)
+	}
+	r.Stage.Start(id)
+	h.Flush()
+}
+
+// Timeout is the session timeout to ask for.
+func (h *Host) Timeout() time.Duration { return h.run.regime.requested }
+
+// Process is the client's process, or nil once it has crashed.
+func (h *Host) Process() *client.Process { return h.run.Stage.Process(h.ID) }
+
+// Feed gives the process an input. What it asks for in response waits for Flush.
+func (h *Host) Feed(in client.Input) {
+	h.run.active = h.run.Loop.Now()
+	h.run.Stage.Feed(h.ID, h.library.Link().Conn, &in)
+}
+
+// Flush carries out what the process has asked for.
+func (h *Host) Flush() {
+	for h.Process() != nil {
+		switch {
+		case h.wantsSession:
+			h.wantsSession = false
+			h.library.Open()
+		case len(h.outbox) == 0 || h.gap.Armed():
+			return
+		case !h.gapDrawn:
+			h.gapDrawn = true
+			gap := h.run.regime.gap.draw(&h.run.Loop)
+			if gap > h.run.regime.gap.short+time.Millisecond && h.run.Stage.Recording() {
+				h.run.Stage.NoteOn(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), h.outbox[0].Op))
+			}
+			if gap += h.brake(); gap > 0 {
+				h.gap.Reset(gap)
+			}
+		case !h.hooked:
+			h.hooked = true
+			if h.run.Reach(&h.outbox[0].Call, faults.Before) {
+				h.gap.Reset(0) // let the fault take hold first
+			}
+		default:
+			call := h.outbox[0]
+			h.outbox, h.gapDrawn, h.hooked = slices.Delete(h.outbox, 0, 1), false, false
+			h.library.Submit(call)
+		}
+	}
+	h.powerOff()
+}
+
+func (h *Host) powerOff() {
+	h.Node.Crash()
+	h.library.Stop()
+	h.gap.Stop()
+	h.run.Review()
+}
+
+// brake slows a client that is very busy while nobody gets anywhere. A slow
+// client is legal, so no verdict changes, but a livelock runs out its time in
+// a few thousand steps and not in millions.
+func (h *Host) brake() time.Duration {
+	free := 200*h.run.Cast.Threads + 20*h.run.Cast.Clients
+	if h.busySince != h.run.progressed {
+		h.busy, h.busySince = 0, h.run.progressed
+	}
+	h.busy++
+	excess := time.Duration(max(h.busy-free, 0))
+	return min(excess*excess*time.Microsecond, h.run.regime.session)
+}
+
+// Send implements client.Host.
+func (h *Host) Send(call *client.Call) {
+	h.run.digest.addRequest(&call.Request)
+	h.outbox = append(h.outbox, call)
+}
+
+// Open implements client.Host.
+func (h *Host) Open() { h.wantsSession = true }
+
+// SetTimer implements client.Host.
+func (h *Host) SetTimer(timer *client.Timer) {
+	r := h.run
+	var d time.Duration
+	switch kind := timer.Kind; {
+	case kind == client.Exact || timer.Duration > 0:
+		const beyondAnyRun = 10_000 * time.Hour
+		d = min(max(timer.Duration, 0), beyondAnyRun)
+		if d < time.Second {
+			d += h.brake()
+		}
+	case kind == client.Access:
+	case kind == client.Think:
+		d = r.regime.think.draw(&r.Loop)
+	case kind == client.Work:
+		d = r.regime.work.draw(&r.Loop)
+	case kind == client.Patience:
+		d = r.regime.patience.draw(&r.Loop)
+	default:
+		d = r.Loop.Within(pick(&r.Loop, 10*time.Millisecond, time.Second)) + h.brake()
+	}
+	a := r.alarms.New()
+	a.host, a.id = h, timer.ID
+	r.Loop.At(h.Node.Clock.Deadline(d), a)
+}
+
+// alarm is a process's timer, in the loop.
+type alarm struct {
+	host *Host
+	id   int
+}
+
+func (a *alarm) Fire() {
+	h, in := a.host, client.Input{Kind: client.TimerFired, ID: a.id}
+	if p := h.Process(); p != nil && p.Expects(&in) && !h.Node.Clock.Postpone(a) {
+		h.Feed(in)
+		h.Flush()
+	}
+}
+
+// Draw implements client.Host.
+func (h *Host) Draw(kind client.DrawKind, n int64) int64 {
+	r := h.run
+	switch {
+	case kind == client.DrawClock:
+		return int64(client.CalendarStart + h.Node.Clock.Now())
+	case kind < client.DrawLimit:
+		return r.Loop.Below(n)
+	case r.Loop.Chance(r.regime.optionPercent[kind]):
+		return 1 + r.Loop.Below(n-1)
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,220 @@
+// Package engine plays one run of a scenario on a simulated network: it starts
+// the clients, injects the faults, and decides when the run is over. The servers
+// and the client libraries are simulated too, unless the caller brings its own.
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/slab"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// Detail is how much of a run is kept.
+type Detail uint8
+
+// The levels.
+const (
+	VerdictOnly Detail = iota
+	WithSteps
+	WithTrace
+)
+
+// DetailFor is the detail of a run that is to be shown.
+func DetailFor(trace bool) Detail {
+	if trace {
+		return WithTrace
+	}
+	return WithSteps
+}
+
+// Run plays seeds, one after another, on the same memory.
+type Run struct {
+	world
+	Cast  *stage.Cast
+	Stage stage.Stage
+	// Flaw breaks the ensemble, for tests of its monitor.
+	Flaw ensemble.Flaw
+	// NewLibrary, if set, gives a client that starts a library other than the simulated one.
+	NewLibrary func(*Host) Library
+
+	servers  Servers
+	hosts    []Host // from client 1
+	seed     int64
+	regime   regime
+	injector injector
+	alarms   slab.Slab[alarm]
+	supervisor
+}
+
+// Report is the outcome of one run.
+type Report struct {
+	stage.Outcome
+	Coverage scenario.Coverage
+	Evidence stage.Evidence
+	// Stranded is set if clients could not connect, which no recipe can help.
+	Stranded bool
+}
+
+// Simulate runs one seed in virtual time. An error is a breach of the ensemble's own invariants.
+func (r *Run) Simulate(cast *stage.Cast, seed int64, detail Detail) (Report, error) {
+	r.Prepare(cast, seed, detail)
+	r.Begin(r.Boot(), r.Plan())
+	for !r.Over() {
+		r.Loop.Step()
+	}
+	return r.Conclude()
+}
+
+// Prepare draws a run's timings, and leaves it with an empty network.
+func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
+	r.Cast, r.seed = cast, seed
+	r.Stage.Reset(cast, r, detail >= WithSteps)
+	r.Loop.Reset(uint64(seed))
+	r.alarms.Recycle()
+	r.regime = drawRegime(&r.Loop, &cast.Scenario)
+	r.supervisor = supervisor{}
+	r.reset(r.regime.network, detail >= WithTrace)
+}
+
+// Boot starts a simulated ensemble.
+func (r *Run) Boot() Servers {
+	config := r.regime.ensemble(&r.Cast.Scenario)
+	config.Flaw = r.Flaw
+	r.boot(config, r)
+	return simulated{&r.ensemble}
+}
+
+// Shape is the size of the run, as a fault plan needs it.
+func (r *Run) Shape() faults.Shape {
+	s := &r.Cast.Scenario
+	return faults.Shape{
+		Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.regime.session, Span: r.regime.span(s),
+		Sync: time.Duration(s.Timing.SyncLimit) * s.Timing.Tick,
+	}
+}
+
+// Plan is the scenario's faults and the seed's. It draws from a source of its own, so
+// that a plan can be taken apart and scripted without changing anything else that the seed decides.
+func (r *Run) Plan() faults.Plan {
+	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.seed), 0x706c616e)), r.Cast.FaultKinds, r.Shape())
+	if len(r.Cast.Plan) == 0 {
+		return drawn
+	}
+	return slices.Concat(r.Cast.Plan, drawn)
+}
+
+// Begin arms the faults and starts the clients. The caller then runs the loop until Over.
+func (r *Run) Begin(servers Servers, plan faults.Plan) {
+	if r.servers = servers; len(r.hosts) != r.Cast.Fresh() {
+		r.hosts = make([]Host, r.Cast.Fresh())
+	}
+	r.supervise()
+	r.injector.arm(r, plan)
+	for id := 1; id <= r.Cast.Clients; id++ {
+		r.hosts[id-1].start(r, id)
+	}
+}
+
+// Over reports whether the run has ended.
+func (r *Run) Over() bool { return r.over || r.ensemble.Breach() != nil }
+
+// Conclude judges a run on the simulated ensemble.
+func (r *Run) Conclude() (Report, error) {
+	if err := cmp.Or(r.ensemble.Breach(), r.stalled); err != nil {
+		return Report{}, fmt.Errorf("seed %d: the simulated ensemble broke its own rules: %w", r.seed, err)
+	}
+	if !r.stranded {
+		r.Stage.Conclude()
+	}
+	return r.Report(&r.Stage), nil
+}
+
+// Report judges a stage that has seen this run.
+func (r *Run) Report(s *stage.Stage) Report {
+	report := Report{Outcome: s.Judge(), Evidence: s.Evidence(), Stranded: r.stranded}
+	report.Coverage = report.Outcome.Coverage()
+	r.Count(&report.Coverage)
+	return report
+}
+
+// Record returns the last run, which must have kept its steps.
+func (r *Run) Record(report *Report) *scenario.Run {
+	record := r.Stage.Run(&report.Outcome)
+	record.Seed, record.Faults, record.Trace = new(r.seed), r.injector.plan(false), r.Trace
+	return record
+}
+
+// Struck lists the faults that have taken effect.
+func (r *Run) Struck() faults.Plan { return r.injector.plan(true) }
+
+// Now implements stage.Engine.
+func (r *Run) Now() time.Duration { return r.Loop.Now() - r.origin }
+
+// Host implements stage.Engine.
+func (r *Run) Host(id int) client.Host { return &r.hosts[id-1] }
+
+// Marked implements stage.Engine.
+func (r *Run) Marked(id int, mark workload.Mark) {
+	r.digest.add(uint64(mark.Token)<<24 ^ uint64(id)<<8 ^ uint64(mark.Kind))
+	if r.tracing {
+		r.addLine(r.Cast.Name(id), mark.String())
+	}
+	switch mark.Kind {
+	case workload.Acquired:
+		r.progressed = r.Loop.Now()
+		if !mark.Reentry {
+			r.injector.hold(id)
+		}
+	case workload.Releasing, workload.Noted:
+		r.progressed = r.Loop.Now()
+	case workload.RoundsDone, workload.Finished, workload.Saw:
+		r.Review()
+	default:
+	}
+}
+
+// Committed implements ensemble.Observer.
+func (r *Run) Committed(txn *ensemble.Txn) {
+	r.active = r.Loop.Now()
+	r.Stage.Committed(txn.Call, int(txn.Origin), txn.Changes)
+	r.Reach(txn.Call, faults.Committed)
+}
+
+// Served implements ensemble.Observer.
+func (r *Run) Served(call *znode.Call, server ensemble.ID) {
+	r.Stage.Served(call, int(server))
+	r.Reach(call, faults.Committed)
+}
+
+// Reach says that a client's call has come to a phase, and reports whether a fault struck there and then.
+func (r *Run) Reach(call *znode.Call, phase faults.Phase) bool {
+	return r.injector.reach(call.Caller.Client, call, phase)
+}
+
+// Changed implements ensemble.Observer.
+func (r *Run) Changed(s *ensemble.Server) {
+	if r.tracing {
+		r.addLine(s.ID().String(), s.String())
+	}
+	if s.Role() == ensemble.Leading && s.Serving() && r.origin > 0 {
+		r.Elected(s.ID(), s.Epoch())
+	}
+}
+
+// Elected tells of a new leader.
+func (r *Run) Elected(leader ensemble.ID, epoch uint32) {
+	if r.unsettle(); r.Stage.Recording() {
+		r.Stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch))
+	}
+}

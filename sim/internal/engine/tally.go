@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Tally is the outcome of consecutive seeds, up to the first that failed.
+type Tally struct {
+	scenario.Coverage
+	Failed bool
+
+	// scripted says which faults of the scenario's plan have struck.
+	scripted []bool
+	stranded bool
+	evidence stage.Evidence
+}
+
+// NewTally returns the tally of no runs.
+func NewTally(cast *stage.Cast) *Tally { return &Tally{scripted: make([]bool, len(cast.Plan))} }
+
+// Count adds the run that r has just played.
+func (t *Tally) Count(r *Run, report *Report) {
+	t.Add(&report.Coverage)
+	t.evidence |= report.Evidence
+	t.Failed, t.stranded = report.Violation != nil, t.stranded || report.Stranded
+	for i, f := range r.injector.armed {
+		if f.struck {
+			t.AddStruck(f.Kind, 1)
+		}
+		if f.struck && i < len(t.scripted) {
+			t.scripted[i] = true
+		}
+	}
+}
+
+// Append adds the seeds that come next.
+func (t *Tally) Append(next *Tally) {
+	t.Add(&next.Coverage)
+	t.evidence |= next.evidence
+	for i, struck := range next.scripted {
+		t.scripted[i] = t.scripted[i] || struck
+	}
+	t.Failed, t.stranded = next.Failed, t.stranded || next.stranded
+}
+
+// Result is the verdict on a search, without its run.
+func (t *Tally) Result(cast *stage.Cast) *scenario.Result {
+	result := &scenario.Result{Scenario: cast.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
+	if t.Failed {
+		result.Verdict = history.Fail
+	} else if result.Reason = t.doubt(cast); result.Reason != "" {
+		result.Verdict = history.Inconclusive
+	}
+	return result
+}
+
+// CannotConnect is the reason to doubt a run that was stranded.
+const CannotConnect = "clients cannot connect, even with no fault: a handshake takes longer than their library waits " +
+	"(try a longer session, fewer servers or a faster network)"
+
+// doubt says why a search that found no failure is not a pass, or is empty.
+func (t *Tally) doubt(c *stage.Cast) string {
+	if t.Runs < c.Seeds {
+		return fmt.Sprintf("stopped after %d of %d runs", t.Runs, c.Seeds)
+	}
+	if t.stranded {
+		return CannotConnect
+	}
+	if t.Contended == 0 && c.Clients*c.Threads > 1 && t.evidence&stage.SawHold != 0 {
+		return "the clients never contended for the lock"
+	}
+	const thorough = 1000 // contended runs
+	if doubt := c.Doubt(t.evidence, t.Contended >= thorough); doubt != "" {
+		return doubt
+	}
+	if i := slices.Index(t.scripted, false); i >= 0 {
+		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
+	}
+	named := c.Allowed().Named()
+	if i := slices.IndexFunc(named, func(k faults.Kind) bool { return t.Struck[k] == 0 }); i >= 0 {
+		return fmt.Sprintf("the fault %s never struck", named[i])
+	}
+	return ""
+}

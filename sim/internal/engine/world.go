@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// world is a network with an ensemble on it, and the record of what it carried.
+type world struct {
+	Loop     loop.Loop
+	Net      ensemble.Network
+	ensemble ensemble.Ensemble
+	// origin is the loop's time when the ensemble had booted and the clients started.
+	origin          time.Duration
+	Messages, pings int64
+	digest          digest
+	tracing         bool
+	Trace           []trace.Line
+}
+
+// reset empties the network, on a loop that has been reset.
+func (w *world) reset(latency scenario.Latency, tracing bool) {
+	w.origin, w.Messages, w.pings, w.digest, w.tracing, w.Trace = 0, 0, 0, 0, tracing, nil
+	w.Net.Reset(&w.Loop, latency.Delay, latency.Jitter)
+	w.Net.Tap = w.tap
+}
+
+func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
+	w.ensemble.Reset(config, &w.Net, observer)
+	w.ensemble.Boot()
+	w.origin = w.Loop.Now()
+	for i := range w.Trace {
+		w.Trace[i].Time -= w.origin
+	}
+}
+
+// Count fills in what the network has carried.
+func (w *world) Count(c *scenario.Coverage) {
+	c.Messages, c.Pings, c.Digest = w.Messages, w.pings, uint64(w.digest)
+}
+
+func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
+	w.Messages++
+	if m.IsHeartbeat() {
+		w.pings++
+	}
+	w.digest.add(uint64(w.Loop.Now())<<8 ^ uint64(m.Kind) ^ uint64(m.Zxid)<<20)
+	if w.tracing {
+		w.addLine(from.Name+"->"+to.Name, m.String())
+	}
+}
+
+func (w *world) addLine(who, text string) {
+	w.Trace = append(w.Trace, trace.Line{Time: w.Loop.Now() - w.origin, Who: who, Text: text})
+}
