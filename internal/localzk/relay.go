@@ -39,6 +39,8 @@ const (
 	// already, so it must do that waiting in the follower's place.
 	leaderPatience = 500 * time.Millisecond
 	redialInterval = 10 * time.Millisecond
+	// lastStretch is the end of a delay, which is timed exactly and cannot be cut short.
+	lastStretch = 10 * time.Millisecond
 )
 
 func (r *relay) run(caller *net.TCPConn) {
@@ -168,7 +170,11 @@ func (r *relay) await(way route, sent time.Time) bool {
 			if left <= 0 {
 				return true
 			}
-			due = time.After(left)
+			if left <= lastStretch {
+				nap(left)
+				continue
+			}
+			due = time.After(left - lastStretch)
 		}
 		select {
 		case <-due:
