@@ -2,35 +2,46 @@ package zktest
 
 import (
 	"encoding/binary"
-	"io"
+	"math"
 	"net"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/zksim/zksim/internal/jute"
 )
 
-// Proxy stands between one client and the server.
+// Proxy stands between one client and a server.
 type Proxy struct {
 	listener net.Listener
-	server   string
 	workers  sync.WaitGroup
 
 	mu          sync.Mutex
-	conns       []net.Conn
+	server      string
+	links       []*link
 	cut, closed bool
-	// doomed is the opcode of the request whose reply is to be lost, or 0.
-	doomed  int32
-	dropped int
+	// traps are those that no call has sprung yet.
+	traps []*Trap
 }
 
-// OpCreate is the opcode of a create.
-const OpCreate = 1
+// link is one connection through the proxy.
+type link struct {
+	client, server net.Conn
+	broken         chan struct{}
+	// sprung has the traps that wait for a reply, by xid. The proxy's mutex guards it.
+	sprung map[int32]*Trap
+}
 
 // NewProxy returns a proxy to the server at Address, which lasts as long as the test.
 func NewProxy(t testing.TB) *Proxy {
 	t.Helper()
-	p := &Proxy{server: Address(t)}
+	return NewProxyTo(t, Address(t))
+}
+
+// NewProxyTo is NewProxy for another server.
+func NewProxyTo(t testing.TB, server string) *Proxy {
+	t.Helper()
+	p := &Proxy{server: server}
 	var err error
 	if p.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		t.Fatal(err)
@@ -51,6 +62,9 @@ func (p *Proxy) Address() string { return p.listener.Addr().String() }
 // Reset closes the current connections.
 func (p *Proxy) Reset() { p.locked(p.reset) }
 
+// Redirect sends later connections to another server.
+func (p *Proxy) Redirect(server string) { p.locked(func() { p.server = server }) }
+
 // Cut silently discards everything, in both directions, until Heal.
 func (p *Proxy) Cut() { p.locked(func() { p.cut = true }) }
 
@@ -62,15 +76,6 @@ func (p *Proxy) Heal() {
 	})
 }
 
-// DropReply closes the connection in place of the reply to the next request with that opcode.
-func (p *Proxy) DropReply(opcode int32) { p.locked(func() { p.doomed = opcode }) }
-
-// Dropped counts the replies that DropReply has lost.
-func (p *Proxy) Dropped() (n int) {
-	p.locked(func() { n = p.dropped })
-	return n
-}
-
 func (p *Proxy) locked(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -78,10 +83,12 @@ func (p *Proxy) locked(f func()) {
 }
 
 func (p *Proxy) reset() {
-	for _, conn := range p.conns {
-		shut(conn)
+	for _, l := range p.links {
+		shut(l.client)
+		shut(l.server)
+		close(l.broken)
 	}
-	p.conns = nil
+	p.links = nil
 }
 
 func (p *Proxy) accept() {
@@ -90,54 +97,37 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		server, err := net.Dial("tcp", p.server)
-		if err != nil {
-			shut(client)
-			continue
-		}
-		p.locked(func() {
-			if p.conns = append(p.conns, client, server); p.closed {
-				p.reset()
-			}
-		})
-		p.join(client, server)
+		p.locked(func() { p.join(client) })
 	}
 }
 
-// join relays both ways. After the handshake, every packet starts with an xid,
-// which in a request is followed by the opcode.
-func (p *Proxy) join(client, server net.Conn) {
-	var doomedXid atomic.Uint32
-	p.workers.Go(func() {
-		p.relay(client, server, func(request []byte) {
-			if p.doomed != 0 && int32(binary.BigEndian.Uint32(request[4:])) == p.doomed {
-				p.doomed = 0
-				doomedXid.Store(binary.BigEndian.Uint32(request))
-			}
-		})
-	})
-	p.workers.Go(func() {
-		p.relay(server, client, func(reply []byte) {
-			if binary.BigEndian.Uint32(reply) == doomedXid.Load() {
-				p.dropped++
-				p.reset()
-			}
-		})
-	})
+func (p *Proxy) join(client net.Conn) {
+	server, err := net.Dial("tcp", p.server)
+	if err != nil {
+		shut(client)
+		return
+	}
+	l := &link{client, server, make(chan struct{}), map[int32]*Trap{}}
+	if p.links = append(p.links, l); p.closed {
+		p.reset()
+	}
+	p.workers.Go(func() { p.relay(l, client, server, p.trapOfRequest) })
+	p.workers.Go(func() { p.relay(l, server, client, trapOfReply) })
 }
 
 // settling holds up the first packets after a handshake. go-zookeeper has a data
 // race, on its last zxid, if a reply comes before it has sent setWatches.
 const settling = 50 * time.Millisecond
 
-// relay copies packets, and shows inspect, under the mutex, each one after the handshake.
-func (p *Proxy) relay(from, to net.Conn, inspect func(body []byte)) {
+// relay copies packets one way. It asks trapOf, under the mutex, about each one after the handshake.
+func (p *Proxy) relay(l *link, from, to net.Conn, trapOf func(l *link, body []byte) *Trap) {
 	for handshake := true; ; handshake = false {
-		packet, err := readPacket(from)
+		body, err := jute.ReadPacket(from, math.MaxInt32)
 		var cut bool
+		var trap *Trap
 		p.locked(func() {
 			if cut = p.cut; err == nil && !cut && !handshake {
-				inspect(packet[4:])
+				trap = trapOf(l, body)
 			}
 		})
 		switch {
@@ -147,20 +137,11 @@ func (p *Proxy) relay(from, to net.Conn, inspect func(body []byte)) {
 			shut(to)
 			return
 		case !cut:
-			_, _ = to.Write(packet) // the other direction notices a failure
+			packet := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
+			trap.around(l, func() { _, _ = to.Write(packet) }) // the other direction notices a failure
 		}
 		if handshake {
 			time.Sleep(settling)
 		}
 	}
-}
-
-func readPacket(conn net.Conn) ([]byte, error) {
-	packet := make([]byte, 4)
-	if _, err := io.ReadFull(conn, packet); err != nil {
-		return nil, err
-	}
-	packet = append(packet, make([]byte, binary.BigEndian.Uint32(packet))...)
-	_, err := io.ReadFull(conn, packet[4:])
-	return packet, err
 }

@@ -16,10 +16,14 @@ import (
 // Need skips the test without Java or ZooKeeper, or fails it if ZKSIM_REQUIRE_ZOOKEEPER is set.
 func Need(t testing.TB) {
 	t.Helper()
-	err := localzk.Installed()
-	if err == nil {
-		return
+	if err := localzk.Installed(); err != nil {
+		Absent(t, err)
 	}
+}
+
+// Absent skips a test that lacks some program, or fails it if ZKSIM_REQUIRE_ZOOKEEPER is set.
+func Absent(t testing.TB, err error) {
+	t.Helper()
 	if os.Getenv("ZKSIM_REQUIRE_ZOOKEEPER") == "" {
 		t.Skip(err)
 	}

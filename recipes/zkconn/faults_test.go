@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )
@@ -19,9 +20,9 @@ func TestLostCreateReplyLeavesNoOrphan(t *testing.T) {
 		p, proxy := connectByProxy(t, longSession)
 		path := newPath()
 		must(t, p.hold(recipe, path).Unlock()) // makes the directory
-		proxy.DropReply(zktest.OpCreate)
+		dropped := proxy.Drop(zktest.Answered, znode.Create, path)
 		lock := p.hold(recipe, path)
-		wantEqual(t, proxy.Dropped(), 1)
+		wantEqual(t, isClosed(dropped.Reached()), true)
 		p.awaitNodes(path, 1)
 		must(t, lock.Unlock())
 		p.awaitNodes(path, 0)
@@ -170,7 +171,7 @@ func TestRecipeSeesABreakAsInTheSimulator(t *testing.T) {
 	must(t, p.run(recipes.Java, func(c recipes.Client) error {
 		session, change := c.SessionID(), c.SessionW()
 		_, _, watch, _ := c.ExistsW(path)
-		proxy.DropReply(zktest.OpCreate)
+		proxy.Drop(zktest.Answered, znode.Create, path)
 		_, err := c.Create(path+"-lost", nil, zk.FlagEphemeral)
 		wantErr(t, err, zk.ErrConnectionClosed)
 		wantEqual(t, c.State(), zk.StateDisconnected)
