@@ -1,0 +1,155 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.locks.InterProcessLock;
+import org.apache.curator.framework.recipes.locks.InterProcessMultiLock;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
+import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreMutex;
+import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
+import org.apache.curator.framework.recipes.locks.Lease;
+import org.apache.curator.framework.state.ConnectionState;
+import org.apache.curator.retry.ExponentialBackoffRetry;
+
+/** Runs Curator's locks on command. program.go describes the protocol. */
+public class CuratorLocks {
+    record Client(CuratorFramework curator, AtomicInteger sessionsLost) {}
+
+    /** A lock and its thread, since a mutex belongs to the thread that took it. */
+    static class Contender {
+        final InterProcessLock lock;
+        volatile Thread thread;
+        final ExecutorService executor = Executors.newSingleThreadExecutor(r -> thread = new Thread(r));
+
+        Contender(InterProcessLock lock) {
+            this.lock = lock;
+        }
+    }
+
+    /** A semaphore, taken one lease at a time. */
+    record Leases(InterProcessSemaphoreV2 semaphore, Deque<Lease> held) implements InterProcessLock {
+        public void acquire() throws Exception {
+            held.push(semaphore.acquire());
+        }
+
+        public boolean acquire(long time, TimeUnit unit) throws Exception {
+            Lease lease = semaphore.acquire(time, unit);
+            return lease != null && held.offerFirst(lease);
+        }
+
+        public void release() throws Exception {
+            held.pop().close();
+        }
+
+        public boolean isAcquiredInThisProcess() {
+            return !held.isEmpty();
+        }
+    }
+
+    static final Map<String, Client> clients = new ConcurrentHashMap<>();
+    static final Map<String, Contender> contenders = new ConcurrentHashMap<>();
+
+    public static void main(String[] arguments) throws Exception {
+        Executor anyThread = Executors.newCachedThreadPool();
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = input.readLine()) != null; ) {
+            List<String> fields = List.of(line.split("\t", -1));
+            String tag = fields.get(0), verb = fields.get(1), name = fields.get(2);
+            Executor executor = verb.equals("acquire") || verb.equals("release") ? contenders.get(name).executor : anyThread;
+            executor.execute(() -> answer(tag, () -> obey(verb, name, fields.subList(3, fields.size()))));
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    static void answer(String tag, Callable<Long> command) {
+        String outcome;
+        try {
+            outcome = "ok\t" + command.call();
+        } catch (TimeoutException e) {
+            outcome = "timeout\t";
+        } catch (InterruptedException e) {
+            outcome = "cancelled\t";
+        } catch (Throwable e) {
+            outcome = "error\t" + e.toString().replaceAll("\\s+", " ");
+        }
+        System.out.println(tag + "\t" + outcome);
+    }
+
+    static long obey(String verb, String name, List<String> args) throws Exception {
+        switch (verb) {
+            case "ready" -> {}
+            case "open" -> open(name, args.get(0), Integer.parseInt(args.get(1)));
+            case "close" -> clients.remove(name).curator.close();
+            case "session" -> {
+                return clients.get(name).curator.getZookeeperClient().getZooKeeper().getSessionId();
+            }
+            case "sessions-lost" -> {
+                return clients.get(name).sessionsLost.get();
+            }
+            case "lock" -> contenders.put(name, new Contender(
+                    newLock(clients.get(args.get(0)).curator, args.get(1), args.get(2), args.subList(3, args.size()))));
+            case "acquire" -> acquire(contenders.get(name).lock, Long.parseLong(args.get(0)));
+            case "cancel" -> contenders.get(name).thread.interrupt();
+            case "release" -> contenders.get(name).lock.release();
+            default -> throw new IllegalArgumentException("unknown verb " + verb);
+        }
+        return 0;
+    }
+
+    static void open(String name, String servers, int sessionMillis) throws InterruptedException {
+        // The ensemble tracker would learn the servers' own addresses, and go round a proxy.
+        CuratorFramework curator = CuratorFrameworkFactory.builder()
+                .connectString(servers)
+                .sessionTimeoutMs(sessionMillis)
+                .retryPolicy(new ExponentialBackoffRetry(100, 3))
+                .ensembleTracker(false)
+                .build();
+        var sessionsLost = new AtomicInteger();
+        curator.getConnectionStateListenable().addListener((c, state) -> {
+            if (state == ConnectionState.LOST) {
+                sessionsLost.incrementAndGet();
+            }
+        });
+        curator.start();
+        if (!curator.blockUntilConnected(1, TimeUnit.MINUTES)) {
+            curator.close();
+            throw new IllegalStateException("no session from " + servers);
+        }
+        clients.put(name, new Client(curator, sessionsLost));
+    }
+
+    static InterProcessLock newLock(CuratorFramework curator, String kind, String path, List<String> options) {
+        return switch (kind) {
+            case "mutex" -> new InterProcessMutex(curator, path);
+            case "read" -> new InterProcessReadWriteLock(curator, path).readLock();
+            case "write" -> new InterProcessReadWriteLock(curator, path).writeLock();
+            case "semaphore" -> new Leases(
+                    new InterProcessSemaphoreV2(curator, path, Integer.parseInt(options.get(0))), new ArrayDeque<>());
+            case "semaphore-mutex" -> new InterProcessSemaphoreMutex(curator, path);
+            case "multilock" -> new InterProcessMultiLock(curator, options.stream().map(part -> path + "/" + part).toList());
+            default -> throw new IllegalArgumentException("unknown kind " + kind);
+        };
+    }
+
+    static void acquire(InterProcessLock lock, long limitMillis) throws Exception {
+        if (limitMillis < 0) {
+            lock.acquire();
+        } else if (!lock.acquire(limitMillis, TimeUnit.MILLISECONDS)) {
+            throw new TimeoutException();
+        }
+    }
+}

@@ -1,0 +1,94 @@
+package libraries
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// Kind is one of a library's locks, with its options.
+type Kind struct {
+	Library *Library
+	name    string
+	options []string
+}
+
+// The kinds that have no options. Curator's readers and writers are the two sides of InterProcessReadWriteLock.
+var (
+	CuratorMutex          = Kind{Curator, "mutex", nil}
+	CuratorReader         = Kind{Curator, "read", nil}
+	CuratorWriter         = Kind{Curator, "write", nil}
+	CuratorSemaphoreMutex = Kind{Curator, "semaphore-mutex", nil}
+	KazooReader           = Kind{Kazoo, "read", nil}
+	KazooWriter           = Kind{Kazoo, "write", nil}
+)
+
+// CuratorSemaphore is InterProcessSemaphoreV2, taken one lease at a time.
+func CuratorSemaphore(leases int) Kind {
+	return Kind{Curator, "semaphore", []string{strconv.Itoa(leases)}}
+}
+
+// CuratorMultiLock is InterProcessMultiLock over these children of the lock's path, in this order.
+func CuratorMultiLock(parts ...string) Kind { return Kind{Curator, "multilock", parts} }
+
+// KazooLock is kazoo's Lock, with these extra_lock_patterns.
+func KazooLock(extraPatterns ...string) Kind { return Kind{Kazoo, "mutex", extraPatterns} }
+
+// KazooSemaphore is kazoo's Semaphore.
+func KazooSemaphore(leases int) Kind { return Kind{Kazoo, "semaphore", []string{strconv.Itoa(leases)}} }
+
+// Lock is one contender, with a client and a thread of its own. Its methods may be called from any goroutine.
+type Lock struct {
+	program      *program
+	client, name string
+}
+
+// Open connects a new client to servers, which is any connect string, and returns its lock once it has a
+// session. The client lasts as long as the test. Curator retries three times, from 100 ms.
+func (k Kind) Open(t testing.TB, servers string, session time.Duration, path string) *Lock {
+	t.Helper()
+	p := k.Library.running(t)
+	l := &Lock{p, p.newName(), p.newName()}
+	if _, err := p.ask("open", l.client, servers, millis(session)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if _, err := p.ask("close", l.client); err != nil {
+			t.Error(err)
+		}
+	})
+	if _, err := p.ask(append([]string{"lock", l.name, l.client, k.name, path}, k.options...)...); err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+// Lock waits for the lock.
+func (l *Lock) Lock() error { return l.TryLock(-time.Millisecond) }
+
+// TryLock is the library's timed acquire, and returns recipes.ErrTimeout if the time runs out.
+func (l *Lock) TryLock(limit time.Duration) error { return l.do("acquire", l.name, millis(limit)) }
+
+// Cancel makes an acquire that has begun return recipes.ErrCancelled. In Java it is an interrupt.
+func (l *Lock) Cancel() error { return l.do("cancel", l.name) }
+
+// Unlock releases the lock.
+func (l *Lock) Unlock() error { return l.do("release", l.name) }
+
+// Session is the client's session, while it is connected.
+func (l *Lock) Session() (znode.SessionID, error) {
+	id, err := l.program.ask("session", l.client)
+	return znode.SessionID(id), err
+}
+
+// SessionsLost counts the times that the library has reported the state LOST.
+func (l *Lock) SessionsLost() (int64, error) { return l.program.ask("sessions-lost", l.client) }
+
+func (l *Lock) do(fields ...string) error {
+	_, err := l.program.ask(fields...)
+	return err
+}
+
+func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
