@@ -23,23 +23,25 @@ func side(name string, recipe recipes.Recipe, reader bool, delay time.Duration) 
 	}}
 }
 
-// The table is what the real libraries did on one path of a real ensemble.
+// mixedOutcomes says what happens when the row's lock holds a path, and then the column's asks for it.
+// The ports and the real libraries both have to match it.
+var mixedOutcomes = []string{
+	"waits both  both  both  waits both  waits",
+	"both  waits waits both  waits both  both",
+	"both  waits both  both  waits both  both",
+	"both  both  both  waits error both  both",
+	"waits both  both  both  waits both  waits",
+	"both  both  both  both  waits waits waits",
+	"both  both  both  both  waits waits waits",
+}
+
 func TestMixedLibraries(t *testing.T) {
 	libraries := []recipes.Recipe{
 		locks.CuratorMutex(), locks.CuratorReadWrite(), locks.CuratorReadWrite(), locks.CuratorSemaphoreMutex(),
 		locks.GoZookeeper(), locks.Kazoo(), locks.Kazoo("-lock-"),
 	}
 	const reader = 2
-	table := []string{ // the row holds, and then the column asks
-		"waits both  both  both  waits both  waits",
-		"both  waits waits both  waits both  both",
-		"both  waits both  both  waits both  both",
-		"both  both  both  waits error both  both",
-		"waits both  both  both  waits both  waits",
-		"both  both  both  both  waits waits waits",
-		"both  both  both  both  waits waits waits",
-	}
-	for row, line := range table {
+	for row, line := range mixedOutcomes {
 		for column, want := range strings.Fields(line) {
 			s := searchtest.Of("holder,asker", "none", "",
 				side("holder", libraries[row], row == reader, 0), side("asker", libraries[column], column == reader, 20*time.Second))
