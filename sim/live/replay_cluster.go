@@ -1,0 +1,185 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/zkraw"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+const (
+	// scriptedTimeout is asked for every session. Only a step ends one, so its recorded timeout plays no part.
+	scriptedTimeout = 30 * time.Second
+	// partingTime is how long the servers get to close an attempt's sessions, and again to remove its nodes.
+	partingTime = 3 * time.Second
+)
+
+var errNoCounter = errors.New("a real cluster's sequence counter cannot be moved, short of two thousand million creates")
+
+// scriptedCluster is a director.Cluster on real servers. It speaks of sessions
+// by their recorded ids, and keeps each alive until a step ends it.
+type scriptedCluster struct {
+	dialer  zkraw.Dialer
+	servers []string
+	// sockets ends when every connection is to be dropped.
+	sockets context.Context
+	hangUp  context.CancelFunc
+
+	// mu guards the rest, since an attempt may be ended in the middle of a step.
+	mu sync.Mutex
+	// err is the first failure that is not the steps' doing. Nothing is sent after it.
+	err error
+	// sessions are those that live, by recorded id. The operator, who interferes from outside, is 0.
+	sessions map[znode.SessionID]*scriptedSession
+	ledger   ledger
+	// zxid is that of the last write.
+	zxid znode.Zxid
+}
+
+type scriptedSession struct {
+	recorded znode.SessionID
+	// conns are in the order of their opening.
+	conns []*scriptedConn
+}
+
+func (s *scriptedSession) newest() *scriptedConn { return s.conns[len(s.conns)-1] }
+
+func newScriptedCluster(dialer zkraw.Dialer, servers []string) *scriptedCluster {
+	c := &scriptedCluster{dialer: dialer, servers: servers, sessions: map[znode.SessionID]*scriptedSession{}}
+	c.sockets, c.hangUp = context.WithCancel(context.Background())
+	return c
+}
+
+// end closes every session, and returns what went wrong with the cluster before that, if anything did.
+func (c *scriptedCluster) end() error {
+	defer time.AfterFunc(partingTime, c.hangUp).Stop()
+	defer c.hangUp()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, session := range c.sessions {
+		// One that cannot be closed will expire.
+		closing.Go(func() { _, _ = session.newest().raw.Do(znode.Request{Op: znode.CloseSession}) })
+	}
+	closing.Wait()
+	err := c.err
+	c.sessions, c.err = nil, errors.New("the attempt is over")
+	return err
+}
+
+func (c *scriptedCluster) fail(address string, err error) error {
+	if c.err == nil {
+		c.err = fmt.Errorf("ZooKeeper at %s: %w", address, err)
+	}
+	return c.err
+}
+
+func (c *scriptedCluster) Connect(server int, id znode.SessionID, resume bool) (director.Conn, director.Answer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call := &znode.Call{Request: znode.Request{Op: znode.CreateSession}, Session: id}
+	switch session := c.sessions[id]; {
+	case id == 0:
+		return nil, director.Answer{}, errors.New("it names no session")
+	case resume && session == nil:
+		return nil, director.Answer{}, errNoSession
+	case resume:
+		call.Op = znode.ResumeSession
+	case session != nil:
+		return nil, director.Answer{}, errors.New("its session is open already")
+	}
+	// The steps may come from a larger ensemble.
+	conn, err := c.dial(c.servers[(server-1)%len(c.servers)], id)
+	if err != nil {
+		return nil, director.Answer{}, err
+	}
+	call.Reply.Zxid = conn.seen
+	return conn, director.Answer{Call: call}, nil
+}
+
+// dial opens a connection of a session, which is new unless it lives.
+func (c *scriptedCluster) dial(address string, id znode.SessionID) (*scriptedConn, error) {
+	hello, session := jute.Hello{Timeout: scriptedTimeout}, c.sessions[id]
+	if session != nil {
+		old := session.newest()
+		hello.Session, hello.Password = old.raw.Session, old.raw.Password
+		session.catchUp()
+		old.leave()
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	raw, err := c.dialer.Dial(c.sockets, address, hello)
+	if err != nil {
+		return nil, c.fail(address, err)
+	}
+	if session == nil {
+		session = &scriptedSession{recorded: id}
+		c.sessions[id] = session
+		c.ledger.opened(id, raw.Session)
+	}
+	conn := newScriptedConn(c, session, address, raw)
+	session.conns = append(session.conns, conn)
+	// A handshake does not say which zxid it took, but the first reply is at least as new.
+	if _, err = conn.exchange(probe); err == nil {
+		err = conn.catchUp()
+	}
+	c.zxid = max(c.zxid, conn.seen)
+	return conn, err
+}
+
+// catchUp collects the events of connections that a server may be about to close.
+func (s *scriptedSession) catchUp() {
+	for _, conn := range s.conns {
+		_ = conn.catchUp() // the cluster keeps any error that matters
+	}
+}
+
+var errNoSession = errors.New("its session was never opened, or has ended")
+
+func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (director.Answer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case request.Op == znode.SetCounter:
+		return director.Answer{}, errNoCounter
+	case id != 0 && c.sessions[id] != nil:
+		return c.sessions[id].newest().do(request)
+	case id != 0 || request.Op == znode.CloseSession:
+		return director.Answer{}, errNoSession
+	case c.sessions[0] == nil:
+		if _, err := c.dial(c.servers[0], 0); err != nil {
+			return director.Answer{}, err
+		}
+	}
+	if request.Op == znode.SweepContainer {
+		return c.sweep(request)
+	}
+	return c.sessions[0].newest().do(request)
+}
+
+// sweep deletes a node, provided that the leader's sweep would.
+func (c *scriptedCluster) sweep(request znode.Request) (director.Answer, error) {
+	operator := c.sessions[0].newest()
+	answer, err := operator.do(znode.Request{Op: znode.Exists, Path: request.Path})
+	if err != nil {
+		return answer, err
+	}
+	deletion := znode.Request{Op: znode.Delete, Path: request.Path, Version: request.Version}
+	if node := answer.Call.Reply.Node; node != nil {
+		if stat := node.Stat(); stat.NumChildren == 0 && (stat.Cversion == 0 || !slices.Contains(c.ledger.containers, request.Path)) {
+			deletion.Version = stat.Version + 1 // it fails, and takes a zxid in doing so
+		}
+	}
+	if answer, err = operator.do(deletion); err == nil {
+		answer.Call.Request = request
+	}
+	return answer, err
+}

@@ -1,0 +1,186 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/zkraw"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// scriptedConn is a director.Conn. It catches up with the last write whenever it
+// is used, which to the director is as if every write had waited for it.
+type scriptedConn struct {
+	cluster *scriptedCluster
+	session *scriptedSession
+	address string
+	raw     *zkraw.Conn
+	// seen is the zxid of the last reply. The events of all writes up to it came first.
+	seen      znode.Zxid
+	stopPings context.CancelFunc
+	// left is set once the session has moved on or ended, so that the server may close the socket.
+	left, closed bool
+}
+
+// probe is a read whose only use is the zxid in its reply.
+var probe = znode.Request{Op: znode.Exists, Path: "/"}
+
+var errClosed = errors.New("its connection has been closed")
+
+func newScriptedConn(cluster *scriptedCluster, session *scriptedSession, address string, raw *zkraw.Conn) *scriptedConn {
+	context.AfterFunc(cluster.sockets, raw.Close)
+	pings, stop := context.WithCancel(cluster.sockets)
+	go func() {
+		for ticks := time.Tick(raw.Timeout / 4); ; {
+			select {
+			case <-ticks:
+				_ = raw.Ping() // if the socket has broken, the next step says so
+			case <-pings.Done():
+				return
+			}
+		}
+	}()
+	return &scriptedConn{cluster: cluster, session: session, address: address, raw: raw, stopPings: stop}
+}
+
+func (c *scriptedConn) leave() {
+	c.stopPings()
+	c.left = true
+}
+
+func (c *scriptedConn) exchange(request znode.Request) (znode.Reply, error) {
+	if c.cluster.err != nil {
+		return znode.Reply{}, c.cluster.err
+	} else if c.closed {
+		return znode.Reply{}, errClosed
+	}
+	reply, err := c.raw.Do(request)
+	if err == nil {
+		err = unanswered(reply.Err)
+	}
+	switch {
+	case err == nil:
+		c.seen = max(c.seen, reply.Zxid)
+		return reply, nil
+	case c.left:
+		c.closed = true
+		return reply, errClosed
+	default:
+		return reply, c.cluster.fail(c.address, fmt.Errorf("%v: %w", &request, err))
+	}
+}
+
+func unanswered(code znode.Code) error {
+	if code.Answered() {
+		return nil
+	}
+	return code.Err()
+}
+
+// catchUp waits until the server has applied the last write. One sync is not
+// enough, since the leader answers it without waiting.
+func (c *scriptedConn) catchUp() (err error) {
+	for request := probe; c.seen < c.cluster.zxid && err == nil; {
+		if _, err = c.exchange(request); !c.left { // a sync from a session that has moved would lose the socket
+			request.Op = znode.Sync
+		}
+	}
+	return err
+}
+
+func (c *scriptedConn) NextEvent() (event znode.Event, ok bool) {
+	c.cluster.mu.Lock()
+	defer c.cluster.mu.Unlock()
+	if len(c.raw.Events) == 0 {
+		_ = c.catchUp() // the cluster keeps any error that matters
+	}
+	if ok = len(c.raw.Events) > 0; ok {
+		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
+	}
+	return event, ok
+}
+
+func (c *scriptedConn) Do(request znode.Request) (director.Answer, error) {
+	c.cluster.mu.Lock()
+	defer c.cluster.mu.Unlock()
+	return c.do(request)
+}
+
+func (c *scriptedConn) do(request znode.Request) (director.Answer, error) {
+	if err := checkSendable(&request); err != nil {
+		return director.Answer{}, err
+	}
+	if request.Op == znode.CloseSession {
+		c.session.catchUp()
+	}
+	if err := c.catchUp(); err != nil {
+		return director.Answer{}, err
+	}
+	reply, err := c.exchange(withoutContainers(request))
+	if err != nil {
+		return director.Answer{}, err
+	}
+	call := &znode.Call{Request: request, Reply: reply, Session: c.session.recorded}
+	c.cluster.ledger.disguise(&call.Reply)
+	if !call.Op.IsWrite() {
+		return director.Answer{Call: call}, nil
+	}
+	c.cluster.zxid = reply.Zxid
+	if call.Op == znode.CloseSession {
+		delete(c.cluster.sessions, call.Session)
+		c.leave()
+		for _, conn := range c.session.conns {
+			conn.closed = true
+			conn.raw.Close()
+		}
+	}
+	return director.Answer{Call: call, Changes: c.cluster.ledger.enter(call)}, nil
+}
+
+// checkSendable refuses what no client library would send. A file may have been
+// edited, and its paths must not lead out of the attempt's root.
+func checkSendable(request *znode.Request) error {
+	var paths []string
+	switch request.Op {
+	case znode.CloseSession:
+	case znode.SetWatches:
+		for watch := range request.Watches.All() {
+			paths = append(paths, watch.Path)
+		}
+	case znode.Multi:
+		for i := range request.Ops {
+			if err := checkSendable(&request.Ops[i]); err != nil {
+				return err
+			}
+		}
+	case znode.Exists, znode.GetData, znode.GetChildren, znode.Sync, znode.Create, znode.Delete, znode.SetData, znode.Check:
+		paths = []string{request.Path}
+	default:
+		return errors.New("no client can send it")
+	}
+	for _, path := range paths {
+		if !znode.ValidPath(path, request.Op == znode.Create && request.Sequential()) {
+			return fmt.Errorf("%q is not a path", path)
+		}
+	}
+	return nil
+}
+
+// withoutContainers makes persistent nodes in the place of containers. No reply
+// tells them apart, and the leader's own sweep leaves them for the steps to remove.
+func withoutContainers(request znode.Request) znode.Request {
+	if request.Flags == zk.FlagContainer {
+		request.Flags = zk.FlagPersistent
+	}
+	request.Ops = slices.Clone(request.Ops)
+	for i, op := range request.Ops {
+		request.Ops[i] = withoutContainers(op)
+	}
+	return request
+}
