@@ -103,17 +103,24 @@ func (f *follower) join(m *Message) {
 			s.leaveQuorum()
 			return
 		}
-		f.end.Send(Message{Kind: AckEpoch, Epoch: s.currentEpoch, Zxid: lastZxid(s.disk.log), Again: m.Epoch == s.acceptedEpoch})
+		f.end.Send(Message{Kind: AckEpoch, Epoch: s.currentEpoch, Zxid: s.zxid, Again: m.Epoch == s.acceptedEpoch})
 		s.acceptedEpoch, f.phase = m.Epoch, epochAcked
 	case Diff:
 		s.disk.append(m.Txns...)
 	case Trunc:
 		kept, _ := upTo(s.disk.log, m.Zxid)
 		s.disk.replace(s.disk.log[:kept])
-	case Snap:
-		s.disk.replace(m.Txns)
-	case NewLeader:
 		s.applyAll()
+	case Snap:
+		// A snapshot brings the leader's zxid, which may be the start of its epoch. That then
+		// outranks the same log in an election.
+		s.disk.replace(m.Txns)
+		s.applyAll()
+		s.zxid = m.Zxid
+	case NewLeader:
+		reached := s.zxid
+		s.applyAll()
+		s.zxid = max(s.zxid, reached)
 		f.epoch, f.history = m.Epoch, len(s.disk.log)
 		f.acknowledge()
 	case UpToDate:

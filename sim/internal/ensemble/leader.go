@@ -99,7 +99,7 @@ func (f *learner) Receive(m *Message) {
 		}
 		f.reach(introduced, true)
 	case AckEpoch:
-		theirs, ours := candidate{epoch: m.Epoch, zxid: m.Zxid}, candidate{epoch: s.currentEpoch, zxid: lastZxid(s.disk.log)}
+		theirs, ours := candidate{epoch: m.Epoch, zxid: m.Zxid}, candidate{epoch: s.currentEpoch, zxid: s.zxid}
 		if l.phase < epochAcked && !m.Again && s.e.compareHistory(theirs, ours) > 0 {
 			f.drop()
 			return
@@ -180,13 +180,15 @@ func (f *learner) synchronise() {
 	s := l.server
 	history := s.disk.log[:s.applied]
 	shared, found := upTo(history, f.lastZxid)
+	// The start of an epoch is no txn, but a follower that stands there has all that came before.
+	atStart := f.lastZxid == znode.FirstZxid(f.lastZxid.Epoch())
 	switch last := lastZxid(history); {
-	case found || f.lastZxid == last:
+	case found || f.lastZxid == s.zxid || atStart && 0 < shared && shared < len(history):
 		f.end.Send(Message{Kind: Diff, Txns: slices.Clone(history[shared:])})
-	case f.lastZxid > last:
+	case f.lastZxid > last && !atStart:
 		f.end.Send(Message{Kind: Trunc, Zxid: last})
 	default:
-		f.end.Send(Message{Kind: Snap, Txns: slices.Clone(history)})
+		f.end.Send(Message{Kind: Snap, Txns: slices.Clone(history), Zxid: s.zxid})
 	}
 	f.end.Send(Message{Kind: NewLeader, Epoch: l.epoch})
 	f.forwarding = true
