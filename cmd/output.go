@@ -53,6 +53,9 @@ func saveCounterexample(dir string, result *scenario.Result) (path string, err e
 	} else if result.Verdict == history.Fail {
 		origin = fmt.Sprint(result.FailedSeed())
 	}
+	if result.Real != nil {
+		origin = "live-" + origin
+	}
 	stem := fmt.Sprintf("%.100s-%s", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), origin)
 	text, err := result.Run.Encode()
 	if err == nil {

@@ -29,6 +29,8 @@ type resultJSON struct {
 	Faults   map[faults.Kind]int64 `json:"faults"`
 	*runsJSON
 	*exploredJSON
+	*attemptsJSON
+	LeftOut []faults.Kind `json:"faults_left_out,omitempty"`
 
 	Seed           *int64              `json:"seed,omitempty"`
 	Replayed       scenario.ReplayMode `json:"replayed_from,omitempty"`
@@ -45,7 +47,13 @@ type runsJSON struct {
 	Runs     int64  `json:"runs"`
 	Messages int64  `json:"messages"`
 	Pings    int64  `json:"pings"`
-	Digest   string `json:"digest"`
+	Digest   string `json:"digest,omitempty"`
+}
+
+// attemptsJSON has the keys of a live replay.
+type attemptsJSON struct {
+	Reproduced int `json:"reproduced"`
+	Attempts   int `json:"attempts"`
 }
 
 // JSON is the result as one object. saved is the path of its counterexample, if it has one.
@@ -64,6 +72,11 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
 	} else {
 		object.runsJSON = &runsJSON{s.Servers, result.Runs, result.Messages, result.Pings, digest(result)}
+	}
+	if result.Replayed == scenario.Live {
+		object.attemptsJSON = &attemptsJSON{result.Reproduced, result.Attempts}
+	} else if result.Real != nil {
+		object.LeftOut = result.Real.LeftOut
 	}
 	for _, kind := range kinds {
 		object.Faults[kind] = result.Struck[kind]

@@ -3,6 +3,7 @@ package reports
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -92,11 +94,25 @@ func extent(result *scenario.Result) string {
 	if result.Explored != nil {
 		return "any interleaving within the bounds"
 	}
-	return count(result.Runs, "run")
+	switch {
+	case result.Replayed == scenario.Live:
+		return attempts(result)
+	case result.Real != nil:
+		return count(result.Runs, "run") + " on real ZooKeeper"
+	default:
+		return count(result.Runs, "run")
+	}
+}
+
+func attempts(result *scenario.Result) string {
+	return fmt.Sprintf("%d of %s on real ZooKeeper", result.Reproduced, count(result.Attempts, "attempt"))
 }
 
 // origin says where a failure came from.
 func origin(result *scenario.Result) string {
+	if result.Replayed == scenario.Live {
+		return "reproduced in " + attempts(result)
+	}
 	if result.Replayed != "" {
 		return "reproduced from its " + string(result.Replayed)
 	}
@@ -105,6 +121,9 @@ func origin(result *scenario.Result) string {
 		return fmt.Sprintf("explored with %s, and needs %s", count(size.Clients, "client"), count(size.Faults, "fault"))
 	}
 	text := fmt.Sprintf("seed %d", result.FailedSeed())
+	if result.Real != nil {
+		return text + " on real ZooKeeper"
+	}
 	if size := result.Run.Size(); result.Run.Shrunk {
 		text += fmt.Sprintf(", shrunk to %s and %s", count(size.Clients, "client"), count(size.Faults, "fault"))
 	}
@@ -138,8 +157,12 @@ func size(s *scenario.Scenario) string {
 
 func (p *page) coverage(result *scenario.Result) {
 	s := &result.Scenario
+	servers := count(s.Servers, "server")
+	if result.Real != nil {
+		servers += fmt.Sprintf(", %v sessions", s.Timing.Session)
+	}
 	p.line("")
-	p.line("  bounds:  %s, %s, seeds %d to %d", count(s.Servers, "server"), size(s), s.Seed, s.Seed+max(result.Runs-1, 0))
+	p.line("  bounds:  %s, %s, seeds %d to %d", servers, size(s), s.Seed, s.Seed+max(result.Runs-1, 0))
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", count(result.Holds, "hold"),
 		count(result.Contended, "run"), count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
@@ -158,8 +181,13 @@ func (p *page) coverage(result *scenario.Result) {
 		struck = append(struck, "none")
 	}
 	flush()
+	if result.Real != nil && len(result.Real.LeftOut) > 0 {
+		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
+	}
 	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
-	p.line("  digest:  %s", digest(result))
+	if result.Real == nil {
+		p.line("  digest:  %s", digest(result))
+	}
 }
 
 // kindsOf lists the faults that struck or might have.
@@ -168,7 +196,7 @@ func kindsOf(result *scenario.Result) []faults.Kind {
 	for _, f := range result.Scenario.Plan {
 		set = append(set, f.Kind)
 	}
-	return set.Kinds()
+	return slices.DeleteFunc(set.Kinds(), func(k faults.Kind) bool { return result.Real != nil && slices.Contains(result.Real.LeftOut, k) })
 }
 
 func (p *page) staleOverlaps(n int64, longest time.Duration) {
@@ -179,4 +207,10 @@ func (p *page) staleOverlaps(n int64, longest time.Duration) {
 	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", count(n, "overlap"), longest.Seconds())
 }
 
-func digest(result *scenario.Result) string { return fmt.Sprintf("%016x", result.Digest) }
+// digest is empty for real servers, where nothing happens twice.
+func digest(result *scenario.Result) string {
+	if result.Real != nil || result.Replayed == scenario.Live {
+		return ""
+	}
+	return fmt.Sprintf("%016x", result.Digest)
+}

@@ -61,6 +61,11 @@ const (
 	FailOnDisconnect
 )
 
+// FailsAtClose reports whether they fail when a connection ends, or else an attempt at one.
+func (r QueueRule) FailsAtClose(wasConnected bool) bool {
+	return r == FailEachAttempt || r == FailOnDisconnect && wasConnected
+}
+
 var profiles = map[recipes.Profile]*Profile{
 	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true},
 	recipes.Curator: {

@@ -18,11 +18,21 @@ type Result struct {
 	Replayed ReplayMode
 	// Attempts counts the tries of a live replay, and Reproduced those that ended as the saved run did.
 	Attempts, Reproduced int
+	// Real is set when the servers were real ones.
+	Real *Real
 	// Explored is set by an exhaustive check, in place of the Coverage of runs.
 	Explored *Explored
 	Coverage
 	// Run is the failing run or, if one was asked for, a run that did not fail.
 	Run *Run
+}
+
+// Real is what live runs ran on.
+type Real struct {
+	// Local is set for an ensemble that zksim started.
+	Local bool
+	// LeftOut are the kinds of fault that "all" stands for, but that could not be injected.
+	LeftOut []faults.Kind
 }
 
 // Explored is what an exhaustive check covered.

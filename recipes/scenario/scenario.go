@@ -81,6 +81,11 @@ type Timing struct {
 	Think time.Duration `json:"think,omitempty"`
 }
 
+// Granted is the session timeout that a client gets when it asks for one.
+func (t Timing) Granted(asked time.Duration) time.Duration {
+	return min(max(asked, 2*t.Tick), 20*t.Tick)
+}
+
 // Latency is the time that a message or an fsync takes: Delay, and up to Jitter
 // more. Each seed draws its own when Delay is zero.
 type Latency struct {

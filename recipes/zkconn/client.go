@@ -11,6 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/mailbox"
+	"github.com/zksim/zksim/internal/zkcall"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -19,11 +21,11 @@ var ErrClosed = errors.New("zkconn: the client is closed")
 
 // Client makes locks on one connection. It is safe for concurrent use.
 type Client struct {
-	wire    wire
+	wire    zkcall.Caller
 	onEvent func(zk.Event)
 	started time.Time
 	// inbox is the only way in to the loop.
-	inbox *mailbox
+	inbox *mailbox.Mailbox
 	// quit asks the loop to end, and done says that it has.
 	quit, done chan struct{}
 	quitOnce   sync.Once
@@ -45,7 +47,7 @@ type Option func(*Client)
 // WithACL sets the ACL of every node that a recipe creates, directories
 // included. The default is zk.WorldACL(zk.PermAll).
 func WithACL(acl []zk.ACL) Option {
-	return func(c *Client) { c.wire.acl = slices.Clone(acl) }
+	return func(c *Client) { c.wire.ACL = slices.Clone(acl) }
 }
 
 // WithEvents passes on the events that the Client reads from the connection's
@@ -61,17 +63,17 @@ func New(conn *zk.Conn, events <-chan zk.Event, options ...Option) *Client {
 		panic("zkconn: New needs the connection and the event channel that zk.Connect returned")
 	}
 	c := &Client{
-		wire: wire{conn: conn, acl: zk.WorldACL(zk.PermAll)}, started: time.Now(),
-		inbox: newMailbox(), quit: make(chan struct{}), done: make(chan struct{}),
+		wire: zkcall.Caller{Conn: conn, ACL: zk.WorldACL(zk.PermAll)}, started: time.Now(),
+		inbox: mailbox.New(), quit: make(chan struct{}), done: make(chan struct{}),
 		link: link{conn: conn, events: events}, watches: map[znode.Watch]*watch{},
 	}
 	for _, option := range options {
 		option(c)
 	}
 	if c.onEvent != nil {
-		outbox := newMailbox()
-		c.link.relay = func(event zk.Event) { outbox.post(func() { c.onEvent(event) }) }
-		go outbox.serve(c.done)
+		outbox := mailbox.New()
+		c.link.relay = func(event zk.Event) { outbox.Post(func() { c.onEvent(event) }) }
+		go outbox.Serve(c.done)
 	}
 	go c.loop()
 	return c
@@ -83,7 +85,7 @@ func New(conn *zk.Conn, events <-chan zk.Event, options ...Option) *Client {
 func (c *Client) Close() {
 	c.quitOnce.Do(func() { close(c.quit) })
 	<-c.done
-	c.wire.conn.Close()
+	c.wire.Conn.Close()
 	c.workers.Wait()
 }
 
@@ -96,8 +98,8 @@ func (c *Client) loop() {
 			return
 		case event, open := <-c.link.events:
 			c.link.hear(event, open)
-		case <-c.inbox.ready:
-			c.inbox.run()
+		case <-c.inbox.Ready:
+			c.inbox.Run()
 		}
 		c.link.refresh()
 		c.settle()
@@ -135,5 +137,5 @@ const doubtPause = 100 * time.Millisecond
 func (c *Client) doubt() {
 	c.link.drop()
 	c.link.doubted = true
-	time.AfterFunc(doubtPause, func() { c.inbox.post(func() { c.link.doubted = false }) })
+	time.AfterFunc(doubtPause, func() { c.inbox.Post(func() { c.link.doubted = false }) })
 }

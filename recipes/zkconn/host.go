@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/zkcall"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -180,29 +181,29 @@ func (h *host) send(call *client.Call) {
 	request.Watch = request.Watch && !c.watching(&request)
 	h.sending = true
 	c.workers.Go(func() {
-		outcome := c.wire.perform(&request)
-		c.inbox.post(func() { h.receive(call, sentOn, outcome) })
+		outcome := c.wire.Perform(&request)
+		c.inbox.Post(func() { h.receive(call, sentOn, outcome) })
 	})
 }
 
-func (h *host) receive(call *client.Call, sentOn int, o outcome) {
+func (h *host) receive(call *client.Call, sentOn int, o zkcall.Outcome) {
 	c := h.c
 	h.sending = false
 	c.link.refresh()
-	if o.reply == nil && o.refusal == nil && sentOn == c.link.breaks {
+	if o.Reply == nil && o.Refusal == nil && sentOn == c.link.breaks {
 		c.doubt()
 	}
 	h.catchUp()
 	if h.err != nil || call.Fired() {
 		return
 	}
-	if o.reply == nil {
-		call.Refusal = o.refusal
+	if o.Reply == nil {
+		call.Refusal = o.Refusal
 		h.fail([]*client.Call{call}, znode.ConnectionLoss)
 		return
 	}
-	if key, set := znode.WatchSetBy(&call.Request, o.reply.Err); set {
-		w := c.adopt(key, o.events)
+	if key, set := znode.WatchSetBy(&call.Request, o.Reply.Err); set {
+		w := c.adopt(key, o.Events)
 		if w == nil {
 			return // the read is sent again, and sets a watch of its own
 		}
@@ -210,7 +211,7 @@ func (h *host) receive(call *client.Call, sentOn int, o outcome) {
 			h.watches = append(h.watches, w)
 		}
 	}
-	h.feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Reply: o.reply})
+	h.feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Reply: o.Reply})
 }
 
 // Send implements client.Host. The call waits among the process's own until settle finds it.
@@ -223,7 +224,7 @@ func (h *host) Open() {}
 func (h *host) SetTimer(timer *client.Timer) {
 	in := client.Input{Kind: client.TimerFired, ID: timer.ID}
 	h.timers = append(h.timers, alarm{timer.ID, time.AfterFunc(timer.Duration, func() {
-		h.c.inbox.post(func() { h.feed(in) })
+		h.c.inbox.Post(func() { h.feed(in) })
 	})})
 }
 

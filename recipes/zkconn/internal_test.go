@@ -1,8 +1,6 @@
 package zkconn
 
 import (
-	"errors"
-	"io"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
@@ -39,17 +37,6 @@ func TestLinkSeesPastDroppedEvents(t *testing.T) {
 		l.refresh()
 		if l.up != test.up || l.breaks != test.breaks || l.session != test.now.session {
 			t.Errorf("%s: got %+v", test.name, l)
-		}
-	}
-}
-
-func TestOnlyDefiniteErrorsAreRefusals(t *testing.T) {
-	for err, want := range map[error]bool{
-		zk.ErrNoAuth: true, errors.New("unknown error: -125"): true, errors.New("unknown error: -4"): false,
-		zk.ErrConnectionClosed: false, zk.ErrClosing: false, zk.ErrSessionExpired: false, io.ErrClosedPipe: false,
-	} {
-		if got := refused(err); got != want {
-			t.Errorf("refused(%v) = %v", err, got)
 		}
 	}
 }

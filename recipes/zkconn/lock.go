@@ -88,7 +88,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 
 	h := newHold(l.turn)
 	limit := limitFor(ctx, &l.driver.recipe, &h.giveUp)
-	l.c.inbox.post(func() { l.begin(h, limit) })
+	l.c.inbox.Post(func() { l.begin(h, limit) })
 	select {
 	case <-h.won:
 		l.held.Store(h)
@@ -135,7 +135,7 @@ func (l *Lock) begin(h *hold, limit recipes.Limit) {
 
 // signal has the loop fire latches of a hold.
 func (l *Lock) signal(latches ...*recipes.Latch) {
-	l.c.inbox.post(func() {
+	l.c.inbox.Post(func() {
 		for _, latch := range latches {
 			latch.Fire()
 		}

@@ -80,7 +80,7 @@ func (c *Client) await(key znode.Watch, w *watch) {
 		if open {
 			w.relayed <- event
 		}
-		c.inbox.post(func() {
+		c.inbox.Post(func() {
 			if c.watches[key] == w {
 				delete(c.watches, key)
 			}

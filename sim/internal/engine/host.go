@@ -84,6 +84,16 @@ func (h *Host) start(r *Run, id int) {
 // Timeout is the session timeout to ask for.
 func (h *Host) Timeout() time.Duration { return h.run.regime.requested }
 
+// Ring draws the order in which the client tries the servers, into an empty list.
+func (h *Host) Ring(ring []ensemble.ID) []ensemble.ID {
+	for i := range h.run.servers.Size() {
+		ring = append(ring, ensemble.ID(i+1))
+		j := h.run.Loop.Below(int64(i + 1))
+		ring[i], ring[j] = ring[j], ring[i]
+	}
+	return ring
+}
+
 // Process is the client's process, or nil once it has crashed.
 func (h *Host) Process() *client.Process { return h.run.Stage.Process(h.ID) }
 
@@ -91,6 +101,14 @@ func (h *Host) Process() *client.Process { return h.run.Stage.Process(h.ID) }
 func (h *Host) Feed(in client.Input) {
 	h.run.active = h.run.Loop.Now()
 	h.run.Stage.Feed(h.ID, h.library.Link().Conn, &in)
+}
+
+// Fail ends calls that no server has answered, and empties their list.
+func (h *Host) Fail(calls *[]*client.Call, err znode.Code) {
+	for _, call := range *calls {
+		h.Feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: err})
+	}
+	*calls = (*calls)[:0]
 }
 
 // Flush carries out what the process has asked for.

@@ -33,15 +33,10 @@ type library struct {
 func (l *library) init(h *Host) *library {
 	*l = library{
 		host: h, profile: client.ProfileOf(h.run.Cast.Recipe(h.ID).Profile),
-		ring: l.ring[:0], queued: l.queued[:0], sent: l.sent[:0],
+		ring: h.Ring(l.ring[:0]), queued: l.queued[:0], sent: l.sent[:0],
 	}
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
-	for i := range h.run.ensemble.Size() {
-		l.ring = append(l.ring, ensemble.ID(i+1))
-		j := h.run.Loop.Below(int64(i + 1))
-		l.ring[i], l.ring[j] = l.ring[j], l.ring[i]
-	}
 	return l
 }
 
@@ -84,7 +79,7 @@ func (l *library) rest(pause time.Duration) {
 	l.link.State = resting
 	l.deadline.Reset(pause)
 	if lapped && l.profile.Queued == client.FailEachLap {
-		l.fail(&l.queued, znode.NoServer)
+		l.host.Fail(&l.queued, znode.NoServer)
 	}
 }
 
@@ -127,19 +122,12 @@ func (l *library) Closed() {
 	if wasConnected {
 		l.host.Feed(client.Input{Kind: client.Disconnected})
 	}
-	l.fail(&l.sent, znode.ConnectionLoss)
-	if rule := l.profile.Queued; rule == client.FailEachAttempt || rule == client.FailOnDisconnect && wasConnected {
-		l.fail(&l.queued, znode.ConnectionLoss)
+	l.host.Fail(&l.sent, znode.ConnectionLoss)
+	if l.profile.Queued.FailsAtClose(wasConnected) {
+		l.host.Fail(&l.queued, znode.ConnectionLoss)
 	}
 	l.rest(l.host.run.Loop.Within(l.profile.RedialJitter))
 	l.host.Flush()
-}
-
-func (l *library) fail(calls *[]*client.Call, err znode.Code) {
-	for _, call := range *calls {
-		l.host.Feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: err})
-	}
-	*calls = (*calls)[:0]
 }
 
 func (l *library) Submit(call *client.Call) {

@@ -69,7 +69,7 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 		requested:      cmp.Or(s.Timing.Session, tick*pick[time.Duration](l, 2, 2, 2, 2, 3, 3, 3, 3, 3, 5, 5, 20)),
 		containerSweep: cmp.Or(s.Timing.ContainerSweep, pick(l, time.Minute, time.Minute, time.Second, 20*ms)),
 	}
-	r.session = min(max(r.requested, 2*tick), 20*tick)
+	r.session = s.Timing.Granted(r.requested)
 	// write is about how long a write takes, which sets the width of most races.
 	write := 4*r.network.Delay + 2*r.network.Jitter + r.disk.Delay + r.disk.Jitter/2
 	long := func() time.Duration { return pick(l, r.session/8, r.session, 2*r.session) }

@@ -56,7 +56,7 @@ func (e *End[M]) Break() {
 
 // Established reports whether the TCP handshake could have completed by now.
 func (e *End[M]) Established() bool {
-	return e.peer.handler != nil && !e.net.holds(e.peer.node, e.node)
+	return e.peer.handler != nil && !e.net.Holds(e.peer.node, e.node)
 }
 
 // Peer is the node at the other end.
@@ -91,7 +91,7 @@ func (e *End[M]) expect() *packet[M] {
 // Fire delivers the first packet, unless a cut or a frozen node holds it up.
 func (e *End[M]) Fire() {
 	n := e.net
-	if len(n.cuts) > 0 && n.holds(e.peer.node, e.node) {
+	if len(n.cuts) > 0 && n.Holds(e.peer.node, e.node) {
 		n.stalled = append(n.stalled, e)
 		return
 	}
@@ -124,7 +124,7 @@ func (e *End[M]) deliver(p *packet[M]) {
 }
 
 func (e *End[M]) accept(first *M) bool {
-	if e.node.Accept != nil && !e.net.refuses(e.peer.node, e.node) {
+	if e.node.Accept != nil && !e.net.Refuses(e.peer.node, e.node) {
 		e.handler = e.node.Accept(e, first)
 	}
 	if e.handler == nil {

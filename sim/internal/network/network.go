@@ -73,7 +73,7 @@ func (n *Network[M]) Dial(from, to *Node[M], handler Handler[M]) *End[M] {
 	*near = End[M]{net: n, node: from, peer: far, handler: handler}
 	*far = End[M]{net: n, node: to, peer: near}
 	from.ends = append(from.ends, near)
-	if n.refuses(from, to) {
+	if n.Refuses(from, to) {
 		near.Break()
 	}
 	return near
@@ -122,9 +122,11 @@ func (n *Network[M]) Heal(cut *Cut[M]) {
 	n.stalled = n.stalled[:0]
 }
 
-func (n *Network[M]) refuses(from, to *Node[M]) bool { return n.cut(from, to, false) }
+// Refuses reports whether a cut resets the connections between two nodes.
+func (n *Network[M]) Refuses(from, to *Node[M]) bool { return n.cut(from, to, false) }
 
-func (n *Network[M]) holds(from, to *Node[M]) bool { return n.cut(from, to, true) }
+// Holds reports whether a silent cut holds back what one node sends another.
+func (n *Network[M]) Holds(from, to *Node[M]) bool { return n.cut(from, to, true) }
 
 func (n *Network[M]) cut(from, to *Node[M], silent bool) bool {
 	for _, cut := range n.cuts {

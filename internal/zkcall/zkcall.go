@@ -1,4 +1,5 @@
-package zkconn
+// Package zkcall turns requests into go-zookeeper's blocking calls.
+package zkcall
 
 import (
 	"errors"
@@ -10,22 +11,25 @@ import (
 	"github.com/zksim/zksim/internal/znode"
 )
 
-// wire turns requests into go-zookeeper's blocking calls.
-type wire struct {
-	conn *zk.Conn
-	acl  []zk.ACL
+// Caller is a connection, and the ACL for the nodes that it creates.
+type Caller struct {
+	Conn *zk.Conn
+	ACL  []zk.ACL
 }
 
-// outcome is how a request ended: with a reply, a refusal, or neither, which
+// Outcome is how a request ended: with a reply, a refusal, or neither, which
 // leaves open whether it took effect.
-type outcome struct {
-	reply *znode.Reply
-	// events is the channel of the watch that the request set.
-	events  <-chan zk.Event
-	refusal error
+type Outcome struct {
+	Reply *znode.Reply
+	// Events is the channel of the watch that the request set.
+	Events  <-chan zk.Event
+	Refusal error
+	// Unsent is set if go-zookeeper found no server to send the request to.
+	Unsent bool
 }
 
-func (w wire) perform(r *znode.Request) outcome {
+// Perform makes the call.
+func (w Caller) Perform(r *znode.Request) Outcome {
 	var (
 		reply  znode.Reply
 		events <-chan zk.Event
@@ -35,14 +39,14 @@ func (w wire) perform(r *znode.Request) outcome {
 	case znode.Create:
 		reply.Path, err = w.create(r)
 	case znode.Delete:
-		err = w.conn.Delete(r.Path, r.Version)
+		err = w.Conn.Delete(r.Path, r.Version)
 	case znode.SetData:
 		var stat *zk.Stat
-		if stat, err = w.conn.Set(r.Path, r.Data, r.Version); err == nil {
+		if stat, err = w.Conn.Set(r.Path, r.Data, r.Version); err == nil {
 			reply.Node = znode.Observed(stat, r.Data, nil)
 		}
 	case znode.Sync:
-		_, err = w.conn.Sync(r.Path)
+		_, err = w.Conn.Sync(r.Path)
 	case znode.Multi:
 		reply.Results, err = w.multi(r.Ops)
 	default:
@@ -52,15 +56,15 @@ func (w wire) perform(r *znode.Request) outcome {
 	var known bool
 	switch reply.Err, known = codeOf(err); {
 	case known:
-		return outcome{reply: &reply, events: events}
+		return Outcome{Reply: &reply, Events: events}
 	case refused(err):
-		return outcome{refusal: err}
+		return Outcome{Refusal: err}
 	default:
-		return outcome{}
+		return Outcome{Unsent: errors.Is(err, zk.ErrNoServer)}
 	}
 }
 
-func (w wire) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, err error) {
+func (w Caller) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, err error) {
 	var (
 		stat   *zk.Stat
 		data   []byte
@@ -69,17 +73,17 @@ func (w wire) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, 
 	)
 	switch {
 	case r.Op == znode.Exists && r.Watch:
-		exists, stat, events, err = w.conn.ExistsW(r.Path)
+		exists, stat, events, err = w.Conn.ExistsW(r.Path)
 	case r.Op == znode.Exists:
-		exists, stat, err = w.conn.Exists(r.Path)
+		exists, stat, err = w.Conn.Exists(r.Path)
 	case r.Op == znode.GetData && r.Watch:
-		data, stat, events, err = w.conn.GetW(r.Path)
+		data, stat, events, err = w.Conn.GetW(r.Path)
 	case r.Op == znode.GetData:
-		data, stat, err = w.conn.Get(r.Path)
+		data, stat, err = w.Conn.Get(r.Path)
 	case r.Watch:
-		names, stat, events, err = w.conn.ChildrenW(r.Path)
+		names, stat, events, err = w.Conn.ChildrenW(r.Path)
 	default:
-		names, stat, err = w.conn.Children(r.Path)
+		names, stat, err = w.Conn.Children(r.Path)
 	}
 	switch {
 	case err != nil:
@@ -91,12 +95,12 @@ func (w wire) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, 
 	}
 }
 
-func (w wire) create(r *znode.Request) (string, error) {
+func (w Caller) create(r *znode.Request) (string, error) {
 	switch {
 	case r.Flags == zk.FlagContainer:
-		return w.conn.CreateContainer(r.Path, r.Data, r.Flags, w.acl)
+		return w.Conn.CreateContainer(r.Path, r.Data, r.Flags, w.ACL)
 	case plainCreate(r):
-		return w.conn.Create(r.Path, r.Data, r.Flags, w.acl)
+		return w.Conn.Create(r.Path, r.Data, r.Flags, w.ACL)
 	default:
 		return "", zk.ErrBadArguments // as the simulated tree answers
 	}
@@ -106,7 +110,7 @@ func plainCreate(r *znode.Request) bool {
 	return r.Flags >= zk.FlagPersistent && r.Flags <= zk.FlagEphemeralSequential
 }
 
-func (w wire) multi(ops []znode.Request) ([]znode.Reply, error) {
+func (w Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
 	requests := make([]any, len(ops))
 	for i, op := range ops {
 		switch {
@@ -117,12 +121,12 @@ func (w wire) multi(ops []znode.Request) ([]znode.Reply, error) {
 		case op.Op == znode.Check:
 			requests[i] = &zk.CheckVersionRequest{Path: op.Path, Version: op.Version}
 		case plainCreate(&op):
-			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: w.acl, Flags: op.Flags}
+			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: w.ACL, Flags: op.Flags}
 		default:
 			return nil, fmt.Errorf("%w: go-zookeeper cannot create with flags %d in a multi", zk.ErrInvalidFlags, op.Flags)
 		}
 	}
-	responses, err := w.conn.Multi(requests...)
+	responses, err := w.Conn.Multi(requests...)
 	failure, known := codeOf(err)
 	if !known || len(responses) != len(ops) {
 		return nil, err

@@ -1,0 +1,42 @@
+package loop
+
+import (
+	"context"
+	"time"
+
+	"github.com/zksim/zksim/internal/mailbox"
+)
+
+// Pacer keeps a loop in step with the clock of package time, so that it can deal with goroutines.
+type Pacer struct {
+	loop  *Loop
+	inbox *mailbox.Mailbox
+	// origin is when the loop's time would have been zero.
+	origin time.Time
+}
+
+// NewPacer makes the loop's present the real one.
+func NewPacer(l *Loop) *Pacer {
+	return &Pacer{loop: l, inbox: mailbox.New(), origin: time.Now().Add(-l.now)}
+}
+
+// Post has the loop run f. It may be called from any goroutine, and never blocks.
+func (p *Pacer) Post(f func()) { p.inbox.Post(f) }
+
+// Run fires each event when its time has come, until done says so or the context ends.
+func (p *Pacer) Run(ctx context.Context, done func() bool) {
+	timer := time.NewTimer(Never)
+	defer timer.Stop()
+	for !done() && ctx.Err() == nil {
+		timer.Reset(p.loop.Next() - time.Since(p.origin))
+		select {
+		case <-ctx.Done():
+		case <-timer.C:
+		case <-p.inbox.Ready:
+		}
+		// Time always moves, so that a cause is stamped before its effect even on a coarse clock.
+		p.loop.RunUntil(max(time.Since(p.origin), p.loop.now+1))
+		p.inbox.Run()
+		p.loop.RunUntil(p.loop.now)
+	}
+}

@@ -1,0 +1,266 @@
+package live
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// maxGuesses bounds the search for an order. Most runs need one, and few need a hundred.
+const maxGuesses = 200_000
+
+// placed is an entry at its place in the cluster's order.
+type placed struct {
+	*entry
+	zxid znode.Zxid
+	// known is when a client's connection, or a survey, first showed that it had happened.
+	known time.Duration
+}
+
+// explain finds the order in which the cluster did things. Zxids give most of it.
+// What they leave open is whether and when a write whose reply was lost took
+// effect, and when a container was swept. Those are guessed, as late as can be,
+// until ZooKeeper's rules give every reply and event that was seen.
+func (j *journal) explain() ([]placed, error) {
+	x := explainer{conns: j.conns}
+	for _, e := range j.entries {
+		if e.answered == 0 && (e.call.Op.IsWrite() || e.call.Op == znode.SetWatches) {
+			x.lost = append(x.lost, lostCall{entry: e})
+		} else if e.answered != 0 && e.call.Reply.Err.Answered() {
+			x.known = append(x.known, e)
+		}
+	}
+	// A read has the zxid of the last write that it saw.
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(x.known, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.call.Reply.Zxid, b.call.Reply.Zxid), rank[a.call.Op.IsWrite()]-rank[b.call.Op.IsWrite()])
+	})
+	for i := range x.lost {
+		x.lost[i].bound(x.known)
+	}
+
+	furthest, complaint := -1, error(nil)
+	for range maxGuesses {
+		reached, err := x.guess()
+		if err == nil {
+			return x.order, nil
+		}
+		if reached > furthest {
+			furthest, complaint = reached, err
+		}
+		if !x.choices.advance() {
+			break
+		}
+	}
+	return nil, complaint
+}
+
+// lostCall may stand just before any known entry from number first to number last.
+type lostCall struct {
+	*entry
+	first, last int
+	done        bool
+}
+
+func (l *lostCall) bound(known []*entry) {
+	l.last = len(known)
+	for i, e := range known {
+		// A server that lags can answer a read from before what others have seen, but it cannot commit there.
+		if e.answered < l.sent && (l.call.Op.IsWrite() || e.conn == l.conn) {
+			l.first = i + 1
+		}
+		if e.call.Session == l.call.Session && l.call.Op.IsWrite() && e.call.Op.IsWrite() && (e.conn == nil || e.sent > l.sent) {
+			l.last = min(l.last, i)
+		}
+	}
+}
+
+// explainer plays one guess at a time on a tree of its own.
+type explainer struct {
+	conns   []*connection
+	known   []*entry
+	lost    []lostCall
+	choices choices
+
+	tree    znode.Tree
+	zxid    znode.Zxid
+	watches map[*connection]*watching
+	order   []placed
+}
+
+// watching is a connection's watches, and how many events they have given.
+type watching struct {
+	znode.Watches
+	events int
+}
+
+// guess returns how many known entries it got through.
+func (x *explainer) guess() (reached int, err error) {
+	x.tree, x.zxid, x.order, x.watches = znode.Empty(), 0, x.order[:0], map[*connection]*watching{}
+	for _, conn := range x.conns {
+		x.watches[conn] = &watching{}
+	}
+	for i := range x.lost {
+		x.lost[i].done = false
+	}
+	for i, e := range x.known {
+		if err := x.fillGap(i); err != nil {
+			return i, err
+		}
+		if err := x.apply(e, e.call.Reply.Zxid); err != nil {
+			return i, err
+		}
+	}
+	return len(x.known), x.checkHeard(x.known[len(x.known)-1].answered)
+}
+
+// fillGap chooses what else happened just before known entry number i.
+func (x *explainer) fillGap(i int) error {
+	next := x.known[i].call
+	for {
+		room := x.zxid < next.Reply.Zxid-1 || x.zxid < next.Reply.Zxid && !next.Op.IsWrite()
+		var options []*lostCall
+		for k := range x.lost {
+			if l := &x.lost[k]; !l.done && l.first <= i && i <= l.last && x.matters(l.entry, room) {
+				options = append(options, l)
+			}
+		}
+		if room {
+			for _, path := range x.tree.Sweepable() {
+				sweep := &znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: path, Version: znode.AnyVersion}}
+				options = append(options, &lostCall{entry: &entry{call: sweep}})
+			}
+		}
+		choice := x.choices.next(len(options) + 1)
+		if choice == 0 {
+			return nil
+		}
+		if err := x.applyLost(options[choice-1]); err != nil {
+			return err
+		}
+	}
+}
+
+// matters reports whether a lost call would make a difference here.
+func (x *explainer) matters(e *entry, room bool) bool {
+	if e.call.Op == znode.SetWatches {
+		return x.watches[e.conn].events < len(e.conn.events)
+	}
+	_, reply, _ := x.tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session}, nil)
+	return room && reply.Failure() == znode.OK
+}
+
+func (x *explainer) applyLost(l *lostCall) error {
+	if l.done = true; !l.call.Op.IsWrite() {
+		return x.apply(l.entry, x.zxid)
+	}
+	for k := range x.lost { // a session's writes commit in the order in which they were sent
+		if earlier := &x.lost[k]; earlier.call.Session == l.call.Session && earlier.call.Op.IsWrite() && earlier.sent < l.sent {
+			earlier.done = true
+		}
+	}
+	return x.apply(l.entry, x.zxid+1)
+}
+
+// apply plays an entry, and compares what comes of it with what was seen.
+func (x *explainer) apply(e *entry, zxid znode.Zxid) (err error) {
+	x.zxid, x.order = zxid, append(x.order, placed{e, zxid, e.answered})
+	model := znode.Call{Request: e.call.Request}
+	switch {
+	case model.Op.IsWrite():
+		var changes []znode.Event
+		x.tree, model.Reply, changes = x.tree.Write(&model.Request, znode.Stamp{Session: e.call.Session, Zxid: zxid, Committed: zxid - 1}, nil)
+		err = x.checkHeard(e.sent)
+		for _, conn := range x.conns {
+			var events []znode.Event
+			for _, change := range changes {
+				events = x.watches[conn].Trigger(change, events)
+			}
+			err = cmp.Or(err, x.send(conn, events, model.Op == znode.CloseSession))
+		}
+	case e.conn == nil:
+		model.Reply = x.tree.Read(&model.Request)
+	default:
+		err = x.send(e.conn, x.watches[e.conn].Serve(x.tree, &model, nil), false)
+	}
+	if err != nil || e.answered == 0 {
+		return err
+	}
+	if e.conn != nil && x.watches[e.conn].events != e.eventsBefore {
+		return fmt.Errorf("%d events came before the reply to %v, not %d", e.eventsBefore, &model.Request, x.watches[e.conn].events)
+	}
+	return compare(e.call, &model)
+}
+
+// send matches the events that the last entry gives a connection. Those beyond the last that came were lost with it.
+func (x *explainer) send(conn *connection, events []znode.Event, anyOrder bool) error {
+	w, cause := x.watches[conn], &x.order[len(x.order)-1]
+	came := conn.events[min(w.events, len(conn.events)):min(w.events+len(events), len(conn.events))]
+	w.events += len(events)
+	for i, n := range came {
+		if n.Event != events[i] && (!anyOrder || !slices.Contains(events, n.Event)) {
+			return fmt.Errorf("the event %v came, not %v", n.Event, events[i])
+		}
+		if cause.known == 0 || n.at < cause.known {
+			cause.known = n.at
+		}
+	}
+	return nil
+}
+
+// checkHeard checks that each event that came before some time has had its cause.
+func (x *explainer) checkHeard(before time.Duration) error {
+	for _, conn := range x.conns {
+		if given := x.watches[conn].events; given < len(conn.events) && conn.events[given].at < before {
+			return fmt.Errorf("nothing explains the event %v", conn.events[given].Event)
+		}
+	}
+	return nil
+}
+
+func compare(seen, model *znode.Call) error {
+	if got, want := scenario.OutcomeOf(seen), scenario.OutcomeOf(model); !got.Equal(want) {
+		return fmt.Errorf("%v was answered with %v, not %v", &seen.Request, got, want)
+	}
+	if seen.Reply.Node == nil || model.Reply.Node == nil || seen.Path == "/" {
+		return nil // the root is an ordinary node on the cluster
+	}
+	got, want := seen.Reply.Node.Stat(), model.Reply.Node.Stat()
+	if got.Version != want.Version || got.Cversion != want.Cversion || got.EphemeralOwner != want.EphemeralOwner {
+		return errors.New(seen.Request.String() + " was answered with other versions, or another owner")
+	}
+	return nil
+}
+
+// choices counts through every way to make a series of choices, the last one first.
+type choices struct {
+	made []struct{ value, of int }
+	used int
+}
+
+func (c *choices) next(n int) int {
+	if n == 1 {
+		return 0
+	}
+	if c.used == len(c.made) {
+		c.made = append(c.made, struct{ value, of int }{0, n})
+	}
+	c.used++
+	return c.made[c.used-1].value
+}
+
+// advance reports whether there is another way.
+func (c *choices) advance() bool {
+	for i := c.used - 1; i >= 0; i-- {
+		if c.made[i].value++; c.made[i].value < c.made[i].of {
+			c.made, c.used = c.made[:i+1], 0
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,157 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/zkraw"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// gateway is the far end of one client's connection. It stands on the simulated
+// network in a server's place, passes everything on to the real one, and keeps the journal.
+type gateway struct {
+	trial  *trial
+	end    *ensemble.End
+	server ensemble.ID
+	// conn and record are nil until the server has accepted the handshake.
+	conn   *zkraw.Conn
+	record *connection
+	cancel context.CancelFunc
+	// pending are the calls that have no reply yet. The close that expires a session is a nil one.
+	pending []*entry
+}
+
+// Receive implements network.Handler. A real socket's failure is left for its reader to find.
+func (g *gateway) Receive(m *ensemble.Message) {
+	switch t := g.trial; {
+	case m.Kind == ensemble.Ping:
+		_ = g.conn.Ping()
+	case t.run.Over():
+	case m.Kind == ensemble.Connect:
+		hello := jute.Hello{Seen: m.Zxid, Timeout: m.Timeout, Session: m.Call.Session}
+		if s := t.journal.session(hello.Session); s != nil {
+			hello.Password = s.password
+		}
+		handshake := &entry{call: m.Call, sent: t.run.Now()}
+		var ctx context.Context
+		ctx, g.cancel = context.WithCancel(t.ctx)
+		t.workers.Go(func() { g.relay(ctx, hello, handshake) })
+	default:
+		m.Call.Session = g.record.handshake.call.Session
+		g.pending = append(g.pending, t.journal.add(m.Call, g.record, t.run.Now()))
+		_ = g.conn.Send(m.Call.Request)
+	}
+}
+
+// Closed implements network.Handler.
+func (g *gateway) Closed() {
+	if g.cancel != nil {
+		g.cancel()
+	}
+	if slices.Contains(g.pending, nil) {
+		g.trial.run.Retract(faults.Expire)
+	}
+	g.conn, g.pending = nil, nil
+	g.end.Close()
+}
+
+// relay has a goroutine of its own, and lasts as long as the real connection.
+func (g *gateway) relay(ctx context.Context, hello jute.Hello, handshake *entry) {
+	t := g.trial
+	post := func(f func()) {
+		t.pacer.Post(func() {
+			if ctx.Err() == nil {
+				f()
+			}
+		})
+	}
+	defer post(g.Closed)
+	conn, err := t.area.Dial(ctx, t.cluster.addresses[g.server-1], hello)
+	if errors.Is(err, zkraw.ErrExpired) {
+		post(func() { g.end.Send(ensemble.Message{Kind: ensemble.Connected}) })
+	}
+	if err != nil {
+		return
+	}
+	context.AfterFunc(ctx, conn.Close)
+	var born znode.Reply
+	if hello.Session == 0 {
+		if born, err = conn.Do(newSentinel(conn.Session)); err != nil || born.Failure() != znode.OK {
+			post(func() { t.abortIfRefused(err) })
+			return
+		}
+	}
+	post(func() { g.welcome(conn, handshake, born.Zxid) })
+	for {
+		reply, err := conn.Receive()
+		if err != nil {
+			return
+		}
+		post(func() { g.hear(reply) })
+	}
+}
+
+func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, born znode.Zxid) {
+	t := g.trial
+	if t.run.Over() {
+		g.Closed()
+		return
+	}
+	handshake.call.Session, handshake.call.Reply.Zxid, handshake.answered = conn.Session, born, t.run.Now()
+	g.conn, g.record = conn, t.journal.connect(handshake, g.server, conn.Password)
+	t.servers.newest[conn.Session] = g
+	if handshake.call.Op == znode.CreateSession {
+		t.run.Stage.Committed(handshake.call, int(g.server), nil)
+	}
+	g.end.Send(ensemble.Message{Kind: ensemble.Connected, Session: conn.Session, Timeout: conn.Timeout})
+}
+
+func (g *gateway) hear(reply *jute.Reply) {
+	switch t := g.trial; {
+	case reply.Xid == jute.XidPing:
+		g.end.Send(ensemble.Message{Kind: ensemble.Pong})
+	case t.run.Over():
+	case reply.Xid == jute.XidEvent:
+		g.record.events = append(g.record.events, notice{reply.Event, t.run.Now()})
+		g.end.Send(ensemble.Message{Kind: ensemble.Notification, Event: reply.Event})
+	case reply.Xid > 0:
+		g.answer(reply, t.run.Now())
+	}
+}
+
+func (g *gateway) answer(reply *jute.Reply, now time.Duration) {
+	asked := g.pending[0]
+	switch g.pending = g.pending[1:]; {
+	case asked == nil:
+		g.Closed() // as a server does when a session expires
+	case reply.Refusal != 0:
+		g.trial.abortIfRefused(reply.Refusal)
+	default:
+		asked.call.Reply, asked.answered, asked.eventsBefore = reply.Reply, now, len(g.record.events)
+		g.trial.run.Reach(asked.call, faults.Committed)
+		g.end.Send(ensemble.Message{Kind: ensemble.Response, Call: asked.call})
+	}
+}
+
+// expire ends the session, as its client would, but without telling that client.
+func (g *gateway) expire() bool {
+	if g == nil || g.conn == nil || slices.Contains(g.pending, nil) {
+		return false
+	}
+	g.pending = append(g.pending, nil)
+	_ = g.conn.Send(znode.Request{Op: znode.CloseSession})
+	return true
+}
+
+func (t *trial) abortIfRefused(err error) {
+	if _, refused := errors.AsType[jute.Status](err); refused {
+		t.abort(fmt.Errorf("the cluster refuses a call: %w", err))
+	}
+}

@@ -1,0 +1,81 @@
+package live
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// journal is all that is known of the cluster's side of a run. Its times are the
+// one loop's, and say only what was known before what: zxids give the cluster's order.
+type journal struct {
+	// entries are the calls, and the beginnings and ends of sessions.
+	entries  []*entry
+	sessions []*session
+	conns    []*connection
+}
+
+// entry is one call.
+type entry struct {
+	call *znode.Call
+	// conn is nil for the end of a session, and for zksim's own last look at the tree.
+	conn *connection
+	// answered is zero if the reply never came. eventsBefore counts those ahead of it on conn.
+	sent, answered time.Duration
+	eventsBefore   int
+}
+
+// connection is one that a server accepted.
+type connection struct {
+	handshake *entry
+	server    ensemble.ID
+	events    []notice
+}
+
+// notice is a watch event, and when it came.
+type notice struct {
+	znode.Event
+	at time.Duration
+}
+
+type session struct {
+	id       znode.SessionID
+	password []byte
+	ended    bool
+}
+
+func (j *journal) add(call *znode.Call, conn *connection, now time.Duration) *entry {
+	added := &entry{call: call, conn: conn, sent: now}
+	j.entries = append(j.entries, added)
+	return added
+}
+
+func (j *journal) connect(handshake *entry, server ensemble.ID, password []byte) *connection {
+	handshake.conn = &connection{handshake: handshake, server: server}
+	j.conns = append(j.conns, handshake.conn)
+	if handshake.call.Op == znode.CreateSession {
+		j.entries = append(j.entries, handshake)
+		j.sessions = append(j.sessions, &session{id: handshake.call.Session, password: password})
+	}
+	return handshake.conn
+}
+
+func (j *journal) session(id znode.SessionID) *session {
+	for _, s := range j.sessions {
+		if s.id == id {
+			return s
+		}
+	}
+	return nil
+}
+
+// living lists the sessions that are not known to have ended.
+func (j *journal) living() (ids []znode.SessionID) {
+	for _, s := range j.sessions {
+		if !s.ended {
+			ids = append(ids, s.id)
+		}
+	}
+	return ids
+}
