@@ -31,13 +31,17 @@ type scriptedConn struct {
 // probe is a read whose only use is the zxid in its reply.
 var probe = znode.Request{Op: znode.Exists, Path: "/"}
 
+// pingInterval is far shorter than a session needs, because a quiet ZooKeeper 3.8.0
+// can sit on a request until the next one comes (ZOOKEEPER-4537).
+const pingInterval = 250 * time.Millisecond
+
 var errClosed = errors.New("its connection has been closed")
 
 func newScriptedConn(cluster *scriptedCluster, session *scriptedSession, address string, raw *zkraw.Conn) *scriptedConn {
 	context.AfterFunc(cluster.sockets, raw.Close)
 	pings, stop := context.WithCancel(cluster.sockets)
 	go func() {
-		for ticks := time.Tick(raw.Timeout / 4); ; {
+		for ticks := time.Tick(min(raw.Timeout/4, pingInterval)); ; {
 			select {
 			case <-ticks:
 				_ = raw.Ping() // if the socket has broken, the next step says so
