@@ -53,6 +53,8 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
+func hasNUL(path string) bool { return strings.IndexByte(path, 0) >= 0 }
+
 func validName(name string) bool { return name != "" && name != "." && name != ".." }
 
 // AreSiblings reports whether two paths have one parent.

@@ -102,6 +102,9 @@ type Request struct {
 // AnyVersion makes a write unconditional.
 const AnyVersion = -1
 
+// KnownMode reports whether a create's flags name a mode that is modelled.
+func (r *Request) KnownMode() bool { return r.Flags >= 0 && r.Flags <= zk.FlagContainer }
+
 // Sequential reports whether a create appends the parent's counter to the name.
 func (r *Request) Sequential() bool {
 	return r.Flags == zk.FlagSequence || r.Flags == zk.FlagEphemeralSequential

@@ -45,10 +45,22 @@ func (t Tree) Read(request *Request) Reply {
 	if request.Op == Sync {
 		return Reply{Path: request.Path}
 	}
-	if node := t.Find(request.Path); node != nil {
+	switch node := t.lookUp(request.Path); {
+	case node != nil:
 		return Reply{Node: node}
+	case request.Op == Exists && hasNUL(request.Path):
+		return Reply{Err: BadArguments}
+	default:
+		return Reply{Err: NoNode}
 	}
-	return Reply{Err: NoNode}
+}
+
+// lookUp is Find for reads, to which the empty path is another name of the root.
+func (t Tree) lookUp(path string) *Node {
+	if path == "" {
+		return t.root
+	}
+	return t.Find(path)
 }
 
 // AnySession stands for every session in Ephemerals.

@@ -162,7 +162,7 @@ func (ws *Watches) Serve(tree Tree, call *Call, events []Event) []Event {
 // visibly changed, and sets the other watches again.
 func (ws *Watches) Restore(tree Tree, list *WatchList, events []Event) []Event {
 	for watch := range list.All() {
-		if missed := watch.missed(tree.Find(watch.Path), list.Since); missed != NoEvent {
+		if missed := watch.missed(tree.lookUp(watch.Path), list.Since); missed != NoEvent {
 			events = append(events, Event{missed, watch.Path})
 		} else {
 			ws.Add(watch)

@@ -59,7 +59,8 @@ func (w *writer) update(request *Request) Reply {
 	path := request.Path
 	node := w.tree.Find(path)
 	switch {
-	case request.Op == Delete && reserved(path):
+	case request.Op == Delete && (reserved(path) || node == nil && !splittable(path)),
+		(request.Op == SetData || request.Op == Check) && node == nil && !ValidPath(path, false):
 		return Reply{Err: BadArguments}
 	case node == nil:
 		return Reply{Err: NoNode}
@@ -84,6 +85,9 @@ func (w *writer) update(request *Request) Reply {
 	return Reply{}
 }
 
+// splittable is all that a server asks of a path before it looks for the parent.
+func splittable(path string) bool { return strings.Contains(path, "/") && !hasNUL(path) }
+
 func reserved(path string) bool {
 	return path == "/" || path == "/zookeeper" || path == "/zookeeper/config" || path == "/zookeeper/quota"
 }
@@ -93,7 +97,7 @@ func (w *writer) create(request *Request) Reply {
 	dir, _ := Split(path)
 	parent := w.tree.Find(dir)
 	switch {
-	case !strings.HasPrefix(path, "/") || request.Flags < 0 || request.Flags > zk.FlagContainer:
+	case !splittable(path) || !request.KnownMode():
 		return Reply{Err: BadArguments}
 	case parent == nil:
 		return Reply{Err: NoNode}

@@ -137,3 +137,30 @@ func TestASweepSparesAContainerThatIsInUseAgain(t *testing.T) {
 		t.Error("/c is not swept once it is empty")
 	}
 }
+
+// The answers are those of a real server, to paths that no client library would send.
+func TestMalformedPaths(t *testing.T) {
+	const bad, none = znode.BadArguments, znode.NoNode
+	ops := [...]znode.Op{znode.Create, znode.Delete, znode.SetData, znode.Check, znode.Exists, znode.GetData}
+	for path, want := range map[string][len(ops)]znode.Code{
+		"":          {bad, bad, bad, bad, znode.OK, znode.OK},
+		"p":         {bad, bad, bad, bad, none, none},
+		"p/a":       {none, none, bad, bad, none, none},
+		"/p/":       {bad, none, bad, bad, none, none},
+		"/p/a\x00/": {bad, bad, bad, bad, bad, none},
+	} {
+		for i, op := range ops {
+			l, request := newLeader(t), znode.Request{Op: op, Path: path}
+			got := l.tree.Read(&request)
+			if op.IsWrite() {
+				got = l.propose(request)
+			}
+			if got.Err != want[i] {
+				t.Errorf("%v %q gives %v, want %v", op, path, got.Err, want[i])
+			}
+		}
+	}
+	if events := new(znode.Watches).Restore(znode.Empty(), &znode.WatchList{Data: []string{""}}, nil); len(events) > 0 {
+		t.Errorf("a watch on the empty path is told %v", events)
+	}
+}

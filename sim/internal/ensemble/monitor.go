@@ -69,7 +69,7 @@ func (e *Ensemble) commit(s *Server, i int) {
 func (m *monitor) checkConnectionOrder(txn *Txn) {
 	call := txn.Call
 	client := call.Caller.Client
-	if client == 0 || !call.Reply.Err.Answered() {
+	if client == 0 || !call.Reply.Err.Answered() || skipsSessionCheck(&call.Request) {
 		return
 	}
 	for len(m.lastWrite) <= client {

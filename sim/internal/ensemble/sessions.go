@@ -60,10 +60,20 @@ func (l *leader) track(txn *Txn, owner ID) bool {
 
 // admit decides whether a txn's session may write.
 func (l *leader) admit(txn *Txn) znode.Code {
-	if l.track(txn, txn.Origin) || txn.Call.Session == 0 {
+	if l.track(txn, txn.Origin) || txn.Call.Session == 0 || skipsSessionCheck(&txn.Call.Request) {
 		return znode.OK
 	}
 	return l.checkOwner(txn.Call.Session, txn.Origin)
+}
+
+// skipsSessionCheck is true of the writes that are answered on any connection, and
+// change nothing. A server reads a create's mode before it checks the session,
+// and checks a multi's only by way of its operations.
+func skipsSessionCheck(request *znode.Request) bool {
+	if request.Op == znode.Multi {
+		return len(request.Ops) == 0 || skipsSessionCheck(&request.Ops[0])
+	}
+	return request.Op == znode.Create && !request.KnownMode()
 }
 
 // checkOwner is what keeps a request from a session's old connection from
