@@ -43,6 +43,7 @@ func TestRealLibrariesOnAFaultyEnsemble(t *testing.T) {
 		})
 	}
 	tell("Curator misses a create that has yet to commit", curatorMissesItsCreate)
+	tell("Curator finds such a create if it moves to the leader", curatorFindsItsCreateAtTheLeader)
 	tell("Curator wins on its previous session's node", curatorOutwaitsItsSession)
 	tell("kazoo wins on its previous session's node", kazooBelievesADeposedLeader)
 }
@@ -77,7 +78,7 @@ func (q quorum) setAllLinks(link localzk.Link) {
 }
 
 // The leader proposes a create, and cannot commit it yet. The client moves to a follower, looks for its
-// node in vain, and creates another. It has to move: one server keeps a session's calls in order.
+// node in vain, and creates another.
 func curatorMissesItsCreate(t *testing.T, q quorum) {
 	leader, follower, distant := q.Address(q.leader), q.Address(q.followers[0]), q.followers[1:]
 	type victim struct {
@@ -133,6 +134,27 @@ func curatorMissesItsCreate(t *testing.T, q quorum) {
 		wantBlocked(t, v.kind, follower, v.path)
 		tree.wantOwners(t, v.path+v.dir, session)
 	})
+}
+
+// The leader makes a session's reads wait for its writes, even those that a follower forwarded.
+func curatorFindsItsCreateAtTheLeader(t *testing.T, q quorum) {
+	leader, follower, distant := q.Address(q.leader), q.Address(q.followers[0]), q.followers[1:]
+	proxy, path, tree := zktest.NewProxyTo(t, follower), newPath(), observe(t, leader)
+	lock := libraries.CuratorMutex.Open(t, twice(proxy.Address()), longSession, path)
+	finish(t, lock.Lock) // makes the directory
+	finish(t, lock.Unlock)
+
+	q.setLinks(q.leader, distant, localzk.Link{Held: true})
+	sent, listing := proxy.Notice(zktest.Sent, znode.Create, path), proxy.Notice(zktest.Sent, znode.GetChildren, path)
+	acquired := start(lock.Lock)
+	receive(t, sent.Reached())
+	proxy.Redirect(leader)
+	proxy.Reset()
+	receive(t, listing.Reached())
+	time.Sleep(5 * moment) // for a listing that did not wait to do its harm
+	q.setLinks(q.leader, distant, localzk.Link{})
+	must(t, receive(t, acquired))
+	tree.wantOwners(t, path, sessionOf(t, lock))
 }
 
 // A waiter's old session gets this long under the new leader, in which the waiter has to win.
