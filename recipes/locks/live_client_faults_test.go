@@ -39,7 +39,7 @@ func leakLease(t *testing.T, failRelease func(t *testing.T, lock *libraries.Lock
 			return err == nil && len(names) == 0
 		})
 		wantBlocked(t, s.Kind, address, path)
-		if leases := tree.nodes(t, path+"/leases"); len(leases) != s.leases || leases[0].owner != sessionOf(t, lock) {
+		if leases := tree.nodes(t, path+"/leases"); len(leases) != s.leases || leases[0].Owner != sessionOf(t, lock) {
 			t.Errorf("the leases are %v, want %d, the first from the failed acquire", leases, s.leases)
 		}
 	})
@@ -68,6 +68,19 @@ func TestRealCuratorSemaphoresLeakALeaseWhenRetriesRunOut(t *testing.T) {
 			t.Fatalf("the acquire returns %v, want ConnectionLoss", err)
 		}
 	})
+}
+
+func TestRealCuratorLetsAnExpiredWriterRead(t *testing.T) {
+	t.Parallel()
+	address, proxy, path := zktest.Address(t), zktest.NewProxy(t), newPath()
+	stale := libraries.CuratorWriter.Open(t, twice(proxy.Address()), 4*time.Second, path)
+	rival := libraries.CuratorWriter.Open(t, address, longSession, path)
+	finish(t, stale.Lock)
+	proxy.Cut()
+	finish(t, rival.Lock) // once the other's session has expired
+	proxy.Heal()
+	finish(t, stale.AlsoRead)
+	observe(t, address).wantOwners(t, path, sessionOf(t, rival), sessionOf(t, stale))
 }
 
 func TestRealCuratorMultiLocksInOppositeOrdersDeadlock(t *testing.T) {

@@ -126,7 +126,7 @@ func curatorMissesItsCreate(t *testing.T, q quorum) {
 		wantWaiting(t, v.acquired)
 		session := sessionOf(t, v.lock)
 		nodes := tree.wantOwners(t, v.path+v.dir, session, session)
-		if uuid := nodes[0].name[:len("_c_")+36]; !strings.HasPrefix(nodes[1].name, uuid) {
+		if uuid := nodes[0].Name[:len("_c_")+36]; !strings.HasPrefix(nodes[1].Name, uuid) {
 			t.Errorf("%v do not come from one protected create", nodes)
 		}
 		must(t, v.lock.Cancel())

@@ -55,8 +55,8 @@ func dial(t *testing.T, address string) (*zk.Conn, <-chan zk.Event) {
 
 // node is a lock's node.
 type node struct {
-	name  string
-	owner znode.SessionID
+	Name  string
+	Owner znode.SessionID
 }
 
 // observer looks at the tree, with a session of its own.
@@ -93,7 +93,7 @@ func (o observer) nodes(t *testing.T, dir string) (nodes []node) {
 func (o observer) wantOwners(t *testing.T, dir string, want ...znode.SessionID) []node {
 	t.Helper()
 	nodes := o.nodes(t, dir)
-	if !slices.EqualFunc(nodes, want, func(n node, owner znode.SessionID) bool { return n.owner == owner }) {
+	if !slices.EqualFunc(nodes, want, func(n node, owner znode.SessionID) bool { return n.Owner == owner }) {
 		t.Fatalf("%s has %v, want nodes of the sessions %v", dir, nodes, want)
 	}
 	return nodes

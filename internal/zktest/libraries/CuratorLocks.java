@@ -5,6 +5,7 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
@@ -32,11 +33,18 @@ public class CuratorLocks {
     /** A lock and its thread, since a mutex belongs to the thread that took it. */
     static class Contender {
         final InterProcessLock lock;
+        /** The other side of a write lock, or null. */
+        final InterProcessLock reader;
         volatile Thread thread;
         final ExecutorService executor = Executors.newSingleThreadExecutor(r -> thread = new Thread(r));
 
         Contender(InterProcessLock lock) {
+            this(lock, null);
+        }
+
+        Contender(InterProcessLock lock, InterProcessLock reader) {
             this.lock = lock;
+            this.reader = reader;
         }
     }
 
@@ -60,6 +68,7 @@ public class CuratorLocks {
         }
     }
 
+    static final Set<String> OWN_THREAD = Set.of("acquire", "release", "acquire-read");
     static final Map<String, Client> clients = new ConcurrentHashMap<>();
     static final Map<String, Contender> contenders = new ConcurrentHashMap<>();
 
@@ -69,7 +78,7 @@ public class CuratorLocks {
         for (String line; (line = input.readLine()) != null; ) {
             List<String> fields = List.of(line.split("\t", -1));
             String tag = fields.get(0), verb = fields.get(1), name = fields.get(2);
-            Executor executor = verb.equals("acquire") || verb.equals("release") ? contenders.get(name).executor : anyThread;
+            Executor executor = OWN_THREAD.contains(verb) ? contenders.get(name).executor : anyThread;
             executor.execute(() -> answer(tag, () -> obey(verb, name, fields.subList(3, fields.size()))));
         }
         Runtime.getRuntime().halt(0);
@@ -100,9 +109,10 @@ public class CuratorLocks {
             case "sessions-lost" -> {
                 return clients.get(name).sessionsLost.get();
             }
-            case "lock" -> contenders.put(name, new Contender(
-                    newLock(clients.get(args.get(0)).curator, args.get(1), args.get(2), args.subList(3, args.size()))));
+            case "lock" -> contenders.put(name,
+                    newContender(clients.get(args.get(0)).curator, args.get(1), args.get(2), args.subList(3, args.size())));
             case "acquire" -> acquire(contenders.get(name).lock, Long.parseLong(args.get(0)));
+            case "acquire-read" -> contenders.get(name).reader.acquire();
             case "cancel" -> contenders.get(name).thread.interrupt();
             case "release" -> contenders.get(name).lock.release();
             default -> throw new IllegalArgumentException("unknown verb " + verb);
@@ -132,11 +142,18 @@ public class CuratorLocks {
         clients.put(name, new Client(curator, sessionsLost));
     }
 
+    static Contender newContender(CuratorFramework curator, String kind, String path, List<String> options) {
+        if (kind.equals("write")) {
+            var sides = new InterProcessReadWriteLock(curator, path);
+            return new Contender(sides.writeLock(), sides.readLock());
+        }
+        return new Contender(newLock(curator, kind, path, options));
+    }
+
     static InterProcessLock newLock(CuratorFramework curator, String kind, String path, List<String> options) {
         return switch (kind) {
             case "mutex" -> new InterProcessMutex(curator, path);
             case "read" -> new InterProcessReadWriteLock(curator, path).readLock();
-            case "write" -> new InterProcessReadWriteLock(curator, path).writeLock();
             case "semaphore" -> new Leases(
                     new InterProcessSemaphoreV2(curator, path, Integer.parseInt(options.get(0))), new ArrayDeque<>());
             case "semaphore-mutex" -> new InterProcessSemaphoreMutex(curator, path);

@@ -71,6 +71,9 @@ func (l *Lock) Lock() error { return l.TryLock(-time.Millisecond) }
 // TryLock is the library's timed acquire, and returns recipes.ErrTimeout if the time runs out.
 func (l *Lock) TryLock(limit time.Duration) error { return l.do("acquire", l.name, millis(limit)) }
 
+// AlsoRead takes the read side of a CuratorWriter on the same thread, as a downgrade begins, and keeps it.
+func (l *Lock) AlsoRead() error { return l.do("acquire-read", l.name) }
+
 // Cancel makes an acquire that has begun return recipes.ErrCancelled. In Java it is an interrupt.
 func (l *Lock) Cancel() error { return l.do("cancel", l.name) }
 

@@ -23,6 +23,7 @@ import (
 //	close, session, sessions-lost CLIENT
 //	lock LOCK CLIENT KIND PATH OPTION...
 //	acquire LOCK MILLIS                    a negative limit is none
+//	acquire-read LOCK                      only Java, for a write lock
 //	cancel, release LOCK
 //
 // An answer is "ok" and a number, "error" and a message, "timeout" or "cancelled".
