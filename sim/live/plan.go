@@ -70,11 +70,11 @@ func harshest(shape faults.Shape, takesLocks bool) faults.Plan {
 	}
 	return faults.Plan{
 		{Kind: faults.CrashServer, Servers: leader, Step: hold, For: session / 2},
-		{Kind: faults.Partition, Servers: leader, Step: hold, For: shape.Sync + session, Silent: true},
+		{Kind: faults.Partition, Servers: leader, Step: hold, For: 2 * shape.Sync, Silent: true},
 		{Kind: faults.Expire, Client: 1, Step: hold},
 		{Kind: faults.Drop, Client: 1, Step: call},
-		{Kind: faults.Outage, Client: 1, Step: hold, For: session * 3 / 2, Silent: true},
-		{Kind: faults.Pause, Client: 1, Step: hold, For: session * 7 / 4},
+		{Kind: faults.Outage, Client: 1, Step: hold, For: session * 5 / 4, Silent: true},
+		{Kind: faults.Pause, Client: 1, Step: hold, For: session * 3 / 2},
 		{Kind: faults.CrashClient, Client: 1, Step: hold},
 		{Kind: faults.Delay, Client: 1, Step: call, For: session / 2, By: session / 8},
 	}

@@ -19,8 +19,9 @@ import (
 // DefaultRuns gives each kind of fault a run of its own, and leaves a few to chance.
 const DefaultRuns = 10
 
-// sessionTicks is the timeout to ask for, unless the scenario has one.
-const sessionTicks = 5
+// defaultSession is the timeout to ask for, unless the scenario has one. It outlasts
+// a missed ping and the second for which go-zookeeper rests when no server will have it.
+const defaultSession = 1600 * time.Millisecond
 
 // Search is a scenario that is ready to run on real servers. Each seed is one run.
 type Search struct {
@@ -94,7 +95,7 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 // negotiate finds out what session the servers grant, since the faults' lengths go by that.
 func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	timing := &s.cast.Timing
-	asked := cmp.Or(timing.Session, sessionTicks*timing.Tick)
+	asked := cmp.Or(timing.Session, defaultSession)
 	if cluster.local != nil {
 		timing.Session = timing.Granted(asked)
 	} else {
@@ -112,7 +113,7 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 
 // runSeed plays the next seed, and counts it unless there is an error.
 func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Watch, tally *engine.Tally) (*scenario.Run, error) {
-	t := &trial{cluster: cluster}
+	t := &trial{cluster: cluster, run: engine.Run{RealTime: true}}
 	t.run.Stage.Guard(watch)
 	defer t.run.Stage.Close()
 	t.run.Prepare(s.cast, s.cast.Seed+tally.Runs, engine.DetailFor(s.Trace))

@@ -83,6 +83,13 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 	return r
 }
 
+// hurry shortens the long pauses. A fault can still make one outlast a session.
+func (r *regime) hurry() {
+	for _, s := range []*spread{&r.think, &r.work, &r.patience, &r.gap} {
+		s.long /= 8
+	}
+}
+
 func (r *regime) ensemble(s *scenario.Scenario) ensemble.Config {
 	return ensemble.Config{
 		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,

@@ -45,6 +45,8 @@ type Run struct {
 	Stage stage.Stage
 	// Flaw breaks the ensemble, for tests of its monitor.
 	Flaw ensemble.Flaw
+	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
+	RealTime bool
 	// NewLibrary, if set, gives a client that starts a library other than the simulated one.
 	NewLibrary func(*Host) Library
 
@@ -83,6 +85,9 @@ func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
 	r.Loop.Reset(uint64(seed))
 	r.alarms.Recycle()
 	r.regime = drawRegime(&r.Loop, &cast.Scenario)
+	if r.RealTime {
+		r.regime.hurry()
+	}
 	r.supervisor = supervisor{}
 	r.reset(r.regime.network, detail >= WithTrace)
 }

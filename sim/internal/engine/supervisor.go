@@ -9,13 +9,19 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// A recipe's timer of at least longSleep is waited for, until the clients have
-// got nowhere for maxSleep. Shorter ones must fit in the allowance, so that a
-// livelock is soon over.
-const (
-	longSleep = 30 * time.Second
-	maxSleep  = 2 * time.Hour
-)
+// patience is how long the clients may get nowhere: a time, and a number of sessions.
+// A recipe's timer of at least longSleep is waited for, until the clients have got
+// nowhere for maxSleep. Shorter ones must fit in the allowance, so that a livelock is soon over.
+type patience struct{ base, sessions, longSleep time.Duration }
+
+const maxSleep = 2 * time.Hour
+
+func (r *Run) patience() patience {
+	if r.RealTime {
+		return patience{10 * time.Second, 2, 3 * time.Second}
+	}
+	return patience{3 * time.Minute, 10, 30 * time.Second}
+}
 
 // supervisor decides when the faults are over, and when the run is.
 type supervisor struct {
@@ -54,7 +60,7 @@ func (r *Run) Review() { r.timer.Hasten(0) }
 
 func (r *Run) inspect() {
 	r.timer.Reset(r.regime.session)
-	if idle := r.since(r.progressed); idle > longSleep && idle < maxSleep && r.sleeping() {
+	if idle := r.since(r.progressed); idle > r.patience().longSleep && idle < maxSleep && r.sleeping() {
 		r.slept = r.Loop.Now()
 	}
 	switch {
@@ -113,7 +119,8 @@ func (r *Run) overdue() bool { return r.fruitless() > r.allowance() }
 func (r *Run) fruitless() time.Duration { return r.since(max(r.progressed, r.slept)) }
 
 func (r *Run) allowance() time.Duration {
-	return 3*time.Minute + 10*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
+	p := r.patience()
+	return p.base + p.sessions*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
 }
 
 // calling reports whether some client is waiting for a reply.
@@ -130,7 +137,7 @@ func (r *Run) calling() bool {
 func (r *Run) sleeping() bool {
 	for id := 1; id <= len(r.hosts); id++ {
 		if p := r.Stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
-			return t.Kind == client.Exact && t.Duration >= longSleep && p.Wakes(t)
+			return t.Kind == client.Exact && t.Duration >= r.patience().longSleep && p.Wakes(t)
 		}) {
 			return true
 		}
