@@ -2,6 +2,7 @@ version: "2"
 
 run:
   tests: true
+  build-tags: [live]
 
 linters:
   # errcheck, govet, ineffassign, staticcheck and unused. Not misspell: the spelling here is British.

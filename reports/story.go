@@ -46,7 +46,7 @@ type sentence struct {
 
 // Story tells a run in at most one screen of lines.
 func Story(steps []scenario.Step) []trace.Line {
-	phrases := narrate(steps)
+	phrases := fold(narrate(steps))
 	// What led straight to the failure is never routine.
 	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
 		phrases[i].weight = max(phrases[i].weight, needed)
@@ -60,6 +60,30 @@ func Story(steps []scenario.Step) []trace.Line {
 		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: names.JoinWithAnd(s.parts)}
 	}
 	return lines
+}
+
+// fold tells only the first turn of a loop, which a livelock would fill the story with.
+func fold(phrases []phrase) (folded []phrase) {
+	const longestTurn, fewestTurns = 6, 4
+	same := func(a, b phrase) bool { return a.who == b.who && a.text == b.text }
+	for len(phrases) > 0 {
+		length, turns := 1, 1
+		for n := 1; n <= longestTurn && turns == 1; n++ {
+			again := 1
+			for (again+1)*n <= len(phrases) && slices.EqualFunc(phrases[:n], phrases[again*n:(again+1)*n], same) {
+				again++
+			}
+			if again >= fewestTurns {
+				length, turns = n, again
+			}
+		}
+		if folded = append(folded, phrases[:length]...); turns > 1 {
+			text := "(" + count(turns-1, "more time") + ")"
+			folded = append(folded, phrase{time: phrases[turns*length-1].time, text: text, weight: phrases[0].weight})
+		}
+		phrases = phrases[turns*length:]
+	}
+	return folded
 }
 
 // compose joins what one client does in quick succession into one sentence.

@@ -31,6 +31,9 @@ func ParseHosts(text string) (Hosts, error) {
 	}
 	var hosts Hosts
 	list, chroot, _ := strings.Cut(strings.TrimSpace(text), "/")
+	if strings.Contains(chroot, ",") {
+		return Hosts{}, fmt.Errorf("the chroot %q has servers in it; write it once, at the end", "/"+chroot)
+	}
 	if chroot != "" {
 		if hosts.Chroot = "/" + strings.TrimSuffix(chroot, "/"); !znode.ValidPath(hosts.Chroot, false) || hosts.Chroot == "/" {
 			return Hosts{}, fmt.Errorf("the chroot %q is not a ZooKeeper path", "/"+chroot)

@@ -1,0 +1,78 @@
+//go:build live
+
+package live_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/live"
+)
+
+func TestLiveSearchOnALocalEnsemble(t *testing.T) {
+	zktest.Need(t)
+	fenced := scenario.Default("fenced")
+	fenced.Seeds, fenced.Timing.Tick = live.DefaultRuns, live.Tick
+	cluster, err := live.Local(t.Context(), fenced.Servers, fenced.Timing)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := cluster.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	run := func(s scenario.Scenario) *scenario.Result {
+		search, err := live.NewSearch(s, catalog, true)
+		if err != nil {
+			t.Fatal(err)
+		}
+		search.Record = true
+		result, err := search.Run(t.Context(), cluster)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+
+	result := run(fenced)
+	if result.Verdict != history.Pass {
+		t.Fatalf("fenced: %s: %s%s", result.Verdict, result.Reason, result.Run.Summary)
+	}
+	for _, kind := range (faults.Set{faults.All}).Kinds() {
+		if result.Struck[kind] == 0 && !slices.Contains(result.Real.LeftOut, kind) {
+			t.Errorf("%s never struck", kind)
+		}
+	}
+
+	// A fault of the servers is real if they elect another leader.
+	for _, kind := range []faults.Kind{faults.CrashServer, faults.Partition} {
+		fault := faults.Fault{Kind: kind, Servers: faults.Servers{faults.Leader}, At: 100 * time.Millisecond, For: 3 * time.Second, Silent: true}
+		steps := run(scripted("fenced", fault)).Run.Steps
+		if !slices.ContainsFunc(steps, func(s scenario.Step) bool { return strings.Contains(s.Text, "is elected leader") }) {
+			t.Errorf("no election follows a %s", kind)
+		}
+	}
+}
+
+func TestLiveSearchFindsBugsOfEachKind(t *testing.T) {
+	for recipe, property := range map[string]history.Property{
+		"tutorial": history.Exclusion, "zoo/all-watch-the-first": history.Herd, "textbook": history.Orphan,
+		"single-node": history.Progress, "zoo/unfenced-write": history.Resource, "zoo/never-lost": history.LossNotice,
+	} {
+		t.Run(recipe, func(t *testing.T) {
+			t.Parallel()
+			s := scenario.Default(recipe)
+			s.Property, s.Seeds, s.Timing.Tick = property, 30, live.Tick
+			if result := searchShared(t.Context(), t, s); result.Verdict != history.Fail {
+				t.Errorf("got %s (%s)", result.Verdict, result.Reason)
+			}
+		})
+	}
+}
