@@ -214,6 +214,7 @@ func (d *duel) wantDoubleHold(t *testing.T, address string) {
 func curatorOutwaitsItsSession(t *testing.T, q quorum) {
 	address, duels := q.Address(q.leader), map[string]*duel{}
 	for name, kind := range map[string]libraries.Kind{"mutex": libraries.CuratorMutex, "rwlock": libraries.CuratorWriter} {
+		kind.Retries = 29 // three outlast only a quick election
 		duels[name] = queueUp(t, kind, zktest.NewProxyTo(t, address), address)
 	}
 	q.setAllLinks(localzk.Link{Reset: true})

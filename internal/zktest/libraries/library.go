@@ -17,8 +17,8 @@ import (
 	"github.com/zksim/zksim/internal/zktest"
 )
 
-// Library is a client library with locks of its own.
-type Library struct {
+// library is a client library with locks of its own.
+type library struct {
 	packages string
 	// find returns what is missing, if anything is.
 	find  func() error
@@ -29,23 +29,22 @@ type Library struct {
 	absent, failure error
 }
 
-// The libraries.
 var (
-	Curator = &Library{packages: "libcurator-recipes-java and default-jdk-headless", find: findCurator, start: startCurator}
-	Kazoo   = &Library{packages: "python3-kazoo", find: findKazoo, start: startKazoo}
+	curator = &library{packages: "libcurator-recipes-java and default-jdk-headless", find: findCurator, start: startCurator}
+	kazoo   = &library{packages: "python3-kazoo", find: findKazoo, start: startKazoo}
 )
 
 // Stop ends the processes that were started, and removes their files.
 func Stop() {
-	for _, library := range []*Library{Curator, Kazoo} {
-		if library.program != nil {
-			library.program.stop()
+	for _, l := range []*library{curator, kazoo} {
+		if l.program != nil {
+			l.program.stop()
 		}
 	}
 }
 
 // running starts the library's program on first use. Without the library it skips or fails as zktest.Need does.
-func (l *Library) running(t testing.TB) *program {
+func (l *library) running(t testing.TB) *program {
 	t.Helper()
 	l.once.Do(func() {
 		if l.absent = l.find(); l.absent == nil {

@@ -10,34 +10,42 @@ import (
 
 // Kind is one of a library's locks, with its options.
 type Kind struct {
-	Library *Library
+	// Retries is how often Curator tries a call again, after 100 to 500 ms. It starts as
+	// the 3 of Curator's documentation, and can be 29 at most. kazoo has no such bound.
+	Retries int
+
+	library *library
 	name    string
 	options []string
 }
 
+func newKind(library *library, name string, options ...string) Kind {
+	return Kind{3, library, name, options}
+}
+
 // The kinds that have no options. Curator's readers and writers are the two sides of InterProcessReadWriteLock.
 var (
-	CuratorMutex          = Kind{Curator, "mutex", nil}
-	CuratorReader         = Kind{Curator, "read", nil}
-	CuratorWriter         = Kind{Curator, "write", nil}
-	CuratorSemaphoreMutex = Kind{Curator, "semaphore-mutex", nil}
-	KazooReader           = Kind{Kazoo, "read", nil}
-	KazooWriter           = Kind{Kazoo, "write", nil}
+	CuratorMutex          = newKind(curator, "mutex")
+	CuratorReader         = newKind(curator, "read")
+	CuratorWriter         = newKind(curator, "write")
+	CuratorSemaphoreMutex = newKind(curator, "semaphore-mutex")
+	KazooReader           = newKind(kazoo, "read")
+	KazooWriter           = newKind(kazoo, "write")
 )
 
 // CuratorSemaphore is InterProcessSemaphoreV2, taken one lease at a time.
 func CuratorSemaphore(leases int) Kind {
-	return Kind{Curator, "semaphore", []string{strconv.Itoa(leases)}}
+	return newKind(curator, "semaphore", strconv.Itoa(leases))
 }
 
 // CuratorMultiLock is InterProcessMultiLock over these children of the lock's path, in this order.
-func CuratorMultiLock(parts ...string) Kind { return Kind{Curator, "multilock", parts} }
+func CuratorMultiLock(parts ...string) Kind { return newKind(curator, "multilock", parts...) }
 
 // KazooLock is kazoo's Lock, with these extra_lock_patterns.
-func KazooLock(extraPatterns ...string) Kind { return Kind{Kazoo, "mutex", extraPatterns} }
+func KazooLock(extraPatterns ...string) Kind { return newKind(kazoo, "mutex", extraPatterns...) }
 
 // KazooSemaphore is kazoo's Semaphore.
-func KazooSemaphore(leases int) Kind { return Kind{Kazoo, "semaphore", []string{strconv.Itoa(leases)}} }
+func KazooSemaphore(leases int) Kind { return newKind(kazoo, "semaphore", strconv.Itoa(leases)) }
 
 // Lock is one contender, with a client and a thread of its own. Its methods may be called from any goroutine.
 type Lock struct {
@@ -46,12 +54,12 @@ type Lock struct {
 }
 
 // Open connects a new client to servers, which is any connect string, and returns its lock once it has a
-// session. The client lasts as long as the test. Curator retries three times, from 100 ms.
+// session. The client lasts as long as the test.
 func (k Kind) Open(t testing.TB, servers string, session time.Duration, path string) *Lock {
 	t.Helper()
-	p := k.Library.running(t)
+	p := k.library.running(t)
 	l := &Lock{p, p.newName(), p.newName()}
-	if _, err := p.ask("open", l.client, servers, millis(session)); err != nil {
+	if _, err := p.ask("open", l.client, servers, millis(session), strconv.Itoa(k.Retries)); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
