@@ -3,6 +3,7 @@ package live
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
@@ -63,19 +64,20 @@ func (t *trial) plan(struck map[faults.Kind]int64) faults.Plan {
 }
 
 func harshest(shape faults.Shape, takesLocks bool) faults.Plan {
+	const begun = 5 * time.Millisecond // the holder has read what it will write
 	call := &faults.Step{Client: 1, Call: faults.Create, Nth: 2, When: faults.Committed}
 	hold, session, leader := call, shape.Session, faults.Servers{faults.Leader}
 	if takesLocks {
 		hold = &faults.Step{Client: 1, Call: faults.Hold, Nth: 1, When: faults.Replied}
 	}
 	return faults.Plan{
-		{Kind: faults.CrashServer, Servers: leader, Step: hold, For: session / 2},
-		{Kind: faults.Partition, Servers: leader, Step: hold, For: 2 * shape.Sync, Silent: true},
-		{Kind: faults.Expire, Client: 1, Step: hold},
+		{Kind: faults.CrashServer, Servers: leader, Step: hold, At: begun, For: session / 2},
+		{Kind: faults.Partition, Servers: leader, Step: hold, At: begun, For: 2 * shape.Sync, Silent: true},
+		{Kind: faults.Expire, Client: 1, Step: hold, At: begun},
 		{Kind: faults.Drop, Client: 1, Step: call},
-		{Kind: faults.Outage, Client: 1, Step: hold, For: session * 5 / 4, Silent: true},
-		{Kind: faults.Pause, Client: 1, Step: hold, For: session * 3 / 2},
-		{Kind: faults.CrashClient, Client: 1, Step: hold},
+		{Kind: faults.Outage, Client: 1, Step: hold, At: begun, For: session * 5 / 4, Silent: true},
+		{Kind: faults.Pause, Client: 1, Step: hold, At: begun, For: session * 3 / 2},
+		{Kind: faults.CrashClient, Client: 1, Step: hold, At: begun},
 		{Kind: faults.Delay, Client: 1, Step: call, For: session / 2, By: session / 8},
 	}
 }

@@ -62,14 +62,23 @@ func TestLiveSearchOnALocalEnsemble(t *testing.T) {
 }
 
 func TestLiveSearchFindsBugsOfEachKind(t *testing.T) {
-	for recipe, property := range map[string]history.Property{
-		"tutorial": history.Exclusion, "zoo/all-watch-the-first": history.Herd, "textbook": history.Orphan,
-		"single-node": history.Progress, "zoo/unfenced-write": history.Resource, "zoo/never-lost": history.LossNotice,
+	for _, test := range []struct {
+		recipe, workload string
+		fault            faults.Kind
+		property         history.Property
+	}{
+		{"tutorial", "hold", faults.None, history.Exclusion},
+		{"zoo/all-watch-the-first", "hold", faults.None, history.Herd},
+		{"textbook", "hold", faults.Drop, history.Orphan},
+		{"single-node", "hold", faults.Drop, history.Progress},
+		{"curator-mutex", "counter", faults.Pause, history.Resource},
+		{"zoo/never-lost", "hold", faults.Expire, history.LossNotice},
 	} {
-		t.Run(recipe, func(t *testing.T) {
+		t.Run(string(test.property), func(t *testing.T) {
 			t.Parallel()
-			s := scenario.Default(recipe)
-			s.Property, s.Seeds, s.Timing.Tick = property, 30, live.Tick
+			s := scenario.Default(test.recipe)
+			s.Workload, s.Faults, s.Property = test.workload, faults.Set{test.fault}, test.property
+			s.Seeds, s.Timing.Tick = 100, live.Tick // the first one or two nearly always do
 			if result := searchShared(t.Context(), t, s); result.Verdict != history.Fail {
 				t.Errorf("got %s (%s)", result.Verdict, result.Reason)
 			}

@@ -63,6 +63,8 @@ type Host struct {
 	gapDrawn, hooked bool
 	// wantsSession is the process's request for a new session.
 	wantsSession bool
+	// leastWork is the shortest that its next spell of work may be.
+	leastWork time.Duration
 	// busy counts the calls and timers since any client last made progress, at busySince.
 	busy      int
 	busySince time.Duration
@@ -187,7 +189,7 @@ func (h *Host) SetTimer(timer *client.Timer) {
 	case kind == client.Think:
 		d = r.regime.think.draw(&r.Loop)
 	case kind == client.Work:
-		d = r.regime.work.draw(&r.Loop)
+		d, h.leastWork = max(r.regime.work.draw(&r.Loop), h.leastWork), 0
 	case kind == client.Patience:
 		d = r.regime.patience.draw(&r.Loop)
 	default:

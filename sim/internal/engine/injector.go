@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes"
 )
 
 // injector makes each fault of a plan strike at its time or its step.
@@ -79,8 +81,16 @@ func (in *injector) hold(id int) {
 		if f := &in.armed[i]; in.awaits(f, id) && f.Step.Call == faults.Hold {
 			if f.seen++; f.seen == f.Step.Nth {
 				in.schedule(f)
+				in.stretch(id, f.Fault)
 			}
 		}
+	}
+}
+
+// stretch makes a hold outlast its fault, and a redial after that, where runs are too few to leave this to chance.
+func (in *injector) stretch(id int, f *faults.Fault) {
+	if r := in.run; r.RealTime && r.regime.work.fixed == 0 {
+		r.hosts[id-1].leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
 	}
 }
 
