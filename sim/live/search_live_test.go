@@ -70,13 +70,13 @@ func TestLiveSearchFindsBugsOfEachKind(t *testing.T) {
 		{"tutorial", "hold", faults.None, history.Exclusion},
 		{"zoo/all-watch-the-first", "hold", faults.None, history.Herd},
 		{"textbook", "hold", faults.Drop, history.Orphan},
-		{"single-node", "hold", faults.Drop, history.Progress},
+		{"curator-multilock,curator-multilock-reversed", "hold", faults.None, history.Progress},
 		{"curator-mutex", "counter", faults.Pause, history.Resource},
 		{"zoo/never-lost", "hold", faults.Expire, history.LossNotice},
 	} {
 		t.Run(string(test.property), func(t *testing.T) {
 			t.Parallel()
-			s := scenario.Default(test.recipe)
+			s := scenario.Default(strings.Split(test.recipe, ",")...)
 			s.Workload, s.Faults, s.Property = test.workload, faults.Set{test.fault}, test.property
 			s.Seeds, s.Timing.Tick = 100, live.Tick // the first one or two nearly always do
 			if result := searchShared(t.Context(), t, s); result.Verdict != history.Fail {

@@ -17,8 +17,10 @@ type disk struct {
 	// synced <= syncing <= len(log). The first `synced` txns survive a crash, and
 	// the fsync under way, if any, will raise that to `syncing`.
 	synced, syncing int
-	fsync           loop.Timer
-	extra           time.Duration
+	// snapshot is the zxid of the last one that a leader sent, which a restart goes on from.
+	snapshot znode.Zxid
+	fsync    loop.Timer
+	extra    time.Duration
 }
 
 func (d *disk) init(s *Server) {

@@ -71,6 +71,11 @@ var elections = []struct {
 		silence.on(4, 5).gives(3, 2),
 		heal.on().gives(3, 2),
 	}},
+	{"a snapshot's zxid outlives a restart", 3, []electionStep{
+		start.on(2, 3).gives(3, 1), start.on(1).gives(3, 1),
+		kill.on(1, 2, 3),
+		start.on(1, 2).gives(1, 2),
+	}},
 	{"zxid beats id", 3, []electionStep{
 		start.on(2, 3).gives(3, 1), start.on(1).gives(3, 1),
 		kill.on(2).gives(3, 1),

@@ -110,13 +110,14 @@ func (f *follower) join(m *Message) {
 	case Trunc:
 		kept, _ := upTo(s.disk.log, m.Zxid)
 		s.disk.replace(s.disk.log[:kept])
+		s.disk.snapshot = min(s.disk.snapshot, m.Zxid)
 		s.applyAll()
 	case Snap:
 		// A snapshot brings the leader's zxid, which may be the start of its epoch. That then
 		// outranks the same log in an election.
 		s.disk.replace(m.Txns)
 		s.applyAll()
-		s.zxid = m.Zxid
+		s.zxid, s.disk.snapshot = m.Zxid, m.Zxid
 	case NewLeader:
 		reached := s.zxid
 		s.applyAll()

@@ -101,7 +101,7 @@ func (s *Server) SlowDisk(extra time.Duration) { s.disk.extra += extra }
 func (s *Server) Start() {
 	if s.role == Down {
 		s.Node.Accept = s.accept
-		s.zxid = 0
+		s.zxid = s.disk.snapshot
 		s.look()
 	}
 }
