@@ -29,7 +29,7 @@ type localSession struct {
 }
 
 type queuedCall struct {
-	conn *clientConn
+	conn *clientConn // nil if nobody is left to answer
 	call *znode.Call // nil for a ping
 	// atLeader is set when the answer will come by way of the leader.
 	atLeader bool
@@ -122,9 +122,21 @@ func (s *Server) connect(c *clientConn, m *Message) {
 	case call.Op == znode.CreateSession:
 		s.submit(c, call)
 	case s.role == Leading:
+		s.queueProposals(session)
 		s.finishResume(call, s.leader.revalidate(session.id, s.id))
 	default:
 		s.follower.end.Send(Message{Kind: Revalidate, Call: call})
+	}
+}
+
+// queueProposals makes a session that comes to the leader wait for its outstanding writes.
+// The leader's pipeline holds them all, also those that a follower forwarded.
+func (s *Server) queueProposals(session *localSession) {
+	session.queue = session.queue[:0] // the rest is of connections that are closed
+	for _, txn := range s.disk.log[s.applied:] {
+		if txn.Call.Session == session.id {
+			session.queue = append(session.queue, queuedCall{call: txn.Call, atLeader: true})
+		}
 	}
 }
 
@@ -166,7 +178,9 @@ func (s *Server) complete(call *znode.Call) {
 	if session == nil || len(session.queue) == 0 || session.queue[0].call != call {
 		return // it came before this server last left the quorum
 	}
-	session.queue[0].conn.respond(call)
+	if c := session.queue[0].conn; c != nil {
+		c.respond(call)
+	}
 	done := 1
 	for ; done < len(session.queue) && !session.queue[done].atLeader; done++ {
 		s.serve(session.queue[done].conn, session.queue[done].call)
@@ -227,7 +241,7 @@ func (s *Server) tellClients(txn *Txn) {
 			}
 		}
 	}
-	if txn.Origin == s.id {
+	if txn.Origin == s.id || s.role == Leading {
 		s.complete(txn.Call)
 	}
 	if txn.Call.Op == znode.CloseSession {
