@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
 

@@ -1,5 +1,5 @@
 // Package zkraw is one connection to a real ZooKeeper server, with no client
-// library behind it: it never pings, retries, reconnects or restores a watch unasked.
+// library behind it: it never keeps a session alive, retries, reconnects or restores a watch unasked.
 package zkraw
 
 import (
@@ -162,6 +162,9 @@ func (c *Conn) Do(request znode.Request) (znode.Reply, error) {
 	// If the socket has closed, the next read says so.
 	_ = c.socket.SetDeadline(time.Now().Add(Patience))
 	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
+	// A quiet server of 3.8.0 may sit on a request until another comes (ZOOKEEPER-4537).
+	nudge := time.AfterFunc(250*time.Millisecond, func() { _ = c.Ping() })
+	defer nudge.Stop()
 	for err := c.Send(request); ; {
 		var reply *jute.Reply
 		if err == nil {

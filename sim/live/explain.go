@@ -2,7 +2,6 @@ package live
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -232,7 +231,7 @@ func compare(seen, model *znode.Call) error {
 	}
 	got, want := seen.Reply.Node.Stat(), model.Reply.Node.Stat()
 	if got.Version != want.Version || got.Cversion != want.Cversion || got.EphemeralOwner != want.EphemeralOwner {
-		return errors.New(seen.Request.String() + " was answered with other versions, or another owner")
+		return fmt.Errorf("%v was answered with other versions, or another owner", &seen.Request)
 	}
 	return nil
 }

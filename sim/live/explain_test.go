@@ -68,15 +68,14 @@ func (s *scribe) serve(e *entry) *entry {
 	return e
 }
 
-func (s *scribe) answer(e *entry) *entry {
+func (s *scribe) answer(e *entry) {
 	if e.answered = s.tick(); e.conn != nil {
 		e.eventsBefore = len(e.conn.events)
 	}
-	return e
 }
 
-func (s *scribe) do(conn *connection, request znode.Request) *entry {
-	return s.answer(s.serve(s.send(conn, request)))
+func (s *scribe) do(conn *connection, request znode.Request) {
+	s.answer(s.serve(s.send(conn, request)))
 }
 
 func (s *scribe) expire(conn *connection) {
