@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -158,7 +159,7 @@ func (h *handle) release() {
 }
 
 // Sending implements wired.Tap.
-func (l *library) Sending(_ *wired.Line, call *znode.Call) {
+func (l *library) Sending(_ *wired.Line, call *znode.Call) time.Duration {
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:
 	case znode.SetWatches:
@@ -169,7 +170,11 @@ func (l *library) Sending(_ *wired.Line, call *znode.Call) {
 		call.Caller = l.handle.call.Caller
 	}
 	call.Caller.Client, call.Caller.Conn = l.host.ID, l.link.Conn
+	return 0
 }
+
+// Ended implements wired.Tap. go-zookeeper tells of it.
+func (l *library) Ended(*wired.Line) {}
 
 // Received implements wired.Tap.
 func (l *library) Received(_ *wired.Line, m *ensemble.Message) {

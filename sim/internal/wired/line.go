@@ -6,12 +6,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/jute"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
 )
 
 // Socket is the way to a client. Its methods must not block, nor keep their argument.
@@ -23,10 +25,13 @@ type Socket interface {
 
 // Tap follows a line.
 type Tap interface {
-	// Sending is told of each call just before it leaves, the handshake included.
-	Sending(*Line, *znode.Call)
+	// Sending is told of each call, the handshake included, and says how long to hold
+	// it back. Later calls wait behind it, but pings do not.
+	Sending(*Line, *znode.Call) time.Duration
 	// Received is told of each message once the socket has it.
 	Received(*Line, *ensemble.Message)
+	// Ended is told once, whichever end has closed the line.
+	Ended(*Line)
 }
 
 // Line is one connection of a real client. It belongs to the loop.
@@ -42,6 +47,9 @@ type Line struct {
 	// waiting are the requests that have no reply yet, oldest first.
 	waiting []waiting
 	buffer  []byte
+	// held are the calls that wait for release.
+	held    []ensemble.Message
+	release loop.Timer
 }
 
 type waiting struct {
@@ -54,6 +62,7 @@ type waiting struct {
 func Dial(net *ensemble.Network, from, to *ensemble.Node, server ensemble.ID, socket Socket, tap Tap) *Line {
 	l := &Line{Server: server, socket: socket, tap: tap}
 	l.End = net.Dial(from, to, l)
+	l.release.Init(&from.Clock, l.sendHeld)
 	return l
 }
 
@@ -109,8 +118,19 @@ func (l *Line) request(body []byte) {
 }
 
 func (l *Line) send(m ensemble.Message) {
-	l.tap.Sending(l, m.Call)
-	l.End.Send(m)
+	delay := l.tap.Sending(l, m.Call)
+	if delay == 0 && len(l.held) == 0 {
+		l.End.Send(m)
+	} else if l.held = append(l.held, m); len(l.held) == 1 {
+		l.release.Reset(delay)
+	}
+}
+
+func (l *Line) sendHeld() {
+	for _, m := range l.held {
+		l.End.Send(m)
+	}
+	l.held = l.held[:0]
 }
 
 // refuse gives the error for a request that the ensemble would not honour in full, or 0.
@@ -182,6 +202,7 @@ func (l *Line) Closed() {
 		l.ended = true
 		l.End.Close()
 		l.socket.HangUp()
+		l.tap.Ended(l)
 	}
 }
 
