@@ -16,25 +16,25 @@ type Status int32
 
 // Some that have no znode.Code.
 const (
-	Unimplemented Status = -6
-	NoAuth        Status = -102
-	InvalidACL    Status = -114
-	AuthFailed    Status = -115
-	NoWatcher     Status = -121
-	NeedsAuth     Status = -124
-	QuotaExceeded Status = -125
+	MarshallingError Status = -5
+	Unimplemented    Status = -6
+	NoAuth           Status = -102
+	InvalidACL       Status = -114
+	AuthFailed       Status = -115
+	NeedsAuth        Status = -124
+	QuotaExceeded    Status = -125
 )
 
 var refusalNames = map[Status]string{
 	Unimplemented: "Unimplemented", NoAuth: "NoAuth", InvalidACL: "InvalidACL", AuthFailed: "AuthFailed",
-	NoWatcher: "NoWatcher", NeedsAuth: "SessionClosedRequireAuth", QuotaExceeded: "QuotaExceeded",
+	MarshallingError: "MarshallingError", NeedsAuth: "SessionClosedRequireAuth", QuotaExceeded: "QuotaExceeded",
 }
 
 func (s Status) Error() string { return cmp.Or(refusalNames[s], fmt.Sprintf("error %d", int32(s))) }
 
 var statuses = []Status{
 	znode.OK: 0, znode.NoNode: -101, znode.NodeExists: -110, znode.BadVersion: -103, znode.NotEmpty: -111,
-	znode.NoChildrenForEphemerals: -108, znode.BadArguments: -8, znode.RuntimeInconsistency: -2,
+	znode.NoChildrenForEphemerals: -108, znode.BadArguments: -8, znode.RuntimeInconsistency: -2, znode.NoWatcher: -121,
 	znode.ConnectionLoss: -4, znode.NoServer: -4, znode.SessionExpired: -112, znode.SessionMoved: -118,
 }
 
@@ -64,6 +64,28 @@ func Notification(event znode.Event) *Reply {
 // Append adds the packet to packets. The request that it answers may be nil if the reply has no body.
 func (r *Reply) Append(packets []byte, to *Request) []byte {
 	return encode(packets, func(c *codec) { r.record(c, to) })
+}
+
+// AppendRefusal adds the packet that refuses a request. A multi that fails at one
+// of its operations, the culprit, has an answer for each.
+func AppendRefusal(packets []byte, to *Request, refusal Status, culprit int) []byte {
+	if len(to.Ops) == 0 {
+		return (&Reply{Xid: to.Xid, Refusal: refusal}).Append(packets, nil)
+	}
+	return encode(packets, func(c *codec) {
+		(&Reply{Xid: to.Xid}).record(c, nil)
+		for i := range to.Ops {
+			header := partHeader{opcode: opError}
+			if i == culprit {
+				header.status = refusal
+			} else if i > culprit {
+				header.status = statuses[znode.RuntimeInconsistency]
+			}
+			c.part(&header)
+			c.int((*int32)(&header.status))
+		}
+		c.part(new(lastPart))
+	})
 }
 
 // Decode reads a packet's body into a zero Reply.

@@ -59,10 +59,11 @@ func (o Opcode) Op() znode.Op {
 	return znode.NoOp
 }
 
-var usualOpcodes = [znode.SetCounter + 1]Opcode{
+var usualOpcodes = [...]Opcode{
 	znode.Exists: OpExists, znode.GetData: OpGetData, znode.GetChildren: OpGetChildren2, znode.Sync: OpSync,
 	znode.SetWatches: OpSetWatches, znode.Create: OpCreate2, znode.Delete: OpDelete, znode.SetData: OpSetData,
 	znode.Check: OpCheck, znode.Multi: OpMulti, znode.CloseSession: OpClose,
+	znode.CheckWatches: OpCheckWatches, znode.RemoveWatches: OpRemoveWatches,
 }
 
 // Form is what the wire says of an operation beyond a znode.Request.
@@ -81,21 +82,9 @@ type Request struct {
 	znode.Request
 	// Forms are those of a multi's operations.
 	Forms []Form
-	// Watchers says which watches to check or remove.
-	Watchers Watchers
 	// Persistent are the watches of a setWatches2 that fire more than once.
 	Persistent []string
 }
-
-// Watchers picks watches by kind.
-type Watchers int32
-
-// The kinds.
-const (
-	ChildWatchers Watchers = iota + 1
-	DataWatchers
-	AnyWatchers
-)
 
 // NewRequest puts an operation in the form whose reply says the most. Its creates get the ACL.
 func NewRequest(xid int32, operation znode.Request, acl []zk.ACL) *Request {
@@ -132,9 +121,6 @@ func (r *Request) record(c *codec) {
 		r.multi(c)
 	case OpSetWatches, OpSetWatches2:
 		r.watchList(c)
-	case OpCheckWatches, OpRemoveWatches:
-		c.string(&r.Path)
-		c.int((*int32)(&r.Watchers))
 	case OpAuth:
 		var unused int32
 		c.int(&unused)
@@ -172,6 +158,9 @@ func (c *codec) operation(form *Form, r *znode.Request) {
 		c.bool(&r.Watch)
 	case znode.Sync:
 		c.string(&r.Path)
+	case znode.CheckWatches, znode.RemoveWatches:
+		c.string(&r.Path)
+		c.int(&r.Flags)
 	default:
 	}
 }

@@ -1,6 +1,8 @@
 package znode
 
 import (
+	"errors"
+
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/names"
@@ -19,6 +21,7 @@ const (
 	NoChildrenForEphemerals
 	BadArguments
 	RuntimeInconsistency
+	NoWatcher
 	ConnectionLoss
 	NoServer
 	SessionExpired
@@ -27,14 +30,14 @@ const (
 
 var codeNames = []string{
 	"OK", "NoNode", "NodeExists", "BadVersion", "NotEmpty", "NoChildrenForEphemerals",
-	"BadArguments", "RuntimeInconsistency", "ConnectionLoss", "NoServer", "SessionExpired",
-	"SessionMoved",
+	"BadArguments", "RuntimeInconsistency", "NoWatcher", "ConnectionLoss", "NoServer",
+	"SessionExpired", "SessionMoved",
 }
 
 var codeErrors = []error{
 	nil, zk.ErrNoNode, zk.ErrNodeExists, zk.ErrBadVersion, zk.ErrNotEmpty,
-	zk.ErrNoChildrenForEphemerals, zk.ErrBadArguments, zk.ErrUnknown, zk.ErrConnectionClosed,
-	zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved,
+	zk.ErrNoChildrenForEphemerals, zk.ErrBadArguments, zk.ErrUnknown, errors.New("zk: no such watch"),
+	zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved,
 }
 
 func (c Code) String() string { return codeNames[c] }

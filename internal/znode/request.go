@@ -46,7 +46,7 @@ func (s *SessionID) UnmarshalText(text []byte) error {
 // Op is the kind of a request.
 type Op uint8
 
-// The operations. Those from Create onwards go through the leader and take a zxid.
+// The operations. Those from Create to SetCounter go through the leader and take a zxid.
 const (
 	NoOp Op = iota
 	Exists
@@ -68,12 +68,15 @@ const (
 	// for the two thousand million creates that would take it there or, if
 	// that is negative, for those that would share the leader's pipeline at the limit.
 	SetCounter
+	// CheckWatches and RemoveWatches have their Watchers in Request.Flags.
+	CheckWatches
+	RemoveWatches
 )
 
 var opNames = []string{
 	"", "exists", "getData", "getChildren", "sync", "setWatches", "resumeSession",
 	"create", "delete", "setData", "check", "multi", "createSession", "closeSession",
-	"sweepContainer", "setCounter",
+	"sweepContainer", "setCounter", "checkWatches", "removeWatches",
 }
 
 func (op Op) String() string { return opNames[op] }
@@ -85,7 +88,7 @@ func (op Op) MarshalText() ([]byte, error) { return []byte(op.String()), nil }
 func (op *Op) UnmarshalText(text []byte) error { return names.Parse(op, "operation", text, opNames) }
 
 // IsWrite reports whether op becomes a transaction, even when it fails.
-func (op Op) IsWrite() bool { return op >= Create }
+func (op Op) IsWrite() bool { return op >= Create && op <= SetCounter }
 
 // Request is one operation and its arguments.
 type Request struct {

@@ -9,11 +9,10 @@ import (
 // leaves the old one as it was, so a server that lags simply holds an older one.
 type Tree struct{ root *Node }
 
-var empty = Tree{newNode(content{}).withChild(
-	newNode(content{name: "zookeeper"}).
-		withChild(newNode(content{name: "config"})).
-		withChild(newNode(content{name: "quota"})),
-)}
+var empty = Tree{builtIn("").withChild(builtIn("zookeeper").withChild(builtIn("config")).withChild(builtIn("quota")))}
+
+// builtIn has data that is empty and not null, on which Curator relies.
+func builtIn(name string) *Node { return newNode(content{name: name, data: []byte{}}) }
 
 // Empty is the tree of a new ensemble, which has only /zookeeper.
 func Empty() Tree { return empty }
@@ -61,6 +60,17 @@ func (t Tree) lookUp(path string) *Node {
 		return t.root
 	}
 	return t.Find(path)
+}
+
+// Size counts the nodes, the root included.
+func (t Tree) Size() int { return t.root.size() }
+
+func (n *Node) size() int {
+	size := 1
+	for _, child := range n.children {
+		size += child.size()
+	}
+	return size
 }
 
 // AnySession stands for every session in Ephemerals.

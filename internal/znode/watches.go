@@ -148,26 +148,54 @@ func (ws *Watches) fire(event Event, events []Event) []Event {
 // Serve answers a read or a setWatches from tree, apart from the reply's zxid. It
 // sets the watches that the call asks for, and appends the events that come before the reply.
 func (ws *Watches) Serve(tree Tree, call *Call, events []Event) []Event {
-	if call.Op == SetWatches {
+	switch call.Op {
+	case SetWatches:
 		return ws.Restore(tree, call.Watches, events)
-	}
-	call.Reply = tree.Read(&call.Request)
-	if watch, set := WatchSetBy(&call.Request, call.Reply.Err); set {
-		ws.Add(watch)
+	case CheckWatches, RemoveWatches:
+		call.Reply = Reply{Err: ws.pick(&call.Request)}
+	default:
+		call.Reply = tree.Read(&call.Request)
+		if watch, set := WatchSetBy(&call.Request, call.Reply.Err); set {
+			ws.Add(watch)
+		}
 	}
 	return events
+}
+
+// The kinds of watch that a CheckWatches or RemoveWatches can ask for.
+const (
+	ChildWatchers int32 = iota + 1
+	DataWatchers
+	AnyWatchers
+)
+
+func (ws *Watches) pick(request *Request) Code {
+	picked := func(w Watch) bool {
+		return w.Path == request.Path && (request.Flags == AnyWatchers || (request.Flags == ChildWatchers) == (w.Kind == ChildWatch))
+	}
+	if !slices.ContainsFunc(*ws, picked) {
+		return NoWatcher
+	}
+	if request.Op == RemoveWatches {
+		*ws = slices.DeleteFunc(*ws, picked)
+	}
+	return OK
 }
 
 // Restore answers setWatches. It appends an event for each listed node that has
 // visibly changed, and sets the other watches again.
 func (ws *Watches) Restore(tree Tree, list *WatchList, events []Event) []Event {
 	for watch := range list.All() {
-		if missed := watch.missed(tree.lookUp(watch.Path), list.Since); missed != NoEvent {
-			events = append(events, Event{missed, watch.Path})
-		} else {
-			ws.Add(watch)
-		}
+		events = ws.restore(tree, watch, list.Since, events)
 	}
+	return events
+}
+
+func (ws *Watches) restore(tree Tree, watch Watch, since Zxid, events []Event) []Event {
+	if missed := watch.missed(tree.lookUp(watch.Path), since); missed != NoEvent {
+		return append(events, Event{missed, watch.Path})
+	}
+	ws.Add(watch)
 	return events
 }
 

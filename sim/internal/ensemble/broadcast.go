@@ -54,7 +54,7 @@ func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 		call.Reply = znode.Reply{Err: refusal, Zxid: txn.Zxid}
 	} else {
 		stamp := znode.Stamp{
-			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.Node.Clock.Now().Milliseconds(),
+			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.date().Milliseconds(),
 		}
 		txn.Tree, call.Reply, txn.Changes = l.ahead.Write(&call.Request, stamp, txn.oneChange[:0])
 		l.ahead = txn.Tree

@@ -9,12 +9,11 @@ import (
 
 // clientConn is a server's side of a client's connection. Watches live and die with it.
 type clientConn struct {
-	server     *Server
-	end        *End
-	session    *localSession
-	handshake  *znode.Call
-	watches    znode.Watches
-	fewWatches [2]znode.Watch
+	server    *Server
+	end       *End
+	session   *localSession
+	handshake *znode.Call
+	watches   znode.WatchTable
 }
 
 // localSession is a session that has connected to this server. Its requests run
@@ -33,6 +32,8 @@ type queuedCall struct {
 	call *znode.Call // nil for a ping
 	// atLeader is set when the answer will come by way of the leader.
 	atLeader bool
+	// admitted is set on a read that came while its session was live. It is answered even if a close follows it.
+	admitted bool
 }
 
 func (c *clientConn) Receive(m *Message) {
@@ -143,26 +144,30 @@ func (s *Server) queueProposals(session *localSession) {
 // finishResume answers a returning client. A zero timeout says that its session has ended.
 func (s *Server) finishResume(call *znode.Call, timeout time.Duration) {
 	session := s.session(call.Session)
-	if session == nil || session.conn == nil || session.conn.handshake != call {
-		return
+	switch {
+	case session == nil:
+	case session.conn == nil && timeout == 0:
+		s.forget(session)
+	case session.conn == nil || session.conn.handshake != call:
+	case timeout == 0:
+		session.conn.end.Send(Message{Kind: Connected, Session: session.id})
+		s.forget(session)
+	default:
+		session.conn.end.Send(Message{Kind: Connected, Session: session.id, Timeout: timeout})
+		call.Reply.Zxid = s.zxid
+		s.e.observer.Served(call, s.id)
 	}
-	session.conn.end.Send(Message{Kind: Connected, Session: session.id, Timeout: timeout})
-	if timeout == 0 {
-		session.conn.close()
-		return
-	}
-	call.Reply.Zxid = s.zxid
-	s.e.observer.Served(call, s.id)
 }
 
 func (s *Server) submit(c *clientConn, call *znode.Call) {
 	// A sync on the leader waits for nothing, so even a deposed leader answers it.
 	atLeader := call != nil && (call.Op.IsWrite() || call.Op == znode.Sync && s.role == Following)
 	if !atLeader && len(c.session.queue) == 0 {
-		s.serve(c, call)
+		s.serve(c, call, false)
 		return
 	}
-	c.session.queue = append(c.session.queue, queuedCall{c, call, atLeader})
+	admitted := !atLeader && call != nil && s.role == Leading && s.leader.sessions.live(c.session.id) != nil
+	c.session.queue = append(c.session.queue, queuedCall{c, call, atLeader, admitted})
 	switch {
 	case !atLeader:
 	case s.role == Leading:
@@ -183,20 +188,23 @@ func (s *Server) complete(call *znode.Call) {
 	}
 	done := 1
 	for ; done < len(session.queue) && !session.queue[done].atLeader; done++ {
-		s.serve(session.queue[done].conn, session.queue[done].call)
+		read := &session.queue[done]
+		s.serve(read.conn, read.call, read.admitted)
 	}
 	session.queue = slices.Delete(session.queue, 0, done)
 }
 
 // serve answers a ping or a read from this server's own tree, however old.
-func (s *Server) serve(c *clientConn, call *znode.Call) {
+func (s *Server) serve(c *clientConn, call *znode.Call, admitted bool) {
 	if c.session.conn != c {
 		return
 	}
 	if s.role == Leading {
 		switch s.leader.checkOwner(c.session.id, s.id) {
 		case znode.SessionExpired:
-			return // it waits behind the session's close, which will end the connection
+			if !admitted {
+				return // it waits behind the session's close, which will end the connection
+			}
 		case znode.SessionMoved:
 			c.close()
 			return
@@ -235,7 +243,7 @@ func (c *clientConn) notify(events []znode.Event) {
 func (s *Server) tellClients(txn *Txn) {
 	for _, change := range txn.Changes {
 		for _, session := range s.sessions {
-			if c := session.conn; c != nil && len(c.watches) > 0 {
+			if c := session.conn; c != nil && !c.watches.Empty() {
 				s.events = c.watches.Trigger(change, s.events[:0])
 				c.notify(s.events)
 			}

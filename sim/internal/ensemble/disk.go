@@ -14,6 +14,8 @@ import (
 type disk struct {
 	server *Server
 	log    []*Txn
+	// dropped counts the txns before the log, which compaction has taken.
+	dropped int
 	// synced <= syncing <= len(log). The first `synced` txns survive a crash, and
 	// the fsync under way, if any, will raise that to `syncing`.
 	synced, syncing int
@@ -61,7 +63,7 @@ func (d *disk) acknowledgeable() int {
 // replace swaps a flushed log for another, in one durable step.
 func (d *disk) replace(log []*Txn) {
 	d.log = append(d.log[:0], log...)
-	d.synced = len(d.log)
+	d.synced, d.dropped = len(d.log), pastOf(d.log).txns
 }
 
 func (d *disk) crash() {

@@ -69,6 +69,8 @@ type Ensemble struct {
 	servers  []Server
 	quorum   int
 	monitor  monitor
+	// calendar, if set, is the Unix time at which the loop would have read zero.
+	calendar time.Duration
 	txns     slab.Slab[Txn]
 	conns    slab.Slab[clientConn]
 	sessions slab.Slab[localSession]
@@ -93,6 +95,7 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 		e.servers = make([]Server, config.Servers)
 	}
 	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
+	e.calendar = 0
 	e.txns.Recycle()
 	e.conns.Recycle()
 	e.sessions.Recycle()
@@ -134,6 +137,23 @@ func (e *Ensemble) Boot() {
 			e.monitor.breach("the ensemble does not start")
 		}
 	}
+}
+
+// SetDate makes stats carry times that go on from now. As in ZooKeeper, it also puts
+// the time in session ids, so that they differ from those of any earlier ensemble.
+func (e *Ensemble) SetDate(now time.Time) {
+	e.calendar = time.Duration(now.UnixNano()) - e.loop.Now()
+	for i := range e.servers {
+		e.servers[i].sessionsCreated = now.UnixMilli() << 16 & (1<<56 - 1)
+	}
+}
+
+// date is the time that a server puts in a stat.
+func (s *Server) date() time.Duration {
+	if s.e.calendar == 0 {
+		return s.Node.Clock.Now()
+	}
+	return s.e.calendar + s.e.loop.Now()
 }
 
 // AllServing reports whether every server accepts clients.

@@ -118,7 +118,7 @@ func describeReply(reply *znode.Reply) string {
 	return strings.TrimSpace(fmt.Sprintf("%v at %v %s", reply.Failure(), reply.Zxid, reply.Path))
 }
 
-// Txn is an entry of the log. It never changes once proposed.
+// Txn is an entry of the log. What it does never changes once proposed.
 type Txn struct {
 	Zxid znode.Zxid
 	// Call is the write, and holds the reply that the leader worked out.
@@ -132,6 +132,8 @@ type Txn struct {
 
 	timeout   time.Duration // of the session that it creates
 	oneChange [1]znode.Event
+	// past is set once a log may begin with this txn.
+	past *past
 }
 
 func (t *Txn) String() string {

@@ -13,7 +13,9 @@ type monitor struct {
 	first error
 	// committed is the longest log that any server has treated as committed.
 	committed []*Txn
-	epochs    []uint32
+	// dropped counts the txns before those, which compaction has taken.
+	dropped int
+	epochs  []uint32
 	// lastWrite is the newest successful write of each client.
 	lastWrite []*znode.Call
 }
@@ -35,7 +37,7 @@ func (m *monitor) claimEpoch(s *Server) {
 // checkNothingLost checks that a new leader has all that earlier epochs committed.
 func (m *monitor) checkNothingLost(s *Server) {
 	for i, txn := range m.committed {
-		if txn.Zxid.Epoch() < s.currentEpoch && (i >= len(s.disk.log) || s.disk.log[i] != txn) {
+		if i += m.dropped - s.disk.dropped; txn.Zxid.Epoch() < s.currentEpoch && (i >= len(s.disk.log) || s.disk.log[i] != txn) {
 			m.breach("a committed write is lost: %v leads epoch %d without %v", s.id, s.currentEpoch, txn)
 		}
 	}
@@ -51,7 +53,8 @@ func (e *Ensemble) commitApplied(s *Server) {
 // that committed logs are prefixes of each other.
 func (e *Ensemble) commit(s *Server, i int) {
 	m, txn := &e.monitor, s.disk.log[i]
-	switch {
+	switch i += s.disk.dropped - m.dropped; {
+	case i < 0: // too old to compare
 	case i < len(m.committed) && m.committed[i] == txn:
 	case i < len(m.committed):
 		m.breach("committed logs differ: %v has %v in place of %v", s.id, txn, m.committed[i])

@@ -84,6 +84,9 @@ func (s *Server) Epoch() uint32 { return s.currentEpoch }
 // Tree is the data that the server would answer reads from.
 func (s *Server) Tree() znode.Tree { return s.tree }
 
+// Zxid is how far the server has got.
+func (s *Server) Zxid() znode.Zxid { return s.zxid }
+
 // Log is the server's log, which the caller must not change.
 func (s *Server) Log() []*Txn { return s.disk.log }
 
@@ -127,7 +130,7 @@ func (s *Server) accept(end *End, first *Message) network.Handler[Message] {
 		return s.leader.accept(end, first.From)
 	case first.Kind == Connect && s.serving:
 		c := s.e.conns.New()
-		c.server, c.end, c.watches = s, end, c.fewWatches[:0]
+		c.server, c.end = s, end
 		return c
 	default:
 		return nil

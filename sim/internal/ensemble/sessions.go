@@ -36,6 +36,9 @@ func (t *tracker) remove(id znode.SessionID) {
 func (l *leader) trackSessions() {
 	l.sessions.byID = make(map[znode.SessionID]*trackedSession)
 	l.sessions.timer.Init(&l.server.Node.Clock, l.expireSilent)
+	for _, session := range pastOf(l.server.disk.log).sessions {
+		l.open(session.id, session.timeout, 0)
+	}
 	for _, txn := range l.server.disk.log {
 		l.track(txn, 0)
 	}
@@ -45,17 +48,21 @@ func (l *leader) trackSessions() {
 func (l *leader) track(txn *Txn, owner ID) bool {
 	switch id := txn.Call.Session; txn.Call.Op {
 	case znode.CreateSession:
-		now := l.server.Node.Clock.Now()
-		session := &trackedSession{id: id, timeout: txn.timeout, touched: now, owner: owner}
-		l.sessions.byID[id] = session
-		l.sessions.ordered = append(l.sessions.ordered, session)
-		l.sessions.timer.Hasten(l.expiry(session) - now)
+		l.open(id, txn.timeout, owner)
 	case znode.CloseSession:
 		l.sessions.remove(id)
 	default:
 		return false
 	}
 	return true
+}
+
+func (l *leader) open(id znode.SessionID, timeout time.Duration, owner ID) {
+	now := l.server.Node.Clock.Now()
+	session := &trackedSession{id: id, timeout: timeout, touched: now, owner: owner}
+	l.sessions.byID[id] = session
+	l.sessions.ordered = append(l.sessions.ordered, session)
+	l.sessions.timer.Hasten(l.expiry(session) - now)
 }
 
 // admit decides whether a txn's session may write.
