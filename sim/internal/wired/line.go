@@ -5,10 +5,9 @@ package wired
 import (
 	"bytes"
 	"crypto/sha256"
+	"math"
 	"slices"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/jute"
 	"github.com/zksim/zksim/internal/znode"
@@ -34,6 +33,12 @@ type Tap interface {
 	Ended(*Line)
 }
 
+// throttled is a Socket that can leave a client's packets unread.
+type throttled interface{ Pause(bool) }
+
+// window is how many requests a line may have outstanding before its socket is paused.
+const window = 128
+
 // Line is one connection of a real client. It belongs to the loop.
 type Line struct {
 	End    *ensemble.End
@@ -41,11 +46,17 @@ type Line struct {
 	// Session is set once a server has accepted the handshake.
 	Session znode.SessionID
 
-	socket         Socket
-	tap            Tap
-	greeted, ended bool
+	socket Socket
+	tap    Tap
+	clock  *loop.Clock
+	// doomed is set by a request after which a server reads no more.
+	greeted, doomed, ended bool
+	// unread are the packets that wait for the handshake's answer, or for a frozen client to thaw.
+	unread          [][]byte
+	thawing, paused bool
 	// waiting are the requests that have no reply yet, oldest first.
 	waiting []waiting
+	pings   int
 	buffer  []byte
 	// held are the calls that wait for release.
 	held    []ensemble.Message
@@ -54,43 +65,67 @@ type Line struct {
 
 type waiting struct {
 	request *jute.Request
-	// refusal, if set, is the answer. It has to wait for the replies before it.
-	refusal jute.Status
+	// refusal, if it has a status, is the answer. It has to wait for the replies before it.
+	refusal refusal
 }
 
 // Dial opens a line from a client's machine.
 func Dial(net *ensemble.Network, from, to *ensemble.Node, server ensemble.ID, socket Socket, tap Tap) *Line {
-	l := &Line{Server: server, socket: socket, tap: tap}
+	l := &Line{Server: server, socket: socket, tap: tap, clock: &from.Clock}
 	l.End = net.Dial(from, to, l)
 	l.release.Init(&from.Clock, l.sendHeld)
 	return l
 }
 
-// Packet takes the body of a packet of the client's, or nil at the end of its stream.
+// Packet takes the body of a packet of the client's, which it may keep, or nil at the end of its stream.
 func (l *Line) Packet(body []byte) {
-	switch {
-	case l.ended:
-	case body == nil:
-		l.Closed()
-	case !l.greeted:
-		l.greet(body)
-	default:
-		l.request(body)
+	if !l.ended {
+		l.unread = append(l.unread, body)
+		l.read()
+	}
+}
+
+// Fire goes on reading once a frozen client has thawed.
+func (l *Line) Fire() {
+	l.thawing = false
+	l.read()
+}
+
+// read handles the packets that need wait no longer.
+func (l *Line) read() {
+	for len(l.unread) > 0 && !l.thawing {
+		body := l.unread[0]
+		if l.thawing = l.clock.Postpone(l); l.thawing || body != nil && l.greeted && l.Session == 0 {
+			break
+		}
+		switch l.unread = slices.Delete(l.unread, 0, 1); {
+		case body == nil:
+			l.Closed()
+		case !l.greeted:
+			l.greet(body)
+		case !l.doomed:
+			l.request(body)
+		}
+	}
+	full := !l.ended && (len(l.unread) > 0 || len(l.waiting)+l.pings >= window)
+	if socket, ok := l.socket.(throttled); ok && full != l.paused {
+		l.paused = full
+		socket.Pause(full)
 	}
 }
 
 func (l *Line) greet(body []byte) {
 	l.greeted = true
 	var hello jute.Hello
-	switch err := hello.Decode(body); {
-	case err != nil:
+	if hello.Decode(body) != nil {
 		l.Closed()
-	case hello.Session != 0 && !bytes.Equal(hello.Password, password(hello.Session)):
-		l.Receive(&ensemble.Message{Kind: ensemble.Connected})
-	default:
-		greeting := ensemble.Hello{Resume: hello.Session != 0, Session: hello.Session, Timeout: hello.Timeout, Seen: hello.Seen}
-		l.send(greeting.Message(znode.Caller{}))
+		return
 	}
+	if hello.Session != 0 && !bytes.Equal(hello.Password, password(hello.Session)) {
+		hello.Session |= math.MinInt64 // no server has given out such an id
+	}
+	greeting := ensemble.Hello{Resume: hello.Session != 0, Session: hello.Session, Timeout: hello.Timeout, Seen: hello.Seen}
+	l.send(greeting.Message(znode.Caller{}))
 }
 
 // password keeps a client from taking over a session by mistake. It is no secret.
@@ -101,19 +136,22 @@ func password(session znode.SessionID) []byte {
 
 func (l *Line) request(body []byte) {
 	request := &jute.Request{}
-	if request.Decode(body) != nil || l.Session == 0 {
+	if request.Decode(body) != nil {
 		l.Closed()
 		return
 	}
 	if request.Opcode == jute.OpPing {
+		l.pings++
 		l.End.Send(ensemble.Message{Kind: ensemble.Ping})
 		return
 	}
 	refusal := refuse(request)
-	if l.waiting = append(l.waiting, waiting{request, refusal}); refusal == 0 {
+	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
+	if refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
 	} else if len(l.waiting) == 1 {
 		l.deliver(l.appendRefusals(l.buffer))
+		l.closeIfDoomed()
 	}
 }
 
@@ -133,50 +171,32 @@ func (l *Line) sendHeld() {
 	l.held = l.held[:0]
 }
 
-// refuse gives the error for a request that the ensemble would not honour in full, or 0.
-func refuse(r *jute.Request) jute.Status {
-	if r.Op == znode.NoOp || r.Op == znode.Check || len(r.Persistent) > 0 {
-		return jute.Unimplemented
-	}
-	for i := range r.Ops {
-		if refusal := refuseCreate(&r.Forms[i], &r.Ops[i]); refusal != 0 {
-			return refusal
-		}
-	}
-	return refuseCreate(&r.Form, &r.Request)
-}
-
-func refuseCreate(form *jute.Form, r *znode.Request) jute.Status {
-	switch {
-	case r.Op != znode.Create:
-		return 0
-	case form.Opcode == jute.OpCreateTTL: // as a server does unless extended types are enabled
-		return jute.Unimplemented
-	case !slices.Contains(form.ACL, zk.ACL{Perms: zk.PermAll, Scheme: "world", ID: "anyone"}):
-		return jute.InvalidACL
-	default:
-		return 0
-	}
-}
-
 func (l *Line) appendRefusals(packets []byte) []byte {
-	for ; len(l.waiting) > 0 && l.waiting[0].refusal != 0; l.waiting = slices.Delete(l.waiting, 0, 1) {
-		reply := jute.Reply{Xid: l.waiting[0].request.Xid, Refusal: l.waiting[0].refusal}
-		packets = reply.Append(packets, nil)
+	for ; len(l.waiting) > 0 && l.waiting[0].refusal.status != 0; l.waiting = slices.Delete(l.waiting, 0, 1) {
+		first := &l.waiting[0]
+		packets = jute.AppendRefusal(packets, first.request, first.refusal.status, first.refusal.culprit)
 	}
 	return packets
 }
 
+func (l *Line) closeIfDoomed() {
+	if l.doomed && len(l.waiting) == 0 {
+		l.Closed()
+	}
+}
+
 func (l *Line) deliver(packets []byte) {
 	l.socket.Deliver(packets)
-	l.buffer = packets[:0]
+	if cap(packets) <= backlogLimit {
+		l.buffer = packets[:0]
+	}
 }
 
 // Receive implements network.Handler.
 func (l *Line) Receive(m *ensemble.Message) {
-	expired := m.Kind == ensemble.Connected && m.Timeout == 0
 	switch {
-	case expired:
+	case m.Kind == ensemble.Connected && m.Timeout == 0:
+		l.doomed = true
 		l.deliver((&jute.Welcome{Password: make([]byte, 16)}).Append(l.buffer))
 	case m.Kind == ensemble.Connected:
 		l.Session = m.Session
@@ -184,6 +204,7 @@ func (l *Line) Receive(m *ensemble.Message) {
 	case m.Kind == ensemble.Notification:
 		l.deliver(jute.Notification(m.Event).Append(l.buffer, nil))
 	case m.Kind == ensemble.Pong:
+		l.pings--
 		l.deliver((&jute.Reply{Xid: jute.XidPing}).Append(l.buffer, nil))
 	default:
 		request := l.waiting[0].request
@@ -191,15 +212,15 @@ func (l *Line) Receive(m *ensemble.Message) {
 		reply := jute.Reply{Xid: request.Xid, Reply: m.Call.Reply}
 		l.deliver(l.appendRefusals(reply.Append(l.buffer, request)))
 	}
-	if l.tap.Received(l, m); expired {
-		l.Closed()
-	}
+	l.tap.Received(l, m)
+	l.closeIfDoomed()
+	l.read()
 }
 
 // Closed ends the line, at both ends.
 func (l *Line) Closed() {
 	if !l.ended {
-		l.ended = true
+		l.ended, l.unread = true, nil
 		l.End.Close()
 		l.socket.HangUp()
 		l.tap.Ended(l)
