@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/trace"
-	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -18,11 +16,11 @@ import (
 // blow is one fault as it strikes.
 type blow struct {
 	*faults.Fault
-	run *Run
+	*scene
 	// behindReply is set when the fault arrives together with a reply.
 	behindReply bool
-	victim      *Host
-	servers     []ensemble.ID
+	victim      *ensemble.Node
+	picked      []ensemble.ID
 	// heal undoes a lasting fault, and healed is the story's line for that.
 	heal   func()
 	healed string
@@ -31,29 +29,28 @@ type blow struct {
 // land applies the fault, and reports whether it had anything to act on.
 func (b *blow) land() bool {
 	if b.Client != 0 {
-		if b.victim = &b.run.hosts[b.Client-1]; b.victim.Process() == nil {
+		if b.victim = b.clients.victim(b.Fault); b.victim == nil {
 			return false
 		}
 	}
-	if b.servers = b.resolve(b.Servers); len(b.Servers) > 0 && len(b.servers) == 0 {
+	if b.picked = b.resolve(b.Servers); len(b.Servers) > 0 && len(b.picked) == 0 {
 		return false
 	}
 	switch b.Kind {
 	case faults.Expire:
-		return b.run.servers.Expire(b.victim.library.Link().Session) && b.tell("the leader ends %s's session")
+		return b.servers.Expire(b.clients.link(b.Client).Session) && b.tell("the leader ends %s's session")
 	case faults.Drop:
 		return b.drop()
 	case faults.Outage:
 		b.sever(&ensemble.Cut{From: b.nodes(), Silent: b.Silent}, "%s's network is back")
 		return b.tell("%s is cut off for %v%s", b.For, b.manner())
 	case faults.Pause:
-		b.victim.Node.Clock.Freeze(b.For)
+		b.victim.Clock.Freeze(b.For)
 		b.heal, b.healed = func() {}, b.text("%s runs again")
 		return b.tell("%s stalls for %v", b.For)
 	case faults.CrashClient:
 		b.tell("%s crashes")
-		b.run.Stage.Crash(b.Client)
-		b.victim.powerOff()
+		b.clients.crash(b.Client)
 		return true
 	case faults.CrashServer:
 		return b.crashServers()
@@ -71,39 +68,38 @@ func (b *blow) land() bool {
 }
 
 func (b *blow) drop() bool {
-	library := b.victim.library
-	if library.Link().State != Connected {
+	if b.clients.link(b.Client).State != Connected {
 		return false
 	}
 	b.tell("%s's connection drops")
-	library.Drop(b.behindReply && b.Step.Client == b.Client)
+	b.clients.drop(b.Client, b.behindReply && b.Step.Client == b.Client)
 	return true
 }
 
 func (b *blow) sever(cut *ensemble.Cut, healed string) {
-	b.run.Net.Sever(cut)
-	b.heal, b.healed = func() { b.run.Net.Heal(cut) }, b.text(healed)
+	b.net.Sever(cut)
+	b.heal, b.healed = func() { b.net.Heal(cut) }, b.text(healed)
 }
 
 func (b *blow) crashServers() bool {
-	b.servers = slices.DeleteFunc(b.servers, func(s ensemble.ID) bool { return b.run.servers.Role(s) == ensemble.Down })
-	if len(b.servers) == 0 {
+	b.picked = slices.DeleteFunc(b.picked, func(s ensemble.ID) bool { return b.servers.Role(s) == ensemble.Down })
+	if len(b.picked) == 0 {
 		return false
 	}
 	b.tell("crash of %s, for %v%s", b.For, b.manner())
 	// A machine that loses power sends no reset until it is back.
 	dark := &ensemble.Cut{From: b.nodes(), Silent: true}
 	if b.Silent {
-		b.run.Net.Sever(dark)
+		b.net.Sever(dark)
 	}
-	for _, s := range b.servers {
-		b.run.servers.Crash(s)
+	for _, s := range b.picked {
+		b.servers.Crash(s)
 	}
 	b.healed = b.text("restart of %s")
 	b.heal = func() {
-		b.run.Net.Heal(dark)
-		for _, s := range b.servers {
-			b.run.servers.Start(s)
+		b.net.Heal(dark)
+		for _, s := range b.picked {
+			b.servers.Start(s)
 		}
 	}
 	return true
@@ -116,8 +112,8 @@ func (b *blow) partition() bool {
 	}
 	cut := &ensemble.Cut{From: b.nodes(), OneWay: b.OneWay, Silent: b.Silent}
 	for _, s := range b.resolve(against) {
-		if !slices.Contains(b.servers, s) {
-			cut.To = append(cut.To, b.run.servers.Node(s))
+		if !slices.Contains(b.picked, s) {
+			cut.To = append(cut.To, b.servers.Node(s))
 		}
 	}
 	if len(cut.To) == 0 {
@@ -145,8 +141,8 @@ func (b *blow) delay() bool {
 
 func (b *blow) slowDisk() bool {
 	add := func(extra time.Duration) {
-		for _, s := range b.servers {
-			b.run.servers.SlowDisk(s, extra)
+		for _, s := range b.picked {
+			b.servers.SlowDisk(s, extra)
 		}
 	}
 	add(b.By)
@@ -166,20 +162,20 @@ func (b *blow) skew() bool {
 func (b *blow) interfere() bool {
 	request := znode.Request{Op: znode.Delete, Version: znode.AnyVersion}
 	if b.Kind == faults.DeleteNode {
-		request.Path = b.run.Stage.Claim(b.Client)
+		request.Path = b.clients.claim(b.Client)
 	} else {
-		dir := workload.LockPath
-		if b.Step != nil && b.run.Stage.Claim(b.Step.Client) != "" {
-			dir, _ = znode.Split(b.run.Stage.Claim(b.Step.Client))
+		dir := b.clients.lockDirectory()
+		if b.Step != nil && b.clients.claim(b.Step.Client) != "" {
+			dir, _ = znode.Split(b.clients.claim(b.Step.Client))
 		}
 		request = znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32 - 1}
 	}
-	return request.Path != "" && b.run.servers.Disturb(request)
+	return request.Path != "" && b.servers.Disturb(request)
 }
 
 // resolve turns picks into servers, as the ensemble stands now.
 func (b *blow) resolve(picks faults.Servers) (servers []ensemble.ID) {
-	e := b.run.servers
+	e := b.servers
 	leader := e.Leading()
 	add := func(s ensemble.ID) {
 		if s != 0 && !slices.Contains(servers, s) {
@@ -201,7 +197,7 @@ func (b *blow) resolve(picks faults.Servers) (servers []ensemble.ID) {
 		case faults.Follower:
 			addUpTo(len(servers)+1, func(s ensemble.ID) bool { return e.Role(s) == ensemble.Following })
 		case faults.Own:
-			add(b.run.hosts[b.Step.Client-1].library.Link().Server)
+			add(b.clients.link(b.Step.Client).Server)
 		case faults.Majority:
 			add(leader)
 			addUpTo((e.Size()+1)/2, anyServer)
@@ -218,11 +214,11 @@ func (b *blow) resolve(picks faults.Servers) (servers []ensemble.ID) {
 
 // nodes are the victims: the servers first, and then the client.
 func (b *blow) nodes() (nodes []*ensemble.Node) {
-	for _, s := range b.servers {
-		nodes = append(nodes, b.run.servers.Node(s))
+	for _, s := range b.picked {
+		nodes = append(nodes, b.servers.Node(s))
 	}
 	if b.victim != nil {
-		nodes = append(nodes, &b.victim.Node)
+		nodes = append(nodes, b.victim)
 	}
 	return nodes
 }
@@ -244,7 +240,7 @@ func (b *blow) manner() string {
 
 // text formats a line of the story, with the victims as the first argument.
 func (b *blow) text(format string, args ...any) string {
-	if !b.run.Stage.Recording() {
+	if !b.clients.narrating() {
 		return ""
 	}
 	return fmt.Sprintf(format, append([]any{nodeNames(b.nodes())}, args...)...)
@@ -258,11 +254,8 @@ func (b *blow) tell(format string, args ...any) bool {
 
 func (b *blow) announce(text string) {
 	client := b.Client
-	if len(b.servers) > 0 {
+	if len(b.picked) > 0 {
 		client = 0 // any client may notice
 	}
-	b.run.Stage.Fault(client, text)
-	if b.run.tracing {
-		b.run.addLine(trace.Fault, text)
-	}
+	b.clients.narrate(client, text)
 }

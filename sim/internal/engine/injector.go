@@ -4,14 +4,12 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/znode"
-	"github.com/zksim/zksim/recipes"
 )
 
 // injector makes each fault of a plan strike at its time or its step.
 type injector struct {
-	run   *Run
+	scene
 	armed []armedFault
 	// unsettled counts the faults that are due at a known time, or have yet to heal.
 	unsettled int
@@ -25,7 +23,11 @@ type armedFault struct {
 }
 
 func (in *injector) arm(r *Run, plan faults.Plan) {
-	*in = injector{run: r, armed: in.armed[:0]}
+	in.armOn(scene{&r.Net, r.servers, hosted{r}}, plan)
+}
+
+func (in *injector) armOn(s scene, plan faults.Plan) {
+	*in = injector{scene: s, armed: in.armed[:0]}
 	for i := range plan {
 		in.armed = append(in.armed, armedFault{Fault: &plan[i]})
 	}
@@ -47,7 +49,7 @@ func matches(kind faults.Call, call *znode.Call) bool {
 }
 
 func (in *injector) awaits(f *armedFault, id int) bool {
-	return !f.tripped && f.Step.Client == id && !in.run.quiet
+	return !f.tripped && f.Step.Client == id && !in.clients.spared()
 }
 
 // reach tells the injector that a client's call has come to a phase, and reports
@@ -81,23 +83,16 @@ func (in *injector) hold(id int) {
 		if f := &in.armed[i]; in.awaits(f, id) && f.Step.Call == faults.Hold {
 			if f.seen++; f.seen == f.Step.Nth {
 				in.schedule(f)
-				in.stretch(id, f.Fault)
+				in.clients.stretch(id, f.Fault)
 			}
 		}
-	}
-}
-
-// stretch makes a hold outlast its fault, and a redial after that, where runs are too few to leave this to chance.
-func (in *injector) stretch(id int, f *faults.Fault) {
-	if r := in.run; r.RealTime && r.regime.work.fixed == 0 {
-		r.hosts[id-1].leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
 	}
 }
 
 func (in *injector) schedule(f *armedFault) {
 	f.tripped = true
 	in.unsettled++
-	in.run.Loop.After(f.At, func() {
+	in.net.Loop.After(f.At, func() {
 		in.strike(f, "")
 		in.settle()
 	})
@@ -105,27 +100,25 @@ func (in *injector) schedule(f *armedFault) {
 
 func (in *injector) settle() {
 	in.unsettled--
-	in.run.unsettle()
-	in.run.Review()
+	in.clients.recovered()
 }
 
 func (in *injector) strike(f *armedFault, phase faults.Phase) {
-	r := in.run
 	f.tripped = true
-	blow := blow{run: r, Fault: f.Fault, behindReply: phase == faults.Replied}
+	blow := blow{scene: &in.scene, Fault: f.Fault, behindReply: phase == faults.Replied}
 	if f.struck = blow.land(); blow.heal == nil {
 		return
 	}
-	r.servers.Rewired()
+	in.servers.Rewired()
 	in.unsettled++
-	r.Loop.After(f.For, func() {
+	in.net.Loop.After(f.For, func() {
 		blow.heal()
-		r.servers.Rewired()
+		in.servers.Rewired()
 		if blow.healed != "" {
 			blow.announce(blow.healed)
 		}
 		// What a delay or a slow disk was holding up still takes its time, at both ends of a link.
-		r.Loop.After(2*f.By, in.settle)
+		in.net.Loop.After(2*f.By, in.settle)
 	})
 }
 
