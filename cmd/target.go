@@ -25,10 +25,14 @@ func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
 	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
 	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
-	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
+	bindFaults(flags, s)
 	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
 	flags.Var(whole(&s.Workers), "workers", "processors to use (default: all)")
 	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
+}
+
+func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
 }
 
 // bindSearch adds the flags of a seeded search.
@@ -61,16 +65,21 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		}
 		t.Scenario = t.file.Scenario
 	}
+	return t, t.override()
+}
+
+// override applies the flags that were given.
+func (t *target) override() (err error) {
 	overrides := pflag.NewFlagSet("", pflag.ContinueOnError)
 	bindScenario(overrides, &t.Scenario)
 	bindSearch(overrides, &t.Scenario)
 	bindBounds(overrides, &t.Scenario)
-	flags.Visit(func(given *pflag.Flag) {
+	t.flags.Visit(func(given *pflag.Flag) {
 		if overrides.Lookup(given.Name) != nil {
 			err = errors.Join(err, overrides.Set(given.Name, given.Value.String()))
 		}
 	})
-	return t, err
+	return err
 }
 
 // isFile prefers a recipe to a file of the same name. What is neither counts as

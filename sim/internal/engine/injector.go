@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // injector makes each fault of a plan strike at its time or its step.
@@ -50,6 +51,11 @@ func matches(kind faults.Call, call *znode.Call) bool {
 
 func (in *injector) awaits(f *armedFault, id int) bool {
 	return !f.tripped && f.Step.Client == id && !in.clients.spared()
+}
+
+// isStep reports whether a plan can name a call of this kind.
+func isStep(op znode.Op) bool {
+	return op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi
 }
 
 // reach tells the injector that a client's call has come to a phase, and reports
@@ -129,6 +135,17 @@ func (r *Run) Retract(kind faults.Kind) {
 			r.injector.armed[i].struck = false
 			return
 		}
+	}
+}
+
+// spent reports whether every fault has had its turn, and healed.
+func (in *injector) spent() bool {
+	return in.unsettled == 0 && !slices.ContainsFunc(in.armed, func(f armedFault) bool { return !f.tripped })
+}
+
+func (in *injector) count(c *scenario.Coverage) {
+	for _, f := range in.plan(true) {
+		c.AddStruck(f.Kind, 1)
 	}
 }
 
