@@ -19,14 +19,8 @@ func TestConformance(t *testing.T) {
 		steps += len(c.Steps)
 		t.Run(c.Name, func(t *testing.T) {
 			for seed := range uint64(5) {
-				r := newReplay(t, recorded, c.Sessions, seed)
-				for i, step := range c.Steps {
-					got, want := r.play(step).canonical(t, c.UnorderedDeletes), step.Want.canonical(t, c.UnorderedDeletes)
-					if got != want {
-						t.Fatalf("%s\nseed %d, step %d: %s %s %s\n got %s\nwant %s",
-							c.Note, seed, i+1, step.S, step.Op, step.Path, got, want)
-					}
-				}
+				t.Logf("seed %d", seed)
+				conform(t, c, newSimulatedVenue(t, recorded, seed))
 			}
 		})
 	}
@@ -35,43 +29,55 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+// venue is an ensemble that has just elected its first leader.
+type venue interface {
+	// dial shakes hands. To resume a session it is given a connection that the session has had.
+	dial(server ensemble.ID, hello ensemble.Hello, earlier connection) (connection, znode.Code)
+	// awaitExpiry reports whether a session that nobody keeps alive ends within a limit.
+	awaitExpiry(id znode.SessionID, limit time.Duration) bool
+}
+
+// connection is what a venue dials. A socket that closes is ConnectionLoss.
+type connection interface {
+	granted() (znode.SessionID, time.Duration)
+	// do returns the reply, and the events that came ahead of it.
+	do(znode.Request) (znode.Reply, []znode.Event)
+	// events lets every server catch up, and returns those that have yet to be returned.
+	events() []znode.Event
+	drop()
+}
+
 // replay plays the steps of one case.
 type replay struct {
-	*cluster
+	venue
 	t        *testing.T
 	sessions map[string]*session
 	// origin is the zxid that the case counts from.
 	origin znode.Zxid
-	ended  map[znode.SessionID]bool
 }
 
 type session struct {
-	node      *ensemble.Node
 	id        znode.SessionID
 	timeout   time.Duration
-	conn, old *ensemble.RawConn
+	conn, old connection
 	// seen is the newest zxid in a reply, and seenBefore what it was at the last reconnect.
 	seen, seenBefore znode.Zxid
 }
 
-func newReplay(t *testing.T, recorded recording, open map[string]handshake, seed uint64) *replay {
-	config := zooCfg(recorded.Servers, time.Duration(recorded.TickTimeMs)*time.Millisecond)
-	r := &replay{
-		cluster: newCluster(t, config, seed, 2*hop), t: t, origin: znode.FirstZxid(1),
-		sessions: map[string]*session{}, ended: map[znode.SessionID]bool{},
-	}
-	r.onCommit = func(txn *ensemble.Txn) { r.ended[txn.Call.Session] = txn.Call.Op == znode.CloseSession }
-	r.Boot()
-	if leader := r.Leader(); leader == nil || leader.ID() != recorded.Leader {
-		t.Fatalf("seed %d: %v does not lead", seed, recorded.Leader)
-	}
-	for _, name := range slices.Sorted(maps.Keys(open)) {
-		if got := r.connect(name, open[name]); got.Err != znode.OK {
-			t.Fatalf("seed %d: %s cannot connect: %v", seed, name, got.Err)
+func conform(t *testing.T, c recordedCase, v venue) {
+	r := &replay{venue: v, t: t, origin: znode.FirstZxid(1), sessions: map[string]*session{}}
+	for _, name := range slices.Sorted(maps.Keys(c.Sessions)) {
+		if got := r.connect(name, c.Sessions[name]); got.Err != znode.OK {
+			t.Fatalf("%s cannot connect: %v", name, got.Err)
 		}
 		r.origin++
 	}
-	return r
+	for i, step := range c.Steps {
+		got, want := r.play(step).canonical(t, c.UnorderedDeletes), step.Want.canonical(t, c.UnorderedDeletes)
+		if got != want {
+			t.Fatalf("%s\nstep %d: %s %s %s\n got %s\nwant %s", c.Note, i+1, step.S, step.Op, step.Path, got, want)
+		}
+	}
 }
 
 func (r *replay) play(step step) (got outcome) {
@@ -79,14 +85,15 @@ func (r *replay) play(step step) (got outcome) {
 	case "connect":
 		got = r.connect(step.S, step.handshake)
 	case "reconnect":
-		s.old, s.seenBefore = s.conn, s.seen
-		got.Err = r.dial(s, step.Server, ensemble.Hello{
-			Resume: true, Session: s.id, Timeout: s.timeout, Seen: s.seen + step.ZxidAhead,
-		})
+		hello := ensemble.Hello{Resume: true, Session: s.id, Timeout: s.timeout, Seen: s.seen + step.ZxidAhead}
+		var conn connection
+		if conn, got.Err = r.dial(step.Server, hello, s.conn); got.Err == znode.OK {
+			s.old, s.conn, s.seenBefore = s.conn, conn, s.seen
+		}
 	case "disconnect":
-		s.conn.Close()
+		s.conn.drop()
 	case "awaitExpiry":
-		if !r.waitFor(2*s.timeout, func() bool { return r.ended[s.id] }) {
+		if !r.awaitExpiry(s.id, 2*s.timeout) {
 			r.t.Fatalf("%s does not expire", step.S)
 		}
 	case "close":
@@ -98,12 +105,14 @@ func (r *replay) play(step step) (got outcome) {
 	default:
 		got = r.call(s, step.Via, step.request(r.t))
 	}
-	r.wait(settle)
 	got.Events = map[string][]event{}
-	for name, s := range r.sessions {
-		for _, conn := range []*ensemble.RawConn{s.old, s.conn} {
-			if conn != nil && len(conn.Events) > 0 {
-				got.Events[name] = append(got.Events[name], takeEvents(conn, len(conn.Events))...)
+	for _, name := range slices.Sorted(maps.Keys(r.sessions)) {
+		for _, conn := range []connection{r.sessions[name].old, r.sessions[name].conn} {
+			if conn == nil {
+				continue
+			}
+			if events := conn.events(); len(events) > 0 {
+				got.Events[name] = append(got.Events[name], recordedEvents(events)...)
 			}
 		}
 	}
@@ -111,45 +120,24 @@ func (r *replay) play(step step) (got outcome) {
 }
 
 func (r *replay) connect(name string, h handshake) outcome {
-	s := &session{node: r.newNode(name)}
-	r.sessions[name] = s
-	err := r.dial(s, h.Server, ensemble.Hello{Timeout: time.Duration(h.TimeoutMs) * time.Millisecond})
-	s.id, s.timeout = s.conn.Session, s.conn.Timeout
+	conn, err := r.dial(h.Server, ensemble.Hello{Timeout: time.Duration(h.TimeoutMs) * time.Millisecond}, nil)
+	s := &session{conn: conn}
+	if r.sessions[name] = s; err == znode.OK {
+		s.id, s.timeout = conn.granted()
+	}
 	return outcome{Err: err, TimeoutMs: s.timeout.Milliseconds()}
 }
 
-func (r *replay) dial(s *session, server ensemble.ID, hello ensemble.Hello) znode.Code {
-	s.conn = r.DialRaw(s.node, server, hello)
-	r.wait(settle)
-	switch {
-	case s.conn.Refused:
-		return znode.SessionExpired
-	case s.conn.Session != 0:
-		return znode.OK
-	default:
-		return r.unanswered(s.conn)
-	}
-}
-
-func (r *replay) unanswered(conn *ensemble.RawConn) znode.Code {
-	if !conn.Broken {
-		r.t.Fatal("the server neither answers nor closes the socket")
-	}
-	return znode.ConnectionLoss
-}
-
 func (r *replay) call(s *session, via string, request znode.Request) outcome {
-	conn := map[string]*ensemble.RawConn{"": s.conn, "old": s.old}[via]
-	call := conn.Send(request)
-	r.wait(settle)
-	if conn.Answered != call {
-		return outcome{Err: r.unanswered(conn)}
+	reply, before := map[string]connection{"": s.conn, "old": s.old}[via].do(request)
+	if reply.Err == znode.ConnectionLoss {
+		return outcome{Err: reply.Err}
 	}
-	got := r.body(&call.Request, &call.Reply)
-	got.EventsBeforeReply = takeEvents(conn, conn.BeforeReply)
+	got := r.body(&request, &reply)
+	got.EventsBeforeReply = recordedEvents(before)
 	// The recording has the zxid of every reply but these.
 	if via == "" && request.Op != znode.SetWatches {
-		s.seen = call.Reply.Zxid
+		s.seen = reply.Zxid
 		got.Zxid = new(int64(s.seen - r.origin))
 	}
 	return got
@@ -193,10 +181,78 @@ func (r *replay) stat(node *znode.Node) *stat {
 	return got
 }
 
-func takeEvents(conn *ensemble.RawConn, n int) (events []event) {
-	for _, e := range conn.Events[:n] {
-		events = append(events, event{e.Type.String(), e.Path})
+func recordedEvents(events []znode.Event) (recorded []event) {
+	for _, e := range events {
+		recorded = append(recorded, event{e.Type.String(), e.Path})
 	}
-	conn.Events = conn.Events[n:]
+	return recorded
+}
+
+type simulatedVenue struct {
+	*cluster
+	t     *testing.T
+	ended map[znode.SessionID]bool
+}
+
+func newSimulatedVenue(t *testing.T, recorded recording, seed uint64) *simulatedVenue {
+	config := zooCfg(recorded.Servers, time.Duration(recorded.TickTimeMs)*time.Millisecond)
+	v := &simulatedVenue{newCluster(t, config, seed, 2*hop), t, map[znode.SessionID]bool{}}
+	v.onCommit = func(txn *ensemble.Txn) { v.ended[txn.Call.Session] = txn.Call.Op == znode.CloseSession }
+	v.Boot()
+	if leader := v.Leader(); leader == nil || leader.ID() != recorded.Leader {
+		t.Fatalf("%v does not lead", recorded.Leader)
+	}
+	return v
+}
+
+func (v *simulatedVenue) awaitExpiry(id znode.SessionID, limit time.Duration) bool {
+	return v.waitFor(limit, func() bool { return v.ended[id] })
+}
+
+func (v *simulatedVenue) dial(server ensemble.ID, hello ensemble.Hello, _ connection) (connection, znode.Code) {
+	c := simulatedConnection{v, v.DialRaw(v.newNode("c"), server, hello)}
+	switch v.wait(settle); {
+	case c.raw.Refused:
+		return nil, znode.SessionExpired
+	case c.raw.Session != 0:
+		return c, znode.OK
+	default:
+		return nil, c.unanswered()
+	}
+}
+
+type simulatedConnection struct {
+	venue *simulatedVenue
+	raw   *ensemble.RawConn
+}
+
+func (c simulatedConnection) granted() (znode.SessionID, time.Duration) {
+	return c.raw.Session, c.raw.Timeout
+}
+
+func (c simulatedConnection) drop() { c.raw.Close() }
+
+func (c simulatedConnection) unanswered() znode.Code {
+	if !c.raw.Broken {
+		c.venue.t.Fatal("the server neither answers nor closes the socket")
+	}
+	return znode.ConnectionLoss
+}
+
+func (c simulatedConnection) do(request znode.Request) (znode.Reply, []znode.Event) {
+	call := c.raw.Send(request)
+	if c.venue.wait(settle); c.raw.Answered != call {
+		return znode.Reply{Err: c.unanswered()}, nil
+	}
+	return call.Reply, c.take(c.raw.BeforeReply)
+}
+
+func (c simulatedConnection) events() []znode.Event {
+	c.venue.wait(settle)
+	return c.take(len(c.raw.Events))
+}
+
+func (c simulatedConnection) take(n int) (events []znode.Event) {
+	events, c.raw.Events = c.raw.Events[:n], c.raw.Events[n:]
 	return events
 }

@@ -4,9 +4,7 @@ package ensemble_test
 
 import (
 	"errors"
-	"io"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -152,14 +150,6 @@ func (r *realHost) dial(server int, earlier socket, seen znode.Zxid) (socket, zn
 		return nil, znode.ConnectionLoss
 	}
 	return realSocket{conn}, znode.OK
-}
-
-// hasClosed panics at any other error, such as a timeout, since that is no answer to compare.
-func hasClosed(err error) bool {
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
-		panic(err)
-	}
-	return err != nil
 }
 
 func (r *realHost) quiesce(server int) znode.Zxid {
