@@ -101,7 +101,8 @@ public class CuratorLocks {
     static long obey(String verb, String name, List<String> args) throws Exception {
         switch (verb) {
             case "ready" -> {}
-            case "open" -> open(name, args.get(0), Integer.parseInt(args.get(1)), Integer.parseInt(args.get(2)));
+            case "open" -> open(name, args.get(0), Integer.parseInt(args.get(1)), Integer.parseInt(args.get(2)),
+                    Boolean.parseBoolean(args.get(3)));
             case "close" -> clients.remove(name).curator.close();
             case "session" -> {
                 return clients.get(name).curator.getZookeeperClient().getZooKeeper().getSessionId();
@@ -120,13 +121,12 @@ public class CuratorLocks {
         return 0;
     }
 
-    static void open(String name, String servers, int sessionMillis, int retries) throws InterruptedException {
-        // The ensemble tracker would learn the servers' own addresses, and go round a proxy.
+    static void open(String name, String servers, int sessionMillis, int retries, boolean track) throws InterruptedException {
         CuratorFramework curator = CuratorFrameworkFactory.builder()
                 .connectString(servers)
                 .sessionTimeoutMs(sessionMillis)
                 .retryPolicy(new ExponentialBackoffRetry(100, retries, 500))
-                .ensembleTracker(false)
+                .ensembleTracker(track)
                 .build();
         var sessionsLost = new AtomicInteger();
         curator.getConnectionStateListenable().addListener((c, state) -> {

@@ -11,7 +11,7 @@ clients, sessions_lost, locks = {}, {}, {}
 output = threading.Lock()
 
 
-def open_client(name, servers, session_millis, _retries):
+def open_client(name, servers, session_millis, _retries, _track):
     def count_losses(state):
         if state == KazooState.LOST:
             sessions_lost[name] += 1

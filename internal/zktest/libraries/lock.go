@@ -13,6 +13,8 @@ type Kind struct {
 	// Retries is how often Curator tries a call again, after 100 to 500 ms. It starts as
 	// the 3 of Curator's documentation, and can be 29 at most. kazoo has no such bound.
 	Retries int
+	// TrackEnsemble leaves Curator's ensemble tracker on. It would learn real servers' own addresses, and go round a proxy.
+	TrackEnsemble bool
 
 	library *library
 	name    string
@@ -20,7 +22,7 @@ type Kind struct {
 }
 
 func newKind(library *library, name string, options ...string) Kind {
-	return Kind{3, library, name, options}
+	return Kind{Retries: 3, library: library, name: name, options: options}
 }
 
 // The kinds that have no options. Curator's readers and writers are the two sides of InterProcessReadWriteLock.
@@ -59,7 +61,7 @@ func (k Kind) Open(t testing.TB, servers string, session time.Duration, path str
 	t.Helper()
 	p := k.library.running(t)
 	l := &Lock{p, p.newName(), p.newName()}
-	if _, err := p.ask("open", l.client, servers, millis(session), strconv.Itoa(k.Retries)); err != nil {
+	if _, err := p.ask("open", l.client, servers, millis(session), strconv.Itoa(k.Retries), strconv.FormatBool(k.TrackEnsemble)); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

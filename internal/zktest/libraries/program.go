@@ -19,7 +19,7 @@ import (
 // its answer repeats. It exits when its input closes, which happens however the test binary ends.
 //
 //	ready NOTHING                          only Java, which has to compile itself first
-//	open CLIENT SERVERS MILLIS RETRIES     answers once it has a session
+//	open CLIENT SERVERS MILLIS RETRIES TRACK    answers once it has a session
 //	close, session, sessions-lost CLIENT
 //	lock LOCK CLIENT KIND PATH OPTION...
 //	acquire LOCK MILLIS                    a negative limit is none
