@@ -51,7 +51,7 @@ func saveCounterexample(dir string, result *scenario.Result) (path string, err e
 	if result.Explored != nil {
 		origin = "explored"
 	} else if result.Verdict == history.Fail {
-		origin = fmt.Sprint(result.FailedSeed())
+		origin = fmt.Sprint(result.FailedSeed)
 	}
 	if result.Real != nil {
 		origin = "live-" + origin

@@ -92,7 +92,7 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 			object.Story = append(object.Story, line.Format(3, 2))
 		}
 		if result.Replayed == "" && result.Explored == nil {
-			object.Seed = new(result.FailedSeed())
+			object.Seed = new(result.FailedSeed)
 		}
 		if run.Shrunk || result.Explored != nil {
 			object.Shrunk = new(run.Size())

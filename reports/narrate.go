@@ -271,7 +271,9 @@ func (n *narrator) endSession() {
 	}
 	session.ended = true
 	text := fmt.Sprintf("c%d's session expires", session.client)
-	if n.current[session.client] != session {
+	if n.step.Client != 0 {
+		text = fmt.Sprintf("c%d closes its session", session.client)
+	} else if n.current[session.client] != session {
 		text = fmt.Sprintf("c%d's old session expires", session.client)
 	}
 	for _, node := range session.nodes {

@@ -46,7 +46,7 @@ func TestStories(t *testing.T) {
 			served(1, znode.Request{Op: znode.CreateSession}, ok), {Kind: scenario.Connected, Client: 1, Session: 1},
 		}
 		created  = served(1, create, scenario.Outcome{Path: "/l/a"})
-		expiry   = served(1, znode.Request{Op: znode.CloseSession}, ok)
+		expiry   = scenario.Step{Kind: scenario.Serve, Session: 1, Call: &znode.Request{Op: znode.CloseSession}, Outcome: &ok}
 		sync     = served(1, znode.Request{Op: znode.Sync, Path: "/l"}, ok)
 		deadline = scenario.Step{Kind: scenario.Timer, Client: 1, Text: "reaches its deadline"}
 	)

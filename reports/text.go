@@ -69,7 +69,7 @@ func Text(result *scenario.Result, again string) string {
 	}
 	if result.Explored != nil && result.Verdict != history.Fail {
 		p.explored(result)
-	} else if result.Replayed == "" && result.Verdict != history.Fail {
+	} else if result.Replayed == "" && result.Verdict != history.Fail && (result.Real == nil || result.Runs > 0) {
 		p.coverage(result)
 	} else if result.StaleOverlaps > 0 {
 		p.line("")
@@ -120,12 +120,15 @@ func origin(result *scenario.Result) string {
 		size := result.Run.Size()
 		return fmt.Sprintf("explored with %s, and needs %s", count(size.Clients, "client"), count(size.Faults, "fault"))
 	}
-	text := fmt.Sprintf("seed %d", result.FailedSeed())
+	text := fmt.Sprintf("seed %d", result.FailedSeed)
 	if result.Real != nil {
 		return text + " on real ZooKeeper"
 	}
 	if size := result.Run.Size(); result.Run.Shrunk {
 		text += fmt.Sprintf(", shrunk to %s and %s", count(size.Clients, "client"), count(size.Faults, "fault"))
+	}
+	if result.Attempts > 0 {
+		text += fmt.Sprintf("; fails in %d of %s", result.Reproduced, count(result.Attempts, "repeat"))
 	}
 	return text
 }
@@ -185,7 +188,7 @@ func (p *page) coverage(result *scenario.Result) {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
 	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
-	if result.Real == nil {
+	if digest(result) != "" {
 		p.line("  digest:  %s", digest(result))
 	}
 }
@@ -207,9 +210,9 @@ func (p *page) staleOverlaps(n int64, longest time.Duration) {
 	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", count(n, "overlap"), longest.Seconds())
 }
 
-// digest is empty for real servers, where nothing happens twice.
+// digest is empty for runs in real time, where nothing happens twice.
 func digest(result *scenario.Result) string {
-	if result.Real != nil || result.Replayed == scenario.Live {
+	if result.Digest == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%016x", result.Digest)

@@ -40,7 +40,7 @@ func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials 
 		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
 			first, err := r.Simulate(cast, cast.Seed+i, engine.VerdictOnly)
 			if err == nil {
-				err = g.repeat(r, specimen{cast, cast.Seed + i}, &first)
+				err = g.repeat(r, cast, cast.Seed+i, &first)
 			}
 			if err != nil {
 				return err
@@ -61,13 +61,13 @@ func (g *guard) worker(work func(*engine.Run) error) func(*escape.Watch) error {
 }
 
 // repeat checks that a run comes out the same again.
-func (g *guard) repeat(r *engine.Run, of specimen, first *engine.Report) error {
+func (g *guard) repeat(r *engine.Run, cast *stage.Cast, seed int64, first *engine.Report) error {
 	if g.Trusted() {
 		return nil
 	}
-	second, err := r.Simulate(of.cast, of.seed, engine.VerdictOnly)
+	second, err := r.Simulate(cast, seed, engine.VerdictOnly)
 	if err == nil && (second.Coverage.Digest != first.Coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
-		return g.unrepeatable(of.seed)
+		return g.unrepeatable(seed)
 	}
 	return err
 }

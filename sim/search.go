@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/shrink"
 )
 
 // Simulation is a scenario that is ready to run.
@@ -35,6 +36,9 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
 	cast, err := stage.NewCast(s, catalog)
 	return &Simulation{cast: cast}, err
 }
+
+// shrinkBudget is about a second's work, in messages.
+const shrinkBudget = 2_400_000
 
 // batchSize is how many seeds a worker takes at a time.
 const batchSize = 32
@@ -69,23 +73,23 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 
 // record adds the failing run to a result, shrunk, or else the first run.
 func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, result *scenario.Result) error {
-	found, failed := specimen{s.cast, s.cast.Seed}, result.Verdict == history.Fail
+	found, failed := shrink.Specimen{Cast: s.cast, Seed: s.cast.Seed}, result.Verdict == history.Fail
 	if failed {
-		found.seed = result.FailedSeed()
+		found.Seed = result.FailedSeed
 	}
 	if failed && !s.KeepWhole {
-		found = shrink(ctx, r, found)
+		found = shrink.Shrink(ctx, r, found, shrinkBudget, r.Simulate)
 	}
-	again, err := r.Simulate(found.cast, found.seed, engine.DetailFor(s.Trace))
+	again, err := r.Simulate(found.Cast, found.Seed, engine.DetailFor(s.Trace))
 	if err != nil {
 		return err
 	}
 	if failed && again.Violation == nil {
-		return guard.unrepeatable(found.seed)
+		return guard.unrepeatable(found.Seed)
 	}
 	result.Run = r.Record(&again)
 	result.Run.Shrunk = failed && !s.KeepWhole
-	return guard.repeat(r, found, &again)
+	return guard.repeat(r, found.Cast, found.Seed, &again)
 }
 
 // runSeeds deals batches to workers, and adds up their outcomes in seed order.
@@ -149,7 +153,7 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, 
 	for seed := first; seed < first+count && !b.Failed && ctx.Err() == nil; seed++ {
 		result, err := r.Simulate(s.cast, seed, engine.VerdictOnly)
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
-			err = guard.repeat(r, specimen{s.cast, seed}, &result)
+			err = guard.repeat(r, s.cast, seed, &result)
 		}
 		if err != nil {
 			b.err = err

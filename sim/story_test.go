@@ -33,7 +33,7 @@ func TestShrinkingPrefersRunsWithoutStalls(t *testing.T) {
 		return slices.ContainsFunc(result.Run.Steps, func(step scenario.Step) bool { return step.Stall() })
 	}
 	for range 12 {
-		s.Seed = s.MustFind(t, stalls).FailedSeed()
+		s.Seed = s.MustFind(t, stalls).FailedSeed
 		if result := s.Shrunk(t); stalls(result) {
 			t.Error(reports.Text(result, ""))
 		}

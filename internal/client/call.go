@@ -45,7 +45,20 @@ func (c *Call) Read() zk.Stat {
 	return stat
 }
 
-func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
+func (p *Process) newCall(request *znode.Request, task *Task) *Call {
+	p.lastCall++
+	call := p.pool.calls.New()
+	call.process, call.task = p, task
+	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
+	if task != nil {
+		call.Caller.Task, task.lastCall = task.ID, call
+	}
+	p.calls = append(p.calls, call)
+	return call
+}
+
+// finish ends a call. The session that answered it is the handle's, unless one is given.
+func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code, session znode.SessionID) {
 	p.calls = slices.DeleteFunc(p.calls, func(other *Call) bool { return other == call })
 	call.done, call.reply, call.err = true, reply, err
 	if reply == nil {
@@ -57,7 +70,7 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 		call.watch = h.listen(watch, call)
 	}
 	if call.task != nil && call.task.lock != nil && reply.Err.Answered() {
-		call.task.session, call.task.sessionsEnded = h.session, p.sessionsEnded
+		call.task.session, call.task.sessionsEnded = cmp.Or(session, h.session), p.sessionsEnded
 	}
 }
 
@@ -95,14 +108,8 @@ func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Ca
 	if h.dead {
 		return nil, zk.ErrSessionExpired
 	}
-	p.lastCall++
-	call := p.pool.calls.New()
-	call.process, call.task, call.Rule, call.Own = p, t.task(), rule, own
-	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
-	if call.task != nil {
-		call.Caller.Task, call.task.lastCall = call.task.ID, call
-	}
-	p.calls = append(p.calls, call)
+	call := p.newCall(request, t.task())
+	call.Rule, call.Own = rule, own
 	p.host.Send(call)
 	if err := p.block(recipes.Limit{Cancel: t.interrupt}, call); err != nil {
 		return nil, err

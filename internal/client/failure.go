@@ -1,5 +1,7 @@
 package client
 
+import "fmt"
+
 // Failure is why a process cannot go on.
 type Failure struct {
 	// Spin is set for a thread that calls the engine for ever without blocking.
@@ -7,6 +9,14 @@ type Failure struct {
 	Message string
 	// Frames are the recipe's innermost calls, each with its file and line.
 	Frames []string
+}
+
+// Panicked describes what the calling goroutine has just recovered. A thread may panic with the result.
+func Panicked(value any) *Failure {
+	if value == nil {
+		return &Failure{Message: "ends its goroutine, as t.Fatal does", Frames: recipeFrames()}
+	}
+	return &Failure{Message: fmt.Sprintf("panics: %v", value), Frames: recipeFrames()}
 }
 
 // recipeFrames describes the stack of a thread that is panicking.

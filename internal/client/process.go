@@ -11,6 +11,8 @@ import (
 // Process is one client: its threads, and its library above the connection.
 type Process struct {
 	Profile *Profile
+	// Guest is set if the lock keeps its own connections.
+	Guest Guest
 	// Quiet fires when the faults are over.
 	Quiet recipes.Latch
 	// Failure is set once a thread has panicked or spun. Nothing runs after that.
@@ -71,7 +73,7 @@ func (p *Process) Feed(in *Input) {
 		p.Reopen()
 		p.spawn(p.main)
 	case Replied:
-		p.finish(p.Call(in.ID), in.Reply, in.Err)
+		p.finish(p.Call(in.ID), in.Reply, in.Err, in.Session)
 	case Notified:
 		p.handle.notify(in.Event)
 	case Connected:
@@ -132,7 +134,8 @@ func (p *Process) Calls() []*Call { return p.calls }
 // Timers are the pending timers, oldest first.
 func (p *Process) Timers() []*Timer { return p.timers }
 
-// Idle reports whether only a watch or a session event could wake the process.
+// Idle reports whether only a watch or a session event could wake the process,
+// apart from any timers that a guest has.
 func (p *Process) Idle() bool { return p.stopped || len(p.calls) == 0 && len(p.timers) == 0 }
 
 // Linger starts a workload's timer. The engine chooses the length if it is zero.

@@ -83,7 +83,7 @@ func (h *Handle) SessionW() recipes.Watch {
 
 // AwaitSession blocks until the handle is connected or dead, or the limit is reached.
 func (h *Handle) AwaitSession(limit recipes.Limit) error {
-	for h.state != zk.StateHasSession && !h.dead {
+	for h.state != zk.StateHasSession && !h.dead && h.p.Guest == nil {
 		if err := h.Wait(limit, h.SessionW()); err != nil {
 			return err
 		}
@@ -143,7 +143,7 @@ func (h *Handle) expired() {
 	p.sessionsEnded++
 	h.change(zk.StateExpired)
 	for !p.Profile.CarriesCalls && len(p.calls) > 0 {
-		p.finish(p.calls[0], nil, znode.SessionExpired)
+		p.finish(p.calls[0], nil, znode.SessionExpired, 0)
 	}
 	if p.Profile.Renews {
 		h.session = 0

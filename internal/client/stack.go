@@ -37,7 +37,7 @@ func Stack() (stack []Frame) {
 
 var enginePrefixes = []string{
 	"runtime.", "internal/", "iter.", "sync.", "sync/", "time.",
-	Module + "/internal/", Module + "/sim.", Module + "/sim/internal/", Module + "/recipes.",
+	Module + "/internal/", Module + "/sim.", Module + "/sim/internal/", Module + "/sim/simtest.", Module + "/recipes.",
 }
 
 // InRecipe cuts a stack down to the recipe's innermost calls.

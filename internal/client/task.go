@@ -50,7 +50,7 @@ func (p *Process) EndTask() znode.SessionID {
 	*owner.open = Task{ID: task.ID, lastCall: task.lastCall} // threads that it started need no more
 	owner.open = nil
 	p.LeaveRecipe()
-	if task.sessionsEnded != p.sessionsEnded {
+	if p.Guest == nil && task.sessionsEnded != p.sessionsEnded || p.Guest != nil && p.Guest.KnowsEnded(task.session) {
 		return 0
 	}
 	return task.session

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/zksim/zksim/recipes"
@@ -118,9 +117,11 @@ func (p *Process) catch() {
 	case nil, stopSignal:
 	case spinSignal:
 		p.Failure = &Failure{Spin: true, Message: "loops without ever blocking", Frames: recipeFrames()}
+	case *Failure:
+		p.Failure = value
 	default:
 		if !p.stopped {
-			p.Failure = &Failure{Message: fmt.Sprintf("panics: %v", value), Frames: recipeFrames()}
+			p.Failure = Panicked(value)
 		}
 	}
 }

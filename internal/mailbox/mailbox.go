@@ -9,6 +9,8 @@ type Mailbox struct {
 	Ready chan struct{}
 	mu    sync.Mutex
 	queue []func()
+	// spare is the memory of the last batch, and belongs to the goroutine that runs them.
+	spare []func()
 }
 
 // New returns an empty mailbox.
@@ -29,11 +31,13 @@ func (m *Mailbox) Post(f func()) {
 func (m *Mailbox) Run() {
 	m.mu.Lock()
 	queue := m.queue
-	m.queue = nil
+	m.queue, m.spare = m.spare, nil
 	m.mu.Unlock()
 	for _, f := range queue {
 		f()
 	}
+	clear(queue)
+	m.spare = queue[:0]
 }
 
 // Serve runs everything that is posted before done closes.

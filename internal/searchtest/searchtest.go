@@ -93,7 +93,7 @@ func (s Search) MustFind(t testing.TB, wanted func(*scenario.Result) bool) *scen
 		if wanted(result) {
 			return result
 		}
-		s.Seed = result.FailedSeed() + 1
+		s.Seed = result.FailedSeed + 1
 	}
 	t.Fatalf("%v does not fail as expected", s.Recipes)
 	return nil

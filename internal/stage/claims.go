@@ -101,7 +101,7 @@ func (s *Stage) HasDyingSession() bool {
 	for i := range s.members {
 		m := &s.members[i]
 		for _, session := range m.sessions {
-			if !session.ended && (m.crashed || m.process.Handle().Dead() || session.id != m.process.Handle().Session()) {
+			if !session.ended && (m.crashed || !m.process.Uses(session.id)) {
 				return true
 			}
 		}

@@ -92,7 +92,7 @@ func (o *Outcome) Coverage() scenario.Coverage {
 	return c
 }
 
-// Run is the record of a run whose steps were kept. Those of a failure end where it became certain.
+// Run is the record of a run, with its steps if they were kept. Those of a failure end where it became certain.
 func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 	run := &scenario.Run{History: slices.Clone(s.history)}
 	run.Scenario = s.cast.Scenario
@@ -104,7 +104,9 @@ func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 		run.Property, run.Summary, run.Details = v.Property, v.Summary, s.details[v.Property]
 		events = v.Events[len(v.Events)-1] + 1
 	}
-	s.recorder.keepStats()
-	run.Steps = s.recorder.upTo(events, outcome.Violation == nil)
+	if s.recorder != nil {
+		s.recorder.keepStats()
+		run.Steps = s.recorder.upTo(events, outcome.Violation == nil)
+	}
 	return run
 }

@@ -116,10 +116,15 @@ func (s *Stage) Process(id int) *client.Process {
 func (s *Stage) Start(id int) {
 	m := &s.members[id-1]
 	host := s.engine.Host(id)
+	var guest client.Guest
+	if host, ok := host.(client.GuestHost); ok {
+		guest = host.Guest()
+	}
 	if s.recorder != nil {
 		host = recordingHost{host, s.recorder}
 	}
 	m.process = client.NewProcess(id, client.ProfileOf(m.part.Recipe.Profile), host, &s.pool, func() { m.part.Play(m.process) })
+	m.process.Guest = guest
 	s.Feed(id, 0, &client.Input{Kind: client.Start})
 }
 
@@ -136,6 +141,18 @@ func (s *Stage) Feed(id, conn int, in *client.Input) {
 		s.recorder.input(s.engine.Now(), m, conn, in)
 	}
 	m.process.Feed(in)
+	s.checkFailure(m)
+}
+
+// Wake runs a client whose guest has done something.
+func (s *Stage) Wake(id int) {
+	if p := s.Process(id); p != nil {
+		p.Wake()
+		s.checkFailure(&s.members[id-1])
+	}
+}
+
+func (s *Stage) checkFailure(m *member) {
 	if failure := m.process.Failure; failure != nil {
 		s.reportFailure(m, failure)
 		s.crash(m)

@@ -81,7 +81,7 @@ func (a *actor) build() {
 
 // side is the lock to call for a mode.
 func (a *actor) side(mode history.Mode) recipes.Lock {
-	if rw, ok := a.lock.(recipes.ReadWrite); ok && mode == history.Shared {
+	if rw := facetsOf(a.lock).ReadWrite; rw != nil && mode == history.Shared {
 		return rw.Reader()
 	}
 	return a.lock
@@ -151,11 +151,12 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	if outer != nil {
 		g.session = outer.session
 	}
-	if fencing, ok := g.lock.(recipes.Fencing); ok {
-		g.token, g.hasToken = fencing.Token(), true
+	facets := facetsOf(g.lock)
+	if facets.Fencing != nil {
+		g.token, g.hasToken = facets.Fencing.Token(), true
 	}
-	if losable, ok := g.lock.(recipes.Losable); ok {
-		if g.lost = losable.Lost(); g.lost == nil {
+	if facets.Losable != nil {
+		if g.lost = facets.Losable.Lost(); g.lost == nil {
 			g.lost = &recipes.Latch{}
 		}
 	}
@@ -191,7 +192,7 @@ func (a *actor) stillHolds(g *grip) bool {
 	if g.lost == nil || g.told {
 		return !g.told
 	}
-	if h := a.handle; !g.lost.Fired() && (h.Dead() || h.Session() != g.session || g.session == 0) {
+	if h := a.handle; !g.lost.Fired() && (h.Forsaken(g.session) || g.session == 0) {
 		if a.awaitLoss(g, a.p.Linger(client.Grace, h.Timeout())); !g.lost.Fired() {
 			a.mark(g.mark(Silent))
 		}

@@ -3,7 +3,6 @@ package workload
 import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/recipes"
 )
 
 // use is what a round does with a read-write lock.
@@ -44,7 +43,7 @@ func hold(a *actor) {
 }
 
 func (a *actor) chooseUse() use {
-	if _, ok := a.lock.(recipes.ReadWrite); !ok {
+	if facetsOf(a.lock).ReadWrite == nil {
 		return write
 	}
 	if a.Recipe.Downgrades {

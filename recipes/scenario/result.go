@@ -14,9 +14,12 @@ type Result struct {
 	Verdict  history.Verdict
 	// Reason says why the verdict is inconclusive.
 	Reason string
+	// FailedSeed is the seed at which a search that failed found its failure.
+	FailedSeed int64
 	// Replayed says how a replay went about it, and is empty for a search.
 	Replayed ReplayMode
-	// Attempts counts the tries of a live replay, and Reproduced those that ended as the saved run did.
+	// Attempts counts the tries of a live replay, or the repeats of an unmodified lock's failure, and
+	// Reproduced those that ended as the saved run did.
 	Attempts, Reproduced int
 	// Real is set when the servers were real ones.
 	Real *Real
@@ -114,6 +117,3 @@ func (c *Coverage) AddStruck(kind faults.Kind, n int64) {
 	}
 	c.Struck[kind] += n
 }
-
-// FailedSeed is the seed at which a search that failed found its failure.
-func (r *Result) FailedSeed() int64 { return r.Scenario.Seed + r.Runs - 1 }

@@ -66,7 +66,9 @@ func (l *library) Open() {
 	h := &handle{}
 	l.handle, l.link.State, l.link.Session = h, engine.Greeting, 0
 	h.conn, _ = wired.Connect(l.host.Ring(nil), l.host.Timeout(), jute.MaxRequest,
-		func(server ensemble.ID) net.Conn { return l.dial(h, server) },
+		func(_, address string, _ time.Duration) (net.Conn, error) {
+			return l.dial(h, wired.ServerAt(address, l.trial.cluster.Size())), nil
+		},
 		func(event zk.Event) { l.post(h, func() { l.hear(event) }) })
 }
 
@@ -107,7 +109,7 @@ func (l *library) post(h *handle, f func()) {
 }
 
 func (l *library) catchUp() {
-	if len(l.backlog) > 0 && !l.trial.run.Over() {
+	if len(l.backlog) > 0 {
 		f := l.backlog[0]
 		l.backlog = l.backlog[1:]
 		f()

@@ -51,11 +51,11 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 
 // resolve applies the options, checks the scenario, and fills in what it leaves to its recipe.
 func (s *setup) resolve(opts []Option) error {
-	for _, opt := range opts {
-		opt(s)
+	if err := s.apply(opts); err != nil {
+		return err
 	}
-	if name, found := stage.RepeatedName(s.catalog); found {
-		return fmt.Errorf("two recipes are called %q; give each its own name", name)
+	if s.forLocker != "" {
+		return fmt.Errorf("the option %s is for a Locker, not for a recipe", s.forLocker)
 	}
 	cast, err := stage.NewCast(s.Scenario, s.catalog)
 	if err == nil {
@@ -86,7 +86,7 @@ func Plans(s scenario.Scenario) *rapid.Generator[faults.Plan] {
 	round := cmp.Or(s.Timing.Hold, 50*time.Millisecond)
 	shape := faults.Shape{
 		Servers: s.Servers, Clients: s.Clients, Rounds: rounds,
-		Session: min(max(cmp.Or(s.Timing.Session, 3*tick), 2*tick), 20*tick),
+		Session: s.Timing.Granted(cmp.Or(s.Timing.Session, 3*tick)),
 		Sync:    time.Duration(s.Timing.SyncLimit) * tick,
 		Span:    time.Duration(min(float64(rounds*s.Clients)*float64(round), float64(time.Hour))),
 	}

@@ -2,10 +2,12 @@ package simtest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -16,12 +18,25 @@ type Option func(*setup)
 // setup is a scenario, and the recipes that it names.
 type setup struct {
 	scenario.Scenario
-	catalog []recipes.Recipe
+	catalog  []recipes.Recipe
+	readSide func(Locker) Locker
+	// forLocker names an option that was given, and that a recipe has no use for.
+	forLocker string
 }
 
 func newSetup(recipe recipes.Recipe) setup {
 	recipe.Name = cmp.Or(recipe.Name, "lock")
-	return setup{scenario.Default(recipe.Name), []recipes.Recipe{recipe}}
+	return setup{Scenario: scenario.Default(recipe.Name), catalog: []recipes.Recipe{recipe}}
+}
+
+func (s *setup) apply(opts []Option) error {
+	for _, opt := range opts {
+		opt(s)
+	}
+	if name, found := stage.RepeatedName(s.catalog); found {
+		return fmt.Errorf("two recipes are called %q; give each its own name", name)
+	}
+	return nil
 }
 
 // Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.
@@ -77,3 +92,37 @@ func Beside(others ...recipes.Recipe) Option {
 // Edit changes what no other option does, such as the timing, or Seeds, which is
 // the runs in each case. It is called for every size of scenario. Seed is always drawn.
 func Edit(edit func(*scenario.Scenario)) Option { return func(s *setup) { edit(&s.Scenario) } }
+
+// lockerOption says of a Locker what a recipe says in its own fields, or leaves to rapid.
+func lockerOption(name string, option Option) Option {
+	return func(s *setup) {
+		s.forLocker = name
+		option(s)
+	}
+}
+
+// Seeds sets the runs of a Locker's check: the first seed, and how many.
+func Seeds(first, count int64) Option {
+	return lockerOption("Seeds", func(s *setup) { s.Seed, s.Seeds = first, count })
+}
+
+// Permits makes a Locker a semaphore, with that many holders at once.
+func Permits(n int) Option {
+	return lockerOption("Permits", func(s *setup) { s.catalog[0].Permits, s.Clients = n, max(s.Clients, n+1) })
+}
+
+// ReadSide makes a Locker the write side of a read-write lock, whose read side is reader's result.
+func ReadSide(reader func(writer Locker) Locker) Option {
+	return lockerOption("ReadSide", func(s *setup) { s.readSide = reader })
+}
+
+// Reentrant lets a Locker's holder lock it again, and unlock it as many times.
+func Reentrant() Option {
+	return lockerOption("Reentrant", func(s *setup) { s.catalog[0].Reentrant = true })
+}
+
+// Fair has a Locker promise first come, first served.
+func Fair() Option { return lockerOption("Fair", func(s *setup) { s.catalog[0].Fair = true }) }
+
+// NoHerd has a Locker promise that a release wakes at most one exclusive waiter.
+func NoHerd() Option { return lockerOption("NoHerd", func(s *setup) { s.catalog[0].NoHerd = true }) }

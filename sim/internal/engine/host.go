@@ -76,7 +76,8 @@ func (h *Host) start(r *Run, id int) {
 	h.gap.Init(&h.Node.Clock, h.Flush)
 	if r.NewLibrary != nil {
 		h.library = r.NewLibrary(h)
-	} else {
+	}
+	if h.library == nil {
 		h.library = h.simulated.init(h)
 	}
 	r.Stage.Start(id)
@@ -124,11 +125,7 @@ func (h *Host) Flush() {
 			return
 		case !h.gapDrawn:
 			h.gapDrawn = true
-			gap := h.run.regime.gap.draw(&h.run.Loop)
-			if gap > h.run.regime.gap.short+time.Millisecond && h.run.Stage.Recording() {
-				h.run.Stage.NoteOn(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), h.outbox[0].Op))
-			}
-			if gap += h.brake(); gap > 0 {
+			if gap := h.Gap(h.outbox[0].Op); gap > 0 {
 				h.gap.Reset(gap)
 			}
 		case !h.hooked:
@@ -143,6 +140,35 @@ func (h *Host) Flush() {
 		}
 	}
 	h.powerOff()
+}
+
+// Gap draws how long the client's next call is held up.
+func (h *Host) Gap(op znode.Op) time.Duration {
+	gap := h.run.regime.gap.draw(&h.run.Loop)
+	if gap > h.run.regime.gap.short+time.Millisecond && h.run.Stage.Recording() {
+		h.run.Stage.NoteOn(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), op))
+	}
+	return gap + h.brake()
+}
+
+// Lag draws how long a guest takes to read a packet. Just after a fault, it is often long enough for that to tell.
+func (h *Host) Lag(struck bool) time.Duration {
+	if r := h.run; struck && r.Loop.Chance(60) {
+		return 2 * r.regime.write
+	}
+	return h.run.Loop.Within(h.run.regime.gap.short)
+}
+
+// Guest implements client.GuestHost.
+func (h *Host) Guest() client.Guest {
+	guest, _ := h.library.(client.Guest)
+	return guest
+}
+
+// Wake runs the process after its guest has done something.
+func (h *Host) Wake() {
+	h.run.Stage.Wake(h.ID)
+	h.Flush()
 }
 
 func (h *Host) powerOff() {

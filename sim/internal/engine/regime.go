@@ -17,8 +17,10 @@ type regime struct {
 	// requested is the session timeout that clients ask for, and session what they get.
 	requested, session time.Duration
 	containerSweep     time.Duration
-	think, work        spread
-	patience           spread
+	// write is about how long a write takes, which sets the width of most races.
+	write       time.Duration
+	think, work spread
+	patience    spread
 	// gap delays a call, as if its thread had lost the processor.
 	gap spread
 	// optionPercent is how often the workload departs from the plain choice.
@@ -70,8 +72,8 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 		containerSweep: cmp.Or(s.Timing.ContainerSweep, pick(l, time.Minute, time.Minute, time.Second, 20*ms)),
 	}
 	r.session = s.Timing.Granted(r.requested)
-	// write is about how long a write takes, which sets the width of most races.
 	write := 4*r.network.Delay + 2*r.network.Jitter + r.disk.Delay + r.disk.Jitter/2
+	r.write = write
 	long := func() time.Duration { return pick(l, r.session/8, r.session, 2*r.session) }
 	r.think = spread{s.Timing.Think, write * pick[time.Duration](l, 1, 4, 20), long(), pick(l, 0, 0, 0, 15)}
 	r.work = spread{s.Timing.Hold, write * pick[time.Duration](l, 1, 4, 20), long(), pick(l, 0, 0, 20, 50)}

@@ -47,7 +47,7 @@ type Run struct {
 	Flaw ensemble.Flaw
 	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
 	RealTime bool
-	// NewLibrary, if set, gives a client that starts a library other than the simulated one.
+	// NewLibrary, if set, gives each client its library as it starts, or nil for the simulated one.
 	NewLibrary func(*Host) Library
 
 	servers  Servers
@@ -153,7 +153,7 @@ func (r *Run) Report(s *stage.Stage) Report {
 	return report
 }
 
-// Record returns the last run, which must have kept its steps.
+// Record returns the last run, with its steps if it kept them.
 func (r *Run) Record(report *Report) *scenario.Run {
 	record := r.Stage.Run(&report.Outcome)
 	record.Seed, record.Faults, record.Trace = new(r.seed), r.injector.plan(false), r.Trace

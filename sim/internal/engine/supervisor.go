@@ -64,7 +64,7 @@ func (r *Run) inspect() {
 		r.slept = r.Loop.Now()
 	}
 	switch {
-	case !r.Calm():
+	case r.over || !r.Calm():
 	case r.servers.Leading() == 0:
 		r.awaitEnsemble("no leader is elected")
 	case !r.quiet:
@@ -145,14 +145,14 @@ func (r *Run) sleeping() bool {
 	return false
 }
 
-// asleep reports whether nothing is left that could wake a client.
+// asleep reports whether nothing is left that could wake a client. A guest may have timers that are out of sight.
 func (r *Run) asleep() bool {
 	if r.since(r.active) < 2*r.regime.session {
 		return false
 	}
 	for id := 1; id <= len(r.hosts); id++ {
 		if p := r.Stage.Process(id); p != nil {
-			if state := r.hosts[id-1].library.Link().State; !p.Idle() || state != Connected && state != Stopped {
+			if state := r.hosts[id-1].library.Link().State; !p.Idle() || p.Guest != nil || state != Connected && state != Stopped {
 				return false
 			}
 		}

@@ -14,6 +14,8 @@ import (
 type Tally struct {
 	scenario.Coverage
 	Failed bool
+	// seed is the last run's.
+	seed int64
 
 	// scripted says which faults of the scenario's plan have struck.
 	scripted []bool
@@ -27,7 +29,7 @@ func NewTally(cast *stage.Cast) *Tally { return &Tally{scripted: make([]bool, le
 // Count adds the run that r has just played.
 func (t *Tally) Count(r *Run, report *Report) {
 	t.Add(&report.Coverage)
-	t.evidence |= report.Evidence
+	t.evidence, t.seed = t.evidence|report.Evidence, r.seed
 	t.Failed, t.stranded = report.Violation != nil, t.stranded || report.Stranded
 	for i, f := range r.injector.armed {
 		if f.struck {
@@ -42,7 +44,7 @@ func (t *Tally) Count(r *Run, report *Report) {
 // Append adds the seeds that come next.
 func (t *Tally) Append(next *Tally) {
 	t.Add(&next.Coverage)
-	t.evidence |= next.evidence
+	t.evidence, t.seed = t.evidence|next.evidence, next.seed
 	for i, struck := range next.scripted {
 		t.scripted[i] = t.scripted[i] || struck
 	}
@@ -53,7 +55,7 @@ func (t *Tally) Append(next *Tally) {
 func (t *Tally) Result(cast *stage.Cast) *scenario.Result {
 	result := &scenario.Result{Scenario: cast.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
 	if t.Failed {
-		result.Verdict = history.Fail
+		result.Verdict, result.FailedSeed = history.Fail, t.seed
 	} else if result.Reason = t.doubt(cast); result.Reason != "" {
 		result.Verdict = history.Inconclusive
 	}

@@ -35,9 +35,12 @@ func (c *Clock) Skew(percent int, d time.Duration) {
 // Freeze stops the node, but not its clock, for d: whatever falls due waits.
 func (c *Clock) Freeze(d time.Duration) { c.frozenUntil = max(c.frozenUntil, c.loop.now+d) }
 
+// Frozen reports whether the node is frozen.
+func (c *Clock) Frozen() bool { return c.frozenUntil > c.loop.now }
+
 // Postpone reports whether the node is frozen, and if so schedules event for the thaw.
 func (c *Clock) Postpone(event Event) bool {
-	if c.frozenUntil <= c.loop.now {
+	if !c.Frozen() {
 		return false
 	}
 	c.loop.At(c.frozenUntil, event)

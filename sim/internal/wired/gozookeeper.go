@@ -3,7 +3,6 @@ package wired
 import (
 	"io"
 	"log"
-	"net"
 	"strconv"
 	"time"
 
@@ -40,10 +39,9 @@ func (r *Ring) Next() (address string, lapped bool) {
 // Connected implements zk.HostProvider.
 func (r *Ring) Connected() { r.tried = 0 }
 
-const firstPort = 2181
-
-// Address is the name of a server on the simulated network. Nothing listens there: only a dialer of ours knows it.
-func Address(id ensemble.ID) string { return "127.0.0.1:" + strconv.Itoa(firstPort+int(id)-1) }
+// Address is the name of a server on the simulated network, which only a dialer of ours
+// knows. Its port is one at which a client that ignores the dialer finds no ZooKeeper.
+func Address(id ensemble.ID) string { return "127.0.0.1:" + strconv.Itoa(int(id)) }
 
 // ServerAt is the inverse of Address, or 0 if there is no such server.
 func ServerAt(address string, servers int) ensemble.ID {
@@ -59,14 +57,9 @@ var silence = log.New(io.Discard, "", 0)
 
 // Connect starts a go-zookeeper connection that reaches its servers through dial.
 // Packets may have up to limit bytes, and heard, which may be nil, is told of every event.
-func Connect(
-	order []ensemble.ID, timeout time.Duration, limit int, dial func(ensemble.ID) net.Conn, heard zk.EventCallback,
-) (*zk.Conn, <-chan zk.Event) {
-	dialer := func(_, address string, _ time.Duration) (net.Conn, error) {
-		return dial(ServerAt(address, len(order))), nil
-	}
+func Connect(order []ensemble.ID, timeout time.Duration, limit int, dial zk.Dialer, heard zk.EventCallback) (*zk.Conn, <-chan zk.Event) {
 	conn, events, err := zk.Connect([]string{Address(1)}, timeout,
-		zk.WithDialer(dialer), zk.WithHostProvider(NewRing(order)), zk.WithEventCallback(heard),
+		zk.WithDialer(dial), zk.WithHostProvider(NewRing(order)), zk.WithEventCallback(heard),
 		zk.WithLogger(silence), zk.WithLogInfo(false), zk.WithMaxBufferSize(limit), zk.WithMaxConnBufferSize(limit))
 	if err != nil {
 		panic(err) // it fails only without servers, or in a provider's Init

@@ -16,11 +16,11 @@ type Pipe struct {
 	// packet is given the body of each packet that the client writes, and then nil at its close.
 	packet func(body []byte)
 
-	mu             sync.Mutex
-	readable       sync.Cond
-	unread, uncut  []byte
-	hungUp, closed bool
-	deadline       time.Time
+	mu                      sync.Mutex
+	readable                sync.Cond
+	unread, uncut           []byte
+	hungUp, closed, waiting bool
+	deadline                time.Time
 	// alarm wakes a reader at alarmAt, which is not after the deadline.
 	alarm   *time.Timer
 	alarmAt time.Time
@@ -65,7 +65,9 @@ func (p *Pipe) Read(buffer []byte) (int, error) {
 		default:
 			p.setAlarm()
 		}
+		p.waiting = true
 		p.readable.Wait()
+		p.waiting = false
 	}
 }
 
@@ -117,7 +119,11 @@ func (p *Pipe) Close() error {
 
 // SetReadDeadline implements net.Conn.
 func (p *Pipe) SetReadDeadline(t time.Time) error {
-	p.change(func() { p.deadline = t })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.deadline = t; p.waiting {
+		p.readable.Broadcast()
+	}
 	return nil
 }
 

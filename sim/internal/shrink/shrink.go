@@ -1,4 +1,5 @@
-package sim
+// Package shrink looks for a smaller run that fails the same property.
+package shrink
 
 import (
 	"cmp"
@@ -11,25 +12,23 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// specimen is one run: a scenario and a seed.
-type specimen struct {
-	cast *stage.Cast
-	seed int64
+// Specimen is one run: a scenario and a seed.
+type Specimen struct {
+	Cast *stage.Cast
+	Seed int64
 }
 
-// The shrinker's effort is counted in messages and not in time, so that its
-// result is the same everywhere. The total is about a second's work.
-const (
-	shrinkBudget = 2_400_000
-	// A smaller scenario seldom fails on the same seed, so it gets this many.
-	seedsPerCandidate = 300
-)
+// Player plays one seed on the run that Shrink was given.
+type Player func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error)
 
-// shrinker looks for a smaller run that fails the same property.
+// A smaller scenario seldom fails on the same seed, so it gets this many.
+const seedsPerCandidate = 300
+
 type shrinker struct {
 	ctx  context.Context
 	run  *engine.Run
-	best specimen
+	play Player
+	best Specimen
 	size size
 	// kinds are the faults that the search was allowed to draw.
 	kinds    faults.Set
@@ -37,20 +36,22 @@ type shrinker struct {
 	lastSeed int64
 }
 
-func shrink(ctx context.Context, r *engine.Run, failure specimen) specimen {
-	result, err := r.Simulate(failure.cast, failure.seed, engine.WithSteps)
+// Shrink returns the smallest failure that it finds. Its budget is counted in
+// messages and not in time, so that its result is the same everywhere.
+func Shrink(ctx context.Context, r *engine.Run, failure Specimen, budget int64, play Player) Specimen {
+	result, err := play(failure.Cast, failure.Seed, engine.WithSteps)
 	if err != nil || result.Violation == nil {
 		return failure
 	}
-	s := &shrinker{ctx: ctx, run: r, best: failure, kinds: failure.cast.Allowed(), lastSeed: failure.seed}
+	s := &shrinker{ctx: ctx, run: r, play: play, best: failure, kinds: failure.Cast.Allowed(), lastSeed: failure.Seed}
 	// A large run gets at least enough tries to be halved down to a small one.
-	s.budget = max(shrinkBudget, 20*r.Messages)
+	s.budget = max(budget, 20*r.Messages)
 	record := r.Record(&result)
 	s.size = sizeOf(record)
 
-	scripted := failure.cast.Scenario
+	scripted := failure.Cast.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
-	if s.best.cast, err = failure.cast.Resized(scripted); err != nil {
+	if s.best.Cast, err = failure.Cast.Resized(scripted); err != nil {
 		return failure
 	}
 	for _, seeds := range []int{1, 20, seedsPerCandidate} {
@@ -90,11 +91,11 @@ func smaller(a, b size) bool {
 // try runs a changed scenario on the best seed and then on new ones, until one
 // fails with a smaller counterexample.
 func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
-	candidate := s.best.cast.Scenario
+	candidate := s.best.Cast.Scenario
 	candidate.Plan = slices.Clone(candidate.Plan)
 	change(&candidate)
-	cast, err := s.best.cast.Resized(candidate)
-	seed := s.best.seed
+	cast, err := s.best.Cast.Resized(candidate)
+	seed := s.best.Seed
 	for ; err == nil && seeds > 0 && s.budget > 0 && s.ctx.Err() == nil; seeds-- {
 		if s.fails(cast, seed) && s.adopt(cast, seed) {
 			return true
@@ -106,7 +107,7 @@ func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 }
 
 func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
-	result, err := s.run.Simulate(cast, seed, engine.VerdictOnly)
+	result, err := s.play(cast, seed, engine.VerdictOnly)
 	// A run of one server sends few messages, and is not that much cheaper.
 	s.budget -= max(s.run.Messages, 400)
 	return err == nil && result.Violation != nil
@@ -121,16 +122,16 @@ func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
 	if err != nil {
 		return false
 	}
-	result, err := s.run.Simulate(cast, seed, engine.WithSteps)
+	result, err := s.play(cast, seed, engine.WithSteps)
 	s.budget -= 2 * s.run.Messages
 	if err != nil || result.Violation == nil {
 		return false
 	}
 	size := sizeOf(s.run.Record(&result))
-	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.cast)) {
+	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.Cast)) {
 		return false
 	}
-	s.best, s.size = specimen{cast, seed}, size
+	s.best, s.size = Specimen{cast, seed}, size
 	return true
 }
 
@@ -140,7 +141,7 @@ func leaner(a, b *stage.Cast) bool {
 
 // halve takes large scenarios down quickly.
 func (s *shrinker) halve(seeds int) bool {
-	now := s.best.cast
+	now := s.best.Cast
 	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
 		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
 		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
@@ -149,7 +150,7 @@ func (s *shrinker) halve(seeds int) bool {
 }
 
 func (s *shrinker) dropFault(seeds int) bool {
-	for i := range slices.Backward(s.best.cast.Plan) {
+	for i := range slices.Backward(s.best.Cast.Plan) {
 		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
 			return true
 		}
@@ -170,7 +171,7 @@ func (s *shrinker) redraw() bool {
 	draw := func(clients int) func(*scenario.Scenario) {
 		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
 	}
-	now := s.best.cast
+	now := s.best.Cast
 	return len(now.Plan) > 0 && s.try(seedsPerCandidate, draw(now.Clients-1)) ||
 		len(now.Plan) > 1 && s.try(4*seedsPerCandidate, draw(now.Clients))
 }
@@ -186,7 +187,7 @@ func (s *shrinker) shorten() {
 			}
 		}
 	}
-	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.cast.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
+	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.Cast.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
 		continue
 	}
 }

@@ -1,0 +1,108 @@
+package escape
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+)
+
+// crawlLimit is how many ticks one bubble may take, even if its time does move.
+const crawlLimit = 60 * int64(time.Second/tick)
+
+// Pulse shows that work in synctest bubbles is getting on.
+type Pulse struct {
+	// These count the watchdog's ticks since the last Beat and the last Begin.
+	silent, running atomic.Int64
+}
+
+// Begin comes before each bubble.
+func (p *Pulse) Begin() { p.running.Store(0) }
+
+// Beat comes whenever all the other goroutines of the bubble have blocked.
+func (p *Pulse) Beat() {
+	if p.silent.Load() != 0 {
+		p.silent.Store(0)
+	}
+}
+
+// WatchBubbles calls work, which runs one bubble after another, on a goroutine of its own.
+// If virtual time stops, it abandons work and says which goroutine is in the way.
+func WatchBubbles(work func(*Pulse) error) error {
+	var pulse Pulse
+	worker, done := make(chan string, 1), make(chan error, 1)
+	go func() {
+		err := errors.New("the test has failed inside a run")
+		defer func() { done <- err }()
+		worker <- parseGoroutine(dump(false)).id
+		err = work(&pulse)
+	}()
+	id, ticker := <-worker, time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+		}
+		if pulse.running.Add(1) > crawlLimit {
+			return errors.New("one run has taken a minute: some goroutine keeps waking from very short sleeps")
+		}
+		if pulse.silent.Add(1)%patience == 0 {
+			if err := diagnose(id); err != nil && pulse.silent.Load() >= patience {
+				return err
+			}
+		}
+	}
+}
+
+var dumpBubble = regexp.MustCompile(`^.*(synctest bubble \d+)[],]`)
+
+// diagnose names the goroutines of a worker's bubble that are not blocked in a way that lets its time pass.
+func diagnose(worker string) error {
+	var bubble string
+	members := map[string][]goroutine{}
+	for text := range strings.SplitSeq(dump(true), "\n\n") {
+		if match := dumpBubble.FindStringSubmatch(text); match != nil {
+			g := parseGoroutine(text)
+			if members[match[1]] = append(members[match[1]], g); g.id == worker {
+				bubble = match[1]
+			}
+		}
+	}
+	var lines []string
+	for _, g := range members[bubble] {
+		frames := client.InRecipe(slices.DeleteFunc(g.stack, func(f client.Frame) bool {
+			return strings.HasPrefix(f.Function, "testing") || strings.HasPrefix(f.Function, "github.com/go-zookeeper/zk.(*Conn)")
+		}))
+		if len(frames) > 0 && !strings.Contains(g.state, "(durable)") && !strings.HasPrefix(g.state, "GC ") {
+			for _, cause := range blame(frames, fmt.Sprintf("goroutine %s, in %s, %s", g.id, frames[0].Name(), explainStall(g.state))) {
+				lines = append(lines, cause.String())
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return fmt.Errorf("virtual time has stopped, since it passes only while every goroutine waits inside the run:\n%s",
+		strings.Join(lines[:min(len(lines), 2*shownCauses)], "\n"))
+}
+
+func explainStall(state string) string {
+	switch {
+	case strings.Contains(state, "Mutex"):
+		return "waits for a sync mutex that another goroutine keeps across a blocking call; " +
+			"use a channel as the mutex, or check this lock with CheckServers"
+	case strings.HasPrefix(state, "runn"), state == "preempted":
+		return "loops without waiting; a loop that retries must end once the connection's event channel is closed"
+	case strings.HasPrefix(state, "chan "), strings.HasPrefix(state, "select"):
+		return "waits on a channel or context that was made outside the run; make it in the function that builds the lock"
+	default:
+		return "waits for something outside the run (" + state + "); check this lock with CheckServers"
+	}
+}

@@ -1,0 +1,157 @@
+// Package guest checks unmodified lock code. Each client is a guest on the simulated
+// network: real goroutines that speak ZooKeeper's protocol, under a workload of ours.
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/shrink"
+	"github.com/zksim/zksim/sim/internal/wired"
+)
+
+// Endpoint is one client's way to the servers.
+type Endpoint struct {
+	Servers        []string
+	SessionTimeout time.Duration
+	// Dial is nil if the addresses are real ones.
+	Dial zk.Dialer
+
+	ring  []ensemble.ID
+	limit int
+}
+
+// Connect starts a go-zookeeper connection that does the same from the same seed.
+func (e Endpoint) Connect() (*zk.Conn, <-chan zk.Event) {
+	return wired.Connect(e.ring, e.SessionTimeout, e.limit, e.Dial, nil)
+}
+
+// Check is a search for failures of one lock.
+type Check struct {
+	Scenario scenario.Scenario
+	// Recipe has the lock's name and promises, and Others are recipes that the scenario names too.
+	Recipe recipes.Recipe
+	Others []recipes.Recipe
+	// Build makes one client. It may block.
+	Build func(Endpoint) (Built, error)
+
+	// roomy is set once some packet has been too long for small buffers.
+	roomy bool
+}
+
+// go-zookeeper's buffers would cost more than all else in a run, so they start small.
+const smallPacket = 2 << 10
+
+func (c *Check) packetLimit() int {
+	if c.roomy {
+		return 2 * jute.MaxRequest
+	}
+	return smallPacket
+}
+
+func (c *Check) newCast(s scenario.Scenario) (*stage.Cast, error) {
+	c.Recipe.Profile, c.Recipe.New = recipes.Go, newLock
+	cast, err := stage.NewCast(s, append([]recipes.Recipe{c.Recipe}, c.Others...))
+	switch {
+	case err != nil:
+		return nil, err
+	case cast.Threads > 1:
+		return nil, fmt.Errorf("a client has one Locker, and so one thread, not %d", cast.Threads)
+	case !cast.TakesLocks():
+		return nil, fmt.Errorf("the workload %s takes no lock", cast.Workload)
+	default:
+		return cast, nil
+	}
+}
+
+// player plays one seed on a run.
+type player func(r *engine.Run, cast *stage.Cast, seed int64, detail engine.Detail) (*visit, engine.Report, error)
+
+// probe plays one client with no faults, to see what the lock offers and what session it asks for.
+func (c *Check) probe(play player) (*stage.Cast, error) {
+	if _, err := c.newCast(c.Scenario); err != nil {
+		return nil, err
+	}
+	s := c.Scenario
+	s.Recipes, s.Clients, s.Rounds, s.Faults, s.Plan, s.Property = s.Recipes[:1], 1, 1, faults.Set{faults.None}, nil, ""
+	if s.Timing.Session == 0 {
+		s.Timing.Session = 4*s.Timing.Tick + 7*time.Millisecond // one that no lock would choose
+	}
+	cast, err := c.newCast(s)
+	if err != nil {
+		return nil, err
+	}
+	v, report, err := play(&engine.Run{}, cast, s.Seed, engine.VerdictOnly)
+	if err != nil {
+		return nil, err
+	}
+	if v.granted == 0 && report.Holds > 0 {
+		return nil, errors.New("the lock is taken and released, but never connects to the servers that it is given")
+	}
+	_, limited := v.guests[0].built.Locker.(contextLocker)
+	c.Recipe.Timed, c.Recipe.Cancellable = limited, limited
+	if v.granted != 0 && v.granted != s.Timing.Granted(s.Timing.Session) {
+		c.Scenario.Timing.Session = v.granted
+	}
+	return c.newCast(c.Scenario)
+}
+
+const (
+	// repeats is how often a failure is played again, since Go's scheduler is not ours.
+	repeats = 20
+	// shrinkBudget is about a second's work, in messages.
+	shrinkBudget = 600_000
+)
+
+func (c *Check) search(ctx context.Context, play player) (*scenario.Result, error) {
+	cast, err := c.probe(play)
+	if err != nil {
+		return nil, err
+	}
+	r, tally := &engine.Run{}, engine.NewTally(cast)
+	var report engine.Report
+	for tally.Runs < cast.Seeds && !tally.Failed && ctx.Err() == nil {
+		if _, report, err = play(r, cast, cast.Seed+tally.Runs, engine.VerdictOnly); err != nil {
+			return nil, err
+		}
+		tally.Count(r, &report)
+	}
+	result := tally.Result(cast)
+	if result.Verdict != history.Fail {
+		return result, nil
+	}
+
+	// The failure stands, though with no story, even if it never comes again.
+	result.Run, result.Attempts = r.Record(&report), repeats
+	found := shrink.Specimen{Cast: cast, Seed: result.FailedSeed}
+	small := shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
+		_, report, err := play(r, cast, seed, detail)
+		return report, err
+	})
+	for _, specimen := range []shrink.Specimen{small, found} {
+		for range repeats {
+			if _, report, err = play(r, specimen.Cast, specimen.Seed, engine.WithSteps); err != nil {
+				return nil, err
+			} else if report.Violation != nil {
+				result.Run, result.Reproduced = r.Record(&report), result.Reproduced+1
+				result.Run.Shrunk = specimen != found
+			}
+		}
+		if result.Reproduced > 0 {
+			break
+		}
+	}
+	return result, nil
+}

@@ -1,0 +1,223 @@
+package guest
+
+import (
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/wired"
+)
+
+// guest is the machine of one client whose code is unmodified. As an
+// engine.Library it makes no calls: it tells the process of those that it carries.
+type guest struct {
+	visit *visit
+	host  *engine.Host
+	link  engine.Link
+	ring  []ensemble.ID
+	// lines are the open connections, and intakes are those of all.
+	lines   []*line
+	intakes []*intake
+	// ended are the sessions that the lock knows to be over.
+	ended []znode.SessionID
+	// backlog is what its goroutines have done. It waits for thaw while the client is paused.
+	backlog []func()
+	thaw    loop.Timer
+	// A crashed client's goroutines run on, but reach nothing.
+	crashed atomic.Bool
+	// refusing has the bit of each server to which a dial fails at once.
+	refusing atomic.Uint32
+	tenant
+}
+
+// line is an open connection.
+type line struct {
+	*wired.Line
+	intake intake
+	number int
+	// asked is the session that its handshake named, and unanswered are the process's numbers for its calls.
+	asked      znode.SessionID
+	unanswered []int
+}
+
+var _ interface {
+	engine.Library
+	client.Guest
+	wired.Tap
+} = (*guest)(nil)
+
+func (g *guest) Link() *engine.Link { return &g.link }
+func (g *guest) Open()              {}
+func (g *guest) Submit(*client.Call) {
+	panic("a guest's process makes no calls")
+}
+
+func (g *guest) KnowsEnded(session znode.SessionID) bool { return slices.Contains(g.ended, session) }
+
+func (g *guest) Uses(session znode.SessionID) bool {
+	return slices.ContainsFunc(g.lines, func(l *line) bool { return l.Session == session })
+}
+
+func (g *guest) Stop() {
+	for g.crashed.Store(true); len(g.lines) > 0; {
+		g.lines[0].Closed()
+	}
+}
+
+// hangUp ends every connection at once, for a loop that will not run again.
+func (g *guest) hangUp() {
+	g.Stop()
+	for _, f := range g.backlog {
+		f()
+	}
+	for _, in := range g.intakes {
+		in.pass()
+	}
+}
+
+func (g *guest) Drop(atOnce bool) {
+	for _, l := range slices.Clone(g.lines) {
+		if l.End.Break(); atOnce {
+			l.Closed()
+		}
+	}
+}
+
+// post has the loop run f, in the client's own time. It may be called from any goroutine.
+func (g *guest) post(f func()) {
+	g.visit.pace.post(func() { g.backlog = append(g.backlog, f) })
+}
+
+func (g *guest) catchUp() {
+	done := 0
+	for ; done < len(g.backlog) && !g.host.Node.Clock.Frozen(); done++ {
+		g.backlog[done]()
+	}
+	if g.backlog = slices.Delete(g.backlog, 0, done); len(g.backlog) > 0 {
+		g.thaw.Hasten(0)
+	}
+}
+
+// dial runs on the client's goroutine.
+func (g *guest) dial(server ensemble.ID) net.Conn {
+	var packet func([]byte)
+	pipe := wired.NewPipe(func(body []byte) { g.post(func() { packet(body) }) })
+	g.post(func() { packet = g.accept(server, pipe) })
+	return pipe
+}
+
+// accept joins a new connection to a server, and returns what takes its packets.
+func (g *guest) accept(server ensemble.ID, socket wired.Socket) (packet func(body []byte)) {
+	v := g.visit
+	g.link.Conn++
+	l := &line{number: g.link.Conn, intake: intake{visit: v, socket: socket}}
+	l.intake.lag.Init(&g.host.Node.Clock, l.intake.pass)
+	l.Line = wired.Dial(&v.run.Net, &g.host.Node, v.Node(server), server, &l.intake, g)
+	g.lines, g.intakes = append(g.lines, l), append(g.intakes, &l.intake)
+	if wired.LimitDial(&v.run.Loop, l.Line); g.crashed.Load() {
+		l.Closed()
+	}
+	return func(body []byte) {
+		l.Packet(body)
+		l.intake.passAfter(0) // the line refuses some requests itself
+	}
+}
+
+func (g *guest) lineOf(wire *wired.Line) *line {
+	return g.lines[slices.IndexFunc(g.lines, func(l *line) bool { return l.Line == wire })]
+}
+
+// Sending implements wired.Tap.
+func (g *guest) Sending(wire *wired.Line, call *znode.Call) time.Duration {
+	l, p := g.lineOf(wire), g.host.Process()
+	call.Caller = znode.Caller{Client: g.host.ID, Conn: l.number}
+	switch call.Op {
+	case znode.CreateSession, znode.ResumeSession:
+		l.asked = call.Session
+		return 0
+	case znode.CloseSession:
+		g.ended = append(g.ended, l.Session)
+		return 0
+	case znode.SetWatches:
+		if watches := call.Watches; watches != nil { // go-zookeeper lists them in the order of a map
+			slices.Sort(watches.Data)
+			slices.Sort(watches.Exist)
+			slices.Sort(watches.Child)
+		}
+		return 0
+	default:
+	}
+	if p == nil {
+		return 0
+	}
+	call.Caller = p.Observe(&call.Request, g.gaveUp)
+	call.Caller.Conn, l.unanswered = l.number, append(l.unanswered, call.Caller.Call)
+	gap := g.host.Gap(call.Op)
+	if g.visit.run.Reach(call, faults.Before) {
+		gap++ // let the fault take hold first
+	}
+	return gap
+}
+
+// Received implements wired.Tap.
+func (g *guest) Received(wire *wired.Line, m *ensemble.Message) {
+	l, lag := g.lineOf(wire), time.Duration(0)
+	switch {
+	case m.Kind == ensemble.Connected && m.Timeout == 0:
+		g.tellExpired(l)
+		return
+	case m.Kind == ensemble.Connected:
+		g.link.State, g.link.Session, g.link.Server = engine.Connected, m.Session, l.Server
+		g.visit.granted = max(g.visit.granted, m.Timeout)
+		g.host.Feed(client.Input{Kind: client.Connected, Session: m.Session, Timeout: m.Timeout})
+	case m.Kind == ensemble.Notification:
+		g.host.Feed(client.Input{Kind: client.Notified, Event: m.Event})
+		lag = g.host.Lag(false)
+	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
+		l.unanswered = l.unanswered[1:]
+		in := client.Input{Kind: client.Replied, ID: m.Call.Caller.Call, Err: m.Call.Reply.Err, Session: l.Session}
+		if in.Err.Answered() {
+			in.Reply = &m.Call.Reply
+		}
+		g.host.Feed(in)
+		lag = g.host.Lag(g.visit.run.Reach(m.Call, faults.Replied))
+	}
+	l.intake.passAfter(lag)
+}
+
+// tellExpired waits a little in real time. An acquire that has won, and is only
+// slow to return, must not look like one that succeeds although it has been told.
+func (g *guest) tellExpired(l *line) {
+	var lag time.Duration
+	if g.visit.run.RealTime {
+		lag = 250 * time.Millisecond
+	}
+	g.visit.run.Loop.After(lag, func() {
+		g.ended = append(g.ended, l.asked)
+		g.host.Feed(client.Input{Kind: client.Expired})
+	})
+	l.intake.passAfter(lag + 1)
+}
+
+// Ended implements wired.Tap.
+func (g *guest) Ended(wire *wired.Line) {
+	l := g.lineOf(wire)
+	l.intake.passAfter(1)
+	g.lines = slices.DeleteFunc(g.lines, func(other *line) bool { return other == l })
+	if !g.Uses(g.link.Session) {
+		g.link.State = engine.Greeting
+	}
+	if l.Session != 0 && !g.KnowsEnded(l.Session) {
+		g.host.Feed(client.Input{Kind: client.Disconnected})
+	}
+	for _, id := range l.unanswered {
+		g.host.Feed(client.Input{Kind: client.Replied, ID: id, Err: znode.ConnectionLoss})
+	}
+}

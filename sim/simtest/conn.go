@@ -1,0 +1,148 @@
+package simtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
+	"github.com/zksim/zksim/sim/internal/guest"
+)
+
+// Locker is a lock that was not written for zksim. A *zk.Lock is one. These
+// methods are used too, if it has them:
+//
+//	LockContext(context.Context) error // in place of Lock, when an acquire may be given up
+//	Lost() <-chan struct{}             // asked for after each acquire
+//	Token() int64                      // likewise
+//	RLock() error; RUnlock() error     // the read side
+//	Close() error, or Close()          // when a run is over
+type Locker interface {
+	Lock() error
+	Unlock() error
+}
+
+// connRuns is how many runs a check in virtual time makes by default.
+const connRuns = 2000
+
+// CheckConn ends the test as failed if a lock on go-zookeeper breaks a property, or
+// if the search is inconclusive. In each run every client gets a connection of its
+// own, in a [testing/synctest] bubble, and build makes its one Locker. A failure is shrunk,
+// repeated, and told as a story.
+//
+// The connection may have no session yet, and build may block until it has.
+func CheckConn(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Event) Locker, opts ...Option) {
+	t.Helper()
+	checkInBubbles(t, opts, func(e guest.Endpoint) (Locker, func(), error) {
+		conn, events := e.Connect()
+		return build(conn, events), conn.Close, nil
+	})
+}
+
+// Network is how one client of [CheckDialer] reaches the simulated servers.
+type Network struct {
+	// Servers are addresses that only Dial can reach.
+	Servers []string
+	// SessionTimeout is the one to ask for, since each seed has its own. Another will do.
+	SessionTimeout time.Duration
+	Dial           func(network, address string, timeout time.Duration) (net.Conn, error)
+}
+
+// CheckDialer is [CheckConn] for any client library that takes a dialer, such as a
+// fork of go-zookeeper. The Locker's Close should close its connection.
+func CheckDialer(t *testing.T, build func(Network) (Locker, error), opts ...Option) {
+	t.Helper()
+	checkInBubbles(t, opts, func(e guest.Endpoint) (Locker, func(), error) {
+		locker, err := build(Network{e.Servers, e.SessionTimeout, e.Dial})
+		return locker, nil, err
+	})
+}
+
+// builder makes a client's Locker, and may add a function that closes its connection.
+type builder func(guest.Endpoint) (Locker, func(), error)
+
+func checkInBubbles(t *testing.T, opts []Option, build builder) {
+	t.Helper()
+	s := newSetup(recipes.Recipe{})
+	s.Seeds = connRuns
+	checkGuest(t, s, opts, build, func(c *guest.Check, ctx context.Context) (*scenario.Result, error) {
+		return c.InBubbles(ctx, t)
+	})
+}
+
+func checkGuest(t testing.TB, s setup, opts []Option, build builder, search func(*guest.Check, context.Context) (*scenario.Result, error)) {
+	t.Helper()
+	if err := s.apply(opts); err != nil {
+		t.Fatalf("simtest: %v", err)
+	}
+	result, err := search(&guest.Check{
+		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:],
+		Build: func(e guest.Endpoint) (guest.Built, error) { return s.assemble(build(e)) },
+	}, t.Context())
+	if err != nil {
+		t.Fatalf("simtest: %v", err)
+	}
+	text := strings.TrimSpace(reports.Text(result, againHint(result)))
+	if result.Verdict != history.Pass {
+		t.Fatalf("%s", text)
+	}
+	t.Log(text)
+}
+
+func againHint(result *scenario.Result) string {
+	if result.Verdict != history.Fail {
+		return ""
+	}
+	return fmt.Sprintf("add the option simtest.Seeds(%d, 1)", result.FailedSeed)
+}
+
+// assemble finds a Locker's other parts.
+func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Built, error) {
+	if err != nil || locker == nil {
+		return guest.Built{Close: closeConn}, err
+	}
+	built := guest.Built{Locker: locker, Close: closeConn}
+	if s.readSide != nil {
+		if built.Reader = s.readSide(locker); built.Reader == nil {
+			return guest.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
+		}
+	} else if both, ok := locker.(readLocker); ok {
+		built.Reader = reader{both}
+	}
+	var closeLock func()
+	switch closer := locker.(type) {
+	case io.Closer:
+		closeLock = func() { _ = closer.Close() } // the run is over
+	case interface{ Close() }:
+		closeLock = closer.Close
+	}
+	if closeLock != nil {
+		built.Close = func() {
+			if closeConn != nil {
+				defer closeConn()
+			}
+			closeLock()
+		}
+	}
+	return built, nil
+}
+
+type readLocker interface {
+	RLock() error
+	RUnlock() error
+}
+
+type reader struct{ both readLocker }
+
+func (r reader) Lock() error   { return r.both.RLock() }
+func (r reader) Unlock() error { return r.both.RUnlock() }

@@ -1,0 +1,295 @@
+package simtest_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/zkconn"
+	"github.com/zksim/zksim/sim/simtest"
+)
+
+type connBuilder = func(*zk.Conn, <-chan zk.Event) simtest.Locker
+
+func stock(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker { return zk.NewLock(conn, dir, open) }
+
+func adapted(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
+	lock, err := zkconn.New(conn, events).NewLock(locks.Fenced(), dir)
+	if err != nil {
+		panic(err)
+	}
+	return lock
+}
+
+// altered builds careful locks, and lets a test change or wrap each.
+func altered(alter func(*careful) simtest.Locker) connBuilder {
+	return func(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
+		return alter(newCareful(conn, events).(*careful))
+	}
+}
+
+func withPermits(n int) connBuilder {
+	return altered(func(l *careful) simtest.Locker {
+		l.permits = n
+		return l
+	})
+}
+
+func readSide(kind string) simtest.Option {
+	return simtest.ReadSide(func(writer simtest.Locker) simtest.Locker {
+		reader := *writer.(*careful)
+		reader.kind = kind
+		return &reader
+	})
+}
+
+// before does something ahead of each acquire.
+type before struct {
+	*careful
+	do func(*careful) error
+}
+
+func (l before) Lock() error {
+	if err := l.do(l.careful); err != nil {
+		return err
+	}
+	return l.careful.Lock()
+}
+
+func doing(do func(*careful) error) connBuilder {
+	return altered(func(l *careful) simtest.Locker { return before{l, do} })
+}
+
+type deaf struct{ *careful }
+
+func (deaf) Lost() <-chan struct{} { return make(chan struct{}) }
+
+type flatToken struct{ *careful }
+
+func (flatToken) Token() int64 { return 1 }
+
+type freeReader struct{ *careful }
+
+func (freeReader) RLock() error   { return nil }
+func (freeReader) RUnlock() error { return nil }
+
+// leaver gives up by leaving its acquire to itself.
+type leaver struct{ *careful }
+
+func (l leaver) LockContext(ctx context.Context) error {
+	attempt, done := *l.careful, make(chan error, 1)
+	go func() { done <- attempt.Lock() }()
+	select {
+	case err := <-done:
+		*l.careful = attempt
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// owning closes its own connection.
+type owning struct {
+	simtest.Locker
+	conn *zk.Conn
+}
+
+func (l owning) Close() { l.conn.Close() }
+
+var quiet = log.New(io.Discard, "", 0)
+
+func dialling(build connBuilder) func(simtest.Network) (simtest.Locker, error) {
+	return func(n simtest.Network) (simtest.Locker, error) {
+		conn, events, err := zk.Connect(n.Servers, 10*time.Second, zk.WithDialer(n.Dial), zk.WithLogger(quiet))
+		if err != nil {
+			return nil, err
+		}
+		return owning{build(conn, events), conn}, nil
+	}
+}
+
+func connecting(build connBuilder) func([]string) (simtest.Locker, error) {
+	return func(servers []string) (simtest.Locker, error) {
+		conn, events, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(quiet))
+		if err != nil {
+			return nil, err
+		}
+		return owning{build(conn, events), conn}, nil
+	}
+}
+
+// sessionEach opens a session for each hold, and releases by closing it.
+type sessionEach struct {
+	open func() (simtest.Locker, error)
+	held owning
+	// hasty closes it as soon as the lock is won.
+	hasty bool
+}
+
+func (l *sessionEach) Lock() error {
+	locker, err := l.open()
+	if err != nil {
+		return err
+	}
+	l.held = locker.(owning)
+	if err = l.held.Lock(); err != nil || l.hasty {
+		l.held.Close()
+	}
+	return err
+}
+
+func (l *sessionEach) Unlock() error {
+	l.held.Close()
+	return nil
+}
+
+func withSessionEach(hasty bool) func(simtest.Network) (simtest.Locker, error) {
+	return func(n simtest.Network) (simtest.Locker, error) {
+		return &sessionEach{open: func() (simtest.Locker, error) { return dialling(stock)(n) }, hasty: hasty}, nil
+	}
+}
+
+func TestSoundLockersPass(t *testing.T) {
+	few := simtest.Seeds(1, 100)
+	for name, check := range map[string]func(*testing.T){
+		"careful": func(t *testing.T) {
+			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 400), simtest.Fair(), simtest.NoHerd())
+		},
+		"fenced":     func(t *testing.T) { simtest.CheckConn(t, adapted, simtest.Seeds(1, 300), simtest.Workload("counter")) },
+		"semaphore":  func(t *testing.T) { simtest.CheckConn(t, withPermits(2), few, simtest.Permits(2)) },
+		"read-write": func(t *testing.T) { simtest.CheckConn(t, newCareful, few, readSide("r")) },
+		"beside":     func(t *testing.T) { simtest.CheckConn(t, adapted, few, simtest.Beside(locks.Fenced())) },
+		"parallel": func(t *testing.T) {
+			t.Parallel()
+			simtest.CheckConn(t, newCareful, few)
+		},
+		"own dialer": func(t *testing.T) { simtest.CheckDialer(t, dialling(newCareful), few) },
+		"a session each": func(t *testing.T) {
+			simtest.CheckDialer(t, withSessionEach(false), simtest.Seeds(1, 20), simtest.Faults(faults.None))
+		},
+		"a long sleep": func(t *testing.T) {
+			simtest.CheckConn(t, doing(func(*careful) error {
+				time.Sleep(time.Minute)
+				return nil
+			}), simtest.Seeds(1, 10))
+		},
+		"large data": func(t *testing.T) {
+			simtest.CheckConn(t, doing(func(l *careful) error {
+				if _, err := l.conn.Create("/large", make([]byte, 100_000), 0, open); err != nil && !errors.Is(err, zk.ErrNodeExists) {
+					return err
+				}
+				_, _, err := l.conn.Get("/large")
+				return err
+			}), simtest.Seeds(1, 5))
+		},
+		"servers": func(t *testing.T) {
+			t.Parallel()
+			simtest.CheckServers(t, connecting(adapted), simtest.Seeds(1, 16), simtest.Faults(faults.Expire, faults.Drop))
+		},
+	} {
+		t.Run(name, check)
+	}
+}
+
+var noFaults = simtest.Faults(faults.None)
+
+// failures are checks that must fail, each with how its message begins.
+var failures = map[string]struct {
+	check func(*testing.T)
+	want  string
+}{
+	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock) }, `FAIL  orphan: .* 1 fault; fails in 20 of 20 repeats`},
+	"stock-exclusion": {
+		func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Property(history.Exclusion)) },
+		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
+	},
+	"a-permit-too-many": {func(t *testing.T) { simtest.CheckConn(t, withPermits(3), simtest.Permits(2), noFaults) }, `FAIL  exclusion: `},
+	"free-reader": {
+		func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return freeReader{l} }), noFaults)
+		}, `FAIL  exclusion: .* for reading`,
+	},
+	"unfenced": {func(t *testing.T) { simtest.CheckConn(t, newCareful, simtest.Workload("counter")) }, `FAIL  resource: `},
+	"deaf": {
+		func(t *testing.T) { simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return deaf{l} })) }, `FAIL  loss-notice: `,
+	},
+	"flat-token": {
+		func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return flatToken{l} }), noFaults)
+		}, `FAIL  fencing: `,
+	},
+	"leaver": {
+		func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return leaver{l} }), noFaults)
+		}, `FAIL  orphan: .*context canceled`,
+	},
+	"closes-its-session": {func(t *testing.T) {
+		simtest.CheckDialer(t, withSessionEach(true), noFaults, simtest.Clients(1), simtest.Rounds(1))
+	}, `(?s)FAIL  exclusion: .*closes its session`},
+	"panic": {
+		func(t *testing.T) { simtest.CheckConn(t, doing(func(*careful) error { panic("oops") })) }, `(?s)FAIL  panic: c1 panics: oops.*conn_test.go`,
+	},
+	"mutex-across-a-call": {func(t *testing.T) {
+		simtest.CheckConn(t, doing(func(l *careful) error {
+			var mu sync.Mutex
+			mu.Lock()
+			go func() {
+				defer mu.Unlock()
+				_, _ = l.conn.Sync("/")
+			}()
+			mu.Lock()
+			defer mu.Unlock()
+			return l.conn.Delete("/none", -1)
+		}))
+	}, `(?s)simtest: virtual time has stopped.*conn_test.go:\d+: goroutine \d+, .*waits for a sync mutex`},
+	"never-connects": {func(t *testing.T) {
+		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil })
+	}, `simtest: the lock .* never connects`},
+	"threads": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Threads(2)) }, `simtest: a client has one Locker`},
+	"no-fault-struck": {
+		func(t *testing.T) {
+			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi}}))
+		}, `INCONCLUSIVE  lock: fault 1 of the plan`,
+	},
+	"on-servers": {
+		func(t *testing.T) { simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4)) }, `FAIL  exclusion: .* of 8 repeats`,
+	},
+}
+
+// nothing is no lock at all.
+type nothing struct{}
+
+func (nothing) Lock() error   { return nil }
+func (nothing) Unlock() error { return nil }
+
+// TestBrokenLockersFail runs each check in a process of its own, since it takes a real *testing.T and fails it.
+func TestBrokenLockersFail(t *testing.T) {
+	const variable = "SIMTEST_FAILURE"
+	if name := os.Getenv(variable); name != "" {
+		failures[name].check(t)
+		return
+	}
+	for name, failure := range failures {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), variable+"="+name)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			output, err := child.CombinedOutput()
+			if err == nil || !regexp.MustCompile(`conn_test.go:\d+: `+failure.want).Match(output) {
+				t.Errorf("got %v and:\n%s", err, output)
+			}
+		})
+	}
+}
