@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -101,8 +102,10 @@ func (a *app) checkCatalog() error {
 	return nil
 }
 
+var lineBreak = regexp.MustCompile(`\n\s*`)
+
 func (a *app) warn(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, strings.ReplaceAll(err.Error(), "\n", "; "))
+	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, lineBreak.ReplaceAllString(err.Error(), "; "))
 }
 
 // print writes the text or, under --json, the object.

@@ -33,8 +33,8 @@ func (a *app) liveCommand() *cobra.Command {
 			"TARGET is a recipe's name, several joined by commas, or a scenario file.\n" +
 			"With --connect, zksim works under a root of its own, and harms only its own clients.",
 		Args: func(c *cobra.Command, args []string) error {
-			if len(args) > 1 && c.Flags().Changed("auth") { // the other may be a password
-				return errors.New("live takes one argument; write the login as --auth user:password")
+			if len(args) > 1 { // one of them may be a password
+				return fmt.Errorf("live takes one argument, and was given %d; does each flag have its one value?", len(args))
 			}
 			return oneArgument("a recipe, a scenario file or a counterexample")(c, args)
 		},

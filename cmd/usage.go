@@ -61,6 +61,7 @@ func explainFlag(c *cobra.Command, err error) error {
 	word := unknown.GetSpecifiedName()
 	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // a long name with one dash
 		word, _, _ = strings.Cut(letters, "=")
+		err = fmt.Errorf("unknown flag: -%s", word) // without its value, which may be a password
 	}
 	var known []string
 	c.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })

@@ -13,7 +13,7 @@ import (
 // ErrAbsent is wrapped by the error for a missing Java or ZooKeeper.
 var ErrAbsent = errors.New("ZooKeeper cannot run here")
 
-const howToInstall = `On Debian or Ubuntu, run "apt-get install zookeeper", which brings Java too. ` +
+const howToInstall = `on Debian or Ubuntu, run "apt-get install zookeeper", which brings Java too. ` +
 	`Elsewhere, install Java (on PATH, or at JAVA_HOME), unpack a binary distribution ` +
 	`from zookeeper.apache.org, and set ZOOKEEPER_HOME to its directory`
 

@@ -23,6 +23,8 @@ const (
 type admin struct {
 	addresses []string
 	dialer    zkraw.Dialer
+	// patience is how long a call is tried for.
+	patience time.Duration
 	// conn is nil until it is needed, and seen keeps the next one from reading backwards.
 	conn *zkraw.Conn
 	seen znode.Zxid
@@ -91,7 +93,7 @@ func (a *admin) close() {
 
 // do makes a call until a server answers it, so it may take effect twice.
 func (a *admin) do(ctx context.Context, request znode.Request) (reply znode.Reply, err error) {
-	for deadline := time.Now().Add(outageLimit); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(a.patience); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		reply, err = a.try(ctx, request)
 		if _, refused := errors.AsType[jute.Status](err); err == nil || refused || time.Now().After(deadline) {
 			return reply, err

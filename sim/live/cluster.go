@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/zksim/zksim/internal/jute"
@@ -14,6 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/zkraw"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
 // Tick suits a local ensemble: it keeps sessions, and so faults, short.
@@ -31,6 +33,8 @@ type Cluster struct {
 	admin  admin
 	root   string
 	areas  int
+	// silent has the address of each server of the user's that has let a handshake time out.
+	silent sync.Map
 }
 
 // Local starts an ensemble on loopback.
@@ -62,7 +66,7 @@ func Connect(ctx context.Context, hosts Hosts, login string) (*Cluster, error) {
 }
 
 func (c *Cluster) open(ctx context.Context, chroot string) error {
-	c.admin = admin{addresses: c.addresses, dialer: c.dialer}
+	c.admin = admin{addresses: c.addresses, dialer: c.dialer, patience: outageLimit}
 	if err := c.admin.connect(ctx); err != nil {
 		return err
 	}
@@ -92,10 +96,32 @@ func (c *Cluster) Close() error {
 	if c.local != nil {
 		return c.local.Close()
 	}
+	c.admin.patience = reachLimit
 	if err := c.admin.remove(context.Background(), c.root); err != nil {
 		return fmt.Errorf("cannot remove %s, so delete it by hand: %w", c.root, err)
 	}
 	return nil
+}
+
+var errSilent = errors.New("the server does not answer")
+
+// dial connects a client. A server that is silent by no fault of ours gets only one
+// chance, since go-zookeeper would wait for it at every turn.
+func (c *Cluster) dial(ctx context.Context, dialer zkraw.Dialer, server ensemble.ID, hello jute.Hello) (*zkraw.Conn, error) {
+	address := c.addresses[server-1]
+	if c.local != nil || len(c.addresses) == 1 {
+		return dialer.Dial(ctx, address, hello)
+	}
+	if _, silent := c.silent.Load(address); silent {
+		return nil, errSilent
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachLimit)
+	defer cancel()
+	conn, err := dialer.Dial(ctx, address, hello)
+	if errors.Is(err, context.DeadlineExceeded) {
+		c.silent.Store(address, true)
+	}
+	return conn, err
 }
 
 // newArea makes an empty node under the root, and returns a dialer for which that

@@ -2,8 +2,10 @@ package live
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/znode"
@@ -25,7 +27,7 @@ type placed struct {
 // What they leave open is whether and when a write whose reply was lost took
 // effect, and when a container was swept. Those are guessed, as late as can be,
 // until ZooKeeper's rules give every reply and event that was seen.
-func (j *journal) explain() ([]placed, error) {
+func (j *journal) explain(ctx context.Context) ([]placed, error) {
 	x := explainer{conns: j.conns}
 	for _, e := range j.entries {
 		if e.answered == 0 && (e.call.Op.IsWrite() || e.call.Op == znode.SetWatches) {
@@ -44,7 +46,7 @@ func (j *journal) explain() ([]placed, error) {
 	}
 
 	furthest, complaint := -1, error(nil)
-	for range maxGuesses {
+	for guesses := 0; guesses < maxGuesses && ctx.Err() == nil; guesses++ {
 		reached, err := x.guess()
 		if err == nil {
 			return x.order, nil
@@ -53,10 +55,10 @@ func (j *journal) explain() ([]placed, error) {
 			furthest, complaint = reached, err
 		}
 		if !x.choices.advance() {
-			break
+			return nil, fmt.Errorf("no order of its calls fits ZooKeeper's rules as zksim knows them: %w", complaint)
 		}
 	}
-	return nil, complaint
+	return nil, fmt.Errorf("%d lost replies are too many to put in order", len(x.lost))
 }
 
 // lostCall may stand just before any known entry from number first to number last.
@@ -125,7 +127,7 @@ func (x *explainer) fillGap(i int) error {
 		room := x.zxid < next.Reply.Zxid-1 || x.zxid < next.Reply.Zxid && !next.Op.IsWrite()
 		var options []*lostCall
 		for k := range x.lost {
-			if l := &x.lost[k]; !l.done && l.first <= i && i <= l.last && x.matters(l.entry, room) {
+			if l := &x.lost[k]; !l.done && l.first <= i && i <= l.last && x.fits(l.entry, i, room) {
 				options = append(options, l)
 			}
 		}
@@ -145,13 +147,37 @@ func (x *explainer) fillGap(i int) error {
 	}
 }
 
-// matters reports whether a lost call would make a difference here.
-func (x *explainer) matters(e *entry, room bool) bool {
+// fits reports whether a lost call would make a difference before known entry number i, and one that could be right.
+func (x *explainer) fits(e *entry, i int, room bool) bool {
 	if e.call.Op == znode.SetWatches {
 		return x.watches[e.conn].events < len(e.conn.events)
 	}
 	_, reply, _ := x.tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session}, nil)
-	return room && reply.Failure() == znode.OK
+	made := append(reply.Results, reply)
+	return room && reply.Failure() == znode.OK && !slices.ContainsFunc(made, func(r znode.Reply) bool { return x.numberIsTaken(r.Path, i) })
+}
+
+// numberIsTaken reports whether some later listing has another name with a new node's sequence
+// number. Without that look ahead, every order of the lost creates would be tried.
+func (x *explainer) numberIsTaken(path string, from int) bool {
+	const digits = 10
+	dir, name := znode.Split(path)
+	if len(name) < digits || strings.Trim(name[len(name)-digits:], "0123456789") != "" {
+		return false
+	}
+	for _, e := range x.known[from:] {
+		switch call := e.call; {
+		case call.Path != dir || call.Reply.Err != znode.OK:
+		case call.Op != znode.GetChildren && call.Op.IsWrite():
+			return false // the numbers may begin again
+		case call.Op == znode.GetChildren:
+			names := call.Reply.Node.AppendChildren(nil)
+			if slices.ContainsFunc(names, func(other string) bool { return strings.HasSuffix(other, name[len(name)-digits:]) }) {
+				return !slices.Contains(names, name)
+			}
+		}
+	}
+	return false
 }
 
 func (x *explainer) applyLost(l *lostCall) error {

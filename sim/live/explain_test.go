@@ -119,6 +119,18 @@ func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
 			s.zxid++
 			s.do(b, list)
 		}, "create getData delete createSession create getChildren"},
+		"many, which commit in another order than they were sent": {func(s *scribe, _, b *connection) {
+			var lost []*entry
+			for id := range znode.SessionID(12) {
+				own := enqueue
+				own.Path += id.String()
+				lost = append(lost, s.send(s.open(10+id), own))
+			}
+			for _, e := range slices.Backward(lost) {
+				s.serve(e)
+			}
+			s.do(b, list)
+		}, strings.Repeat("createSession ", 12) + strings.Repeat("create ", 12) + "getChildren"},
 		"a sweep": {func(s *scribe, a, b *connection) {
 			s.do(a, enqueue)
 			s.do(a, dequeue)
@@ -160,10 +172,11 @@ func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
 			a, b := s.open(1), s.open(2)
 			s.do(a, makeDir)
 			test.play(s, a, b)
-			order, err := s.explain()
+			order, err := s.explain(t.Context())
 			var words []string
 			if err != nil {
-				words = []string{err.Error()}
+				_, complaint, _ := strings.Cut(err.Error(), ": ")
+				words = []string{complaint}
 			}
 			for _, p := range slices.Delete(order, 0, min(3, len(order))) {
 				words = append(words, p.call.Op.String())

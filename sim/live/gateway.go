@@ -73,11 +73,9 @@ func (g *gateway) relay(ctx context.Context, hello jute.Hello, handshake *entry)
 		})
 	}
 	defer post(g.Closed)
-	conn, err := t.area.Dial(ctx, t.cluster.addresses[g.server-1], hello)
-	if errors.Is(err, zkraw.ErrExpired) {
-		post(func() { g.end.Send(ensemble.Message{Kind: ensemble.Connected}) })
-	}
+	conn, err := t.cluster.dial(ctx, t.area, g.server, hello)
 	if err != nil {
+		post(func() { g.turnAway(err) })
 		return
 	}
 	context.AfterFunc(ctx, conn.Close)
@@ -95,6 +93,15 @@ func (g *gateway) relay(ctx context.Context, hello jute.Hello, handshake *entry)
 			return
 		}
 		post(func() { g.hear(reply) })
+	}
+}
+
+func (g *gateway) turnAway(err error) {
+	switch t := g.trial; {
+	case errors.Is(err, zkraw.ErrExpired):
+		g.end.Send(ensemble.Message{Kind: ensemble.Connected})
+	case t.run.Calm() && !errors.Is(err, errSilent):
+		t.turnedAway++
 	}
 }
 

@@ -44,7 +44,7 @@ func ParseHosts(text string) (Hosts, error) {
 			address += ":" + strconv.Itoa(zk.DefaultPort)
 		}
 		host, port, err := net.SplitHostPort(address)
-		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" {
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" || host[0] == '-' {
 			return Hosts{}, fmt.Errorf("server %d of the list is not a host and a port", len(hosts.Addresses)+1)
 		}
 		hosts.Addresses = append(hosts.Addresses, address)

@@ -46,12 +46,22 @@ func restrict(cast *stage.Cast, local bool) (leftOut []faults.Kind, err error) {
 	return leftOut, nil
 }
 
-// plan is the faults of the next run. There is time for few runs, so they are
-// not left to chance until each kind has struck, in the form that does most harm.
-func (t *trial) plan(struck map[faults.Kind]int64) faults.Plan {
+// planner chooses each run's faults. There is time for few runs, so they are not left
+// to chance until each kind has struck, in the form that does most harm, or has been tried at each of its anchors.
+type planner struct {
+	// tried lists a kind once for each run that it has been given.
+	tried []faults.Kind
+}
+
+func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
 	cast, plan := t.run.Cast, t.run.Plan()
-	for _, f := range harshest(t.run.Shape(), cast.TakesLocks()) {
-		if struck[f.Kind] == 0 && slices.Contains(cast.FaultKinds, f.Kind) {
+	for _, f := range harshest(t.run.Shape()) {
+		if struck[f.Kind] > 0 || !slices.Contains(cast.FaultKinds, f.Kind) {
+			continue
+		}
+		tries := len(slices.DeleteFunc(slices.Clone(p.tried), func(k faults.Kind) bool { return k != f.Kind }))
+		if steps := anchors(f.Kind, cast.TakesLocks()); tries < len(steps) {
+			f.Step, p.tried = &steps[tries], append(p.tried, f.Kind)
 			return append(slices.Clip(cast.Plan), f)
 		}
 	}
@@ -63,21 +73,36 @@ func (t *trial) plan(struck map[faults.Kind]int64) faults.Plan {
 	return plan
 }
 
-func harshest(shape faults.Shape, takesLocks bool) faults.Plan {
-	const begun = 5 * time.Millisecond // the holder has read what it will write
-	call := &faults.Step{Client: 1, Call: faults.Create, Nth: 2, When: faults.Committed}
-	hold, session, leader := call, shape.Session, faults.Servers{faults.Leader}
-	if takesLocks {
-		hold = &faults.Step{Client: 1, Call: faults.Hold, Nth: 1, When: faults.Replied}
+// doubt names a kind that has had a run of its own and has still not struck, or is empty.
+func (p *planner) doubt(struck map[faults.Kind]int64) string {
+	if i := slices.IndexFunc(p.tried, func(k faults.Kind) bool { return struck[k] == 0 }); i >= 0 {
+		return fmt.Sprintf("the fault %s never struck", p.tried[i])
 	}
+	return ""
+}
+
+// anchors are the steps to try a kind of fault at, the most telling first.
+func anchors(kind faults.Kind, takesLocks bool) []faults.Step {
+	step := func(call faults.Call, nth int) faults.Step {
+		return faults.Step{Client: 1, Call: call, Nth: nth, When: faults.Committed}
+	}
+	if kind == faults.Drop || !takesLocks {
+		return []faults.Step{step(faults.Create, 2), step(faults.Multi, 1), step(faults.AnyCall, 1)}
+	}
+	return []faults.Step{step(faults.Hold, 1), step(faults.AnyCall, 1)}
+}
+
+func harshest(shape faults.Shape) faults.Plan {
+	const begun = 5 * time.Millisecond // a holder has read what it will write
+	session, leader := shape.Session, faults.Servers{faults.Leader}
 	return faults.Plan{
-		{Kind: faults.CrashServer, Servers: leader, Step: hold, At: begun, For: session / 2},
-		{Kind: faults.Partition, Servers: leader, Step: hold, At: begun, For: 2 * shape.Sync, Silent: true},
-		{Kind: faults.Expire, Client: 1, Step: hold, At: begun},
-		{Kind: faults.Drop, Client: 1, Step: call},
-		{Kind: faults.Outage, Client: 1, Step: hold, At: begun, For: session * 5 / 4, Silent: true},
-		{Kind: faults.Pause, Client: 1, Step: hold, At: begun, For: session * 3 / 2},
-		{Kind: faults.CrashClient, Client: 1, Step: hold, At: begun},
-		{Kind: faults.Delay, Client: 1, Step: call, For: session / 2, By: session / 8},
+		{Kind: faults.CrashServer, Servers: leader, At: begun, For: session / 2},
+		{Kind: faults.Partition, Servers: leader, At: begun, For: 2 * shape.Sync, Silent: true},
+		{Kind: faults.Expire, Client: 1, At: begun},
+		{Kind: faults.Drop, Client: 1},
+		{Kind: faults.Outage, Client: 1, At: begun, For: session * 5 / 4, Silent: true},
+		{Kind: faults.Pause, Client: 1, At: begun, For: session * 3 / 2},
+		{Kind: faults.CrashClient, Client: 1, At: begun},
+		{Kind: faults.Delay, Client: 1, For: session / 4, By: session / 8},
 	}
 }

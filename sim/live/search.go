@@ -30,8 +30,9 @@ type Search struct {
 	// Record asks for the first run even if none fails, and Trace for every message between its clients and the servers.
 	Record, Trace bool
 
-	cast *stage.Cast
-	real scenario.Real
+	cast    *stage.Cast
+	real    scenario.Real
+	planner planner
 }
 
 // NewSearch checks a scenario for a local ensemble, or else for any other, and finds its recipes in the catalog.
@@ -66,14 +67,14 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 
 func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Watch) (*scenario.Result, error) {
 	tally, err := engine.NewTally(s.cast), s.negotiate(ctx, cluster)
+	s.planner = planner{}
 	var shown *scenario.Run
 	var doubt string
 	for err == nil && tally.Runs < s.cast.Seeds && !tally.Failed {
 		var record *scenario.Run
 		record, err = s.runSeed(ctx, cluster, watch, tally)
 		if unclear, ok := errors.AsType[unjudged](err); ok {
-			doubt, err = cmp.Or(doubt, fmt.Sprintf("seed %d cannot be judged: %v", s.cast.Seed+tally.Runs, unclear)), nil
-			tally.Runs++
+			doubt, err = cmp.Or(doubt, fmt.Sprintf("seed %d cannot be judged: %v", s.cast.Seed+tally.Runs-1, unclear)), nil
 		}
 		if tally.Failed || shown == nil && (s.Record || s.Trace) {
 			shown = record
@@ -86,7 +87,10 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 		return nil, err
 	}
 	result := tally.Result(s.cast)
-	if result.Run, result.Real = shown, &s.real; doubt != "" && !tally.Failed {
+	if result.Verdict == history.Pass {
+		doubt = cmp.Or(doubt, s.planner.doubt(tally.Struck))
+	}
+	if result.Run, result.Real, result.Digest = shown, &s.real, 0; doubt != "" && !tally.Failed {
 		result.Verdict, result.Reason = history.Inconclusive, doubt
 	}
 	return result, nil
@@ -111,7 +115,7 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	return nil
 }
 
-// runSeed plays the next seed, and counts it unless there is an error.
+// runSeed plays the next seed, and counts it, even if it cannot be judged.
 func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Watch, tally *engine.Tally) (*scenario.Run, error) {
 	t := &trial{cluster: cluster, run: engine.Run{RealTime: true}}
 	t.run.Stage.Guard(watch)
@@ -120,7 +124,7 @@ func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Wa
 	if err := t.clearStage(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.play(ctx, t.plan(tally.Struck)); err != nil {
+	if err := t.play(ctx, s.planner.next(t, tally.Struck)); err != nil {
 		return nil, err
 	}
 	_ = cluster.admin.remove(ctx, t.area.Root) // Close tries again, and says if it cannot
@@ -128,10 +132,14 @@ func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Wa
 	var judge stage.Stage
 	judge.Guard(watch)
 	defer judge.Close()
-	report, record, err := t.judge(&judge)
-	if err == nil {
-		tally.Count(&t.run, &report)
+	report, record, err := t.judge(ctx, &judge)
+	if _, unclear := errors.AsType[unjudged](err); unclear && t.turnedAway > 0 && cluster.local == nil {
+		err = unjudged{fmt.Errorf("the servers turned %d connections away, as they do beyond maxClientCnxns, which is 60 by default", t.turnedAway)}
 	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	tally.Count(&t.run, &report)
 	return record, err
 }
 
@@ -154,15 +162,18 @@ type unjudged struct{ error }
 // judge plays the run again on a stage, with the cluster's own order woven in. That
 // gives the properties all that they have in the simulator, and checks each real
 // answer against the simulator's tree.
-func (t *trial) judge(s *stage.Stage) (engine.Report, *scenario.Run, error) {
-	order, err := t.journal.explain()
+func (t *trial) judge(ctx context.Context, s *stage.Stage) (engine.Report, *scenario.Run, error) {
+	var unseen engine.Report
+	unseen.Coverage.Runs = 1
+	t.run.Count(&unseen.Coverage)
+	order, err := t.journal.explain(ctx)
 	if err != nil {
-		return engine.Report{}, nil, unjudged{fmt.Errorf("no order of its calls fits ZooKeeper's rules as zksim knows them: %w", err)}
+		return unseen, nil, unjudged{err}
 	}
 	seen := t.run.Record(&engine.Report{})
 	d := director.New(t.run.Cast, s, &director.Replica{})
-	if err := d.Follow(weave(seen.Steps, order, t.overAt)...); err != nil {
-		return engine.Report{}, nil, unjudged{err}
+	if err := d.Follow(weave(seen.Steps, order, t.overAt, t.overZxid)...); err != nil {
+		return unseen, nil, unjudged{err}
 	}
 	// A slow machine must not pass for a hang or an orphan, so the clients get to run on.
 	finished := s.Finished()

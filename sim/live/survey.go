@@ -27,13 +27,17 @@ func newSentinel(session znode.SessionID) znode.Request {
 type survey struct {
 	// ends are those of sessions, and reads show every node, if that was asked for.
 	ends, reads []*znode.Call
+	// began is the zxid at which the reading of the tree did.
+	began znode.Zxid
 }
 
 // survey reads the sentinels last, so that it knows of every end that the tree shows.
 func (a *admin) survey(ctx context.Context, area string, living []znode.SessionID, whole bool) (found survey, err error) {
 	if whole {
 		// After a write of its own, a session cannot read anything stale. After a sync it can.
-		if _, err = a.do(ctx, znode.Request{Op: znode.SetData, Path: area + sentinels, Version: znode.AnyVersion}); err == nil {
+		var reply znode.Reply
+		if reply, err = a.do(ctx, znode.Request{Op: znode.SetData, Path: area + sentinels, Version: znode.AnyVersion}); err == nil {
+			found.began = reply.Zxid
 			err = a.walk(ctx, area, "/", &found)
 		}
 	}

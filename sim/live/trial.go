@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/zkraw"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
@@ -32,10 +33,13 @@ type trial struct {
 	journal   journal
 	// healthy is when the cluster last answered, or had a fault to excuse it.
 	healthy time.Duration
-	// overAt is when the run ended, and surveyed is set once the tree has been read after that.
+	// overAt is when the run ended. overZxid is how far the cluster had come by then, and
+	// is set once the tree has been read. The clients are kept alive until it is.
 	overAt   time.Duration
-	surveyed bool
-	err      error
+	overZxid znode.Zxid
+	// turnedAway counts the handshakes that a server cut short with no fault under way.
+	turnedAway int
+	err        error
 }
 
 // play runs a trial that has been prepared. Unless ctx ends, it fills the journal or fails.
@@ -68,7 +72,7 @@ func (t *trial) done() bool {
 	} else if now-t.healthy > outageLimit {
 		t.abort(fmt.Errorf("the cluster has not answered for %v, and no fault explains it", outageLimit))
 	}
-	return t.surveyed || t.err != nil
+	return t.overZxid != 0 || t.err != nil
 }
 
 // abort ends the trial with an error, unless that is nil.
@@ -103,7 +107,9 @@ func (t *trial) survey() {
 }
 
 func (t *trial) learn(found *survey, whole, last bool) {
-	t.healthy, t.servers.tidy, t.surveyed = t.run.Now(), whole && !found.hasEphemeral(), last
+	if t.healthy, t.servers.tidy = t.run.Now(), whole && !found.hasEphemeral(); last {
+		t.overZxid = found.began
+	}
 	for _, end := range found.ends {
 		t.journal.session(end.Session).ended = true
 		t.journal.add(end, nil, 0).answered = t.healthy

@@ -11,7 +11,9 @@ import (
 // weave puts the cluster's order among the steps of the clients, each entry just
 // before the first thing that could have come of it or of any later one. So a
 // session ends before a rival's hold exactly if the cluster had shown that by then.
-func weave(clients []scenario.Step, order []placed, end time.Duration) (steps []scenario.Step) {
+// What comes after the run's end is left out.
+func weave(clients []scenario.Step, order []placed, end time.Duration, endZxid znode.Zxid) (steps []scenario.Step) {
+	order = slices.DeleteFunc(order, func(p placed) bool { return p.zxid > endZxid })
 	known := end
 	for i := range slices.Backward(order) {
 		if order[i].known != 0 {
