@@ -3,6 +3,7 @@ package znode
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -96,25 +97,42 @@ func (n *Node) Stat() zk.Stat {
 }
 
 func (n *Node) index(name string) int {
-	for i, child := range n.children {
+	from, to := 0, len(n.children)
+	if to > fewChildren {
+		from, to = n.bucketOf(javaHash(name))
+	}
+	for i, child := range n.children[from:to] {
 		if child.name == name {
-			return i
+			return from + i
 		}
 	}
 	return -1
 }
 
+// fewChildren are quicker to look through than to search by hash.
+const fewChildren = 32
+
+// bucketOf bounds the children that share a bucket with a hash.
+func (n *Node) bucketOf(hash uint32) (from, to int) {
+	bucket := hash & uint32(n.buckets()-1)
+	from = sort.Search(len(n.children), func(i int) bool { return n.bucket(n.children[i]) >= bucket })
+	to = sort.Search(len(n.children), func(i int) bool { return n.bucket(n.children[i]) > bucket })
+	return from, to
+}
+
 // withChild returns a copy of n that also has child.
-func (n *Node) withChild(child *Node) *Node {
+func (n *Node) withChild(child *Node, d *drafts) *Node {
 	parent := *n
 	at := len(n.children)
+	if at > fewChildren {
+		_, at = n.bucketOf(child.hash)
+	}
 	for at > 0 && n.bucket(n.children[at-1]) > n.bucket(child) {
 		at--
 	}
-	parent.children = make([]*Node, len(n.children)+1)
-	copy(parent.children, n.children[:at])
-	parent.children[at] = child
+	parent.children = d.draft(n.children, len(n.children)+1, at)
 	copy(parent.children[at+1:], n.children[at:])
+	parent.children[at] = child
 	if len(parent.children) > parent.buckets()*3/4 {
 		parent.doublings++
 		slices.SortStableFunc(parent.children, func(a, b *Node) int {
@@ -125,12 +143,34 @@ func (n *Node) withChild(child *Node) *Node {
 }
 
 // withoutChild returns a copy of n that lacks its i'th child.
-func (n *Node) withoutChild(i int) *Node {
+func (n *Node) withoutChild(i int, d *drafts) *Node {
 	parent := *n
-	parent.children = make([]*Node, len(n.children)-1)
-	copy(parent.children, n.children[:i])
+	parent.children = d.draft(n.children, len(n.children)-1, i)
 	copy(parent.children[i:], n.children[i+1:])
 	return &parent
+}
+
+// drafts are the long lists of children that one txn has made, by the address of their
+// first item. No earlier tree has them, so its next operations change them in place: to
+// copy them each time would make a large multi, or the end of a large session, take seconds.
+type drafts map[**Node]bool
+
+// draft returns a list of size items that may be changed, whose first kept are those of children.
+func (d *drafts) draft(children []*Node, size, kept int) (list []*Node) {
+	switch {
+	case size <= fewChildren:
+		list = make([]*Node, size)
+	case size <= cap(children) && (*d)[&children[0]]:
+		return children[:size]
+	default:
+		if *d == nil {
+			*d = drafts{}
+		}
+		list = make([]*Node, size, size+size/16)
+		(*d)[&list[0]] = true
+	}
+	copy(list, children[:kept])
+	return list
 }
 
 // A server keeps children in a java.util.HashSet that starts with 8 buckets,

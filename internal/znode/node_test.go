@@ -1,8 +1,12 @@
 package znode_test
 
 import (
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/zksim/zksim/internal/znode"
 )
 
 // The orders are those of Java 17's new HashSet<>(8), and of ZooKeeper 3.8.0's DataNode.
@@ -37,6 +41,31 @@ func TestChildrenAreListedInHashSetOrder(t *testing.T) {
 		}
 		if got := children(l.tree); got != test.want {
 			t.Errorf("%s: %q lists as %q, want %q", test.name, test.edits, got, test.want)
+		}
+	}
+}
+
+// Wide directories are searched by hash, and changed in place within a txn.
+func TestAWideMultiMatchesItsStepsAndSparesEarlierTrees(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	whole, stepwise, present := newLeader(t), newLeader(t), map[string]bool{}
+	for range 20 {
+		var ops []znode.Request
+		for range 100 {
+			path := "/p/" + strconv.Itoa(random.IntN(150))
+			op := map[bool]znode.Request{false: create(path), true: remove(path)}[present[path]]
+			present[path], ops = !present[path], append(ops, op)
+			stepwise.commit(op)
+		}
+		earlier, listed := whole.tree, children(whole.tree)
+		whole.commit(znode.Request{Op: znode.Multi, Ops: ops})
+		if got, want := children(whole.tree), children(stepwise.tree); got != want || children(earlier) != listed {
+			t.Fatalf("the multi gives %s\nits steps give %s\nand the earlier tree has %s\nin place of %s", got, want, children(earlier), listed)
+		}
+		for path, there := range present {
+			if (whole.tree.Find(path) != nil) != there {
+				t.Fatalf("%s is there: %v, want %v", path, !there, there)
+			}
 		}
 	}
 }

@@ -1,18 +1,21 @@
 package znode
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Tree is one version of the data. It is a value: Write returns a new Tree and
 // leaves the old one as it was, so a server that lags simply holds an older one.
 type Tree struct{ root *Node }
 
-var empty = Tree{builtIn("").withChild(builtIn("zookeeper").withChild(builtIn("config")).withChild(builtIn("quota")))}
+var empty = Tree{builtIn("", builtIn("zookeeper", builtIn("config"), builtIn("quota")))}
 
 // builtIn has data that is empty and not null, on which Curator relies.
-func builtIn(name string) *Node { return newNode(content{name: name, data: []byte{}}) }
+func builtIn(name string, children ...*Node) *Node {
+	node := newNode(content{name: name, data: []byte{}})
+	for _, child := range children {
+		node = node.withChild(child, new(drafts))
+	}
+	return node
+}
 
 // Empty is the tree of a new ensemble, which has only /zookeeper.
 func Empty() Tree { return empty }
@@ -99,21 +102,21 @@ func (n *Node) collect(path string, paths []string, wanted func(*Node) bool) []s
 }
 
 // with returns the tree in which node stands at path, where some node is now.
-func (t Tree) with(path string, node *Node) Tree {
+func (t Tree) with(path string, node *Node, d *drafts) Tree {
 	if path == "/" {
 		return Tree{node}
 	}
-	return Tree{t.root.with(path[1:], node)}
+	return Tree{t.root.with(path[1:], node, d)}
 }
 
-func (n *Node) with(below string, node *Node) *Node {
+func (n *Node) with(below string, node *Node, d *drafts) *Node {
 	name, rest, more := strings.Cut(below, "/")
 	i := n.index(name)
 	if more {
-		node = n.children[i].with(rest, node)
+		node = n.children[i].with(rest, node, d)
 	}
 	parent := *n
-	parent.children = slices.Clone(n.children)
+	parent.children = d.draft(n.children, len(n.children), len(n.children))
 	parent.children[i] = node
 	return &parent
 }

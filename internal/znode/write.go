@@ -34,6 +34,7 @@ type writer struct {
 	tree    Tree
 	stamp   Stamp
 	changes []Event
+	drafts  drafts
 }
 
 func (w *writer) apply(request *Request) Reply {
@@ -69,7 +70,7 @@ func (w *writer) update(request *Request) Reply {
 		if request.Version < 0 || request.Version > node.created {
 			changed.created = request.Version
 		}
-		w.tree = w.tree.with(path, &changed)
+		w.tree = w.tree.with(path, &changed, &w.drafts)
 	case request.Version != AnyVersion && request.Version != node.version:
 		return Reply{Err: BadVersion}
 	case request.Op == SetData:
@@ -129,14 +130,14 @@ func (w *writer) create(request *Request) Reply {
 	if request.Ephemeral() {
 		node.owner = w.stamp.Session
 	}
-	parent = parent.withChild(node)
+	parent = parent.withChild(node, &w.drafts)
 	parent.pzxid = w.stamp.Zxid
 	if parent.created < math.MaxInt32 {
 		parent.created++
 	} else {
 		parent.overflow = overflow + 1
 	}
-	w.tree = w.tree.with(dir, parent)
+	w.tree = w.tree.with(dir, parent, &w.drafts)
 	w.changes = append(w.changes, Event{NodeCreated, path})
 	return Reply{Path: path, Node: node}
 }
@@ -156,7 +157,7 @@ func (w *writer) setData(path string, node *Node, data []byte) Reply {
 	c.data, c.mzxid, c.mtime = data, w.stamp.Zxid, w.stamp.UnixMilli
 	c.version++
 	changed.content = &c
-	w.tree = w.tree.with(path, &changed)
+	w.tree = w.tree.with(path, &changed, &w.drafts)
 	w.changes = append(w.changes, Event{NodeDataChanged, path})
 	return Reply{Node: &changed}
 }
@@ -164,12 +165,12 @@ func (w *writer) setData(path string, node *Node, data []byte) Reply {
 func (w *writer) remove(path string) {
 	dir, name := Split(path)
 	parent := w.tree.Find(dir)
-	parent = parent.withoutChild(parent.index(name))
+	parent = parent.withoutChild(parent.index(name), &w.drafts)
 	if parent.pzxid <= w.stamp.Committed {
 		parent.overflow = 0 // the creates that it counts have left the pipeline
 	}
 	parent.pzxid = w.stamp.Zxid
-	w.tree = w.tree.with(dir, parent)
+	w.tree = w.tree.with(dir, parent, &w.drafts)
 	w.changes = append(w.changes, Event{NodeDeleted, path})
 }
 
