@@ -1,0 +1,74 @@
+package scenario
+
+import "github.com/zksim/zksim/history"
+
+// Sweep is a scenario measured at every combination of one or two settings.
+type Sweep struct {
+	// Scenario is what the points have in common, and Notes say in words how they were measured.
+	Scenario Scenario
+	Notes    []string
+	// Axes has the setting along a figure's x axis first, and then the one that makes its series, if any.
+	Axes   []Axis
+	Points []Point
+}
+
+// Axis is a setting, and the values that it takes.
+type Axis struct {
+	// Name is as on the command line, and Label is for a figure, with the unit.
+	Name, Label string
+	// Values are as the user wrote them. Numbers has the same in the label's unit, or is nil for names.
+	Values  []string
+	Numbers []float64
+}
+
+// Point is the measurements of one combination.
+type Point struct {
+	// At has an index into the values of each axis.
+	At []int
+	// Real is set for measurements of real servers, which stand beside the simulated ones of the same At.
+	Real bool
+	Runs int
+	// Failed counts the runs in which a property failed, and Property is that of the first.
+	Failed   int
+	Property history.Property
+	// Estimates lacks a metric that there was nothing to measure for.
+	Estimates map[Metric]Estimate
+}
+
+// Estimate is a value, and its 95% confidence interval across runs. With one run, Low and High are NaN.
+type Estimate struct{ Value, Low, High float64 }
+
+// Metric is a quantity or, if that is a latency, one of its Percentiles.
+type Metric struct {
+	Quantity   Quantity
+	Percentile int
+}
+
+// Percentiles are those that each latency has.
+func Percentiles() []int { return []int{50, 95, 99} }
+
+// Quantity is something that a sweep measures.
+type Quantity struct {
+	// Name is for files, and Title for people.
+	Name, Title, Unit string
+	Latency           bool
+}
+
+// The quantities. Those from Availability onwards are measured only under faults.
+var (
+	WriteLatency    = Quantity{"write", "Write latency", "ms", true}
+	ReadLatency     = Quantity{"read", "Read latency", "ms", true}
+	AcquireLatency  = Quantity{"acquire", "Acquire latency", "ms", true}
+	HandOverLatency = Quantity{"hand-over", "Hand-over latency", "ms", true}
+	Throughput      = Quantity{"throughput", "Throughput", "holds/s", false}
+	Messages        = Quantity{"messages", "Messages per hand-over", "messages", false}
+	WakeUps         = Quantity{"wake-ups", "Wake-ups per hand-over", "events", false}
+	Availability    = Quantity{"availability", "Availability", "%", false}
+	Failover        = Quantity{"failover", "Failover time", "ms", false}
+	StaleOverlap    = Quantity{"stale-overlap", "Longest stale overlap of a run", "ms", false}
+)
+
+// Quantities lists them in the order in which they are shown.
+func Quantities() []Quantity {
+	return []Quantity{WriteLatency, ReadLatency, AcquireLatency, HandOverLatency, Throughput, Messages, WakeUps, Availability, Failover, StaleOverlap}
+}
