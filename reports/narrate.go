@@ -49,7 +49,8 @@ type hold struct {
 type sessionStory struct {
 	client int
 	nodes  []string
-	ended  bool
+	// closed is set if its own client ended it.
+	ended, closed bool
 }
 
 func narrate(steps []scenario.Step) []phrase {
@@ -269,7 +270,7 @@ func (n *narrator) endSession() {
 	if session == nil {
 		return
 	}
-	session.ended = true
+	session.ended, session.closed = true, n.step.Client != 0
 	text := fmt.Sprintf("c%d's session expires", session.client)
 	if n.step.Client != 0 {
 		text = fmt.Sprintf("c%d closes its session", session.client)
@@ -397,7 +398,7 @@ func (n *narrator) rivals(d *scenario.Deed) string {
 		i := slices.IndexFunc(holds, func(h hold) bool { return h.Lock == d.Lock && (!h.Shared || !d.Shared) })
 		switch {
 		case process == d.Process || i < 0:
-		case holds[i].session != nil && holds[i].session.ended:
+		case holds[i].session != nil && holds[i].session.ended && !holds[i].session.closed:
 			others = append(others, "the stale holder "+process)
 		default:
 			others = append(others, process)

@@ -77,11 +77,16 @@ func diagnose(worker string) error {
 	}
 	var lines []string
 	for _, g := range members[bubble] {
-		frames := client.InRecipe(slices.DeleteFunc(g.stack, func(f client.Frame) bool {
-			return strings.HasPrefix(f.Function, "testing") || strings.HasPrefix(f.Function, "github.com/go-zookeeper/zk.(*Conn)")
-		}))
+		why := explainStall(g.state)
+		if slices.ContainsFunc(g.stack, func(f client.Frame) bool { return strings.HasPrefix(f.Function, "sync.(*Once)") }) {
+			why = "waits for a sync.Once that another goroutine is blocked in, as when a connection is closed twice at once"
+		}
+		frames := client.InRecipe(slices.DeleteFunc(g.stack, func(f client.Frame) bool { return strings.HasPrefix(f.Function, "testing") }))
+		// Where the lock calls the library says more than where the library has got to.
+		own := slices.IndexFunc(frames, func(f client.Frame) bool { return !strings.Contains(f.Function, "/zk.(*Conn)") })
+		frames = frames[max(own, 0):]
 		if len(frames) > 0 && !strings.Contains(g.state, "(durable)") && !strings.HasPrefix(g.state, "GC ") {
-			for _, cause := range blame(frames, fmt.Sprintf("goroutine %s, in %s, %s", g.id, frames[0].Name(), explainStall(g.state))) {
+			for _, cause := range blame(frames, fmt.Sprintf("goroutine %s, in %s, %s", g.id, frames[0].Name(), why)) {
 				lines = append(lines, cause.String())
 			}
 		}

@@ -42,7 +42,7 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 			m.sessions = append(m.sessions, session{id: call.Session, label: call.Session.String()})
 		}
 	case znode.CloseSession:
-		s.sessionEnded(call.Session)
+		s.sessionEnded(call.Session, m)
 	case znode.Delete, znode.SetCounter:
 		s.disturbed = s.disturbed || m == nil // interference from outside
 	default:
@@ -84,12 +84,18 @@ func madeEphemeral(call *znode.Call, path string) bool {
 
 // sessionEnded makes the session's holds stale. That happens when the end
 // commits: until then its nodes are there for all to see, and a leader that
-// starts to end a session may fall before it has.
-func (s *Stage) sessionEnded(id znode.SessionID) {
+// starts to end a session may fall before it has. A holder that closes
+// its own session, and has not said that the lock is lost, has no such excuse.
+func (s *Stage) sessionEnded(id znode.SessionID, closer *member) {
 	for i := range s.members {
 		m := &s.members[i]
 		if own := m.session(id); own != nil {
 			own.ended = true
+			if m == closer && slices.ContainsFunc(m.tasks, func(t workload.Task) bool {
+				return t.Session == id && t.State == workload.Holding && !t.Lost
+			}) {
+				return
+			}
 			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: own.label}, false)
 			return
 		}
@@ -107,6 +113,17 @@ func (s *Stage) HasDyingSession() bool {
 		}
 	}
 	return false
+}
+
+// Rivalry reports whether a client other than id has a node or the lock, and how many holds have begun.
+func (s *Stage) Rivalry(id int) (rival bool, holds int) {
+	for i := range s.members {
+		m := &s.members[i]
+		if last := len(m.tasks) - 1; m.id != id && last >= 0 && m.tasks[last].State != workload.Waiting && !m.tasks[last].Over() {
+			rival = true
+		}
+	}
+	return rival || slices.ContainsFunc(s.claims, func(c claim) bool { return c.member.id != id }), s.holds
 }
 
 // Claim is the path of a client's oldest node, or "" if it has none.

@@ -27,6 +27,7 @@ func (m *member) Mark(mark workload.Mark) {
 		m.log(&mark, history.Event{
 			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
 		})
+		m.stage.holds++
 		m.checkFairness(mark.Task)
 		m.noteCompany(&mark)
 	case workload.AcquireFailed:

@@ -32,6 +32,7 @@ type Stage struct {
 	history  []history.Event
 	claims   []claim
 	evidence Evidence
+	holds    int
 	store    workload.Store
 	// details belong to the violations that were reported into the history.
 	details map[history.Property][]string

@@ -2,9 +2,7 @@ package simtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strings"
 	"testing"
@@ -103,46 +101,9 @@ func againHint(result *scenario.Result) string {
 	if result.Verdict != history.Fail {
 		return ""
 	}
-	return fmt.Sprintf("add the option simtest.Seeds(%d, 1)", result.FailedSeed)
+	hint := fmt.Sprintf("add the option simtest.Seeds(%d, 1)", result.FailedSeed)
+	if result.Reproduced < result.Attempts {
+		hint += ", and give go test -count 20"
+	}
+	return hint
 }
-
-// assemble finds a Locker's other parts.
-func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Built, error) {
-	if err != nil || locker == nil {
-		return guest.Built{Close: closeConn}, err
-	}
-	built := guest.Built{Locker: locker, Close: closeConn}
-	if s.readSide != nil {
-		if built.Reader = s.readSide(locker); built.Reader == nil {
-			return guest.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
-		}
-	} else if both, ok := locker.(readLocker); ok {
-		built.Reader = reader{both}
-	}
-	var closeLock func()
-	switch closer := locker.(type) {
-	case io.Closer:
-		closeLock = func() { _ = closer.Close() } // the run is over
-	case interface{ Close() }:
-		closeLock = closer.Close
-	}
-	if closeLock != nil {
-		built.Close = func() {
-			if closeConn != nil {
-				defer closeConn()
-			}
-			closeLock()
-		}
-	}
-	return built, nil
-}
-
-type readLocker interface {
-	RLock() error
-	RUnlock() error
-}
-
-type reader struct{ both readLocker }
-
-func (r reader) Lock() error   { return r.both.RLock() }
-func (r reader) Unlock() error { return r.both.RUnlock() }

@@ -80,6 +80,32 @@ type flatToken struct{ *careful }
 
 func (flatToken) Token() int64 { return 1 }
 
+type unsignedToken struct{ *careful }
+
+func (unsignedToken) Token() uint64 { return 1 }
+
+type closesLate struct{ *careful }
+
+func (l closesLate) Lock() error {
+	err := l.careful.Lock()
+	if err == nil {
+		time.AfterFunc(time.Microsecond, l.conn.Close)
+	}
+	return err
+}
+
+// impatient gives up at once if the lock is taken, and closes the connection that is not its own.
+type impatient struct{ *careful }
+
+func (l impatient) Lock() error {
+	if names, _, _ := l.conn.Children(dir); len(names) > 0 {
+		return errors.New("busy")
+	}
+	return l.careful.Lock()
+}
+
+func (l impatient) Close() { go l.conn.Close() }
+
 type freeReader struct{ *careful }
 
 func (freeReader) RLock() error   { return nil }
@@ -179,6 +205,20 @@ func TestSoundLockersPass(t *testing.T) {
 		"a session each": func(t *testing.T) {
 			simtest.CheckDialer(t, withSessionEach(false), simtest.Seeds(1, 20), simtest.Faults(faults.None))
 		},
+		"gives up by itself": func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return impatient{l} }), few)
+		},
+		"large data, only after a fault": func(t *testing.T) {
+			simtest.CheckConn(t, doing(func(l *careful) error {
+				if l.session == 0 || l.session == l.conn.SessionID() {
+					return nil
+				}
+				return l.retry(func() error {
+					_, err := l.conn.Set(dir, make([]byte, 4096), -1)
+					return err
+				})
+			}), simtest.Seeds(1, 30))
+		},
 		"a long sleep": func(t *testing.T) {
 			simtest.CheckConn(t, doing(func(*careful) error {
 				time.Sleep(time.Minute)
@@ -256,7 +296,16 @@ var failures = map[string]struct {
 	}, `(?s)simtest: virtual time has stopped.*conn_test.go:\d+: goroutine \d+, .*waits for a sync mutex`},
 	"never-connects": {func(t *testing.T) {
 		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil })
-	}, `simtest: the lock .* never connects`},
+	}, `simtest: the lock .* never writes`},
+	"closes-it-a-moment-later": {func(t *testing.T) {
+		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return closesLate{l} }), noFaults, simtest.Property(history.Exclusion))
+	}, `FAIL  exclusion: `},
+	"nearly-a-token": {func(t *testing.T) {
+		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))
+	}, `simtest: .*Token is a func\(\) uint64, not a func\(\) int64`},
+	"logs-in": {func(t *testing.T) {
+		simtest.CheckConn(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
+	}, `simtest: the lock needs what the simulated servers do not have`},
 	"threads": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Threads(2)) }, `simtest: a client has one Locker`},
 	"no-fault-struck": {
 		func(t *testing.T) {

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -31,15 +32,18 @@ type bubbles struct {
 	pulse *escape.Pulse
 	// alone is set unless other tests may be running.
 	alone bool
-	conns int
+	// failed is set if the test had before the check began.
+	failed bool
+	conns  int
 }
 
 // InBubbles searches in virtual time.
 func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, error) {
-	b := &bubbles{t: t, check: c, alone: isAlone(t)}
+	b := &bubbles{t: t, check: c, alone: isAlone(t), failed: t.Failed()}
 	if b.alone {
 		// The goroutines take turns anyway. On one processor that is cheaper, and their order repeats.
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		cryptotest.SetGlobalRandom(t, 0) // its clean-up also makes up for that of a bubble that stalls
 	}
 	defer runtime.KeepAlive(make([]byte, ballast))
 	var result *scenario.Result
@@ -78,9 +82,8 @@ func (b *bubbles) play(r *engine.Run, cast *stage.Cast, seed int64, detail engin
 			report, err = v.play(cast, seed, detail, func() pace { return newVirtual(v, b.pulse) })
 		})
 	}()
-	if v.longest >= smallPacket && !b.check.roomy {
-		b.check.roomy = true
-		return b.play(r, cast, seed, detail)
+	if b.t.Failed() && !b.failed {
+		err = fmt.Errorf("the lock has failed the test itself, at seed %d", seed)
 	}
 	return v, report, err
 }

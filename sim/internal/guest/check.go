@@ -47,18 +47,19 @@ type Check struct {
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
-	// roomy is set once some packet has been too long for small buffers.
-	roomy bool
+	// cramped is set while go-zookeeper's buffers are kept small.
+	cramped bool
 }
 
-// go-zookeeper's buffers would cost more than all else in a run, so they start small.
+// go-zookeeper's buffers would cost more than all else in a run, so they are kept small until
+// some packet comes near that size.
 const smallPacket = 2 << 10
 
 func (c *Check) packetLimit() int {
-	if c.roomy {
-		return 2 * jute.MaxRequest
+	if c.cramped {
+		return smallPacket
 	}
-	return smallPacket
+	return 2 * jute.MaxRequest
 }
 
 func (c *Check) newCast(s scenario.Scenario) (*stage.Cast, error) {
@@ -97,9 +98,13 @@ func (c *Check) probe(play player) (*stage.Cast, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.granted == 0 && report.Holds > 0 {
-		return nil, errors.New("the lock is taken and released, but never connects to the servers that it is given")
+	switch {
+	case !v.wrote && report.Holds > 0:
+		return nil, errors.New("the lock is taken, but never writes to the servers that it is given")
+	case v.refused && report.Violation != nil:
+		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
 	}
+	c.cramped = v.longest < smallPacket/4
 	_, limited := v.guests[0].built.Locker.(contextLocker)
 	c.Recipe.Timed, c.Recipe.Cancellable = limited, limited
 	if v.granted != 0 && v.granted != s.Timing.Granted(s.Timing.Session) {
@@ -115,6 +120,28 @@ const (
 	shrinkBudget = 600_000
 )
 
+// playFairly does not blame a lock for small buffers. A request that overflows one is never
+// seen, so a failure that comes every time with them, and never without, is put down to them.
+func (c *Check) playFairly(play player, r *engine.Run, cast *stage.Cast, seed int64) (engine.Report, error) {
+	v, report, err := play(r, cast, seed, engine.VerdictOnly)
+	if err != nil || !c.cramped || report.Violation == nil && v.longest < smallPacket/2 {
+		return report, err
+	}
+	comesAgain := func(cramped bool) bool {
+		c.cramped = cramped
+		_, again, err := play(&engine.Run{}, cast, seed, engine.VerdictOnly)
+		return err != nil || again.Violation != nil
+	}
+	for i := 0; i < repeats && v.longest < smallPacket/2; i++ {
+		if comesAgain(false) || !comesAgain(true) {
+			c.cramped = true
+			return report, nil
+		}
+	}
+	c.cramped = false
+	return c.playFairly(play, r, cast, seed)
+}
+
 func (c *Check) search(ctx context.Context, play player) (*scenario.Result, error) {
 	cast, err := c.probe(play)
 	if err != nil {
@@ -123,7 +150,7 @@ func (c *Check) search(ctx context.Context, play player) (*scenario.Result, erro
 	r, tally := &engine.Run{}, engine.NewTally(cast)
 	var report engine.Report
 	for tally.Runs < cast.Seeds && !tally.Failed && ctx.Err() == nil {
-		if _, report, err = play(r, cast, cast.Seed+tally.Runs, engine.VerdictOnly); err != nil {
+		if report, err = c.playFairly(play, r, cast, cast.Seed+tally.Runs); err != nil {
 			return nil, err
 		}
 		tally.Count(r, &report)

@@ -126,6 +126,7 @@ func (g *guest) accept(server ensemble.ID, socket wired.Socket) (packet func(bod
 	}
 	return func(body []byte) {
 		l.Packet(body)
+		v.longest, v.refused = max(v.longest, len(body)), v.refused || l.Refused
 		l.intake.passAfter(0) // the line refuses some requests itself
 	}
 }
@@ -159,6 +160,7 @@ func (g *guest) Sending(wire *wired.Line, call *znode.Call) time.Duration {
 	}
 	call.Caller = p.Observe(&call.Request, g.gaveUp)
 	call.Caller.Conn, l.unanswered = l.number, append(l.unanswered, call.Caller.Call)
+	g.visit.wrote = g.visit.wrote || call.Op.IsWrite()
 	gap := g.host.Gap(call.Op)
 	if g.visit.run.Reach(call, faults.Before) {
 		gap++ // let the fault take hold first

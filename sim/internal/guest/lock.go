@@ -2,10 +2,9 @@ package guest
 
 import (
 	"context"
-	"strings"
+	"errors"
+	"regexp"
 	"sync/atomic"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
@@ -90,9 +89,6 @@ func (g *guest) call(c recipes.Client, limit recipes.Limit, f func(context.Conte
 	if failure != nil {
 		panic(failure)
 	}
-	if err != nil && strings.Contains(err.Error(), zk.ErrShortBuffer.Error()) {
-		g.visit.longest = smallPacket
-	}
 	return err
 }
 
@@ -112,7 +108,9 @@ func newLock(c recipes.Client, _ string) (recipes.Lock, error) {
 			g.post(func() { g.built = built }) // even if the run ends first, it has to be closed
 			return err
 		}); err != nil {
-			g.built = Built{}
+			if g.built = (Built{}); errors.Is(err, errors.ErrUnsupported) {
+				g.visit.err = err
+			}
 			return nil, err
 		}
 	}
@@ -149,6 +147,7 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 	g := l.guest
 	var token int64
 	var lost <-chan struct{}
+	hadRival, holdsBefore := g.visit.run.Stage.Rivalry(g.host.ID)
 	err := g.call(l.c, limit, func(ctx context.Context) (err error) {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
 		if limited, ok := l.locker.(contextLocker); ok && ctx != g.visit.ctx {
@@ -167,9 +166,20 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 	if g.gaveUp = err != nil; err == nil {
 		l.token = token
 		g.watchLoss(lost)
+		return nil
+	}
+	if hasRival, holds := g.visit.run.Stage.Rivalry(g.host.ID); hadRival || hasRival || holds > holdsBefore || timedOut.MatchString(err.Error()) {
+		return gaveUp{err}
 	}
 	return err
 }
+
+// gaveUp is the error of an acquire that may have had a timeout of its own, which is out of sight.
+type gaveUp struct{ error }
+
+func (gaveUp) Is(target error) bool { return target == recipes.ErrTimeout }
+
+var timedOut = regexp.MustCompile(`(?i)time(d )?out|deadline`)
 
 func (l *lock) Release() error {
 	return l.guest.call(l.c, recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,6 +23,10 @@ type visit struct {
 	// granted is the longest session timeout, and longest the longest packet, that any guest has had.
 	granted time.Duration
 	longest int
+	// wrote is set once a guest has sent a write, and refused once the servers have turned down a kind of request.
+	wrote, refused bool
+	// err is a misuse of the check.
+	err error
 }
 
 // pace is how the loop and the guests' goroutines share a clock, and how they reach each other.
@@ -47,7 +52,7 @@ func (v *visit) play(cast *stage.Cast, seed int64, detail engine.Detail, newPace
 	v.Servers = r.Boot()
 	v.pace = newPace()
 	r.Begin(v, r.Plan())
-	v.runUntil(r.Over)
+	v.runUntil(func() bool { return r.Over() || v.err != nil })
 	report, err := r.Conclude()
 
 	r.Stage.Close()
@@ -59,7 +64,7 @@ func (v *visit) play(cast *stage.Cast, seed int64, detail engine.Detail, newPace
 		g.leave()
 	}
 	v.pace.close()
-	return report, err
+	return report, cmp.Or(v.err, err)
 }
 
 func (v *visit) newLibrary(host *engine.Host) engine.Library {

@@ -45,6 +45,8 @@ type Line struct {
 	Server ensemble.ID
 	// Session is set once a server has accepted the handshake.
 	Session znode.SessionID
+	// Refused is set once a request has asked for something that the ensemble does not have.
+	Refused bool
 
 	socket Socket
 	tap    Tap
@@ -147,7 +149,7 @@ func (l *Line) request(body []byte) {
 	}
 	refusal := refuse(request)
 	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
-	if refusal.status == 0 {
+	if l.Refused = l.Refused || refusal.status != 0; refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
 	} else if len(l.waiting) == 1 {
 		l.deliver(l.appendRefusals(l.buffer))

@@ -1,0 +1,80 @@
+package simtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"time"
+
+	"github.com/zksim/zksim/sim/internal/guest"
+)
+
+// assemble finds a Locker's other parts.
+func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Built, error) {
+	if err != nil || locker == nil {
+		return guest.Built{Close: closeConn}, err
+	}
+	if err := checkMethods(locker); err != nil {
+		return guest.Built{Close: closeConn}, err
+	}
+	built := guest.Built{Locker: locker, Close: closeConn}
+	if s.readSide != nil {
+		if built.Reader = s.readSide(locker); built.Reader == nil {
+			return guest.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
+		}
+	} else if both, ok := locker.(readLocker); ok {
+		built.Reader = reader{both}
+	}
+	var closeLock func()
+	switch closer := locker.(type) {
+	case io.Closer:
+		closeLock = func() { _ = closer.Close() } // the run is over
+	case interface{ Close() }:
+		closeLock = closer.Close
+	}
+	if closeLock != nil {
+		built.Close = func() {
+			if closeLock(); closeConn != nil {
+				time.Sleep(2 * time.Second) // the lock may be closing it too, and two at once would stop virtual time
+				closeConn()
+			}
+		}
+	}
+	return built, nil
+}
+
+type readLocker interface {
+	RLock() error
+	RUnlock() error
+}
+
+type reader struct{ both readLocker }
+
+func (r reader) Lock() error   { return r.both.RLock() }
+func (r reader) Unlock() error { return r.both.RUnlock() }
+
+// optional has the methods that bring on checks of their own.
+type optional interface {
+	readLocker
+	LockContext(context.Context) error
+	Lost() <-chan struct{}
+	Token() int64
+}
+
+// checkMethods refuses a method that is nearly one of those, since its check would be left out in silence.
+func checkMethods(locker Locker) error {
+	value := reflect.ValueOf(locker)
+	for want := range reflect.TypeFor[optional]().Methods() {
+		method := value.MethodByName(want.Name)
+		if _, byPointer := reflect.PointerTo(value.Type()).MethodByName(want.Name); byPointer && !method.IsValid() {
+			return fmt.Errorf("%w: the Locker has %s only as a pointer, so return one", errors.ErrUnsupported, want.Name)
+		}
+		if method.IsValid() && method.Type() != want.Type {
+			return fmt.Errorf("%w: the Locker's %s is a %v, not a %v; wrap it in a type that mends or hides that",
+				errors.ErrUnsupported, want.Name, method.Type(), want.Type)
+		}
+	}
+	return nil
+}
