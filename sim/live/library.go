@@ -10,7 +10,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/jute"
 	"github.com/zksim/zksim/internal/zkcall"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -65,7 +64,7 @@ func (l *library) Open() {
 	l.Stop()
 	h := &handle{}
 	l.handle, l.link.State, l.link.Session = h, engine.Greeting, 0
-	h.conn, _ = wired.Connect(l.host.Ring(nil), l.host.Timeout(), jute.MaxRequest,
+	h.conn, _ = wired.Connect(l.host.Ring(nil), l.host.Timeout(), 0,
 		func(_, address string, _ time.Duration) (net.Conn, error) {
 			return l.dial(h, wired.ServerAt(address, l.trial.cluster.Size())), nil
 		},

@@ -84,10 +84,10 @@ type unsignedToken struct{ *careful }
 
 func (unsignedToken) Token() uint64 { return 1 }
 
-type closesLate struct{ *careful }
+type closesLate struct{ owning }
 
 func (l closesLate) Lock() error {
-	err := l.careful.Lock()
+	err := l.owning.Lock()
 	if err == nil {
 		time.AfterFunc(time.Microsecond, l.conn.Close)
 	}
@@ -298,7 +298,9 @@ var failures = map[string]struct {
 		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil })
 	}, `simtest: the lock .* never writes`},
 	"closes-it-a-moment-later": {func(t *testing.T) {
-		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return closesLate{l} }), noFaults, simtest.Property(history.Exclusion))
+		simtest.CheckConn(t, func(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker {
+			return closesLate{owning{stock(conn, nil), conn}}
+		}, noFaults, simtest.Clients(2), simtest.Rounds(1))
 	}, `FAIL  exclusion: `},
 	"nearly-a-token": {func(t *testing.T) {
 		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))

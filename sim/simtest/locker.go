@@ -36,10 +36,10 @@ func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Buil
 	}
 	if closeLock != nil {
 		built.Close = func() {
-			if closeLock(); closeConn != nil {
-				time.Sleep(2 * time.Second) // the lock may be closing it too, and two at once would stop virtual time
-				closeConn()
+			if closeConn != nil {
+				time.AfterFunc(2*time.Second, closeConn) // the lock may be closing it too, and two at once would stop virtual time
 			}
+			closeLock()
 		}
 	}
 	return built, nil

@@ -16,7 +16,7 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// Each connection allocates 1.5 MB that it drops unused, and clearing that would take
+// Each connection allocates 1.5 MB that it hardly uses, and clearing that would take
 // a third of a run. Memory that is fresh from the system needs no clearing, so it is
 // given back every so many connections. The ballast, which is never touched, keeps
 // the collector from reusing it before then.
@@ -82,6 +82,10 @@ func (b *bubbles) play(r *engine.Run, cast *stage.Cast, seed int64, detail engin
 			report, err = v.play(cast, seed, detail, func() pace { return newVirtual(v, b.pulse) })
 		})
 	}()
+	if v.longest >= smallPacket && !b.check.roomy {
+		b.check.roomy = true
+		return b.play(r, cast, seed, detail)
+	}
 	if b.t.Failed() && !b.failed {
 		err = fmt.Errorf("the lock has failed the test itself, at seed %d", seed)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/jute"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -47,19 +46,18 @@ type Check struct {
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
-	// cramped is set while go-zookeeper's buffers are kept small.
-	cramped bool
+	// roomy is set once some reply has been too long for a small buffer.
+	roomy bool
 }
 
-// go-zookeeper's buffers would cost more than all else in a run, so they are kept small until
-// some packet comes near that size.
+// go-zookeeper's buffer for replies would cost more than all else in a run, so it starts small.
 const smallPacket = 2 << 10
 
 func (c *Check) packetLimit() int {
-	if c.cramped {
-		return smallPacket
+	if c.roomy {
+		return 0
 	}
-	return 2 * jute.MaxRequest
+	return smallPacket
 }
 
 func (c *Check) newCast(s scenario.Scenario) (*stage.Cast, error) {
@@ -104,7 +102,6 @@ func (c *Check) probe(play player) (*stage.Cast, error) {
 	case v.refused && report.Violation != nil:
 		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
 	}
-	c.cramped = v.longest < smallPacket/4
 	_, limited := v.guests[0].built.Locker.(contextLocker)
 	c.Recipe.Timed, c.Recipe.Cancellable = limited, limited
 	if v.granted != 0 && v.granted != s.Timing.Granted(s.Timing.Session) {
@@ -120,28 +117,6 @@ const (
 	shrinkBudget = 600_000
 )
 
-// playFairly does not blame a lock for small buffers. A request that overflows one is never
-// seen, so a failure that comes every time with them, and never without, is put down to them.
-func (c *Check) playFairly(play player, r *engine.Run, cast *stage.Cast, seed int64) (engine.Report, error) {
-	v, report, err := play(r, cast, seed, engine.VerdictOnly)
-	if err != nil || !c.cramped || report.Violation == nil && v.longest < smallPacket/2 {
-		return report, err
-	}
-	comesAgain := func(cramped bool) bool {
-		c.cramped = cramped
-		_, again, err := play(&engine.Run{}, cast, seed, engine.VerdictOnly)
-		return err != nil || again.Violation != nil
-	}
-	for i := 0; i < repeats && v.longest < smallPacket/2; i++ {
-		if comesAgain(false) || !comesAgain(true) {
-			c.cramped = true
-			return report, nil
-		}
-	}
-	c.cramped = false
-	return c.playFairly(play, r, cast, seed)
-}
-
 func (c *Check) search(ctx context.Context, play player) (*scenario.Result, error) {
 	cast, err := c.probe(play)
 	if err != nil {
@@ -150,7 +125,7 @@ func (c *Check) search(ctx context.Context, play player) (*scenario.Result, erro
 	r, tally := &engine.Run{}, engine.NewTally(cast)
 	var report engine.Report
 	for tally.Runs < cast.Seeds && !tally.Failed && ctx.Err() == nil {
-		if report, err = c.playFairly(play, r, cast, cast.Seed+tally.Runs); err != nil {
+		if _, report, err = play(r, cast, cast.Seed+tally.Runs, engine.VerdictOnly); err != nil {
 			return nil, err
 		}
 		tally.Count(r, &report)

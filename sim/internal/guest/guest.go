@@ -126,7 +126,7 @@ func (g *guest) accept(server ensemble.ID, socket wired.Socket) (packet func(bod
 	}
 	return func(body []byte) {
 		l.Packet(body)
-		v.longest, v.refused = max(v.longest, len(body)), v.refused || l.Refused
+		v.refused = v.refused || l.Refused
 		l.intake.passAfter(0) // the line refuses some requests itself
 	}
 }

@@ -134,6 +134,9 @@ func (p *realTime) endpoint(g *guest) (e Endpoint, err error) {
 func (p *realTime) close() {
 	v := p.visit
 	p.ctx = context.WithoutCancel(p.ctx)
+	for _, g := range v.guests {
+		g.leave()
+	}
 	deadline := v.run.Loop.Now() + 2*time.Second
 	v.runUntil(func() bool {
 		return v.run.Loop.Now() > deadline || !slices.ContainsFunc(v.guests, func(g *guest) bool { return g.leaving })

@@ -92,7 +92,7 @@ func (p *virtual) endpoint(g *guest) (Endpoint, error) {
 		e.Servers = append(e.Servers, wired.Address(server))
 	}
 	e.Dial = func(_, address string, _ time.Duration) (net.Conn, error) {
-		if g.crashed.Load() {
+		if g.crashed.Load() && !p.closed.Load() {
 			<-p.visit.ctx.Done() // or it would redial until the run is over
 		}
 		switch server := wired.ServerAt(address, len(g.ring)); {
@@ -110,13 +110,20 @@ func (p *virtual) endpoint(g *guest) (Endpoint, error) {
 	return e, nil
 }
 
-// close gives the goroutines time to end. Any that are left then stay blocked for ever.
+// close hangs up first, so that closing a connection need wait for nothing, and then
+// gives the goroutines time to end. Any that are left stay blocked for ever.
 func (p *virtual) close() {
 	synctest.Wait()
-	p.closed.Store(true)
 	p.inbox.Run()
 	for _, g := range p.visit.guests {
+		g.Stop()
+		g.catchUp()
+		g.left.Store(g.built.Close != nil)
+	}
+	p.closed.Store(true)
+	for _, g := range p.visit.guests {
 		g.hangUp()
+		g.leave()
 	}
 	time.Sleep(10 * time.Second)
 	synctest.Wait()

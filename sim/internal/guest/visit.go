@@ -38,7 +38,7 @@ type pace interface {
 	// run runs the loop until done, which is also called after each batch of posts.
 	run(done func() bool)
 	endpoint(*guest) (Endpoint, error)
-	// close cuts the guests off for good.
+	// close has the guests leave, and cuts them off for good.
 	close()
 }
 
@@ -61,7 +61,6 @@ func (v *visit) play(cast *stage.Cast, seed int64, detail engine.Detail, newPace
 	v.finishCalls()
 	for _, g := range v.guests {
 		close(g.jobs)
-		g.leave()
 	}
 	v.pace.close()
 	return report, cmp.Or(v.err, err)
@@ -118,14 +117,7 @@ func (v *visit) finishCalls() {
 		v.Expire(g.link.Session)
 	}
 	deadline := v.run.Loop.Now() + time.Minute
-	v.runUntil(func() bool {
-		for _, g := range v.guests {
-			if !g.busy {
-				g.leave()
-			}
-		}
-		return !busy() || v.run.Loop.Now() > deadline
-	})
+	v.runUntil(func() bool { return !busy() || v.run.Loop.Now() > deadline })
 }
 
 // leave closes the client.

@@ -56,11 +56,12 @@ func ServerAt(address string, servers int) ensemble.ID {
 var silence = log.New(io.Discard, "", 0)
 
 // Connect starts a go-zookeeper connection that reaches its servers through dial.
-// Packets may have up to limit bytes, and heard, which may be nil, is told of every event.
+// Replies may have up to limit bytes, or any number if that is 0,
+// and heard, which may be nil, is told of every event.
 func Connect(order []ensemble.ID, timeout time.Duration, limit int, dial zk.Dialer, heard zk.EventCallback) (*zk.Conn, <-chan zk.Event) {
 	conn, events, err := zk.Connect([]string{Address(1)}, timeout,
 		zk.WithDialer(dial), zk.WithHostProvider(NewRing(order)), zk.WithEventCallback(heard),
-		zk.WithLogger(silence), zk.WithLogInfo(false), zk.WithMaxBufferSize(limit), zk.WithMaxConnBufferSize(limit))
+		zk.WithLogger(silence), zk.WithLogInfo(false), zk.WithMaxBufferSize(limit))
 	if err != nil {
 		panic(err) // it fails only without servers, or in a provider's Init
 	}
