@@ -67,6 +67,7 @@ func (a *app) execute(args []string) int {
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(a.recipesCommand(), a.runCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(), a.checkCommand())
 	root.AddCommand(a.serveCommand())
+	root.AddCommand(a.mergeCommand())
 	root.SetHelpCommand(helpCommand())
 	root.SetArgs(args)
 

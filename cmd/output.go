@@ -52,6 +52,8 @@ func saveCounterexample(dir string, result *scenario.Result) (path string, err e
 		origin = "explored"
 	} else if result.Verdict == history.Fail {
 		origin = fmt.Sprint(result.FailedSeed)
+	} else if result.Part != nil {
+		origin = fmt.Sprint(result.Part.Span().First)
 	}
 	if result.Real != nil {
 		origin = "live-" + origin

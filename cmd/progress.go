@@ -24,6 +24,8 @@ func newProgress(total int64, unit string) progress {
 
 func (p progress) add(n int64) { _ = p.bar.Add64(n) }
 
+func (p progress) describe(text string) { p.bar.Describe(text) }
+
 func (p progress) set(n int64, description string) {
 	p.bar.Describe(description)
 	_ = p.bar.Set64(n)

@@ -1,7 +1,9 @@
 package cmd
 
 import (
+	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,8 @@ import (
 type runOptions struct {
 	history         string
 	trace, noShrink bool
+	duration        time.Duration
+	shard           string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -29,6 +33,8 @@ func (a *app) runCommand() *cobra.Command {
 	defaults := scenario.Default()
 	bindScenario(flags, &defaults)
 	bindSearch(flags, &defaults)
+	flags.DurationVar(&options.duration, "duration", 0, "stop after this long, such as 10m; without --seeds, run as many as fit")
+	flags.StringVar(&options.shard, "shard", "", "run only shard `I/N` of the seeds, numbered from 0 or from 1; merge takes its --json output")
 	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or else of the first, to this file")
 	flags.BoolVar(&options.trace, "trace", false, "print every message of that run; with --out, save it even if it passes")
 	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found")
@@ -40,9 +46,9 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err != nil {
 		return err
 	}
-	simulation, err := sim.New(t.Scenario, a.catalog)
+	simulation, err := a.newSimulation(t, options)
 	if err != nil {
-		return t.locate(err)
+		return err
 	}
 	if err := checkHistoryPath(options.history); err != nil {
 		return err
@@ -54,8 +60,7 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 
 	// A run keeps little alive, so by default the collector would run all the time.
 	debug.SetGCPercent(400)
-	bar := newProgress(t.Seeds, "runs")
-	simulation.Progress = bar.add
+	bar := showProgress(simulation, t)
 	result, err := simulation.Search(interruptible(c))
 	bar.clear()
 	if err != nil {
@@ -63,4 +68,47 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	}
 
 	return a.deliver(result, savePass, options.history)
+}
+
+// newSimulation decides which of the target's seeds will run.
+func (a *app) newSimulation(t *target, options runOptions) (*sim.Simulation, error) {
+	if t.flags.Changed("duration") {
+		t.Duration = options.duration
+	}
+	if t.Duration > 0 && !t.gives("seeds") {
+		t.Seeds = scenario.MaxSeed
+	}
+	simulation, err := sim.New(t.Scenario, a.catalog)
+	if err == nil && options.shard != "" {
+		var shard scenario.Shard
+		if err := shard.UnmarshalText([]byte(options.shard)); err != nil {
+			return nil, fmt.Errorf("--shard: %w", err)
+		}
+		err = simulation.Restrict(shard)
+	}
+	if err != nil {
+		return nil, t.locate(err)
+	}
+	return simulation, nil
+}
+
+// showProgress counts the runs and, if the search has a duration, the time.
+func showProgress(simulation *sim.Simulation, t *target) progress {
+	total := simulation.Runs()
+	if t.Endless() {
+		total = -1
+	}
+	bar := newProgress(total, "runs")
+	simulation.Progress = bar.add
+	if t.Duration > 0 {
+		began, shown := time.Now(), time.Duration(-1)
+		simulation.Progress = func(runs int64) {
+			if spent := time.Since(began).Truncate(time.Second); spent != shown {
+				shown = spent
+				bar.describe(fmt.Sprintf("%v of %v", spent, t.Duration))
+			}
+			bar.add(runs)
+		}
+	}
+	return bar
 }

@@ -39,6 +39,9 @@ type resultJSON struct {
 	Story          []string            `json:"story,omitempty"`
 	Details        []string            `json:"details,omitempty"`
 	Trace          []string            `json:"trace,omitempty"`
+
+	Repeat []repeatJSON   `json:"repeat,omitempty"`
+	Part   *scenario.Part `json:"part,omitempty"`
 }
 
 // runsJSON has the keys of the engines that make runs.
@@ -67,6 +70,7 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 		Recipe: s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
 		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved,
 	}
+	object.Repeat, object.Part = repeats(result), result.Part
 	kinds := kindsOf(result)
 	if e := result.Explored; e != nil {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults

@@ -56,6 +56,9 @@ func Text(result *scenario.Result, again string) string {
 		p.line("")
 	}
 	recipes := strings.Join(result.Scenario.Recipes, ",")
+	if result.Part != nil {
+		recipes += ", shard " + result.Part.Shard.String()
+	}
 	switch result.Verdict {
 	case history.Fail:
 		p.line("FAIL  %s: %s        %s, %s", run.Property, shorten(run.Summary), recipes, origin(result))
@@ -75,6 +78,10 @@ func Text(result *scenario.Result, again string) string {
 		p.line("")
 		p.line("  search:  %s", count(result.Runs, "run"))
 		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+	}
+	if result.Verdict == history.Fail && result.Reason != "" {
+		p.line("")
+		p.line("  note:    %s", result.Reason)
 	}
 	if again != "" {
 		p.line("")
@@ -165,7 +172,7 @@ func (p *page) coverage(result *scenario.Result) {
 		servers += fmt.Sprintf(", %v sessions", s.Timing.Session)
 	}
 	p.line("")
-	p.line("  bounds:  %s, %s, seeds %d to %d", servers, size(s), s.Seed, s.Seed+max(result.Runs-1, 0))
+	p.line("  bounds:  %s, %s, %s", servers, size(s), seeds(result))
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", count(result.Holds, "hold"),
 		count(result.Contended, "run"), count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
@@ -191,6 +198,7 @@ func (p *page) coverage(result *scenario.Result) {
 	if digest(result) != "" {
 		p.line("  digest:  %s", digest(result))
 	}
+	p.repeats(result)
 }
 
 // kindsOf lists the faults that struck or might have.

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
@@ -27,8 +28,9 @@ type Simulation struct {
 	// KeepWhole reports a failure as it was found, and not shrunk.
 	KeepWhole bool
 
-	cast *stage.Cast
-	flaw ensemble.Flaw
+	cast  *stage.Cast
+	flaw  ensemble.Flaw
+	shard scenario.Shard
 }
 
 // New checks a scenario, and finds its recipes in the catalog.
@@ -49,23 +51,31 @@ type batch struct {
 	err error
 }
 
-// Search runs the scenario's seeds in order until one fails. The result does not
-// depend on the number of workers. An error is an [*EscapeError], or else a fault
-// of the simulator.
+// Search runs the scenario's seeds in order until one fails or its duration is up.
+// What the seeds give does not depend on the number of workers. An error is an
+// [*EscapeError], or else a fault of the simulator.
 func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
+	began := time.Now()
 	guard, err := newGuard(ctx, s.cast, s.flaw, min(repeatFirst, 1+s.cast.Seeds/repeatEvery))
 	if err != nil {
 		return nil, err
 	}
-	total := s.runSeeds(ctx, guard)
+	total := s.runSeeds(ctx, guard, began)
 	if total.err != nil {
 		return nil, total.err
 	}
-	result := total.Result(s.cast)
-	if !total.Failed && !s.Record && !s.Trace {
-		return result, nil
+	ran := s.span()
+	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
+	ran.Runs = total.Runs
+	result := total.Judge(s.cast, shortfall(&s.cast.Scenario, s.shard, ran.Runs, timeUp))
+	result.Spans = []scenario.Span{ran}
+	if total.Failed || s.Record || s.Trace {
+		err = guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) }))
 	}
-	if err := guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) })); err != nil {
+	if err == nil && s.shard.Count > 0 {
+		result.Part, err = s.part(guard, total.Tally, result, timeUp)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return result, nil
@@ -73,7 +83,7 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 
 // record adds the failing run to a result, shrunk, or else the first run.
 func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, result *scenario.Result) error {
-	found, failed := shrink.Specimen{Cast: s.cast, Seed: s.cast.Seed}, result.Verdict == history.Fail
+	found, failed := shrink.Specimen{Cast: s.cast, Seed: s.span().First}, result.Verdict == history.Fail
 	if failed {
 		found.Seed = result.FailedSeed
 	}
@@ -93,7 +103,7 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 }
 
 // runSeeds deals batches to workers, and adds up their outcomes in seed order.
-func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
+func (s *Simulation) runSeeds(ctx context.Context, guard *guard, began time.Time) batch {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var (
@@ -103,13 +113,18 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 		early   = map[int64]*batch{} // by the offset of their first seed
 		workers sync.WaitGroup
 	)
+	// When the time is up, what has been dealt still runs, so that no gap can hide a failure after it.
+	span, size, timed := s.span(), int64(batchSize), s.cast.Duration > 0
+	if timed {
+		size = 1
+	}
 	work := func(r *engine.Run) {
 		for ctx.Err() == nil {
-			offset := dealt.Add(batchSize) - batchSize
-			if offset >= s.cast.Seeds {
+			offset := dealt.Add(size) - size
+			if offset >= span.Runs {
 				return
 			}
-			b := s.runBatch(ctx, guard, r, s.cast.Seed+offset, min(batchSize, s.cast.Seeds-offset))
+			b := s.runBatch(ctx, guard, r, scenario.Span{Shard: s.shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)})
 			mu.Lock()
 			early[offset] = b
 			for b := early[total.Runs]; b != nil && !total.Failed && total.err == nil; b = early[total.Runs] {
@@ -124,6 +139,9 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard) batch {
 				stop()
 			}
 			mu.Unlock()
+			if timed && time.Since(began) >= s.cast.Duration {
+				return
+			}
 		}
 	}
 	for range s.workers(guard) {
@@ -145,12 +163,13 @@ func (s *Simulation) workers(guard *guard) int64 {
 	if !guard.Parallel() {
 		return 1
 	}
-	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.cast.Seeds/batchSize+1)
+	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.Runs()/batchSize+1)
 }
 
-func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, first, count int64) *batch {
+func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, seeds scenario.Span) *batch {
 	b := &batch{Tally: engine.NewTally(s.cast)}
-	for seed := first; seed < first+count && !b.Failed && ctx.Err() == nil; seed++ {
+	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
+		seed := seeds.Seed(b.Runs)
 		result, err := r.Simulate(s.cast, seed, engine.VerdictOnly)
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
 			err = guard.repeat(r, s.cast, seed, &result)

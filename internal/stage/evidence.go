@@ -12,7 +12,7 @@ import (
 // Evidence is what has been seen of a lock. A property that had nothing to look at has not passed.
 type Evidence uint8
 
-// The things that can be seen.
+// The things that can be seen. A shard's result saves these bits, so a change to them needs a new scenario.PartVersion.
 const (
 	SawHold Evidence = 1 << iota
 	SawToken

@@ -99,6 +99,7 @@ func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 	run.Scenario.Faults, run.Scenario.Plan = nil, nil
 	run.Scenario.MaxFaults, run.Scenario.Timeout, run.Scenario.MaxMemory = 0, 0, 0
 	run.Scenario.Seed, run.Scenario.Seeds, run.Scenario.Workers, run.Scenario.Out = 0, 0, 0, ""
+	run.Scenario.Duration = 0
 	events := len(s.history)
 	if v := outcome.Violation; v != nil {
 		run.Property, run.Summary, run.Details = v.Property, v.Summary, s.details[v.Property]

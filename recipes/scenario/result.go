@@ -12,7 +12,7 @@ import (
 type Result struct {
 	Scenario Scenario
 	Verdict  history.Verdict
-	// Reason says why the verdict is inconclusive.
+	// Reason says why the verdict is inconclusive, or why a merged failure may not be the first.
 	Reason string
 	// FailedSeed is the seed at which a search that failed found its failure.
 	FailedSeed int64
@@ -26,6 +26,10 @@ type Result struct {
 	// Explored is set by an exhaustive check, in place of the Coverage of runs.
 	Explored *Explored
 	Coverage
+	// Spans are the seeds that a simulated search ran, shard by shard.
+	Spans []Span
+	// Part is set by the search of one shard.
+	Part *Part
 	// Run is the failing run or, if one was asked for, a run that did not fail.
 	Run *Run
 }
@@ -80,19 +84,20 @@ type Run struct {
 
 // Coverage adds up what a number of runs did.
 type Coverage struct {
-	Runs int64
+	Runs int64 `json:"runs"`
 	// Contended counts the runs in which one client asked for a lock that another held or wanted.
-	Contended int64
-	Holds     int64
+	Contended int64 `json:"contended"`
+	Holds     int64 `json:"holds"`
 	// Messages counts those delivered between nodes, Pings among them.
-	Messages, Pings int64
+	Messages int64 `json:"messages"`
+	Pings    int64 `json:"pings"`
 	// StaleOverlaps counts holders that worked on beside another after their session had ended.
-	StaleOverlaps       int64
-	LongestStaleOverlap time.Duration
+	StaleOverlaps       int64         `json:"stale_overlaps"`
+	LongestStaleOverlap time.Duration `json:"longest_stale_overlap"`
 	// Struck counts the faults that really took effect.
-	Struck map[faults.Kind]int64
+	Struck map[faults.Kind]int64 `json:"struck,omitempty"`
 	// Digest sums a hash of everything that happened in each run.
-	Digest uint64
+	Digest uint64 `json:"digest,string"`
 }
 
 // Add adds other's runs to c. The order of adding does not matter.

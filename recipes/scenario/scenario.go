@@ -54,6 +54,8 @@ type Scenario struct {
 	// Seed is the first of the Seeds that a search runs.
 	Seed  int64 `json:"seed,omitempty"`
 	Seeds int64 `json:"seeds,omitempty"`
+	// Duration, if set, ends a simulated search that has not run all its Seeds by then.
+	Duration time.Duration `json:"duration,omitempty"`
 	// Workers is how many seeds run at once; zero is one for each processor.
 	Workers int `json:"workers,omitempty"`
 	// MaxFaults bounds the faults in each behaviour of an exhaustive check. The
@@ -109,6 +111,9 @@ func Default(recipes ...string) Scenario {
 	}
 }
 
+// Endless reports whether a search asks for no number of seeds, but for all that fit in its Duration.
+func (s *Scenario) Endless() bool { return s.Duration > 0 && s.Seeds == MaxSeed }
+
 // Allowed is the set of faults that seeds draw from.
 func (s *Scenario) Allowed() faults.Set {
 	switch {
@@ -141,6 +146,7 @@ func (s *Scenario) Normalize() error {
 		field.Within("rounds", s.Rounds, 1, MaxRounds),
 		field.Within("seed", s.Seed, 0, MaxSeed),
 		field.Within("seeds", s.Seeds, 1, MaxSeed),
+		field.Within("duration", s.Duration, 0, 1000*faults.Longest),
 		field.Within("workers", s.Workers, 0, math.MaxInt16),
 		field.Within("max-faults", s.MaxFaults, 0, MostFaults),
 		field.Within("timeout", s.Timeout, 0, 1000*faults.Longest),

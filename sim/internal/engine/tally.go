@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -51,12 +52,35 @@ func (t *Tally) Append(next *Tally) {
 	t.Failed, t.stranded = next.Failed, t.stranded || next.stranded
 }
 
-// Result is the verdict on a search, without its run.
+// Part is the tally as a shard saves it.
+func (t *Tally) Part() *scenario.Part {
+	return &scenario.Part{Coverage: t.Coverage, Scripted: t.scripted, Stranded: t.stranded, Evidence: uint64(t.evidence)}
+}
+
+// AddPart adds a shard that did not fail.
+func (t *Tally) AddPart(p *scenario.Part) {
+	t.Append(&Tally{Coverage: p.Coverage, scripted: p.Scripted, stranded: p.Stranded, evidence: stage.Evidence(p.Evidence)})
+}
+
+// Result is the verdict on a search of all the scenario's seeds, without its run.
 func (t *Tally) Result(cast *stage.Cast) *scenario.Result {
+	if t.Runs < cast.Seeds {
+		return t.Judge(cast, Interrupted(t.Runs, cast.Seeds))
+	}
+	return t.Judge(cast, "")
+}
+
+// Interrupted is the reason to doubt a search that was interrupted.
+func Interrupted(runs, wanted int64) string {
+	return fmt.Sprintf("stopped after %d of %d runs", runs, wanted)
+}
+
+// Judge is like Result for any choice of seeds. shortfall, unless empty, says which of them did not run.
+func (t *Tally) Judge(cast *stage.Cast, shortfall string) *scenario.Result {
 	result := &scenario.Result{Scenario: cast.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
 	if t.Failed {
 		result.Verdict, result.FailedSeed = history.Fail, t.seed
-	} else if result.Reason = t.doubt(cast); result.Reason != "" {
+	} else if result.Reason = cmp.Or(shortfall, t.doubt(cast)); result.Reason != "" {
 		result.Verdict = history.Inconclusive
 	}
 	return result
@@ -68,9 +92,6 @@ const CannotConnect = "clients cannot connect, even with no fault: a handshake t
 
 // doubt says why a search that found no failure is not a pass, or is empty.
 func (t *Tally) doubt(c *stage.Cast) string {
-	if t.Runs < c.Seeds {
-		return fmt.Sprintf("stopped after %d of %d runs", t.Runs, c.Seeds)
-	}
 	if t.stranded {
 		return CannotConnect
 	}

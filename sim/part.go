@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// A fingerprint takes this many seeds, or as few as deliver this many messages.
+const (
+	fingerprintSeeds    = 64
+	fingerprintMessages = 100_000
+)
+
+// Restrict makes the search run one shard of its seeds, and gives its result a Part for [Merge].
+func (s *Simulation) Restrict(shard scenario.Shard) error {
+	if err := shard.Check(); err != nil {
+		return field.In("shard", err)
+	}
+	if shard.Of(&s.cast.Scenario).Runs == 0 {
+		return field.Errorf("shard", "%v has none of the seeds %d to %d; use more seeds or fewer shards",
+			shard, s.cast.Seed, s.cast.Seed+s.cast.Seeds-1)
+	}
+	s.shard = shard
+	return nil
+}
+
+// Runs is how many seeds the search has to run.
+func (s *Simulation) Runs() int64 { return s.span().Runs }
+
+func (s *Simulation) span() scenario.Span { return s.shard.Of(&s.cast.Scenario) }
+
+// part describes a finished shard.
+func (s *Simulation) part(guard *guard, total *engine.Tally, result *scenario.Result, timeUp bool) (part *scenario.Part, err error) {
+	part = total.Part()
+	part.Version, part.Shard, part.TimeUp = scenario.PartVersion, s.shard, timeUp
+	// Shards may differ in what has no bearing on a run.
+	part.Scenario = s.cast.Scenario
+	part.Scenario.Workers, part.Scenario.Out = 0, ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		part.Build = info.Main.Version
+	}
+	if result.Verdict == history.Fail {
+		if part.Failure, err = scenario.NewFailure(result.Run); err != nil {
+			return nil, err
+		}
+	}
+	return part, guard.Run(guard.worker(func(r *engine.Run) (err error) {
+		part.Fingerprint, err = s.fingerprint(r)
+		return err
+	}))
+}
+
+// fingerprint is the digest of the first seeds of the whole search, whichever shards they belong to.
+func (s *Simulation) fingerprint(r *engine.Run) (uint64, error) {
+	var sum scenario.Coverage
+	for i := int64(0); i < min(fingerprintSeeds, s.cast.Seeds) && sum.Messages < fingerprintMessages; i++ {
+		report, err := r.Simulate(s.cast, s.cast.Seed+i, engine.VerdictOnly)
+		if err != nil {
+			return 0, err
+		}
+		sum.Add(&report.Coverage)
+	}
+	return sum.Digest, nil
+}
+
+// shortfall says why a shard, or a whole search, that ran so many seeds is not finished, or is empty.
+func shortfall(s *scenario.Scenario, shard scenario.Shard, runs int64, timeUp bool) string {
+	wanted := shard.Of(s).Runs
+	switch {
+	case runs == wanted || timeUp && s.Endless():
+		return ""
+	case s.Endless():
+		return fmt.Sprintf("stopped after %d runs, before its %v were up", runs, s.Duration)
+	case timeUp:
+		return fmt.Sprintf("ran out of its %v after %d of %d runs", s.Duration, runs, wanted)
+	default:
+		return engine.Interrupted(runs, wanted)
+	}
+}
