@@ -95,6 +95,10 @@ func TestDoubtsAreDecidedOnTheTotal(t *testing.T) {
 				{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Hold, Nth: 1000}},
 			}
 		}, history.Inconclusive},
+		"clients that cannot connect": {func(s *scenario.Scenario) {
+			s.Recipes, s.Faults, s.Servers, s.Seeds = []string{"curator-mutex"}, faults.Set{faults.None}, 15, shards
+			s.Network.Delay, s.Timing.Session = 100*time.Millisecond, 4*time.Second
+		}, history.Inconclusive},
 		"no evidence": {func(s *scenario.Scenario) { s.Recipes, s.Property = []string{"textbook"}, history.Fencing }, history.Inconclusive},
 	} {
 		s := scenario.Default("fenced")
@@ -133,5 +137,20 @@ func TestATimedShardCanBeRepeated(t *testing.T) {
 	s.Seeds, s.Duration, s.Workers = timed.Spans[0].Last()-s.Seed+1, 0, 1
 	if again := searchShard(t, s, shard, locks.All()); timed.Runs == 0 || !reflect.DeepEqual(again.Coverage, timed.Coverage) {
 		t.Errorf("timed %+v, and again %+v", timed.Coverage, again.Coverage)
+	}
+}
+
+func TestAMergedFailureSaysWhenALowerSeedDidNotRun(t *testing.T) {
+	s := scenario.Default("tutorial")
+	s.Seeds, s.Duration = scenario.MaxSeed, time.Hour
+	failed := searchShard(t, s, scenario.Shard{Index: 1, Count: 2}, locks.All())
+	failed.Part.Coverage.Runs = 10 // as if at seed 19
+	for runs, want := range map[int64]string{8: "a lower seed may fail too, since shard 2/2 ended at seed 16", 9: ""} {
+		other := *failed.Part
+		other.Shard.Index, other.Failure, other.TimeUp, other.Coverage.Runs = 2, nil, true, runs
+		merged, err := sim.Merge([]*scenario.Part{&other, failed.Part}, nil)
+		if err != nil || merged.FailedSeed != 19 || merged.Reason != want {
+			t.Errorf("after %d runs: got %+v, %v", runs, merged, err)
+		}
 	}
 }
