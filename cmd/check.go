@@ -1,15 +1,20 @@
 package cmd
 
 import (
+	"errors"
+	"path/filepath"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var property string
+	var property, out string
 	c := &cobra.Command{
 		Use:   "check HISTORY",
 		Short: "Judge a recorded history, in JSON Lines or Jepsen's EDN",
@@ -30,9 +35,21 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			check.Judgement = history.Check(check.Events)
 			a.conclude(check.Verdict())
-			return a.print(check.Text, check.JSON)
+			if check.Verdict() == history.Fail {
+				stem := "standard-input"
+				if args[0] != "-" {
+					stem = fileName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
+				}
+				check.PagePath, err = save("page", out, stem+"-checked", ".html", check.Page)
+			}
+			return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
 		},
 	}
 	c.Flags().StringVar(&property, "property", "", "look only for a failure of this property")
+	bindPageFolder(c, &out)
 	return c
+}
+
+func bindPageFolder(c *cobra.Command, out *string) {
+	c.Flags().StringVar(out, "out", scenario.Default().Out, "the folder for a failure's page")
 }

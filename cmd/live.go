@@ -132,7 +132,7 @@ func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) err
 	if options.history != "" && result.Run != nil {
 		err = errors.Join(err, saveHistory(options.history, result.Run.History))
 	}
-	return errors.Join(a.report(result, ""), err)
+	return errors.Join(a.report(result, "", c.Flag("out").Value.String()), err)
 }
 
 // onCluster may return both a result and an error, if the cluster could not be tidied.

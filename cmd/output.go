@@ -27,28 +27,60 @@ func (a *app) deliver(result *scenario.Result, savePass bool, historyPath string
 	if historyPath != "" && result.Run != nil {
 		historyErr = saveHistory(historyPath, result.Run.History)
 	}
-	return errors.Join(a.report(result, saved), saveErr, historyErr)
+	return errors.Join(a.report(result, saved, result.Scenario.Out), saveErr, historyErr)
 }
 
-// report prints a result, whose counterexample is at the path saved if it has one.
-func (a *app) report(result *scenario.Result, saved string) error {
+// report prints a result, whose counterexample is at the path saved if it has one. A failure gets a page in dir.
+func (a *app) report(result *scenario.Result, saved, dir string) error {
 	a.conclude(result.Verdict)
 	again := ""
 	if saved != "" {
 		again = shellescape.QuoteCommand([]string{a.program, "replay", saved})
 	}
-	return a.print(
-		func() string { return reports.Text(result, again) },
-		func() (string, error) { return reports.JSON(result, saved) },
-	)
+	var page string
+	var err error
+	if result.Verdict == history.Fail {
+		page, err = saveResultPage(dir, result, saved)
+	}
+	return errors.Join(a.print(
+		func() string { return reports.Text(result, again) + pageLine(page, again == "") },
+		func() (string, error) { return reports.JSON(result, saved, page) },
+	), err)
+}
+
+// pageLine starts a paragraph if it stands alone.
+func pageLine(page string, alone bool) string {
+	if page != "" && alone {
+		return "\n" + reports.PageLine(page)
+	}
+	return reports.PageLine(page)
+}
+
+// saveResultPage names the page after the counterexample, if that is saved.
+func saveResultPage(dir string, result *scenario.Result, saved string) (string, error) {
+	stem := stemOf(result)
+	if saved != "" {
+		stem = strings.TrimSuffix(filepath.Base(saved), ".json")
+	}
+	return save("page", dir, stem, ".html", func() ([]byte, error) { return reports.Page(result) })
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+-]+`)
 
-// saveCounterexample names the file by recipe and seed, and never overwrites a different one.
-func saveCounterexample(dir string, result *scenario.Result) (path string, err error) {
+func fileName(text string) string {
+	return fmt.Sprintf("%.100s", unsafeInFileName.ReplaceAllString(text, "-"))
+}
+
+func saveCounterexample(dir string, result *scenario.Result) (string, error) {
+	return save("counterexample", dir, stemOf(result), ".json", result.Run.Encode)
+}
+
+// stemOf names a result's files by recipe and seed.
+func stemOf(result *scenario.Result) string {
 	origin := fmt.Sprint(result.Scenario.Seed)
-	if result.Explored != nil {
+	if result.Replayed != "" {
+		origin = "replayed"
+	} else if result.Explored != nil {
 		origin = "explored"
 	} else if result.Verdict == history.Fail {
 		origin = fmt.Sprint(result.FailedSeed)
@@ -58,20 +90,24 @@ func saveCounterexample(dir string, result *scenario.Result) (path string, err e
 	if result.Real != nil {
 		origin = "live-" + origin
 	}
-	stem := fmt.Sprintf("%.100s-%s", unsafeInFileName.ReplaceAllString(strings.Join(result.Scenario.Recipes, "+"), "-"), origin)
-	text, err := result.Run.Encode()
+	return fileName(strings.Join(result.Scenario.Recipes, "+")) + "-" + origin
+}
+
+// save writes a file into dir, and numbers its name sooner than overwrite a different one.
+func save(noun, dir, stem, extension string, contents func() ([]byte, error)) (path string, err error) {
+	text, err := contents()
 	if err == nil {
 		err = os.MkdirAll(filepath.Clean(dir), 0o777)
 	}
 	for name, n := stem, 2; err == nil; name, n = fmt.Sprintf("%s-%d", stem, n), n+1 {
-		path = filepath.Join(dir, name+".json")
+		path = filepath.Join(dir, name+extension)
 		if err = writeNew(path, text); err == nil {
 			return path, nil
 		} else if errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}
-	return "", internalError{fmt.Errorf("cannot save the counterexample: %w", err)}
+	return "", internalError{fmt.Errorf("cannot save the %s: %w", noun, err)}
 }
 
 // writeNew fails with fs.ErrExist if path has other contents.

@@ -12,6 +12,7 @@ import (
 func (a *app) replayCommand() *cobra.Command {
 	var options runOptions
 	var stepsOnly bool
+	var out string
 	c := &cobra.Command{
 		Use:   "replay COUNTEREXAMPLE",
 		Short: "Run a saved counterexample again",
@@ -39,11 +40,12 @@ func (a *app) replayCommand() *cobra.Command {
 			if options.history != "" {
 				err = saveHistory(options.history, result.Run.History)
 			}
-			return errors.Join(a.report(result, ""), err)
+			return errors.Join(a.report(result, "", out), err)
 		},
 	}
 	c.Flags().BoolVar(&options.trace, "trace", false, "print every message")
 	c.Flags().BoolVar(&stepsOnly, "steps", false, "follow the saved steps, and ignore the seed")
 	c.Flags().StringVar(&options.history, "history", "", "save the run's history to this file")
+	bindPageFolder(c, &out)
 	return c
 }

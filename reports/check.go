@@ -13,6 +13,8 @@ type Check struct {
 	Events    []history.Event
 	Judgement history.Judgement
 	Property  history.Property
+	// PagePath is where its page is saved, if it is.
+	PagePath string
 }
 
 // Verdict is the history's verdict on the property.
@@ -69,7 +71,8 @@ func (c *Check) JSON() (string, error) {
 		verdictJSON
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
-	}{Events: len(c.Events), verdictJSON: verdictJSON{
+		Page     string     `json:"page,omitempty"`
+	}{Events: len(c.Events), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, Holds: int64(j.Holds),
 		StaleOverlaps: int64(j.StaleOverlaps), LongestStaleOverlap: j.LongestStaleOverlap.Seconds(),
 	}}

@@ -35,6 +35,7 @@ type resultJSON struct {
 	Seed           *int64              `json:"seed,omitempty"`
 	Replayed       scenario.ReplayMode `json:"replayed_from,omitempty"`
 	Counterexample string              `json:"counterexample,omitempty"`
+	Page           string              `json:"page,omitempty"`
 	Shrunk         *scenario.Size      `json:"shrunk,omitempty"`
 	Story          []string            `json:"story,omitempty"`
 	Details        []string            `json:"details,omitempty"`
@@ -59,8 +60,8 @@ type attemptsJSON struct {
 	Attempts   int `json:"attempts"`
 }
 
-// JSON is the result as one object. saved is the path of its counterexample, if it has one.
-func JSON(result *scenario.Result, saved string) (string, error) {
+// JSON is the result as one object. saved and page are the paths of its counterexample and its page, if it has them.
+func JSON(result *scenario.Result, saved, page string) (string, error) {
 	s := &result.Scenario
 	object := resultJSON{
 		verdictJSON: verdictJSON{
@@ -68,7 +69,7 @@ func JSON(result *scenario.Result, saved string) (string, error) {
 			StaleOverlaps: result.StaleOverlaps, LongestStaleOverlap: result.LongestStaleOverlap.Seconds(),
 		},
 		Recipe: s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
-		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved,
+		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved, Page: page,
 	}
 	object.Repeat, object.Part = repeats(result), result.Part
 	kinds := kindsOf(result)

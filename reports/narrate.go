@@ -18,6 +18,7 @@ import (
 type narrator struct {
 	phrases []phrase
 	step    *scenario.Step
+	index   int
 	served  map[callID]*scenario.Step
 	// heard has the calls whose replies reached their clients.
 	heard map[callID]bool
@@ -72,7 +73,7 @@ func narrate(steps []scenario.Step) []phrase {
 		}
 	}
 	for i := range steps {
-		n.step = &steps[i]
+		n.step, n.index = &steps[i], i
 		n.tell()
 	}
 	return n.phrases
@@ -86,7 +87,7 @@ func (n *narrator) say(w weight, format string, args ...any) {
 func subject(s *scenario.Step) string { return cmp.Or(s.Process, fmt.Sprintf("c%d", s.Client)) }
 
 func (n *narrator) sayAs(who string, w weight, format string, args ...any) {
-	n.phrases = append(n.phrases, phrase{n.step.Time, who, fmt.Sprintf(format, args...), w})
+	n.phrases = append(n.phrases, phrase{n.step.Time, who, fmt.Sprintf(format, args...), w, n.index})
 }
 
 func (n *narrator) tell() {

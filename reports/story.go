@@ -36,6 +36,8 @@ type phrase struct {
 	who    string
 	text   string
 	weight weight
+	// step is the index of the step that it tells of.
+	step int
 }
 
 // sentence is a line of the story.
@@ -46,7 +48,17 @@ type sentence struct {
 
 // Story tells a run in at most one screen of lines.
 func Story(steps []scenario.Step) []trace.Line {
-	phrases := fold(narrate(steps))
+	sentences := tell(narrate(steps))
+	lines := make([]trace.Line, len(sentences))
+	for i, s := range sentences {
+		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: names.JoinWithAnd(s.parts)}
+	}
+	return lines
+}
+
+// tell makes the sentences of a story. Each has the step of its last phrase.
+func tell(phrases []phrase) []sentence {
+	phrases = fold(phrases)
 	// What led straight to the failure is never routine.
 	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
 		phrases[i].weight = max(phrases[i].weight, needed)
@@ -55,11 +67,7 @@ func Story(steps []scenario.Step) []trace.Line {
 	if len(sentences) > storyLines {
 		sentences = cut(compose(phrases, needed))
 	}
-	lines := make([]trace.Line, len(sentences))
-	for i, s := range sentences {
-		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: names.JoinWithAnd(s.parts)}
-	}
-	return lines
+	return sentences
 }
 
 // fold tells only the first turn of a loop, which a livelock would fill the story with.
@@ -79,7 +87,8 @@ func fold(phrases []phrase) (folded []phrase) {
 		}
 		if folded = append(folded, phrases[:length]...); turns > 1 {
 			text := "(" + count(turns-1, "more time") + ")"
-			folded = append(folded, phrase{time: phrases[turns*length-1].time, text: text, weight: phrases[0].weight})
+			last := phrases[turns*length-1]
+			folded = append(folded, phrase{time: last.time, text: text, weight: phrases[0].weight, step: last.step})
 		}
 		phrases = phrases[turns*length:]
 	}
@@ -99,7 +108,7 @@ func compose(phrases []phrase, least weight) (sentences []sentence) {
 			parts := append(slices.Clip(last.parts), p.text)
 			closed := strings.Contains(last.parts[len(last.parts)-1], ", ") // a clause with a comma reads best at the end
 			if last.who == p.who && p.who != "" && !closed && p.time-last.time < together && len(names.JoinWithAnd(parts)) <= storyWidth {
-				last.parts, last.weight = parts, max(last.weight, p.weight)
+				last.parts, last.weight, last.step = parts, max(last.weight, p.weight), p.step
 				continue
 			}
 		}
@@ -118,7 +127,7 @@ func cut(sentences []sentence) []sentence {
 			case i >= start || s.weight == cause && len(kept) < storyLines/2:
 				kept, skipping = append(kept, s), false
 			case !skipping:
-				kept, skipping = append(kept, sentence{phrase{time: s.time}, []string{"..."}}), true
+				kept, skipping = append(kept, sentence{phrase{time: s.time, step: s.step}, []string{"..."}}), true
 			}
 		}
 		if len(kept) <= storyLines {

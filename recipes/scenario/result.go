@@ -75,7 +75,8 @@ const (
 // Run is the full record of one run.
 type Run struct {
 	Counterexample
-	History []history.Event
+	History  []history.Event
+	Backdrop Backdrop
 	// Trace has every message, and is only kept on request.
 	Trace []trace.Line
 	// Shrunk is set when the run was reduced from a larger failure.

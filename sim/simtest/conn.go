@@ -91,6 +91,9 @@ func checkGuest(t testing.TB, s setup, opts []Option, build builder, search func
 		t.Fatalf("simtest: %v", err)
 	}
 	text := strings.TrimSpace(reports.Text(result, againHint(result)))
+	if result.Verdict == history.Fail {
+		text += savePage(t, result)
+	}
 	if result.Verdict != history.Pass {
 		t.Fatalf("%s", text)
 	}

@@ -248,6 +248,7 @@ func (b *blow) text(format string, args ...any) string {
 
 // tell adds a line to the story, and reports that the fault struck.
 func (b *blow) tell(format string, args ...any) bool {
+	b.clients.witness(b)
 	b.announce(b.text(format, args...))
 	return true
 }

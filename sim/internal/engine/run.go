@@ -55,6 +55,7 @@ type Run struct {
 	seed     int64
 	regime   regime
 	injector injector
+	backdrop scenario.Backdrop
 	alarms   slab.Slab[alarm]
 	supervisor
 }
@@ -88,7 +89,7 @@ func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
 	if r.RealTime {
 		r.regime.hurry()
 	}
-	r.supervisor = supervisor{}
+	r.supervisor, r.backdrop = supervisor{}, scenario.Backdrop{}
 	r.reset(r.regime.network, detail >= WithTrace)
 }
 
@@ -125,6 +126,9 @@ func (r *Run) Begin(servers Servers, plan faults.Plan) {
 		r.hosts = make([]Host, r.Cast.Fresh())
 	}
 	r.supervise()
+	if r.Stage.Recording() {
+		r.noteLead(servers.Leading(), true)
+	}
 	r.injector.arm(r, plan)
 	for id := 1; id <= r.Cast.Clients; id++ {
 		r.hosts[id-1].start(r, id)
@@ -157,6 +161,7 @@ func (r *Run) Report(s *stage.Stage) Report {
 func (r *Run) Record(report *Report) *scenario.Run {
 	record := r.Stage.Run(&report.Outcome)
 	record.Seed, record.Faults, record.Trace = new(r.seed), r.injector.plan(false), r.Trace
+	record.Backdrop = r.backdrop
 	return record
 }
 
@@ -214,6 +219,8 @@ func (r *Run) Changed(s *ensemble.Server) {
 	}
 	if s.Role() == ensemble.Leading && s.Serving() && r.origin > 0 {
 		r.Elected(s.ID(), s.Epoch())
+	} else if !s.Serving() {
+		r.noteLead(s.ID(), false)
 	}
 }
 
@@ -221,5 +228,11 @@ func (r *Run) Changed(s *ensemble.Server) {
 func (r *Run) Elected(leader ensemble.ID, epoch uint32) {
 	if r.unsettle(); r.Stage.Recording() {
 		r.Stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch))
+		// Real servers are not seen to step down, so an election stands for that.
+		for s := ensemble.ID(1); int(s) <= r.Cast.Servers; s++ {
+			if s == leader || r.RealTime {
+				r.noteLead(s, s == leader)
+			}
+		}
 	}
 }

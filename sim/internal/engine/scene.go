@@ -39,6 +39,8 @@ type clients interface {
 	// The text is empty unless narrating.
 	narrate(id int, text string)
 	narrating() bool
+	// witness is shown each fault that strikes.
+	witness(*blow)
 }
 
 // hosted is the clients of a run.

@@ -113,6 +113,8 @@ func (vs *visitors) claim(id int) string {
 	return ""
 }
 
+func (vs *visitors) witness(*blow) {}
+
 func (vs *visitors) narrate(_ int, text string) { vs.service.addLine(trace.Fault, text) }
 func (vs *visitors) narrating() bool            { return true }
 func (vs *visitors) lockDirectory() string      { return vs.directory }

@@ -1,0 +1,61 @@
+package history
+
+// Span is a stretch in which a process waits for a lock, or believes that it holds it.
+type Span struct {
+	Process, Lock string
+	Mode          Mode
+	// Held is set for a hold, and not for a wait.
+	Held bool
+	// Begin, Stale and End are indexes of events. What never happens is at the history's length.
+	Begin, Stale, End int
+}
+
+// Outline is the waits and holds of a history as [Check] sees them, for drawing.
+type Outline struct{ t tracker }
+
+// NewOutline keeps events. The outline is empty if they cannot be interpreted.
+func NewOutline(events []Event) *Outline {
+	p, _, err := pair(events)
+	if err != nil {
+		p = pairing{}
+	}
+	return &Outline{track(&p)}
+}
+
+// Spans lists the waits and then the holds that touch the events from first up to end, each in the order that they begin.
+func (o *Outline) Spans(first, end int) (spans []Span) {
+	t, length := &o.t, int32(len(o.t.events))
+	add := func(at int32, mode Mode, held bool, begin, stale, last int32) {
+		if int(begin) < end && int(last) >= first {
+			spans = append(spans, Span{
+				t.events[begin].Process, t.seats[at].name, mode, held, int(begin), int(min(stale, length)), int(min(last, length)),
+			})
+		}
+	}
+	closers := make([]int32, length) // by invoke; zero for one that stays open
+	for i := range length {
+		switch e, l := &t.events[i], t.links[i]; {
+		case e.F == Acquire && e.Type != Invoke && l.invoke != none:
+			closers[l.invoke] = i
+		case e.F == Crash && e.happened():
+			for open := l.invoke; open != none; open = t.links[open].invoke {
+				if closers[open] == 0 {
+					closers[open] = i
+				}
+			}
+		}
+	}
+	for i, closer := range closers {
+		if e := &t.events[i]; e.F == Acquire && e.Type == Invoke {
+			if closer == 0 {
+				closer = never
+			}
+			add(t.links[i].seat, e.Mode, false, int32(i), never, closer)
+		}
+	}
+	for i := range t.holds {
+		h := &t.holds[i]
+		add(h.seat, h.mode, true, h.begin, h.stale, h.end)
+	}
+	return spans
+}

@@ -1,0 +1,312 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// unending is the end of what outlasts a run's steps.
+const unending = math.MaxInt32
+
+// chart turns a run into a timeline.
+type chart struct {
+	run     *scenario.Run
+	moments []trace.Line
+	// ofStep is the last moment up to each step, and ofEvent the moment of each event of the history.
+	ofStep, ofEvent []int
+	bars            []bar
+	// links has the bar of each client's connection, and nodes that of each node that stands.
+	links   map[int]int
+	nodes   map[string]int
+	owned   map[znode.SessionID][]string
+	holders map[znode.SessionID]int
+	// current is the session that each client last connected with, and servers the server that each session last reached.
+	current map[int]znode.SessionID
+	servers map[znode.SessionID]int
+	laneOf  map[string]string
+	// cues are the parts of the backdrop that have yet to come, in time order.
+	cues []cue
+}
+
+// cue is the start or the end of some bars, at a time when there may be no step.
+type cue struct {
+	trace.Line
+	bars   []int
+	starts bool
+}
+
+func clientName(id int) string { return fmt.Sprintf("c%d", id) }
+func serverName(id int) string { return fmt.Sprintf("s%d", id) }
+
+func newChart(run *scenario.Run, phrases []phrase) *chart {
+	c := &chart{
+		run: run, links: map[int]int{}, nodes: map[string]int{}, owned: map[znode.SessionID][]string{},
+		holders: map[znode.SessionID]int{}, current: map[int]znode.SessionID{}, servers: map[znode.SessionID]int{},
+		laneOf: map[string]string{},
+	}
+	c.cueBackdrop()
+	for i := range run.Steps {
+		s, said := &run.Steps[i], 0
+		for said < len(phrases) && phrases[said].step == i {
+			said++
+		}
+		// A stale read stands ahead of its time, and changes nothing that is drawn.
+		if s.Kind != scenario.Serve || s.Call.Op.IsWrite() {
+			c.catchUp(s.Time)
+		}
+		if line := lineOf(s, phrases[:said]); line.Text != "" {
+			c.moments = append(c.moments, line)
+		}
+		phrases, c.ofStep = phrases[said:], append(c.ofStep, c.now())
+		c.follow(s)
+	}
+	// A fault may strike at the very time of the failure, which has to stay the last moment.
+	c.cues = slices.DeleteFunc(c.cues, func(next cue) bool { return next.Text != "" || !next.starts })
+	if n := len(c.moments); n > 0 {
+		c.catchUp(c.moments[n-1].Time + 1)
+	}
+	return c
+}
+
+func (c *chart) now() int { return max(len(c.moments)-1, 0) }
+
+// lineOf says what the story says of a step, or else the plain fact if it starts or ends a bar.
+func lineOf(s *scenario.Step, phrases []phrase) trace.Line {
+	line := trace.Line{Time: s.Time, Who: subject(s)}
+	switch {
+	case len(phrases) > 0:
+		var parts []string
+		for _, p := range phrases {
+			line.Who, parts = p.who, append(parts, shorten(p.text))
+		}
+		line.Text = strings.Join(parts, " and ")
+	case s.Kind == scenario.Connected:
+		line.Text = "connects"
+	case s.Kind == scenario.Fault:
+		line.Who, line.Text = trace.Fault, s.Text
+	case s.Kind == scenario.Did && s.Deed.F == history.Violated:
+		line.Who, line.Text = trace.Fault, shorten(s.Deed.Error)
+	case s.Kind == scenario.Did:
+		line.Who, line.Text = s.Deed.Process, plainDeed(s.Deed.F, s.Deed.Type, s.Deed.Lock)
+	}
+	return line
+}
+
+var plainDeeds = map[string]string{
+	"acquire invoke": "asks for", "acquire ok": "holds", "acquire fail": "fails to acquire", "acquire info": "may have acquired",
+	"release invoke": "releases", "release ok": "has released", "release fail": "fails to release", "release info": "may have released",
+}
+
+func plainDeed(f history.Func, typ, lock string) string {
+	switch verb := plainDeeds[string(f)+" "+typ]; {
+	case verb != "":
+		return verb + " " + cmp.Or(lock, "the lock")
+	case f == history.Expire && typ == history.Info.String():
+		return "has lost a session; any hold on it is stale"
+	default:
+		return strings.TrimSpace(string(f) + " " + typ + " " + lock)
+	}
+}
+
+func (c *chart) cueBackdrop() {
+	add := func(b bar) int {
+		b.from, b.to = unending, unending
+		c.bars = append(c.bars, b)
+		return len(c.bars) - 1
+	}
+	for _, blow := range c.run.Backdrop.Blows {
+		b := bar{kind: faultBar, about: string(blow.Kind)}
+		if blow.For > 0 {
+			b.about += " for " + blow.For.Round(time.Millisecond).String()
+		}
+		var bars []int
+		for _, server := range blow.Servers {
+			b.lane = serverName(server)
+			bars = append(bars, add(b))
+		}
+		if blow.Client != 0 {
+			b.lane = clientName(blow.Client)
+			bars = append(bars, add(b))
+		}
+		ending := trace.Line{Time: blow.Time + blow.For}
+		if slices.Contains([]faults.Kind{faults.Delay, faults.SlowDisk, faults.ClockSkew}, blow.Kind) { // the others have a step
+			ending.Who, ending.Text = trace.Fault, "the "+string(blow.Kind)+" fault ends"
+		}
+		c.cues = append(c.cues, cue{trace.Line{Time: blow.Time}, bars, true}, cue{ending, bars, false})
+	}
+	terms := map[int][]int{}
+	for _, lead := range c.run.Backdrop.Leads {
+		line := trace.Line{Time: lead.Time, Who: serverName(lead.Server), Text: "stops leading"}
+		if lead.Leads {
+			terms[lead.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
+		}
+		c.cues = append(c.cues, cue{line, terms[lead.Server], lead.Leads})
+	}
+	// At one time, the cues that have a step of their own come first, to fall on that step.
+	slices.SortStableFunc(c.cues, func(a, b cue) int {
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(min(len(a.Text), 1), min(len(b.Text), 1)))
+	})
+}
+
+// catchUp plays the cues from before a time, and those from before the clients started.
+func (c *chart) catchUp(to time.Duration) {
+	for ; len(c.cues) > 0 && (c.cues[0].Time < to || c.cues[0].Time == 0 && c.cues[0].Text != ""); c.cues = c.cues[1:] {
+		next := c.cues[0]
+		at := c.now()
+		for i := at; next.Text == "" && i >= 0 && i < len(c.moments) && c.moments[i].Time >= next.Time; i-- {
+			if c.moments[i].Who == trace.Fault {
+				at = i
+			}
+		}
+		if next.Text != "" {
+			at, c.moments = len(c.moments), append(c.moments, next.Line)
+		}
+		for _, i := range next.bars {
+			if b := &c.bars[i]; next.starts {
+				b.from = at
+			} else {
+				b.to = max(at, b.from)
+			}
+		}
+	}
+}
+
+func (c *chart) open(b bar) int {
+	b.from, b.to = c.now(), unending
+	c.bars = append(c.bars, b)
+	return len(c.bars) - 1
+}
+
+// relink ends the bar of a client's connection, and starts another unless about is empty.
+func (c *chart) relink(client int, kind barKind, about string) {
+	if i, ok := c.links[client]; ok {
+		c.bars[i].to = c.now()
+		delete(c.links, client)
+	}
+	if about != "" {
+		c.links[client] = c.open(bar{lane: clientName(client), kind: kind, about: about})
+	}
+}
+
+func (c *chart) follow(s *scenario.Step) {
+	switch s.Kind {
+	case scenario.Did:
+		c.ofEvent, c.laneOf[s.Deed.Process] = append(c.ofEvent, c.now()), clientName(s.Client)
+	case scenario.Connected:
+		about := "connected"
+		if server := c.servers[s.Session]; server != 0 {
+			about += " to " + serverName(server)
+		}
+		if previous := c.current[s.Client]; previous != 0 && previous != s.Session {
+			about = "new session, " + about
+		}
+		c.current[s.Client] = s.Session
+		c.relink(s.Client, sessionBar, about)
+	case scenario.Disconnected:
+		c.relink(s.Client, offlineBar, "disconnected")
+	case scenario.Expired, scenario.Crash:
+		c.relink(s.Client, offlineBar, "")
+	case scenario.Fault:
+		if len(c.run.Backdrop.Blows) == 0 && s.Client != 0 {
+			c.bars[c.open(bar{lane: clientName(s.Client), kind: faultBar, about: s.Text})].to = c.now()
+		}
+	case scenario.Serve:
+		if s.Outcome.Err == znode.OK {
+			c.serve(s)
+		}
+	default:
+	}
+}
+
+func (c *chart) serve(s *scenario.Step) {
+	switch s.Call.Op {
+	case znode.CreateSession, znode.ResumeSession:
+		c.servers[s.Session], c.holders[s.Session] = s.Server, s.Client
+	case znode.CloseSession:
+		for _, path := range slices.Clone(c.owned[s.Session]) {
+			c.remove(path)
+		}
+		if client := c.holders[s.Session]; client != 0 && c.current[client] == s.Session {
+			if _, unaware := c.links[client]; unaware && s.Client == 0 {
+				c.relink(client, offlineBar, "session expired, and not yet told")
+			} else {
+				c.relink(client, offlineBar, "")
+			}
+		}
+	case znode.Multi:
+		for i, path := range multiPaths(s.Call, s.Outcome) {
+			c.write(s, &s.Call.Ops[i], path)
+		}
+	case znode.Create:
+		c.write(s, s.Call, s.Outcome.Path)
+	default:
+		c.write(s, s.Call, s.Call.Path)
+	}
+}
+
+// write follows the nodes that can stand in a queue.
+func (c *chart) write(s *scenario.Step, op *znode.Request, path string) {
+	switch {
+	case op.Op == znode.Delete:
+		c.remove(path)
+	case op.Op == znode.Create && (op.Ephemeral() || op.Sequential()):
+		c.nodes[path] = c.open(bar{lane: clientName(s.Client), kind: nodeBar, who: subject(s), about: path})
+		if op.Ephemeral() {
+			c.owned[s.Session] = append(c.owned[s.Session], path)
+		}
+	}
+}
+
+func (c *chart) remove(path string) {
+	if i, ok := c.nodes[path]; ok {
+		c.bars[i].to = c.now()
+		delete(c.nodes, path)
+	}
+	for session, paths := range c.owned {
+		if i := slices.Index(paths, path); i >= 0 {
+			c.owned[session] = slices.Delete(paths, i, i+1)
+		}
+	}
+}
+
+// timeline ends at the failure, as the steps do.
+func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeline {
+	t := newTimeline(len(c.moments), c.now())
+	for _, line := range c.moments[t.first:] {
+		t.addMoment(line.Time, line.Who, line.Text)
+	}
+	for _, b := range c.bars {
+		if b.kind == nodeBar {
+			b.blamed = b.to == unending && strings.Contains(c.run.Summary, b.about)
+			b.about = shorten(b.about)
+		}
+		t.addBar(b)
+	}
+	moment := func(event int) int {
+		if event < len(c.ofEvent) {
+			return c.ofEvent[event]
+		}
+		return unending
+	}
+	t.addSpans(outline.Spans(0, len(c.ofEvent)), v, moment, func(process string) string { return c.laneOf[process] })
+
+	var lanes []string
+	for id := range c.run.Size().Clients {
+		lanes = append(lanes, clientName(id+1))
+	}
+	for id := 1; id <= c.run.Scenario.Servers && len(c.run.Backdrop.Leads) > 0; id++ {
+		lanes = append(lanes, serverName(id))
+	}
+	t.arrange(lanes)
+	return t
+}

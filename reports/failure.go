@@ -1,0 +1,144 @@
+package reports
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+//go:embed assets
+var assets embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style": func() (template.CSS, error) {
+			text, err := assets.ReadFile("assets/page.css")
+			return template.CSS(text), err
+		},
+		"script": func() (template.JS, error) {
+			text, err := assets.ReadFile("assets/failure.js")
+			return template.JS(text), err
+		},
+	}).ParseFS(assets, "assets/*.html"))
+})
+
+func render(name string, data any) ([]byte, error) {
+	var html bytes.Buffer
+	err := templates().ExecuteTemplate(&html, name, data)
+	return html.Bytes(), err
+}
+
+// failurePage is what failure.html shows.
+type failurePage struct {
+	Property        history.Property
+	Summary, Origin string
+	Story           []storyLine
+	Details         []string
+	Timeline        *timeline
+	// Cut says what part of a long history is shown.
+	Cut string
+	// Porcupine is a whole page, or empty.
+	Porcupine string
+}
+
+type storyLine struct {
+	When, Who, Text string
+	Moment          int
+}
+
+// Page is a result that failed, as one self-contained HTML file.
+func Page(result *scenario.Result) ([]byte, error) {
+	run := result.Run
+	violation := &history.Violation{Property: run.Property, Events: []int{-1}}
+	if _, v, _ := history.Check(run.History).Verdict(run.Property); v != nil {
+		violation = v
+	}
+	phrases, outline := narrate(run.Steps), history.NewOutline(run.History)
+	c := newChart(run, phrases)
+	p := failurePage{
+		Property: run.Property, Summary: shorten(run.Summary), Timeline: c.timeline(outline, violation),
+		Origin: strings.Join(result.Scenario.Recipes, ",") + ", " + origin(result),
+	}
+	for _, s := range tell(phrases) {
+		p.Story = append(p.Story, storyLine{
+			fmt.Sprintf("%.3fs", s.time.Seconds()), s.who, names.JoinWithAnd(s.parts), p.Timeline.place(c.ofStep[s.step]),
+		})
+	}
+	for _, detail := range run.Details {
+		p.Details = append(p.Details, shorten(detail))
+	}
+	p.Details = append(p.Details, size(&run.Scenario))
+	return p.render(outline, violation)
+}
+
+// Page is a judgement that failed, as one self-contained HTML file.
+func (c *Check) Page() ([]byte, error) {
+	_, v, _ := c.Judgement.Verdict(c.Property)
+	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), history.NewOutline(c.Events)
+	for i := t.first; i < t.end; i++ {
+		e := &c.Events[i]
+		what := plainDeed(e.F, e.Type.String(), e.Lock)
+		if e.HasToken {
+			what += fmt.Sprint(", token ", e.Token)
+		}
+		if e.Error != "" {
+			what += ": " + e.Error
+		}
+		t.addMoment(e.Time, e.Process, what)
+		t.Lines = append(t.Lines, e.Line)
+	}
+	t.addSpans(outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
+	seen := map[string]bool{}
+	var lanes []string
+	for _, b := range t.bars {
+		if !seen[b.lane] {
+			seen[b.lane], lanes = true, append(lanes, b.lane)
+		}
+	}
+	// Shorter first puts c2 before c10.
+	slices.SortStableFunc(lanes, func(a, b string) int {
+		if len(a) != len(b) {
+			return len(a) - len(b)
+		}
+		return strings.Compare(a, b)
+	})
+	t.arrange(lanes)
+
+	p := failurePage{
+		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
+		Details: []string{count(c.Judgement.Holds, "hold") + " in " + count(len(c.Events), "event")},
+	}
+	for _, i := range v.Events {
+		p.Story = append(p.Story, storyLine{When: fmt.Sprint("line ", c.Events[i].Line), Text: describe(&c.Events[i]), Moment: t.place(i)})
+	}
+	return p.render(outline, v)
+}
+
+func (p *failurePage) render(outline *history.Outline, v *history.Violation) ([]byte, error) {
+	if t := p.Timeline; t.end-t.first < t.all {
+		p.Cut = english.Sprintf("Only steps %d to %d of %d are shown.", t.first+1, t.end, t.all)
+	}
+	var view strings.Builder
+	if err := outline.Visualize(&view, v); err != nil {
+		return nil, err
+	}
+	p.Porcupine = view.String()
+	return render("failure.html", p)
+}
+
+// PageLine tells the terminal where a page is. It is empty if path is.
+func PageLine(path string) string {
+	var p page
+	if path != "" {
+		p.line("  page:   %s", path)
+	}
+	return p.String()
+}

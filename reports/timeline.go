@@ -1,0 +1,186 @@
+package reports
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/history"
+)
+
+// A page shows at most mostMoments. Of a longer history it shows those around the failure.
+const (
+	mostMoments      = 100_000
+	momentsAfterward = 10_000
+)
+
+// barKind says how a bar is drawn. The script has the same list.
+type barKind int
+
+const (
+	faultBar barKind = iota
+	waitBar
+	holdBar
+	sharedBar
+	staleBar
+	nodeBar
+	sessionBar
+	offlineBar
+	leaderBar
+)
+
+// tier puts bars of some kinds in the same rows of a lane, in this order from the top.
+var tier = [...]int{
+	faultBar: 0, waitBar: 1, holdBar: 1, sharedBar: 1, staleBar: 1, leaderBar: 1, nodeBar: 2, sessionBar: 3, offlineBar: 3,
+}
+
+// bar is something that lasts from one moment to another, or to beyond the last.
+type bar struct {
+	lane     string
+	kind     barKind
+	from, to int
+	// who, if set, is the process, and about is the lock, the node or the fault.
+	who, about string
+	// blamed marks a part of the failure.
+	blamed bool
+}
+
+// timeline is what a page's script draws. Positions are moments and not times, since
+// order matters where times are equal. It is kept in columns, with each text once, to stay small.
+type timeline struct {
+	Texts []string `json:"texts"`
+	// Times are in microseconds. Who and What index Texts, and Lines are those of a history's file.
+	Times []int64 `json:"times"`
+	Who   []int   `json:"who"`
+	What  []int   `json:"what"`
+	Lines []int   `json:"lines,omitempty"`
+	Lanes []lane  `json:"lanes"`
+	// Failure is the moment at which the failure became certain, and Since that at which it began.
+	Failure int `json:"failure"`
+	Since   int `json:"since"`
+	// Overlap is the moments between which the blamed holds all stand, if they conflict.
+	Overlap []int `json:"overlap,omitempty"`
+
+	// first and end bound the moments that are shown, out of all.
+	first, end, all int
+	textIDs         map[string]int
+	bars            []bar
+}
+
+// lane has rows of bars that do not overlap. A bar is six numbers: kind, from, to, who, about and blamed.
+type lane struct {
+	Name string  `json:"name"`
+	Rows [][]int `json:"rows"`
+}
+
+func newTimeline(moments, failure int) *timeline {
+	end := min(moments, max(failure+momentsAfterward, mostMoments))
+	first := max(end-mostMoments, 0)
+	return &timeline{
+		Texts: []string{""}, textIDs: map[string]int{"": 0}, Lanes: []lane{},
+		first: first, end: end, all: moments, Failure: failure - first, Since: failure - first,
+	}
+}
+
+func (t *timeline) text(s string) int {
+	id, known := t.textIDs[s]
+	if !known {
+		id = len(t.Texts)
+		t.Texts, t.textIDs[s] = append(t.Texts, s), id
+	}
+	return id
+}
+
+// addMoment takes each of those from first up to end.
+func (t *timeline) addMoment(at time.Duration, who, what string) {
+	t.Times, t.Who, t.What = append(t.Times, at.Microseconds()), append(t.Who, t.text(who)), append(t.What, t.text(what))
+}
+
+// place numbers a moment as the page does. What is not shown lies just outside.
+func (t *timeline) place(moment int) int { return min(max(moment, t.first-1), t.end) - t.first }
+
+func (t *timeline) addBar(b bar) {
+	if b.from < t.end && b.to >= t.first {
+		if b.from, b.to = t.place(b.from), t.place(b.to); b.blamed {
+			t.Since = min(t.Since, max(b.from, 0))
+		}
+		t.bars = append(t.bars, b)
+	}
+}
+
+// addSpans draws the waits and holds of a history, and marks those that a violation blames.
+func (t *timeline) addSpans(spans []history.Span, v *history.Violation, moment func(event int) int, laneOf func(process string) string) {
+	evidence := map[int]bool{}
+	for _, event := range v.Events {
+		evidence[event] = true
+	}
+	over := t.end
+	for _, s := range spans {
+		b := bar{lane: laneOf(s.Process), kind: waitBar, who: s.Process, about: s.Lock, from: moment(s.Begin), to: moment(min(s.Stale, s.End))}
+		switch {
+		case !s.Held:
+			b.blamed = v.Property == history.Progress && b.from <= t.first+t.Failure && b.to > t.first+t.Failure
+		case s.Mode == history.Shared:
+			b.kind, b.blamed = sharedBar, evidence[s.Begin]
+		default:
+			b.kind, b.blamed = holdBar, evidence[s.Begin]
+		}
+		if b.blamed && v.Property == history.Exclusion {
+			over = min(over, b.to)
+			t.Overlap = []int{t.Failure, t.place(over)}
+		}
+		if s.Stale > s.Begin {
+			t.addBar(b)
+		}
+		if s.Stale < s.End {
+			b.kind, b.from, b.to, b.blamed = staleBar, b.to, moment(s.End), false
+			t.addBar(b)
+		}
+	}
+}
+
+// arrange deals the bars into the lanes named, which may repeat. Among many, those to blame come first.
+func (t *timeline) arrange(lanes []string) {
+	const fewLanes = 12
+	bars, blamed := map[string][]bar{}, []string{}
+	for _, b := range t.bars {
+		if bars[b.lane] = append(bars[b.lane], b); b.blamed {
+			blamed = append(blamed, b.lane)
+		}
+	}
+	if len(bars) > fewLanes {
+		lanes = append(blamed, lanes...)
+	}
+	done := map[string]bool{}
+	for _, name := range lanes {
+		if !done[name] {
+			done[name], t.Lanes = true, append(t.Lanes, lane{name, t.pack(bars[name])})
+		}
+	}
+}
+
+// pack gives each bar the first row of its tier that has room.
+func (t *timeline) pack(bars []bar) [][]int {
+	slices.SortStableFunc(bars, func(a, b bar) int {
+		return cmp.Or(cmp.Compare(tier[a.kind], tier[b.kind]), cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to))
+	})
+	rows, ends, top := [][]int{}, []int{}, 0
+	for i, b := range bars {
+		if i > 0 && tier[b.kind] != tier[bars[i-1].kind] {
+			top = len(rows)
+		}
+		row := top
+		for row < len(rows) && ends[row] > b.from {
+			row++
+		}
+		if row == len(rows) {
+			rows, ends = append(rows, nil), append(ends, 0)
+		}
+		blamed := 0
+		if b.blamed {
+			blamed = 1
+		}
+		rows[row], ends[row] = append(rows[row], int(b.kind), b.from, b.to, t.text(b.who), t.text(b.about), blamed), b.to
+	}
+	return rows
+}
