@@ -16,8 +16,8 @@ type Config struct {
 	// Tick, InitLimit and SyncLimit default to ZooKeeper's sample configuration: 2 s, 10 and 5.
 	Tick                 time.Duration
 	InitLimit, SyncLimit int
-	// MaxSession is the longest session timeout that is granted. Zero means 20 ticks.
-	MaxSession time.Duration
+	// MinSession and MaxSession bound the session timeouts that are granted. Zero means 2 and 20 ticks.
+	MinSession, MaxSession time.Duration
 	// ContainerSweep is how often empty containers are removed. Zero means ZooKeeper's default.
 	ContainerSweep time.Duration
 	// Down leaves every server down until its Restart.
@@ -36,7 +36,7 @@ func (c Config) validate() error {
 	if c.InitLimit < 0 || c.SyncLimit < 0 {
 		return errors.New("ZooKeeper's initLimit and syncLimit cannot be negative")
 	}
-	for _, d := range []time.Duration{c.Tick, c.MaxSession, c.ContainerSweep} {
+	for _, d := range []time.Duration{c.Tick, c.MinSession, c.MaxSession, c.ContainerSweep} {
 		if d != 0 && d < time.Millisecond {
 			return fmt.Errorf("ZooKeeper's times are at least 1ms, not %v", d)
 		}
@@ -48,6 +48,7 @@ func (c Config) validate() error {
 const zooCfg = `tickTime=%d
 initLimit=%d
 syncLimit=%d
+minSessionTimeout=%d
 maxSessionTimeout=%d
 dataDir=./data
 clientPortAddress=127.0.0.1
@@ -76,7 +77,7 @@ log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 func (c Config) files(s *server, view []peerAddress) map[string]string {
 	tick := cmp.Or(c.Tick, 2*time.Second)
 	cfg := fmt.Appendf(nil, zooCfg, tick.Milliseconds(), cmp.Or(c.InitLimit, 10), cmp.Or(c.SyncLimit, 5),
-		cmp.Or(c.MaxSession, 20*tick).Milliseconds(), s.client.number)
+		cmp.Or(c.MinSession, 2*tick).Milliseconds(), cmp.Or(c.MaxSession, 20*tick).Milliseconds(), s.client.number)
 	if c.Servers > 1 {
 		for i, peer := range view {
 			cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d\n", i+1, peer.quorum, peer.election)

@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -74,8 +75,11 @@ type Timing struct {
 	// InitLimit and SyncLimit are in ticks, as in zoo.cfg.
 	InitLimit int `json:"init-limit"`
 	SyncLimit int `json:"sync-limit"`
-	// Session is the timeout that clients ask for. Servers clamp it to 2-20 ticks.
-	Session time.Duration `json:"session,omitempty"`
+	// Session is the timeout that clients ask for. Servers clamp it to
+	// MinSession and MaxSession, which left at zero are 2 and 20 ticks.
+	Session    time.Duration `json:"session,omitempty"`
+	MinSession time.Duration `json:"min-session,omitempty"`
+	MaxSession time.Duration `json:"max-session,omitempty"`
 	// ContainerSweep is how often the leader removes empty containers.
 	ContainerSweep time.Duration `json:"container-sweep,omitempty"`
 	// Hold is how long a client keeps the lock, and Think how long it waits before it asks.
@@ -85,7 +89,7 @@ type Timing struct {
 
 // Granted is the session timeout that a client gets when it asks for one.
 func (t Timing) Granted(asked time.Duration) time.Duration {
-	return min(max(asked, 2*t.Tick), 20*t.Tick)
+	return min(max(asked, cmp.Or(t.MinSession, 2*t.Tick)), cmp.Or(t.MaxSession, 20*t.Tick))
 }
 
 // Latency is the time that a message or an fsync takes: Delay, and up to Jitter
@@ -165,10 +169,30 @@ func (t Timing) check() error {
 		field.Within("init-limit", t.InitLimit, 1, 1000),
 		field.Within("sync-limit", t.SyncLimit, 1, 1000),
 		field.Within("session", t.Session, 0, faults.Longest),
+		field.Within("min-session", t.MinSession, 0, faults.Longest),
+		field.Within("max-session", t.MaxSession, 0, faults.Longest),
+		t.checkSessionLimits(),
 		field.Within("container-sweep", t.ContainerSweep, 0, faults.Longest),
 		field.Within("hold", t.Hold, 0, time.Hour),
 		field.Within("think", t.Think, 0, time.Hour),
 	)
+}
+
+// checkSessionLimits refuses limits that cross, as ZooKeeper does, and sessions so short that they expire without a fault.
+func (t Timing) checkSessionLimits() error {
+	least, most := cmp.Or(t.MinSession, 2*t.Tick), cmp.Or(t.MaxSession, 20*t.Tick)
+	switch {
+	case least > most && t.MaxSession == 0:
+		return field.Errorf("min-session", "must be at most the longest session, which is 20 ticks (%v) unless it is set", most)
+	case least > most:
+		return field.Errorf("max-session", "must be at least the shortest session (%v)", least)
+	case t.Session != 0 && t.Granted(t.Session) < 2*t.Tick:
+		return field.Errorf("session", "must be granted as at least 2 ticks (%v); a shorter one can expire without a fault", 2*t.Tick)
+	case most < 2*t.Tick:
+		return field.Errorf("max-session", "must be at least 2 ticks (%v); a shorter session can expire without a fault", 2*t.Tick)
+	default:
+		return nil
+	}
 }
 
 // check refuses an ensemble that is too slow for its own timeouts even without faults.

@@ -2,6 +2,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,8 @@ type Cluster struct {
 func Local(ctx context.Context, servers int, timing scenario.Timing) (*Cluster, error) {
 	local, err := localzk.Start(ctx, localzk.Config{
 		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
-		MaxSession: max(20*timing.Tick, time.Minute), ContainerSweep: timing.ContainerSweep,
+		MinSession: timing.MinSession, MaxSession: cmp.Or(timing.MaxSession, max(20*timing.Tick, time.Minute, timing.MinSession)),
+		ContainerSweep: timing.ContainerSweep,
 	})
 	if err != nil {
 		return nil, err

@@ -95,6 +95,7 @@ func (r *regime) hurry() {
 func (r *regime) ensemble(s *scenario.Scenario) ensemble.Config {
 	return ensemble.Config{
 		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
+		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession,
 		ContainerSweep: r.containerSweep, Fsync: r.disk.Delay, FsyncJitter: r.disk.Jitter,
 	}
 }
