@@ -1,0 +1,46 @@
+// Package prose has what every report needs to put users' words and counts into text.
+package prose
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Printable spells out the characters that a terminal would obey, or XML would refuse.
+func Printable(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Noncharacter_Code_Point) {
+			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
+}
+
+// English prints numbers with commas between their thousands.
+var English = message.NewPrinter(language.English)
+
+// Count gives "1 run" or "10,000 runs".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return English.Sprintf("%d %s", n, noun)
+}
+
+// JSON is the object as the --json flag prints it.
+func JSON(object any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(object)
+	return text.String(), err
+}

@@ -1,0 +1,159 @@
+package sweep
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// longestName is how many characters of a name a figure has room for.
+const longestName = 28
+
+// xAxis has a tick at each of the swept values.
+type xAxis struct {
+	label string
+	// at is where each value is, which on a log scale is its logarithm.
+	at     []float64
+	labels []string
+	named  bool
+}
+
+func newXAxis(axis scenario.Axis) xAxis {
+	x := xAxis{label: prose.Printable(axis.Label), named: axis.Numbers == nil}
+	if x.named {
+		for i, name := range axis.Values {
+			x.at, x.labels = append(x.at, float64(i)), append(x.labels, abridge(prose.Printable(name), longestName))
+		}
+		return x
+	}
+	var logs []float64
+	for _, n := range axis.Numbers {
+		logs, x.labels = append(logs, math.Log(n)), append(x.labels, tickLabel(n))
+	}
+	x.at = axis.Numbers
+	if len(x.at) > 2 && slices.Min(x.at) > 0 && leastGap(logs) > 2*leastGap(x.at) {
+		x.at, x.label = logs, x.label+", log scale"
+	}
+	return x
+}
+
+// leastGap is the distance between the closest two values, as a share of their whole range.
+func leastGap(values []float64) float64 {
+	sorted, least := slices.Compact(slices.Sorted(slices.Values(values))), 1.0
+	for i := 1; i < len(sorted); i++ {
+		least = min(least, (sorted[i]-sorted[i-1])/(sorted[len(sorted)-1]-sorted[0]))
+	}
+	return least
+}
+
+func tickLabel(n float64) string {
+	short, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 6, 64), 64) // sheds the dust of binary fractions
+	return strconv.FormatFloat(short, 'f', -1, 64)
+}
+
+// apply sets up an axis of about the given length. Names that would run into each other are
+// slanted, and of such numbers some are left out.
+func (x xAxis) apply(axis *plot.Axis, length vg.Length) {
+	low, high := slices.Min(x.at), slices.Max(x.at)
+	margin := (high - low) * 0.06
+	if x.named || margin == 0 {
+		margin = 0.5
+	}
+	axis.Label.Text, axis.Min, axis.Max = x.label, low-margin, high+margin
+	scale := length / vg.Length(axis.Max-axis.Min)
+
+	var ticks plot.ConstantTicks
+	for i, at := range x.at {
+		ticks = append(ticks, plot.Tick{Value: at, Label: x.labels[i]})
+	}
+	slices.SortStableFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
+	style, taken := &axis.Tick.Label, vg.Length(math.Inf(-1))
+	for i, tick := range ticks {
+		centre, half := vg.Length(tick.Value)*scale, style.Width(tick.Label)/2+2
+		switch {
+		case x.named && 2*half > scale:
+			style.Rotation, style.XAlign, style.YAlign = math.Pi/4, text.XRight, text.YCenter
+		case !x.named && centre-half < taken:
+			ticks[i].Label = ""
+		default:
+			taken = centre + half
+		}
+	}
+	axis.Tick.Marker = ticks
+}
+
+// yAxis starts from zero, unless its values lie so far apart that the small ones would be lost.
+type yAxis struct {
+	low, high float64
+	log       bool
+	ticks     plot.ConstantTicks
+}
+
+func newYAxis(samples []sample, percentage bool) yAxis {
+	least, most, top := math.Inf(1), 0.0, 0.0
+	for _, s := range samples {
+		if !finite(s.Value) {
+			continue
+		}
+		least, most = min(least, s.Value), max(most, s.Value)
+		if hasInterval(s.Estimate) {
+			top = max(top, s.High)
+		}
+	}
+	// The interval of a few runs can be far wider than all the values, and must not flatten them.
+	top = min(max(top, most), 2*most)
+	switch {
+	case percentage:
+		return linear(100)
+	case least > 0 && most > 50*least:
+		return logarithmic(least/1.2, top*1.1)
+	default:
+		return linear(cmp.Or(top*1.03, 1))
+	}
+}
+
+// linear ends at a round number, after at most six steps.
+func linear(top float64) yAxis {
+	step := math.Pow(10, math.Floor(math.Log10(top/6)))
+	for _, factor := range []float64{1, 2, 5, 10} {
+		if 6*step*factor >= top {
+			step *= factor
+			break
+		}
+	}
+	var y yAxis
+	for i := range int(math.Ceil(top/step)) + 1 {
+		y.high = float64(i) * step
+		y.ticks = append(y.ticks, plot.Tick{Value: y.high, Label: tickLabel(y.high)})
+	}
+	return y
+}
+
+func logarithmic(low, high float64) yAxis {
+	y := yAxis{low: low, high: high, log: true}
+	for _, tick := range (plot.LogTicks{}).Ticks(low, high) {
+		if tick.Value < low || tick.Value > high {
+			continue
+		}
+		if !tick.IsMinor() {
+			tick.Label = tickLabel(tick.Value)
+		}
+		y.ticks = append(y.ticks, tick)
+	}
+	return y
+}
+
+func (y yAxis) apply(axis *plot.Axis, label string) {
+	axis.Label.Text, axis.Min, axis.Max, axis.Tick.Marker = label, y.low, y.high, y.ticks
+	if y.log {
+		axis.Label.Text, axis.Scale = label+", log scale", plot.LogScale{}
+	}
+}

@@ -1,0 +1,56 @@
+package sweep
+
+import (
+	"bytes"
+	"encoding/csv"
+	"strconv"
+	"strings"
+
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// tidyCSV has a row for each point and metric.
+func tidyCSV(s *scenario.Sweep) ([]byte, error) {
+	var header []string
+	for _, axis := range s.Axes {
+		header = append(header, inert(axis.Name))
+	}
+	rows := [][]string{append(header, "source", "runs", "failed", "quantity", "percentile", "unit", "value", "low", "high")}
+	metrics := measured(s, scenario.Quantities()...)
+	for _, p := range ordered(s) {
+		for _, m := range metrics {
+			e, ok := estimate(p, m)
+			if !ok {
+				continue
+			}
+			row := values(s, p)
+			for i, value := range row {
+				row[i] = inert(value)
+			}
+			rows = append(rows, append(row, source(p), strconv.Itoa(p.Runs), strconv.Itoa(p.Failed),
+				m.Quantity.Name, strings.TrimPrefix(percentile(m), "p"), m.Quantity.Unit, exact(e.Value), exact(e.Low), exact(e.High)))
+		}
+	}
+	var text bytes.Buffer
+	err := csv.NewWriter(&text).WriteAll(rows)
+	return text.Bytes(), err
+}
+
+// inert keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
+func inert(text string) string {
+	parts := strings.Split(prose.Printable(text), ";")
+	for i, part := range parts {
+		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@＝＋－＠") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
+func exact(x float64) string {
+	if !finite(x) {
+		return ""
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64)
+}

@@ -1,0 +1,183 @@
+package sweep
+
+import (
+	"bytes"
+	"image/color"
+	"image/png"
+
+	xfont "golang.org/x/image/font"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// Lengths are in points.
+const (
+	border     vg.Length = 14
+	lineHeight vg.Length = 15
+	titleSize  vg.Length = 15
+	keyWidth   vg.Length = 28
+)
+
+// entry is an item of a legend.
+type entry struct {
+	text  string
+	key   legendKey
+	style style
+}
+
+type legendKey uint8
+
+const (
+	noKey legendKey = iota
+	simulatedKey
+	realKey
+)
+
+func sans(size vg.Length, bold bool) font.Font {
+	f := font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
+	if bold {
+		f.Weight = xfont.WeightBold
+	}
+	return f
+}
+
+func lettering(size vg.Length, bold bool, colour color.Color) text.Style {
+	return text.Style{Color: colour, Font: sans(size, bold), YAlign: text.YCenter, Handler: plot.DefaultTextHandler}
+}
+
+func (f figure) svg() ([]byte, error) {
+	canvas := vgsvg.New(f.size())
+	f.draw(draw.New(canvas))
+	var image bytes.Buffer
+	_, err := canvas.WriteTo(&image)
+	// Few machines have Liberation Sans, and the others have letters of the same widths.
+	const family = `style="font-family:Liberation Sans`
+	return bytes.ReplaceAll(image.Bytes(), []byte(family), []byte(family+",Arial,Helvetica,sans-serif")), err
+}
+
+func (f figure) png() ([]byte, error) {
+	canvas := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(144))
+	f.draw(draw.New(canvas))
+	var image bytes.Buffer
+	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&image, canvas.Image())
+	return image.Bytes(), err
+}
+
+func (f figure) columns() (n int) {
+	for _, row := range f.rows {
+		n = max(n, len(row))
+	}
+	return n
+}
+
+func (f figure) size() (width, height vg.Length) {
+	width, row := vg.Length(720), vg.Length(215)
+	if f.columns() == 1 {
+		width = 520
+	}
+	if len(f.rows) == 1 {
+		row = 270
+	}
+	sample := f.rows[0][0].plot(f.x, width/vg.Length(f.columns()))
+	if names := sample.X.Tick.Label; names.Rotation != 0 {
+		var tallest vg.Length
+		for _, label := range f.x.labels {
+			tallest = max(tallest, names.Rectangle(label).Size().Y)
+		}
+		row += tallest
+	}
+	lines := 2 + len(f.captions) + len(f.legendLines(width-2*border))
+	if f.warning != "" {
+		lines++
+	}
+	return width, 2*border + vg.Length(lines)*lineHeight + vg.Length(len(f.rows))*row
+}
+
+// draw sets the words and the legend above the panels, where they can cover no data.
+func (f figure) draw(c draw.Canvas) {
+	c.SetColor(color.White)
+	c.Fill(c.Path())
+	c = draw.Crop(c, border, -border, border, -border)
+	width := c.Size().X
+	nextLine := func() vg.Point {
+		c.Max.Y -= lineHeight
+		return vg.Point{X: c.Min.X, Y: c.Max.Y + lineHeight/2}
+	}
+	write := func(style text.Style, words string) {
+		for n := min(len(words), 200); style.Width(words) > width; n -= 4 {
+			words = abridge(words, n)
+		}
+		c.FillText(style, nextLine(), words)
+	}
+	write(lettering(titleSize, true, ink), f.title)
+	c.Max.Y -= lineHeight / 3
+	for _, caption := range f.captions {
+		write(lettering(10, false, quiet), caption)
+	}
+	if f.warning != "" {
+		write(lettering(10, true, alarm), f.warning)
+	}
+	c.Max.Y -= lineHeight / 3
+	for _, line := range f.legendLines(width) {
+		at := nextLine()
+		for _, e := range line {
+			e.draw(c, at, !f.x.named)
+			at.X += e.width()
+		}
+	}
+	c.Max.Y -= lineHeight / 3
+	f.drawPanels(c)
+}
+
+func (f figure) drawPanels(c draw.Canvas) {
+	tiles := draw.Tiles{Rows: len(f.rows), Cols: f.columns(), PadX: 16, PadY: 14, PadTop: 4}
+	plots := make([][]*plot.Plot, tiles.Rows)
+	for i, row := range f.rows {
+		plots[i] = make([]*plot.Plot, tiles.Cols)
+		for j, p := range row {
+			plots[i][j] = p.plot(f.x, (c.Size().X+2*border)/vg.Length(tiles.Cols))
+		}
+	}
+	for i, row := range plot.Align(plots, tiles, c) {
+		for j := range f.rows[i] {
+			plots[i][j].Draw(row[j])
+		}
+	}
+}
+
+// legendLines breaks the legend into lines of at most the given width.
+func (f figure) legendLines(width vg.Length) (lines [][]entry) {
+	var taken vg.Length
+	for _, e := range f.legend {
+		if len(lines) == 0 || taken+e.width() > width {
+			lines, taken = append(lines, nil), 0
+		}
+		lines[len(lines)-1] = append(lines[len(lines)-1], e)
+		taken += e.width()
+	}
+	return lines
+}
+
+func (e entry) width() vg.Length {
+	width := lettering(10, false, ink).Width(e.text) + 12
+	if e.key != noKey {
+		width += keyWidth + 4
+	}
+	return width
+}
+
+func (e entry) draw(c draw.Canvas, at vg.Point, joined bool) {
+	if e.key == simulatedKey && joined {
+		c.StrokeLine2(e.style.line(), at.X, at.Y, at.X+keyWidth, at.Y)
+	}
+	if e.key != noKey {
+		e.style.mark(c, vg.Point{X: at.X + keyWidth/2, Y: at.Y}, e.key == realKey)
+		at.X += keyWidth + 4
+	}
+	c.FillText(lettering(10, false, ink), at, e.text)
+}

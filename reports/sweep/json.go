@@ -1,0 +1,85 @@
+package sweep
+
+import (
+	"strings"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+type sweepJSON struct {
+	Scenario scenario.Scenario `json:"scenario"`
+	Axes     []axisJSON        `json:"axes"`
+	Points   []pointJSON       `json:"points"`
+	Notes    []string          `json:"notes"`
+	Files    []string          `json:"files"`
+}
+
+type axisJSON struct {
+	Name    string    `json:"name"`
+	Label   string    `json:"label"`
+	Values  []string  `json:"values"`
+	Numbers []float64 `json:"numbers,omitempty"`
+}
+
+type pointJSON struct {
+	At       map[string]string `json:"at"`
+	Source   string            `json:"source"`
+	Runs     int               `json:"runs"`
+	Failed   int               `json:"failed"`
+	Property history.Property  `json:"property,omitempty"`
+	// Metrics has keys such as write_p50 and throughput.
+	Metrics map[string]estimateJSON `json:"metrics"`
+}
+
+type estimateJSON struct {
+	Value float64  `json:"value"`
+	Low   *float64 `json:"low"`
+	High  *float64 `json:"high"`
+	Unit  string   `json:"unit"`
+}
+
+// JSON is the sweep as one object, with the paths of the files that were written.
+// The ends of an interval that is not known are null.
+func JSON(s *scenario.Sweep, files []string) (string, error) {
+	object := sweepJSON{
+		Scenario: settings(s), Axes: []axisJSON{}, Points: []pointJSON{},
+		Notes: append([]string{}, s.Notes...), Files: append([]string{}, files...),
+	}
+	for _, axis := range s.Axes {
+		object.Axes = append(object.Axes, axisJSON(axis))
+	}
+	metrics := measured(s, scenario.Quantities()...)
+	for _, p := range ordered(s) {
+		point := pointJSON{map[string]string{}, source(p), p.Runs, p.Failed, p.Property, map[string]estimateJSON{}}
+		for i, value := range values(s, p) {
+			point.At[s.Axes[i].Name] = value
+		}
+		for _, m := range metrics {
+			if e, ok := estimate(p, m); ok {
+				point.Metrics[key(m)] = newEstimateJSON(e, m.Quantity.Unit)
+			}
+		}
+		object.Points = append(object.Points, point)
+	}
+	return prose.JSON(object)
+}
+
+func key(m scenario.Metric) string {
+	return strings.ReplaceAll(strings.TrimSuffix(m.Quantity.Name+"-"+percentile(m), "-"), "-", "_")
+}
+
+func newEstimateJSON(e scenario.Estimate, unit string) estimateJSON {
+	if !hasInterval(e) {
+		return estimateJSON{Value: e.Value, Unit: unit}
+	}
+	return estimateJSON{e.Value, &e.Low, &e.High, unit}
+}
+
+// settings is the scenario without what has no bearing on the measurements.
+func settings(s *scenario.Sweep) scenario.Scenario {
+	shown := s.Scenario
+	shown.Workers, shown.MaxFaults, shown.Timeout, shown.MaxMemory, shown.Out = 0, 0, 0, 0, ""
+	return shown
+}

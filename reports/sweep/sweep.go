@@ -1,0 +1,157 @@
+// Package sweep shows the results of a sweep as tables, figures and a page. It stands apart from
+// package reports so that only the programs that draw figures link the plotting library.
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// File is one of the files of a sweep. Its Name has no folder, and nothing that a user wrote.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Files gives report.html, results.csv, and each figure as SVG and as PNG: one for every
+// quantity that was measured, and one called latency with all the latencies.
+func Files(s *scenario.Sweep) ([]File, error) {
+	figures := figuresOf(s)
+	images := make([]File, 2*len(figures))
+	var drawing errgroup.Group
+	for i, f := range figures {
+		svg, png := &images[2*i], &images[2*i+1]
+		svg.Name, png.Name = f.name+".svg", f.name+".png"
+		drawing.Go(func() (err error) { svg.Data, err = f.svg(); return err })
+		drawing.Go(func() (err error) { png.Data, err = f.png(); return err })
+	}
+	if err := drawing.Wait(); err != nil {
+		return nil, err
+	}
+	page, err := report(s, images)
+	if err != nil {
+		return nil, err
+	}
+	results, err := tidyCSV(s)
+	if err != nil {
+		return nil, err
+	}
+	return append([]File{{"report.html", page}, {"results.csv", results}}, images...), nil
+}
+
+// ordered puts the points in the order of the axes' values, each real one after its simulated twin.
+func ordered(s *scenario.Sweep) []scenario.Point {
+	return slices.SortedStableFunc(slices.Values(s.Points), func(a, b scenario.Point) int {
+		return cmp.Or(slices.Compare(a.At, b.At), -cmp.Compare(source(a), source(b)))
+	})
+}
+
+func source(p scenario.Point) string {
+	if p.Real {
+		return "real"
+	}
+	return "simulated"
+}
+
+func hasReal(s *scenario.Sweep) bool {
+	return slices.ContainsFunc(s.Points, func(p scenario.Point) bool { return p.Real })
+}
+
+// values has the point's value on each axis, as the user wrote it.
+func values(s *scenario.Sweep, p scenario.Point) []string {
+	values := make([]string, len(s.Axes))
+	for i, axis := range s.Axes {
+		values[i] = axis.Values[p.At[i]]
+	}
+	return values
+}
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+func hasInterval(e scenario.Estimate) bool { return finite(e.Low) && finite(e.High) }
+
+// estimate counts a value that is not a number as one that was not measured.
+func estimate(p scenario.Point, m scenario.Metric) (scenario.Estimate, bool) {
+	e, ok := p.Estimates[m]
+	return e, ok && finite(e.Value)
+}
+
+// measured lists the metrics of the quantities that some point has.
+func measured(s *scenario.Sweep, quantities ...scenario.Quantity) (metrics []scenario.Metric) {
+	for _, q := range quantities {
+		percentiles := []int{0}
+		if q.Latency {
+			percentiles = scenario.Percentiles()
+		}
+		for _, percentile := range percentiles {
+			m := scenario.Metric{Quantity: q, Percentile: percentile}
+			if slices.ContainsFunc(s.Points, func(p scenario.Point) bool { _, ok := estimate(p, m); return ok }) {
+				metrics = append(metrics, m)
+			}
+		}
+	}
+	return metrics
+}
+
+func percentile(m scenario.Metric) string {
+	if m.Percentile == 0 {
+		return ""
+	}
+	return "p" + strconv.Itoa(m.Percentile)
+}
+
+func sweeps(s *scenario.Sweep, name string) bool {
+	return slices.ContainsFunc(s.Axes, func(a scenario.Axis) bool { return a.Name == name })
+}
+
+// over names the settings that were swept.
+func over(s *scenario.Sweep) string {
+	names := make([]string, len(s.Axes))
+	for i, axis := range s.Axes {
+		names[i] = axis.Name
+	}
+	return strings.Join(names, " and ")
+}
+
+// common says what the points share.
+func common(s *scenario.Sweep) string {
+	var parts []string
+	for _, part := range []struct{ setting, text string }{
+		{"recipe", strings.Join(s.Scenario.Recipes, ",")},
+		{"servers", prose.Count(s.Scenario.Servers, "server")},
+		{"clients", prose.Count(s.Scenario.Clients, "client")},
+	} {
+		if part.text != "" && !sweeps(s, part.setting) {
+			parts = append(parts, part.text)
+		}
+	}
+	if len(measured(s, scenario.Availability)) > 0 {
+		parts = append(parts, "under faults")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// warnings has a line for each point at which a property failed.
+func warnings(s *scenario.Sweep) (lines []string) {
+	for _, p := range ordered(s) {
+		if p.Failed == 0 {
+			continue
+		}
+		at := values(s, p)
+		for i, axis := range s.Axes {
+			at[i] = axis.Name + "=" + at[i]
+		}
+		lines = append(lines, fmt.Sprintf("%d of %s failed at %s, the first on %s",
+			p.Failed, prose.Count(p.Runs, source(p)+" run"), strings.Join(at, ", "), p.Property))
+	}
+	return lines
+}

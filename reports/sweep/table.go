@@ -1,0 +1,81 @@
+package sweep
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// column is a column of a table with a row for each point. Its text is printable.
+type column struct {
+	Header string
+	Cells  []cell
+	// Numeric columns are set flush right.
+	Numeric bool
+}
+
+type cell struct{ Value, Interval string }
+
+// keyColumns say which point each row is.
+func keyColumns(s *scenario.Sweep) []column {
+	points := ordered(s)
+	of := func(header string, numeric bool, text func(scenario.Point) string) column {
+		c := column{Header: prose.Printable(header), Numeric: numeric}
+		for _, p := range points {
+			c.Cells = append(c.Cells, cell{Value: prose.Printable(text(p))})
+		}
+		return c
+	}
+	var columns []column
+	for i, axis := range s.Axes {
+		columns = append(columns, of(axis.Name, axis.Numbers != nil, func(p scenario.Point) string { return axis.Values[p.At[i]] }))
+	}
+	if hasReal(s) {
+		columns = append(columns, of("source", false, source))
+	}
+	return append(columns, of("runs", true, func(p scenario.Point) string { return strconv.Itoa(p.Runs) }))
+}
+
+func metricColumns(s *scenario.Sweep, metrics []scenario.Metric) (columns []column) {
+	points := ordered(s)
+	for _, m := range metrics {
+		name, unit := strings.TrimSpace(m.Quantity.Name+" "+percentile(m)), m.Quantity.Unit
+		if m.Quantity == scenario.Messages || m.Quantity == scenario.WakeUps {
+			unit = "per hand-over"
+		}
+		c := column{Header: fmt.Sprintf("%s (%s)", name, unit), Numeric: true}
+		for _, p := range points {
+			c.Cells = append(c.Cells, newCell(estimate(p, m)))
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+func newCell(e scenario.Estimate, measured bool) cell {
+	if !measured {
+		return cell{Value: "-"}
+	}
+	c := cell{Value: rounded(e.Value)}
+	if hasInterval(e) {
+		c.Interval = fmt.Sprintf("[%s, %s]", rounded(e.Low), rounded(e.High))
+	}
+	return c
+}
+
+// rounded keeps three significant digits, and all of a whole part. What is short
+// of 100 stays so, since an availability of 99.96% is not one of 100%.
+func rounded(x float64) string {
+	if x == 0 {
+		return "0"
+	}
+	decimals := 2 - math.Floor(math.Log10(math.Abs(x)))
+	if x > 99.9 && x < 100 {
+		decimals = -math.Floor(math.Log10(100 - x))
+	}
+	return strconv.FormatFloat(x, 'f', int(min(max(decimals, 0), 6)), 64)
+}

@@ -1,0 +1,135 @@
+package sweep
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+const (
+	terminalWidth = 120
+	gutter        = "   "
+)
+
+// Text is the sweep as the terminal shows it: tables of the median latencies, of
+// their 99th percentiles and of the other quantities, then warnings and notes.
+func Text(s *scenario.Sweep) string {
+	lines := []string{"SWEEP  over " + over(s) + ": " + common(s)}
+	keys := keyColumns(s)
+	for _, percentile := range []int{50, 99, 0} {
+		metrics := slices.DeleteFunc(measured(s, scenario.Quantities()...), func(m scenario.Metric) bool { return m.Percentile != percentile })
+		lines = append(lines, tables(keys, metricColumns(s, metrics))...)
+	}
+	if len(lines) == 1 {
+		lines = append(lines, "", "  Nothing was measured.")
+	}
+	lines = append(lines, "")
+	for _, warning := range warnings(s) {
+		lines = append(lines, labelled("warning:", warning)...)
+	}
+	if hasIntervals(s) {
+		lines = append(lines, labelled("note:", "In brackets are 95% confidence intervals across runs.")...)
+	}
+	for _, note := range s.Notes {
+		lines = append(lines, labelled("note:", note)...)
+	}
+	for i, line := range lines {
+		lines[i] = prose.Printable(strings.TrimRight(line, " "))
+	}
+	return strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
+}
+
+func hasIntervals(s *scenario.Sweep) bool {
+	for _, p := range s.Points {
+		for _, e := range p.Estimates {
+			if hasInterval(e) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// tables sets the columns beside the keys, and begins another table when the terminal is full.
+func tables(keys, columns []column) (lines []string) {
+	for len(columns) > 0 {
+		table := make([]string, 1+len(columns[0].Cells))
+		for _, key := range keys {
+			table = beside(table, key)
+		}
+		table, columns = beside(table, columns[0]), columns[1:]
+		for len(columns) > 0 {
+			wider := beside(table, columns[0])
+			if uniseg.StringWidth(wider[0]) > terminalWidth {
+				break
+			}
+			table, columns = wider, columns[1:]
+		}
+		lines = append(append(lines, ""), table...)
+	}
+	return lines
+}
+
+// beside adds a column to the right of a table's lines.
+func beside(table []string, c column) []string {
+	const longest = 32
+	intervalWidth := 0
+	for _, cell := range c.Cells {
+		intervalWidth = max(intervalWidth, len(cell.Interval))
+	}
+	texts := []string{c.Header}
+	for _, cell := range c.Cells {
+		text := abridge(cell.Value, longest)
+		if intervalWidth > 0 {
+			text += " " + pad(cell.Interval, intervalWidth, false)
+		}
+		texts = append(texts, text)
+	}
+	width := 0
+	for _, text := range texts {
+		width = max(width, uniseg.StringWidth(text))
+	}
+	for i, text := range texts {
+		left := table[i] + gutter
+		if table[i] == "" {
+			left = "  "
+		}
+		texts[i] = left + pad(text, width, c.Numeric)
+	}
+	return texts
+}
+
+func pad(text string, width int, flushRight bool) string {
+	spaces := strings.Repeat(" ", width-uniseg.StringWidth(text))
+	if flushRight {
+		return spaces + text
+	}
+	return text + spaces
+}
+
+// abridge cuts the middle from a long name, since like names tend to differ at one end.
+func abridge(name string, longest int) string {
+	runes := []rune(name)
+	if len(runes) <= longest {
+		return name
+	}
+	head := longest / 2
+	return string(runes[:head]) + "…" + string(runes[len(runes)-(longest-head-1):])
+}
+
+// labelled wraps text to the terminal, with a label in the margin.
+func labelled(label, text string) (lines []string) {
+	const margin = 10
+	line := pad("  "+label, margin, false)
+	for i, word := range strings.Split(prose.Printable(text), " ") {
+		if i > 0 && uniseg.StringWidth(line+" "+word) > terminalWidth {
+			lines, line = append(lines, line), pad("", margin, false)
+		}
+		line += " " + word
+	}
+	return append(lines, line)
+}
