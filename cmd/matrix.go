@@ -1,21 +1,26 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
@@ -60,23 +65,26 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 	if len(args) == 0 {
 		args = a.recipesOutsideZoo()
 	}
-	var searches []*sim.Simulation
+	var searches []cellSearch
 	for _, arg := range args {
-		row, err := a.matrixRow(arg, c.Flags(), m.Columns)
+		row, err := a.addRow(m, arg, c.Flags())
 		if err != nil {
 			return err
 		}
 		searches = append(searches, row...)
-		m.Rows = append(m.Rows, reports.MatrixRow{Target: arg, Cells: make([]reports.MatrixCell, len(m.Columns))})
 	}
 
 	debug.SetGCPercent(400) // as for run
-	saveErr, err := fillMatrix(interruptible(c), m, searches, shared.Out)
-	if err != nil {
+	ctx := interruptible(c)
+	if err := searchCells(ctx, searches); err != nil {
 		return internalError{err}
 	}
-	if m.Interrupted {
+	if m.Interrupted = ctx.Err() != nil; m.Interrupted {
 		a.conclude(history.Inconclusive)
+	}
+	var saveErr error
+	for _, s := range searches {
+		saveErr = cmp.Or(saveErr, s.save(shared.Out))
 	}
 	page, pageErr := save("page", shared.Out, "matrix", ".html", m.Page)
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
@@ -91,17 +99,30 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 
 // recipesOutsideZoo names the user's own and the built-in locks.
 func (a *app) recipesOutsideZoo() (names []string) {
-	broken := zoo.All()
 	for _, r := range a.catalog {
-		if !slices.ContainsFunc(broken, func(z recipes.Recipe) bool { return z.Name == r.Name }) {
+		if !hasRecipe(zoo.All(), r.Name) {
 			names = append(names, r.Name)
 		}
 	}
 	return names
 }
 
-// matrixRow prepares a target's search for each column.
-func (a *app) matrixRow(arg string, flags *pflag.FlagSet, columns []faults.Kind) (row []*sim.Simulation, err error) {
+func hasRecipe(catalog []recipes.Recipe, name string) bool {
+	return slices.ContainsFunc(catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, name) })
+}
+
+// cellSearch fills one cell.
+type cellSearch struct {
+	simulation *sim.Simulation
+	cell       *reports.MatrixCell
+	kind       faults.Kind
+	// alone keeps other cells from running beside it, as --workers asks, or
+	// since a user's recipe may share state between its runs.
+	alone bool
+}
+
+// addRow prepares a target's search for each column.
+func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searches []cellSearch, err error) {
 	t, err := a.readTarget(arg, flags)
 	if err != nil {
 		return nil, err
@@ -112,40 +133,56 @@ func (a *app) matrixRow(arg string, flags *pflag.FlagSet, columns []faults.Kind)
 	if !t.gives("seeds") {
 		t.Seeds = matrixSeeds
 	}
-	for _, kind := range columns {
+	builtIn := slices.Concat(locks.All(), zoo.All())
+	alone := t.Workers != 0 || slices.ContainsFunc(t.Recipes, func(name string) bool { return !hasRecipe(builtIn, name) })
+	cells := make([]reports.MatrixCell, len(m.Columns))
+	for i, kind := range m.Columns {
 		t.Faults = faults.Set{kind}
 		simulation, err := sim.New(t.Scenario, a.catalog)
 		if err != nil {
 			return nil, t.locate(err)
 		}
-		row = append(row, simulation)
+		searches = append(searches, cellSearch{simulation, &cells[i], kind, alone})
 	}
-	return row, nil
+	m.Rows = append(m.Rows, reports.MatrixRow{Target: arg, Cells: cells})
+	return searches, nil
 }
 
-// fillMatrix runs the searches, which are in row order. Trouble in saving does not stop it.
-func fillMatrix(ctx context.Context, m *reports.Matrix, searches []*sim.Simulation, dir string) (saveErr, err error) {
+// searchCells runs cells side by side, since most of the work is shrinking, which takes one processor.
+func searchCells(ctx context.Context, searches []cellSearch) error {
 	bar := newProgress(int64(len(searches)), "cells")
 	defer bar.clear()
-	for i, search := range searches {
-		row, column := m.Rows[i/len(m.Columns)], i%len(m.Columns)
-		bar.set(int64(i), fmt.Sprintf("%s, %s", fileName(row.Target), m.Columns[column]))
-		cell := &row.Cells[column]
-		if cell.Result, err = search.Search(ctx); err != nil {
-			return saveErr, err
+	group, ctx := errgroup.WithContext(ctx)
+	processors := int64(runtime.GOMAXPROCS(0))
+	room := semaphore.NewWeighted(processors)
+	for _, s := range searches {
+		share := int64(1)
+		if s.alone {
+			share = processors
 		}
-		if cell.Result.Verdict == history.Fail {
-			stem := stemOf(cell.Result) + "-" + string(m.Columns[column])
-			if cell.Counterexample, err = save("counterexample", dir, stem, ".json", cell.Result.Run.Encode); err == nil {
-				cell.Page, err = saveResultPage(dir, cell.Result, cell.Counterexample)
-			}
-			if saveErr == nil {
-				saveErr = err
-			}
-		}
-		if m.Interrupted = ctx.Err() != nil; m.Interrupted {
+		if room.Acquire(ctx, share) != nil {
 			break
 		}
+		group.Go(func() (err error) {
+			// After an error the share is kept, so that nothing more starts.
+			if s.cell.Result, err = s.simulation.Search(ctx); err == nil {
+				bar.add(1)
+				room.Release(share)
+			}
+			return err
+		})
 	}
-	return saveErr, nil
+	return group.Wait()
+}
+
+// save writes the files of a cell that failed.
+func (s cellSearch) save(dir string) (err error) {
+	c := s.cell
+	if c.Result == nil || c.Result.Verdict != history.Fail {
+		return nil
+	}
+	if c.Counterexample, err = save("counterexample", dir, stemOf(c.Result)+"-"+string(s.kind), ".json", c.Result.Run.Encode); err == nil {
+		c.Page, err = saveResultPage(dir, c.Result, c.Counterexample)
+	}
+	return err
 }

@@ -71,7 +71,7 @@ func newChart(run *scenario.Run, phrases []phrase) *chart {
 		c.follow(s)
 	}
 	// A fault may strike at the very time of the failure, which has to stay the last moment.
-	c.cues = slices.DeleteFunc(c.cues, func(next cue) bool { return next.Text != "" || !next.starts })
+	c.cues = slices.DeleteFunc(c.cues, func(next cue) bool { return next.Text != "" })
 	if n := len(c.moments); n > 0 {
 		c.catchUp(c.moments[n-1].Time + 1)
 	}
@@ -96,7 +96,7 @@ func lineOf(s *scenario.Step, phrases []phrase) trace.Line {
 		line.Who, line.Text = trace.Fault, s.Text
 	case s.Kind == scenario.Did && s.Deed.F == history.Violated:
 		line.Who, line.Text = trace.Fault, shorten(s.Deed.Error)
-	case s.Kind == scenario.Did:
+	case s.Kind == scenario.Did && s.Deed.F != history.Expire: // the session's end has just been told
 		line.Who, line.Text = s.Deed.Process, plainDeed(s.Deed.F, s.Deed.Type, s.Deed.Lock)
 	}
 	return line
@@ -104,7 +104,7 @@ func lineOf(s *scenario.Step, phrases []phrase) trace.Line {
 
 var plainDeeds = map[string]string{
 	"acquire invoke": "asks for", "acquire ok": "holds", "acquire fail": "fails to acquire", "acquire info": "may have acquired",
-	"release invoke": "releases", "release ok": "has released", "release fail": "fails to release", "release info": "may have released",
+	"release invoke": "starts to release", "release ok": "has released", "release fail": "fails to release", "release info": "may have released",
 }
 
 func plainDeed(f history.Func, typ, lock string) string {
@@ -112,7 +112,7 @@ func plainDeed(f history.Func, typ, lock string) string {
 	case verb != "":
 		return verb + " " + cmp.Or(lock, "the lock")
 	case f == history.Expire && typ == history.Info.String():
-		return "has lost a session; any hold on it is stale"
+		return "has its session expire"
 	default:
 		return strings.TrimSpace(string(f) + " " + typ + " " + lock)
 	}
@@ -149,6 +149,8 @@ func (c *chart) cueBackdrop() {
 		line := trace.Line{Time: lead.Time, Who: serverName(lead.Server), Text: "stops leading"}
 		if lead.Leads {
 			terms[lead.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
+		} else if slices.ContainsFunc(c.run.Backdrop.Blows, func(b scenario.Blow) bool { return b.Time == lead.Time }) {
+			line.Text = "" // the fault's own step will do
 		}
 		c.cues = append(c.cues, cue{line, terms[lead.Server], lead.Leads})
 	}

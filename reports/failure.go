@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"html/template"
@@ -85,15 +86,11 @@ func (c *Check) Page() ([]byte, error) {
 	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), history.NewOutline(c.Events)
 	for i := t.first; i < t.end; i++ {
 		e := &c.Events[i]
-		what := plainDeed(e.F, e.Type.String(), e.Lock)
-		if e.HasToken {
-			what += fmt.Sprint(", token ", e.Token)
-		}
-		if e.Error != "" {
-			what += ": " + e.Error
-		}
-		t.addMoment(e.Time, e.Process, what)
+		t.addMoment(e.Time, e.Process, plainEvent(e))
 		t.Lines = append(t.Lines, e.Line)
+		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
+			t.addBar(bar{lane: e.Process, kind: faultBar, from: i, to: i, about: string(e.F)})
+		}
 	}
 	t.addSpans(outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
 	seen := map[string]bool{}
@@ -104,22 +101,44 @@ func (c *Check) Page() ([]byte, error) {
 		}
 	}
 	// Shorter first puts c2 before c10.
-	slices.SortStableFunc(lanes, func(a, b string) int {
-		if len(a) != len(b) {
-			return len(a) - len(b)
-		}
-		return strings.Compare(a, b)
-	})
+	slices.SortFunc(lanes, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	t.arrange(lanes)
 
 	p := failurePage{
 		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
 		Details: []string{count(c.Judgement.Holds, "hold") + " in " + count(len(c.Events), "event")},
 	}
-	for _, i := range v.Events {
-		p.Story = append(p.Story, storyLine{When: fmt.Sprint("line ", c.Events[i].Line), Text: describe(&c.Events[i]), Moment: t.place(i)})
+	for _, i := range c.storyOf(v) {
+		e := &c.Events[i]
+		p.Story = append(p.Story, storyLine{fmt.Sprint("line ", e.Line), e.Process, plainEvent(e), t.place(i)})
 	}
 	return p.render(outline, v)
+}
+
+// storyOf adds to a violation's events the next few of each process in it. A release that failed is often the cause.
+func (c *Check) storyOf(v *history.Violation) []int {
+	const few, reach = 4, 1000
+	events := slices.Clone(v.Events)
+	for _, first := range v.Events[:min(len(v.Events), storyLines/few)] {
+		for i, taken := first+1, 0; i < min(first+reach, len(c.Events)) && taken < few; i++ {
+			if c.Events[i].Process == c.Events[first].Process {
+				events, taken = append(events, i), taken+1
+			}
+		}
+	}
+	slices.Sort(events)
+	return slices.Compact(events)
+}
+
+func plainEvent(e *history.Event) string {
+	text := plainDeed(e.F, e.Type.String(), e.Lock)
+	if e.HasToken {
+		text += fmt.Sprint(", token ", e.Token)
+	}
+	if e.Error != "" {
+		text += ": " + e.Error
+	}
+	return text
 }
 
 func (p *failurePage) render(outline *history.Outline, v *history.Violation) ([]byte, error) {

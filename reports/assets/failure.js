@@ -74,6 +74,7 @@ const zoom = (factor, about = clamp(position(cursor), left, right)) =>
   show(about - (about - left) * factor, about + (right - about) * factor);
 
 const when = i => timed ? (times[i] / 1e6).toFixed(3) + "s" : data.lines ? "line " + data.lines[i] : "#" + (i + 1);
+const named = who => /^\d+$/.test(who) ? "process " + who : who;
 const lasting = us => us >= 1e6 ? (us / 1e6).toFixed(1) + " s" : +(us / 1e3).toPrecision(3) + " ms";
 
 // Drawing. The canvas is as large as what is visible, however many lanes there are.
@@ -181,6 +182,7 @@ function drawAxis(g, bottom) {
     box(g, "blame", failure, AXIS - 3, w, 3);
   }
   const flag = data.overlap ? "overlap" : "failure";
+  if (data.overlap?.[1] >= count) write(g, "goes on →", "muted", xOf(count) - 64, 10, xOf(count) - failure - 60);
   box(g, "blame", failure - 1, 2, 2, bottom);
   box(g, "blame", failure, 2, g.measureText(flag).width + 10, 16);
   write(g, flag, "paper", failure + 5, 10);
@@ -199,7 +201,7 @@ function draw() {
   lanes.forEach((lane, i) => {
     if (!visible(lane)) return;
     stripe(lane, i, GUTTER);
-    write(g, lane.name, "ink", 8, (lane.top + lane.bottom) / 2 - top, GUTTER - 14);
+    write(g, named(lane.name), "ink", 8, (lane.top + lane.bottom) / 2 - top, GUTTER - 14);
   });
   box(g, "paper", 0, 0, GUTTER, AXIS - 1);
 }
@@ -255,7 +257,7 @@ function listQueue() {
     bars.slice(0, shown).forEach((bar, i) => lines.push(element("div", words(bar, i), bar.blamed ? "entry blamed" : "entry")));
     if (bars.length > shown) lines.push(element("div", `and ${bars.length - shown} more`, "entry"));
   };
-  const party = bar => `${bar.who} ${label(bar, { name: bar.who })}`;
+  const party = bar => `${named(bar.who)} ${label(bar, { name: bar.who })}`;
   list("Holders:", [HOLD, SHARED, STALE], party);
   if (!data.lines) list("Queue of nodes, oldest first:", [NODE], (bar, i) => `${i + 1}. ${bar.about} (${bar.who})`);
   list("Waiters, in the order that they asked:", [WAIT], party);
@@ -319,7 +321,11 @@ $("scale").onchange = rescale;
 scroller.onscroll = draw;
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").onchange = () => { recolour(); draw(); };
-$("porcupine")?.addEventListener("load", e => e.target.contentWindow.scrollTo(1e6, 0));
+$("porcupine")?.addEventListener("load", ({ target: frame }) => {
+  const room = 150; // for its tooltips
+  frame.style.height = frame.contentDocument.querySelector("#canvas").getBoundingClientRect().bottom + room + "px";
+  frame.contentWindow.scrollTo(1e6, 0);
+});
 
 if (!timed) Object.assign($("scale"), { value: "even", disabled: true });
 $("extent").style.height = height + "px";

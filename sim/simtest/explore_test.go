@@ -16,6 +16,7 @@ func TestExplore(t *testing.T) {
 	report := explore(t, locks.Textbook())
 	find(t, `\AFAIL  orphan: `, report)
 	find(t, `saved:  \S+`, report)
+	find(t, `page:   \S+\.html`, report)
 }
 
 func TestExploreNamesRecipesAsCheckDoes(t *testing.T) {
