@@ -65,9 +65,10 @@ func (a *app) execute(args []string) int {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(a.recipesCommand(), a.runCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(), a.checkCommand(), a.matrixCommand())
-	root.AddCommand(a.serveCommand())
-	root.AddCommand(a.mergeCommand())
+	root.AddCommand(
+		a.recipesCommand(), a.runCommand(), a.mergeCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(),
+		a.checkCommand(), a.sweepCommand(), a.matrixCommand(), a.serveCommand(),
+	)
 	root.SetHelpCommand(helpCommand())
 	root.SetArgs(args)
 

@@ -32,12 +32,7 @@ func (a *app) liveCommand() *cobra.Command {
 		Long: "Run a lock under real faults, or replay a counterexample, on real ZooKeeper.\n\n" +
 			"TARGET is a recipe's name, several joined by commas, or a scenario file.\n" +
 			"With --connect, zksim works under a root of its own, and harms only its own clients.",
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) > 1 { // one of them may be a password
-				return fmt.Errorf("live takes one argument, and was given %d; does each flag have its one value?", len(args))
-			}
-			return oneArgument("a recipe, a scenario file or a counterexample")(c, args)
-		},
+		Args: oneArgumentAmongSecrets("a recipe, a scenario file or a counterexample"),
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := cmp.Or(options.cluster.check(c.Flags()), checkHistoryPath(options.history)); err != nil {
 				return err
@@ -90,7 +85,7 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 		t.Seeds = live.DefaultRuns
 	}
 	if !t.gives("timing.tick") {
-		t.Timing.Tick = max(live.Tick, t.Timing.Session/20, 4*(t.Network.Delay+t.Network.Jitter), 4*(t.Disk.Delay+t.Disk.Jitter))
+		t.Timing.Tick = max(live.Tick, t.Timing.Session/20, t.LeastTick())
 	}
 	search, err := live.NewSearch(t.Scenario, a.catalog, options.cluster.local > 0)
 	if err != nil {

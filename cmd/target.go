@@ -38,6 +38,7 @@ func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
 // bindSearch adds the flags of a seeded search.
 func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
+	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the costs of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
 	flags.Var(whole(&s.Seed), "seed", "the first seed")
 	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
 }

@@ -101,3 +101,13 @@ func oneArgument(what string) cobra.PositionalArgs {
 		}
 	}
 }
+
+// oneArgumentAmongSecrets does not repeat the arguments, one of which may be a password that has lost its flag.
+func oneArgumentAmongSecrets(what string) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			return fmt.Errorf("%s takes one argument, and was given %d; does each flag have its one value?", c.Name(), len(args))
+		}
+		return oneArgument(what)(c, args)
+	}
+}

@@ -38,7 +38,7 @@ func mergeOutputs(t *testing.T, results ...*scenario.Result) (*scenario.Result, 
 	t.Helper()
 	var outputs strings.Builder
 	for _, result := range results {
-		text, err := reports.JSON(result, "")
+		text, err := reports.JSON(result, "", "")
 		if err != nil {
 			t.Fatal(err)
 		}

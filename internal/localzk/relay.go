@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/zksim/zksim/internal/nap"
 )
 
 // target is what a proxy port leads to. Its route runs from the caller to the callee.
@@ -39,8 +41,6 @@ const (
 	// already, so it must do that waiting in the follower's place.
 	leaderPatience = 500 * time.Millisecond
 	redialInterval = 10 * time.Millisecond
-	// lastStretch is the end of a delay, which is timed exactly and cannot be cut short.
-	lastStretch = 10 * time.Millisecond
 )
 
 func (r *relay) run(caller *net.TCPConn) {
@@ -170,11 +170,11 @@ func (r *relay) await(way route, sent time.Time) bool {
 			if left <= 0 {
 				return true
 			}
-			if left <= lastStretch {
-				nap(left)
+			if left <= nap.Longest {
+				nap.For(left)
 				continue
 			}
-			due = time.After(left - lastStretch)
+			due = time.After(left - nap.Longest)
 		}
 		select {
 		case <-due:

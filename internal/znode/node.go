@@ -80,6 +80,14 @@ func (n *Node) AppendChildren(names []string) []string {
 	return names
 }
 
+// ListingSize is the bytes that the children's names take in a reply.
+func (n *Node) ListingSize() (size int) {
+	for _, child := range n.children {
+		size += 4 + len(child.name)
+	}
+	return size
+}
+
 // Stat is the node's stat as clients see it.
 func (n *Node) Stat() zk.Stat {
 	return zk.Stat{

@@ -48,9 +48,17 @@ type Scenario struct {
 	// Property, when set, is the only failure looked for.
 	Property history.Property `json:"property,omitempty"`
 
-	Timing  Timing  `json:"timing"`
+	Timing Timing `json:"timing"`
+	// Preset gives the costs below that are left at zero. Without one, each seed
+	// draws its own Network and Disk, and the others cost nothing.
+	Preset  Preset  `json:"preset,omitempty"`
 	Network Latency `json:"network,omitzero"`
 	Disk    Latency `json:"disk,omitzero"`
+	// CPU is a server's work on each message that it sends or receives.
+	CPU Latency `json:"cpu,omitzero"`
+	// Bandwidth is what each machine can send, in megabits a second.
+	Bandwidth int   `json:"bandwidth,omitempty"`
+	Sites     Sites `json:"sites,omitzero"`
 
 	// Seed is the first of the Seeds that a search runs.
 	Seed  int64 `json:"seed,omitempty"`
@@ -90,13 +98,6 @@ type Timing struct {
 // Granted is the session timeout that a client gets when it asks for one.
 func (t Timing) Granted(asked time.Duration) time.Duration {
 	return min(max(asked, cmp.Or(t.MinSession, 2*t.Tick)), cmp.Or(t.MaxSession, 20*t.Tick))
-}
-
-// Latency is the time that a message or an fsync takes: Delay, and up to Jitter
-// more. Each seed draws its own when Delay is zero.
-type Latency struct {
-	Delay  time.Duration `json:"delay,omitempty"`
-	Jitter time.Duration `json:"jitter,omitempty"`
 }
 
 // Names is a list of recipe names.
@@ -158,8 +159,7 @@ func (s *Scenario) Normalize() error {
 		field.In("faults", s.Faults.Normalize()),
 		field.In("plan", s.Plan.Normalize(s.Servers, s.Clients)),
 		field.In("timing", s.Timing.check()),
-		field.In("network", s.Network.check(s.Timing.Tick)),
-		field.In("disk", s.Disk.check(s.Timing.Tick)),
+		s.normalizeCosts(),
 	)
 }
 
@@ -192,17 +192,5 @@ func (t Timing) checkSessionLimits() error {
 		return field.Errorf("max-session", "must be at least 2 ticks (%v); a shorter session can expire without a fault", 2*t.Tick)
 	default:
 		return nil
-	}
-}
-
-// check refuses an ensemble that is too slow for its own timeouts even without faults.
-func (l Latency) check(tick time.Duration) error {
-	switch {
-	case l.Delay == 0 && l.Jitter != 0:
-		return field.Errorf("jitter", "needs a delay")
-	case l.Delay > 0 && l.Jitter >= 0 && l.Delay+l.Jitter > tick/4:
-		return field.Errorf("delay", "with its jitter must be at most a quarter of timing.tick (%v); raise the tick, or use a fault", tick)
-	default:
-		return field.First(field.Within("delay", l.Delay, 0, tick), field.Within("jitter", l.Jitter, 0, tick))
 	}
 }

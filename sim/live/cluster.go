@@ -105,6 +105,16 @@ func (c *Cluster) Close() error {
 	return nil
 }
 
+// grant is the session timeout that the servers give when they are asked for one.
+func (c *Cluster) grant(ctx context.Context, asked time.Duration) (time.Duration, error) {
+	conn, err := c.admin.dialAny(ctx, asked)
+	if err != nil {
+		return 0, err
+	}
+	endSession(conn)
+	return conn.Timeout, nil
+}
+
 var errSilent = errors.New("the server does not answer")
 
 // dial connects a client. A server that is silent by no fault of ours gets only one

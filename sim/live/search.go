@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/director"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
@@ -103,13 +102,12 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	if cluster.local != nil {
 		timing.Session = timing.Granted(asked)
 	} else {
-		conn, err := cluster.admin.dialAny(ctx, asked)
+		granted, err := cluster.grant(ctx, asked)
 		if err != nil {
 			return err
 		}
-		endSession(conn)
-		if timing.Session = conn.Timeout; timing.Granted(conn.Timeout) != conn.Timeout {
-			timing.Tick = min(max(conn.Timeout/2, 50*time.Millisecond), time.Minute) // its real one is not known
+		if timing.Session = granted; timing.Granted(granted) != granted {
+			timing.Tick = min(max(granted/2, 50*time.Millisecond), time.Minute) // its real one is not known
 		}
 	}
 	return nil
@@ -118,79 +116,10 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 // runSeed plays the next seed, and counts it, even if it cannot be judged.
 func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Watch, tally *engine.Tally) (*scenario.Run, error) {
 	t := &trial{cluster: cluster, run: engine.Run{RealTime: true}}
-	t.run.Stage.Guard(watch)
-	defer t.run.Stage.Close()
 	t.run.Prepare(s.cast, s.cast.Seed+tally.Runs, engine.DetailFor(s.Trace))
-	if err := t.clearStage(ctx); err != nil {
-		return nil, err
+	report, record, err := t.attempt(ctx, watch, s.planner.next(t, tally.Struck))
+	if _, unclear := errors.AsType[unjudged](err); err == nil || unclear {
+		tally.Count(&t.run, &report)
 	}
-	if err := t.play(ctx, s.planner.next(t, tally.Struck)); err != nil {
-		return nil, err
-	}
-	_ = cluster.admin.remove(ctx, t.area.Root) // Close tries again, and says if it cannot
-
-	var judge stage.Stage
-	judge.Guard(watch)
-	defer judge.Close()
-	report, record, err := t.judge(ctx, &judge)
-	if _, unclear := errors.AsType[unjudged](err); unclear && t.turnedAway > 0 && cluster.local == nil {
-		err = unjudged{fmt.Errorf("the servers turned %d connections away, as they do beyond maxClientCnxns, which is 60 by default", t.turnedAway)}
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	tally.Count(&t.run, &report)
 	return record, err
-}
-
-// clearStage waits for the last run's faults to wear off, and makes an area for this one.
-func (t *trial) clearStage(ctx context.Context) (err error) {
-	if local := t.cluster.local; local != nil {
-		if err := local.AwaitServing(ctx); err != nil {
-			return err
-		}
-	}
-	if t.area, err = t.cluster.newArea(ctx); err != nil {
-		return err
-	}
-	return t.cluster.admin.create(ctx, t.area.Root+sentinels)
-}
-
-// unjudged is why a run neither passes nor fails.
-type unjudged struct{ error }
-
-// judge plays the run again on a stage, with the cluster's own order woven in. That
-// gives the properties all that they have in the simulator, and checks each real
-// answer against the simulator's tree.
-func (t *trial) judge(ctx context.Context, s *stage.Stage) (engine.Report, *scenario.Run, error) {
-	var unseen engine.Report
-	unseen.Coverage.Runs = 1
-	t.run.Count(&unseen.Coverage)
-	order, err := t.journal.explain(ctx)
-	if err != nil {
-		return unseen, nil, unjudged{err}
-	}
-	seen := t.run.Record(&engine.Report{})
-	d := director.New(t.run.Cast, s, &director.Replica{})
-	if err := d.Follow(weave(seen.Steps, order, t.overAt, t.overZxid)...); err != nil {
-		return unseen, nil, unjudged{err}
-	}
-	// A slow machine must not pass for a hang or an orphan, so the clients get to run on.
-	finished := s.Finished()
-	if finished && s.Tidy() {
-		s.Conclude()
-	} else {
-		err = d.Settle()
-	}
-	report := t.run.Report(s)
-	switch {
-	case report.Violation != nil:
-	case err != nil:
-		return report, nil, unjudged{err}
-	case !finished:
-		return report, nil, unjudged{errors.New("the clients got stuck on the cluster, but the same steps lead on in the simulator")}
-	}
-	record := s.Run(&report.Outcome)
-	record.Faults, record.Trace = seen.Faults, seen.Trace
-	return report, record, nil
 }

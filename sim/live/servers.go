@@ -35,6 +35,7 @@ func (t *trial) newServers() *servers {
 	for i := range s.nodes {
 		id := ensemble.ID(i + 1)
 		s.nodes[i].Reset(id.String(), loop.NewClock(&t.run.Loop, 0))
+		t.run.Place(&s.nodes[i], i+1)
 		s.nodes[i].Accept = func(end *ensemble.End, _ *ensemble.Message) network.Handler[ensemble.Message] {
 			return &gateway{trial: t, end: end, server: id}
 		}
@@ -115,9 +116,11 @@ func (s *servers) Rewired() {
 	for i := range s.nodes {
 		for j := range s.nodes {
 			if from, to := &s.nodes[i], &s.nodes[j]; i != j && s.local != nil {
-				s.local.SetLink(i+1, j+1, localzk.Link{
-					Reset: run.Net.Refuses(from, to), Held: run.Net.Holds(from, to), Delay: run.Cast.Network.Delay + from.Lag + to.Lag,
-				})
+				delay := run.Cast.Network.Mean() + from.Lag + to.Lag
+				if from.Site != to.Site {
+					delay += run.Cast.Sites.Network.Mean() - run.Cast.Network.Mean()
+				}
+				s.local.SetLink(i+1, j+1, localzk.Link{Reset: run.Net.Refuses(from, to), Held: run.Net.Holds(from, to), Delay: delay})
 			}
 		}
 	}

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/zkraw"
 	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
@@ -42,7 +45,43 @@ type trial struct {
 	err        error
 }
 
-// play runs a trial that has been prepared. Unless ctx ends, it fills the journal or fails.
+// attempt plays and judges a trial whose run has been prepared.
+func (t *trial) attempt(ctx context.Context, watch *escape.Watch, plan faults.Plan) (engine.Report, *scenario.Run, error) {
+	var judge stage.Stage
+	for _, s := range []*stage.Stage{&t.run.Stage, &judge} {
+		s.Guard(watch)
+		defer s.Close()
+	}
+	err := t.clearStage(ctx)
+	if err == nil {
+		err = t.play(ctx, plan)
+	}
+	if err != nil {
+		return engine.Report{}, nil, err
+	}
+	_ = t.cluster.admin.remove(ctx, t.area.Root) // Close tries again, and says if it cannot
+
+	report, record, err := t.judge(ctx, &judge)
+	if err != nil && t.turnedAway > 0 && t.cluster.local == nil {
+		err = unjudged{fmt.Errorf("the servers turned %d connections away, as they do beyond maxClientCnxns, which is 60 by default", t.turnedAway)}
+	}
+	return report, record, cmp.Or(ctx.Err(), err)
+}
+
+// clearStage waits for the last run's faults to wear off, and makes an area for this one.
+func (t *trial) clearStage(ctx context.Context) (err error) {
+	if local := t.cluster.local; local != nil {
+		if err := local.AwaitServing(ctx); err != nil {
+			return err
+		}
+	}
+	if t.area, err = t.cluster.newArea(ctx); err != nil {
+		return err
+	}
+	return t.cluster.admin.create(ctx, t.area.Root+sentinels)
+}
+
+// play runs the trial. Unless ctx ends, it fills the journal or fails.
 func (t *trial) play(ctx context.Context, plan faults.Plan) error {
 	var cancel context.CancelFunc
 	t.ctx, cancel = context.WithCancel(ctx)
@@ -50,6 +89,7 @@ func (t *trial) play(ctx context.Context, plan faults.Plan) error {
 	defer cancel()
 	t.servers, t.run.NewLibrary = t.newServers(), t.newLibrary
 	t.pacer = loop.NewPacer(&t.run.Loop)
+	t.pacer.Exact = t.run.Meter != nil
 	t.run.Begin(t.servers, plan)
 	t.survey()
 	if t.cluster.local != nil {
@@ -72,7 +112,7 @@ func (t *trial) done() bool {
 	} else if now-t.healthy > outageLimit {
 		t.abort(fmt.Errorf("the cluster has not answered for %v, and no fault explains it", outageLimit))
 	}
-	return t.overZxid != 0 || t.err != nil
+	return t.overZxid != 0 && t.run.Calm() || t.err != nil
 }
 
 // abort ends the trial with an error, unless that is nil.
@@ -93,6 +133,9 @@ func poll[T any](t *trial, ask func() T, use func(T), again func()) {
 func (t *trial) askServers() { poll(t, t.servers.ask, t.servers.update, t.askServers) }
 
 func (t *trial) survey() {
+	if t.overZxid != 0 {
+		return
+	}
 	living, last := t.journal.living(), t.run.Over()
 	whole := last || t.run.Stage.Finished()
 	var err error

@@ -73,6 +73,7 @@ type Host struct {
 func (h *Host) start(r *Run, id int) {
 	*h = Host{run: r, ID: id, outbox: h.outbox[:0], simulated: h.simulated, Node: h.Node}
 	h.Node.Reset(r.Cast.Name(id), loop.NewClock(&r.Loop, 0))
+	r.Place(&h.Node, id)
 	h.gap.Init(&h.Node.Clock, h.Flush)
 	if r.NewLibrary != nil {
 		h.library = r.NewLibrary(h)
@@ -94,6 +95,10 @@ func (h *Host) Ring(ring []ensemble.ID) []ensemble.ID {
 		j := h.run.Loop.Below(int64(i + 1))
 		ring[i], ring[j] = ring[j], ring[i]
 	}
+	if h.run.Meter != nil { // an experiment's few clients are spread evenly, and each seed moves them on by one
+		first := slices.Index(ring, ensemble.ID(1+(int64(h.ID)+h.run.seed)%int64(len(ring))))
+		ring[0], ring[first] = ring[first], ring[0]
+	}
 	return ring
 }
 
@@ -103,6 +108,9 @@ func (h *Host) Process() *client.Process { return h.run.Stage.Process(h.ID) }
 // Feed gives the process an input. What it asks for in response waits for Flush.
 func (h *Host) Feed(in client.Input) {
 	h.run.active = h.run.Loop.Now()
+	if m := h.run.Meter; m != nil {
+		m.fed(h, in)
+	}
 	h.run.Stage.Feed(h.ID, h.library.Link().Conn, &in)
 }
 
@@ -136,6 +144,9 @@ func (h *Host) Flush() {
 		default:
 			call := h.outbox[0]
 			h.outbox, h.gapDrawn, h.hooked = slices.Delete(h.outbox, 0, 1), false, false
+			if m := h.run.Meter; m != nil {
+				m.submitted(h.ID, call)
+			}
 			h.library.Submit(call)
 		}
 	}

@@ -56,6 +56,9 @@ func (l *library) Open() {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
 		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
 	}
+	if r.Meter != nil && l.link.Conn == 0 {
+		l.index = -1
+	}
 	l.rest(0)
 }
 

@@ -72,7 +72,8 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 		containerSweep: cmp.Or(s.Timing.ContainerSweep, pick(l, time.Minute, time.Minute, time.Second, 20*ms)),
 	}
 	r.session = s.Timing.Granted(r.requested)
-	write := 4*r.network.Delay + 2*r.network.Jitter + r.disk.Delay + r.disk.Jitter/2
+	hop := max(r.network.Delay, s.Sites.Network.Delay) + 2*s.CPU.Delay
+	write := 4*hop + 2*r.network.Jitter + r.disk.Delay + r.disk.Jitter/2
 	r.write = write
 	long := func() time.Duration { return pick(l, r.session/8, r.session, 2*r.session) }
 	r.think = spread{s.Timing.Think, write * pick[time.Duration](l, 1, 4, 20), long(), pick(l, 0, 0, 0, 15)}
@@ -83,6 +84,11 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 		r.optionPercent[kind] = pick(l, 0, 25, 70)
 	}
 	return r
+}
+
+// steady leaves only what the scenario fixes, for an experiment.
+func (r *regime) steady(s *scenario.Scenario) {
+	r.network, r.disk, r.gap, r.optionPercent = s.Network, s.Disk, spread{}, [client.DrawKinds]int{}
 }
 
 // hurry shortens the long pauses. A fault can still make one outlast a session.
@@ -102,6 +108,6 @@ func (r *regime) ensemble(s *scenario.Scenario) ensemble.Config {
 
 // span is roughly how long the rounds take when nothing goes wrong.
 func (r *regime) span(s *scenario.Scenario) time.Duration {
-	round := r.work.mean() + 20*r.network.Delay + 2*r.disk.Delay
+	round := r.work.mean() + 20*max(r.network.Delay, s.Sites.Network.Delay) + 2*r.disk.Delay
 	return min(time.Duration(s.Rounds)*(r.think.mean()+time.Duration(s.Clients)*round), time.Hour)
 }

@@ -47,6 +47,8 @@ type Run struct {
 	Flaw ensemble.Flaw
 	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
 	RealTime bool
+	// Meter, if set, makes the next run an experiment.
+	Meter *Meter
 	// NewLibrary, if set, gives each client its library as it starts, or nil for the simulated one.
 	NewLibrary func(*Host) Library
 
@@ -89,8 +91,12 @@ func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
 	if r.RealTime {
 		r.regime.hurry()
 	}
+	if r.Meter != nil {
+		r.regime.steady(&cast.Scenario)
+	}
 	r.supervisor, r.backdrop = supervisor{}, scenario.Backdrop{}
 	r.reset(r.regime.network, detail >= WithTrace)
+	r.charge(&cast.Scenario)
 }
 
 // Boot starts a simulated ensemble.
@@ -125,12 +131,16 @@ func (r *Run) Begin(servers Servers, plan faults.Plan) {
 	if r.servers = servers; len(r.hosts) != r.Cast.Fresh() {
 		r.hosts = make([]Host, r.Cast.Fresh())
 	}
+	clients := r.Cast.Clients
+	if r.Meter != nil {
+		clients = r.Meter.attach(r)
+	}
 	r.supervise()
 	if r.Stage.Recording() {
 		r.noteLead(servers.Leading(), true)
 	}
 	r.injector.arm(r, plan)
-	for id := 1; id <= r.Cast.Clients; id++ {
+	for id := 1; id <= clients; id++ {
 		r.hosts[id-1].start(r, id)
 	}
 }
@@ -143,7 +153,7 @@ func (r *Run) Conclude() (Report, error) {
 	if err := cmp.Or(r.ensemble.Breach(), r.stalled); err != nil {
 		return Report{}, fmt.Errorf("seed %d: the simulated ensemble broke its own rules: %w", r.seed, err)
 	}
-	if !r.stranded {
+	if !r.stranded && !r.cutShort {
 		r.Stage.Conclude()
 	}
 	return r.Report(&r.Stage), nil
@@ -179,6 +189,9 @@ func (r *Run) Marked(id int, mark workload.Mark) {
 	r.digest.add(uint64(mark.Token)<<24 ^ uint64(id)<<8 ^ uint64(mark.Kind))
 	if r.tracing {
 		r.addLine(r.Cast.Name(id), mark.String())
+	}
+	if r.Meter != nil {
+		r.Meter.marked(id, mark)
 	}
 	switch mark.Kind {
 	case workload.Acquired:
@@ -226,6 +239,9 @@ func (r *Run) Changed(s *ensemble.Server) {
 
 // Elected tells of a new leader.
 func (r *Run) Elected(leader ensemble.ID, epoch uint32) {
+	if r.Meter != nil {
+		r.Meter.elected(leader)
+	}
 	if r.unsettle(); r.Stage.Recording() {
 		r.Stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch))
 		// Real servers are not seen to step down, so an election stands for that.

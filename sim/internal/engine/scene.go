@@ -63,6 +63,9 @@ func (h hosted) narrating() bool          { return h.Stage.Recording() }
 func (h hosted) crash(id int) {
 	h.Stage.Crash(id)
 	h.hosts[id-1].powerOff()
+	if h.Meter != nil {
+		h.Meter.replace()
+	}
 }
 
 // stretch makes a hold outlast its fault, and a redial after that, where runs are too few to leave this to chance.

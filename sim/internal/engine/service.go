@@ -40,6 +40,7 @@ func NewService(s scenario.Scenario, tracing bool) *Service {
 	v := &Service{scenario: s, draws: rand.New(rand.NewPCG(uint64(s.Seed), 0x7365727665))}
 	v.Loop.Reset(uint64(s.Seed))
 	v.reset(s.Network, tracing)
+	v.charge(&s)
 	v.visitors = newVisitors(v)
 	r := regime{disk: s.Disk, containerSweep: cmp.Or(s.Timing.ContainerSweep, time.Minute)}
 	v.boot(r.ensemble(&s), v)

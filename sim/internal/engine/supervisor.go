@@ -36,6 +36,8 @@ type supervisor struct {
 	slept, ungreeted time.Duration
 
 	quiet, over bool
+	// cutShort is set if a Meter has ended the run, with the clients still at work.
+	cutShort bool
 	// stranded is set if the run ends because clients cannot connect, which no recipe can help.
 	stranded bool
 	// stalled is set if the ensemble never recovers from the faults.
@@ -170,8 +172,10 @@ func (r *Run) beginQuiet() {
 		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
 	}
 	for i := range r.Cast.Clients {
-		r.hosts[i].Feed(client.Input{Kind: client.Quiet})
-		r.hosts[i].Flush()
+		if h := &r.hosts[i]; h.library != nil { // a spare may not have started
+			h.Feed(client.Input{Kind: client.Quiet})
+			h.Flush()
+		}
 	}
 	fresh := &r.hosts[r.Cast.Clients]
 	fresh.start(r, r.Cast.Fresh())

@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/network"
 )
 
 // world is a network with an ensemble on it, and the record of what it carried.
@@ -20,6 +21,7 @@ type world struct {
 	digest          digest
 	tracing         bool
 	Trace           []trace.Line
+	sites           int
 }
 
 // reset empties the network, on a loop that has been reset.
@@ -29,8 +31,26 @@ func (w *world) reset(latency scenario.Latency, tracing bool) {
 	w.Net.Tap = w.tap
 }
 
+// charge gives the network the costs that a scenario has beyond its delay.
+func (w *world) charge(s *scenario.Scenario) {
+	if w.sites = s.Sites.Count; w.sites > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
+		span := func(l scenario.Latency) network.Span { return network.Span{Least: l.Delay, Spread: l.Jitter} }
+		w.Net.Costs = &network.Costs[ensemble.Message]{
+			Across: span(s.Sites.Network), Work: span(s.CPU), Megabits: s.Bandwidth, Size: (*ensemble.Message).Size,
+		}
+	}
+}
+
+// Place puts the server or client with that number at its site.
+func (w *world) Place(node *ensemble.Node, number int) { node.Site = (number - 1) % max(w.sites, 1) }
+
 func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
 	w.ensemble.Reset(config, &w.Net, observer)
+	for id := 1; id <= config.Servers; id++ {
+		node := &w.ensemble.Server(ensemble.ID(id)).Node
+		node.Server = true
+		w.Place(node, id)
+	}
 	w.ensemble.Boot()
 	w.origin = w.Loop.Now()
 	for i := range w.Trace {

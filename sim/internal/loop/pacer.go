@@ -5,10 +5,16 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/mailbox"
+	"github.com/zksim/zksim/internal/nap"
 )
 
 // Pacer keeps a loop in step with the clock of package time, so that it can deal with goroutines.
 type Pacer struct {
+	// Exact makes events come on time, where otherwise they may be a millisecond late.
+	Exact bool
+	// napping is the time of the event for which a goroutine is napping.
+	napping time.Duration
+
 	loop  *Loop
 	inbox *mailbox.Mailbox
 	// origin is when the loop's time would have been zero.
@@ -28,7 +34,7 @@ func (p *Pacer) Run(ctx context.Context, done func() bool) {
 	timer := time.NewTimer(Never)
 	defer timer.Stop()
 	for !done() && ctx.Err() == nil {
-		timer.Reset(p.loop.Next() - time.Since(p.origin))
+		timer.Reset(p.wait())
 		select {
 		case <-ctx.Done():
 		case <-timer.C:
@@ -39,4 +45,22 @@ func (p *Pacer) Run(ctx context.Context, done func() bool) {
 		p.inbox.Run()
 		p.loop.RunUntil(p.loop.now)
 	}
+}
+
+// wait is how long to wait for the next event, unless something is posted.
+func (p *Pacer) wait() time.Duration {
+	next := p.loop.Next()
+	left := next - time.Since(p.origin)
+	switch {
+	case !p.Exact || left <= 0:
+	case left > nap.Longest:
+		return left - nap.Longest
+	case p.napping != next:
+		p.napping = next
+		go func() {
+			nap.For(left)
+			p.Post(func() {})
+		}()
+	}
+	return left
 }

@@ -24,12 +24,20 @@ type packet[M any] struct {
 	next    *packet[M]
 	// final marks the end of the stream, and carries no message.
 	final bool
+	// worked is set once its receiver's processor has been taken up with it.
+	worked bool
 }
 
 // Send queues a message for the peer. It is lost if the connection has ended.
 func (e *End[M]) Send(message M) {
 	if !e.closed && !e.broken && !e.peer.closed {
-		e.peer.expect().message = message
+		p := e.net.newPacket()
+		p.message = message
+		if e.net.Costs == nil {
+			e.peer.expect(p, e.net.Loop.Now())
+		} else {
+			e.peer.expect(p, e.net.departure(e.node, &p.message))
+		}
 	}
 }
 
@@ -40,7 +48,7 @@ func (e *End[M]) Close() {
 	}
 	e.detach()
 	if !e.broken && !e.peer.closed {
-		e.peer.expect().final = true
+		e.peer.expectEnd()
 	}
 }
 
@@ -49,7 +57,7 @@ func (e *End[M]) Break() {
 	for _, end := range [...]*End[M]{e, e.peer} {
 		if !end.broken {
 			end.broken = true
-			end.expect().final = true
+			end.expectEnd()
 		}
 	}
 }
@@ -69,15 +77,26 @@ func (e *End[M]) detach() {
 	}
 }
 
-// expect adds an empty packet to those on their way to e.
-func (e *End[M]) expect() *packet[M] {
-	n := e.net
+func (n *Network[M]) newPacket() *packet[M] {
 	p := n.spare
 	if p == nil {
 		p = new(packet[M])
 	}
 	n.spare = p.next
-	p.next, p.final, p.due = nil, false, n.Loop.Now()+n.latency(e)
+	p.next, p.final, p.worked = nil, false, false
+	return p
+}
+
+func (e *End[M]) expectEnd() {
+	p := e.net.newPacket()
+	p.final = true
+	e.expect(p, e.net.Loop.Now())
+}
+
+// expect adds a packet, which leaves at some time, to those on their way to e.
+func (e *End[M]) expect(p *packet[M], leaves time.Duration) {
+	n := e.net
+	p.due = leaves + n.latency(e)
 	if e.first == nil {
 		e.first = p
 		n.Loop.At(p.due, e)
@@ -85,7 +104,6 @@ func (e *End[M]) expect() *packet[M] {
 		e.last.next = p
 	}
 	e.last = p
-	return p
 }
 
 // Fire delivers the first packet, unless a cut or a frozen node holds it up.
@@ -99,6 +117,11 @@ func (e *End[M]) Fire() {
 		return
 	}
 	p := e.first
+	if n.Costs != nil && e.node.Server && !p.worked && !p.final {
+		p.worked = true
+		n.Loop.At(n.work(e.node), e)
+		return
+	}
 	if e.first = p.next; e.first != nil {
 		n.Loop.At(e.first.due, e)
 	}

@@ -27,6 +27,7 @@ type Node[M any] struct {
 	Accept func(*End[M], *M) Handler[M]
 	// Lag is added to every message to or from the node.
 	Lag time.Duration
+	Machine
 
 	ends []*End[M]
 }
@@ -50,6 +51,8 @@ type Network[M any] struct {
 	Loop *loop.Loop
 	// A message takes Delay, and up to Jitter more.
 	Delay, Jitter time.Duration
+	// Costs is nil if nothing else takes time.
+	Costs *Costs[M]
 	// Tap sees each message just before its receiver does.
 	Tap func(from, to *Node[M], message *M)
 
@@ -138,5 +141,5 @@ func (n *Network[M]) cut(from, to *Node[M], silent bool) bool {
 }
 
 func (n *Network[M]) latency(end *End[M]) time.Duration {
-	return n.Delay + n.Loop.Within(n.Jitter) + end.node.Lag + end.peer.node.Lag
+	return n.draw(n.path(end.node, end.peer.node)) + end.node.Lag + end.peer.node.Lag
 }

@@ -1,4 +1,4 @@
-package localzk
+package nap
 
 import (
 	"os"
@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// nap is a short, exact sleep. On Linux, Go's own timers can be a millisecond late, and a
+// For is a short, exact sleep. On Linux, Go's own timers can be a millisecond late, and a
 // sleeping system call would keep other goroutines from running.
-func nap(d time.Duration) {
+func For(d time.Duration) {
 	due := time.Now().Add(d)
 	if fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC); err == nil {
 		timer := os.NewFile(uintptr(fd), "timer")
-		defer shut(timer)
+		defer func() { _ = timer.Close() }() // nothing is written to it
 		if unix.TimerfdSettime(fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) == nil {
 			_, _ = timer.Read(make([]byte, 8))
 		}

@@ -1,0 +1,175 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
+	sweepreport "github.com/zksim/zksim/reports/sweep"
+	"github.com/zksim/zksim/sim/live"
+	"github.com/zksim/zksim/sim/sweep"
+)
+
+type sweepOptions struct {
+	settings sweep.Settings
+	over     []string
+	cluster  clusterFlags
+}
+
+func (a *app) sweepCommand() *cobra.Command {
+	options := sweepOptions{settings: sweep.Default()}
+	c := &cobra.Command{
+		Use:   "sweep TARGET --over NAME=V1,V2,...",
+		Short: "Measure and plot latency, throughput and availability as a setting varies",
+		Long: "Measure and plot latency, throughput and availability as one or two settings vary.\n\n" +
+			"TARGET is a recipe's name, several joined by commas, or a scenario file.\n" +
+			"It writes results.csv, figures and report.html into --out, in place of an earlier sweep's.",
+		Args: oneArgumentAmongSecrets(aTarget),
+		RunE: func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
+	}
+	flags, s := c.Flags(), &options.settings
+	flags.SortFlags = false
+	flags.StringArrayVar(&options.over, "over", nil, "a setting and its values, once or twice: "+strings.Join(sweep.Names(), ", "))
+	bindScenario(flags, &s.Scenario)
+	bindSearch(flags, &s.Scenario)
+	flags.Float64Var(&s.FaultRate, "fault-rate", s.FaultRate, "with faults, how many each machine has in a minute")
+	flags.DurationVar(&s.Window, "window", s.Window, "with faults, how long each run lasts")
+	options.cluster.bind(flags)
+	flags.Lookup("faults").DefValue = "none"
+	flags.Lookup("rounds").Usage = "with no faults, the holds of each thread in a run (default: 150 in all)"
+	flags.Lookup("seeds").Usage = "runs at each point"
+	flags.Lookup("out").Usage = "the folder for the results"
+	flags.Lookup("local").Usage = "also measure real ensembles on loopback, of up to this many servers"
+	flags.Lookup("connect").Usage = "also measure a running cluster: host:port,host:port/chroot"
+	return c
+}
+
+func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
+	t, experiment, onReal, err := a.planSweep(c, arg, options)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Clean(t.Out), 0o777); err != nil { // before the work, which may be long
+		return internalError{fmt.Errorf("cannot save the results: %w", err)}
+	}
+	runs := experiment.Runs()
+	if onReal != nil {
+		runs += onReal.Runs()
+	}
+	debug.SetGCPercent(400)
+	ctx, bar := interruptible(c), newProgress(runs, "runs")
+	experiment.Progress = bar.add
+	result, err := experiment.Simulate(ctx)
+	if err != nil {
+		bar.clear()
+		return internalError{err}
+	}
+	if onReal != nil && ctx.Err() == nil {
+		err = onReal.Measure(ctx, result, func(s *scenario.Scenario, work func(*live.Cluster) error) error {
+			sized := options.cluster
+			sized.local = min(sized.local, s.Servers)
+			return sized.use(ctx, s.Timing, work)
+		})
+	}
+	if bar.clear(); ctx.Err() != nil {
+		a.code, result.Notes = exitInconclusive, append(result.Notes, "It was stopped before the end.")
+	}
+	saved, saveErr := saveSweep(t.Out, result)
+	return errors.Join(a.print(
+		func() string { return sweepreport.Text(result) + savedLine(t.Out, saved) },
+		func() (string, error) { return sweepreport.JSON(result, saved) },
+	), saveErr, err)
+}
+
+func (a *app) planSweep(c *cobra.Command, arg string, options *sweepOptions) (*target, *sweep.Experiment, *sweep.Real, error) {
+	flags, cluster := c.Flags(), &options.cluster
+	wantsReal := flags.Changed("local") || flags.Changed("connect") || flags.Changed("auth")
+	var err error
+	if wantsReal {
+		err = cluster.check(flags)
+	}
+	var axes []sweep.Axis
+	for _, text := range options.over {
+		axis, axisErr := sweep.ParseAxis(text)
+		if axisErr == nil && flags.Changed(axis.Name()) {
+			axisErr = fmt.Errorf("--%s says otherwise; leave it out", axis.Name())
+		}
+		axes, err = append(axes, axis), cmp.Or(err, field.In("--over", axisErr))
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	t, err := a.readTarget(arg, flags)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	s, defaults := options.settings, sweep.Default()
+	s.Scenario = t.Scenario
+	if !t.gives("seeds") {
+		s.Seeds = defaults.Seeds
+	}
+	if !t.gives("rounds") {
+		s.Rounds = defaults.Rounds
+	}
+	if wantsReal && !t.gives("servers") {
+		s.Servers = cluster.size()
+	}
+	if cluster.local > 0 && !t.gives("preset") {
+		s.Preset = scenario.Loopback
+	}
+	if flags.Changed("fault-rate") && len(s.Faults) == 0 {
+		s.Faults = faults.Set{faults.All}
+	}
+	experiment, err := sweep.New(s, axes, a.catalog)
+	var onReal *sweep.Real
+	if err == nil && wantsReal {
+		onReal, err = experiment.Real(cluster.size(), cluster.local > 0)
+	}
+	if setting, ok := errors.AsType[*field.Error](err); ok && setting.Path == "over" {
+		return nil, nil, nil, fmt.Errorf("--%w", err)
+	} else if err != nil {
+		return nil, nil, nil, t.locate(err)
+	}
+	return t, experiment, onReal, nil
+}
+
+// saveSweep returns the paths of the files that it has written.
+func saveSweep(dir string, result *scenario.Sweep) (saved []string, err error) {
+	if len(result.Points) == 0 {
+		return nil, nil
+	}
+	files, err := sweepreport.Files(result)
+	if _, statErr := os.Stat(filepath.Join(dir, "results.csv")); statErr == nil && err == nil {
+		// An earlier sweep's figure of a quantity that this one lacks would pass for its own.
+		for _, quantity := range scenario.Quantities() {
+			_, _ = os.Remove(filepath.Join(dir, quantity.Name+".svg")), os.Remove(filepath.Join(dir, quantity.Name+".png"))
+		}
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		path := filepath.Join(dir, files[i].Name)
+		if err = os.WriteFile(path, files[i].Data, 0o666); err == nil {
+			saved = append(saved, path)
+		}
+	}
+	if err != nil {
+		return saved, internalError{fmt.Errorf("cannot save the results: %w", err)}
+	}
+	return saved, nil
+}
+
+func savedLine(dir string, saved []string) string {
+	if len(saved) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n  saved:  %s, with results.csv and the figures beside it\n", shellescape.Quote(filepath.Join(dir, "report.html")))
+}

@@ -1,0 +1,58 @@
+package faults
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Climate is how often machines go wrong, in an experiment.
+type Climate struct {
+	Kinds []Kind
+	// Every is the mean time between the faults of one machine, over all the kinds that it can have.
+	Every time.Duration
+}
+
+// A steady fault's length does not depend on the session or the ensemble, so that those can be compared.
+const shortestSteady, longestSteady = time.Second, 20 * time.Second
+
+// Steady draws the faults of a window of time, in order. Each machine has its own, independently of the others.
+func (c Climate) Steady(source Source, servers, clients int, window time.Duration) (plan Plan) {
+	d := drawer{source: source}
+	befall := func(machine Fault, possible ...Kind) {
+		kinds := slices.DeleteFunc(possible, func(k Kind) bool { return !slices.Contains(c.Kinds, k) })
+		// A chance in each short moment is a Poisson process, with no floating point.
+		const moment = 100 * time.Millisecond
+		for at := time.Duration(0); at < window && len(kinds) > 0 && c.Every > 0; at += moment {
+			if source.Int64N(int64(c.Every)) < int64(moment) {
+				machine.Kind, machine.At = pick(d, kinds...), at+d.between(0, moment)
+				plan = append(plan, d.steady(machine))
+			}
+		}
+	}
+	for id := 1; id <= servers; id++ {
+		befall(Fault{Servers: Servers{Server(strconv.Itoa(id))}}, CrashServer, Partition, Delay, SlowDisk, ClockSkew)
+	}
+	for id := 1; id <= clients; id++ {
+		befall(Fault{Client: id}, Expire, Drop, Outage, Pause, CrashClient, Delay, ClockSkew, DeleteNode)
+	}
+	slices.SortStableFunc(plan, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	return plan
+}
+
+func (d drawer) steady(f Fault) Fault {
+	switch f.Kind {
+	case Expire, Drop, CrashClient, DeleteNode:
+		return f
+	case Outage, CrashServer, Partition:
+		f.Silent = d.chance(50)
+	case Delay, SlowDisk:
+		f.By = d.between(time.Millisecond, 500*time.Millisecond)
+	case ClockSkew:
+		f.Percent = pick(d, 10, -10, 50, -50)
+	default:
+	}
+	f.For = d.between(shortestSteady, longestSteady)
+	return f
+}

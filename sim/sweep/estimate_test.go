@@ -1,0 +1,43 @@
+package sweep
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+// Each run has an offset of its own, so an interval that took its values for independent ones would be far too narrow.
+func TestIntervalsCoverTheTruth(t *testing.T) {
+	const trials, truth = 400, 0.0
+	random, percentiles, means := rand.New(rand.NewPCG(1, 2)), 0, 0
+	for range trials {
+		runs, offsets := make([][]float64, 20), make([]float64, 20)
+		for i := range runs {
+			offsets[i] = random.NormFloat64()
+			for range 20 + random.IntN(20) {
+				runs[i] = append(runs[i], offsets[i]+random.NormFloat64())
+			}
+			slices.Sort(runs[i])
+		}
+		if e := percentile(0.5, slices.Sorted(slices.Values(slices.Concat(runs...))), runs); e.Low <= truth && truth <= e.High {
+			percentiles++
+		}
+		if e := mean(offsets); e.Low <= truth && truth <= e.High {
+			means++
+		}
+	}
+	for _, covered := range []int{percentiles, means} {
+		if covered < trials*91/100 || covered > trials*99/100 {
+			t.Errorf("%d and %d of %d intervals cover it, want about 95%%", percentiles, means, trials)
+		}
+	}
+}
+
+func TestAvailabilityCountsOnlyStalls(t *testing.T) {
+	const second = time.Second
+	starts := []time.Duration{0, second, 2 * second, 3900 * time.Millisecond, 5 * second, 6 * second, 11 * second, 12 * second, 13 * second}
+	if got := availability(starts, 20*second, second); got != 50 { // 4 s in the middle, and 6 s at the end
+		t.Errorf("got %v", got)
+	}
+}

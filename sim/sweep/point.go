@@ -1,0 +1,88 @@
+package sweep
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// holdsPerRun is how many a run with no faults measures, unless its rounds are given.
+const holdsPerRun = 150
+
+// point is one combination of the axes' values.
+type point struct {
+	at       []int
+	settings Settings
+	// cast has the clients that start at once, and as many rounds as there can be.
+	cast *stage.Cast
+	// faulty is set if any point of the sweep has faults, so that all are measured alike.
+	faulty bool
+}
+
+func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*point, error) {
+	s.Preset, s.Timing.Session = cmp.Or(s.Preset, scenario.DataCentre), s.Timing.Granted(cmp.Or(s.Timing.Session, 10*time.Second))
+	s.Timing.Think, s.Timing.ContainerSweep = cmp.Or(s.Timing.Think, time.Millisecond), cmp.Or(s.Timing.ContainerSweep, time.Minute)
+	if faulty {
+		s.Timing.Hold = cmp.Or(s.Timing.Hold, 100*time.Millisecond) // or minutes would take millions of holds
+	}
+	s.Timing.Hold = cmp.Or(s.Timing.Hold, time.Millisecond)
+	endless := s.Scenario
+	endless.Rounds = scenario.MaxRounds
+	cast, err := stage.NewCast(endless, catalog)
+	switch {
+	case err != nil:
+		return nil, err
+	case !cast.TakesLocks():
+		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", cast.Workload)
+	case slices.Contains(cast.FaultKinds, faults.SequenceLimit):
+		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", faults.SequenceLimit)
+	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
+		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
+	}
+	return &point{at, s, cast, faulty}, field.First(
+		field.Within("rounds", s.Rounds, 0, scenario.MaxRounds/2),
+		field.Within("fault-rate", s.FaultRate, 0, 60),
+		field.Within("window", s.Window, time.Second, 24*time.Hour),
+	)
+}
+
+// setUp returns what one seed runs. Its faults are drawn here, and are all in the cast's plan.
+func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
+	s, threads := p.cast.Scenario, p.cast.Clients*p.cast.Threads
+	if !p.faulty {
+		return p.cast, &engine.Meter{Holds: cmp.Or(p.settings.Rounds*threads, max(holdsPerRun, threads))}, nil
+	}
+	climate, meter := faults.Climate{Kinds: p.cast.FaultKinds}, &engine.Meter{Window: p.settings.Window}
+	if p.settings.FaultRate > 0 {
+		climate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
+	}
+	drawn := climate.Steady(rand.New(rand.NewPCG(uint64(seed), 0x7377656570)), s.Servers, s.Clients, meter.Window)
+	// A client that crashes is replaced, and its later faults go to the one in its place.
+	standIn := map[int]int{}
+	for i := range drawn {
+		f := &drawn[i]
+		place := f.Client
+		if f.Client = cmp.Or(standIn[place], place); f.Kind == faults.CrashClient {
+			meter.Spares++
+			standIn[place] = s.Clients + meter.Spares
+		}
+	}
+	s.Clients, s.Faults, s.Plan = s.Clients+meter.Spares, faults.Set{faults.None}, slices.Concat(s.Plan, drawn)
+	for i, f := range s.Plan {
+		if f.Step != nil { // checking a plan writes to it, and other seeds share this one
+			s.Plan[i].Step = new(*f.Step)
+		}
+		s.Plan[i].Servers, s.Plan[i].Against = slices.Clone(f.Servers), slices.Clone(f.Against)
+	}
+	cast, err := p.cast.Resized(s)
+	return cast, meter, err
+}

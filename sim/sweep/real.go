@@ -1,0 +1,94 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/live"
+)
+
+// realRuns is the most that a point gets on real servers.
+const realRuns = 3
+
+// Real is the part of an experiment that real servers can repeat.
+type Real struct {
+	experiment *Experiment
+	points     []*point
+	local      bool
+}
+
+// Real picks the points for a local ensemble of up to that many servers, or else for a cluster of exactly that many.
+func (e *Experiment) Real(servers int, local bool) (*Real, error) {
+	r := &Real{experiment: e, local: local}
+	for _, p := range e.points {
+		if p.cast.Servers != servers && (!local || p.cast.Servers > servers) {
+			continue
+		}
+		// A simulated point must not stand beside a real one that had it easier.
+		leftOut, err := live.LeftOut(p.cast.Scenario, local)
+		if leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.cast.Servers == 1 }); len(leftOut) > 0 {
+			err = field.Errorf("faults", "real servers cannot be given %s; name the others", names.JoinWithAnd(names.Strings(leftOut)))
+		} else if !local && slices.Contains(p.cast.FaultKinds, faults.Delay) {
+			err = field.Errorf("faults", "delay strikes servers too, and so needs a local ensemble")
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.points = append(r.points, p)
+	}
+	if len(r.points) == 0 {
+		return nil, field.In("over", errors.New("no point has a number of servers that can be measured for real"))
+	}
+	return r, nil
+}
+
+// Runs is how many it makes.
+func (r *Real) Runs() int64 { return int64(len(r.points)) * min(r.points[0].cast.Seeds, realRuns) }
+
+// Provider calls work with a cluster of the scenario's size and timing.
+type Provider func(s *scenario.Scenario, work func(*live.Cluster) error) error
+
+// Measure adds the real points to a result, until ctx ends.
+func (r *Real) Measure(ctx context.Context, result *scenario.Sweep, provide Provider) error {
+	for _, p := range r.points {
+		var samples []sample
+		if err := provide(&p.cast.Scenario, func(cluster *live.Cluster) (err error) {
+			samples, err = r.measure(ctx, p, cluster)
+			return err
+		}); err != nil || ctx.Err() != nil {
+			return err
+		}
+		result.Points = append(result.Points, p.summarize(samples, true))
+	}
+	where := "your cluster, over its own network"
+	if r.local {
+		where = "this machine, behind relays that add the scenario's network delays"
+	}
+	result.Notes = append(result.Notes, fmt.Sprintf("Real points are measured on %s.", where))
+	return nil
+}
+
+func (r *Real) measure(ctx context.Context, p *point, cluster *live.Cluster) (samples []sample, err error) {
+	if err := cluster.WarmUp(ctx); err != nil {
+		return nil, err
+	}
+	for seed := p.cast.Seed; seed < p.cast.Seed+min(p.cast.Seeds, realRuns); seed++ {
+		cast, meter, err := p.setUp(seed)
+		if err != nil {
+			return nil, err
+		}
+		report, err := cluster.Measure(ctx, cast, seed, meter)
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, newSample(meter, &report))
+		r.experiment.progress()
+	}
+	return samples, nil
+}

@@ -1,0 +1,187 @@
+// Package sweep measures a scenario's latency, throughput and availability as one or two of its settings vary.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// Settings is a scenario, and how to measure it. Start from [Default].
+type Settings struct {
+	// Scenario's Seeds are the runs of each point. Its Rounds, if not zero, set the length of a run that has no faults.
+	scenario.Scenario
+	// FaultRate is how many faults each machine has in a minute, and Window is the length of a run that has any.
+	FaultRate float64
+	Window    time.Duration
+}
+
+// Default has no faults.
+func Default(recipes ...string) Settings {
+	s := Settings{Scenario: scenario.Default(recipes...), FaultRate: 0.5, Window: 2 * time.Minute}
+	s.Seeds, s.Rounds = 30, 0
+	return s
+}
+
+// Experiment is a sweep that is ready to run.
+type Experiment struct {
+	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
+	Progress func(runs int64)
+
+	axes   []scenario.Axis
+	points []*point
+}
+
+// New checks every combination of the axes' values. An axis of fault rates brings all faults, unless some are named.
+func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error) {
+	if len(axes) == 0 || len(axes) > 2 || len(axes) == 2 && axes[0].setting == axes[1].setting {
+		return nil, field.In("over", errors.New("give one setting to vary, such as servers=3,5,7, or two different ones"))
+	}
+	varies := func(name string) bool {
+		return slices.ContainsFunc(axes, func(a Axis) bool { return a.Name() == name })
+	}
+	if varies("fault-rate") && len(s.Faults) == 0 {
+		s.Faults = faults.Set{faults.All}
+	} else if len(s.Faults) == 0 {
+		s.Faults = faults.Set{faults.None}
+	}
+	if err := field.First(field.In("faults", s.Faults.Normalize()), field.Within("seeds", s.Seeds, 1, 100_000)); err != nil {
+		return nil, err
+	}
+	if varies("fault-rate") && len(s.Faults.Kinds()) == 0 {
+		return nil, field.Errorf("faults", "a fault rate needs some")
+	}
+	e, combinations := &Experiment{}, [][]int{nil}
+	for _, axis := range axes {
+		described, err := axis.describe(s)
+		if err != nil {
+			return nil, field.In("over", err)
+		}
+		var longer [][]int
+		for _, at := range combinations {
+			for i := range described.Values {
+				longer = append(longer, append(slices.Clone(at), i))
+			}
+		}
+		e.axes, combinations = append(e.axes, described), longer
+	}
+	for _, at := range combinations {
+		own := s
+		for i, axis := range axes {
+			_, _ = axis.setting.set(&own, e.axes[i].Values[at[i]]) // describe has tried it
+		}
+		p, err := newPoint(at, own, len(s.Faults.Kinds()) > 0 || len(s.Plan) > 0, catalog)
+		if setting, ok := errors.AsType[*field.Error](err); ok && varies(setting.Path) {
+			return nil, field.Errorf("over", "%s: %w", setting.Path, setting.Err)
+		} else if err != nil {
+			return nil, err
+		}
+		e.points = append(e.points, p)
+	}
+	return e, nil
+}
+
+// Runs is how many the simulation makes.
+func (e *Experiment) Runs() int64 { return int64(len(e.points)) * e.points[0].cast.Seeds }
+
+// Simulate measures every point, with the same seeds. If ctx ends, the result has
+// only the points that were finished. An error is a recipe's escape, or a fault of the simulator.
+func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
+	first := e.points[0]
+	result := &scenario.Sweep{Scenario: first.cast.Scenario, Axes: e.axes, Notes: e.notes()}
+	result.Scenario.Rounds = first.settings.Rounds
+	for _, p := range e.points {
+		samples, err := e.simulate(ctx, p)
+		if err != nil {
+			return nil, err
+		} else if ctx.Err() != nil {
+			break
+		}
+		result.Points = append(result.Points, p.summarize(samples, false))
+	}
+	return result, nil
+}
+
+func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
+	guard, err := escape.NewGuard(p.cast.Distinct()...)
+	if err != nil {
+		return nil, err
+	}
+	samples, workers := make([]sample, p.cast.Seeds), 1
+	if guard.Parallel() {
+		workers = min(cmp.Or(p.cast.Workers, runtime.GOMAXPROCS(0)), len(samples))
+	}
+	var dealt atomic.Int64
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	work := func(watch *escape.Watch) (err error) {
+		r := &engine.Run{}
+		r.Stage.Guard(watch)
+		defer r.Stage.Close()
+		for i := dealt.Add(1) - 1; i < p.cast.Seeds && ctx.Err() == nil && err == nil; i = dealt.Add(1) - 1 {
+			samples[i], err = p.simulate(r, p.cast.Seed+i)
+			mu.Lock()
+			e.progress()
+			mu.Unlock()
+		}
+		return err
+	}
+	for range workers {
+		group.Go(func() error { return guard.Run(work) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return samples, nil
+}
+
+func (p *point) simulate(r *engine.Run, seed int64) (sample, error) {
+	cast, meter, err := p.setUp(seed)
+	if err != nil {
+		return sample{}, err
+	}
+	r.Meter = meter
+	report, err := r.Simulate(cast, seed, engine.VerdictOnly)
+	return newSample(meter, &report), err
+}
+
+func (e *Experiment) progress() {
+	if e.Progress != nil {
+		e.Progress(1)
+	}
+}
+
+func (e *Experiment) varies(name string) bool {
+	return slices.ContainsFunc(e.axes, func(a scenario.Axis) bool { return a.Name == name })
+}
+
+func (e *Experiment) notes() []string {
+	p := e.points[0]
+	timing := p.cast.Timing
+	notes := []string{fmt.Sprintf("Each client holds the lock for %v, waits %v, and asks again.", timing.Hold, timing.Think)}
+	if !e.varies("preset") {
+		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.cast.Preset))
+	}
+	if len(p.cast.FaultKinds) > 0 && !e.varies("fault-rate") {
+		notes = append(notes, fmt.Sprintf("Each machine has %v faults a minute.", p.settings.FaultRate))
+	}
+	if p.faulty {
+		return append(notes, fmt.Sprintf("A run lasts %v. Availability is the time not lost in stalls of over a second.", p.settings.Window))
+	}
+	return append(notes, "There are no faults.")
+}
