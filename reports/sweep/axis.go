@@ -80,7 +80,7 @@ func (x xAxis) apply(axis *plot.Axis, length vg.Length) {
 		centre, half := vg.Length(tick.Value)*scale, style.Width(tick.Label)/2+2
 		switch {
 		case x.named && 2*half > scale:
-			style.Rotation, style.XAlign, style.YAlign = math.Pi/4, text.XRight, text.YCenter
+			style.Rotation, style.XAlign, style.YAlign = math.Pi/4, text.XRight, text.YTop
 		case !x.named && centre-half < taken:
 			ticks[i].Label = ""
 		default:
@@ -114,9 +114,9 @@ func newYAxis(samples []sample, percentage bool) yAxis {
 	case percentage:
 		return linear(100)
 	case least > 0 && most > 50*least:
-		return logarithmic(least/1.2, top*1.1)
+		return logarithmic(least, top)
 	default:
-		return linear(cmp.Or(top*1.03, 1))
+		return linear(cmp.Or(top, 1))
 	}
 }
 
@@ -137,16 +137,23 @@ func linear(top float64) yAxis {
 	return y
 }
 
+// logarithmic runs between round numbers, with ticks at 1, 2 and 5 of each decade if there is room.
 func logarithmic(low, high float64) yAxis {
-	y := yAxis{low: low, high: high, log: true}
-	for _, tick := range (plot.LogTicks{}).Ticks(low, high) {
-		if tick.Value < low || tick.Value > high {
-			continue
+	factors := []float64{1, 2, 5}
+	if high > 1000*low {
+		factors = factors[:1]
+	}
+	y := yAxis{log: true}
+	for decade := math.Floor(math.Log10(low)); y.high < high; decade++ {
+		for _, factor := range factors {
+			if y.high >= high {
+				break
+			}
+			if y.high = factor * math.Pow(10, decade); y.high <= low || y.ticks == nil {
+				y.low, y.ticks = y.high, nil
+			}
+			y.ticks = append(y.ticks, plot.Tick{Value: y.high, Label: tickLabel(y.high)})
 		}
-		if !tick.IsMinor() {
-			tick.Label = tickLabel(tick.Value)
-		}
-		y.ticks = append(y.ticks, tick)
 	}
 	return y
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image/color"
 	"image/png"
+	"strings"
 
 	xfont "golang.org/x/image/font"
 	"gonum.org/v1/plot"
@@ -20,7 +21,6 @@ const (
 	border     vg.Length = 14
 	lineHeight vg.Length = 15
 	titleSize  vg.Length = 15
-	keyWidth   vg.Length = 28
 )
 
 // entry is an item of a legend.
@@ -34,9 +34,14 @@ type legendKey uint8
 
 const (
 	noKey legendKey = iota
-	simulatedKey
+	lineKey
+	pointKey
 	realKey
 )
+
+func (k legendKey) width() vg.Length {
+	return [...]vg.Length{noKey: 0, lineKey: 28, pointKey: 10, realKey: 10}[k]
+}
 
 func sans(size vg.Length, bold bool) font.Font {
 	f := font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
@@ -62,10 +67,22 @@ func (f figure) svg() ([]byte, error) {
 
 func (f figure) png() ([]byte, error) {
 	canvas := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(144))
-	f.draw(draw.New(canvas))
+	f.draw(draw.New(boxing{canvas}))
 	var image bytes.Buffer
 	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&image, canvas.Image())
 	return image.Bytes(), err
+}
+
+// boxing draws a box for each letter that the font lacks, which would otherwise vanish.
+type boxing struct{ *vgimg.Canvas }
+
+func (b boxing) FillString(face font.Face, at vg.Point, words string) {
+	b.Canvas.FillString(face, at, strings.Map(func(r rune) rune {
+		if glyph, err := face.Face.GlyphIndex(nil, r); err != nil || glyph == 0 {
+			return '□'
+		}
+		return r
+	}, words))
 }
 
 func (f figure) columns() (n int) {
@@ -126,7 +143,7 @@ func (f figure) draw(c draw.Canvas) {
 	for _, line := range f.legendLines(width) {
 		at := nextLine()
 		for _, e := range line {
-			e.draw(c, at, !f.x.named)
+			e.draw(c, at)
 			at.X += e.width()
 		}
 	}
@@ -163,21 +180,16 @@ func (f figure) legendLines(width vg.Length) (lines [][]entry) {
 	return lines
 }
 
-func (e entry) width() vg.Length {
-	width := lettering(10, false, ink).Width(e.text) + 12
-	if e.key != noKey {
-		width += keyWidth + 4
-	}
-	return width
-}
+func (e entry) width() vg.Length { return e.key.width() + lettering(10, false, ink).Width(e.text) + 18 }
 
-func (e entry) draw(c draw.Canvas, at vg.Point, joined bool) {
-	if e.key == simulatedKey && joined {
-		c.StrokeLine2(e.style.line(), at.X, at.Y, at.X+keyWidth, at.Y)
+func (e entry) draw(c draw.Canvas, at vg.Point) {
+	width, middle := e.key.width(), at.Y-1 // of the small letters
+	if e.key == lineKey {
+		c.StrokeLine2(e.style.line(), at.X, middle, at.X+width, middle)
 	}
 	if e.key != noKey {
-		e.style.mark(c, vg.Point{X: at.X + keyWidth/2, Y: at.Y}, e.key == realKey)
-		at.X += keyWidth + 4
+		e.style.mark(c, vg.Point{X: at.X + width/2, Y: middle}, e.key == realKey)
+		at.X += width + 4
 	}
 	c.FillText(lettering(10, false, ink), at, e.text)
 }

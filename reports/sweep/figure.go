@@ -17,7 +17,7 @@ const overview = "latency"
 // figure is a grid of panels that share an x axis and a legend.
 type figure struct {
 	name, title string
-	// captions go under the title, and warning under the legend.
+	// captions and warning go under the title.
 	captions []string
 	warning  string
 	x        xAxis
@@ -135,6 +135,10 @@ func newFigure(s *scenario.Sweep, x xAxis, name, title string, metrics []scenari
 	if failed := len(warnings(s)); failed > 0 {
 		f.warning = fmt.Sprintf("Warning: a property failed at %d of %s.", failed, prose.Count(len(s.Points), "point"))
 	}
+	simulatedKey := lineKey
+	if x.named {
+		simulatedKey = pointKey
+	}
 	if len(s.Axes) > 1 {
 		f.legend = []entry{{text: prose.Printable(s.Axes[1].Label) + ":"}}
 		for i, value := range s.Axes[1].Values {
@@ -179,7 +183,7 @@ func method(s *scenario.Sweep) string {
 		text += prose.Count(slices.Max(runs), source(scenario.Point{Real: real})+" run")
 	}
 	if !hasIntervals(s) {
-		return text + " a point"
+		return text + " per point"
 	}
-	return text + " a point; bands and bars are 95% confidence intervals"
+	return text + " per point; bands and bars are 95% confidence intervals"
 }

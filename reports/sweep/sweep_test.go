@@ -153,7 +153,7 @@ func TestFiles(t *testing.T) {
 		"many":     {madeUp(rate, false, servers, numbers("clients", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14)), 1, "throughput", []string{"14"}, []string{"real ZooKeeper (hollow)"}},
 		"one-run": {changed(madeUp(rate, false, numbers("servers", 3)), func(p *scenario.Point, e *scenario.Estimate) {
 			p.Runs, e.Low, e.High = 1, math.NaN(), math.NaN()
-		}), 1, "throughput", []string{"1 simulated run a point", "0", "3"}, nil},
+		}), 1, "throughput", []string{"1 simulated run per point", "0", "3"}, nil},
 		"zeros": {changed(madeUp(rate, false, servers), func(_ *scenario.Point, e *scenario.Estimate) { *e = scenario.Estimate{} }), 1, "throughput", []string{"0", "1"}, nil},
 		"gap": {changed(madeUp(rate, false, servers), func(p *scenario.Point, e *scenario.Estimate) {
 			if p.At[0] == 2 {
