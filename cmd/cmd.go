@@ -22,6 +22,7 @@ import (
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/sim"
 )
@@ -42,6 +43,8 @@ type app struct {
 	catalog []recipes.Recipe
 	json    bool
 	code    int
+	// zooCfg is the file of --zoo-cfg, once it has been read.
+	zooCfg *scenario.ZooCfg
 }
 
 // internalError is a fault of zksim or its environment. Any other error is one of usage or input.

@@ -35,6 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 	defaults.Faults = faults.Set{faults.None}
 	flags.Var(whole(&options.Port), "port", "the first server's port, which the others follow; 0 takes free ones")
 	flags.Var(whole(&defaults.Servers), "servers", "servers in the ensemble")
+	bindZooCfg(flags)
 	bindFaults(flags, &defaults)
 	flags.Var(whole(&defaults.Seed), "seed", "the seed that the faults are drawn from")
 	flags.BoolVar(&options.Trace, "trace", false, "print every message")
@@ -49,7 +50,7 @@ func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err 
 		}
 		t.Scenario = t.file.Scenario
 	}
-	if err := t.override(); err != nil {
+	if err := a.override(t); err != nil {
 		return err
 	}
 	log := os.Stdout

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -38,9 +39,15 @@ func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
 // bindSearch adds the flags of a seeded search.
 func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
+	bindZooCfg(flags)
 	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the costs of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
 	flags.Var(whole(&s.Seed), "seed", "the first seed")
 	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
+}
+
+// bindZooCfg defines the flag that [app.override] reads.
+func bindZooCfg(flags *pflag.FlagSet) {
+	flags.String("zoo-cfg", "", "take the servers and their timing from this zoo.cfg `file`")
 }
 
 // bindBounds adds the flags of an exhaustive check.
@@ -53,8 +60,9 @@ func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
 // target is a command's TARGET with its flags applied.
 type target struct {
 	scenario.Scenario
-	file  *scenario.File // nil for recipe names
-	flags *pflag.FlagSet
+	file   *scenario.File   // nil for recipe names
+	zooCfg *scenario.ZooCfg // nil without --zoo-cfg
+	flags  *pflag.FlagSet
 }
 
 // readTarget takes arg as recipe names, or else as a scenario file, and lets the flags override it.
@@ -66,11 +74,34 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		}
 		t.Scenario = t.file.Scenario
 	}
-	return t, t.override()
+	return t, a.override(t)
 }
 
-// override applies the flags that were given.
-func (t *target) override() (err error) {
+// readZooCfg reads the file that --zoo-cfg names, if any, once for all of a command's targets.
+func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenario.ZooCfg, err error) {
+	if a.zooCfg != nil || !flags.Changed("zoo-cfg") {
+		return a.zooCfg, nil
+	}
+	name := flags.Lookup("zoo-cfg").Value.String()
+	if name == "" {
+		return nil, errors.New("--zoo-cfg: is empty")
+	}
+	if a.zooCfg, err = readFile(a, name, scenario.ReadZooCfg); err != nil {
+		return nil, err
+	}
+	for _, note := range a.zooCfg.Notes {
+		fmt.Fprintln(os.Stderr, "note:", prose.Printable(note))
+	}
+	return a.zooCfg, nil
+}
+
+// override applies the zoo.cfg, and then the flags that were given.
+func (a *app) override(t *target) (err error) {
+	if t.zooCfg, err = a.readZooCfg(t.flags); err != nil {
+		return err
+	} else if t.zooCfg != nil {
+		t.zooCfg.Apply(&t.Scenario)
+	}
 	overrides := pflag.NewFlagSet("", pflag.ContinueOnError)
 	bindScenario(overrides, &t.Scenario)
 	bindSearch(overrides, &t.Scenario)
@@ -94,9 +125,9 @@ func (a *app) isFile(arg string) bool {
 	return err == nil || arg == "-" || strings.Contains(arg, ".") || filepath.IsAbs(arg)
 }
 
-// gives reports whether a flag or the file has set the setting called name.
+// gives reports whether a flag or a file has set the setting called name.
 func (t *target) gives(name string) bool {
-	return t.flags.Changed(name) || t.file != nil && t.file.Has(name)
+	return t.flags.Changed(name) || t.file != nil && t.file.Has(name) || t.zooCfg != nil && t.zooCfg.Has(name)
 }
 
 // locate blames a bad setting on the flag or the line that gave it.
@@ -105,6 +136,8 @@ func (t *target) locate(err error) error {
 	switch {
 	case ok && t.flags.Changed(setting.Path):
 		return fmt.Errorf("--%w", err)
+	case ok && t.zooCfg != nil && t.zooCfg.Has(setting.Path):
+		return t.zooCfg.Locate(err)
 	case t.file != nil:
 		return t.file.Locate(err)
 	case ok && setting.Path == "recipe":

@@ -99,6 +99,9 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	timing := &s.cast.Timing
 	asked := cmp.Or(timing.Session, defaultSession)
+	if timing.MinSession != 0 {
+		asked = max(asked, 2*timing.Tick) // the servers may grant one that expires without a fault
+	}
 	if cluster.local != nil {
 		timing.Session = timing.Granted(asked)
 	} else {

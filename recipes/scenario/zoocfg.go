@@ -1,0 +1,257 @@
+package scenario
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/internal/field"
+)
+
+// defaultTickTime is what ZooKeeper takes when a zoo.cfg has none.
+const defaultTickTime = 3 * time.Second
+
+// ZooCfg is what a ZooKeeper server's configuration file says about a scenario.
+// Its notes and errors quote no value but a number or a file's name, since any other may be a secret.
+type ZooCfg struct {
+	// Notes name each setting that matters and is not modelled, or that ZooKeeper would not take as it was meant.
+	Notes []string
+
+	source
+	servers int
+	timing  Timing
+	noFsync bool
+}
+
+// ReadZooCfg parses a zoo.cfg. It looks for a dynamicConfigFile in the folder of name, and then where the file says.
+func ReadZooCfg(name string, r io.Reader) (*ZooCfg, error) {
+	s, settings, err := readProperties(name, r)
+	z := &ZooCfg{source: s}
+	if err == nil {
+		err = z.take(settings)
+	}
+	if err != nil {
+		return nil, z.Locate(err)
+	}
+	return z, nil
+}
+
+// Apply overrides the servers, the tick, and whichever other settings the file has.
+func (z *ZooCfg) Apply(s *Scenario) {
+	t := &s.Timing
+	s.Servers, t.Tick = z.servers, z.timing.Tick
+	t.InitLimit, t.SyncLimit = cmp.Or(z.timing.InitLimit, t.InitLimit), cmp.Or(z.timing.SyncLimit, t.SyncLimit)
+	if z.Has("timing.min-session") {
+		t.MinSession = z.timing.MinSession
+	}
+	if z.Has("timing.max-session") {
+		t.MaxSession = z.timing.MaxSession
+	}
+	if z.noFsync {
+		s.Disk = Scenario{}.Disk
+		s.Disk.Delay = time.Microsecond // zero would have each seed draw one
+	}
+}
+
+// Has reports whether Apply sets the scenario's setting at path, such as "timing.tick".
+func (z *ZooCfg) Has(path string) bool {
+	return path == "servers" || path == "timing.tick" || z.lines[path] > 0
+}
+
+func (z *ZooCfg) note(line int, format string, args ...any) {
+	z.Notes = append(z.Notes, z.Locate(atLine(line, fmt.Errorf(format, args...))).Error())
+}
+
+// atLine leaves an error of the whole file, whose line is zero, as it is.
+func atLine(line int, err error) error {
+	if line == 0 || err == nil {
+		return err
+	}
+	return lineError{line, err}
+}
+
+func (z *ZooCfg) take(settings []property) error {
+	if !slices.ContainsFunc(settings, func(p property) bool { return knownKey(p.key) }) {
+		return errors.New("this is not a zoo.cfg: it has none of ZooKeeper's settings, such as tickTime=2000")
+	}
+	for _, p := range settings {
+		if p.replaces > 0 && (slices.Contains(modelledKeys, p.key) || strings.HasPrefix(p.key, "server.")) {
+			z.note(p.line, "%s is also on line %d; ZooKeeper takes the last", p.name(), p.replaces)
+		}
+		if err := z.set(p); err != nil {
+			return lineError{p.line, err}
+		}
+	}
+	if err := z.takeMembers(settings); err != nil {
+		return err
+	}
+	if z.timing.Tick == 0 {
+		z.timing.Tick = defaultTickTime
+		z.note(0, "there is no tickTime, so it is ZooKeeper's default of %v", defaultTickTime)
+	}
+	if z.servers > 1 && (z.timing.InitLimit == 0 || z.timing.SyncLimit == 0) {
+		z.note(0, "ZooKeeper starts no ensemble without both initLimit and syncLimit; what is missing comes from the scenario")
+	}
+	return nil
+}
+
+func (z *ZooCfg) set(p property) (err error) {
+	switch p.key {
+	case "tickTime":
+		z.timing.Tick, err = p.milliseconds(1)
+		z.lines["timing.tick"] = p.line
+	case "initLimit":
+		z.timing.InitLimit, err = p.whole(0)
+		z.lines["timing.init-limit"] = p.line
+	case "syncLimit":
+		z.timing.SyncLimit, err = p.whole(0)
+		z.lines["timing.sync-limit"] = p.line
+	case "minSessionTimeout":
+		z.timing.MinSession, err = p.sessionLimit()
+		z.lines["timing.min-session"] = p.line
+	case "maxSessionTimeout":
+		z.timing.MaxSession, err = p.sessionLimit()
+		z.lines["timing.max-session"] = p.line
+	case "forceSync":
+		if z.noFsync = p.value == "no"; z.noFsync {
+			z.lines["disk"] = p.line
+			z.note(p.line, "forceSync=no is modelled as a disk that takes no time; the writes that a power cut would lose are not")
+		} else if p.value != "yes" && !isTrue(p.value) {
+			z.note(p.line, `forceSync stays on, since ZooKeeper turns it off only for exactly "no"`)
+		}
+	default:
+		if remark := remarkOn(p); remark != "" {
+			z.note(p.line, "%s", remark)
+		}
+	}
+	return err
+}
+
+func (p property) whole(least int) (int, error) {
+	n, err := strconv.ParseInt(p.value, 10, 32)
+	switch {
+	case err != nil && strings.Contains(p.value, "#"):
+		return 0, fmt.Errorf("%s: expected a whole number; ZooKeeper takes a comment only on a line of its own", p.key)
+	case err != nil:
+		return 0, fmt.Errorf("%s: expected a whole number, with no unit, quotes or variable", p.key)
+	default:
+		return int(n), field.Within(p.key, int(n), least, math.MaxInt32)
+	}
+}
+
+func (p property) milliseconds(least int) (time.Duration, error) {
+	n, err := p.whole(least)
+	return time.Duration(n) * time.Millisecond, err
+}
+
+// sessionLimit gives zero for -1, which asks ZooKeeper for its default.
+func (p property) sessionLimit() (time.Duration, error) {
+	limit, err := p.milliseconds(-1)
+	if limit < 0 {
+		return 0, err
+	}
+	return max(limit, time.Millisecond), err
+}
+
+func (z *ZooCfg) takeMembers(settings []property) error {
+	i := slices.IndexFunc(settings, func(p property) bool { return p.key == "dynamicConfigFile" })
+	if i < 0 {
+		return z.countVoters(settings)
+	}
+	if j := slices.IndexFunc(settings, property.isMembership); j >= 0 {
+		return lineError{settings[j].line, fmt.Errorf("%s: ZooKeeper takes this only in the dynamicConfigFile of line %d", settings[j].name(), settings[i].line)}
+	}
+	dynamic, err := readDynamic(filepath.Dir(z.name), settings[i].value)
+	if err != nil {
+		return lineError{settings[i].line, field.In("dynamicConfigFile", err)}
+	}
+	z.servers, z.Notes, z.lines["servers"] = dynamic.servers, append(z.Notes, dynamic.Notes...), settings[i].line
+	return nil
+}
+
+// readDynamic looks in dir first, since the path is one on the server, from which both files may have been copied.
+func readDynamic(dir, path string) (*ZooCfg, error) {
+	for _, name := range []string{filepath.Join(dir, filepath.Base(path)), path} {
+		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, errors.New(err.Error()) // not to be taken for trouble with the zoo.cfg itself
+		}
+		s, settings, err := readProperties(name, file)
+		z := &ZooCfg{source: s}
+		if err = errors.Join(err, file.Close()); err == nil {
+			err = z.countVoters(settings)
+		}
+		if err == nil && z.lines["servers"] == 0 {
+			err = errors.New("there is no server.N line")
+		}
+		if err != nil {
+			return nil, errors.New(z.Locate(err).Error()) // its line is not one of the zoo.cfg
+		}
+		return z, nil
+	}
+	return nil, fmt.Errorf("there is no file %q; copy it from the server to the folder of this one", filepath.Base(path))
+}
+
+func (p property) isMembership() bool { return hasPrefix(p.key, "server.", "group", "weight") }
+
+// peerAddress is one of a server's addresses, with its role.
+var peerAddress = regexp.MustCompile(`^(?:\[[^\]]+\]|[^:]+):\d+(?::\d+(?::((?i)participant|observer))?)?$`)
+
+// countVoters takes a file with no server.N line for that of a standalone server.
+func (z *ZooCfg) countVoters(settings []property) error {
+	voters, observers, weighted := map[int64]bool{}, []property{}, false
+	for _, p := range settings {
+		number, isServer := strings.CutPrefix(p.key, "server.")
+		if !isServer {
+			if p.isMembership() && !weighted {
+				weighted = true
+				z.note(p.line, "groups and weights are not modelled: a quorum is any majority of the servers")
+			}
+			continue
+		}
+		id, err := strconv.ParseInt(number, 10, 64)
+		if err != nil {
+			return lineError{p.line, errors.New("expected server.N, where N is the server's myid")}
+		}
+		observer, err := isObserver(p)
+		if z.lines["servers"] = p.line; err != nil {
+			return lineError{p.line, err}
+		} else if observer {
+			observers = append(observers, p)
+		} else {
+			voters[id] = true
+		}
+	}
+	if len(observers) > 0 {
+		if len(voters) == 0 {
+			return lineError{observers[0].line, errors.New("every server is an observer, so none can vote")}
+		}
+		z.note(observers[0].line, "observers are not modelled: the ensemble is the voters alone, %d of %d servers", len(voters), len(voters)+len(observers))
+	}
+	z.servers = max(len(voters), 1)
+	return nil
+}
+
+func isObserver(server property) (observer bool, err error) {
+	addresses, _, _ := strings.Cut(server.value, ";") // what follows is for clients
+	for address := range strings.SplitSeq(addresses, "|") {
+		parts := peerAddress.FindStringSubmatch(strings.TrimSpace(address))
+		if parts == nil {
+			return false, fmt.Errorf("%s: expected HOST:PORT:PORT, which :participant or :observer may follow", server.key)
+		}
+		observer = observer || strings.EqualFold(parts[1], "observer")
+	}
+	return observer, nil
+}
