@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 )
 
 // Check is the judgement of a recorded history.
@@ -40,7 +41,7 @@ func (c *Check) Text() string {
 		p.line("PASS  %s: no %sfailure", c.Name, spaced(c.Property))
 	}
 	p.line("")
-	p.line("  work:    %s in %s", count(j.Holds, "hold"), count(len(c.Events), "event"))
+	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(c.Events), "event"))
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
 	return p.String()
 }
@@ -51,10 +52,10 @@ func describe(e *history.Event) string {
 	}
 	text := strings.Join(strings.Fields("process "+e.Process+" "+string(e.F)+" "+e.Type.String()+" "+e.Lock), " ")
 	if e.HasToken {
-		text += english.Sprintf(", token %d", e.Token)
+		text += prose.English.Sprintf(", token %d", e.Token)
 	}
 	if e.Time != 0 {
-		text += english.Sprintf(", at %.6fs", e.Time.Seconds())
+		text += prose.English.Sprintf(", at %.6fs", e.Time.Seconds())
 	}
 	return text
 }
@@ -82,5 +83,5 @@ func (c *Check) JSON() (string, error) {
 			object.Evidence = append(object.Evidence, evidence{c.Events[i].Line, c.Events[i].Process})
 		}
 	}
-	return encode(object)
+	return prose.JSON(object)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -22,7 +23,7 @@ func (p *page) explored(result *scenario.Result) {
 	p.line("  bounds:   %s", size(s))
 	var struck []string
 	for _, kind := range e.Faults {
-		struck = append(struck, english.Sprintf("%s (%d ways)", kind, result.Struck[kind]))
+		struck = append(struck, prose.English.Sprintf("%s (%d ways)", kind, result.Struck[kind]))
 	}
 	if len(struck) == 0 || s.MaxFaults == 0 {
 		p.line("  faults:   none")
@@ -30,10 +31,10 @@ func (p *page) explored(result *scenario.Result) {
 		p.line("  faults:   up to %d of %s", s.MaxFaults, strings.Join(struck, ", "))
 	}
 	if result.Reason != "" && e.Complete >= 0 {
-		p.line("  proved:   with up to %s", count(e.Complete, "fault"))
+		p.line("  proved:   with up to %s", prose.Count(e.Complete, "fault"))
 	}
 	p.line("  work:     %s of the ensemble, kept whole, over %s of a client; depth %d",
-		count(e.States, "state"), count(e.ClientStates, "state"), e.Depth)
+		prose.Count(e.States, "state"), prose.Count(e.ClientStates, "state"), e.Depth)
 	if len(e.Reductions) > 0 {
 		p.line("  reduced:  by %s", names.JoinWithAnd(e.Reductions))
 	}
@@ -41,7 +42,7 @@ func (p *page) explored(result *scenario.Result) {
 		p.line("  sampled:  %s", strings.Join(e.Sampled, "; "))
 	}
 	if e.StaleOverlaps > 0 {
-		p.line("  stale:    a holder whose session has ended can stand beside the next, for any time, in %s", count(e.StaleOverlaps, "state"))
+		p.line("  stale:    a holder whose session has ended can stand beside the next, for any time, in %s", prose.Count(e.StaleOverlaps, "state"))
 	} else {
 		p.line("  stale:    no overlaps")
 	}

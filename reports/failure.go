@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -106,7 +107,7 @@ func (c *Check) Page() ([]byte, error) {
 
 	p := failurePage{
 		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
-		Details: []string{count(c.Judgement.Holds, "hold") + " in " + count(len(c.Events), "event")},
+		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(c.Events), "event")},
 	}
 	for _, i := range c.storyOf(v) {
 		e := &c.Events[i]
@@ -143,7 +144,7 @@ func plainEvent(e *history.Event) string {
 
 func (p *failurePage) render(outline *history.Outline, v *history.Violation) ([]byte, error) {
 	if t := p.Timeline; t.end-t.first < t.all {
-		p.Cut = english.Sprintf("Only steps %d to %d of %d are shown.", t.first+1, t.end, t.all)
+		p.Cut = prose.English.Sprintf("Only steps %d to %d of %d are shown.", t.first+1, t.end, t.all)
 	}
 	var view strings.Builder
 	if err := outline.Visualize(&view, v); err != nil {

@@ -1,10 +1,9 @@
 package reports
 
 import (
-	"encoding/json"
-
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -103,14 +102,5 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 			object.Shrunk = new(run.Size())
 		}
 	}
-	return encode(object)
-}
-
-func encode(object any) (string, error) {
-	var p page
-	encoder := json.NewEncoder(&p)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(object)
-	return p.String(), err
+	return prose.JSON(object)
 }

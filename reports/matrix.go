@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -72,14 +73,14 @@ func (m *Matrix) notes() []string {
 		}
 	}
 	notes := []string{
-		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, count(ran, "cell"), count(runs, "run"), english.Sprint(most)),
+		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, prose.Count(ran, "cell"), prose.Count(runs, "run"), prose.English.Sprint(most)),
 		"A longer search may fail where this one passed.",
 	}
 	if faultless > 0 {
 		notes = append(notes, "* needs no fault. It is not the column's doing, and may hide a failure that is.")
 	}
 	if m.Interrupted {
-		notes = append(notes, fmt.Sprintf("Interrupted: %s marked - did not run.", count(len(m.Rows)*len(m.Columns)-ran, "cell")))
+		notes = append(notes, fmt.Sprintf("Interrupted: %s marked - did not run.", prose.Count(len(m.Rows)*len(m.Columns)-ran, "cell")))
 	}
 	return append(notes, doubts...)
 }
@@ -168,7 +169,7 @@ func (m *Matrix) JSON(page string) (string, error) {
 			object.Cells = append(object.Cells, cell)
 		}
 	}
-	return encode(object)
+	return prose.JSON(object)
 }
 
 // Page is the matrix as one HTML file, in which each failing cell opens its story.

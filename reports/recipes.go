@@ -5,6 +5,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 )
@@ -62,5 +63,5 @@ func RecipesJSON(catalog []recipes.Recipe) (string, error) {
 		r := &catalog[i]
 		object.Recipes = append(object.Recipes, entry{r.Name, r.Profile, promises(r), r.Summary})
 	}
-	return encode(object)
+	return prose.JSON(object)
 }

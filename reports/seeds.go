@@ -3,6 +3,7 @@ package reports
 import (
 	"fmt"
 
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -47,7 +48,7 @@ func seeds(result *scenario.Result) string {
 		}
 	}
 	if highest > last {
-		return english.Sprintf("%d", result.Runs) + fmt.Sprintf(" of the seeds %d to %d", first, highest)
+		return prose.English.Sprintf("%d", result.Runs) + fmt.Sprintf(" of the seeds %d to %d", first, highest)
 	}
 	return fmt.Sprintf("seeds %d to %d", first, last)
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // AddressesJSON is the object that says where an ensemble is being served.
 func AddressesJSON(addresses []string) (string, error) {
-	return encode(struct {
+	return prose.JSON(struct {
 		Connect   string   `json:"connect"`
 		Addresses []string `json:"addresses"`
 	}{strings.Join(addresses, ","), addresses})
@@ -22,7 +23,7 @@ func Struck(s *scenario.Scenario, struck map[faults.Kind]int64) string {
 	var counts []string
 	for _, kind := range faults.Kinds() {
 		if slices.Contains(s.Faults.Kinds(), kind) || slices.ContainsFunc(s.Plan, func(f faults.Fault) bool { return f.Kind == kind }) {
-			counts = append(counts, english.Sprintf("%s %d", kind, struck[kind]))
+			counts = append(counts, prose.English.Sprintf("%s %d", kind, struck[kind]))
 		}
 	}
 	return "faults: " + cmp.Or(strings.Join(counts, ", "), "none")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -86,7 +87,7 @@ func fold(phrases []phrase) (folded []phrase) {
 			}
 		}
 		if folded = append(folded, phrases[:length]...); turns > 1 {
-			text := "(" + count(turns-1, "more time") + ")"
+			text := "(" + prose.Count(turns-1, "more time") + ")"
 			last := phrases[turns*length-1]
 			folded = append(folded, phrase{time: last.time, text: text, weight: phrases[0].weight, step: last.step})
 		}

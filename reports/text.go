@@ -4,17 +4,13 @@ package reports
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -24,24 +20,8 @@ type page struct{ strings.Builder }
 // line adds a line. Control characters in it, which can only have come from a
 // user's names or errors, are shown and not obeyed.
 func (p *page) line(format string, args ...any) {
-	for _, r := range strings.TrimRight(fmt.Sprintf(format, args...), " ") {
-		if unicode.IsControl(r) {
-			p.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			p.WriteRune(r)
-		}
-	}
+	p.WriteString(prose.Printable(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
 	p.WriteByte('\n')
-}
-
-var english = message.NewPrinter(language.English)
-
-// count gives "1 run" or "10,000 runs".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return english.Sprintf("%d %s", n, noun)
 }
 
 // Text is the result as the terminal shows it. again, if not empty, is the
@@ -76,7 +56,7 @@ func Text(result *scenario.Result, again string) string {
 		p.coverage(result)
 	} else if result.StaleOverlaps > 0 {
 		p.line("")
-		p.line("  search:  %s", count(result.Runs, "run"))
+		p.line("  search:  %s", prose.Count(result.Runs, "run"))
 		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
 	}
 	if result.Verdict == history.Fail && result.Reason != "" {
@@ -105,14 +85,14 @@ func extent(result *scenario.Result) string {
 	case result.Replayed == scenario.Live:
 		return attempts(result)
 	case result.Real != nil:
-		return count(result.Runs, "run") + " on real ZooKeeper"
+		return prose.Count(result.Runs, "run") + " on real ZooKeeper"
 	default:
-		return count(result.Runs, "run")
+		return prose.Count(result.Runs, "run")
 	}
 }
 
 func attempts(result *scenario.Result) string {
-	return fmt.Sprintf("%d of %s on real ZooKeeper", result.Reproduced, count(result.Attempts, "attempt"))
+	return fmt.Sprintf("%d of %s on real ZooKeeper", result.Reproduced, prose.Count(result.Attempts, "attempt"))
 }
 
 // origin says where a failure came from.
@@ -125,17 +105,17 @@ func origin(result *scenario.Result) string {
 	}
 	if result.Explored != nil {
 		size := result.Run.Size()
-		return fmt.Sprintf("explored with %s, and needs %s", count(size.Clients, "client"), count(size.Faults, "fault"))
+		return fmt.Sprintf("explored with %s, and needs %s", prose.Count(size.Clients, "client"), prose.Count(size.Faults, "fault"))
 	}
 	text := fmt.Sprintf("seed %d", result.FailedSeed)
 	if result.Real != nil {
 		return text + " on real ZooKeeper"
 	}
 	if size := result.Run.Size(); result.Run.Shrunk {
-		text += fmt.Sprintf(", shrunk to %s and %s", count(size.Clients, "client"), count(size.Faults, "fault"))
+		text += fmt.Sprintf(", shrunk to %s and %s", prose.Count(size.Clients, "client"), prose.Count(size.Faults, "fault"))
 	}
 	if result.Attempts > 0 {
-		text += fmt.Sprintf("; fails in %d of %s", result.Reproduced, count(result.Attempts, "repeat"))
+		text += fmt.Sprintf("; fails in %d of %s", result.Reproduced, prose.Count(result.Attempts, "repeat"))
 	}
 	return text
 }
@@ -162,19 +142,19 @@ func (p *page) story(run *scenario.Run) {
 }
 
 func size(s *scenario.Scenario) string {
-	return fmt.Sprintf("%s of %s, %s, workload %s", count(s.Clients, "client"), count(s.Threads, "thread"), count(s.Rounds, "round"), s.Workload)
+	return fmt.Sprintf("%s of %s, %s, workload %s", prose.Count(s.Clients, "client"), prose.Count(s.Threads, "thread"), prose.Count(s.Rounds, "round"), s.Workload)
 }
 
 func (p *page) coverage(result *scenario.Result) {
 	s := &result.Scenario
-	servers := count(s.Servers, "server")
+	servers := prose.Count(s.Servers, "server")
 	if result.Real != nil {
 		servers += fmt.Sprintf(", %v sessions", s.Timing.Session)
 	}
 	p.line("")
 	p.line("  bounds:  %s, %s, %s", servers, size(s), seeds(result))
-	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", count(result.Holds, "hold"),
-		count(result.Contended, "run"), count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
+	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, "hold"),
+		prose.Count(result.Contended, "run"), prose.Count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
 	label, struck := "faults:", []string{}
 	flush := func() {
@@ -185,7 +165,7 @@ func (p *page) coverage(result *scenario.Result) {
 		if len(struck) == 5 {
 			flush()
 		}
-		struck = append(struck, english.Sprintf("%s %d", kind, result.Struck[kind]))
+		struck = append(struck, prose.English.Sprintf("%s %d", kind, result.Struck[kind]))
 	}
 	if len(struck) == 0 {
 		struck = append(struck, "none")
@@ -215,7 +195,7 @@ func (p *page) staleOverlaps(n int64, longest time.Duration) {
 		p.line("  stale:   no overlaps")
 		return
 	}
-	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", count(n, "overlap"), longest.Seconds())
+	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", prose.Count(n, "overlap"), longest.Seconds())
 }
 
 // digest is empty for runs in real time, where nothing happens twice.
