@@ -189,6 +189,11 @@ func (c *chart) open(b bar) int {
 	return len(c.bars) - 1
 }
 
+// mark draws something that befalls a client in an instant.
+func (c *chart) mark(client int, about string) {
+	c.bars = append(c.bars, bar{lane: clientName(client), kind: faultBar, from: c.now(), to: c.now(), about: about})
+}
+
 // relink ends the bar of a client's connection, and starts another unless about is empty.
 func (c *chart) relink(client int, kind barKind, about string) {
 	if i, ok := c.links[client]; ok {
@@ -220,7 +225,7 @@ func (c *chart) follow(s *scenario.Step) {
 		c.relink(s.Client, offlineBar, "")
 	case scenario.Fault:
 		if len(c.run.Backdrop.Blows) == 0 && s.Client != 0 {
-			c.bars[c.open(bar{lane: clientName(s.Client), kind: faultBar, about: s.Text})].to = c.now()
+			c.mark(s.Client, s.Text)
 		}
 	case scenario.Serve:
 		if s.Outcome.Err == znode.OK {
@@ -235,6 +240,13 @@ func (c *chart) serve(s *scenario.Step) {
 	case znode.CreateSession, znode.ResumeSession:
 		c.servers[s.Session], c.holders[s.Session] = s.Server, s.Client
 	case znode.CloseSession:
+		if client := c.holders[s.Session]; s.Client == 0 && len(c.owned[s.Session]) > 0 {
+			about := "session expires"
+			if c.current[client] != s.Session {
+				about = "old " + about
+			}
+			c.mark(client, about)
+		}
 		for _, path := range slices.Clone(c.owned[s.Session]) {
 			c.remove(path)
 		}

@@ -139,23 +139,25 @@ func (t *timeline) addSpans(spans []history.Span, v *history.Violation, moment f
 	}
 }
 
-// arrange deals the bars into the lanes named, which may repeat. Among many, those to blame come first.
+// arrange deals the bars into the lanes named. Where some must be scrolled to,
+// those to blame come first, and then those that are busy nearest to the failure.
 func (t *timeline) arrange(lanes []string) {
 	const fewLanes = 12
-	bars, blamed := map[string][]bar{}, []string{}
+	bars, distance := map[string][]bar{}, map[string]int{}
+	for _, name := range lanes {
+		distance[name] = t.all
+	}
 	for _, b := range t.bars {
-		if bars[b.lane] = append(bars[b.lane], b); b.blamed {
-			blamed = append(blamed, b.lane)
+		bars[b.lane] = append(bars[b.lane], b)
+		if distance[b.lane] = min(distance[b.lane], max(b.from-t.Failure, t.Failure-b.to, 0)); b.blamed {
+			distance[b.lane] = -1
 		}
 	}
 	if len(bars) > fewLanes {
-		lanes = append(blamed, lanes...)
+		slices.SortStableFunc(lanes, func(a, b string) int { return cmp.Compare(distance[a], distance[b]) })
 	}
-	done := map[string]bool{}
 	for _, name := range lanes {
-		if !done[name] {
-			done[name], t.Lanes = true, append(t.Lanes, lane{name, t.pack(bars[name])})
-		}
+		t.Lanes = append(t.Lanes, lane{name, t.pack(bars[name])})
 	}
 }
 
