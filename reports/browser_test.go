@@ -60,7 +60,7 @@ func bars(p *browsertest.Page) string {
 }
 
 func TestDoubleHoldCanBeSteppedThrough(t *testing.T) {
-	p := openResult(t, failure(t, "tutorial", history.Exclusion, faults.None))
+	p := openResult(t, failure(t, "tutorial", history.Exclusion))
 	contains(t, p.Text("h1"), "FAIL exclusion", "both hold")
 	contains(t, bars(p), "c1: holds blamed", "c2: holds blamed", "c1: connected to s", ": leader")
 	contains(t, p.Text("#queue"), "c1 holds", "c2 holds", "2. /locks/")
@@ -90,7 +90,7 @@ func TestDoubleHoldCanBeSteppedThrough(t *testing.T) {
 }
 
 func TestLeaderCrashAndOrphanAreDrawn(t *testing.T) {
-	p := openResult(t, failure(t, "textbook", history.Orphan, faults.None, faults.Fault{
+	p := openResult(t, failure(t, "textbook", history.Orphan, faults.Fault{
 		Kind: faults.CrashServer, Servers: faults.Servers{faults.Leader}, For: 5 * time.Second,
 		Step: &faults.Step{Client: 1, Call: faults.Create, Nth: 2, When: faults.Committed},
 	}))
@@ -122,7 +122,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		harmless(t, p)
 	})
 
-	result := failure(t, "tutorial", history.Exclusion, faults.None)
+	result := failure(t, "tutorial", history.Exclusion)
 	result.Scenario.Recipes, result.Run.Summary, result.Run.Details = []string{hostile}, hostile, []string{hostile}
 	result.Run.Steps = append(result.Run.Steps, scenario.Step{Kind: scenario.Note, Client: 1, Text: hostile, Time: time.Hour})
 	t.Run("run", func(t *testing.T) {

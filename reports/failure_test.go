@@ -39,10 +39,10 @@ func doubleHold(events, clients int, name func(client int) string) *reports.Chec
 func numbered(client int) string { return fmt.Sprint("c", client) }
 
 // failure searches for a failure of a built-in lock.
-func failure(t testing.TB, recipe string, property history.Property, kind faults.Kind, plan ...faults.Fault) *scenario.Result {
+func failure(t testing.TB, recipe string, property history.Property, plan ...faults.Fault) *scenario.Result {
 	t.Helper()
 	s := scenario.Default(recipe)
-	s.Property, s.Faults, s.Plan = property, faults.Set{kind}, plan
+	s.Property, s.Faults, s.Plan = property, faults.Set{faults.None}, plan
 	simulation, err := sim.New(s, locks.All())
 	if err != nil {
 		t.Fatal(err)
@@ -63,7 +63,7 @@ func TestLongHistoryIsCutAroundItsFailure(t *testing.T) {
 }
 
 func BenchmarkPage(b *testing.B) {
-	tutorial := failure(b, "tutorial", history.Exclusion, faults.None)
+	tutorial := failure(b, "tutorial", history.Exclusion)
 	for name, page := range map[string]func() ([]byte, error){
 		"tutorial":         func() ([]byte, error) { return reports.Page(tutorial) },
 		"100,000 events":   doubleHold(100_000, 200, numbered).Page,
