@@ -57,8 +57,7 @@ func (z *ZooCfg) Apply(s *Scenario) {
 		t.MaxSession = z.timing.MaxSession
 	}
 	if z.noFsync {
-		s.Disk = Scenario{}.Disk
-		s.Disk.Delay = time.Microsecond // zero would have each seed draw one
+		s.Disk = Latency{Delay: time.Microsecond} // zero would be left to a preset or a seed
 	}
 }
 
@@ -81,7 +80,7 @@ func atLine(line int, err error) error {
 
 func (z *ZooCfg) take(settings []property) error {
 	if !slices.ContainsFunc(settings, func(p property) bool { return knownKey(p.key) }) {
-		return errors.New("this is not a zoo.cfg: it has none of ZooKeeper's settings, such as tickTime=2000")
+		return errors.New("this is not a zoo.cfg: it has none of ZooKeeper's settings, such as tickTime=2000, in which letter case matters")
 	}
 	for _, p := range settings {
 		if p.replaces > 0 && (slices.Contains(modelledKeys, p.key) || strings.HasPrefix(p.key, "server.")) {

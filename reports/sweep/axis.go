@@ -152,15 +152,25 @@ func logarithmic(low, high float64) yAxis {
 			if y.high = factor * math.Pow(10, decade); y.high <= low || y.ticks == nil {
 				y.low, y.ticks = y.high, nil
 			}
-			y.ticks = append(y.ticks, plot.Tick{Value: y.high, Label: tickLabel(y.high)})
+			y.ticks = append(y.ticks, plot.Tick{Value: y.at(y.high), Label: tickLabel(y.high)})
 		}
 	}
 	return y
 }
 
 func (y yAxis) apply(axis *plot.Axis, label string) {
-	axis.Label.Text, axis.Min, axis.Max, axis.Tick.Marker = label, y.low, y.high, y.ticks
+	axis.Label.Text, axis.Min, axis.Max, axis.Tick.Marker = label, y.at(y.low), y.at(y.high), y.ticks
 	if y.log {
-		axis.Label.Text, axis.Scale = label+", log scale", plot.LogScale{}
+		axis.Label.Text += ", log scale"
 	}
+}
+
+// at is where a value is, or somewhere off the panel if it has no place on it.
+// The library's own log scale would leave a wide gap above the panel.
+func (y yAxis) at(value float64) float64 {
+	value = min(max(value, y.low/2), 2*y.high)
+	if y.log {
+		return math.Log10(value)
+	}
+	return value
 }

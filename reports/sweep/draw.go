@@ -180,7 +180,10 @@ func (f figure) legendLines(width vg.Length) (lines [][]entry) {
 	return lines
 }
 
-func (e entry) width() vg.Length { return e.key.width() + lettering(10, false, ink).Width(e.text) + 18 }
+// width has room to spare for a browser that falls back on a wider font.
+func (e entry) width() vg.Length {
+	return e.key.width() + 1.15*lettering(10, false, ink).Width(e.text) + 14
+}
 
 func (e entry) draw(c draw.Canvas, at vg.Point) {
 	width, middle := e.key.width(), at.Y-1 // of the small letters

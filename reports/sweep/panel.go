@@ -45,10 +45,9 @@ type position struct {
 func (m marks) Plot(c draw.Canvas, pl *plot.Plot) {
 	toX, toY := pl.Transforms(&c)
 	place := func(s sample, shift vg.Length) position {
-		p := position{Point: vg.Point{X: toX(s.x) + shift, Y: toY(s.Value)}, hasInterval: hasInterval(s.Estimate)}
+		p := position{Point: vg.Point{X: toX(s.x) + shift, Y: toY(m.y.at(s.Value))}, hasInterval: hasInterval(s.Estimate)}
 		if p.hasInterval {
-			// Half the axis's start is off the panel on a log scale, which has no place for zero.
-			p.low, p.high = toY(max(s.Low, m.y.low/2)), toY(min(max(s.High, m.y.low/2), 2*m.y.high))
+			p.low, p.high = toY(m.y.at(s.Low)), toY(m.y.at(s.High))
 		}
 		return p
 	}
