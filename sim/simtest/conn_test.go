@@ -255,7 +255,7 @@ var failures = map[string]struct {
 		func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Property(history.Exclusion)) },
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
 	},
-	"a-permit-too-many": {func(t *testing.T) { simtest.CheckConn(t, withPermits(3), simtest.Permits(2), noFaults) }, `FAIL  exclusion: `},
+	"a-permit-too-many": {func(t *testing.T) { simtest.CheckConn(t, withPermits(3), simtest.Permits(2), noFaults) }, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"free-reader": {
 		func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return freeReader{l} }), noFaults)
@@ -301,7 +301,7 @@ var failures = map[string]struct {
 		simtest.CheckConn(t, func(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker {
 			return closesLate{owning{stock(conn, nil), conn}}
 		}, noFaults, simtest.Clients(2), simtest.Rounds(1))
-	}, `FAIL  exclusion: `},
+	}, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"nearly-a-token": {func(t *testing.T) {
 		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))
 	}, `simtest: .*Token is a func\(\) uint64, not a func\(\) int64`},
