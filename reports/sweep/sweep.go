@@ -134,6 +134,9 @@ func common(s *scenario.Sweep) string {
 			parts = append(parts, part.text)
 		}
 	}
+	if s.Scenario.Preset != "" && !sweeps(s, "preset") {
+		parts = append(parts, "preset "+string(s.Scenario.Preset))
+	}
 	if len(measured(s, scenario.Availability)) > 0 {
 		parts = append(parts, "under faults")
 	}

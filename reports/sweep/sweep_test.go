@@ -216,7 +216,7 @@ func small() *scenario.Sweep {
 }
 
 func TestText(t *testing.T) {
-	const want = `SWEEP  over servers: fenced, 3 clients
+	const want = `SWEEP  over servers: fenced, 3 clients, preset loopback
 
   servers   source      runs       write p50 (ms)
         3   simulated     20    2.00 [1.50, 2.50]
@@ -232,7 +232,9 @@ func TestText(t *testing.T) {
   note:    In brackets are 95% confidence intervals across runs.
   note:    Made up.
 `
-	if got := sweep.Text(small()); got != want {
+	s := small()
+	s.Scenario.Preset = "loopback"
+	if got := sweep.Text(s); got != want {
 		t.Errorf("got\n%s", got)
 	}
 }
