@@ -18,6 +18,11 @@ func Draw(source Source, allowed []Kind, shape Shape) Plan {
 		return nil
 	}
 	d := drawer{source, shape}
+	if d.chance(20) {
+		if plan := d.motif(allowed); plan != nil {
+			return plan
+		}
+	}
 	var kinds [3]Kind
 	for i := range kinds {
 		kinds[i] = pick(d, allowed...)
@@ -90,19 +95,8 @@ func (d drawer) anchor(f *Fault, victim int) {
 		f.At = d.between(0, d.shape.Span)
 		return
 	}
-	step := &Step{
-		Client: victim,
-		Call:   pick(d, AnyCall, AnyCall, AnyCall, Create, Create, Children, Watch, Watch, Delete, Hold),
-		When:   pick(d, Replied, Before, Committed),
-	}
-	switch rounds := d.shape.Rounds; step.Call {
-	case AnyCall:
-		step.Nth = 1 + d.below(4+5*rounds)
-	case Create:
-		step.Nth = 1 + d.below(2+rounds)
-	default:
-		step.Nth = 1 + d.below(1+d.below(2*rounds))
-	}
+	call := pick(d, AnyCall, AnyCall, AnyCall, Create, Create, Children, Watch, Watch, Delete, Hold)
+	step := d.step(victim, call, pick(d, Replied, Before, Committed))
 	if d.chance(15) {
 		step.Client = d.client()
 	}
@@ -110,6 +104,20 @@ func (d drawer) anchor(f *Fault, victim int) {
 		f.At = d.between(0, pick(d, 10*time.Millisecond, d.shape.Session))
 	}
 	f.Step = step
+}
+
+// step picks one of a client's calls of a kind.
+func (d drawer) step(client int, call Call, when Phase) *Step {
+	step := &Step{Client: client, Call: call, When: when}
+	switch rounds := d.shape.Rounds; call {
+	case AnyCall:
+		step.Nth = 1 + d.below(4+5*rounds)
+	case Create:
+		step.Nth = 1 + d.below(2+rounds)
+	default:
+		step.Nth = 1 + d.below(1+d.below(2*rounds))
+	}
+	return step
 }
 
 // follow makes f strike with the fault before it, or while the system recovers from that.
