@@ -74,6 +74,9 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 		bar.clear()
 		return internalError{err}
 	}
+	if t.zooCfg != nil {
+		result.Notes = append(result.Notes, t.zooCfg.Notes...)
+	}
 	if onReal != nil && ctx.Err() == nil {
 		err = onReal.Measure(ctx, result, func(s *scenario.Scenario, work func(*live.Cluster) error) error {
 			sized := options.cluster

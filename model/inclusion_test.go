@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,6 +38,8 @@ var deedNames = map[workload.MarkKind]string{
 type behaviour struct {
 	sights [][]glimpse
 	writes []treeChange
+	// twins is set if two nodes have one GUID. Which of them a listing has first depends on that GUID.
+	twins bool
 }
 
 type treeChange struct {
@@ -86,13 +89,18 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 		}
 	case op.IsWrite() && s.Outcome.Err == znode.OK:
 		if delete(nodes, s.Call.Path); s.Call.Ephemeral() {
+			for path := range nodes {
+				const guidDigits = 32
+				b.twins = b.twins || len(s.Call.Path) > guidDigits && strings.HasPrefix(path, s.Call.Path)
+			}
 			nodes[s.Outcome.Path] = s.Session
 		}
 		b.writes = append(b.writes, treeChange{s.Client - 1, op})
 	}
 }
 
-// isBeyondBounds reports whether an outage fails more calls or acquires than the model says that it allows.
+// isBeyondBounds reports whether an outage fails more calls or acquires than the model says
+// that it allows, or whether the run depends on GUIDs, of which the model has one choice.
 func (b *behaviour) isBeyondBounds() bool {
 	for _, sights := range b.sights {
 		calls, acquires, failed := 0, 0, false
@@ -112,7 +120,7 @@ func (b *behaviour) isBeyondBounds() bool {
 			}
 		}
 	}
-	return false
+	return b.twins
 }
 
 // place is a local, and how much of its client's behaviour it has matched.

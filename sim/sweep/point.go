@@ -15,7 +15,7 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// holdsPerRun is how many a run with no faults measures, unless its rounds are given.
+// holdsPerRun is about how many a run with no faults measures, unless its rounds are given.
 const holdsPerRun = 150
 
 // point is one combination of the axes' values.
@@ -55,11 +55,17 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	)
 }
 
+// rounds is how many holds each thread has in a run with no faults.
+func (p *point) rounds() int {
+	threads := p.cast.Clients * p.cast.Threads
+	return cmp.Or(p.settings.Rounds, (holdsPerRun+threads-1)/threads)
+}
+
 // setUp returns what one seed runs. Its faults are drawn here, and are all in the cast's plan.
 func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
-	s, threads := p.cast.Scenario, p.cast.Clients*p.cast.Threads
+	s := p.cast.Scenario
 	if !p.faulty {
-		return p.cast, &engine.Meter{Holds: cmp.Or(p.settings.Rounds*threads, max(holdsPerRun, threads))}, nil
+		return p.cast, &engine.Meter{Holds: p.rounds() * s.Clients * s.Threads}, nil
 	}
 	climate, meter := faults.Climate{Kinds: p.cast.FaultKinds}, &engine.Meter{Window: p.settings.Window}
 	if p.settings.FaultRate > 0 {

@@ -104,7 +104,7 @@ func (e *Experiment) Runs() int64 { return int64(len(e.points)) * e.points[0].ca
 func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 	first := e.points[0]
 	result := &scenario.Sweep{Scenario: first.cast.Scenario, Axes: e.axes, Notes: e.notes()}
-	result.Scenario.Rounds = first.settings.Rounds
+	result.Scenario.Rounds = first.rounds()
 	for _, p := range e.points {
 		samples, err := e.simulate(ctx, p)
 		if err != nil {
