@@ -9,11 +9,22 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/zkconn"
+	"github.com/zksim/zksim/sim/wire"
 )
 
 func Example() {
-	conn, events, err := zk.Connect([]string{"127.0.0.1:2181"}, 10*time.Second)
+	// A simulated ensemble stands in for a real one.
+	ensemble, err := wire.Listen(scenario.Default(), wire.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	serving, stop := context.WithCancel(context.Background())
+	defer stop()
+	go ensemble.Serve(serving) //nolint:errcheck // the client would fail too
+
+	conn, events, err := zk.Connect(ensemble.Addresses(), 10*time.Second, zk.WithLogInfo(false))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -22,25 +33,22 @@ func Example() {
 
 	lock, err := client.NewLock(locks.Fenced(), "/locks/orders")
 	if err != nil {
-		log.Print(err)
-		return
+		log.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	if err := lock.LockContext(ctx); err != nil {
-		log.Print(err)
-		return
+		log.Fatal(err)
 	}
-	for order := range 3 {
-		select {
-		case <-lock.Lost():
-			fmt.Println("leaving order", order, "to the next holder")
-		default:
-			// The store must refuse a token lower than one that it has seen.
-			fmt.Println("shipping order", order, "with token", lock.Token())
-		}
+	select {
+	case <-lock.Lost():
+		fmt.Println("leaving the order to the next holder")
+	default:
+		// The store must refuse a token lower than one that it has seen.
+		fmt.Println("shipping the order with a token:", lock.Token() > 0)
 	}
 	if err := lock.Unlock(); err != nil {
-		log.Print(err)
+		log.Fatal(err)
 	}
+	// Output: shipping the order with a token: true
 }
