@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/zksim/zksim/internal/escape"
@@ -38,8 +39,10 @@ func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials 
 	}
 	return g, g.RunStrictly(g.worker(func(r *engine.Run) error {
 		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
-			first, err := r.Simulate(cast, cast.Seed+i, engine.VerdictOnly)
-			if err == nil {
+			first, err := stoppable(ctx, r)(cast, cast.Seed+i, engine.VerdictOnly)
+			if errors.Is(err, errStopped) {
+				break
+			} else if err == nil {
 				err = g.repeat(r, cast, cast.Seed+i, &first)
 			}
 			if err != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -44,7 +43,7 @@ func (s *Simulation) part(guard *guard, total *engine.Tally, result *scenario.Re
 	if info, ok := debug.ReadBuildInfo(); ok {
 		part.Build = info.Main.Version
 	}
-	if result.Verdict == history.Fail {
+	if total.Failed {
 		if part.Failure, err = scenario.NewFailure(result.Run); err != nil {
 			return nil, err
 		}

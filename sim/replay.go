@@ -2,12 +2,14 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -25,7 +27,7 @@ type Replay struct {
 // NewReplay finds a counterexample's recipes in the catalog.
 func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Replay, error) {
 	script, err := director.NewReplay(saved, catalog)
-	return &Replay{script: script}, err
+	return &Replay{script: script}, cmp.Or(err, field.In("scenario", checkLength(&saved.Scenario)))
 }
 
 // Run repeats the saved run from its seed if that gives the saved steps, and

@@ -5,12 +5,15 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -36,7 +39,16 @@ type Simulation struct {
 // New checks a scenario, and finds its recipes in the catalog.
 func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
 	cast, err := stage.NewCast(s, catalog)
-	return &Simulation{cast: cast}, err
+	return &Simulation{cast: cast}, cmp.Or(err, checkLength(&s))
+}
+
+// checkLength bounds a run's memory, of which each hold takes a few kilobytes until the end.
+func checkLength(s *scenario.Scenario) error {
+	const mostHolds = 1_000_000
+	if holds := int64(s.Clients) * int64(s.Threads) * int64(s.Rounds); holds > mostHolds {
+		return field.Errorf("rounds", "clients, threads and rounds multiply to %d, and the limit is %d; use more seeds instead", holds, mostHolds)
+	}
+	return nil
 }
 
 // shrinkBudget is about a second's work, in messages.
@@ -49,6 +61,8 @@ const batchSize = 32
 type batch struct {
 	*engine.Tally
 	err error
+	// beyond has the seeds that failed after a gap, which only an interruption leaves.
+	beyond []int64
 }
 
 // Search runs the scenario's seeds in order until one fails or its duration is up.
@@ -69,7 +83,11 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	ran.Runs = total.Runs
 	result := total.Judge(s.cast, shortfall(&s.cast.Scenario, s.shard, ran.Runs, timeUp))
 	result.Spans = []scenario.Span{ran}
-	if total.Failed || s.Record || s.Trace {
+	if !total.Failed && len(total.beyond) > 0 {
+		result.Verdict, result.FailedSeed = history.Fail, slices.Min(total.beyond)
+		result.Reason = "a lower seed may fail too, since the search was stopped"
+	}
+	if result.Verdict == history.Fail || (s.Record || s.Trace) && total.Runs > 0 {
 		err = guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) }))
 	}
 	if err == nil && s.shard.Count > 0 {
@@ -88,7 +106,7 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 		found.Seed = result.FailedSeed
 	}
 	if failed && !s.KeepWhole {
-		found = shrink.Shrink(ctx, r, found, shrinkBudget, r.Simulate)
+		found = shrink.Shrink(ctx, r, found, shrinkBudget, stoppable(ctx, r))
 	}
 	again, err := r.Simulate(found.Cast, found.Seed, engine.DetailFor(s.Trace))
 	if err != nil {
@@ -98,7 +116,7 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 		return guard.unrepeatable(found.Seed)
 	}
 	result.Run = r.Record(&again)
-	result.Run.Shrunk = failed && !s.KeepWhole
+	result.Run.Shrunk = failed && !s.KeepWhole && ctx.Err() == nil
 	return guard.repeat(r, found.Cast, found.Seed, &again)
 }
 
@@ -156,6 +174,11 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard, began time.Time
 		})
 	}
 	workers.Wait()
+	for offset, b := range early {
+		if b.Failed {
+			total.beyond = append(total.beyond, span.Seed(offset+b.Runs-1))
+		}
+	}
 	return total
 }
 
@@ -170,7 +193,10 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, 
 	b := &batch{Tally: engine.NewTally(s.cast)}
 	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
 		seed := seeds.Seed(b.Runs)
-		result, err := r.Simulate(s.cast, seed, engine.VerdictOnly)
+		result, err := stoppable(ctx, r)(s.cast, seed, engine.VerdictOnly)
+		if errors.Is(err, errStopped) {
+			break
+		}
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
 			err = guard.repeat(r, s.cast, seed, &result)
 		}
@@ -181,4 +207,20 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, 
 		b.Count(r, &result)
 	}
 	return b
+}
+
+var errStopped = errors.New("the run was stopped")
+
+// stoppable is r.Simulate, but gives up when ctx ends, since one large run can take minutes.
+func stoppable(ctx context.Context, r *engine.Run) shrink.Player {
+	return func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
+		r.Prepare(cast, seed, detail)
+		r.Begin(r.Boot(), r.Plan())
+		for steps := 1; !r.Over(); steps++ {
+			if r.Loop.Step(); steps%1024 == 0 && ctx.Err() != nil {
+				return engine.Report{}, errStopped
+			}
+		}
+		return r.Conclude()
+	}
 }
