@@ -2,7 +2,10 @@ package cmd
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,35 +22,45 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check HISTORY",
 		Short: "Judge a recorded history, in JSON Lines or Jepsen's EDN",
 		Args:  oneArgument(`a history file or "-"`),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			check := reports.Check{Name: args[0]}
-			if property != "" {
-				if err := check.Property.UnmarshalText([]byte(property)); err != nil {
-					return field.In("--property", err)
-				}
-			}
-			check.Events, err = readFile(a, args[0], history.Read)
-			if err == nil && len(check.Events) == 0 {
-				err = a.redirect(args[0]) // a counterexample reads as a header with nothing after it
-			}
-			if err != nil {
-				return err
-			}
-			check.Judgement = history.Check(check.Events)
-			a.conclude(check.Verdict())
-			if check.Verdict() == history.Fail {
-				stem := "standard-input"
-				if args[0] != "-" {
-					stem = fileName(strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
-				}
-				check.PagePath, err = save("page", out, stem+"-checked", ".html", check.Page)
-			}
-			return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
-		},
+		RunE:  func(c *cobra.Command, args []string) error { return a.check(c, args[0], property, out) },
 	}
 	c.Flags().StringVar(&property, "property", "", "look only for a failure of this property")
 	bindPageFolder(c, &out)
 	return c
+}
+
+func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
+	var property history.Property
+	if propertyName != "" {
+		if err := property.UnmarshalText([]byte(propertyName)); err != nil {
+			return field.In("--property", err)
+		}
+	}
+	debug.SetGCPercent(400) // nearly all that is read stays alive
+	outline, err := unlessStopped(interruptible(c), func() (*history.Outline, error) { return readFile(a, name, history.ReadOutline) })
+	if err == nil && len(outline.Events()) == 0 {
+		err = a.redirect(name) // a counterexample reads as a header with nothing after it
+	}
+	if errors.Is(err, errStopped) {
+		// Lines need not be in time order, so the first part of a file could blame a sound lock.
+		return a.reportStop(name, "stopped before the history was read to its end, so none of it is judged")
+	} else if err != nil {
+		return err
+	}
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		runtime.GC() // a pipe's events were gathered in pieces, whose memory can be used again
+	}
+	check := reports.NewCheck(name, outline)
+	check.Property = property
+	a.conclude(check.Verdict())
+	if check.Verdict() == history.Fail {
+		stem := "standard-input"
+		if name != "-" {
+			stem = fileName(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
+		}
+		check.PagePath, err = save("page", out, stem+"-checked", ".html", check.Page)
+	}
+	return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
 }
 
 func bindPageFolder(c *cobra.Command, out *string) {

@@ -4,7 +4,6 @@ package cmd
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +43,7 @@ type app struct {
 	catalog []recipes.Recipe
 	json    bool
 	code    int
+	began   time.Time
 	// zooCfg is the file of --zoo-cfg, once it has been read.
 	zooCfg *scenario.ZooCfg
 }
@@ -52,7 +53,10 @@ type internalError struct{ error }
 
 // Main runs the command that os.Args names, with own beside the built-in recipes, and exits.
 func Main(own ...recipes.Recipe) {
-	a := &app{program: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), catalog: slices.Concat(own, locks.All(), zoo.All())}
+	a := &app{
+		program: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"),
+		catalog: slices.Concat(own, locks.All(), zoo.All()), began: time.Now(),
+	}
 	os.Exit(a.execute(os.Args[1:]))
 }
 
@@ -74,6 +78,7 @@ func (a *app) execute(args []string) int {
 	)
 	root.SetHelpCommand(helpCommand())
 	root.SetArgs(args)
+	checkShells(root, args)
 
 	err := root.Execute()
 	if err == nil {
@@ -90,14 +95,6 @@ func (a *app) execute(args []string) int {
 		}
 	}
 	return exitUsage
-}
-
-// interruptible makes Ctrl-C end the context and not the program, for work that
-// can then say what it covered. Before the call, and the second time, Ctrl-C kills.
-func interruptible(c *cobra.Command) context.Context {
-	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx
 }
 
 func (a *app) checkCatalog() error {
@@ -124,13 +121,21 @@ func (a *app) print(text func() string, object func() (string, error)) (err erro
 	if err == nil {
 		_, err = io.WriteString(os.Stdout, output)
 	}
-	if err != nil {
-		return internalError{err}
+	if err == nil {
+		return nil
 	}
-	return nil
+	if a.code == exitFail {
+		err = fmt.Errorf("%w; the verdict was: %s", err, failLine.FindString(text()))
+	}
+	return internalError{err}
 }
 
+var failLine = regexp.MustCompile(`(?m)^FAIL .*`)
+
 func (a *app) conclude(verdict history.Verdict) {
+	if verdict == history.Fail {
+		signal.Ignore(syscall.SIGPIPE) // which would take the place of the exit code
+	}
 	a.code = map[history.Verdict]int{
 		history.Pass: exitPass, history.Fail: exitFail, history.Inconclusive: exitInconclusive,
 	}[verdict]

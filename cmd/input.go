@@ -67,10 +67,11 @@ var (
 	}}
 )
 
-// formatOf finds the format that reads the file without an error. It leaves a
-// pipe alone, since that can be read only once.
+// formatOf finds the format that reads the file without an error. It leaves alone a
+// pipe, which can be read only once, and a file so long that a hint is not worth the wait.
 func formatOf(name string, formats ...format) (format, bool) {
-	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+	const longest = 32 << 20
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() <= longest {
 		for _, f := range formats {
 			if f.matches(name) {
 				return f, true

@@ -125,7 +125,7 @@ func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) err
 		return err
 	}
 	if options.history != "" && result.Run != nil {
-		err = errors.Join(err, saveHistory(options.history, result.Run.History))
+		err = errors.Join(err, a.saveHistory(options.history, result.Run.History))
 	}
 	return errors.Join(a.report(result, "", c.Flag("out").Value.String()), err)
 }

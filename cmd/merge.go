@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"
 )
@@ -18,23 +19,31 @@ func (a *app) mergeCommand() *cobra.Command {
 		Short: "Give the verdict on a search that ran in shards",
 		Long: "Give the verdict on a search that ran in shards.\n\n" +
 			"Each FILE has the output of `run --shard I/N --json`, from one shard or several; - is standard input.",
-		RunE: func(_ *cobra.Command, files []string) error { return a.merge(files, out) },
+		RunE: func(c *cobra.Command, files []string) error { return a.merge(c, files, out) },
 	}
 	c.Flags().StringVar(&out, "out", scenario.Default().Out, "the folder for counterexamples")
 	return c
 }
 
-func (a *app) merge(files []string, out string) error {
+func (a *app) merge(c *cobra.Command, files []string, out string) error {
 	if len(files) == 0 {
 		return errors.New("merge needs the files that hold each shard's --json output")
 	}
 	var parts []*scenario.Part
 	var unread error
+	ctx, stoppedAt := interruptible(c), ""
 	for _, name := range files {
-		read, err := readFile(a, name, scenario.ReadParts)
+		read, err := unlessStopped(ctx, func() ([]*scenario.Part, error) { return readFile(a, name, scenario.ReadParts) })
+		if errors.Is(err, errStopped) {
+			stoppedAt = name
+			break
+		}
 		parts, unread = append(parts, read...), errors.Join(unread, err)
 	}
 	result, misfit := sim.Merge(parts, a.catalog)
+	if stoppedAt != "" && (result == nil || result.Verdict != history.Fail) {
+		return a.reportStop(stoppedAt, "stopped while reading this, after "+prose.Count(len(parts), "shard")+" with no failure")
+	}
 	// A bad file stands in the way of any verdict but a failure.
 	if result == nil || result.Verdict != history.Fail && unread != nil {
 		return cmp.Or(unread, misfit)

@@ -1,13 +1,9 @@
 package cmd
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -25,7 +21,7 @@ func (a *app) deliver(result *scenario.Result, savePass bool, historyPath string
 		saved, saveErr = saveCounterexample(result.Scenario.Out, result)
 	}
 	if historyPath != "" && result.Run != nil {
-		historyErr = saveHistory(historyPath, result.Run.History)
+		historyErr = a.saveHistory(historyPath, result.Run.History)
 	}
 	return errors.Join(a.report(result, saved, result.Scenario.Out), saveErr, historyErr)
 }
@@ -35,7 +31,7 @@ func (a *app) report(result *scenario.Result, saved, dir string) error {
 	a.conclude(result.Verdict)
 	again := ""
 	if saved != "" {
-		again = shellescape.QuoteCommand([]string{a.program, "replay", saved})
+		again = shellescape.QuoteCommand([]string{a.program, "replay", filepath.ToSlash(saved)})
 	}
 	var page string
 	var err error
@@ -65,12 +61,6 @@ func saveResultPage(dir string, result *scenario.Result, saved string) (string, 
 	return save("page", dir, stem, ".html", func() ([]byte, error) { return reports.Page(result) })
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+-]+`)
-
-func fileName(text string) string {
-	return fmt.Sprintf("%.100s", unsafeInFileName.ReplaceAllString(text, "-"))
-}
-
 func saveCounterexample(dir string, result *scenario.Result) (string, error) {
 	return save("counterexample", dir, stemOf(result), ".json", result.Run.Encode)
 }
@@ -91,59 +81,4 @@ func stemOf(result *scenario.Result) string {
 		origin = "live-" + origin
 	}
 	return fileName(strings.Join(result.Scenario.Recipes, "+")) + "-" + origin
-}
-
-// save writes a file into dir, and numbers its name sooner than overwrite a different one.
-func save(noun, dir, stem, extension string, contents func() ([]byte, error)) (path string, err error) {
-	text, err := contents()
-	if err == nil {
-		err = os.MkdirAll(filepath.Clean(dir), 0o777)
-	}
-	for name, n := stem, 2; err == nil; name, n = fmt.Sprintf("%s-%d", stem, n), n+1 {
-		path = filepath.Join(dir, name+extension)
-		if err = writeNew(path, text); err == nil {
-			return path, nil
-		} else if errors.Is(err, fs.ErrExist) {
-			err = nil
-		}
-	}
-	return "", internalError{fmt.Errorf("cannot save the %s: %w", noun, err)}
-}
-
-// writeNew fails with fs.ErrExist if path has other contents.
-func writeNew(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		if old, readErr := os.ReadFile(path); readErr == nil && bytes.Equal(old, text) {
-			return nil
-		}
-		return err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
-}
-
-// checkHistoryPath lets --history replace an earlier history, but nothing else of zksim's.
-func checkHistoryPath(path string) error {
-	if path == "-" {
-		return errors.New("--history: name a file, since standard output has the verdict")
-	}
-	if f, ok := formatOf(path, scenarioFormat, counterexampleFormat); ok {
-		return fmt.Errorf("--history: %s is %s, and would be overwritten", path, f.noun)
-	}
-	return nil
-}
-
-func saveHistory(path string, events []history.Event) error {
-	file, err := os.Create(path)
-	if err == nil {
-		err = errors.Join(history.Write(file, events), file.Close())
-	}
-	if err != nil {
-		return internalError{fmt.Errorf("cannot save the history: %w", err)}
-	}
-	return nil
 }

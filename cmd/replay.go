@@ -17,7 +17,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay COUNTEREXAMPLE",
 		Short: "Run a saved counterexample again",
 		Args:  oneArgument("a counterexample file"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(c *cobra.Command, args []string) error {
 			saved, err := readFile(a, args[0], scenario.ReadCounterexample)
 			if err != nil {
 				return err
@@ -33,12 +33,14 @@ func (a *app) replayCommand() *cobra.Command {
 				return saved.Locate(err)
 			}
 			replay.Trace = options.trace
-			result, err := replay.Run()
-			if err != nil {
+			result, err := unlessStopped(interruptible(c), replay.Run)
+			if errors.Is(err, errStopped) {
+				return a.reportStop(args[0], "stopped before the replay ended")
+			} else if err != nil {
 				return internalError{err}
 			}
 			if options.history != "" {
-				err = saveHistory(options.history, result.Run.History)
+				err = a.saveHistory(options.history, result.Run.History)
 			}
 			return errors.Join(a.report(result, "", out), err)
 		},

@@ -19,13 +19,17 @@ func checkCommandName(root *cobra.Command, args []string) error {
 	if _, _, err := root.Find(args); err == nil || word < 0 {
 		return nil
 	}
+	return unknownCommand("command", args[word], root)
+}
+
+func unknownCommand(noun, word string, parent *cobra.Command) error {
 	var known []string
-	for _, c := range root.Commands() {
+	for _, c := range parent.Commands() {
 		known = append(known, c.Name())
 	}
-	i, err := names.Index("command", args[word], known)
+	i, err := names.Index(noun, word, known)
 	if err == nil {
-		return fmt.Errorf("unknown command %q; did you mean %q?", args[word], known[i])
+		return fmt.Errorf("unknown %s %q; did you mean %q?", noun, word, known[i])
 	}
 	return err
 }
@@ -46,11 +50,28 @@ func helpCommand() *cobra.Command {
 	}
 }
 
+// checkShells makes an unknown shell an error, where cobra would print the help and succeed.
+func checkShells(root *cobra.Command, args []string) {
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args = nil
+		completion.RunE = func(c *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return c.Help()
+			}
+			return unknownCommand("shell", args[0], c)
+		}
+	}
+}
+
 func explainFlag(c *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		cause := invalid.Unwrap()
 		if invalid.GetFlag().Value.Type() == "bool" && errors.Is(cause, strconv.ErrSyntax) {
 			cause = fmt.Errorf("expected true or false, and found %q", invalid.GetValue())
+		}
+		if invalid.GetFlag().Value.Type() == "duration" {
+			cause = fmt.Errorf("expected a number and its unit, such as 500ms, 6s or 2m, and found %q", invalid.GetValue())
 		}
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, cause)
 	}

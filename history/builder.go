@@ -4,14 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
+	"time"
 )
 
 // builder makes events out of the keys and JSON values that a decoder finds. It
-// allocates only for names that it has not seen before and for extra keys.
+// allocates only for names that it has not seen lately and for extra keys.
 type builder struct {
+	// events are the latest, and filled has those before them. Growing one slice would copy each many times.
 	events []Event
+	filled [][]Event
+	count  int
+	// promise is from the last header that says how many events follow it.
+	promise struct {
+		line, before int
+		events       int64
+	}
 	// The first lock events with and without a time, as lines; zero if there is none.
 	timed, untimed int
 
@@ -22,10 +32,17 @@ type builder struct {
 	suspects []*key // extra keys that look like slips
 	latest   *key
 
-	keys  map[string]*key   // by their JSON text
-	texts map[string]string // likewise, so that events share their strings
-	funcs map[string]Func   // what each spelling of f is, or is a slip for; else empty
+	keys  map[string]*key // by their JSON text
+	funcs map[string]Func // what each spelling of f is, or is a slip for; else empty
+	// texts has recent names by their hash, and last by field, so that events share their strings.
+	// A map of them all would outgrow the processor's cache.
+	texts [4096]spelling
+	last  [fieldCount]spelling
+	seed  maphash.Seed
 }
+
+// spelling is a name, and its JSON.
+type spelling struct{ text, raw string }
 
 // key is what a member's name turned out to mean.
 type key struct {
@@ -40,7 +57,7 @@ func newBuilder(room int) *builder {
 		latest: &key{},
 		events: make([]Event, 0, room),
 		keys:   map[string]*key{},
-		texts:  map[string]string{},
+		seed:   maphash.MakeSeed(),
 		funcs:  map[string]Func{},
 	}
 }
@@ -58,8 +75,8 @@ func (b *builder) lookUp(quoted []byte) *key {
 		return k
 	}
 	k := &key{quoted: string(quoted), field: fieldCount, slip: fieldCount}
-	name, _ := b.text(quoted)
-	name = strings.ToLower(strings.TrimSpace(name))
+	spelt, _ := b.text(quoted)
+	name := strings.ToLower(strings.TrimSpace(spelt.text))
 	if i := slices.Index(fieldNames[:], name); i >= 0 {
 		k.field = field(i)
 	} else {
@@ -110,11 +127,13 @@ func (b *builder) build(line int) error {
 	if b.repeated != nil {
 		return fmt.Errorf("%s is given twice", b.repeated.quoted)
 	}
-	if isHeader, err := b.header(); isHeader || err != nil {
+	if isHeader, err := b.header(line); isHeader || err != nil {
 		return err
 	}
-	b.events = append(b.events, Event{Line: line})
-	e := &b.events[len(b.events)-1]
+	if b.count == maxEvents {
+		return fmt.Errorf("a history may have at most %d events", maxEvents)
+	}
+	e := b.add(line)
 	for f := range fieldCount {
 		if !b.has(f) {
 			continue
@@ -130,7 +149,7 @@ func (b *builder) build(line int) error {
 	anonymous := e.F == Violated || e.F == Expire && e.Session != ""
 	for _, f := range []field{fieldType, fieldF, fieldProcess} {
 		if !b.has(f) && (f != fieldProcess || !anonymous) {
-			return fmt.Errorf("%q is missing", fieldNames[f])
+			return cmp.Or(b.checkSlips(), fmt.Errorf("%q is missing", fieldNames[f]))
 		}
 	}
 	if len(b.extra) > 0 {
@@ -141,8 +160,22 @@ func (b *builder) build(line int) error {
 	return b.vet(e)
 }
 
+// add starts an event, at the time of the one before it.
+func (b *builder) add(line int) *Event {
+	n := len(b.events)
+	var now time.Duration
+	if n > 0 {
+		now = b.events[n-1].Time
+	}
+	if n > 0 && n == cap(b.events) {
+		b.filled, b.events = append(b.filled, b.events), make([]Event, 0, min(2*b.count, 1<<16))
+	}
+	b.events, b.count = append(b.events, Event{Time: now, Line: line}), b.count+1
+	return &b.events[len(b.events)-1]
+}
+
 // header reports whether the members make a header rather than an event.
-func (b *builder) header() (bool, error) {
+func (b *builder) header(line int) (bool, error) {
 	if !b.has(fieldVersion) || b.has(fieldProcess) && b.has(fieldType) && b.has(fieldF) {
 		return false, nil
 	}
@@ -154,7 +187,23 @@ func (b *builder) header() (bool, error) {
 	case n < 1:
 		return false, fmt.Errorf("there is no version %d", n)
 	}
-	return !b.has(fieldProcess) && !b.has(fieldType) && !b.has(fieldF), nil
+	if b.has(fieldProcess) || b.has(fieldType) || b.has(fieldF) {
+		return false, nil
+	}
+	err := b.checkPromise() // of the file before, if several are joined
+	if err == nil && b.has(fieldEvents) {
+		b.promise.line, b.promise.before = line, b.count
+		b.promise.events, err = b.integer(fieldEvents)
+	}
+	return true, err
+}
+
+// checkPromise is the only way to tell that a file was cut at the end of a line.
+func (b *builder) checkPromise() error {
+	if found := b.count - b.promise.before; int64(found) < b.promise.events {
+		return fmt.Errorf(`the file is cut off: the header on line %d has "events":%d, and %d follow it`, b.promise.line, b.promise.events, found)
+	}
+	return nil
 }
 
 func (b *builder) noteTime(e *Event) {
@@ -162,11 +211,8 @@ func (b *builder) noteTime(e *Event) {
 	switch {
 	case b.has(fieldTime) && isLockEvent:
 		b.timed = cmp.Or(b.timed, e.Line)
-	case b.has(fieldTime):
 	case isLockEvent:
-		b.untimed = cmp.Or(b.untimed, e.Line)
-	case len(b.events) > 1: // it stays behind the line before it
-		e.Time = b.events[len(b.events)-2].Time
+		b.untimed, e.Time = cmp.Or(b.untimed, e.Line), 0
 	}
 }
 
@@ -180,6 +226,10 @@ func (b *builder) vet(e *Event) error {
 	case e.F == Violated && e.Property == "":
 		return errors.New(`"property" is missing`)
 	}
+	return b.checkSlips()
+}
+
+func (b *builder) checkSlips() error {
 	for _, k := range b.suspects {
 		if !b.has(k.slip) {
 			return fmt.Errorf("unknown key %s; did you mean %q?", k.quoted, fieldNames[k.slip])

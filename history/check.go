@@ -31,15 +31,14 @@ type Judgement struct {
 //
 // Events that [Read] would refuse, such as an acquire that succeeds without having
 // been invoked, leave the holds unjudged and the verdict inconclusive.
-func Check(events []Event) Judgement {
-	var j Judgement
-	if p, at, err := pair(events); err != nil {
-		j.malformed = fmt.Sprintf("event %d: %v", at, err)
-	} else {
-		j.judgeHolds(&p)
-	}
-	for i := range events {
-		if e := &events[i]; e.F == Violated && e.happened() {
+func Check(events []Event) Judgement { return NewOutline(events).Check() }
+
+// Check is [Check] of the outline's events.
+func (o *Outline) Check() Judgement {
+	j := Judgement{malformed: o.malformed}
+	j.judgeHolds(&o.t)
+	for i := range o.events {
+		if e := &o.events[i]; e.F == Violated && e.happened() {
 			summary := cmp.Or(e.Error, "reported by the recorder")
 			j.add(&Violation{Property: e.Property, Summary: summary, Time: e.Time, Events: []int{i}})
 		}
@@ -48,14 +47,13 @@ func Check(events []Event) Judgement {
 	return j
 }
 
-func (j *Judgement) judgeHolds(p *pairing) {
-	t := track(p)
+func (j *Judgement) judgeHolds(t *tracker) {
 	for i := range t.holds {
 		if !t.holds[i].reentry {
 			j.Holds++
 		}
 	}
-	j.Contended, j.Unfinished = t.contended, p.unfinished()
+	j.Contended, j.Unfinished = t.contended, t.unfinished()
 	j.StaleOverlaps, j.LongestStaleOverlap = t.staleOverlaps()
 	j.add(t.exclusion())
 	v, fenced := t.fencing()

@@ -3,8 +3,8 @@ package history
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,12 +31,13 @@ const (
 	fieldError
 	fieldProperty
 	fieldVersion
+	fieldEvents
 	fieldCount
 )
 
 var fieldNames = [fieldCount]string{
 	"process", "type", "f", "time", "lock", "mode", "permits", "token", "session",
-	"error", "property", "version",
+	"error", "property", "version", "events",
 }
 
 // isStrict reports whether a bad value of f is an error in e. Otherwise Check never
@@ -48,30 +49,38 @@ func (f field) isStrict(e *Event) bool {
 // errMisfit has a value carried along as an extra key. Nobody sees it.
 var errMisfit = errors.New("the value has no field")
 
-// parse sets one field of e, and leaves it alone if there is an error.
+// parse sets one field of e. After an error that is not strict, the field is as it was.
 func (b *builder) parse(f field, e *Event) (err error) {
 	if f == fieldTime || f == fieldPermits || f == fieldToken {
 		return b.parseInteger(f, e)
 	}
 	raw := b.values[f]
-	if f == fieldVersion || f == fieldError && raw[0] != '"' {
+	if f >= fieldVersion || f == fieldError && raw[0] != '"' {
 		return errMisfit
 	}
-	text, ok := b.text(raw)
-	if !ok {
-		return fmt.Errorf("%q must be a string or a number, not %.40s", fieldNames[f], raw)
+	if f == fieldType && usualWord(&e.Type, raw, typeNames) || f == fieldMode && usualWord(&e.Mode, raw, modeNames) {
+		return nil
 	}
+	last := &b.last[f]
+	if last.raw != string(raw) {
+		found, ok := b.text(raw)
+		if !ok {
+			return fmt.Errorf("%q must be a string or a number, not %.40s", fieldNames[f], raw)
+		}
+		*last = found
+	}
+	text := last.text
 	switch f {
 	case fieldProcess:
 		e.Process = text
 	case fieldType:
-		err = parseName(&e.Type, f, text, typeNames)
+		err = names.Parse(&e.Type, fieldNames[f], []byte(text), typeNames)
 	case fieldF:
 		err = b.parseFunc(text, e)
 	case fieldLock:
 		e.Lock = text
 	case fieldMode:
-		err = parseName(&e.Mode, f, text, modeNames)
+		err = names.Parse(&e.Mode, fieldNames[f], []byte(text), modeNames)
 	case fieldSession:
 		e.Session = text
 	case fieldProperty:
@@ -82,13 +91,15 @@ func (b *builder) parse(f field, e *Event) (err error) {
 	return err
 }
 
-// parseName spares the usual spelling the allocation in names.Parse.
-func parseName[E ~uint8](into *E, f field, text string, known []string) error {
-	if i := slices.Index(known, text); i >= 0 {
-		*into = E(i)
-		return nil
+// usualWord spares the usual spelling of a word a lookup and an allocation.
+func usualWord[E ~uint8](into *E, raw []byte, known []string) bool {
+	for i, word := range known {
+		if raw[0] == '"' && word == string(raw[1:len(raw)-1]) {
+			*into = E(i)
+			return true
+		}
 	}
-	return names.Parse(into, fieldNames[f], []byte(text), known)
+	return false
 }
 
 func (b *builder) parseInteger(f field, e *Event) error {
@@ -136,23 +147,27 @@ func wholeNumber(digits []byte) (int64, bool) {
 }
 
 // text returns a JSON string or number as a name. The number 1 and "1" are the same name.
-func (b *builder) text(raw []byte) (string, bool) {
-	if s, ok := b.texts[string(raw)]; ok {
-		return s, true
+func (b *builder) text(raw []byte) (spelling, bool) {
+	known := &b.texts[maphash.Bytes(b.seed, raw)%uint64(len(b.texts))]
+	if known.raw == string(raw) {
+		return *known, true
 	}
-	s := string(raw)
-	switch jsontext.Value(raw).Kind() {
-	case '"':
+	s := spelling{raw: string(raw)}
+	switch kind := jsontext.Value(raw).Kind(); {
+	case kind == '"' && !strings.Contains(s.raw, `\`):
+		s.text = s.raw[1 : len(raw)-1]
+	case kind == '"':
 		unquoted, _ := jsontext.AppendUnquote(nil, raw) // it has been parsed already
-		s = string(unquoted)
-	case '0':
+		s.text = string(unquoted)
+	case kind == '0':
+		s.text = s.raw
 		if n, ok := wholeNumber(raw); ok {
-			s = strconv.FormatInt(n, 10)
+			s.text = strconv.FormatInt(n, 10)
 		}
 	default:
-		return "", false
+		return s, false
 	}
-	b.texts[string(raw)] = s
+	*known = s
 	return s, true
 }
 
@@ -163,6 +178,9 @@ var funcNames = []string{
 // parseFunc refuses a near miss of a known f: carried along, it would change the
 // verdict without a word.
 func (b *builder) parseFunc(text string, e *Event) error {
+	if e.F = Func(text); e.F.isCall() {
+		return nil
+	}
 	meant, ok := b.funcs[text]
 	if !ok {
 		meant = Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames))
@@ -171,17 +189,15 @@ func (b *builder) parseFunc(text string, e *Event) error {
 	switch {
 	case meant != "" && strings.EqualFold(strings.TrimSpace(text), string(meant)):
 		e.F = meant
-	case meant == "" || e.Process == nemesis:
-		e.F = Func(text)
-	default:
+	case meant != "" && e.Process != nemesis:
 		return fmt.Errorf("unknown f %q; did you mean %q? If not, give it a name less like that", text, meant)
 	}
 	return nil
 }
 
-// slipForField covers the keys whose loss would go unnoticed.
+// slipForField covers the keys that bear on a verdict.
 func slipForField(name string) field {
-	for _, f := range []field{fieldLock, fieldMode, fieldPermits, fieldToken, fieldSession} {
+	for _, f := range []field{fieldProcess, fieldType, fieldTime, fieldLock, fieldMode, fieldPermits, fieldToken, fieldSession} {
 		if slipFor(name, fieldNames[f:f+1]) != "" {
 			return f
 		}

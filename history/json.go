@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,7 @@ import (
 
 // decodeJSON feeds b from a stream of objects, or of arrays of them. An error comes
 // with its line.
-func decodeJSON(text *bufio.Reader, lines *lineCounter, b *builder) (line int, err error) {
+func decodeJSON(text io.Reader, lines *lineCounter, b *builder) (line int, err error) {
 	// The builder looks for repeated keys itself, in any letter case.
 	d := jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true))
 	array := 0 // the line of the open array, if any

@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // none stands for a missing index. It is below every real one.
@@ -197,6 +198,9 @@ func (p *pairing) seatOf(id int32, name string) int32 {
 	at, isNew := number(p.seatIDs, [2]int32{id, lock})
 	if isNew {
 		closed := [2][2]int32{{none, none}, {none, none}}
+		if len(p.seats) == cap(p.seats) { // append would grow a long one in small steps
+			p.seats = slices.Grow(p.seats, len(p.seats))
+		}
 		p.seats = append(p.seats, seat{name: name, caller: id, lock: lock, open: closed})
 	}
 	c.recent = at

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +22,7 @@ const cleanJSON = `{"time":1,"process":0,"type":"invoke","f":"acquire","lock":"/
 
 const cleanEDN = `{:time 1, :process 0, :type :invoke, :f :acquire, :lock "/é", :mode :shared, :permits 2}
 {:time 2, :process 0, :type :ok, :f :acquire, :token 9007199254740993N, :session 7, :index 1}
-{:time 3, :process :nemesis, :type :info, :f :start, :value {:cut #{"n2" "n1"}}}
+{:time 3, :process :nemesis, :type :info, :f :start, :value {:cut #{"n1" "n2"}}}
 {:time 4, :process 0, :type :invoke, :f :release, :lock "/é", :mode nil}
 {:time 5, :process 0, :type :fail, :f :release, :error :not-held}
 `
@@ -147,6 +149,18 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 		{okEDN + "]", "h:2: bad EDN"},
 		{okEDN + ":ok\n", "h:2: expected an event in braces"},
 		{okEDN + "{:process \"caf\xe9\"}", `h:2: "process" is not valid UTF-8`},
+		{okEDN + "{:process 1 :process 2}", `h:2: "process" is given twice`},
+		{okEDN + "#jepsen.history.Op", "h:2: the file is cut off"},
+		{okEDN + "{:value [1 2}}", `h:2: bad EDN: expected a value, and found '}'`},
+		{okEDN + `{:value "\q"}`, `h:2: bad EDN: the string "\q" has an unknown escape`},
+		{okEDN + "{:session s\xe9}", `h:2: "session" is not valid UTF-8`},
+		{okEDN + "{:value " + strings.Repeat("[", 1000), "h:2: values nest more than 100 deep"},
+		{okEDN + strings.Repeat("#_", 1000), "h:2: values nest more than 100 deep"},
+		{ok + `{"value":` + strings.Repeat("[", 20_000), "h:2: bad JSON: exceeded max depth"},
+		{`{"version":1,"events":2}` + "\n" + ok + `{"version":1}` + "\n" + ok, `h:3: the file is cut off: the header on line 1 has "events":2, and 1 follow it`},
+		{`{"version":1,"events":"some"}`, `h:1: "events" must be a whole number`},
+		{`{"proces":1,"type":"ok","f":"x"}`, `h:1: unknown key "proces"; did you mean "process"?`},
+		{`{"process":1,"type":"invoke","f":"acquire","tiem":5}`, `h:1: unknown key "tiem"; did you mean "time"?`},
 		{`{"version":2}`, "h:1: this history has version 2, and this zksim reads up to version 1"},
 		{`{"version":0}`, "h:1: there is no version 0"},
 		{`{"type":"ok","f":"acquire"}`, `h:1: "process" is missing`},
@@ -198,7 +212,7 @@ func TestAFailingReaderIsNotTheEndOfTheFile(t *testing.T) {
 	}
 }
 
-// failsAtEnd lets its lines be counted, through WriteTo, and then fails to be read.
+// failsAtEnd lets its events be counted, and then fails where it should end.
 type failsAtEnd struct {
 	*strings.Reader
 	err error
@@ -209,6 +223,64 @@ func (r failsAtEnd) Read(p []byte) (int, error) {
 		return 0, r.err
 	}
 	return r.Reader.Read(p)
+}
+
+func TestACutFileIsNeverAPass(t *testing.T) {
+	events := mustRead(t, script("a take; a leave; b take; b leave"))
+	var saved strings.Builder
+	if err := Write(&saved, events); err != nil {
+		t.Fatal(err)
+	}
+	const take = "{:process 0 :type :invoke :f :acquire}\n{:process 0 :type :ok :f :acquire}\n"
+	for _, file := range []string{
+		strings.TrimSpace(saved.String()),
+		"{:version 1 :events 4}\n" + take + strings.TrimSpace(take),
+		"[" + take + take + "]",
+		"[" + strings.ReplaceAll(strings.TrimSpace(script("a take; a leave")), "\n", ",") + "]",
+	} {
+		for end := range len(file) + 1 {
+			events, err := Read("h", strings.NewReader(file[:end]))
+			if verdict, _, _ := Check(events).Verdict(""); (err == nil && verdict == Pass) != (end == len(file)) {
+				t.Errorf("%s\nis %s, with error %v", file[:end], verdict, err)
+			}
+		}
+	}
+}
+
+// endless gives one byte for ever.
+type endless byte
+
+func (e endless) Read(p []byte) (int, error) {
+	return copy(p, bytes.Repeat([]byte{byte(e)}, len(p))), nil
+}
+
+// huge claims to be longer than any history may be.
+type huge struct{ endless }
+
+func (huge) Seek(_ int64, whence int) (int64, error) { return int64(whence/io.SeekEnd) << 40, nil }
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	after := func(start string, rest endless) io.Reader { return io.MultiReader(strings.NewReader(start), rest) }
+	for want, r := range map[string]io.Reader{
+		"h:1: bad JSON":                       endless(0),
+		"h:2: an event may be at most 16 MiB": after("\n"+`{"error":"`, 'x'),
+		"h:3: an event may be at most 16 MiB": after("\n\n"+`{:error "`, 'x'),
+		"h: a history may be at most 8 GiB":   huge{' '},
+	} {
+		if _, err := Read("h", r); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAPipeReadsAsAFile(t *testing.T) {
+	for _, file := range []string{strings.Repeat(cleanJSON, 20), strings.Repeat(cleanEDN, 20)} {
+		file = regexp.MustCompile(`("time":|:time )\d,`).ReplaceAllString(file, "")
+		piped, err := Read("h", iotest.OneByteReader(strings.NewReader(file)))
+		if err != nil || !slices.Equal(piped, mustRead(t, file)) {
+			t.Errorf("got %v, with error %v", piped, err)
+		}
+	}
 }
 
 func TestWriteRefusesExtraThatIsNoObject(t *testing.T) {
@@ -241,4 +313,6 @@ func FuzzReadJSON(f *testing.F) {
 	fuzzRead(f, cleanJSON, foreign, script("a take session=1; a expire; b take shared; a leave; b crash"))
 }
 
-func FuzzReadEDN(f *testing.F) { fuzzRead(f, cleanEDN, "[#a/b{:f #_1 (\\c 1.5M) [1] #{[2]}}]") }
+func FuzzReadEDN(f *testing.F) {
+	fuzzRead(f, cleanEDN, "[#a/b{:f #_1 (\\c 1.5M) [1] #{[2]}}]")
+}

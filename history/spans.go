@@ -1,5 +1,7 @@
 package history
 
+import "fmt"
+
 // Span is a stretch in which a process waits for a lock, or believes that it holds it.
 type Span struct {
 	Process, Lock string
@@ -10,17 +12,24 @@ type Span struct {
 	Begin, Stale, End int
 }
 
-// Outline is the waits and holds of a history as [Check] sees them, for drawing.
-type Outline struct{ t tracker }
+// Outline is the waits and holds of a history, worked out once for both judging and drawing.
+type Outline struct {
+	events    []Event
+	t         tracker
+	malformed string // why the holds could not be worked out
+}
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
 func NewOutline(events []Event) *Outline {
-	p, _, err := pair(events)
+	p, at, err := pair(events)
 	if err != nil {
-		p = pairing{}
+		return &Outline{events, track(&pairing{}), fmt.Sprintf("event %d: %v", at, err)}
 	}
-	return &Outline{track(&p)}
+	return &Outline{events: events, t: track(&p)}
 }
+
+// Events returns the history itself, and not a copy.
+func (o *Outline) Events() []Event { return o.events }
 
 // Spans lists the waits and then the holds that touch the events from first up to end, each in the order that they begin.
 func (o *Outline) Spans(first, end int) (spans []Span) {

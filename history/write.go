@@ -9,12 +9,12 @@ import (
 	"github.com/goccy/go-json/jsontext"
 )
 
-// Write writes events as JSON Lines, after a version header. [Read] gives them
-// back unchanged, but for Line.
+// Write writes events as JSON Lines, after a header with the version and their number.
+// [Read] gives them back unchanged, but for Line.
 func Write(w io.Writer, events []Event) error {
 	p, _, _ := pair(events) // events that do not pair are still worth saving
 	out := bufio.NewWriter(w)
-	line := fmt.Appendf(nil, "{\"version\":%d}\n", version)
+	line := fmt.Appendf(nil, "{\"version\":%d,\"events\":%d}\n", version, len(events))
 	_, _ = out.Write(line) // the first error sticks, and Flush returns it
 	for i := range events {
 		var err error

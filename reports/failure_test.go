@@ -16,10 +16,10 @@ import (
 
 // doubleHold is a history of about that many events, in which clients take turns until one fails to wait for its own.
 func doubleHold(events, clients int, name func(client int) string) *reports.Check {
-	c := &reports.Check{Name: name(0)}
+	var log []history.Event
 	add := func(turn int, f history.Func, typ history.Type) {
-		n := len(c.Events)
-		c.Events = append(c.Events, history.Event{
+		n := len(log)
+		log = append(log, history.Event{
 			Time: time.Duration(n) * 1370 * time.Microsecond, Line: n + 1, Process: name(turn % clients), F: f, Type: typ, Lock: name(0),
 		})
 	}
@@ -32,8 +32,7 @@ func doubleHold(events, clients int, name func(client int) string) *reports.Chec
 			add(turn, history.Release, history.OK)
 		}
 	}
-	c.Judgement = history.Check(c.Events)
-	return c
+	return reports.NewCheck(name(0), history.NewOutline(log))
 }
 
 func numbered(client int) string { return fmt.Sprint("c", client) }

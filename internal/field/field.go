@@ -41,7 +41,7 @@ func Errorf(name, format string, args ...any) error {
 
 // Within checks that a field's value is between low and high, inclusive.
 func Within[T cmp.Ordered](name string, value, low, high T) error {
-	if value < low || value > high {
+	if within := low <= value && value <= high; !within { // NaN is neither below nor above
 		return Errorf(name, "must be from %v to %v, not %v", low, high, value)
 	}
 	return nil

@@ -48,7 +48,7 @@ func (c *jsonChecker) check(at place, parent int) error {
 		c.lines[at.path] = line
 	}
 	switch kind := at.typ.Kind(); {
-	case next == json.Delim('{') && kind == reflect.Struct:
+	case next == json.Delim('{') && (kind == reflect.Struct && !at.isText() || kind == reflect.Map):
 		return c.object(at, line)
 	case next == json.Delim('[') && kind == reflect.Slice && !at.isText():
 		return c.array(at, line)

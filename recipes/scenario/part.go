@@ -2,10 +2,12 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 
 	"github.com/zksim/zksim/history"
@@ -89,7 +91,7 @@ func ReadParts(name string, r io.Reader) (parts []*Part, err error) {
 	}
 	for decoder := json.NewDecoder(bytes.NewReader(text)); err == nil; {
 		part := &Part{source: s}
-		if err = part.decode(decoder); err == nil {
+		if err = part.decode(decoder, text); err == nil {
 			parts = append(parts, part)
 		}
 	}
@@ -99,9 +101,10 @@ func ReadParts(name string, r io.Reader) (parts []*Part, err error) {
 	return parts, s.Locate(err)
 }
 
-func (p *Part) decode(outputs *json.Decoder) error {
+func (p *Part) decode(outputs *json.Decoder, text []byte) error {
 	const expected = "not the output of `run --shard I/N --json`"
 	var output struct{ Part json.RawMessage }
+	start := int(outputs.InputOffset())
 	err := outputs.Decode(&output)
 	_, malformed := errors.AsType[*json.SyntaxError](err)
 	switch {
@@ -114,19 +117,21 @@ func (p *Part) decode(outputs *json.Decoder) error {
 	case err != nil || output.Part == nil:
 		return errors.New(expected + `: it has no "part"`)
 	}
-	var head struct{ Version int }
-	if err := json.Unmarshal(output.Part, &head); err != nil {
+	// As for a counterexample, a newer version comes before what the schema makes of it.
+	head := struct{ Version int }{PartVersion}
+	_ = json.Unmarshal(output.Part, &head)
+	schemaErr := newJSONChecker(&source{lines: map[string]int{}}, output.Part).check(place{path: "part", typ: reflect.TypeFor[Part]()}, 0)
+	if at, ok := errors.AsType[lineError](schemaErr); ok {
+		at.line += bytes.Count(text[:start+bytes.Index(text[start:], output.Part)], []byte("\n"))
+		schemaErr = at
+	}
+	if err := cmp.Or(field.In("part", checkVersion("shard's result", head.Version, PartVersion)), schemaErr); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(output.Part, p); err != nil {
 		return field.In("part", err)
 	}
-	if err := checkVersion("shard's result", head.Version, PartVersion); err != nil {
-		return field.In("part", err)
-	}
-	strict := json.NewDecoder(bytes.NewReader(output.Part))
-	strict.DisallowUnknownFields()
-	if err := strict.Decode(p); err != nil {
-		return field.In("part", err)
-	}
-	return field.In("part", p.check())
+	return field.In("part", cmp.Or(checkVersion("shard's result", p.Version, PartVersion), p.check()))
 }
 
 func (p *Part) check() error {

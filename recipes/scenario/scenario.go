@@ -21,6 +21,8 @@ const (
 	MaxClients = 10_000
 	MaxThreads = 100
 	MaxRounds  = 100_000
+	// maxAllThreads bounds those of all clients together, at about 2 GB of memory.
+	maxAllThreads = 100_000
 	// MostFaults is the highest MaxFaults.
 	MostFaults = 6
 	// MaxSeed keeps seeds exact in any JSON tool.
@@ -148,6 +150,7 @@ func (s *Scenario) Normalize() error {
 		field.Within("servers", s.Servers, 1, MaxServers),
 		field.Within("clients", s.Clients, 1, MaxClients),
 		field.Within("threads", s.Threads, 1, MaxThreads),
+		s.checkThreads(),
 		field.Within("rounds", s.Rounds, 1, MaxRounds),
 		field.Within("seed", s.Seed, 0, MaxSeed),
 		field.Within("seeds", s.Seeds, 1, MaxSeed),
@@ -161,6 +164,13 @@ func (s *Scenario) Normalize() error {
 		field.In("timing", s.Timing.check()),
 		s.normalizeCosts(),
 	)
+}
+
+func (s *Scenario) checkThreads() error {
+	if s.Clients*s.Threads > maxAllThreads {
+		return field.Errorf("threads", "%d clients with %d each are more than the limit of %d threads in all", s.Clients, s.Threads, maxAllThreads)
+	}
+	return nil
 }
 
 func (t Timing) check() error {

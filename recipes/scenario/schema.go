@@ -45,6 +45,9 @@ func (p place) item(i int) place {
 
 // entry looks up a key in any letter case. seen holds the keys that came before it.
 func (p place) entry(word string, seen map[string]bool) (place, error) {
+	if p.typ.Kind() == reflect.Map {
+		return place{path: p.path + "." + word, typ: p.typ.Elem(), depth: p.depth + 1}, nil
+	}
 	keys := keysOf(p.typ)
 	i, err := names.Index("key", word, keys.names)
 	if err != nil {
@@ -82,6 +85,9 @@ func keysOf(t reflect.Type) *keys {
 		if f.Type.Kind() == reflect.Pointer {
 			f.Type = f.Type.Elem()
 		}
+		if options == "string" {
+			f.Type, options = reflect.TypeFor[string](), ""
+		}
 		if name != "" && name != "-" {
 			k.names = append(k.names, name)
 			k.places = append(k.places, place{key: name, typ: f.Type, optional: options != ""})
@@ -107,6 +113,8 @@ func (p place) mismatch(found string) error {
 		wanted = "a string"
 	case kind == reflect.Struct:
 		wanted = fmt.Sprintf("keys, such as %q", keysOf(p.typ).names[0])
+	case kind == reflect.Map:
+		wanted = "keys"
 	case kind == reflect.Slice:
 		wanted = "a list"
 	case kind == reflect.Bool:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/zksim/zksim/internal/field"
@@ -26,9 +27,15 @@ type lineError struct {
 // readSource returns a file's text as UTF-8, unless it is too long for its format.
 func readSource(name string, r io.Reader, format string, maxMiB int) (source, []byte, error) {
 	s := source{name, map[string]int{}}
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), int64(maxMiB)<<20+1))
-	if len(text) > maxMiB<<20 {
-		err = fmt.Errorf("a %s may be at most %d MiB", format, maxMiB)
+	most, tooLong := int64(maxMiB)<<20, fmt.Errorf("a %s may be at most %d MiB", format, maxMiB)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > most {
+			return s, nil, tooLong
+		}
+	}
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), most+1))
+	if int64(len(text)) > most {
+		err = tooLong
 	}
 	return s, text, err
 }
