@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -107,7 +108,7 @@ func (a *app) checkCatalog() error {
 var lineBreak = regexp.MustCompile(`\n\s*`)
 
 func (a *app) warn(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, lineBreak.ReplaceAllString(err.Error(), "; "))
+	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, prose.Printable(lineBreak.ReplaceAllString(err.Error(), "; ")))
 }
 
 // print writes the text or, under --json, the object.

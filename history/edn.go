@@ -46,10 +46,11 @@ func decodeEDNEvent(s *ednScanner, b *builder, line int) error {
 		return err
 	}
 	if s.text[s.at] != '{' {
+		start := s.at
 		if err := s.value(0); err != nil {
 			return err
 		}
-		return fmt.Errorf("expected an event in braces, found %.40s", s.json)
+		return fmt.Errorf("expected an event in braces, found %.40q", s.text[start:s.at])
 	}
 	for s.at++; ; {
 		s.json, s.mangled = s.json[:0], false

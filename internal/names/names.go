@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -55,6 +56,9 @@ func Parse[E ~uint8](into *E, noun string, word []byte, known []string) error {
 func Nearest(word string, known []string) (nearest string, ok bool) {
 	least := max(2, len(word)/3) + 1
 	for _, name := range known {
+		if len(word) > 2*utf8.UTFMax*len(name) { // too long to be near, and slow to measure
+			continue
+		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
 		if distance < min(least, len(name)) {
 			nearest, least, ok = name, distance, true

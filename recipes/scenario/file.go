@@ -54,7 +54,7 @@ func (f *File) parse(text string) error {
 	if !ok {
 		return errorAt(body, errors.New(`a scenario is lines of "key: value", such as "recipe: fenced"`))
 	}
-	checker := yamlChecker{&f.source, map[string]ast.Node{}}
+	checker := yamlChecker{source: &f.source, anchors: map[string]ast.Node{}}
 	if err := checker.version(top); err != nil {
 		return err
 	}

@@ -243,3 +243,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAliasesCannotMultiplyAFile(t *testing.T) {
+	text := "recipe: x\nplan: [&a {kind: crash-server, for: 1s, servers: [1" + strings.Repeat(",1", 999) + "]}" + strings.Repeat(",*a", 60) + "]"
+	if _, err := load(text); err == nil || !strings.Contains(err.Error(), "aliases make this more than 50000 values") {
+		t.Errorf("got %v", err)
+	}
+}

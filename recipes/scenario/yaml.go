@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	// maxItems bounds a list, since aliases can repeat one many times over.
 	maxItems = 1000
 	// maxTokens is enough for the longest plan.
 	maxTokens = 50 * maxItems
@@ -104,9 +103,14 @@ func errorAt(node ast.Node, err error) error { return lineError{lineOf(node), er
 type yamlChecker struct {
 	*source
 	anchors map[string]ast.Node
+	// visited counts values, each as often as aliases repeat it.
+	visited int
 }
 
 func (c *yamlChecker) check(node ast.Node, at place) (ast.Node, error) {
+	if c.visited++; c.visited > maxTokens {
+		return nil, at.errorf("aliases make this more than %d values", maxTokens)
+	}
 	switch node := node.(type) {
 	case *ast.AnchorNode:
 		// An anchor is known only once it is complete, so none can contain itself.
