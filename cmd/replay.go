@@ -18,26 +18,14 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Run a saved counterexample again",
 		Args:  oneArgument("a counterexample file"),
 		RunE: func(c *cobra.Command, args []string) error {
-			saved, err := readFile(a, args[0], scenario.ReadCounterexample)
-			if err != nil {
-				return err
-			}
 			if err := checkHistoryPath(options.history); err != nil {
 				return err
 			}
-			if stepsOnly {
-				saved.Seed = nil
-			}
-			replay, err := sim.NewReplay(saved, a.catalog)
-			if err != nil {
-				return saved.Locate(err)
-			}
-			replay.Trace = options.trace
-			result, err := unlessStopped(interruptible(c), replay.Run)
+			result, err := unlessStopped(interruptible(c), func() (*scenario.Result, error) { return a.replay(args[0], stepsOnly, options.trace) })
 			if errors.Is(err, errStopped) {
 				return a.reportStop(args[0], "stopped before the replay ended")
 			} else if err != nil {
-				return internalError{err}
+				return err
 			}
 			if options.history != "" {
 				err = a.saveHistory(options.history, result.Run.History)
@@ -50,4 +38,24 @@ func (a *app) replayCommand() *cobra.Command {
 	c.Flags().StringVar(&options.history, "history", "", "save the run's history to this file")
 	bindPageFolder(c, &out)
 	return c
+}
+
+func (a *app) replay(name string, stepsOnly, trace bool) (*scenario.Result, error) {
+	saved, err := readFile(a, name, scenario.ReadCounterexample)
+	if err != nil {
+		return nil, err
+	}
+	if stepsOnly {
+		saved.Seed = nil
+	}
+	replay, err := sim.NewReplay(saved, a.catalog)
+	if err != nil {
+		return nil, saved.Locate(err)
+	}
+	replay.Trace = trace
+	result, err := replay.Run()
+	if err != nil {
+		return nil, internalError{err}
+	}
+	return result, nil
 }

@@ -47,6 +47,7 @@ func TestASignalEndsAReadThatWouldWait(t *testing.T) {
 	}{
 		{"check pipe", os.Interrupt, 3, `\AINCONCLUSIVE  pipe: stopped before`},
 		{"check pipe --json", syscall.SIGTERM, 3, `"verdict": "inconclusive"`},
+		{"replay pipe", os.Interrupt, 3, `\AINCONCLUSIVE  pipe: stopped before the replay`},
 		{"merge pipe", syscall.SIGTERM, 3, `\AINCONCLUSIVE  pipe: stopped while reading this, after 0 shards`},
 		{"merge failed.json pipe", os.Interrupt, 1, `\AFAIL  exclusion`},
 	} {

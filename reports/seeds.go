@@ -39,8 +39,11 @@ func (p *page) repeats(result *scenario.Result) {
 
 // seeds says which seeds ran. Shards can leave gaps between them.
 func seeds(result *scenario.Result) string {
+	if result.Runs == 0 {
+		return "no seed"
+	}
 	first := result.Scenario.Seed
-	last := first + max(result.Runs-1, 0)
+	last := first + result.Runs - 1
 	highest := last
 	for _, span := range result.Spans {
 		if span.Runs > 0 {

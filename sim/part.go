@@ -1,8 +1,11 @@
 package sim
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -33,8 +36,9 @@ func (s *Simulation) Runs() int64 { return s.span().Runs }
 
 func (s *Simulation) span() scenario.Span { return s.shard.Of(&s.cast.Scenario) }
 
-// part describes a finished shard.
-func (s *Simulation) part(guard *guard, total *engine.Tally, result *scenario.Result, timeUp bool) (part *scenario.Part, err error) {
+// part describes a shard that has ended. It is nil for one that was stopped, has no
+// failure, and has runs too long to take a fingerprint of in a moment.
+func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally, result *scenario.Result, timeUp bool) (part *scenario.Part, err error) {
 	part = total.Part()
 	part.Version, part.Shard, part.TimeUp = scenario.PartVersion, s.shard, timeUp
 	// Shards may differ in what has no bearing on a run.
@@ -48,17 +52,26 @@ func (s *Simulation) part(guard *guard, total *engine.Tally, result *scenario.Re
 			return nil, err
 		}
 	}
-	return part, guard.Run(guard.worker(func(r *engine.Run) (err error) {
-		part.Fingerprint, err = s.fingerprint(r)
+	grace, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	if !total.Failed {
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, giveUp) })()
+	}
+	err = guard.Run(guard.worker(func(r *engine.Run) (err error) {
+		part.Fingerprint, err = s.fingerprint(grace, r)
 		return err
 	}))
+	if errors.Is(err, errStopped) {
+		return nil, nil
+	}
+	return part, err
 }
 
 // fingerprint is the digest of the first seeds of the whole search, whichever shards they belong to.
-func (s *Simulation) fingerprint(r *engine.Run) (uint64, error) {
+func (s *Simulation) fingerprint(ctx context.Context, r *engine.Run) (uint64, error) {
 	var sum scenario.Coverage
 	for i := int64(0); i < min(fingerprintSeeds, s.cast.Seeds) && sum.Messages < fingerprintMessages; i++ {
-		report, err := r.Simulate(s.cast, s.cast.Seed+i, engine.VerdictOnly)
+		report, err := stoppable(ctx, r)(s.cast, s.cast.Seed+i, engine.VerdictOnly)
 		if err != nil {
 			return 0, err
 		}

@@ -91,7 +91,7 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 		err = guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) }))
 	}
 	if err == nil && s.shard.Count > 0 {
-		result.Part, err = s.part(guard, total.Tally, result, timeUp)
+		result.Part, err = s.part(ctx, guard, total.Tally, result, timeUp)
 	}
 	if err != nil {
 		return nil, err
