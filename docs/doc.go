@@ -13,7 +13,7 @@
 //   - A zksim command in a sentence is only parsed.
 //
 // rules_test.go lists the commands that are not run as they stand. The slow ones need the tag live.
-// After a change to the simulator, this brings the quoted outputs up to date:
+// After a change to the simulator, this brings the quoted outputs and the README's plot up to date:
 //
 //	go test -tags live ./docs -rewrite
 package docs

@@ -2,7 +2,15 @@
 
 package docs_test
 
-import "testing"
+import (
+	"bytes"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+)
 
 // wrapper has its New in another package than the lock.
 const wrapper = `package main
@@ -23,6 +31,20 @@ func main() {
 func init() {
 	thorough = true
 
+	epilogues["../README.md"] = func(t *testing.T, r *reader) {
+		const shown = "latency.png"
+		drawn, pixels := readImage(t, filepath.Join(r.dir, "zksim-out", shown))
+		switch _, old := readImage(t, shown); {
+		case reflect.DeepEqual(old, pixels):
+		case *rewrite:
+			if err := os.WriteFile(shown, drawn, 0o666); err != nil {
+				t.Error(err)
+			}
+		default:
+			t.Errorf("%s is stale; -rewrite would redraw it", shown)
+		}
+	}
+
 	// The page ends with a lock that escapes, which must also be seen from behind a wrapper.
 	epilogues["your-own-lock.md"] = func(t *testing.T, r *reader) {
 		r.write(t, "check/main.go", wrapper)
@@ -31,4 +53,16 @@ func init() {
 			code: 2, prints: `mylock escapes the engine: \S+lock.go:\d+: time.Sleep`,
 		})
 	}
+}
+
+// readImage gives the pixels too, since their compression may change with Go's version.
+func readImage(t *testing.T, path string) (file []byte, pixels image.Image) {
+	file, err := os.ReadFile(path)
+	if err == nil {
+		pixels, err = png.Decode(bytes.NewReader(file))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file, pixels
 }
