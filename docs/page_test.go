@@ -40,7 +40,13 @@ func readPage(t *testing.T, path string) page {
 		t.Fatal(err)
 	}
 	markdown := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithParserOptions(parser.WithAutoHeadingID()))
-	return page{path, source, markdown.Parser().Parse(text.NewReader(source))}
+	root := markdown.Parser().Parse(text.NewReader(source))
+	for _, node := range descendants(root) {
+		if node.Kind() == ast.KindFencedCodeBlock && node.Lines().Len() == 0 {
+			t.Fatalf("%s has an empty block; give it a line, which -rewrite can replace", path)
+		}
+	}
+	return page{path, source, root}
 }
 
 // descendants lists the nodes below n, in the order of the text.
