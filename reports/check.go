@@ -11,37 +11,32 @@ import (
 // Check is the judgement of a recorded history.
 type Check struct {
 	// Name is the file that the events came from.
-	Name     string
-	Property history.Property
+	Name      string
+	Events    []history.Event
+	Judgement history.Judgement
+	Property  history.Property
+	// Outline, if the caller has that of Events, spares Page from working it out again.
+	Outline *history.Outline
 	// PagePath is where its page is saved, if it is.
 	PagePath string
-
-	events    []history.Event
-	outline   *history.Outline
-	judgement history.Judgement
-}
-
-// NewCheck judges the history in the file called name.
-func NewCheck(name string, outline *history.Outline) *Check {
-	return &Check{Name: name, events: outline.Events(), outline: outline, judgement: outline.Check()}
 }
 
 // Verdict is the history's verdict on the property.
 func (c *Check) Verdict() history.Verdict {
-	verdict, _, _ := c.judgement.Verdict(c.Property)
+	verdict, _, _ := c.Judgement.Verdict(c.Property)
 	return verdict
 }
 
 // Text is the judgement as the terminal shows it.
 func (c *Check) Text() string {
 	var p page
-	j := &c.judgement
+	j := &c.Judgement
 	switch verdict, violation, reason := j.Verdict(c.Property); verdict {
 	case history.Fail:
 		p.line("FAIL  %s: %s        %s", violation.Property, violation.Summary, c.Name)
 		p.line("")
 		for _, i := range violation.Events {
-			p.line("  line %d:  %s", c.events[i].Line, describe(&c.events[i]))
+			p.line("  line %d:  %s", c.Events[i].Line, describe(&c.Events[i]))
 		}
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", c.Name, reason)
@@ -49,8 +44,8 @@ func (c *Check) Text() string {
 		p.line("PASS  %s: no %sfailure", c.Name, spaced(c.Property))
 	}
 	p.line("")
-	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(c.events), "event"))
-	if len(c.events) > 0 && !slices.ContainsFunc(c.events, func(e history.Event) bool { return e.Time != 0 }) {
+	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(c.Events), "event"))
+	if len(c.Events) > 0 && !slices.ContainsFunc(c.Events, func(e history.Event) bool { return e.Time != 0 }) {
 		p.line(`  order:   that of the lines, since no "time" tells the events apart`)
 	}
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
@@ -77,21 +72,21 @@ func (c *Check) JSON() (string, error) {
 		Line    int    `json:"line"`
 		Process string `json:"process,omitempty"`
 	}
-	j := &c.judgement
+	j := &c.Judgement
 	verdict, violation, reason := j.Verdict(c.Property)
 	object := struct {
 		verdictJSON
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
-	}{Events: len(c.events), Page: c.PagePath, verdictJSON: verdictJSON{
+	}{Events: len(c.Events), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, Holds: int64(j.Holds),
 		StaleOverlaps: int64(j.StaleOverlaps), LongestStaleOverlap: j.LongestStaleOverlap.Seconds(),
 	}}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
 		for _, i := range violation.Events {
-			object.Evidence = append(object.Evidence, evidence{c.events[i].Line, c.events[i].Process})
+			object.Evidence = append(object.Evidence, evidence{c.Events[i].Line, c.Events[i].Process})
 		}
 	}
 	return prose.JSON(object)

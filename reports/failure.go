@@ -83,10 +83,13 @@ func Page(result *scenario.Result) ([]byte, error) {
 
 // Page is a judgement that failed, as one self-contained HTML file.
 func (c *Check) Page() ([]byte, error) {
-	_, v, _ := c.judgement.Verdict(c.Property)
-	t, outline := newTimeline(len(c.events), v.Events[len(v.Events)-1]), c.outline
+	_, v, _ := c.Judgement.Verdict(c.Property)
+	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), c.Outline
+	if outline == nil {
+		outline = history.NewOutline(c.Events)
+	}
 	for i := t.first; i < t.end; i++ {
-		e := &c.events[i]
+		e := &c.Events[i]
 		t.addMoment(e.Time, e.Process, plainEvent(e))
 		t.Lines = append(t.Lines, e.Line)
 		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
@@ -107,10 +110,10 @@ func (c *Check) Page() ([]byte, error) {
 
 	p := failurePage{
 		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
-		Details: []string{prose.Count(c.judgement.Holds, "hold") + " in " + prose.Count(len(c.events), "event")},
+		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(c.Events), "event")},
 	}
 	for _, i := range c.storyOf(v) {
-		e := &c.events[i]
+		e := &c.Events[i]
 		p.Story = append(p.Story, storyLine{fmt.Sprint("line ", e.Line), e.Process, plainEvent(e), t.place(i)})
 	}
 	return p.render(outline, v)
@@ -121,8 +124,8 @@ func (c *Check) storyOf(v *history.Violation) []int {
 	const few, reach = 4, 1000
 	events := slices.Clone(v.Events)
 	for _, first := range v.Events[:min(len(v.Events), storyLines/few)] {
-		for i, taken := first+1, 0; i < min(first+reach, len(c.events)) && taken < few; i++ {
-			if c.events[i].Process == c.events[first].Process {
+		for i, taken := first+1, 0; i < min(first+reach, len(c.Events)) && taken < few; i++ {
+			if c.Events[i].Process == c.Events[first].Process {
 				events, taken = append(events, i), taken+1
 			}
 		}
