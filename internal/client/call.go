@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 )
@@ -59,7 +60,7 @@ func (p *Process) newCall(request *znode.Request, task *Task) *Call {
 
 // finish ends a call. The session that answered it is the handle's, unless one is given.
 func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code, session znode.SessionID) {
-	p.calls = slices.DeleteFunc(p.calls, func(other *Call) bool { return other == call })
+	p.calls = slab.Without(p.calls, slices.Index(p.calls, call))
 	call.done, call.reply, call.err = true, reply, err
 	if reply == nil {
 		return

@@ -24,11 +24,7 @@ func (pool *Pool) Recycle(keepCalls bool) {
 	pool.timers.Recycle()
 	pool.threads.Recycle()
 	pool.tasks.Recycle()
-	if keepCalls {
-		pool.calls.Retire()
-	} else {
-		pool.calls.Recycle()
-	}
+	pool.calls.RecycleUnless(keepCalls)
 }
 
 type coroutine struct {

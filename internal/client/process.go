@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -47,6 +48,7 @@ type Process struct {
 // NewProcess returns client number id, which will run main when fed Start.
 func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *Process {
 	threads := scheduler{pool: pool, watchdog: cmp.Or[Watchdog](pool.Watchdog, noWatchdog{})}
+	// It is not pooled, so that a recipe that keeps its Client beyond a run finds it stopped.
 	p := &Process{id: id, Profile: profile, host: host, main: main, scheduler: threads}
 	p.calls, p.timers, p.threads, p.names = p.few.calls[:0], p.few.timers[:0], p.few.threads[:0], p.few.names[:0]
 	return p
@@ -164,7 +166,7 @@ func (p *Process) startTimer(kind TimerKind, d time.Duration) *Timer {
 func (p *Process) takeTimer(id int) *Timer {
 	for i, timer := range p.timers {
 		if timer.ID == id {
-			p.timers = slices.Delete(p.timers, i, i+1)
+			p.timers = slab.Without(p.timers, i)
 			return timer
 		}
 	}

@@ -20,13 +20,18 @@ type Handle struct {
 	dead     bool
 	watchers []watcher
 	// nextChange fires at the next change of state; nil until someone asks.
-	nextChange *watch
-	giveUp     *Timer
+	nextChange  *watch
+	giveUp      *Timer
+	fewWatchers [2]watcher `state:"-"`
 }
 
 var _ recipes.Client = (*Handle)(nil)
 
-func newHandle(p *Process) *Handle { return &Handle{p: p, state: zk.StateDisconnected} }
+func newHandle(p *Process) *Handle {
+	h := &Handle{p: p, state: zk.StateDisconnected}
+	h.watchers = h.fewWatchers[:0]
+	return h
+}
 
 // watcher is a registration, and the watch for the next event that it will hear.
 type watcher struct {

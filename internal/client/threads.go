@@ -52,14 +52,33 @@ func (p *Process) spawn(body func()) *thread {
 	return t
 }
 
-func (t *thread) ready() bool {
+// wake is why a blocked thread may go on.
+type wake uint8
+
+const (
+	asleep wake = iota
+	signalled
+	cancelled
+	timedOut
+)
+
+func (t *thread) wake() wake {
 	for _, signal := range t.signals {
 		if fired(signal) {
-			return true
+			return signalled
 		}
 	}
-	return t.co == nil || fired(t.limit.Cancel) || fired(t.limit.Deadline)
+	switch {
+	case t.limit.Cancel != nil && fired(t.limit.Cancel):
+		return cancelled
+	case t.limit.Deadline != nil && fired(t.limit.Deadline):
+		return timedOut
+	default:
+		return asleep
+	}
 }
+
+func (t *thread) ready() bool { return t.co == nil || t.wake() != asleep }
 
 // fired is the engine's own look at a signal, which does not count as polling a timer.
 func fired(signal recipes.Signal) bool {
@@ -152,20 +171,23 @@ func (p *Process) thread() *thread {
 // block suspends the running thread until a signal fires or the limit is reached.
 func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	t := p.thread()
-	t.signals, t.limit = append(t.signals[:0], signals...), limit
-	for !t.ready() {
+	t.signals, t.limit = t.signals[:0], limit
+	for _, signal := range signals { //nolint:staticcheck // for so few, a loop is far quicker than a copy
+		t.signals = append(t.signals, signal)
+	}
+	why := t.wake()
+	for ; why == asleep; why = t.wake() {
 		t.co.yield(struct{}{})
 		p.enter()
 	}
-	woken := slices.ContainsFunc(t.signals, fired)
 	t.signals, t.limit = t.signals[:0], recipes.Limit{}
-	switch {
-	case woken:
-		return nil
-	case fired(limit.Cancel):
+	switch why {
+	case cancelled:
 		return recipes.ErrCancelled
-	default:
+	case timedOut:
 		return recipes.ErrTimeout
+	default:
+		return nil
 	}
 }
 

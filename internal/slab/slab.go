@@ -10,7 +10,7 @@ type Slab[T any] struct {
 }
 
 // size covers a run of the default size. A larger run allocates the rest.
-const size = 128
+const size = 256
 
 // Recycle takes back every value, which nothing may use from now on.
 func (s *Slab[T]) Recycle() {
@@ -21,8 +21,23 @@ func (s *Slab[T]) Recycle() {
 	s.used = 0
 }
 
-// Retire lets go of the memory, so that values can outlive their run.
-func (s *Slab[T]) Retire() { *s = Slab[T]{} }
+// RecycleUnless is Recycle, unless the next values are to be kept beyond their run. Then they are allocated.
+func (s *Slab[T]) RecycleUnless(kept bool) {
+	if kept {
+		*s = Slab[T]{}
+	} else {
+		s.Recycle()
+	}
+}
+
+// Make is make([]T, n).
+func (s *Slab[T]) Make(n int) []T {
+	if s.used+n > len(s.items) || n == 0 {
+		return make([]T, n)
+	}
+	s.used += n
+	return s.items[s.used-n : s.used : s.used]
+}
 
 // New returns a pointer to a zero value.
 func (s *Slab[T]) New() *T {

@@ -35,25 +35,14 @@ type content struct {
 	container    bool
 }
 
-// newNode makes a node and its content with one allocation.
-func newNode(c content) *Node {
-	both := &struct {
-		Node
-		own content
-	}{own: c}
-	both.content = &both.own
-	both.hash = javaHash(c.name)
-	both.pzxid = c.czxid
-	return &both.Node
-}
-
 // Observed is a node as a real server's reply shows it. Data or children that
 // the reply lacks are blank, and serve only to be counted by Stat.
 func Observed(stat *zk.Stat, data []byte, names []string) *Node {
 	if data == nil && stat.DataLength > 0 {
 		data = make([]byte, stat.DataLength)
 	}
-	n := newNode(content{
+	d := newDrafts(nil)
+	n := d.newNode(content{
 		data: data, czxid: Zxid(stat.Czxid), mzxid: Zxid(stat.Mzxid), ctime: stat.Ctime, mtime: stat.Mtime,
 		owner: SessionID(stat.EphemeralOwner), version: stat.Version,
 	})
@@ -62,7 +51,7 @@ func Observed(stat *zk.Stat, data []byte, names []string) *Node {
 		n.children = make([]*Node, stat.NumChildren)
 	}
 	for _, name := range names {
-		n.children = append(n.children, newNode(content{name: name}))
+		n.children = append(n.children, d.newNode(content{name: name}))
 	}
 	return n
 }
@@ -130,7 +119,7 @@ func (n *Node) bucketOf(hash uint32) (from, to int) {
 
 // withChild returns a copy of n that also has child.
 func (n *Node) withChild(child *Node, d *drafts) *Node {
-	parent := *n
+	parent := d.copyOf(n)
 	at := len(n.children)
 	if at > fewChildren {
 		_, at = n.bucketOf(child.hash)
@@ -147,38 +136,15 @@ func (n *Node) withChild(child *Node, d *drafts) *Node {
 			return cmp.Compare(parent.bucket(a), parent.bucket(b))
 		})
 	}
-	return &parent
+	return parent
 }
 
 // withoutChild returns a copy of n that lacks its i'th child.
 func (n *Node) withoutChild(i int, d *drafts) *Node {
-	parent := *n
+	parent := d.copyOf(n)
 	parent.children = d.draft(n.children, len(n.children)-1, i)
 	copy(parent.children[i:], n.children[i+1:])
-	return &parent
-}
-
-// drafts are the long lists of children that one txn has made, by the address of their
-// first item. No earlier tree has them, so its next operations change them in place: to
-// copy them each time would make a large multi, or the end of a large session, take seconds.
-type drafts map[**Node]bool
-
-// draft returns a list of size items that may be changed, whose first kept are those of children.
-func (d *drafts) draft(children []*Node, size, kept int) (list []*Node) {
-	switch {
-	case size <= fewChildren:
-		list = make([]*Node, size)
-	case size <= cap(children) && (*d)[&children[0]]:
-		return children[:size]
-	default:
-		if *d == nil {
-			*d = drafts{}
-		}
-		list = make([]*Node, size, size+size/16)
-		(*d)[&list[0]] = true
-	}
-	copy(list, children[:kept])
-	return list
+	return parent
 }
 
 // A server keeps children in a java.util.HashSet that starts with 8 buckets,

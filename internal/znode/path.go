@@ -1,13 +1,18 @@
 package znode
 
 import (
+	"encoding/binary"
 	"strings"
 	"unicode/utf8"
 )
 
 // Split cuts a path at its last slash. The parent of a top-level node is "/".
 func Split(path string) (parent, name string) {
-	slash := strings.LastIndexByte(path, '/')
+	// Names are long and paths shallow, and only the forward search is vectorised.
+	slash := -1
+	for next := strings.IndexByte(path, '/'); next >= 0; next = strings.IndexByte(path[slash+1:], '/') {
+		slash += next + 1
+	}
 	if slash <= 0 {
 		return "/", path[slash+1:]
 	}
@@ -24,12 +29,14 @@ func ValidPath(path string, sequential bool) bool {
 	start := 1
 	for i := 1; i < len(path); i++ {
 		switch b := path[i]; {
-		case plain[b]:
+		case i+8 <= len(path) && plain(binary.LittleEndian.Uint64([]byte(path[i:i+8]))):
+			i += 7
 		case b == '/':
 			if !validName(path[start:i]) {
 				return false
 			}
 			start = i + 1
+		case ' ' <= b && b <= '~':
 		case b < utf8.RuneSelf:
 			return false
 		default:
@@ -44,14 +51,12 @@ func ValidPath(path string, sequential bool) bool {
 	return sequential || path == "/" || validName(path[start:])
 }
 
-// plain has the bytes that a name may always contain. Looking them up keeps the
-// check, which every call makes, free of branches that cannot be predicted.
-var plain = func() (table [256]bool) {
-	for b := ' '; b <= '~'; b++ {
-		table[b] = b != '/'
-	}
-	return table
-}()
+// plain reports whether eight bytes are all printable ASCII, and none a slash. Every call
+// checks its path, so this takes them at once: each term sets the top bit of a byte that is not.
+func plain(bytes uint64) bool {
+	const each = 0x0101010101010101
+	return (bytes|(bytes+each)|(bytes-' '*each)|((bytes^'/'*each)-each))&(0x80*each) == 0
+}
 
 func hasNUL(path string) bool { return strings.IndexByte(path, 0) >= 0 }
 

@@ -1,6 +1,7 @@
 package znode_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/zksim/zksim/internal/znode"
@@ -26,6 +27,23 @@ func TestValidPath(t *testing.T) {
 			plain, sequential := znode.ValidPath(path, false), znode.ValidPath(path, true)
 			if plain != test.plain || sequential != test.sequential {
 				t.Errorf("%+q: valid %t, and %t if sequential; want %t and %t", path, plain, sequential, test.plain, test.sequential)
+			}
+		}
+	}
+}
+
+// Long names are checked eight bytes at a time, which must not let a byte through at any place.
+func TestEveryByteOfALongNameCounts(t *testing.T) {
+	for b := range 256 {
+		odd := string([]byte{byte(b)})
+		want := znode.ValidPath("/a"+odd+"a", false)
+		for before := 1; before < 20; before++ {
+			path := "/" + strings.Repeat(" ", before) + odd + strings.Repeat("~", 20-before)
+			if znode.ValidPath(path, false) != want {
+				t.Errorf("%+q: valid %t", path, !want)
+			}
+			if znode.ValidPath(path[:before+1]+"//"+path[before+1:], false) {
+				t.Errorf("an empty name after %d bytes is valid", before)
 			}
 		}
 	}

@@ -28,7 +28,9 @@ func (z Zxid) String() string { return fmt.Sprintf("%d:%d", z.Epoch(), uint32(z)
 // SessionID names a session. Zero is no session.
 type SessionID int64
 
-func (s SessionID) String() string { return "0x" + strconv.FormatUint(uint64(s), 16) }
+func (s SessionID) String() string {
+	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), uint64(s), 16))
+}
 
 // MarshalText writes hexadecimal, since a session id is too large for a JSON number.
 func (s SessionID) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -10,9 +10,10 @@ var empty = Tree{builtIn("", builtIn("zookeeper", builtIn("config"), builtIn("qu
 
 // builtIn has data that is empty and not null, on which Curator relies.
 func builtIn(name string, children ...*Node) *Node {
-	node := newNode(content{name: name, data: []byte{}})
+	d := newDrafts(nil)
+	node := d.newNode(content{name: name, data: []byte{}})
 	for _, child := range children {
-		node = node.withChild(child, new(drafts))
+		node = node.withChild(child, &d)
 	}
 	return node
 }
@@ -115,8 +116,8 @@ func (n *Node) with(below string, node *Node, d *drafts) *Node {
 	if more {
 		node = n.children[i].with(rest, node, d)
 	}
-	parent := *n
+	parent := d.copyOf(n)
 	parent.children = d.draft(n.children, len(n.children), len(n.children))
 	parent.children[i] = node
-	return &parent
+	return parent
 }

@@ -15,13 +15,15 @@ type Stamp struct {
 	// Committed is the leader's newest commit; later changes are in its pipeline.
 	Committed Zxid
 	UnixMilli int64
+	// Memory, if set, is where the new nodes go.
+	Memory *Memory
 }
 
 // Write applies a write. It returns the new tree and the reply, and appends to
 // changes what happened to each node, in the order in which watches hear of it.
 // A write that fails changes nothing.
 func (t Tree) Write(request *Request, stamp Stamp, changes []Event) (Tree, Reply, []Event) {
-	w := writer{tree: t, stamp: stamp, changes: changes}
+	w := writer{tree: t, stamp: stamp, changes: changes, drafts: newDrafts(stamp.Memory)}
 	reply := w.apply(request)
 	reply.Zxid = stamp.Zxid
 	if reply.Failure() != OK {
@@ -123,7 +125,7 @@ func (w *writer) create(request *Request) Reply {
 		return Reply{Err: NoChildrenForEphemerals}
 	}
 
-	node := newNode(content{
+	node := w.drafts.newNode(content{
 		name: name, data: request.Data, container: request.Flags == zk.FlagContainer,
 		czxid: w.stamp.Zxid, mzxid: w.stamp.Zxid, ctime: w.stamp.UnixMilli, mtime: w.stamp.UnixMilli,
 	})

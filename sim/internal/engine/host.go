@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
@@ -143,7 +144,7 @@ func (h *Host) Flush() {
 			}
 		default:
 			call := h.outbox[0]
-			h.outbox, h.gapDrawn, h.hooked = slices.Delete(h.outbox, 0, 1), false, false
+			h.outbox, h.gapDrawn, h.hooked = slab.Without(h.outbox, 0), false, false
 			if m := h.run.Meter; m != nil {
 				m.submitted(h.ID, call)
 			}

@@ -14,6 +14,8 @@ type injector struct {
 	armed []armedFault
 	// unsettled counts the faults that are due at a known time, or have yet to heal.
 	unsettled int
+	// watched has bit id%64 of each client whose calls may yet bring on a fault.
+	watched uint64
 }
 
 type armedFault struct {
@@ -35,6 +37,16 @@ func (in *injector) armOn(s scene, plan faults.Plan) {
 	for i := range in.armed {
 		if f := &in.armed[i]; f.Step == nil {
 			in.schedule(f)
+		}
+	}
+	in.watch()
+}
+
+func (in *injector) watch() {
+	in.watched = 0
+	for _, f := range in.armed {
+		if f.Step != nil && !f.tripped && f.Step.Call != faults.Hold {
+			in.watched |= 1 << (uint(f.Step.Client) % 64)
 		}
 	}
 }
@@ -60,7 +72,11 @@ func isStep(op znode.Op) bool {
 
 // reach tells the injector that a client's call has come to a phase, and reports
 // whether a fault struck there and then.
-func (in *injector) reach(id int, call *znode.Call, phase faults.Phase) (struck bool) {
+func (in *injector) reach(id int, call *znode.Call, phase faults.Phase) bool {
+	return in.watched&(1<<(uint(id)%64)) != 0 && in.follow(id, call, phase)
+}
+
+func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck bool) {
 	for i := range in.armed {
 		f := &in.armed[i]
 		if !in.awaits(f, id) {
@@ -75,8 +91,10 @@ func (in *injector) reach(id int, call *znode.Call, phase faults.Phase) (struck 
 		case f.call == 0 || f.call != call.Caller.Call || f.Step.When != phase:
 		case f.At > 0 || phase == faults.Committed: // a server is in the middle of a message
 			in.schedule(f)
+			in.watch()
 		default:
 			in.strike(f, phase)
+			in.watch()
 			struck = true
 		}
 	}

@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
@@ -33,7 +33,7 @@ type library struct {
 func (l *library) init(h *Host) *library {
 	*l = library{
 		host: h, profile: client.ProfileOf(h.run.Cast.Recipe(h.ID).Profile),
-		ring: h.Ring(l.ring[:0]), queued: l.queued[:0], sent: l.sent[:0],
+		ring: h.Ring(l.ring[:0]), queued: l.queued[:0], sent: l.sent[:0], witness: l.witness,
 	}
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
@@ -51,7 +51,8 @@ func (l *library) Drop(atOnce bool) {
 func (l *library) Open() {
 	l.Stop()
 	r := l.host.run
-	l.link.Session, l.timeout, l.witness = 0, r.regime.requested, r.ensemble.NewWitness()
+	l.link.Session, l.timeout = 0, r.regime.requested
+	l.witness.Reset(&r.ensemble)
 	if !l.profile.CarriesCalls || l.link.Conn == 0 {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
 		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
@@ -108,7 +109,9 @@ func (l *library) dial() {
 	l.link.Conn++
 	l.end = h.run.Net.Dial(&h.Node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
 	hello := ensemble.Hello{Resume: l.link.Session != 0, Session: l.link.Session, Timeout: l.timeout, Seen: l.witness.Seen}
-	l.end.Send(hello.Message(znode.Caller{Client: h.ID, Conn: l.link.Conn}))
+	call := h.run.hellos.New()
+	call.Caller = znode.Caller{Client: h.ID, Conn: l.link.Conn}
+	l.end.Send(hello.Message(call))
 	if l.profile.DialTimeout > 0 {
 		l.link.State = dialling
 		l.deadline.Reset(l.profile.DialTimeout)
@@ -181,7 +184,7 @@ func (l *library) replied(call *znode.Call) {
 	if call.Op == znode.SetWatches {
 		return
 	}
-	l.sent = slices.Delete(l.sent, 0, 1)
+	l.sent = slab.Without(l.sent, 0)
 	in := client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: call.Reply.Err}
 	if in.Err.Answered() {
 		in.Reply = &call.Reply

@@ -59,6 +59,7 @@ type Run struct {
 	injector injector
 	backdrop scenario.Backdrop
 	alarms   slab.Slab[alarm]
+	hellos   slab.Slab[znode.Call]
 	supervisor
 }
 
@@ -87,6 +88,7 @@ func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
 	r.Stage.Reset(cast, r, detail >= WithSteps)
 	r.Loop.Reset(uint64(seed))
 	r.alarms.Recycle()
+	r.hellos.RecycleUnless(detail >= WithSteps)
 	r.regime = drawRegime(&r.Loop, &cast.Scenario)
 	if r.RealTime {
 		r.regime.hurry()

@@ -28,7 +28,9 @@ type world struct {
 func (w *world) reset(latency scenario.Latency, tracing bool) {
 	w.origin, w.Messages, w.pings, w.digest, w.tracing, w.Trace = 0, 0, 0, 0, tracing, nil
 	w.Net.Reset(&w.Loop, latency.Delay, latency.Jitter)
-	w.Net.Tap = w.tap
+	if w.Net.Tap = w.count; tracing {
+		w.Net.Tap = w.tap
+	}
 }
 
 // charge gives the network the costs that a scenario has beyond its delay.
@@ -63,13 +65,16 @@ func (w *world) Count(c *scenario.Coverage) {
 	c.Messages, c.Pings, c.Digest = w.Messages, w.pings, uint64(w.digest)
 }
 
-func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
+func (w *world) count(_, _ *ensemble.Node, m *ensemble.Message) {
 	w.Messages++
 	if m.IsHeartbeat() {
 		w.pings++
 	}
 	w.digest.add(uint64(w.Loop.Now())<<8 ^ uint64(m.Kind) ^ uint64(m.Zxid)<<20)
-	if w.tracing {
+}
+
+func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
+	if w.count(from, to, m); w.tracing {
 		w.addLine(from.Name+"->"+to.Name, m.String())
 	}
 }

@@ -1,9 +1,9 @@
 package ensemble
 
 import (
-	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -48,13 +48,13 @@ func (l *leader) answerSyncs() {
 func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	s := l.server
 	l.proposed++
-	txn := s.e.txns.New()
+	txn := s.e.memory.txns.New()
 	txn.Zxid, txn.Call, txn.Origin, txn.Tree, txn.timeout = l.proposed, call, origin, l.ahead, timeout
 	if refusal := l.admit(txn); refusal != znode.OK {
 		call.Reply = znode.Reply{Err: refusal, Zxid: txn.Zxid}
 	} else {
 		stamp := znode.Stamp{
-			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.date().Milliseconds(),
+			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.date().Milliseconds(), Memory: &s.e.memory.nodes,
 		}
 		txn.Tree, call.Reply, txn.Changes = l.ahead.Write(&call.Request, stamp, txn.oneChange[:0])
 		l.ahead = txn.Tree
@@ -91,7 +91,7 @@ func (l *leader) ack(from ID, zxid znode.Zxid) {
 	}
 	l.acks[zxid-s.zxid-1].add(from)
 	for len(l.acks) > 0 && s.e.isQuorum(l.acks[0]) {
-		l.acks = slices.Delete(l.acks, 0, 1)
+		l.acks = slab.Without(l.acks, 0)
 		txn := s.disk.log[s.applied]
 		l.tellFollowers(Message{Kind: Commit, Zxid: txn.Zxid})
 		s.applyNext()

@@ -91,7 +91,9 @@ func (s *Server) forget(session *localSession) {
 func (s *Server) takeTouched() (touched []znode.SessionID) {
 	for _, session := range s.sessions {
 		if session.touched {
-			session.touched = false
+			if session.touched = false; touched == nil {
+				touched = s.e.memory.touched.Make(len(s.sessions))[:0]
+			}
 			touched = append(touched, session.id)
 		}
 	}
@@ -111,7 +113,7 @@ func (s *Server) connect(c *clientConn, m *Message) {
 	}
 	session := s.session(call.Session)
 	if session == nil {
-		session = s.e.sessions.New()
+		session = s.e.memory.sessions.New()
 		session.id, session.queue = call.Session, session.oneCall[:0]
 		s.sessions = append(s.sessions, session)
 	} else if session.conn != nil {
@@ -191,7 +193,7 @@ func (s *Server) complete(call *znode.Call) {
 		read := &session.queue[done]
 		s.serve(read.conn, read.call, read.admitted)
 	}
-	session.queue = slices.Delete(session.queue, 0, done)
+	session.queue = append(session.queue[:0], session.queue[done:]...)
 }
 
 // serve answers a ping or a read from this server's own tree, however old.

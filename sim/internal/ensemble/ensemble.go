@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"
@@ -71,9 +70,7 @@ type Ensemble struct {
 	monitor  monitor
 	// calendar, if set, is the Unix time at which the loop would have read zero.
 	calendar time.Duration
-	txns     slab.Slab[Txn]
-	conns    slab.Slab[clientConn]
-	sessions slab.Slab[localSession]
+	memory   memory
 }
 
 // New returns an ensemble whose servers are all down.
@@ -96,9 +93,7 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	}
 	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
 	e.calendar = 0
-	e.txns.Recycle()
-	e.conns.Recycle()
-	e.sessions.Recycle()
+	e.memory.recycle()
 	if config.Flaw == ShortQuorum {
 		e.quorum--
 	}

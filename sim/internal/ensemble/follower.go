@@ -29,7 +29,8 @@ type follower struct {
 }
 
 func (s *Server) follow(leader ID) {
-	f := &follower{server: s, leader: leader, history: -1}
+	f := s.e.memory.followers.New()
+	f.server, f.leader, f.history = s, leader, -1
 	f.timer.Init(&s.Node.Clock, f.onTimer)
 	s.follower = f
 	s.become(Following)

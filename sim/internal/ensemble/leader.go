@@ -76,7 +76,8 @@ func (l *leader) accept(end *End, from ID) *learner {
 	if i := slices.IndexFunc(l.learners, func(f *learner) bool { return f.id == from }); i >= 0 {
 		l.learners[i].drop()
 	}
-	f := &learner{leader: l, id: from, end: end}
+	f := l.server.e.memory.learners.New()
+	f.leader, f.id, f.end = l, from, end
 	l.learners = append(l.learners, f)
 	return f
 }

@@ -11,7 +11,7 @@ func (p *peer) send(b ballot) {
 	s := p.election.server
 	p.sent = b
 	if p.end == nil {
-		conn := &peerConn{peer: p}
+		conn := p.newConn(nil)
 		conn.end = s.e.net.Dial(&s.Node, &s.e.Server(p.id).Node, conn)
 		p.end = conn.end
 	}
@@ -27,7 +27,13 @@ func (el *election) accept(end *End, from ID) *peerConn {
 	if missed {
 		p.send(p.sent)
 	}
-	return &peerConn{p, end}
+	return p.newConn(end)
+}
+
+func (p *peer) newConn(end *End) *peerConn {
+	conn := p.election.server.e.memory.peerConns.New()
+	conn.peer, conn.end = p, end
+	return conn
 }
 
 func (c *peerConn) Receive(m *Message) {

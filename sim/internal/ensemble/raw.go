@@ -36,9 +36,9 @@ type Hello struct {
 	Seen    znode.Zxid
 }
 
-// Message is the handshake that caller sends.
-func (h Hello) Message(caller znode.Caller) Message {
-	call := &znode.Call{Request: znode.Request{Op: znode.ResumeSession}, Session: h.Session, Caller: caller}
+// Message is the handshake. It fills in a new call to go with it.
+func (h Hello) Message(call *znode.Call) Message {
+	call.Op, call.Session = znode.ResumeSession, h.Session
 	if !h.Resume {
 		call.Op = znode.CreateSession
 	}
@@ -49,7 +49,7 @@ func (h Hello) Message(caller znode.Caller) Message {
 func (e *Ensemble) DialRaw(from *Node, server ID, hello Hello) *RawConn {
 	c := &RawConn{}
 	c.end = e.net.Dial(from, &e.Server(server).Node, c)
-	c.end.Send(hello.Message(znode.Caller{}))
+	c.end.Send(hello.Message(&znode.Call{}))
 	return c
 }
 

@@ -129,7 +129,7 @@ func (s *Server) accept(end *End, first *Message) network.Handler[Message] {
 	case first.Kind == FollowerInfo && s.role == Leading:
 		return s.leader.accept(end, first.From)
 	case first.Kind == Connect && s.serving:
-		c := s.e.conns.New()
+		c := s.e.memory.conns.New()
 		c.server, c.end = s, end
 		return c
 	default:

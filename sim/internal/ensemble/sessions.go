@@ -59,7 +59,8 @@ func (l *leader) track(txn *Txn, owner ID) bool {
 
 func (l *leader) open(id znode.SessionID, timeout time.Duration, owner ID) {
 	now := l.server.Node.Clock.Now()
-	session := &trackedSession{id: id, timeout: timeout, touched: now, owner: owner}
+	session := l.server.e.memory.tracked.New()
+	*session = trackedSession{id: id, timeout: timeout, touched: now, owner: owner}
 	l.sessions.byID[id] = session
 	l.sessions.ordered = append(l.sessions.ordered, session)
 	l.sessions.timer.Hasten(l.expiry(session) - now)

@@ -19,8 +19,10 @@ type Witness struct {
 	restoring bool
 }
 
-// NewWitness returns the witness for a new session.
-func (e *Ensemble) NewWitness() Witness { return Witness{monitor: &e.monitor} }
+// Reset starts on a new session, and keeps the memory of the last.
+func (w *Witness) Reset(e *Ensemble) {
+	*w = Witness{monitor: &e.monitor, watches: w.watches[:0], fired: w.fired[:0]}
+}
 
 // Reconnected starts a connection, on which setWatches will be sent if restoring.
 func (w *Witness) Reconnected(restoring bool) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
 // TestWitness shows a witness true replies and events, in right and wrong orders.
@@ -39,7 +40,8 @@ func TestWitness(t *testing.T) {
 // sightsOfACreate creates /a, and returns by name the things that one witness can be shown.
 func sightsOfACreate(c *cluster) map[string]func() {
 	c.Boot()
-	conn, w := c.open(1), c.NewWitness()
+	conn, w := c.open(1), ensemble.Witness{}
+	w.Reset(c.Ensemble)
 	reply := func(request znode.Request) func() {
 		call := conn.Send(request)
 		c.wait(settle)

@@ -20,10 +20,9 @@ func (f Func) Fire() { f() }
 
 // Loop runs events in order of time, and of scheduling within one instant.
 type Loop struct {
-	now       time.Duration
-	scheduled uint64
-	queue     queue
-	random    rand.PCG
+	now    time.Duration
+	queue  queue
+	random rand.PCG
 }
 
 // Reset empties the loop for a new run, and keeps its memory.
@@ -38,8 +37,7 @@ func (l *Loop) Now() time.Duration { return l.now }
 
 // At schedules event. A time in the past means now.
 func (l *Loop) At(at time.Duration, event Event) {
-	l.scheduled++
-	l.queue.push(entry{max(at, l.now), l.scheduled, event}, at-l.now < soon)
+	l.queue.push(at, l.now, event)
 }
 
 // After schedules f to run after d.
@@ -49,7 +47,12 @@ func (l *Loop) After(d time.Duration, f func()) { l.At(l.now+d, Func(f)) }
 const Never time.Duration = math.MaxInt64
 
 // Next is when the next event is due, or Never.
-func (l *Loop) Next() time.Duration { return l.queue.next() }
+func (l *Loop) Next() time.Duration {
+	if first := l.queue.first(); first != nil {
+		return first.at
+	}
+	return Never
+}
 
 // Step fires the next event, and reports whether there was one.
 func (l *Loop) Step() bool { return l.stepBy(Never) }
@@ -63,12 +66,13 @@ func (l *Loop) RunUntil(deadline time.Duration) {
 }
 
 func (l *Loop) stepBy(deadline time.Duration) bool {
-	at, event := l.queue.pop(deadline)
-	if event == nil {
+	first := l.queue.first()
+	if first == nil || first.at > deadline {
 		return false
 	}
-	l.now = at
-	event.Fire()
+	l.queue.remove(first)
+	l.now = first.at
+	first.event.Fire()
 	return true
 }
 

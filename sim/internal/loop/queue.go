@@ -6,8 +6,11 @@ import "time"
 // are pending. Those go in a short sorted list, which spares them a climb
 // through the heap that holds the rest.
 type queue struct {
-	near []entry // sorted, the earliest last
-	far  []entry // a binary min-heap
+	near     *entry // the earliest of nearSize
+	nearSize int
+	far      []*entry // a binary min-heap
+	spare    *entry
+	pushed   uint64
 }
 
 // Events due within soon go in the sorted list, while it is shorter than nearLimit.
@@ -20,6 +23,7 @@ type entry struct {
 	at    time.Duration
 	order uint64
 	event Event
+	next  *entry // in the sorted list, or among the spare ones
 }
 
 func (e *entry) before(other *entry) bool {
@@ -27,66 +31,67 @@ func (e *entry) before(other *entry) bool {
 }
 
 func (q *queue) clear() {
-	clear(q.near[:cap(q.near)])
-	clear(q.far[:cap(q.far)])
-	q.near, q.far = q.near[:0], q.far[:0]
+	for q.near != nil {
+		q.remove(q.near)
+	}
+	for _, e := range q.far {
+		e.next, q.spare = q.spare, e
+	}
+	q.far = q.far[:0]
 }
 
-// push adds an entry whose order is higher than any other's.
-func (q *queue) push(added entry, isSoon bool) {
-	if i := len(q.near); isSoon && i < nearLimit {
-		near := append(q.near, added)
-		for ; i > 0 && near[i-1].at <= added.at; i-- {
-			near[i] = near[i-1]
+// push adds an event behind any others that are due at the same time.
+func (q *queue) push(at, now time.Duration, event Event) {
+	at = max(at, now)
+	added := q.spare
+	if added == nil {
+		added = new(entry)
+	}
+	q.pushed++
+	q.spare, added.at, added.order, added.event = added.next, at, q.pushed, event
+	if at-now < soon && q.nearSize < nearLimit {
+		q.nearSize++
+		link := &q.near
+		for *link != nil && (*link).at <= at {
+			link = &(*link).next
 		}
-		near[i], q.near = added, near
+		added.next, *link = *link, added
 		return
 	}
 	i, far := len(q.far), append(q.far, added)
-	for ; i > 0 && far[(i-1)/2].at > added.at; i = (i - 1) / 2 {
+	for ; i > 0 && far[(i-1)/2].at > at; i = (i - 1) / 2 {
 		far[i] = far[(i-1)/2]
 	}
 	far[i], q.far = added, far
 }
 
-// next is when the earliest event is due.
-func (q *queue) next() time.Duration {
-	at := Never
-	if len(q.near) > 0 {
-		at = q.near[len(q.near)-1].at
+// first is the earliest entry, or nil.
+func (q *queue) first() *entry {
+	if len(q.far) > 0 && (q.near == nil || q.far[0].before(q.near)) {
+		return q.far[0]
 	}
-	if len(q.far) > 0 {
-		at = min(at, q.far[0].at)
-	}
-	return at
+	return q.near
 }
 
-// pop removes the earliest event if it is due by the deadline, and else returns nil.
-func (q *queue) pop(deadline time.Duration) (time.Duration, Event) {
-	if last := len(q.near) - 1; last >= 0 && (len(q.far) == 0 || q.near[last].before(&q.far[0])) {
-		first := &q.near[last]
-		if first.at > deadline {
-			return 0, nil
-		}
-		q.near = q.near[:last]
-		return first.at, first.event
+// remove takes out the first entry, which stays as it is until the next push.
+func (q *queue) remove(first *entry) {
+	if first == q.near {
+		q.near = first.next
+		q.nearSize--
+	} else {
+		q.dropFirstFar()
 	}
-	if len(q.far) == 0 || q.far[0].at > deadline {
-		return 0, nil
-	}
-	first := q.far[0]
-	q.dropFirstFar()
-	return first.at, first.event
+	first.next, q.spare = q.spare, first
 }
 
 func (q *queue) dropFirstFar() {
 	far, last := q.far, len(q.far)-1
 	moved, i := far[last], 0
 	for child := 1; child < last; child = 2*i + 1 {
-		if child+1 < last && far[child+1].before(&far[child]) {
+		if child+1 < last && far[child+1].before(far[child]) {
 			child++
 		}
-		if moved.before(&far[child]) {
+		if moved.before(far[child]) {
 			break
 		}
 		far[i] = far[child]

@@ -113,7 +113,8 @@ func (e *End[M]) Fire() {
 		n.stalled = append(n.stalled, e)
 		return
 	}
-	if e.node.Clock.Postpone(e) {
+	if e.node.Clock.Frozen() {
+		e.node.Clock.Postpone(e)
 		return
 	}
 	p := e.first

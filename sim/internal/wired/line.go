@@ -127,7 +127,7 @@ func (l *Line) greet(body []byte) {
 		hello.Session |= math.MinInt64 // no server has given out such an id
 	}
 	greeting := ensemble.Hello{Resume: hello.Session != 0, Session: hello.Session, Timeout: hello.Timeout, Seen: hello.Seen}
-	l.send(greeting.Message(znode.Caller{}))
+	l.send(greeting.Message(&znode.Call{}))
 }
 
 // password keeps a client from taking over a session by mistake. It is no secret.

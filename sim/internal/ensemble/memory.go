@@ -1,0 +1,31 @@
+package ensemble
+
+import (
+	"github.com/zksim/zksim/internal/slab"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// memory is room for what the servers make in a run, and is used again in the next.
+type memory struct {
+	nodes     znode.Memory
+	txns      slab.Slab[Txn]
+	conns     slab.Slab[clientConn]
+	sessions  slab.Slab[localSession]
+	tracked   slab.Slab[trackedSession]
+	touched   slab.Slab[znode.SessionID]
+	peerConns slab.Slab[peerConn]
+	learners  slab.Slab[learner]
+	followers slab.Slab[follower]
+}
+
+func (m *memory) recycle() {
+	m.nodes.Recycle()
+	m.txns.Recycle()
+	m.conns.Recycle()
+	m.sessions.Recycle()
+	m.tracked.Recycle()
+	m.touched.Recycle()
+	m.peerConns.Recycle()
+	m.learners.Recycle()
+	m.followers.Recycle()
+}
