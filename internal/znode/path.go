@@ -3,7 +3,6 @@ package znode
 import (
 	"encoding/binary"
 	"strings"
-	"unicode/utf8"
 )
 
 // Split cuts a path at its last slash. The parent of a top-level node is "/".
@@ -26,36 +25,34 @@ func ValidPath(path string, sequential bool) bool {
 	if path == "" || path[0] != '/' {
 		return false
 	}
-	start := 1
-	for i := 1; i < len(path); i++ {
-		switch b := path[i]; {
-		case i+8 <= len(path) && plain(binary.LittleEndian.Uint64([]byte(path[i:i+8]))):
-			i += 7
-		case b == '/':
-			if !validName(path[start:i]) {
-				return false
-			}
-			start = i + 1
-		case ' ' <= b && b <= '~':
-		case b < utf8.RuneSelf:
+	if plain(path) && !strings.Contains(path, "//") {
+		return sequential || path[len(path)-1] != '/'
+	}
+	for _, r := range path {
+		// Java sees a rune above U+FFFF as two surrogates, which are refused.
+		if r < ' ' || r >= 0x7f && r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0 {
 			return false
-		default:
-			r, size := utf8.DecodeRuneInString(path[i:])
-			// Java sees a rune above U+FFFF as two surrogates, which are refused.
-			if r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0 {
-				return false
-			}
-			i += size - 1
 		}
 	}
-	return sequential || path == "/" || validName(path[start:])
+	name, rest, more := strings.Cut(path[1:], "/")
+	for ; more; name, rest, more = strings.Cut(rest, "/") {
+		if !validName(name) {
+			return false
+		}
+	}
+	return sequential || path == "/" || validName(name)
 }
 
-// plain reports whether eight bytes are all printable ASCII, and none a slash. Every call
-// checks its path, so this takes them at once: each term sets the top bit of a byte that is not.
-func plain(bytes uint64) bool {
+// plain reports whether text is eight bytes or more of printable ASCII, with no dot. Every call
+// checks its path, so this takes eight at once: each term sets the top bit of a byte that is not.
+func plain(text string) bool {
 	const each = 0x0101010101010101
-	return (bytes|(bytes+each)|(bytes-' '*each)|((bytes^'/'*each)-each))&(0x80*each) == 0
+	var odd uint64
+	for end := len(text); end > 0 && len(text) >= 8; end -= 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[max(end-8, 0):][:8]))
+		odd |= word | (word + each) | (word - ' '*each) | ((word ^ '.'*each) - each)
+	}
+	return len(text) >= 8 && odd&(0x80*each) == 0
 }
 
 func hasNUL(path string) bool { return strings.IndexByte(path, 0) >= 0 }

@@ -15,7 +15,7 @@ func TestValidPath(t *testing.T) {
 	}{
 		{true, true, []string{"/", "/a", "/a/b", "/a b", "/.a", "/a.", "/...", "/é/東京"}},
 		{false, false, []string{"", "a", "a/b", "//", "/a//b", "/./a", "/a/../b"}},
-		{false, true, []string{"/a/", "/.", "/a/.."}},
+		{false, true, []string{"/a/", "/a/long/one/", "/.", "/a/.."}},
 		// Either side of each forbidden range.
 		{true, true, []string{"/~", "/\u00a0", "/\ud7ff", "/\uf900", "/\uffef"}},
 		{false, false, []string{"/a\x00", "/\x1f", "/\x7f", "/\u009f", "/\ue000", "/\uf8ff", "/\ufff0", "/\U0001f600"}},
@@ -42,8 +42,10 @@ func TestEveryByteOfALongNameCounts(t *testing.T) {
 			if znode.ValidPath(path, false) != want {
 				t.Errorf("%+q: valid %t", path, !want)
 			}
-			if znode.ValidPath(path[:before+1]+"//"+path[before+1:], false) {
-				t.Errorf("an empty name after %d bytes is valid", before)
+			for _, bad := range []string{"//", "/./", "/../"} {
+				if znode.ValidPath(path[:before+1]+bad+path[before+1:], false) {
+					t.Errorf("%s after %d bytes is valid", bad, before)
+				}
 			}
 		}
 	}
