@@ -137,6 +137,7 @@ func (h *Handle) survey(path string, rule recipes.Rule, watch bool) (recipes.Ans
 	if err != nil {
 		return recipes.Answer{}, nil, err
 	}
-	h.p.names = call.reply.Node.AppendChildren(h.p.names[:0])
-	return rule(h.p.names, own), call.watch, nil
+	pool := h.p.pool
+	pool.names = call.reply.Node.AppendChildren(pool.names[:0])
+	return rule(pool.names, own), call.watch, nil
 }

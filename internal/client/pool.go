@@ -12,6 +12,7 @@ type Pool struct {
 	// Watchdog, if set, guards that goroutine.
 	Watchdog Watchdog
 	idle     []*coroutine
+	names    []string // scratch for Survey
 	calls    slab.Slab[Call]
 	timers   slab.Slab[Timer]
 	threads  slab.Slab[thread]

@@ -34,14 +34,12 @@ type Process struct {
 	alarmedTask int
 	// sessionsEnded counts the sessions that this client knows to be over.
 	sessionsEnded int
-	names         []string // scratch for Survey
 	scheduler
 	// few is room for the lists above while they are short.
 	few struct {
 		calls   [2]*Call
 		timers  [2]*Timer
 		threads [2]*thread
-		names   [4]string
 	}
 }
 
@@ -50,7 +48,7 @@ func NewProcess(id int, profile *Profile, host Host, pool *Pool, main func()) *P
 	threads := scheduler{pool: pool, watchdog: cmp.Or[Watchdog](pool.Watchdog, noWatchdog{})}
 	// It is not pooled, so that a recipe that keeps its Client beyond a run finds it stopped.
 	p := &Process{id: id, Profile: profile, host: host, main: main, scheduler: threads}
-	p.calls, p.timers, p.threads, p.names = p.few.calls[:0], p.few.timers[:0], p.few.threads[:0], p.few.names[:0]
+	p.calls, p.timers, p.threads = p.few.calls[:0], p.few.timers[:0], p.few.threads[:0]
 	return p
 }
 

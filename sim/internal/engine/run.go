@@ -211,6 +211,8 @@ func (r *Run) Marked(id int, mark workload.Mark) {
 
 // Committed implements ensemble.Observer.
 func (r *Run) Committed(txn *ensemble.Txn) {
+	const kept = 500 // as many as ZooKeeper keeps in memory
+	r.committed(kept)
 	r.active = r.Loop.Now()
 	r.Stage.Committed(txn.Call, int(txn.Origin), txn.Changes)
 	r.Reach(txn.Call, faults.Committed)

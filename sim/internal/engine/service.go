@@ -27,12 +27,10 @@ type Service struct {
 	// struck counts the faults of the injectors that are gone.
 	struck scenario.Coverage
 	draws  *rand.Rand
-	// commits counts those since the last compaction.
-	commits int
 }
 
-// keptTxns is how many committed txns outlast a compaction. Each holds on to a version of the tree.
-const keptTxns = 100
+// servedTxns is how many txns a service keeps, which is few since its trees may be large.
+const servedTxns = 100
 
 // NewService boots the servers of a normalized scenario in virtual time, and arms
 // its faults. Network and disk cost nothing unless the scenario says so.
@@ -100,12 +98,7 @@ func (v *Service) reach(session znode.SessionID, call *znode.Call, phase faults.
 
 // Committed implements ensemble.Observer.
 func (v *Service) Committed(txn *ensemble.Txn) {
-	if v.commits++; v.commits == keptTxns {
-		v.Loop.After(0, func() {
-			v.commits = 0
-			v.ensemble.Compact(keptTxns)
-		})
-	}
+	v.committed(servedTxns)
 	call := txn.Call
 	v.reach(call.Session, call, faults.Committed)
 	switch {

@@ -22,6 +22,8 @@ type world struct {
 	tracing         bool
 	Trace           []trace.Line
 	sites           int
+	// commits counts those since the last compaction.
+	commits int
 }
 
 // reset empties the network, on a loop that has been reset.
@@ -47,6 +49,7 @@ func (w *world) charge(s *scenario.Scenario) {
 func (w *world) Place(node *ensemble.Node, number int) { node.Site = (number - 1) % max(w.sites, 1) }
 
 func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
+	w.commits = 0
 	w.ensemble.Reset(config, &w.Net, observer)
 	for id := 1; id <= config.Servers; id++ {
 		node := &w.ensemble.Server(ensemble.ID(id)).Node
@@ -57,6 +60,16 @@ func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
 	w.origin = w.Loop.Now()
 	for i := range w.Trace {
 		w.Trace[i].Time -= w.origin
+	}
+}
+
+// committed counts a txn, and now and then forgets all but the newest kept. Each holds on to a version of the tree.
+func (w *world) committed(kept int) {
+	if w.commits++; w.commits == kept {
+		w.Loop.After(0, func() {
+			w.commits = 0
+			w.ensemble.Compact(kept)
+		})
 	}
 }
 

@@ -8,7 +8,7 @@ import "time"
 type queue struct {
 	near     *entry // the earliest of nearSize
 	nearSize int
-	far      []*entry // a binary min-heap
+	far      []keyed // a binary min-heap
 	spare    *entry
 	pushed   uint64
 }
@@ -26,7 +26,13 @@ type entry struct {
 	next  *entry // in the sorted list, or among the spare ones
 }
 
-func (e *entry) before(other *entry) bool {
+// keyed has an entry's time beside it, so that a large heap is sifted without visiting the entries.
+type keyed struct {
+	at time.Duration
+	*entry
+}
+
+func (e keyed) before(other keyed) bool {
 	return e.at < other.at || e.at == other.at && e.order < other.order
 }
 
@@ -35,7 +41,7 @@ func (q *queue) clear() {
 		q.remove(q.near)
 	}
 	for _, e := range q.far {
-		e.next, q.spare = q.spare, e
+		e.next, q.spare = q.spare, e.entry
 	}
 	q.far = q.far[:0]
 }
@@ -58,17 +64,17 @@ func (q *queue) push(at, now time.Duration, event Event) {
 		added.next, *link = *link, added
 		return
 	}
-	i, far := len(q.far), append(q.far, added)
+	i, far := len(q.far), append(q.far, keyed{})
 	for ; i > 0 && far[(i-1)/2].at > at; i = (i - 1) / 2 {
 		far[i] = far[(i-1)/2]
 	}
-	far[i], q.far = added, far
+	far[i], q.far = keyed{at, added}, far
 }
 
 // first is the earliest entry, or nil.
 func (q *queue) first() *entry {
-	if len(q.far) > 0 && (q.near == nil || q.far[0].before(q.near)) {
-		return q.far[0]
+	if len(q.far) > 0 && (q.near == nil || q.far[0].before(keyed{q.near.at, q.near})) {
+		return q.far[0].entry
 	}
 	return q.near
 }
