@@ -26,6 +26,8 @@ type glimpse struct {
 	err   znode.Code
 	event znode.EventType
 	deed  string
+	// session is the one that a client connects to.
+	session ordinal
 }
 
 var deedNames = map[workload.MarkKind]string{
@@ -50,6 +52,7 @@ type treeChange struct {
 func behaviourOf(run *scenario.Run) behaviour {
 	b := behaviour{sights: make([][]glimpse, run.Scenario.Clients)}
 	owners, nodes := map[znode.SessionID]int{}, map[string]znode.SessionID{}
+	sessions := map[int][]znode.SessionID{}
 	for _, s := range run.Steps {
 		see := func(g glimpse) { b.sights[s.Client-1] = append(b.sights[s.Client-1], g) }
 		switch s.Kind {
@@ -59,7 +62,10 @@ func behaviourOf(run *scenario.Run) behaviour {
 			see(glimpse{kind: s.Kind, op: s.Call.Op, err: s.Outcome.Err})
 		case scenario.Event:
 			see(glimpse{kind: s.Kind, event: s.Event.Type})
-		case scenario.Connected, scenario.Disconnected, scenario.Expired, scenario.Crash:
+		case scenario.Connected:
+			sessions[s.Client] = slices.Compact(append(sessions[s.Client], s.Session))
+			see(glimpse{kind: s.Kind, session: ordinal(len(sessions[s.Client]))})
+		case scenario.Disconnected, scenario.Expired, scenario.Crash:
 			see(glimpse{kind: s.Kind})
 		case scenario.Did:
 			if f := s.Deed.F; f == history.Acquire || f == history.Release || f == history.Lost {
@@ -147,7 +153,7 @@ func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
 	case in.kind == client.Replied:
 		glimpses = append(glimpses, glimpse{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
 	default:
-		glimpses = append(glimpses, glimpse{kind: stage.InputSteps[in.kind], event: in.event.Type})
+		glimpses = append(glimpses, glimpse{kind: stage.InputSteps[in.kind], event: in.event.Type, session: in.session})
 	}
 	for k := 0; m.outcome != nil && k < len(m.outcome.marks); k++ {
 		if deed, told := deedNames[m.outcome.marks[k].Kind]; told {

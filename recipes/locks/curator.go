@@ -17,14 +17,22 @@ type curator struct{ recipes.Client }
 // clientAddress is the data that Curator puts in a node by default.
 var clientAddress = []byte("127.0.0.1")
 
+// errNoPath stands for the exception that Curator's locks meet when a create returns null.
+var errNoPath = errors.New("the create returned no path")
+
 // createProtected makes an ephemeral node in dir whose name carries a UUID, so
 // that a retry can find what a lost reply hid. Missing parents become containers.
 func (c curator) createProtected(dir, name string, flags int32) (path string, err error) {
 	id := c.GUID()
 	prefix := dir + "/_c_" + id[:8] + "-" + id[8:12] + "-" + id[12:16] + "-" + id[16:20] + "-" + id[20:] + "-"
 	var session int64
-	retrying := false
+	retrying, searched := false, false
 	err = c.Retry(func() (err error) {
+		// The search shares this retry loop, and marks it as complete. So a create that
+		// fails after a search is not tried again, and nobody looks for its node.
+		if searched {
+			return errNoPath
+		}
 		if session == 0 {
 			session = c.SessionID()
 		}
@@ -32,6 +40,7 @@ func (c curator) createProtected(dir, name string, flags int32) (path string, er
 			if path, err = c.findProtected(dir, prefix, &session); err != nil || path != "" {
 				return err
 			}
+			searched = true
 		}
 		retrying = true
 		path, err = c.Create(prefix+name, clientAddress, flags)
@@ -74,6 +83,14 @@ func (c curator) findProtected(dir, prefix string, session *int64) (path string,
 		return nil
 	})
 	return path, err
+}
+
+// wait gives up only if the limit had been reached before it began, so a lock whose time runs out looks once more.
+func (c curator) wait(limit recipes.Limit, watch recipes.Watch) error {
+	if err := limit.Err(); err != nil {
+		return err
+	}
+	return queue.Ignore(c.Wait(limit, watch), recipes.ErrTimeout)
 }
 
 // deleteGuaranteed deletes a node. If that fails it says so, and goes on trying in the background.

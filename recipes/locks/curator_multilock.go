@@ -51,7 +51,7 @@ func (l curatorMultiLock) Acquire(limit recipes.Limit) (failure error) {
 		}
 	}
 	if failure != nil {
-		_ = taken.Release() // Curator ignores errors in the rollback
+		_ = l[0].c.Interruptibly(limit.Cancel, taken.Release) // Curator ignores errors in the rollback
 	}
 	return failure
 }

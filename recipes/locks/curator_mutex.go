@@ -81,7 +81,7 @@ func (l *curatorMutex) awaitTurn(limit recipes.Limit) error {
 		}
 		_, _, watch, err := l.c.GetW(l.dir + "/" + ahead.Name)
 		if err == nil {
-			err = l.c.Wait(limit, watch)
+			err = l.c.wait(limit, watch)
 		}
 		if err := queue.Ignore(err, zk.ErrNoNode); err != nil {
 			return err

@@ -87,7 +87,7 @@ func (l *curatorSemaphore) awaitRoom(lease string, limit recipes.Limit) error {
 		case leases.Count <= l.leases:
 			return nil
 		}
-		if err := l.c.Wait(limit, watch); err != nil {
+		if err := l.c.wait(limit, watch); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,8 @@ func (l *goLock) Acquire(recipes.Limit) error {
 			return err
 		case ahead.Count > 0:
 			return errForeignChild
+		case ahead.Missing:
+			return zk.ErrInvalidPath // it asks to watch a node with no name
 		case ahead.Name == "":
 			l.held = node
 			return nil
@@ -93,19 +95,21 @@ func (l *goLock) createProtected() (node string, err error) {
 	return node, err
 }
 
-// goPlace finds the next lower number. Count is set if some name has no number.
+// goPlace finds the next lower number. Count is set if some name has no number,
+// and Missing if all the lower ones are negative, as they can be after an overflow.
 func goPlace(names []string, own string) (ahead recipes.Answer) {
 	mine, _ := goNumber(own)
-	nearest := -1
+	nearest, first := -1, true
 	for _, name := range names {
 		n, err := goNumber(name)
 		if err != nil {
 			return recipes.Answer{Count: 1}
 		}
-		if n < mine && (n > nearest || ahead.Name == "") {
+		if first = first && n >= mine; nearest < n && n < mine {
 			ahead.Name, nearest = name, n
 		}
 	}
+	ahead.Missing = !first && ahead.Name == ""
 	return ahead
 }
 

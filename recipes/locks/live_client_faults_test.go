@@ -197,3 +197,27 @@ func TestRealGoZookeeperWinsWithoutANode(t *testing.T) {
 	must(t, receive(t, acquired))
 	observe(t, address).wantOwners(t, path, znode.SessionID(rivalConn.SessionID()))
 }
+
+// The search for a lost create shares the create's retry loop, and marks it as complete.
+func TestRealCuratorForgetsANodeWhoseSecondCreateLosesItsReply(t *testing.T) {
+	t.Parallel()
+	type lock struct {
+		libraries.Kind
+		below string
+	}
+	together(t, map[string]lock{
+		"mutex": {libraries.CuratorMutex, ""}, "semaphore": {libraries.CuratorSemaphoreMutex, "/leases"},
+	}, func(t *testing.T, l lock) {
+		address, proxy, path := zktest.Address(t), zktest.NewProxy(t), newPath()
+		lock, dir := l.Open(t, twice(proxy.Address()), longSession, path), path+l.below
+		proxy.Drop(zktest.Asked, znode.Create, dir+"/_c_")
+		proxy.Notice(zktest.Asked, znode.Create, dir+"/_c_") // which finds no directory
+		proxy.Drop(zktest.Answered, znode.Create, dir+"/_c_")
+		if err := receive(t, start(lock.Lock)); err == nil || !strings.Contains(err.Error(), "Path cannot be null") {
+			t.Fatalf("the acquire returns %v, want an error about a null path", err)
+		}
+		session := sessionOf(t, lock)
+		wantBlocked(t, l.Kind, address, path)
+		observe(t, address).wantOwners(t, dir, session)
+	})
+}
