@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -30,6 +31,8 @@ type shrinker struct {
 	play Player
 	best Specimen
 	size size
+	// sought is the property that the search was given, and found the one that failed.
+	sought, found history.Property
 	// kinds are the faults that the search was allowed to draw.
 	kinds    faults.Set
 	budget   int64
@@ -47,7 +50,7 @@ func Shrink(ctx context.Context, r *engine.Run, failure Specimen, budget int64, 
 	// A large run gets at least enough tries to be halved down to a small one.
 	s.budget = max(budget, 20*r.Messages)
 	record := r.Record(&result)
-	s.size = sizeOf(record)
+	s.size, s.sought, s.found = sizeOf(record), failure.Cast.Property, record.Property
 
 	scripted := failure.Cast.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
@@ -110,7 +113,16 @@ func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
 	result, err := s.play(cast, seed, engine.VerdictOnly)
 	// A run of one server sends few messages, and is not that much cheaper.
 	s.budget -= max(s.run.Messages, 400)
-	return err == nil && result.Violation != nil
+	return err == nil && s.failsAlike(&result)
+}
+
+// failsAlike is false of a run that also has a graver failure, since that is the one that its history would show.
+func (s *shrinker) failsAlike(result *engine.Report) bool {
+	if result.Violation == nil {
+		return false
+	}
+	_, gravest, _ := result.Verdict(s.sought)
+	return gravest.Property == s.found
 }
 
 // adopt scripts the faults that struck in the last run, and keeps that if it
@@ -124,7 +136,7 @@ func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
 	}
 	result, err := s.play(cast, seed, engine.WithSteps)
 	s.budget -= 2 * s.run.Messages
-	if err != nil || result.Violation == nil {
+	if err != nil || !s.failsAlike(&result) {
 		return false
 	}
 	size := sizeOf(s.run.Record(&result))
