@@ -4,7 +4,8 @@
 //	func TestProof(t *testing.T) { simtest.Explore(t, mylock.Recipe()) }
 //
 // The cases of Check are drawn by [rapid], so its flags, such as -rapid.checks and
-// -rapid.seed, and its failure files under testdata/rapid work as usual.
+// -rapid.seed, and its failure files under testdata/rapid work as usual. Unlike
+// rapid, Check never cuts its cases short to pass before go test's timeout.
 package simtest
 
 import (
@@ -57,6 +58,8 @@ type checker struct {
 	// failed is the first case that did, and story is its report.
 	failed *trial
 	story  string
+	// reported is set once rapid has failed the test.
+	reported bool
 }
 
 func (c *checker) property(t *rapid.T) {
@@ -83,5 +86,9 @@ func (c *checker) Errorf(format string, args ...any) {
 	if c.story != "" {
 		report = c.story + "\n\n" + report
 	}
+	c.reported = true
 	c.TB.Errorf("%s", report)
 }
+
+// Failed leaves out the test's earlier errors, at which rapid would panic.
+func (c *checker) Failed() bool { return c.reported }

@@ -185,3 +185,15 @@ func TestBadOptionsFail(t *testing.T) {
 	}
 	find(t, "has no New", check(t, recipes.Recipe{}))
 }
+
+// rapid panics at a test that has failed already, which would end every other test too.
+func TestCheckGoesOnAfterAnEarlierError(t *testing.T) {
+	isolate(t, 2)
+	for want, recipe := range map[string]recipes.Recipe{`\Aearlier returned\z`: locks.Fenced(), `(?s)\AearlierFAIL  orphan.*output:\z`: locks.Textbook()} {
+		find(t, want, reportOf(t, func(fake testing.TB) {
+			fake.Errorf("earlier")
+			simtest.Check(fake, recipe)
+			fake.Errorf(" returned")
+		}))
+	}
+}
