@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,20 +18,37 @@ import (
 )
 
 // confirm plays a suspicion out with the real code. It returns the run if some property fails.
-func (s *search) confirm(st *state, doubt *suspicion) (run *scenario.Run, err error) {
+func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
+	turns := s.path(st, doubt.members)
+	run, err := s.playOut(turns, doubt.property)
+	if run == nil && err == nil && doubt.property == history.Exclusion {
+		// A history judges each hold by its own permits as it begins, so it may take the strictest
+		// holder to come last. If the others then cannot do as they did, nothing is confirmed.
+		run, _ = s.playOut(winningLast(turns, s.strictest(doubt)), doubt.property)
+	}
+	return run, err
+}
+
+// strictest is the first of a suspicion's clients with the fewest permits.
+func (s *search) strictest(doubt *suspicion) int {
+	permits := func(client int) int { return max(s.cast.Recipe(client+1).Permits, 1) }
+	return slices.MinFunc(slices.Sorted(maps.Keys(doubt.members)), func(a, b int) int { return permits(a) - permits(b) })
+}
+
+func (s *search) playOut(turns []turn, suspected history.Property) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
 		p := player{cast: s.cast, actors: make([]actor, len(s.tables))}
 		p.stage.Guard(watch)
 		defer p.stage.Close()
 		p.director = director.New(s.cast, &p.stage, &p.cluster)
-		for _, t := range s.path(st, doubt.members) {
+		for _, t := range turns {
 			if err := p.play(t); err != nil {
 				return fmt.Errorf("a behaviour of the model does not play out: %w", err)
 			}
 		}
 		outcome := p.stage.Judge()
 		// Settling fails if a client is left disconnected, and then nothing is confirmed.
-		if outcome.Violation == nil && (doubt.property == history.Orphan || doubt.property == history.Progress) && p.director.Settle() == nil {
+		if outcome.Violation == nil && (suspected == history.Orphan || suspected == history.Progress) && p.director.Settle() == nil {
 			outcome = p.stage.Judge()
 		}
 		if outcome.Violation != nil {

@@ -65,11 +65,12 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 				f(key, a.effect, from, move{to: t.local(s), action: serve})
 			}
 		}
-		for late := l.limbo; late != nil && l.broken == 0; late = late.rest {
+		for writes := l.limbo; writes != nil && l.broken == 0; writes = writes.rest {
+			late := &writes.first
 			if a := t.ask(late.call, late.session, v.tree); a.effect != nil {
 				s := t.hear(l.situation, a.effect.changes)
 				key := deedKey{call: late.call, session: late.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
-				s.limbo, s.pastToken = t.dropLimbo(s.limbo, late.session, late), 0
+				s.limbo, s.pastToken = t.dropLimbo(s.limbo, writes.rest, late.session), 0
 				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo, late: late})
 			}
 		}

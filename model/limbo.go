@@ -1,36 +1,25 @@
 package model
 
-// limbo is a list of writes from broken connections that may still commit, oldest
-// first; nil is empty. Those of one session commit in order or not at all.
-type limbo struct {
+// limbo is the writes from broken connections that may still commit, oldest
+// first. Those of one session commit in order or not at all.
+type limbo = list[lateWrite]
+
+type lateWrite struct {
 	call    *call
 	session ordinal
-	rest    *limbo
+	// outlastsSync is set if its connection had resumed the session. It may then have gone to a
+	// new leader, of which the client has seen nothing, and a deposed one may answer the sync.
+	outlastsSync bool
 }
 
-func (t *table) limboCell(cell limbo) *limbo {
-	return t.limbos.get(cell, func(int) *limbo { return &cell })
+// dropLimbo removes a session's writes, apart from those in the tail.
+func (t *table) dropLimbo(writes, tail *limbo, session ordinal) *limbo {
+	return t.limbos.remove(writes, tail, func(w lateWrite) bool { return w.session == session })
 }
 
-func (t *table) appendLimbo(list *limbo, c *call, session ordinal) *limbo {
-	if list == nil {
-		return t.limboCell(limbo{c, session, nil})
-	}
-	return t.limboCell(limbo{list.call, list.session, t.appendLimbo(list.rest, c, session)})
-}
-
-// dropLimbo removes a session's writes up to and including last, or all of them if that is nil.
-func (t *table) dropLimbo(list *limbo, session ordinal, last *limbo) *limbo {
-	switch {
-	case list == nil:
-		return nil
-	case list == last:
-		return list.rest
-	case list.session == session:
-		return t.dropLimbo(list.rest, session, last)
-	default:
-		return t.limboCell(limbo{list.call, list.session, t.dropLimbo(list.rest, session, last)})
-	}
+// syncLimbo removes the writes that the leader must have committed or refused before it answers a session's sync.
+func (t *table) syncLimbo(writes *limbo, session ordinal) *limbo {
+	return t.limbos.remove(writes, nil, func(w lateWrite) bool { return w.session == session && !w.outlastsSync })
 }
 
 // strandings lists the situations that a connection's end can leave, when the
@@ -41,7 +30,7 @@ func (t *table) strandings(l *local, sent int) []situation {
 	all := []situation{s}
 	for i := int(l.served); i < sent && l.link == connected; i++ {
 		if c := l.node.calls[i]; c.request.Op.IsWrite() {
-			s.limbo = t.appendLimbo(s.limbo, c, s.session)
+			s.limbo = t.limbos.append(s.limbo, lateWrite{c, s.session, s.resumed})
 			all = append(all, s)
 		}
 	}

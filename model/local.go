@@ -40,6 +40,8 @@ type situation struct {
 	token, pastToken rank
 
 	link link
+	// resumed is set while its connection is not its session's first.
+	resumed bool
 	// session is its latest, and ended has the bit of each that is over.
 	session ordinal
 	ended   uint8
@@ -95,8 +97,8 @@ type table struct {
 
 	locals    interned[situation, *local]
 	byID      []*local
-	queues    interned[queue, *queue]
-	limbos    interned[limbo, *limbo]
+	queues    lists[*input]
+	limbos    lists[lateWrite]
 	watchSets interned[string, *watchSet]
 	answers   interned[question, *answer]
 	sets      map[uint64][]*set
@@ -128,19 +130,8 @@ func (s *situation) uses(session ordinal) bool {
 		(s.link == connected || s.link == disconnected || s.link == finished)
 }
 
-// queue is a list of inputs on their way to a client; nil is empty.
-type queue struct {
-	first *input
-	rest  *queue
-}
-
-func (t *table) enqueue(q *queue, in *input) *queue {
-	cell := queue{first: in}
-	if q != nil {
-		cell = queue{q.first, t.enqueue(q.rest, in)}
-	}
-	return t.queues.get(cell, func(int) *queue { return &cell })
-}
+// queue is the inputs that are on their way to a client.
+type queue = list[*input]
 
 // watchSet is a sorted set of watches; nil is empty.
 type watchSet struct{ watches znode.Watches }
@@ -186,7 +177,7 @@ func (t *table) hear(s situation, changes []znode.Event) situation {
 
 func (t *table) notify(inbox *queue, events []znode.Event) *queue {
 	for _, event := range events {
-		inbox = t.enqueue(inbox, t.input(signal{kind: client.Notified, event: event}, nil))
+		inbox = t.queues.append(inbox, t.input(signal{kind: client.Notified, event: event}, nil))
 	}
 	return inbox
 }
@@ -266,7 +257,7 @@ func (t *table) expire(s situation, session ordinal) situation {
 	if s.session == session {
 		s.armed = nil
 	}
-	s.limbo = t.dropLimbo(s.limbo, session, nil)
+	s.limbo = t.dropLimbo(s.limbo, nil, session)
 	s.ended |= 1 << session
 	return s
 }

@@ -141,12 +141,9 @@ func TestEachHolderIsJudgedByItsOwnPermits(t *testing.T) {
 	s.Property = history.Exclusion
 	mustRefute(t, s, history.Exclusion, "both hold")
 
-	// A history blames the later of two holders, by its own permits. In this order the
-	// behaviours that are played have the semaphore come second, so none is confirmed.
+	// A history blames the later of two holders, by its own permits, so the mutex has to win last.
 	slices.Reverse(s.Recipes)
-	if result := exploreWith(t.Context(), t, s, false); result.Verdict == history.Pass {
-		t.Error(reports.Text(result, ""))
-	}
+	mustRefute(t, s, history.Exclusion, "both hold")
 }
 
 func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {

@@ -85,7 +85,7 @@ type move struct {
 	// stranded counts the writes that the move leaves in limbo, and late is the one that it commits from there.
 	stranded uint8
 	session  ordinal
-	late     *limbo
+	late     *lateWrite
 	input    *input
 	outcome  *outcome
 }
@@ -233,7 +233,7 @@ func (t *table) faultyMoves(l *local) []move {
 func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
 		for stranded, s := range t.strandings(l, sent) {
-			s.link, s.outage, s.disturbed = disconnected, f == outage, true
+			s.link, s.resumed, s.outage, s.disturbed = disconnected, false, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
 			s.armed = t.watchSet(slices.DeleteFunc(s.armed.list(), func(w znode.Watch) bool { return !slices.Contains(s.node.watches, w) }))
 			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{fault: f, action: breakLink, stranded: uint8(stranded)})

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -39,6 +40,20 @@ func (s *search) path(st *state, chosen map[int]member) (turns []turn) {
 		}
 		turns = slices.Concat([]turn{s.stepTo(st, at)}, stretch, turns)
 	}
+}
+
+// winningLast stalls a client just before the input that ends its last acquire, until all the others have had their turns.
+func winningLast(turns []turn, winner int) []turn {
+	isWin := func(mark workload.Mark) bool { return mark.Kind == workload.Acquired && !mark.Reentry }
+	for i, t := range slices.Backward(turns) {
+		if t.client == winner && t.outcome != nil && slices.ContainsFunc(t.outcome.marks, isWin) {
+			delivery := turn{client: winner, move: move{input: t.input, outcome: t.outcome}}
+			t.input = nil
+			others := slices.DeleteFunc(slices.Clone(turns[i:]), func(t turn) bool { return t.client == winner })
+			return slices.Concat(turns[:i], []turn{t}, others, []turn{delivery})
+		}
+	}
+	return turns
 }
 
 // retrace returns the moves by which a closure reached l, and the member that they began from.

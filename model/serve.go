@@ -111,7 +111,8 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 		key.moves = t.replyMoves(l, key.reply)
 	} else {
 		s := l.situation
-		s.link, s.outage, s.strikes, s.inbox, s.armed = connected, false, 0, key.events, t.watchSet(armed)
+		s.link, s.resumed, s.outage, s.strikes = connected, true, false, 0
+		s.inbox, s.armed = key.events, t.watchSet(armed)
 		key.moves = t.signal(nil, l, s, signal{kind: client.Connected, session: s.session}, move{action: resume})
 	}
 	l.answered = append(l.answered, key)
@@ -137,13 +138,15 @@ func (t *table) served(s situation, reply *input) situation {
 		s.armed = t.watchSet(append(s.armed.list(), watch))
 	}
 	if c.request.Op.IsWrite() {
-		s.limbo = t.dropLimbo(s.limbo, s.session, nil)
+		s.limbo = t.dropLimbo(s.limbo, nil, s.session)
+	} else if c.request.Op == znode.Sync {
+		s.limbo = t.syncLimbo(s.limbo, s.session)
 	}
 	return s
 }
 
 func (t *table) post(s situation, reply *input) situation {
-	s.inbox, s.served = t.enqueue(s.inbox, reply), s.served+1
+	s.inbox, s.served = t.queues.append(s.inbox, reply), s.served+1
 	return s
 }
 

@@ -1,0 +1,53 @@
+package model_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/locks"
+)
+
+// barrier replaces the harmless write that the fenced lock makes before it looks for a lost create.
+type barrier struct {
+	recipes.Client
+	instead func(recipes.Client, string) error
+}
+
+func (b barrier) Delete(path string, version int32) error {
+	if strings.HasSuffix(path, "-lock-") {
+		return b.instead(b.Client, path)
+	}
+	return b.Client.Delete(path, version)
+}
+
+func afterDrops(drops int, instead func(recipes.Client, string) error) searchtest.Search {
+	recipe, build := patient(locks.Fenced()), locks.Fenced().New
+	recipe.Name = "barrier"
+	recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) { return build(barrier{c, instead}, path) }
+	return bounded(recipe.Name, "drop", 2, drops, recipe)
+}
+
+func TestASyncSettlesOnlyTheWritesOfASessionsFirstConnection(t *testing.T) {
+	mustRefute(t, afterDrops(1, func(recipes.Client, string) error { return nil }), history.Progress)
+	mustProve(t, afterDrops(1, recipes.Client.Sync))
+	mustRefute(t, afterDrops(2, recipes.Client.Sync), history.Progress)
+}
+
+// Drawn faults are most unlikely to give this: two leaders serve at once, and the client goes from the new to the old.
+func TestTheSimulatorCanDefeatASyncToo(t *testing.T) {
+	s := afterDrops(0, recipes.Client.Sync)
+	s.Clients, s.Rounds, s.Seeds, s.Faults = 1, 2, 200, faults.Set{faults.None}
+	released := func() *faults.Step { return &faults.Step{Client: 1, Call: faults.Delete} }
+	s.Plan = faults.Plan{
+		{Kind: faults.Partition, Servers: faults.Servers{"3"}, Silent: true, For: time.Minute, Step: released()},
+		{Kind: faults.CrashServer, Servers: faults.Servers{"1", "2"}, For: time.Millisecond, Step: released()},
+		{Kind: faults.Outage, Client: 1, For: time.Second, Step: released()},
+		{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Create, Nth: 4, When: faults.Committed}},
+	}
+	s.MustFail(t, "FAIL  progress", "syncs with the leader and lists []", "(its own)")
+}
