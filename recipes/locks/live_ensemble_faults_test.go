@@ -44,8 +44,10 @@ func TestRealLibrariesOnAFaultyEnsemble(t *testing.T) {
 	}
 	tell("Curator misses a create that has yet to commit", curatorMissesItsCreate)
 	tell("Curator finds such a create if it moves to the leader", curatorFindsItsCreateAtTheLeader)
+	tell("a lost create overtakes later writes", aLostCreateOvertakesLaterWrites)
 	tell("Curator wins on its previous session's node", curatorOutwaitsItsSession)
 	tell("kazoo wins on its previous session's node", kazooBelievesADeposedLeader)
+	tell("a sync misses a lost write", aSyncMissesALostWrite)
 }
 
 func settle(t *testing.T, ensemble *localzk.Ensemble) quorum {

@@ -12,7 +12,7 @@ import (
 // ErrLost is the error of building on a hold whose lost signal has fired.
 var ErrLost = errors.New("the lock has been lost")
 
-// Lock is a queue lock that survives every fault, on any profile that renews
+// Lock is a queue lock that survives every simulated fault, on any profile that renews
 // its session. It works in steps, so that a variant can replace just one.
 type Lock struct {
 	*Steps
@@ -173,7 +173,8 @@ func (l *Lock) Create(suffix string, flags int32) (err error) {
 }
 
 // resolve finds out what a lost create did. A listing alone could run ahead of
-// that create, even after a sync; a write cannot, so a harmless one goes first.
+// that create, even after a sync, so a harmless write goes first. Only a race in the
+// leader, which docs/fidelity.md describes, lets the create in after that.
 func (l *Lock) resolve(cl *Claim) error {
 	if err := Ignore(l.Client.Delete(cl.Prefix, -1), zk.ErrNoNode); err != nil {
 		return err
