@@ -1,6 +1,7 @@
 package zkconn_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -33,7 +34,7 @@ func countTogether(c recipes.Client, _ recipes.Limit) error {
 		recipes.Await(c, end)
 	}
 	if total, _, err := c.Get(path); string(total) != strconv.Itoa(threads) {
-		return fmt.Errorf("%d threads count to %q (%v)", threads, total, err)
+		return errors.Join(fmt.Errorf("%d threads count to %q", threads, total), err)
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 // ErrLost is the error of building on a hold whose lost signal has fired.
 var ErrLost = errors.New("the lock has been lost")
 
-// Lock is a queue lock that survives every simulated fault, on any profile that renews
-// its session. It works in steps, so that a variant can replace just one.
+// Lock is a queue lock that survives every simulated fault, on any profile that
+// renews its session. It works in steps, so that a variant can replace just one.
 type Lock struct {
 	*Steps
 	Client recipes.Client
