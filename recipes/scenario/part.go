@@ -90,7 +90,7 @@ func ReadParts(name string, r io.Reader) (parts []*Part, err error) {
 		err = errors.New("the file is empty, so its shard did not finish")
 	}
 	for decoder := json.NewDecoder(bytes.NewReader(text)); err == nil; {
-		part := &Part{source: s}
+		part := &Part{Version: PartVersion, source: s}
 		if err = part.decode(decoder, text); err == nil {
 			parts = append(parts, part)
 		}
@@ -131,7 +131,7 @@ func (p *Part) decode(outputs *json.Decoder, text []byte) error {
 	if err := json.Unmarshal(output.Part, p); err != nil {
 		return field.In("part", err)
 	}
-	return field.In("part", cmp.Or(checkVersion("shard's result", p.Version, PartVersion), p.check()))
+	return field.In("part", p.check())
 }
 
 func (p *Part) check() error {
