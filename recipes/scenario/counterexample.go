@@ -167,6 +167,8 @@ func (s *Step) missing() string {
 		return "reply"
 	case s.Kind == Serve && s.Call.Op == znode.SetWatches && s.Call.Watches == nil:
 		return "call.watches"
+	case s.Kind == Serve && s.Call.Op == znode.CloseSession && s.Client == 0 && s.Session == 0:
+		return "session"
 	case s.Kind == Event && s.Event == nil:
 		return "event"
 	case s.Kind == Did && s.Deed == nil:
