@@ -73,16 +73,30 @@ func (p *Process) Wakers() []bool {
 	return wakers
 }
 
-// Awaited yields each watch that an acquire is waiting on, with the number of its
-// task: one that a thread is blocked on, or that the task's last call set.
+// Awaited yields each watch that an acquire is waiting on, with the number of its task.
 func (h *Handle) Awaited() iter.Seq2[int, znode.Watch] {
 	return func(yield func(int, znode.Watch) bool) {
-		for _, w := range h.watchers {
-			task := w.setBy.task
-			blocks := func(t *thread) bool { return slices.Contains(t.signals, recipes.Signal(w.next)) }
-			if task != nil && (task.lastCall == w.setBy || slices.ContainsFunc(h.p.threads, blocks)) && !yield(task.ID, w.Watch) {
+		for i := range h.watchers {
+			if w := &h.watchers[i]; h.awaits(w) && !yield(w.setBy.task.ID, w.Watch) {
 				return
 			}
 		}
 	}
+}
+
+// AppendWoken appends the task of each awaited watch that a change fires.
+func (h *Handle) AppendWoken(tasks []int, change znode.Event) []int {
+	for i := range h.watchers {
+		if w := &h.watchers[i]; w.FiredBy(change) && h.awaits(w) {
+			tasks = append(tasks, w.setBy.task.ID)
+		}
+	}
+	return tasks
+}
+
+// awaits reports whether an acquire waits on a watch: a thread is blocked on it, or the acquire's last call set it.
+func (h *Handle) awaits(w *watcher) bool {
+	task := w.setBy.task
+	blocks := func(t *thread) bool { return slices.Contains(t.signals, recipes.Signal(w.next)) }
+	return task != nil && (task.lastCall == w.setBy || slices.ContainsFunc(h.p.threads, blocks))
 }

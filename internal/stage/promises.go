@@ -45,9 +45,12 @@ func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
 	var woken []string
 	for i := range s.members {
 		m := &s.members[i]
+		if len(m.waiters) == 0 || m.part.Recipe != recipe || m.crashed {
+			continue
+		}
+		tasks := m.process.Handle().AppendWoken(make([]int, 0, 4), change)
 		for _, id := range m.waiters {
-			if m.part.Recipe == recipe && m.tasks.At(id).Mode == history.Exclusive && !m.crashed &&
-				m.awaits(id, change) && m.inQueue(id) {
+			if slices.Contains(tasks, id) && m.tasks.At(id).Mode == history.Exclusive && m.inQueue(id) {
 				woken = append(woken, m.name(m.tasks.At(id).Thread))
 			}
 		}
@@ -57,15 +60,6 @@ func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
 		s.report(history.Herd, fmt.Sprintf("one release by %s wakes %d waiters (%s)",
 			leaving.member.name(own.Thread), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
 	}
-}
-
-func (m *member) awaits(id int, change znode.Event) bool {
-	for task, watch := range m.process.Handle().Awaited() {
-		if task == id && watch.FiredBy(change) {
-			return true
-		}
-	}
-	return false
 }
 
 // inQueue is false for a waiter that has lost its session or its node, and does
