@@ -27,11 +27,19 @@ type Judgement struct {
 	malformed string // why the holds could not be worked out
 }
 
-// Check judges events, which must be in time order. It does not change or keep them.
+// Check judges events, which must be in time order. It does not change them.
 //
 // Events that [Read] would refuse, such as an acquire that succeeds without having
 // been invoked, leave the holds unjudged and the verdict inconclusive.
-func Check(events []Event) Judgement { return NewOutline(events).Check() }
+func Check(events []Event) Judgement {
+	if len(events) > shortHistory {
+		return NewOutline(events).Check()
+	}
+	o := spareOutlines.Get().(*Outline)
+	defer spareOutlines.Put(o)
+	o.draw(events)
+	return o.Check()
+}
 
 // Check is [Check] of the outline's events.
 func (o *Outline) Check() Judgement {

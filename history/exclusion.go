@@ -23,9 +23,21 @@ type occupancy struct {
 	holders holders
 }
 
+// entrant is all that the lock model sees of a hold.
+type entrant struct {
+	lock  int32
+	limit int32 // how many processes may hold in this mode, itself included
+	// left counts, by mode, the processes that stopped holding the lock validly
+	// since the hold admitted before this one.
+	left holders
+	mode Mode
+	// both is set if the process already holds validly in the other mode.
+	both bool
+}
+
 // admit is the lock model. It lets go of those who have left, and reports whether
 // there is then room for h.
-func (o occupancy) admit(h *hold) (next occupancy, ok bool) {
+func (o occupancy) admit(h entrant) (next occupancy, ok bool) {
 	if o.lock != h.lock {
 		o = occupancy{lock: h.lock}
 	}
@@ -39,6 +51,38 @@ func (o occupancy) admit(h *hold) (next occupancy, ok bool) {
 	return o, rivals == 0 && o.holders[h.mode] <= h.limit
 }
 
+// referee puts holds before porcupine. Most runs of a search ask the very same question, and
+// porcupine starts a goroutine for each, so the referee remembers the last of each length.
+type referee struct {
+	asked map[int]*question
+	queue []*hold
+}
+
+type question struct {
+	before   occupancy
+	entrants []entrant
+	// after is the state that they lead to, unless the model refuses the one at that index.
+	after   occupancy
+	refused int
+}
+
+func (r *referee) ask(before occupancy, holds []*hold) *question {
+	q := r.asked[len(holds)]
+	if q != nil && q.before == before && slices.EqualFunc(q.entrants, holds, func(e entrant, h *hold) bool { return e == h.entrant }) {
+		return q
+	}
+	q = &question{before: before, entrants: make([]entrant, len(holds))}
+	for i, h := range holds {
+		q.entrants[i] = h.entrant
+	}
+	q.after, q.refused = linearize(before, q.entrants)
+	if r.asked == nil {
+		r.asked = map[int]*question{}
+	}
+	r.asked[len(holds)] = q
+	return q
+}
+
 // firstRefused has porcupine linearize the valid holds against the lock model, and
 // returns the earliest that has no place in any legal order, or nil.
 //
@@ -47,8 +91,9 @@ func (o occupancy) admit(h *hold) (next occupancy, ok bool) {
 // in one order: a release can ride on the next acquire, neighbours can be joined, the
 // holders can be carried from one chunk to the next, and the search is linear. It
 // therefore runs with no timeout, and porcupine never answers Unknown.
-func firstRefused(holds []hold, locks int) (first *hold) {
-	queue := make([]*hold, 0, len(holds))
+func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
+	r.queue = zeroed(r.queue, len(holds))
+	queue := r.queue[:0]
 	for i := range holds {
 		if holds[i].admitted() {
 			queue = append(queue, &holds[i])
@@ -70,9 +115,9 @@ func firstRefused(holds []hold, locks int) (first *hold) {
 			queue = queue[1:]
 			continue
 		}
-		var refused int
-		if carried, refused = linearize(carried, queue[:n]); refused != none {
-			first, n = queue[refused], refused+1
+		q := r.ask(carried, queue[:n])
+		if carried = q.after; q.refused != none {
+			first, n = queue[q.refused], q.refused+1
 		}
 		queue = queue[n:]
 	}
@@ -81,7 +126,7 @@ func firstRefused(holds []hold, locks int) (first *hold) {
 
 // linearize is one call of porcupine. It returns the state after the holds, or the
 // index of the one that the model refuses.
-func linearize(before occupancy, holds []*hold) (after occupancy, refused int) {
+func linearize(before occupancy, holds []entrant) (after occupancy, refused int) {
 	var reached struct {
 		state occupancy
 		index int
@@ -112,7 +157,7 @@ func linearize(before occupancy, holds []*hold) (after occupancy, refused int) {
 
 // exclusion returns the first conflict between valid holds, or nil.
 func (t *tracker) exclusion() *Violation {
-	refused := firstRefused(t.holds, len(t.locks))
+	refused := t.referee.firstRefused(t.holds, len(t.locks))
 	if refused == nil {
 		return nil
 	}

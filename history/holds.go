@@ -10,21 +10,14 @@ type hold struct {
 	// The events at which it begins, becomes stale and ends. A hold on a session
 	// that has already expired is stale from its beginning.
 	begin, stale, end int32
-	seat, lock        int32
-	limit             int32 // how many processes may hold in this mode, itself included
+	seat              int32
 	depth             int32 // acquires not yet released
-
-	// left counts, by mode, the processes that stopped holding the lock validly
-	// since the hold admitted before this one.
-	left holders
+	entrant
 
 	under     *hold // the standing hold beneath it, at the same seat and in the same mode
 	earlier   *hold // its process's previous hold
 	onSession *hold // its session's previous hold
 
-	mode Mode
-	// both is set if the process already holds validly in the other mode.
-	both bool
 	// reentry is set for a re-entry that names another session than the valid hold
 	// it re-enters. It is kept apart so that neither session's end excuses the other.
 	reentry bool
@@ -47,6 +40,7 @@ type tracker struct {
 	locks     []lockState
 	sessions  map[string]session
 	contended bool
+	referee   referee
 }
 
 // owner is a process, as the tracker sees it.
@@ -74,25 +68,26 @@ type session struct {
 	expired bool
 }
 
-func track(p *pairing) tracker {
+// track reuses the memory of t's last history.
+func (t *tracker) track(p *pairing) {
 	successes := 0
 	for i := range p.events {
 		if e := &p.events[i]; e.Type == OK && e.F == Acquire {
 			successes++
 		}
 	}
-	t := tracker{
+	*t = tracker{
 		pairing:  p,
-		holds:    make([]hold, 0, successes),
-		owners:   make([]owner, len(p.callers)),
-		places:   make([]place, len(p.seats)),
-		locks:    make([]lockState, len(p.lockIDs)),
-		sessions: map[string]session{},
+		holds:    zeroed(t.holds, successes)[:0],
+		owners:   zeroed(t.owners, len(p.callers)),
+		places:   zeroed(t.places, len(p.seats)),
+		locks:    zeroed(t.locks, len(p.lockIDs)),
+		sessions: emptied(t.sessions),
+		referee:  t.referee,
 	}
 	for i := range p.events {
 		t.step(int32(i))
 	}
-	return t
 }
 
 func (t *tracker) step(i int32) {
@@ -133,9 +128,8 @@ func (t *tracker) acquire(i int32) {
 	}
 	t.holds = append(t.holds, hold{
 		begin: i, stale: never, end: never,
-		seat: at, lock: lock, limit: limitOf(call), depth: 1,
-		under: top, earlier: o.latest,
-		mode: call.Mode, both: p.valid[call.Mode.other()] > 0, reentry: p.valid[call.Mode] > 0,
+		seat: at, depth: 1, under: top, earlier: o.latest, reentry: p.valid[call.Mode] > 0,
+		entrant: entrant{lock: lock, limit: limitOf(call), mode: call.Mode, both: p.valid[call.Mode.other()] > 0},
 	})
 	h := &t.holds[len(t.holds)-1]
 	p.top[h.mode], o.latest = h, h

@@ -54,26 +54,26 @@ type caller struct {
 }
 
 // pair links events. If one cannot be interpreted safely, it returns its index and why.
-func pair(events []Event) (p pairing, at int, err error) {
-	const few = 8 // a simulated run fits, so nothing grows
-	p = pairing{
+// It reuses the memory of p's last history.
+func (p *pairing) pair(events []Event) (at int, err error) {
+	*p = pairing{
 		events:    events,
-		links:     make([]link, len(events)),
-		callers:   make([]caller, 0, few),
-		seats:     make([]seat, 0, few),
-		callerIDs: map[string]int32{},
-		lockIDs:   map[string]int32{},
-		seatIDs:   map[[2]int32]int32{},
+		links:     zeroed(p.links, len(events)),
+		callers:   p.callers[:0],
+		seats:     p.seats[:0],
+		callerIDs: emptied(p.callerIDs),
+		lockIDs:   emptied(p.lockIDs),
+		seatIDs:   emptied(p.seatIDs),
 	}
 	for i := range events {
 		if !events[i].F.affectsHolds() {
 			continue
 		}
 		if err := p.add(int32(i)); err != nil {
-			return p, i, err
+			return i, err
 		}
 	}
-	return p, none, nil
+	return none, nil
 }
 
 func (p *pairing) add(i int32) error {

@@ -181,6 +181,10 @@ func TestHoldersAreCarriedAcrossChunks(t *testing.T) {
 	}
 	visit := append(take("b", Shared), Event{Process: "b", Type: Info, F: Lost})
 	for visits := range 3 * chunkSize {
+		// The last chunk of this legal twin differs only in what it carries over, and must not answer for it.
+		if twin := Check(slices.Concat(slices.Repeat(visit, visits+1), take("c", Exclusive))); len(twin.Violations) > 0 {
+			t.Fatalf("after %d visits alone: got %v", visits, twin.Violations)
+		}
 		events := slices.Concat(take("a", Shared), slices.Repeat(visit, visits), take("c", Exclusive))
 		if _, v, _ := Check(events).Verdict(""); v == nil || !slices.Equal(v.Events, []int{1, len(events) - 1}) {
 			t.Fatalf("after %d visits: got %v", visits, v)

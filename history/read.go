@@ -54,7 +54,9 @@ func ReadOutline(name string, r io.Reader) (*Outline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Outline{events: p.events, t: track(p)}, nil
+	o := &Outline{events: p.events}
+	o.t.track(p)
+	return o, nil
 }
 
 func read(name string, r io.Reader) (p *pairing, err error) {
@@ -191,8 +193,8 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 	case b.untimed == 0:
 		sortByTime(b.events)
 	}
-	p, at, err := pair(b.events)
-	if err != nil {
+	p := &pairing{}
+	if at, err := p.pair(b.events); err != nil {
 		return nil, b.events[at].Line, err
 	}
 	for i := range b.events {
@@ -203,7 +205,7 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 		}
 		e.modeOmitted = e.modeOmitted && e.Type == Invoke
 	}
-	return &p, 0, nil
+	return p, 0, nil
 }
 
 // sortByTime is a stable sort that moves each event once. Events are large, and

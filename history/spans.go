@@ -15,17 +15,24 @@ type Span struct {
 // Outline is the waits and holds of a history, worked out once for both judging and drawing.
 type Outline struct {
 	events    []Event
+	p         pairing
 	t         tracker
 	malformed string // why the holds could not be worked out
 }
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
 func NewOutline(events []Event) *Outline {
-	p, at, err := pair(events)
-	if err != nil {
-		return &Outline{events, track(&pairing{}), fmt.Sprintf("event %d: %v", at, err)}
+	o := &Outline{}
+	o.draw(events)
+	return o
+}
+
+func (o *Outline) draw(events []Event) {
+	o.events, o.malformed = events, ""
+	if at, err := o.p.pair(events); err != nil {
+		o.p, o.malformed = pairing{}, fmt.Sprintf("event %d: %v", at, err)
 	}
-	return &Outline{events: events, t: track(&p)}
+	o.t.track(&o.p)
 }
 
 // Events returns the history itself, and not a copy.

@@ -51,7 +51,7 @@ func (o *Outline) Visualize(w io.Writer, v *Violation) error {
 			}
 			h := *m.hold
 			h.left = holders{} // here each leaves by a move of its own
-			s.occupancy, ok = s.admit(&h)
+			s.occupancy, ok = s.admit(h.entrant)
 			return ok, s
 		},
 		DescribeOperation: func(input, _ any) string { return o.t.describe(input.(move)) },

@@ -12,7 +12,8 @@ import (
 // Write writes events as JSON Lines, after a header with the version and their number.
 // [Read] gives them back unchanged, but for Line.
 func Write(w io.Writer, events []Event) error {
-	p, _, _ := pair(events) // events that do not pair are still worth saving
+	var p pairing
+	_, _ = p.pair(events) // events that do not pair are still worth saving
 	out := bufio.NewWriter(w)
 	line := fmt.Appendf(nil, "{\"version\":%d,\"events\":%d}\n", version, len(events))
 	_, _ = out.Write(line) // the first error sticks, and Flush returns it
