@@ -60,13 +60,21 @@ func curatorWriterPlace(names []string, own string) recipes.Answer {
 
 // curatorReaderPlace waits for the first writer ahead, and not the nearest.
 func curatorReaderPlace(names []string, own string) recipes.Answer {
-	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(curatorQueueKey(a), curatorQueueKey(b)) })
-	at := slices.Index(names, own)
-	if at < 0 {
+	if !slices.Contains(names, own) {
 		return recipes.Answer{Missing: true}
 	}
-	if writer := slices.IndexFunc(names[:at], func(name string) bool { return strings.Contains(name, curatorWrite) }); writer >= 0 {
-		return recipes.Answer{Name: names[writer]}
+	var first, firstKey string
+	for _, name := range names {
+		if name != own && !strings.Contains(name, curatorWrite) {
+			continue
+		}
+		// Of equal keys, the library's stable sort puts first the one that is listed first.
+		if key := curatorQueueKey(name); first == "" || key < firstKey {
+			first, firstKey = name, key
+		}
 	}
-	return recipes.Answer{}
+	if first == own {
+		return recipes.Answer{}
+	}
+	return recipes.Answer{Name: first}
 }

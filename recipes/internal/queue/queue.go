@@ -33,12 +33,12 @@ func WholeName(name string) string { return name }
 
 // TextAfter is what follows the last marker in name, or else the whole name.
 func TextAfter(marker, name string) string {
-	for i := len(name) - len(marker); i >= 0; i-- {
-		if name[i] == marker[0] && name[i:i+len(marker)] == marker {
-			return name[i+len(marker):]
-		}
+	after := name
+	// Only the forward search is vectorised.
+	for i := strings.Index(name, marker); i >= 0; i = strings.Index(name, marker) {
+		after, name = name[i+len(marker):], name[i+1:]
 	}
-	return name
+	return after
 }
 
 // Predecessor finds the name just before own when names are sorted by key.
