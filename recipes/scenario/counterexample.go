@@ -167,7 +167,8 @@ func (s *Step) missing() string {
 		return "reply"
 	case s.Kind == Serve && s.Call.Op == znode.SetWatches && s.Call.Watches == nil:
 		return "call.watches"
-	case s.Kind == Serve && s.Call.Op == znode.CloseSession && s.Client == 0 && s.Session == 0:
+	case s.Kind == Serve && s.Session == 0 &&
+		(s.Call.Op == znode.CreateSession || s.Call.Op == znode.ResumeSession || s.Call.Op == znode.CloseSession && s.Client == 0):
 		return "session"
 	case s.Kind == Event && s.Event == nil:
 		return "event"

@@ -99,6 +99,7 @@ func TestReadCounterexampleRefuses(t *testing.T) {
 		{`"aGk="`, `"!"`, ":12: steps[1].call.data: illegal base64"},
 		{`"create"`, `"craete"`, `:12: steps[1].call.op: unknown operation "craete"; did you mean "create"?`},
 		{`"client":1,"step":"serve","session":"0x1f","call":{"op":"create"`, `"step":"serve","call":{"op":"closeSession"`, `:12: steps[1]: this serve step needs "session"`},
+		{`"session":"0x1f","call":{"op":"create"`, `"call":{"op":"createSession"`, `:12: steps[1]: this serve step needs "session"`},
 		{`"create"`, `"setWatches"`, `:12: steps[1]: this serve step needs "call.watches"`},
 		{`"create"`, `"multi","ops":[{"op":"sync"}]`, ":12: steps[1].call.ops: a multi may only"},
 		{`"create"`, `"multi"` + strings.Repeat(`,"ops":[{"op":"multi"`, 20) + strings.Repeat("}]", 20), ":12: lists and keys nest"},
