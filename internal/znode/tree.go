@@ -82,7 +82,7 @@ const AnySession SessionID = -1
 
 // Ephemerals lists the paths of a session's nodes.
 func (t Tree) Ephemerals(session SessionID) []string {
-	return t.root.collect("", nil, func(n *Node) bool { return n.owner == session || session == AnySession && n.owner != 0 })
+	return t.root.collect("", nil, func(n *Node) bool { return n.owner != 0 && (n.owner == session || session == AnySession) })
 }
 
 // Sweepable lists the containers that are empty and once had a child.

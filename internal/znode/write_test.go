@@ -164,3 +164,11 @@ func TestMalformedPaths(t *testing.T) {
 		t.Errorf("a watch on the empty path is told %v", events)
 	}
 }
+
+func TestClosingNoSessionRemovesNothing(t *testing.T) {
+	l := newLeader(t)
+	before := l.tree.Size()
+	if l.commit(znode.Request{Op: znode.CloseSession}); l.tree.Size() != before {
+		t.Errorf("%d of %d nodes are left", l.tree.Size(), before)
+	}
+}
