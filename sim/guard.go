@@ -39,8 +39,8 @@ func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials 
 	}
 	return g, g.RunStrictly(g.worker(func(r *engine.Run) error {
 		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
-			first, err := stoppable(ctx, r)(cast, cast.Seed+i, engine.VerdictOnly)
-			if errors.Is(err, errStopped) {
+			first, err := r.SimulateUntil(ctx, cast, cast.Seed+i, engine.VerdictOnly)
+			if errors.Is(err, engine.ErrStopped) {
 				break
 			} else if err == nil {
 				err = g.repeat(r, cast, cast.Seed+i, &first)

@@ -61,7 +61,7 @@ func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally
 		part.Fingerprint, err = s.fingerprint(grace, r)
 		return err
 	}))
-	if errors.Is(err, errStopped) {
+	if errors.Is(err, engine.ErrStopped) {
 		return nil, nil
 	}
 	return part, err
@@ -71,7 +71,7 @@ func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally
 func (s *Simulation) fingerprint(ctx context.Context, r *engine.Run) (uint64, error) {
 	var sum scenario.Coverage
 	for i := int64(0); i < min(fingerprintSeeds, s.cast.Seeds) && sum.Messages < fingerprintMessages; i++ {
-		report, err := stoppable(ctx, r)(s.cast, s.cast.Seed+i, engine.VerdictOnly)
+		report, err := r.SimulateUntil(ctx, s.cast, s.cast.Seed+i, engine.VerdictOnly)
 		if err != nil {
 			return 0, err
 		}

@@ -106,7 +106,9 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 		found.Seed = result.FailedSeed
 	}
 	if failed && !s.KeepWhole {
-		found = shrink.Shrink(ctx, r, found, shrinkBudget, stoppable(ctx, r))
+		found = shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
+			return r.SimulateUntil(ctx, cast, seed, detail)
+		})
 	}
 	again, err := r.Simulate(found.Cast, found.Seed, engine.DetailFor(s.Trace))
 	if err != nil {
@@ -193,8 +195,8 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, 
 	b := &batch{Tally: engine.NewTally(s.cast)}
 	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
 		seed := seeds.Seed(b.Runs)
-		result, err := stoppable(ctx, r)(s.cast, seed, engine.VerdictOnly)
-		if errors.Is(err, errStopped) {
+		result, err := r.SimulateUntil(ctx, s.cast, seed, engine.VerdictOnly)
+		if errors.Is(err, engine.ErrStopped) {
 			break
 		}
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
@@ -207,20 +209,4 @@ func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, 
 		b.Count(r, &result)
 	}
 	return b
-}
-
-var errStopped = errors.New("the run was stopped")
-
-// stoppable is r.Simulate, but gives up when ctx ends, since one large run can take minutes.
-func stoppable(ctx context.Context, r *engine.Run) shrink.Player {
-	return func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
-		r.Prepare(cast, seed, detail)
-		r.Begin(r.Boot(), r.Plan())
-		for steps := 1; !r.Over(); steps++ {
-			if r.Loop.Step(); steps%1024 == 0 && ctx.Err() != nil {
-				return engine.Report{}, errStopped
-			}
-		}
-		return r.Conclude()
-	}
 }

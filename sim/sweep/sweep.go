@@ -107,7 +107,7 @@ func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 	result.Scenario.Rounds = first.rounds()
 	for _, p := range e.points {
 		samples, err := e.simulate(ctx, p)
-		if err != nil {
+		if err != nil && !errors.Is(err, engine.ErrStopped) {
 			return nil, err
 		} else if ctx.Err() != nil {
 			break
@@ -134,7 +134,7 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
 		r.Stage.Guard(watch)
 		defer r.Stage.Close()
 		for i := dealt.Add(1) - 1; i < p.cast.Seeds && ctx.Err() == nil && err == nil; i = dealt.Add(1) - 1 {
-			samples[i], err = p.simulate(r, p.cast.Seed+i)
+			samples[i], err = p.simulate(ctx, r, p.cast.Seed+i)
 			mu.Lock()
 			e.progress()
 			mu.Unlock()
@@ -150,13 +150,13 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
 	return samples, nil
 }
 
-func (p *point) simulate(r *engine.Run, seed int64) (sample, error) {
+func (p *point) simulate(ctx context.Context, r *engine.Run, seed int64) (sample, error) {
 	cast, meter, err := p.setUp(seed)
 	if err != nil {
 		return sample{}, err
 	}
 	r.Meter = meter
-	report, err := r.Simulate(cast, seed, engine.VerdictOnly)
+	report, err := r.SimulateUntil(ctx, cast, seed, engine.VerdictOnly)
 	return newSample(meter, &report), err
 }
 

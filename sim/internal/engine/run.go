@@ -5,6 +5,8 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -74,10 +76,20 @@ type Report struct {
 
 // Simulate runs one seed in virtual time. An error is a breach of the ensemble's own invariants.
 func (r *Run) Simulate(cast *stage.Cast, seed int64, detail Detail) (Report, error) {
+	return r.SimulateUntil(context.Background(), cast, seed, detail)
+}
+
+// ErrStopped says that a run was given up.
+var ErrStopped = errors.New("the run was stopped")
+
+// SimulateUntil is Simulate, but gives up when ctx ends, since one large run can take minutes.
+func (r *Run) SimulateUntil(ctx context.Context, cast *stage.Cast, seed int64, detail Detail) (Report, error) {
 	r.Prepare(cast, seed, detail)
 	r.Begin(r.Boot(), r.Plan())
-	for !r.Over() {
-		r.Loop.Step()
+	for steps := 1; !r.Over(); steps++ {
+		if r.Loop.Step(); steps%1024 == 0 && ctx.Err() != nil {
+			return Report{}, ErrStopped
+		}
 	}
 	return r.Conclude()
 }
