@@ -50,18 +50,26 @@ func RecipesText(catalog []recipes.Recipe) string {
 
 // RecipesJSON is RecipesText as one object.
 func RecipesJSON(catalog []recipes.Recipe) (string, error) {
-	type entry struct {
+	type recipeEntry struct {
 		Name     string          `json:"name"`
 		Profile  recipes.Profile `json:"profile"`
 		Promises []string        `json:"promises"`
 		Summary  string          `json:"summary"`
 	}
+	type workloadEntry struct {
+		Name    string `json:"name"`
+		Summary string `json:"summary"`
+	}
 	var object struct {
-		Recipes []entry `json:"recipes"`
+		Recipes   []recipeEntry   `json:"recipes"`
+		Workloads []workloadEntry `json:"workloads"`
 	}
 	for i := range catalog {
 		r := &catalog[i]
-		object.Recipes = append(object.Recipes, entry{r.Name, r.Profile, promises(r), r.Summary})
+		object.Recipes = append(object.Recipes, recipeEntry{r.Name, r.Profile, promises(r), r.Summary})
+	}
+	for _, w := range workload.All() {
+		object.Workloads = append(object.Workloads, workloadEntry{w.Name, w.Summary})
 	}
 	return prose.JSON(object)
 }
