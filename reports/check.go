@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -36,7 +37,7 @@ func (c *Check) Text() string {
 		p.line("FAIL  %s: %s        %s", violation.Property, violation.Summary, c.Name)
 		p.line("")
 		for _, i := range violation.Events {
-			p.line("  line %d:  %s", c.Events[i].Line, describe(&c.Events[i]))
+			p.line("  %s:  %s", c.place(i), describe(&c.Events[i]))
 		}
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", c.Name, reason)
@@ -50,6 +51,14 @@ func (c *Check) Text() string {
 	}
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
 	return p.String()
+}
+
+// place is an event's line or, if it came from no file, its number from 1.
+func (c *Check) place(event int) string {
+	if line := c.Events[event].Line; line != 0 {
+		return fmt.Sprint("line ", line)
+	}
+	return fmt.Sprint("event ", event+1)
 }
 
 func describe(e *history.Event) string {
@@ -69,7 +78,7 @@ func describe(e *history.Event) string {
 // JSON is the judgement as one object.
 func (c *Check) JSON() (string, error) {
 	type evidence struct {
-		Line    int    `json:"line"`
+		Line    int    `json:"line,omitempty"`
 		Process string `json:"process,omitempty"`
 	}
 	j := &c.Judgement

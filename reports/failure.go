@@ -85,6 +85,7 @@ func Page(result *scenario.Result) ([]byte, error) {
 func (c *Check) Page() ([]byte, error) {
 	_, v, _ := c.Judgement.Verdict(c.Property)
 	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), c.Outline
+	t.Recorded = true
 	if outline == nil {
 		outline = history.NewOutline(c.Events)
 	}
@@ -95,6 +96,9 @@ func (c *Check) Page() ([]byte, error) {
 		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
 			t.addBar(bar{lane: e.Process, kind: faultBar, from: i, to: i, about: string(e.F)})
 		}
+	}
+	if slices.Contains(t.Lines, 0) {
+		t.Lines = nil // the events are from no file
 	}
 	t.addSpans(outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
 	seen := map[string]bool{}
@@ -114,7 +118,7 @@ func (c *Check) Page() ([]byte, error) {
 	}
 	for _, i := range c.storyOf(v) {
 		e := &c.Events[i]
-		p.Story = append(p.Story, storyLine{fmt.Sprint("line ", e.Line), e.Process, plainEvent(e), t.place(i)})
+		p.Story = append(p.Story, storyLine{c.place(i), e.Process, plainEvent(e), t.place(i)})
 	}
 	return p.render(outline, v)
 }

@@ -55,6 +55,8 @@ type timeline struct {
 	What  []int   `json:"what"`
 	Lines []int   `json:"lines,omitempty"`
 	Lanes []lane  `json:"lanes"`
+	// Recorded is set for a history alone, which shows no nodes.
+	Recorded bool `json:"recorded,omitempty"`
 	// Failure is the moment at which the failure became certain, and Since that at which it began.
 	Failure int `json:"failure"`
 	Since   int `json:"since"`

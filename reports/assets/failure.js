@@ -259,7 +259,7 @@ function listQueue() {
   };
   const party = bar => `${named(bar.who)} ${label(bar, { name: bar.who })}`;
   list("Holders:", [HOLD, SHARED, STALE], party);
-  if (!data.lines) list("Queue of nodes, oldest first:", [NODE], (bar, i) => `${i + 1}. ${bar.about} (${bar.who})`);
+  if (!data.recorded) list("Queue of nodes, oldest first:", [NODE], (bar, i) => `${i + 1}. ${bar.about} (${bar.who})`);
   list("Waiters, in the order that they asked:", [WAIT], party);
   $("queue").replaceChildren(...lines);
 }
