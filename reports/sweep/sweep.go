@@ -79,6 +79,17 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 func hasInterval(e scenario.Estimate) bool { return finite(e.Low) && finite(e.High) }
 
+func hasIntervals(s *scenario.Sweep) bool {
+	for _, p := range s.Points {
+		for _, e := range p.Estimates {
+			if hasInterval(e) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // estimate counts a value that is not a number as one that was not measured.
 func estimate(p scenario.Point, m scenario.Metric) (scenario.Estimate, bool) {
 	e, ok := p.Estimates[m]

@@ -239,6 +239,29 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestTextLeavesOutWhatSaysNothing(t *testing.T) {
+	const want = `SWEEP  over servers: fenced, 3 clients
+
+  servers   runs   write p50 (ms)
+        3     20   203
+        5     20     0 [0, 0.100]
+
+  zero:    throughput (holds/s), at every point.
+  note:    In brackets are 95% confidence intervals across runs.
+`
+	type estimates = map[scenario.Metric]scenario.Estimate
+	got := sweep.Text(&scenario.Sweep{
+		Scenario: scenario.Default("fenced"), Axes: []scenario.Axis{numbers("servers", 3, 5)},
+		Points: []scenario.Point{
+			{At: []int{0}, Runs: 20, Estimates: estimates{writeP50: {Value: 203, Low: 202.9, High: 203.1}, throughput: {}}},
+			{At: []int{1}, Runs: 20, Estimates: estimates{writeP50: {High: 0.1}, throughput: {}}},
+		},
+	})
+	if got != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestCSV(t *testing.T) {
 	const want = `servers,source,runs,failed,quantity,percentile,unit,value,low,high
 3,simulated,20,0,write,50,ms,2,1.5,2.5

@@ -62,10 +62,12 @@ func newCell(e scenario.Estimate, measured bool) cell {
 	}
 	c := cell{Value: rounded(e.Value)}
 	if hasInterval(e) {
-		c.Interval = fmt.Sprintf("[%s, %s]", rounded(e.Low), rounded(e.High))
+		c.Interval = interval(rounded(e.Low), rounded(e.High))
 	}
 	return c
 }
+
+func interval(low, high string) string { return "[" + low + ", " + high + "]" }
 
 // rounded keeps three significant digits, and all of a whole part. What is short
 // of 100 stays so, since an availability of 99.96% is not one of 100%.

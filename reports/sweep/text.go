@@ -6,6 +6,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -20,18 +21,25 @@ const (
 func Text(s *scenario.Sweep) string {
 	lines := []string{"SWEEP  over " + over(s) + ": " + common(s)}
 	keys := keyColumns(s)
+	var shown []column
+	var zeros []string
 	for _, percentile := range []int{50, 99, 0} {
 		metrics := slices.DeleteFunc(measured(s, scenario.Quantities()...), func(m scenario.Metric) bool { return m.Percentile != percentile })
-		lines = append(lines, tables(keys, metricColumns(s, metrics))...)
+		columns, blank := withoutNoise(metricColumns(s, metrics))
+		lines = append(lines, tables(keys, columns)...)
+		shown, zeros = append(shown, columns...), append(zeros, blank...)
 	}
-	if len(lines) == 1 {
+	if len(shown)+len(zeros) == 0 {
 		lines = append(lines, "", "  Nothing was measured.")
 	}
 	lines = append(lines, "")
 	for _, warning := range warnings(s) {
 		lines = append(lines, labelled("warning:", warning)...)
 	}
-	if hasIntervals(s) {
+	if len(zeros) > 0 {
+		lines = append(lines, labelled("zero:", names.JoinWithAnd(zeros)+", at every point.")...)
+	}
+	if slices.ContainsFunc(shown, column.hasIntervals) {
 		lines = append(lines, labelled("note:", "In brackets are 95% confidence intervals across runs.")...)
 	}
 	for _, note := range s.Notes {
@@ -43,15 +51,26 @@ func Text(s *scenario.Sweep) string {
 	return strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
 }
 
-func hasIntervals(s *scenario.Sweep) bool {
-	for _, p := range s.Points {
-		for _, e := range p.Estimates {
-			if hasInterval(e) {
-				return true
+// withoutNoise drops each interval that only repeats its value, and gives
+// the headers of the columns that are zero throughout in place of those columns.
+func withoutNoise(columns []column) (kept []column, zeros []string) {
+	for _, c := range columns {
+		for i, cell := range c.Cells {
+			if cell.Interval == interval(cell.Value, cell.Value) {
+				c.Cells[i].Interval = ""
 			}
 		}
+		if slices.ContainsFunc(c.Cells, func(each cell) bool { return each != cell{Value: "0"} }) {
+			kept = append(kept, c)
+		} else {
+			zeros = append(zeros, c.Header)
+		}
 	}
-	return false
+	return kept, zeros
+}
+
+func (c column) hasIntervals() bool {
+	return slices.ContainsFunc(c.Cells, func(each cell) bool { return each.Interval != "" })
 }
 
 // tables sets the columns beside the keys, and begins another table when the terminal is full.
