@@ -26,6 +26,8 @@ func decodeEDN(text io.Reader, lines *lineCounter, b *builder) (line int, err er
 		case next == closer && vector != 0:
 			vector = 0
 			s.at++
+		case vector == 0 && s.startsWith(byteOrderMark):
+			s.at += len(byteOrderMark)
 		default:
 			err := decodeEDNEvent(s, b, line)
 			if syntax, ok := errors.AsType[ednSyntaxError](err); ok {

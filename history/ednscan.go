@@ -67,6 +67,17 @@ func (s *ednScanner) forget() {
 // more reports whether there is a byte at s.at. The lineCounter keeps a reader's error.
 func (s *ednScanner) more() bool { return s.at < len(s.text) || s.fill() }
 
+// startsWith reports whether prefix comes next, and reads no further than it must to tell.
+func (s *ednScanner) startsWith(prefix string) bool {
+	start := s.at
+	for s.at-start < len(prefix) && s.more() && s.text[s.at] == prefix[s.at-start] {
+		s.at++
+	}
+	matched := s.at - start
+	s.at = start
+	return matched == len(prefix)
+}
+
 func (s *ednScanner) fill() bool {
 	for s.at >= len(s.text) && !s.ended {
 		s.text = slices.Grow(s.text, bufferSize)

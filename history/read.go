@@ -19,6 +19,9 @@ const version = 1
 
 const bufferSize = 64 << 10
 
+// byteOrderMark may stand between events, where files have been joined end to end.
+const byteOrderMark = "\ufeff"
+
 // The limits on a file. The JSON decoder has its own on nesting, of 10,000.
 const (
 	maxFileGiB  = 8
@@ -35,7 +38,7 @@ var (
 var errCutOff = errors.New("the file is cut off: it ends inside this event")
 
 // ednStart matches what only EDN begins with: a comment, a tag, a list or a keyword key.
-var ednStart = regexp.MustCompile(`^[\s,]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;])`)
+var ednStart = regexp.MustCompile(`^[\s,\x{feff}]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;])`)
 
 // Read parses a history in JSON Lines, a JSON array or Jepsen's EDN, whichever r
 // holds. It returns the events in time order, with line order breaking ties.

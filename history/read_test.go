@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -78,6 +79,28 @@ func TestEverySpellingReadsAlike(t *testing.T) {
 	}
 }
 
+func TestJoinedFilesMayEachHaveAByteOrderMark(t *testing.T) {
+	const note, noteEDN = `{"process":"}` + "\ufeff" + `{","type":"info","f":"note"}`, `{:process "}` + "\ufeff" + `{" :type :info :f :note}`
+	utf8, utf16 := unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	for _, files := range [][]string{
+		{cleanJSON, note + "\r\n\r\n", "", note, "[" + note + "]", strings.Repeat(note+"\n", 2000), note},
+		{"", cleanEDN, noteEDN, "[" + noteEDN + "]\n", "; a comment\n" + noteEDN, ""},
+	} {
+		want := mustRead(t, strings.Join(files, ""))
+		if name := want[len(want)-1].Process + want[0].Process; !strings.Contains(name, "\ufeff") {
+			t.Errorf("a name has lost its mark: %q", name)
+		}
+		for _, saved := range []encoding.Encoding{utf8, utf16} {
+			joined, _ := saved.NewEncoder().String(strings.Join(files, "\ufeff"))
+			for _, r := range []io.Reader{strings.NewReader(joined), iotest.OneByteReader(strings.NewReader(joined))} {
+				if got, err := Read("h", r); err != nil || !slices.Equal(got, want) {
+					t.Errorf("in %v, got %d events of %d, with error %v", saved, len(got), len(want), err)
+				}
+			}
+		}
+	}
+}
+
 func TestLinesAreRightBeyondTheFirstBuffer(t *testing.T) {
 	for _, line := range []string{`{"process":1,"type":"info","f":"note"}`, `{:process 1 :type :info :f :note}`} {
 		for i, e := range mustRead(t, strings.Repeat(line+"\n", 3*bufferSize/len(line))) {
@@ -136,6 +159,10 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 	const ok, okEDN = `{"process":1,"type":"invoke","f":"acquire"}` + "\n", "{:process 1 :type :invoke :f :acquire}\n"
 	for _, tc := range []struct{ file, want string }{
 		{"time,process\n", "h:1: bad JSON"},
+		{ok + "\ufeff" + ok + "\n\ufeff{,", "h:4: bad JSON"},
+		{ok + "\xef\xbb" + ok, "h:2: bad JSON"},
+		{ok + `{"process":1,` + "\ufeff" + ok, "h:2: bad JSON"},
+		{"[" + ok + "\ufeff" + ok, "h:2: bad JSON"},
 		{ok + "42\n", "h:2: expected an event in braces, found 42"},
 		{ok + `{"process":1,,}`, "h:2: bad JSON"},
 		{ok + `{"process":1,"ty`, "h:2: the file is cut off"},
