@@ -111,6 +111,37 @@ type freeReader struct{ *careful }
 func (freeReader) RLock() error   { return nil }
 func (freeReader) RUnlock() error { return nil }
 
+// nesting lets its holder lock it again.
+type nesting struct {
+	*careful
+	depth int
+	// step is what a re-entry adds to the depth, which should be 1.
+	step int
+}
+
+func nested(step int) connBuilder {
+	return altered(func(l *careful) simtest.Locker { return &nesting{careful: l, step: step} })
+}
+
+func (l *nesting) Lock() error {
+	if l.depth > 0 {
+		l.depth += l.step
+		return nil
+	}
+	err := l.careful.Lock()
+	if err == nil {
+		l.depth = 1
+	}
+	return err
+}
+
+func (l *nesting) Unlock() error {
+	if l.depth = max(l.depth-1, 0); l.depth > 0 {
+		return nil
+	}
+	return l.careful.Unlock()
+}
+
 // leaver gives up by leaving its acquire to itself.
 type leaver struct{ *careful }
 
@@ -193,10 +224,12 @@ func TestSoundLockersPass(t *testing.T) {
 		"careful": func(t *testing.T) {
 			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 400), simtest.Fair(), simtest.NoHerd())
 		},
-		"fenced":     func(t *testing.T) { simtest.CheckConn(t, adapted, simtest.Seeds(1, 300), simtest.Workload("counter")) },
-		"semaphore":  func(t *testing.T) { simtest.CheckConn(t, withPermits(2), few, simtest.Permits(2)) },
-		"read-write": func(t *testing.T) { simtest.CheckConn(t, newCareful, few, readSide("r")) },
-		"beside":     func(t *testing.T) { simtest.CheckConn(t, adapted, few, simtest.Beside(locks.Fenced())) },
+		"fenced":                             func(t *testing.T) { simtest.CheckConn(t, adapted, simtest.Seeds(1, 300), simtest.Workload("counter")) },
+		"semaphore":                          func(t *testing.T) { simtest.CheckConn(t, withPermits(2), few, simtest.Permits(2)) },
+		"read-write":                         func(t *testing.T) { simtest.CheckConn(t, newCareful, few, readSide("r")) },
+		"re-entrant":                         func(t *testing.T) { simtest.CheckConn(t, nested(1), few, simtest.Reentrant()) },
+		"miscounts, but is never re-entered": func(t *testing.T) { simtest.CheckConn(t, nested(2), simtest.Seeds(1, 20), noFaults) },
+		"beside":                             func(t *testing.T) { simtest.CheckConn(t, adapted, few, simtest.Beside(locks.Fenced())) },
 		"parallel": func(t *testing.T) {
 			t.Parallel()
 			simtest.CheckConn(t, newCareful, few)
@@ -260,6 +293,13 @@ var failures = map[string]struct {
 		func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return freeReader{l} }), noFaults)
 		}, `FAIL  exclusion: .* for reading`,
+	},
+	"waits-for-itself": {func(t *testing.T) { simtest.CheckConn(t, newCareful, simtest.Reentrant(), noFaults) }, `FAIL  progress: `},
+	"counts-re-entry-twice": {
+		func(t *testing.T) { simtest.CheckConn(t, nested(2), simtest.Reentrant(), noFaults) }, `(?s)FAIL  orphan: .*re-enters`,
+	},
+	"does-not-count-re-entry": {
+		func(t *testing.T) { simtest.CheckConn(t, nested(0), simtest.Reentrant(), noFaults) }, `(?s)FAIL  exclusion: .*releases its inner hold`,
 	},
 	"unfenced": {func(t *testing.T) { simtest.CheckConn(t, newCareful, simtest.Workload("counter")) }, `FAIL  resource: `},
 	"deaf": {
