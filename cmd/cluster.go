@@ -41,7 +41,8 @@ func (f *clusterFlags) check(flags *pflag.FlagSet) (err error) {
 	case local:
 		return field.Within("--local", f.local, 1, scenario.MaxServers)
 	}
-	if f.login = cmp.Or(f.login, os.Getenv(loginVariable)); f.login != "" && !strings.Contains(f.login, ":") {
+	f.login = cmp.Or(f.login, os.Getenv(loginVariable))
+	if f.login != "" && !strings.Contains(f.login, ":") {
 		return fmt.Errorf("--auth or %s: expected user:password", loginVariable)
 	}
 	f.hosts, err = live.ParseHosts(f.connect)

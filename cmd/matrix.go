@@ -79,7 +79,8 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 	if err := searchCells(ctx, searches); err != nil {
 		return internalError{err}
 	}
-	if m.Interrupted = ctx.Err() != nil; m.Interrupted {
+	m.Interrupted = ctx.Err() != nil
+	if m.Interrupted {
 		a.conclude(history.Inconclusive)
 	}
 	var saveErr error

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
 	sweepreport "github.com/zksim/zksim/reports/sweep"
@@ -84,8 +85,10 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 			return sized.use(ctx, s.Timing, work)
 		})
 	}
-	if bar.clear(); ctx.Err() != nil {
-		a.code, result.Notes = exitInconclusive, append(result.Notes, "It was stopped before the end.")
+	bar.clear()
+	if ctx.Err() != nil {
+		a.conclude(history.Inconclusive)
+		result.Notes = append(result.Notes, "It was stopped before the end.")
 	}
 	saved, saveErr := saveSweep(t.Out, result)
 	return errors.Join(a.print(

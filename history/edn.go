@@ -54,7 +54,8 @@ func decodeEDNEvent(s *ednScanner, b *builder, line int) error {
 		}
 		return fmt.Errorf("expected an event in braces, found %.40q", s.text[start:s.at])
 	}
-	for s.at++; ; {
+	s.at++
+	for {
 		s.json, s.mangled = s.json[:0], false
 		if closed, err := s.closes('}', 1); err != nil {
 			return err

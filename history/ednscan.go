@@ -106,7 +106,8 @@ func (s *ednScanner) skipTo(class uint8) (passed uint8) {
 func (s *ednScanner) skipSpace() (next byte, more bool) {
 	for comment := false; s.more(); s.at++ {
 		next = s.text[s.at]
-		if comment = next == ';' || comment && next != '\n' && next != '\r'; !comment && ednClasses[next]&ednSpace == 0 {
+		comment = next == ';' || comment && next != '\n' && next != '\r'
+		if !comment && ednClasses[next]&ednSpace == 0 {
 			return next, true
 		}
 	}
@@ -118,7 +119,8 @@ func (s *ednScanner) skipPrefix(depth int) (skipped bool, err error) {
 	if s.text[s.at] != '#' {
 		return false, nil
 	}
-	if s.at++; !s.more() {
+	s.at++
+	if !s.more() {
 		return false, errCutOff
 	}
 	switch next := s.text[s.at]; {
@@ -239,7 +241,8 @@ func (s *ednScanner) quoted() (text []byte, plain bool, err error) {
 	start := s.at
 	for plain = true; ; plain = false {
 		s.at++
-		if s.skipTo(ednSpecial); !s.more() {
+		s.skipTo(ednSpecial)
+		if !s.more() {
 			return nil, false, errCutOff
 		}
 		switch s.text[s.at] {
@@ -284,7 +287,8 @@ func (s *ednScanner) word() error {
 	start := s.at
 	first := s.text[start]
 	if first == '\\' { // any character may follow, a bracket too
-		if s.at++; !s.more() {
+		s.at++
+		if !s.more() {
 			return errCutOff
 		}
 		s.at++

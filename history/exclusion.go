@@ -116,7 +116,8 @@ func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
 			continue
 		}
 		q := r.ask(carried, queue[:n])
-		if carried = q.after; q.refused != none {
+		carried = q.after
+		if q.refused != none {
 			first, n = queue[q.refused], q.refused+1
 		}
 		queue = queue[n:]
@@ -137,7 +138,8 @@ func linearize(before occupancy, holds []entrant) (after occupancy, refused int)
 			o, start := state.(occupancy), input.(int)
 			for i := start; i < min(start+stride, len(holds)); i++ {
 				o, ok = o.admit(holds[i])
-				if reached.state, reached.index = o, i; !ok {
+				reached.state, reached.index = o, i
+				if !ok {
 					return false, nil
 				}
 			}

@@ -178,7 +178,8 @@ var funcNames = []string{
 // parseFunc refuses a near miss of a known f: carried along, it would change the
 // verdict without a word.
 func (b *builder) parseFunc(text string, e *Event) error {
-	if e.F = Func(text); e.F.isCall() {
+	e.F = Func(text)
+	if e.F.isCall() {
 		return nil
 	}
 	meant, ok := b.funcs[text]

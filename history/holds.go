@@ -174,7 +174,8 @@ func (t *tracker) release(i int32) {
 	if h == nil {
 		return
 	}
-	if h.depth--; h.depth == 0 {
+	h.depth--
+	if h.depth == 0 {
 		t.finish(h, i)
 	}
 }
@@ -232,7 +233,8 @@ func (t *tracker) invalidate(h *hold) bool {
 		return false
 	}
 	valid := &t.places[h.seat].valid[h.mode]
-	if *valid--; *valid == 0 {
+	*valid--
+	if *valid == 0 {
 		t.locks[h.lock].left[h.mode]++
 	}
 	return true

@@ -17,7 +17,8 @@ type crowd struct {
 // join adds h. own counts the holds that its process has in the crowd.
 func (c *crowd) join(h *hold, own *int32) {
 	c.holds++
-	if *own++; *own == 1 {
+	*own++
+	if *own == 1 {
 		c.processes++
 	}
 	switch {
@@ -33,7 +34,8 @@ func (c *crowd) join(h *hold, own *int32) {
 
 func (c *crowd) leave(own *int32) {
 	c.holds--
-	if *own--; *own == 0 {
+	*own--
+	if *own == 0 {
 		c.processes--
 	}
 }

@@ -45,7 +45,8 @@ func (o *Outline) Visualize(w io.Writer, v *Violation) error {
 		Init: func() any { return state{} },
 		Step: func(before, input, _ any) (ok bool, after any) {
 			s, m := before.(state), input.(move)
-			if s.holders = m.holders; !m.joins {
+			s.holders = m.holders
+			if !m.joins {
 				s.occupancy.holders[m.hold.mode]--
 				return true, s
 			}
@@ -79,12 +80,14 @@ func (t *tracker) movesUpTo(event int32) (moves []move) {
 		if h.lock != t.holds[last].lock || end == h.begin || taken > viewedHolds && end < since {
 			continue
 		}
-		if taken++; taken > mostViewed {
+		taken++
+		if taken > mostViewed {
 			return nil
 		} else if taken <= viewedHolds+1 {
 			since = h.begin
 		}
-		if moves = append(moves, move{at: h.begin, hold: h, joins: true}); end < event {
+		moves = append(moves, move{at: h.begin, hold: h, joins: true})
+		if end < event {
 			moves = append(moves, move{at: end, hold: h})
 		}
 	}
@@ -96,12 +99,14 @@ func (t *tracker) movesUpTo(event int32) (moves []move) {
 	for _, m := range moves {
 		key, name := [2]int32{m.hold.seat, int32(m.hold.mode)}, who(t.events[m.hold.begin].Process)
 		if m.joins {
-			if depth[key]++; depth[key] > 1 {
+			depth[key]++
+			if depth[key] > 1 {
 				continue
 			}
 			standing = append(standing, name)
 		} else {
-			if depth[key]--; depth[key] > 0 {
+			depth[key]--
+			if depth[key] > 0 {
 				continue
 			}
 			i := slices.Index(standing, name)

@@ -105,7 +105,8 @@ func (m *Matrix) Text(width int) string {
 		for _, row := range m.Rows {
 			words = append(words, row.Cells[i].word())
 		}
-		if words = pad(words); !fresh && utf8.RuneCountInString(lines[0]+"  "+words[0]) > width {
+		words = pad(words)
+		if !fresh && utf8.RuneCountInString(lines[0]+"  "+words[0]) > width {
 			flush()
 		}
 		for j := range lines {

@@ -215,7 +215,8 @@ func (n *narrator) whose(path string) string {
 func multiPaths(call *znode.Request, outcome *scenario.Outcome) []string {
 	paths, created := make([]string, len(call.Ops)), outcome.Children
 	for i, op := range call.Ops {
-		if paths[i] = op.Path; op.Op == znode.Create && len(created) > 0 {
+		paths[i] = op.Path
+		if op.Op == znode.Create && len(created) > 0 {
 			paths[i], created = created[0], created[1:]
 		}
 	}

@@ -86,7 +86,8 @@ func fold(phrases []phrase) (folded []phrase) {
 				length, turns = n, again
 			}
 		}
-		if folded = append(folded, phrases[:length]...); turns > 1 {
+		folded = append(folded, phrases[:length]...)
+		if turns > 1 {
 			text := "(" + prose.Count(turns-1, "more time") + ")"
 			last := phrases[turns*length-1]
 			folded = append(folded, phrase{time: last.time, text: text, weight: phrases[0].weight, step: last.step})

@@ -103,7 +103,8 @@ func (t *timeline) place(moment int) int { return min(max(moment, t.first-1), t.
 
 func (t *timeline) addBar(b bar) {
 	if b.from < t.end && b.to >= t.first {
-		if b.from, b.to = t.place(b.from), t.place(b.to); b.blamed {
+		b.from, b.to = t.place(b.from), t.place(b.to)
+		if b.blamed {
 			t.Since = min(t.Since, max(b.from, 0))
 		}
 		t.bars = append(t.bars, b)
@@ -151,7 +152,8 @@ func (t *timeline) arrange(lanes []string) {
 	}
 	for _, b := range t.bars {
 		bars[b.lane] = append(bars[b.lane], b)
-		if distance[b.lane] = min(distance[b.lane], max(b.from-t.Failure, t.Failure-b.to, 0)); b.blamed {
+		distance[b.lane] = min(distance[b.lane], max(b.from-t.Failure, t.Failure-b.to, 0))
+		if b.blamed {
 			distance[b.lane] = -1
 		}
 	}

@@ -157,7 +157,8 @@ func (p *Page) takeTroubles() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	troubles := p.troubles
-	if p.troubles = nil; err != nil {
+	p.troubles = nil
+	if err != nil {
 		troubles = append(troubles, err.Error())
 	}
 	return troubles

@@ -70,7 +70,8 @@ func diagnose(worker string) error {
 	for text := range strings.SplitSeq(dump(true), "\n\n") {
 		if match := dumpBubble.FindStringSubmatch(text); match != nil {
 			g := parseGoroutine(text)
-			if members[match[1]] = append(members[match[1]], g); g.id == worker {
+			members[match[1]] = append(members[match[1]], g)
+			if g.id == worker {
 				bubble = match[1]
 			}
 		}

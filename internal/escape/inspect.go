@@ -57,7 +57,8 @@ func readSource(name string, line int) *source {
 		return s
 	}
 	root := p.findFunction(file, line)
-	if s.read = root != nil; s.read {
+	s.read = root != nil
+	if s.read {
 		in := inspector{program: p, source: s, reached: p.reach(root), uses: map[types.Object]int{}}
 		for _, node := range in.reached {
 			ast.Inspect(node, in.visit)

@@ -93,7 +93,8 @@ func findRecipe(worker string) (state string, frames []client.Frame) {
 		// Recipe code is only ever called by package client.
 		for i, f := range slices.Backward(g.stack) {
 			if strings.HasPrefix(f.Function, client.Module+"/internal/client.") {
-				if frames = client.InRecipe(g.stack[:i]); len(frames) > 0 {
+				frames = client.InRecipe(g.stack[:i])
+				if len(frames) > 0 {
 					return g.state, frames
 				}
 				break

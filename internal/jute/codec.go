@@ -74,7 +74,8 @@ func decode(body []byte, record func(*codec)) error {
 }
 
 func (c *codec) fail(why string) {
-	if c.buffer = nil; c.err == nil {
+	c.buffer = nil
+	if c.err == nil {
 		c.err = fmt.Errorf("%w: %s", ErrGarbled, why)
 	}
 }
@@ -123,7 +124,8 @@ const null = -1
 // the packet has no room for is refused before anything is allocated.
 func (c *codec) length(n, size int) int {
 	count := int32(n)
-	if c.int(&count); c.reading && (count < null || int(count) > len(c.buffer)/size) {
+	c.int(&count)
+	if c.reading && (count < null || int(count) > len(c.buffer)/size) {
 		c.fail("a length in it is out of range")
 		return 0
 	}
@@ -135,7 +137,8 @@ func (c *codec) bytes(v *[]byte) {
 	if *v == nil {
 		n = null
 	}
-	if n = c.length(n, 1); !c.reading {
+	n = c.length(n, 1)
+	if !c.reading {
 		c.buffer = append(c.buffer, *v...)
 	} else if n != null {
 		*v = append([]byte{}, c.take(n)...)

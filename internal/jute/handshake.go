@@ -46,14 +46,16 @@ func (w *Welcome) record(c *codec) {
 
 func (c *codec) protocolVersion() {
 	var version int32
-	if c.int(&version); version != 0 {
+	c.int(&version)
+	if version != 0 {
 		c.fail("its protocol version is not 0")
 	}
 }
 
 func (c *codec) session(timeout *time.Duration, id *znode.SessionID, password *[]byte) {
 	milliseconds := int32(timeout.Milliseconds())
-	if c.int(&milliseconds); c.reading {
+	c.int(&milliseconds)
+	if c.reading {
 		*timeout = time.Duration(milliseconds) * time.Millisecond
 	}
 	c.long((*int64)(id))

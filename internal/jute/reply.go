@@ -103,7 +103,8 @@ func (r *Reply) record(c *codec, to *Request) {
 		kind, state := int32(r.Event.Type), int32(zk.StateSyncConnected)
 		c.int(&kind)
 		c.int(&state)
-		if c.string(&r.Event.Path); kind < 0 || kind > int32(znode.NodeChildrenChanged) {
+		c.string(&r.Event.Path)
+		if kind < 0 || kind > int32(znode.NodeChildrenChanged) {
 			c.fail("it tells of an unknown kind of event")
 		} else {
 			r.Event.Type = znode.EventType(kind)
@@ -118,7 +119,8 @@ func (r *Reply) record(c *codec, to *Request) {
 
 func (r *Reply) status(c *codec, code *znode.Code) {
 	status := cmp.Or(r.Refusal, statuses[*code])
-	if c.int((*int32)(&status)); !c.reading {
+	c.int((*int32)(&status))
+	if !c.reading {
 		return
 	}
 	if i := slices.Index(statuses, status); i >= 0 {

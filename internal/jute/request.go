@@ -143,7 +143,8 @@ func (c *codec) operation(form *Form, r *znode.Request) {
 			c.string(&entry.Scheme)
 			c.string(&entry.ID)
 		})
-		if c.int(&r.Flags); form.Opcode == OpCreateTTL {
+		c.int(&r.Flags)
+		if form.Opcode == OpCreateTTL {
 			c.long(&form.TTL)
 		}
 	case znode.SetData:
@@ -211,7 +212,8 @@ func (r *Request) watchList(c *codec) {
 	if r.Opcode == OpSetWatches2 {
 		var recursive []string
 		c.strings(&r.Persistent)
-		if c.strings(&recursive); c.reading {
+		c.strings(&recursive)
+		if c.reading {
 			r.Persistent = append(r.Persistent, recursive...)
 		}
 	}

@@ -21,7 +21,8 @@ func (d *logDigest) Write(output []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for piece := range bytes.Lines(output) {
-		if d.unfinished = append(d.unfinished, piece...); bytes.HasSuffix(piece, []byte("\n")) {
+		d.unfinished = append(d.unfinished, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) {
 			d.add(strings.TrimSpace(string(d.unfinished)))
 			d.unfinished = d.unfinished[:0]
 		}

@@ -27,7 +27,8 @@ type Search struct {
 // Empty faults are the default.
 func Of(recipeNames, kinds string, property history.Property, own ...recipes.Recipe) Search {
 	s := Search{scenario.Default(names.Split[[]string](recipeNames)...), own}
-	if s.Property = property; kinds != "" {
+	s.Property = property
+	if kinds != "" {
 		s.Faults = names.Split[faults.Set](kinds)
 	}
 	return s

@@ -47,7 +47,8 @@ func (s *Stage) Evidence() Evidence { return s.evidence }
 // noteCompany notes who stands beside a hold that has just begun.
 func (m *member) noteCompany(mark *workload.Mark) {
 	s, permits := m.stage, m.part.Recipe.Permits
-	if s.evidence |= EvidenceOf(mark); mark.Mode != history.Shared && permits <= 1 {
+	s.evidence |= EvidenceOf(mark)
+	if mark.Mode != history.Shared && permits <= 1 {
 		return
 	}
 	holders := 0
@@ -73,7 +74,8 @@ func (c *Cast) Doubt(seen Evidence, thorough bool) string {
 	lacks := func(e Evidence) bool { return seen&e == 0 }
 	threads, permits := c.Clients*c.Threads, c.recipes[0].Permits
 	fair := slices.ContainsFunc(c.recipes, func(r *recipes.Recipe) bool { return r.Fair })
-	switch thorough = thorough && c.Property == ""; {
+	thorough = thorough && c.Property == ""
+	switch {
 	case !c.TakesLocks():
 		return ""
 	case lacks(SawHold):

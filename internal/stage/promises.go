@@ -27,7 +27,8 @@ func (m *member) checkFairness(id int) {
 		}
 		// A semaphore may let in several at once, in any order.
 		if znode.AreSiblings(c.path, s.claims[own].path) {
-			if passed++; passed >= recipe.Permits {
+			passed++
+			if passed >= recipe.Permits {
 				s.report(history.Fairness, fmt.Sprintf("%s overtakes %s, whose claim %s is older",
 					m.name(won.Thread), c.member.name(waiter.Thread), c.path), nil)
 				return

@@ -115,7 +115,8 @@ func (r *recorder) serve(now time.Duration, call *znode.Call, server int, thread
 	// A stale read goes before the first write that its server had not applied.
 	for i, after := at-1, r.committed; after > step.Zxid && i >= 0; i-- {
 		if s := &r.steps[i]; s.Kind == scenario.Serve && s.Call.Op.IsWrite() {
-			if after = s.Zxid; after > step.Zxid {
+			after = s.Zxid
+			if after > step.Zxid {
 				at = i
 			}
 		}
@@ -136,7 +137,8 @@ func (r *recorder) keepStats() {
 func (r *recorder) upTo(events int, all bool) []scenario.Step {
 	for i := 0; i < len(r.steps) && !all; i++ {
 		if r.steps[i].Kind == scenario.Did {
-			if events--; events == 0 {
+			events--
+			if events == 0 {
 				return r.steps[:i+1]
 			}
 		}

@@ -193,7 +193,8 @@ func (a *actor) stillHolds(g *grip) bool {
 		return !g.told
 	}
 	if h := a.handle; !g.lost.Fired() && (h.Forsaken(g.session) || g.session == 0) {
-		if a.awaitLoss(g, a.p.Linger(client.Grace, h.Timeout())); !g.lost.Fired() {
+		a.awaitLoss(g, a.p.Linger(client.Grace, h.Timeout()))
+		if !g.lost.Fired() {
 			a.mark(g.mark(Silent))
 		}
 	}

@@ -68,14 +68,16 @@ func (s *Store) Apply(op StoreOp) (result StoreResult) {
 	case ReadStock:
 		result.Value = s.stock
 	case WriteStock:
-		if s.orders++; op.Value != s.stock-1 {
+		s.orders++
+		if op.Value != s.stock-1 {
 			result.Damage = fmt.Sprintf("makes order %d, and the stock does not add up: it writes %d over %d", s.orders, op.Value, s.stock)
 		}
 		s.stock = op.Value
 	case CountTickets:
 		result.Value = s.tickets
 	case SellTicket:
-		if result.Value = s.tickets; s.tickets <= 0 {
+		result.Value = s.tickets
+		if s.tickets <= 0 {
 			result.Damage = fmt.Sprintf("oversells: %d tickets are sold, of %d", s.supply-s.tickets+1, s.supply)
 		}
 		s.tickets--

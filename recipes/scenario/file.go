@@ -65,7 +65,8 @@ func (f *File) parse(text string) error {
 	if err := yaml.NodeToValue(top, &doc); err != nil {
 		return yamlError(err)
 	}
-	if f.Scenario = doc.Scenario; !f.Has("clients") {
+	f.Scenario = doc.Scenario
+	if !f.Has("clients") {
 		f.Clients = Default(f.Recipes...).Clients
 	}
 	return nil

@@ -108,7 +108,8 @@ type yamlChecker struct {
 }
 
 func (c *yamlChecker) check(node ast.Node, at place) (ast.Node, error) {
-	if c.visited++; c.visited > maxTokens {
+	c.visited++
+	if c.visited > maxTokens {
 		return nil, at.errorf("aliases make this more than %d values", maxTokens)
 	}
 	switch node := node.(type) {

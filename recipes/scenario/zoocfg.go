@@ -121,7 +121,8 @@ func (z *ZooCfg) set(p property) (err error) {
 		z.timing.MaxSession, err = p.sessionLimit()
 		z.lines["timing.max-session"] = p.line
 	case "forceSync":
-		if z.noFsync = p.value == "no"; z.noFsync {
+		z.noFsync = p.value == "no"
+		if z.noFsync {
 			z.lines["disk"] = p.line
 			z.note(p.line, "forceSync=no is modelled as a disk that takes no time; the writes that a power cut would lose are not")
 		} else if p.value != "yes" && !isTrue(p.value) {
@@ -225,9 +226,11 @@ func (z *ZooCfg) countVoters(settings []property) error {
 			return lineError{p.line, errors.New("expected server.N, where N is the server's myid")}
 		}
 		observer, err := isObserver(p)
-		if z.lines["servers"] = p.line; err != nil {
+		if err != nil {
 			return lineError{p.line, err}
-		} else if observer {
+		}
+		z.lines["servers"] = p.line
+		if observer {
 			observers = append(observers, p)
 		} else {
 			voters[id] = true

@@ -149,7 +149,8 @@ func logarithmic(low, high float64) yAxis {
 			if y.high >= high {
 				break
 			}
-			if y.high = factor * math.Pow(10, decade); y.high <= low || y.ticks == nil {
+			y.high = factor * math.Pow(10, decade)
+			if y.high <= low || y.ticks == nil {
 				y.low, y.ticks = y.high, nil
 			}
 			y.ticks = append(y.ticks, plot.Tick{Value: y.at(y.high), Label: tickLabel(y.high)})

@@ -88,7 +88,8 @@ func ParseAxis(text string) (Axis, error) {
 	if !found {
 		return Axis{}, fmt.Errorf("expected a setting and its values, such as servers=3,5,7, and found %q", text)
 	}
-	if name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-"); synonyms[name] != "" {
+	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
+	if synonyms[name] != "" {
 		name = synonyms[name]
 	}
 	i, err := names.Index("setting", name, Names())

@@ -36,7 +36,8 @@ func (p *point) summarize(samples []sample, isReal bool) scenario.Point {
 	latencies, figures := map[scenario.Quantity][][]float64{}, map[scenario.Quantity][]float64{}
 	for _, s := range samples {
 		if s.failed != "" {
-			if result.Failed++; result.Failed == 1 {
+			result.Failed++
+			if result.Failed == 1 {
 				result.Property = s.failed
 			}
 		}
@@ -60,7 +61,8 @@ func (p *point) summarize(samples []sample, isReal bool) scenario.Point {
 	}
 	for quantity, runs := range figures {
 		e := mean(runs)
-		if e.Low = max(e.Low, 0); quantity == scenario.Availability {
+		e.Low = max(e.Low, 0)
+		if quantity == scenario.Availability {
 			e.High = min(e.High, 100)
 		}
 		result.Estimates[scenario.Metric{Quantity: quantity}] = e

@@ -77,7 +77,8 @@ func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
 	for i := range drawn {
 		f := &drawn[i]
 		place := f.Client
-		if f.Client = cmp.Or(standIn[place], place); f.Kind == faults.CrashClient {
+		f.Client = cmp.Or(standIn[place], place)
+		if f.Kind == faults.CrashClient {
 			meter.Spares++
 			standIn[place] = s.Clients + meter.Spares
 		}

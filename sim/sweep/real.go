@@ -32,7 +32,8 @@ func (e *Experiment) Real(servers int, local bool) (*Real, error) {
 		}
 		// A simulated point must not stand beside a real one that had it easier.
 		leftOut, err := live.LeftOut(p.cast.Scenario, local)
-		if leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.cast.Servers == 1 }); len(leftOut) > 0 {
+		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.cast.Servers == 1 })
+		if len(leftOut) > 0 {
 			err = field.Errorf("faults", "real servers cannot be given %s; name the others", names.JoinWithAnd(names.Strings(leftOut)))
 		} else if !local && slices.Contains(p.cast.FaultKinds, faults.Delay) {
 			err = field.Errorf("faults", "delay strikes servers too, and so needs a local ensemble")

@@ -159,7 +159,8 @@ func (e *Ensemble) power(id ensemble.ID, listening bool) {
 	if e.listening[id-1] == listening {
 		return
 	}
-	if e.listening[id-1] = listening; listening {
+	e.listening[id-1] = listening
+	if listening {
 		e.reopen(id)
 	} else {
 		e.listeners[id-1].Suspend()

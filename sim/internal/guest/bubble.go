@@ -67,7 +67,8 @@ func isAlone(t *testing.T) (alone bool) {
 }
 
 func (b *bubbles) play(r *engine.Run, cast *stage.Cast, seed int64, detail engine.Detail) (v *visit, report engine.Report, err error) {
-	if b.conns += cast.Fresh(); b.conns > connsPerRelease {
+	b.conns += cast.Fresh()
+	if b.conns > connsPerRelease {
 		b.conns = 0
 		debug.FreeOSMemory()
 	}

@@ -66,7 +66,8 @@ func (g *guest) Uses(session znode.SessionID) bool {
 }
 
 func (g *guest) Stop() {
-	for g.crashed.Store(true); len(g.lines) > 0; {
+	g.crashed.Store(true)
+	for len(g.lines) > 0 {
 		g.lines[0].Closed()
 	}
 }
@@ -84,7 +85,8 @@ func (g *guest) hangUp() {
 
 func (g *guest) Drop(atOnce bool) {
 	for _, l := range slices.Clone(g.lines) {
-		if l.End.Break(); atOnce {
+		l.End.Break()
+		if atOnce {
 			l.Closed()
 		}
 	}
@@ -100,7 +102,8 @@ func (g *guest) catchUp() {
 	for ; done < len(g.backlog) && !g.host.Node.Clock.Frozen(); done++ {
 		g.backlog[done]()
 	}
-	if g.backlog = slices.Delete(g.backlog, 0, done); len(g.backlog) > 0 {
+	g.backlog = slices.Delete(g.backlog, 0, done)
+	if len(g.backlog) > 0 {
 		g.thaw.Hasten(0)
 	}
 }
@@ -121,7 +124,8 @@ func (g *guest) accept(server ensemble.ID, socket wired.Socket) (packet func(bod
 	l.intake.lag.Init(&g.host.Node.Clock, l.intake.pass)
 	l.Line = wired.Dial(&v.run.Net, &g.host.Node, v.Node(server), server, &l.intake, g)
 	g.lines, g.intakes = append(g.lines, l), append(g.intakes, &l.intake)
-	if wired.LimitDial(&v.run.Loop, l.Line); g.crashed.Load() {
+	wired.LimitDial(&v.run.Loop, l.Line)
+	if g.crashed.Load() {
 		l.Closed()
 	}
 	return func(body []byte) {

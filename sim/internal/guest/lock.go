@@ -108,7 +108,8 @@ func newLock(c recipes.Client, _ string) (recipes.Lock, error) {
 			g.post(func() { g.built = built }) // even if the run ends first, it has to be closed
 			return err
 		}); err != nil {
-			if g.built = (Built{}); errors.Is(err, errors.ErrUnsupported) {
+			g.built = (Built{})
+			if errors.Is(err, errors.ErrUnsupported) {
 				g.visit.err = err
 			}
 			return nil, err
@@ -163,7 +164,8 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 		}
 		return err
 	})
-	if g.gaveUp = err != nil; err == nil {
+	g.gaveUp = err != nil
+	if err == nil {
 		l.token = token
 		g.watchLoss(lost)
 		return nil
@@ -210,7 +212,8 @@ func (g *guest) watchLoss(channel <-chan struct{}) {
 	}
 	ctx, dismiss := context.WithCancel(g.visit.ctx)
 	l := &loss{channel: channel, dismiss: dismiss}
-	if g.loss = l; channel == nil {
+	g.loss = l
+	if channel == nil {
 		return
 	}
 	g.visit.pace.stir()

@@ -43,13 +43,15 @@ func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
 	// No run repeats exactly, so the first failure to end will do, and not that of the lowest seed.
 	tally, failure := engine.NewTally(cast), (*scenario.Run)(nil)
 	err = b.playAll(ctx, cast, cast.Seeds, 1, func(r *engine.Run, report *engine.Report) bool {
-		if tally.Count(r, report); tally.Failed {
+		tally.Count(r, report)
+		if tally.Failed {
 			failure = r.Record(report)
 		}
 		return !tally.Failed
 	})
 	result := tally.Result(cast)
-	if result.Digest = 0; err != nil || failure == nil {
+	result.Digest = 0
+	if err != nil || failure == nil {
 		return result, err
 	}
 
@@ -143,7 +145,8 @@ func (p *realTime) close() {
 	})
 	p.over.Store(true)
 	for g, listeners := range p.ports {
-		if g.hangUp(); g.left.Load() && !g.leaving && !g.busy {
+		g.hangUp()
+		if g.left.Load() && !g.leaving && !g.busy {
 			for _, listener := range listeners {
 				listener.Close()
 			}

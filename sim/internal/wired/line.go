@@ -97,10 +97,12 @@ func (l *Line) Fire() {
 func (l *Line) read() {
 	for len(l.unread) > 0 && !l.thawing {
 		body := l.unread[0]
-		if l.thawing = l.clock.Postpone(l); l.thawing || body != nil && l.greeted && l.Session == 0 {
+		l.thawing = l.clock.Postpone(l)
+		if l.thawing || body != nil && l.greeted && l.Session == 0 {
 			break
 		}
-		switch l.unread = slices.Delete(l.unread, 0, 1); {
+		l.unread = slices.Delete(l.unread, 0, 1)
+		switch {
 		case body == nil:
 			l.Closed()
 		case !l.greeted:
@@ -149,7 +151,8 @@ func (l *Line) request(body []byte) {
 	}
 	refusal := refuse(request)
 	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
-	if l.Refused = l.Refused || refusal.status != 0; refusal.status == 0 {
+	l.Refused = l.Refused || refusal.status != 0
+	if refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
 	} else if len(l.waiting) == 1 {
 		l.deliver(l.appendRefusals(l.buffer))
@@ -161,7 +164,10 @@ func (l *Line) send(m ensemble.Message) {
 	delay := l.tap.Sending(l, m.Call)
 	if delay == 0 && len(l.held) == 0 {
 		l.End.Send(m)
-	} else if l.held = append(l.held, m); len(l.held) == 1 {
+		return
+	}
+	l.held = append(l.held, m)
+	if len(l.held) == 1 {
 		l.release.Reset(delay)
 	}
 }

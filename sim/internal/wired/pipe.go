@@ -76,7 +76,8 @@ func (p *Pipe) setAlarm() {
 	if !p.alarmAt.IsZero() && !p.alarmAt.After(p.deadline) {
 		return
 	}
-	if p.alarmAt = p.deadline; p.alarm == nil {
+	p.alarmAt = p.deadline
+	if p.alarm == nil {
 		p.alarm = time.AfterFunc(time.Until(p.deadline), func() { p.change(func() { p.alarmAt = time.Time{} }) })
 	} else {
 		p.alarm.Reset(time.Until(p.deadline))
@@ -89,7 +90,8 @@ func (p *Pipe) Write(data []byte) (int, error) {
 	if p.closed {
 		return 0, net.ErrClosed
 	}
-	for p.uncut = append(p.uncut, data...); ; {
+	p.uncut = append(p.uncut, data...)
+	for {
 		body, rest, err := jute.CutPacket(p.uncut)
 		if err != nil {
 			p.hungUp = true // as a server does
@@ -121,7 +123,8 @@ func (p *Pipe) Close() error {
 func (p *Pipe) SetReadDeadline(t time.Time) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.deadline = t; p.waiting {
+	p.deadline = t
+	if p.waiting {
 		p.readable.Broadcast()
 	}
 	return nil

@@ -81,7 +81,8 @@ func (s *tcpSocket) HangUp() {
 
 // Pause implements throttled.
 func (s *tcpSocket) Pause(paused bool) {
-	if s.paused = paused; !paused {
+	s.paused = paused
+	if !paused {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.wake()
@@ -149,7 +150,8 @@ func (s *tcpSocket) take() (packets [][]byte) {
 	const turn = 16
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.posted = false; s.paused || s.unsent > backlogLimit && !s.hungUp {
+	s.posted = false
+	if s.paused || s.unsent > backlogLimit && !s.hungUp {
 		return nil
 	}
 	n := min(len(s.inbox), turn)
@@ -169,7 +171,8 @@ func (s *tcpSocket) take() (packets [][]byte) {
 func (s *tcpSocket) write() {
 	var batch []byte
 	for {
-		if batch = s.swap(batch); len(batch) == 0 {
+		batch = s.swap(batch)
+		if len(batch) == 0 {
 			return
 		}
 		if _, err := s.conn.Write(batch); err != nil {
