@@ -10,6 +10,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -48,7 +49,7 @@ type cue struct {
 func clientName(id int) string { return fmt.Sprintf("c%d", id) }
 func serverName(id int) string { return fmt.Sprintf("s%d", id) }
 
-func newChart(run *scenario.Run, phrases []phrase) *chart {
+func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 	c := &chart{
 		run: run, links: map[int]int{}, nodes: map[string]int{}, owned: map[znode.SessionID][]string{},
 		holders: map[znode.SessionID]int{}, current: map[int]znode.SessionID{}, servers: map[znode.SessionID]int{},
@@ -57,7 +58,7 @@ func newChart(run *scenario.Run, phrases []phrase) *chart {
 	c.cueBackdrop()
 	for i := range run.Steps {
 		s, said := &run.Steps[i], 0
-		for said < len(phrases) && phrases[said].step == i {
+		for said < len(phrases) && phrases[said].Step == i {
 			said++
 		}
 		// A stale read stands ahead of its time, and changes nothing that is drawn.
@@ -81,13 +82,13 @@ func newChart(run *scenario.Run, phrases []phrase) *chart {
 func (c *chart) now() int { return max(len(c.moments)-1, 0) }
 
 // lineOf says what the story says of a step, or else the plain fact if it starts or ends a bar.
-func lineOf(s *scenario.Step, phrases []phrase) trace.Line {
-	line := trace.Line{Time: s.Time, Who: subject(s)}
+func lineOf(s *scenario.Step, phrases []story.Phrase) trace.Line {
+	line := trace.Line{Time: s.Time, Who: story.Subject(s)}
 	switch {
 	case len(phrases) > 0:
 		var parts []string
 		for _, p := range phrases {
-			line.Who, parts = p.who, append(parts, shorten(p.text))
+			line.Who, parts = p.Who, append(parts, story.Shorten(p.Text))
 		}
 		line.Text = strings.Join(parts, " and ")
 	case s.Kind == scenario.Connected:
@@ -95,7 +96,7 @@ func lineOf(s *scenario.Step, phrases []phrase) trace.Line {
 	case s.Kind == scenario.Fault:
 		line.Who, line.Text = trace.Fault, s.Text
 	case s.Kind == scenario.Did && s.Deed.F == history.Violated:
-		line.Who, line.Text = trace.Fault, shorten(s.Deed.Error)
+		line.Who, line.Text = trace.Fault, story.Shorten(s.Deed.Error)
 	case s.Kind == scenario.Did && s.Deed.F != history.Expire: // the session's end has just been told
 		line.Who, line.Text = s.Deed.Process, plainDeed(s.Deed.F, s.Deed.Type, s.Deed.Lock)
 	}
@@ -258,7 +259,7 @@ func (c *chart) serve(s *scenario.Step) {
 			}
 		}
 	case znode.Multi:
-		for i, path := range multiPaths(s.Call, s.Outcome) {
+		for i, path := range story.MultiPaths(s.Call, s.Outcome) {
 			c.write(s, &s.Call.Ops[i], path)
 		}
 	case znode.Create:
@@ -274,7 +275,7 @@ func (c *chart) write(s *scenario.Step, op *znode.Request, path string) {
 	case op.Op == znode.Delete:
 		c.remove(path)
 	case op.Op == znode.Create && (op.Ephemeral() || op.Sequential()):
-		c.nodes[path] = c.open(bar{lane: clientName(s.Client), kind: nodeBar, who: subject(s), about: path})
+		c.nodes[path] = c.open(bar{lane: clientName(s.Client), kind: nodeBar, who: story.Subject(s), about: path})
 		if op.Ephemeral() {
 			c.owned[s.Session] = append(c.owned[s.Session], path)
 		}
@@ -302,7 +303,7 @@ func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeli
 	for _, b := range c.bars {
 		if b.kind == nodeBar {
 			b.blamed = b.to == unending && strings.Contains(c.run.Summary, b.about)
-			b.about = shorten(b.about)
+			b.about = story.Shorten(b.about)
 		}
 		t.addBar(b)
 	}

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -60,22 +60,21 @@ type storyLine struct {
 func Page(result *scenario.Result) ([]byte, error) {
 	run := result.Run
 	violation := &history.Violation{Property: run.Property, Events: []int{-1}}
-	phrases, outline := narrate(run.Steps), history.NewOutline(run.History)
+	phrases, outline := story.Narrate(run.Steps), history.NewOutline(run.History)
 	if _, v, _ := outline.Check().Verdict(run.Property); v != nil {
 		violation = v
 	}
 	c := newChart(run, phrases)
 	p := failurePage{
-		Property: run.Property, Summary: shorten(run.Summary), Timeline: c.timeline(outline, violation),
+		Property: run.Property, Summary: story.Shorten(run.Summary), Timeline: c.timeline(outline, violation),
 		Origin: strings.Join(result.Scenario.Recipes, ",") + ", " + origin(result),
 	}
-	for _, s := range tell(phrases) {
-		p.Story = append(p.Story, storyLine{
-			fmt.Sprintf("%.3fs", s.time.Seconds()), s.who, names.JoinWithAnd(s.parts), p.Timeline.place(c.ofStep[s.step]),
-		})
+	for _, s := range story.Tell(phrases) {
+		line := s.Line()
+		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", line.Time.Seconds()), line.Who, line.Text, p.Timeline.place(c.ofStep[s.Step])})
 	}
 	for _, detail := range run.Details {
-		p.Details = append(p.Details, shorten(detail))
+		p.Details = append(p.Details, story.Shorten(detail))
 	}
 	p.Details = append(p.Details, size(&run.Scenario))
 	return p.render(outline, violation)
@@ -127,7 +126,7 @@ func (c *Check) Page() ([]byte, error) {
 func (c *Check) storyOf(v *history.Violation) []int {
 	const few, reach = 4, 1000
 	events := slices.Clone(v.Events)
-	for _, first := range v.Events[:min(len(v.Events), storyLines/few)] {
+	for _, first := range v.Events[:min(len(v.Events), story.MostLines/few)] {
 		for i, taken := first+1, 0; i < min(first+reach, len(c.Events)) && taken < few; i++ {
 			if c.Events[i].Process == c.Events[first].Process {
 				events, taken = append(events, i), taken+1

@@ -4,6 +4,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -92,7 +93,7 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 	}
 	if run := result.Run; result.Verdict == history.Fail {
 		object.Property, object.Summary, object.Details = run.Property, run.Summary, run.Details
-		for _, line := range Story(run.Steps) {
+		for _, line := range story.Lines(run.Steps) {
 			object.Story = append(object.Story, line.Format(3, 2))
 		}
 		if result.Replayed == "" && result.Explored == nil {

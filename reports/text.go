@@ -11,6 +11,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -41,7 +42,7 @@ func Text(result *scenario.Result, again string) string {
 	}
 	switch result.Verdict {
 	case history.Fail:
-		p.line("FAIL  %s: %s        %s, %s", run.Property, shorten(run.Summary), recipes, origin(result))
+		p.line("FAIL  %s: %s        %s, %s", run.Property, story.Shorten(run.Summary), recipes, origin(result))
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", recipes, result.Reason)
 	default:
@@ -122,7 +123,7 @@ func origin(result *scenario.Result) string {
 
 func (p *page) story(run *scenario.Run) {
 	p.line("")
-	lines, width := Story(run.Steps), 2
+	lines, width := story.Lines(run.Steps), 2
 	for _, line := range lines {
 		width = max(width, len(line.Who))
 	}
@@ -134,7 +135,7 @@ func (p *page) story(run *scenario.Run) {
 		if i == 0 {
 			p.line("")
 		}
-		p.line("  %s", shorten(detail))
+		p.line("  %s", story.Shorten(detail))
 	}
 	if len(run.Details) > shown {
 		p.line("  and %d more", len(run.Details)-shown)

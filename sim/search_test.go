@@ -10,9 +10,9 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -52,12 +52,12 @@ func TestStepAnchors(t *testing.T) {
 		s.Clients, s.Rounds, s.Seeds = 1, 1, 1
 		s.Plan = faults.Plan{{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Create, Nth: 2, When: when}}}
 		run := s.Whole(t).Run
-		var story strings.Builder
-		for _, line := range reports.Story(run.Steps) {
-			story.WriteString(line.Text + "\n")
+		var told strings.Builder
+		for _, line := range story.Lines(run.Steps) {
+			told.WriteString(line.Text + "\n")
 		}
-		if lost := strings.Contains(story.String(), "reply is lost"); !strings.Contains(story.String(), want) || lost != (when == faults.Committed) {
-			t.Errorf("%s:\n%s", when, &story)
+		if lost := strings.Contains(told.String(), "reply is lost"); !strings.Contains(told.String(), want) || lost != (when == faults.Committed) {
+			t.Errorf("%s:\n%s", when, &told)
 		}
 		if when != faults.Replied && (run.Property == history.Orphan) != (when == faults.Committed) {
 			t.Errorf("%s: fails %q", when, run.Property)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
@@ -18,7 +19,7 @@ func TestStoriesTellWhatTheRunKnows(t *testing.T) {
 		s := searchtest.Of("fenced", "none", "")
 		s.Seeds, s.Clients, s.Rounds, s.Threads = 1, 1, 1, 2
 		tells := func(line trace.Line) bool { return regexp.MustCompile(pattern).MatchString(line.Who + " " + line.Text) }
-		for !slices.ContainsFunc(reports.Story(s.Whole(t).Run.Steps), tells) {
+		for !slices.ContainsFunc(story.Lines(s.Whole(t).Run.Steps), tells) {
 			if s.Seed++; s.Seed > 200 {
 				t.Errorf("no story has %q", pattern)
 				break

@@ -9,10 +9,10 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/reports"
 )
 
 // Each of these bugs of the tutorial's programs has been seen on a real ensemble.
@@ -132,7 +132,7 @@ func TestTutorialShrinksToOneScreen(t *testing.T) {
 	s := searchtest.Of("tutorial", "", "")
 	s.Clients, s.Rounds, s.Servers = 40, 6, 5
 	run := s.Shrunk(t).Run
-	if size := run.Size(); size.Clients > 3 || size.Faults > 1 || len(reports.Story(run.Steps)) > 15 {
+	if size := run.Size(); size.Clients > 3 || size.Faults > 1 || len(story.Lines(run.Steps)) > 15 {
 		t.Errorf("shrunk only to %+v", size)
 	}
 }

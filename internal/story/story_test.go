@@ -1,4 +1,4 @@
-package reports_test
+package story_test
 
 import (
 	"strings"
@@ -8,9 +8,9 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/reports"
 )
 
 type steps = []scenario.Step
@@ -92,7 +92,7 @@ func TestStories(t *testing.T) {
 				all = append(all, step)
 			}
 			var got strings.Builder
-			for _, line := range reports.Story(all) {
+			for _, line := range story.Lines(all) {
 				got.WriteString("\n" + line.Who + " " + line.Text)
 			}
 			if want := strings.ReplaceAll(test.want, "\t", ""); got.String() != want {

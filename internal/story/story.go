@@ -1,4 +1,5 @@
-package reports
+// Package story tells the steps of a run in plain words, and in one screen of them.
+package story
 
 import (
 	"regexp"
@@ -14,8 +15,8 @@ import (
 
 // A story fits on one screen.
 const (
-	storyLines = 25
-	storyWidth = 110
+	MostLines = 25
+	width     = 110
 )
 
 // weight is how much a story would lose without a phrase.
@@ -31,50 +32,55 @@ const (
 	cause
 )
 
-// phrase is one thing that someone did.
-type phrase struct {
-	time   time.Duration
-	who    string
-	text   string
+// Phrase is one thing that someone did.
+type Phrase struct {
+	Time   time.Duration
+	Who    string
+	Text   string
 	weight weight
-	// step is the index of the step that it tells of.
-	step int
+	// Step is the index of the step that it tells of.
+	Step int
 }
 
-// sentence is a line of the story.
-type sentence struct {
-	phrase
+// Sentence is a line of the story.
+type Sentence struct {
+	Phrase
 	parts []string
 }
 
-// Story tells a run in at most one screen of lines.
-func Story(steps []scenario.Step) []trace.Line {
-	sentences := tell(narrate(steps))
+// Line is the sentence as a whole.
+func (s Sentence) Line() trace.Line {
+	return trace.Line{Time: s.Time, Who: s.Who, Text: names.JoinWithAnd(s.parts)}
+}
+
+// Lines tells a run in at most one screen of lines.
+func Lines(steps []scenario.Step) []trace.Line {
+	sentences := Tell(Narrate(steps))
 	lines := make([]trace.Line, len(sentences))
 	for i, s := range sentences {
-		lines[i] = trace.Line{Time: s.time, Who: s.who, Text: names.JoinWithAnd(s.parts)}
+		lines[i] = s.Line()
 	}
 	return lines
 }
 
-// tell makes the sentences of a story. Each has the step of its last phrase.
-func tell(phrases []phrase) []sentence {
+// Tell makes the sentences of a story. Each has the step of its last phrase.
+func Tell(phrases []Phrase) []Sentence {
 	phrases = fold(phrases)
 	// What led straight to the failure is never routine.
 	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
 		phrases[i].weight = max(phrases[i].weight, needed)
 	}
 	sentences := compose(phrases, helpful)
-	if len(sentences) > storyLines {
+	if len(sentences) > MostLines {
 		sentences = cut(compose(phrases, needed))
 	}
 	return sentences
 }
 
 // fold tells only the first turn of a loop, which a livelock would fill the story with.
-func fold(phrases []phrase) (folded []phrase) {
+func fold(phrases []Phrase) (folded []Phrase) {
 	const longestTurn, fewestTurns = 6, 4
-	same := func(a, b phrase) bool { return a.who == b.who && a.text == b.text }
+	same := func(a, b Phrase) bool { return a.Who == b.Who && a.Text == b.Text }
 	for len(phrases) > 0 {
 		length, turns := 1, 1
 		for n := 1; n <= longestTurn && turns == 1; n++ {
@@ -90,7 +96,7 @@ func fold(phrases []phrase) (folded []phrase) {
 		if turns > 1 {
 			text := "(" + prose.Count(turns-1, "more time") + ")"
 			last := phrases[turns*length-1]
-			folded = append(folded, phrase{time: last.time, text: text, weight: phrases[0].weight, step: last.step})
+			folded = append(folded, Phrase{Time: last.Time, Text: text, weight: phrases[0].weight, Step: last.Step})
 		}
 		phrases = phrases[turns*length:]
 	}
@@ -98,48 +104,48 @@ func fold(phrases []phrase) (folded []phrase) {
 }
 
 // compose joins what one client does in quick succession into one sentence.
-func compose(phrases []phrase, least weight) (sentences []sentence) {
+func compose(phrases []Phrase, least weight) (sentences []Sentence) {
 	const together = 100 * time.Millisecond
 	for _, p := range phrases {
 		if p.weight < least {
 			continue
 		}
-		p.text = shorten(p.text)
-		if n := len(sentences) - 1; n >= 0 && p.who != trace.Fault {
+		p.Text = Shorten(p.Text)
+		if n := len(sentences) - 1; n >= 0 && p.Who != trace.Fault {
 			last := &sentences[n]
-			parts := append(slices.Clip(last.parts), p.text)
+			parts := append(slices.Clip(last.parts), p.Text)
 			closed := strings.Contains(last.parts[len(last.parts)-1], ", ") // a clause with a comma reads best at the end
-			if last.who == p.who && p.who != "" && !closed && p.time-last.time < together && len(names.JoinWithAnd(parts)) <= storyWidth {
-				last.parts, last.weight, last.step = parts, max(last.weight, p.weight), p.step
+			if last.Who == p.Who && p.Who != "" && !closed && p.Time-last.Time < together && len(names.JoinWithAnd(parts)) <= width {
+				last.parts, last.weight, last.Step = parts, max(last.weight, p.weight), p.Step
 				continue
 			}
 		}
-		sentences = append(sentences, sentence{p, []string{p.text}})
+		sentences = append(sentences, Sentence{p, []string{p.Text}})
 	}
 	return sentences
 }
 
 // cut keeps the end of a long story, and the causes before it.
-func cut(sentences []sentence) []sentence {
+func cut(sentences []Sentence) []Sentence {
 	for start := 0; ; start++ {
-		var kept []sentence
+		var kept []Sentence
 		skipping := false
 		for i, s := range sentences {
 			switch {
-			case i >= start || s.weight == cause && len(kept) < storyLines/2:
+			case i >= start || s.weight == cause && len(kept) < MostLines/2:
 				kept, skipping = append(kept, s), false
 			case !skipping:
-				kept, skipping = append(kept, sentence{phrase{time: s.time, step: s.step}, []string{"..."}}), true
+				kept, skipping = append(kept, Sentence{Phrase{Time: s.Time, Step: s.Step}, []string{"..."}}), true
 			}
 		}
-		if len(kept) <= storyLines {
+		if len(kept) <= MostLines {
 			return kept
 		}
-		start += max(len(kept)-2*storyLines, 0)
+		start += max(len(kept)-2*MostLines, 0)
 	}
 }
 
 var guid = regexp.MustCompile(`(?:_c_|\b)([0-9a-f]{4})(?:[0-9a-f]{28}|[0-9a-f]{4}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`)
 
-// shorten cuts each GUID in text to its first digits.
-func shorten(text string) string { return guid.ReplaceAllString(text, "$1") }
+// Shorten cuts each GUID in text to its first digits.
+func Shorten(text string) string { return guid.ReplaceAllString(text, "$1") }

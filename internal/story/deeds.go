@@ -1,0 +1,79 @@
+package story
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+type hold struct {
+	*scenario.Deed
+	session *sessionStory
+}
+
+func (n *narrator) deed(d *scenario.Deed) {
+	what := "the lock"
+	if n.severalLocks {
+		what = d.Lock
+	}
+	if d.Shared {
+		what += " as a reader"
+	}
+	drop := func() {
+		n.holds[d.Process] = slices.DeleteFunc(n.holds[d.Process], func(h hold) bool {
+			return h.Lock == d.Lock && h.Shared == d.Shared
+		})
+	}
+	switch kind := string(d.F) + " " + d.Type; {
+	case kind == "acquire ok" && d.Reentry:
+		n.sayAs(d.Process, helpful, "re-enters")
+	case kind == "acquire ok":
+		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
+		delete(n.unsure, n.step.Client)
+		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
+	case kind == "acquire fail":
+		// A limit that is heeded at once goes without saying.
+		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
+			n.phrases, n.limitAt = n.phrases[:last], 0
+		}
+		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
+	case kind == "release invoke" && d.Reentry:
+		n.sayAs(d.Process, helpful, "releases its inner hold")
+	case kind == "release invoke":
+		drop()
+		n.sayAs(d.Process, needed, "releases %s", what)
+	case kind == "release info":
+		n.sayAs(d.Process, needed, "gets an error from release: %s", d.Error)
+	case d.F == history.Lost:
+		drop()
+		n.sayAs(d.Process, needed, "is told that the lock is lost")
+	case d.F == history.Crash:
+		delete(n.holds, d.Process)
+	}
+}
+
+// rivals names the others whose holds stand beside a new one.
+func (n *narrator) rivals(d *scenario.Deed) string {
+	var others []string
+	for process, holds := range n.holds {
+		i := slices.IndexFunc(holds, func(h hold) bool { return h.Lock == d.Lock && (!h.Shared || !d.Shared) })
+		switch {
+		case process == d.Process || i < 0:
+		case holds[i].session != nil && holds[i].session.ended && !holds[i].session.closed:
+			others = append(others, "the stale holder "+process)
+		default:
+			others = append(others, process)
+		}
+	}
+	slices.Sort(others)
+	switch len(others) {
+	case 0:
+		return ""
+	case 1:
+		return ", while " + others[0] + " still does"
+	default:
+		return ", while " + names.JoinWithAnd(others) + " still do"
+	}
+}

@@ -1,0 +1,124 @@
+package story
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// narrator turns steps into phrases. It tells of a write when it commits, and
+// of a read when the client gets the answer.
+type narrator struct {
+	phrases []Phrase
+	step    *scenario.Step
+	index   int
+	served  map[callID]*scenario.Step
+	// heard has the calls whose replies reached their clients.
+	heard map[callID]bool
+	// failed has the calls that have so far ended without an answer, and unsure the
+	// clients that have had such a call since they last held the lock.
+	failed   map[callID]bool
+	unsure   map[int]bool
+	sessions map[znode.SessionID]*sessionStory
+	// current is the session that each client last connected with.
+	current map[int]*sessionStory
+	// holds has, for each process that holds a lock, what it holds.
+	holds map[string][]hold
+	// creators has the step that made each ephemeral node.
+	creators map[string]*scenario.Step
+	// limitAt is how many phrases there were once a deadline or cancellation had been told.
+	limitAt int
+	// severalLocks is set when the lock's name is worth saying.
+	severalLocks bool
+	quiet        bool
+}
+
+type callID struct{ client, call int }
+
+// Narrate says all that there is to say of each step.
+func Narrate(steps []scenario.Step) []Phrase {
+	n := narrator{
+		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
+		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
+		creators: map[string]*scenario.Step{}, failed: map[callID]bool{}, unsure: map[int]bool{},
+	}
+	lock := ""
+	for i := range steps {
+		switch s := &steps[i]; {
+		case s.Kind == scenario.Reply && s.Outcome.Err.Answered():
+			n.heard[callID{s.Client, s.ID}] = true
+		case s.Kind == scenario.Reply:
+			n.heard[callID{s.Client, s.ID}] = false
+		case s.Kind == scenario.Did && s.Deed.Lock != "":
+			lock = cmp.Or(lock, s.Deed.Lock)
+			n.severalLocks = n.severalLocks || s.Deed.Lock != lock
+		}
+	}
+	for i := range steps {
+		n.step, n.index = &steps[i], i
+		n.tell()
+	}
+	return n.phrases
+}
+
+func (n *narrator) say(w weight, format string, args ...any) {
+	n.sayAs(Subject(n.step), w, format, args...)
+}
+
+// Subject is the thread that a step is about, or else its client.
+func Subject(s *scenario.Step) string { return cmp.Or(s.Process, fmt.Sprintf("c%d", s.Client)) }
+
+func (n *narrator) sayAs(who string, w weight, format string, args ...any) {
+	n.phrases = append(n.phrases, Phrase{n.step.Time, who, fmt.Sprintf(format, args...), w, n.index})
+}
+
+func (n *narrator) tell() {
+	switch s := n.step; s.Kind {
+	case scenario.Serve:
+		n.served[callID{s.Client, s.ID}] = s
+		if s.Call.Op.IsWrite() {
+			n.write(s.Call, s.Outcome)
+		}
+	case scenario.Reply:
+		n.reply()
+	case scenario.Event:
+		n.say(n.unlessOwn(s.Event.Path, helpful), "hears %s", describeEvent(s.Event))
+	case scenario.Connected:
+		n.connected()
+	case scenario.Disconnected:
+		n.say(helpful, "is disconnected")
+	case scenario.Expired:
+		n.say(needed, "learns that its session has expired")
+	case scenario.Timer:
+		if s.Text != "" {
+			n.say(needed, "%s", s.Text)
+			n.limitAt = len(n.phrases)
+		}
+	case scenario.Quiet:
+		if !n.quiet {
+			n.sayAs("", helpful, "(no more faults, timeouts or cancellations)")
+		}
+		n.quiet = true
+	case scenario.Did:
+		n.deed(s.Deed)
+	case scenario.Fault:
+		n.sayAs(trace.Fault, cause, "%s", s.Text)
+	case scenario.Note:
+		if s.Client == 0 && s.Process == "" {
+			n.sayAs("", helpful, "%s", s.Text)
+		} else {
+			n.say(needed, "%s", s.Text)
+		}
+	default:
+	}
+}
+
+func base(path string) string {
+	if dir, name := znode.Split(path); dir != "/" {
+		return name
+	}
+	return path
+}

@@ -1,0 +1,75 @@
+package story
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/internal/znode"
+)
+
+func (n *narrator) reply() {
+	s := n.step
+	call, served := s.Call, n.served[callID{s.Client, s.ID}]
+	if !s.Outcome.Err.Answered() {
+		n.failed[callID{s.Client, s.ID}], n.unsure[s.Client] = true, true
+	}
+	switch {
+	case !s.Outcome.Err.Answered() && call.Op == znode.Multi:
+		n.say(helpful, "gets %v from %s", s.Outcome.Err, n.describeMulti(call, nil))
+	case !s.Outcome.Err.Answered():
+		n.say(helpful, "gets %v from %v %s", s.Outcome.Err, call.Op, base(call.Path))
+	case call.Op == znode.Sync:
+		n.say(helpful, "syncs with the leader")
+	case call.Op.IsWrite() || served == nil:
+	case s.Outcome.Err != znode.OK && call.Watch:
+		n.say(needed, "finds %s gone", base(call.Path))
+	case s.Outcome.Err != znode.OK:
+		n.say(routine, "finds no %s", base(call.Path))
+	case call.Op == znode.GetChildren:
+		n.say(helpful, "lists %s", describeListing(served.Outcome.Children))
+		if call.Watch {
+			n.say(needed, "watches the children of %s", call.Path)
+		}
+	case call.Watch:
+		n.say(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
+	case n.unsure[s.Client]:
+		// This is how a lock finds out what became of a call, and may be misled.
+		n.say(helpful, "finds %s there", n.whose(call.Path))
+	default:
+		n.say(routine, "calls %v", call)
+	}
+}
+
+// describeListing shows sequential nodes by their numbers alone.
+func describeListing(children []string) string {
+	const digits, shown = 10, 6
+	short := make([]string, len(children))
+	for i, name := range children {
+		short[i] = name
+		if suffix := name[max(len(name)-digits, 0):]; len(suffix) == digits && strings.Trim(suffix, "0123456789") == "" {
+			short[i] = "#" + cmp.Or(strings.TrimLeft(suffix, "0"), "0")
+		}
+	}
+	slices.SortFunc(short, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	if len(short) > shown {
+		short = append(short[:shown], "...")
+	}
+	return "[" + strings.Join(short, " ") + "]"
+}
+
+func describeEvent(event *znode.Event) string {
+	what := [...]string{
+		znode.NodeCreated: "was created", znode.NodeDeleted: "was deleted",
+		znode.NodeDataChanged: "has changed", znode.NodeChildrenChanged: "has other children",
+	}
+	return "that " + base(event.Path) + " " + what[event.Type]
+}
+
+// unlessOwn makes light of a client's keeping an eye on its own node.
+func (n *narrator) unlessOwn(path string, w weight) weight {
+	if creator := n.creators[path]; creator != nil && creator.Client == n.step.Client {
+		return routine
+	}
+	return w
+}

@@ -1,0 +1,50 @@
+package story
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/internal/trace"
+)
+
+type sessionStory struct {
+	client int
+	nodes  []string
+	// closed is set if its own client ended it.
+	ended, closed bool
+}
+
+func (n *narrator) endSession() {
+	session := n.sessions[n.step.Session]
+	if session == nil {
+		return
+	}
+	session.ended, session.closed = true, n.step.Client != 0
+	text := fmt.Sprintf("c%d's session expires", session.client)
+	if n.step.Client != 0 {
+		text = fmt.Sprintf("c%d closes its session", session.client)
+	} else if n.current[session.client] != session {
+		text = fmt.Sprintf("c%d's old session expires", session.client)
+	}
+	for _, node := range session.nodes {
+		text += "; " + base(node) + " is deleted"
+	}
+	// The injected fault and its effect are one line.
+	forced := fmt.Sprintf("the leader ends c%d's session", session.client)
+	n.phrases = slices.DeleteFunc(n.phrases, func(p Phrase) bool { return p.Text == forced })
+	n.sayAs(trace.Fault, cause, "%s", text)
+}
+
+func (n *narrator) connected() {
+	previous, session := n.current[n.step.Client], n.sessions[n.step.Session]
+	n.current[n.step.Client] = session
+	switch {
+	case previous == nil:
+	case previous == session:
+		n.say(helpful, "reconnects")
+	case previous.ended:
+		n.say(needed, "opens a new session")
+	default:
+		n.say(cause, "opens a new session while its old one lives on")
+	}
+}
