@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )
@@ -44,12 +45,16 @@ func (a *app) report(result *scenario.Result, saved, dir string) error {
 	), err)
 }
 
-// pageLine starts a paragraph if it stands alone.
+// pageLine says where a page is, if there is one. It starts a paragraph if it stands alone.
 func pageLine(page string, alone bool) string {
-	if page != "" && alone {
-		return "\n" + reports.PageLine(page)
+	if page == "" {
+		return ""
 	}
-	return reports.PageLine(page)
+	line := "  page:   " + prose.Printable(page) + "\n"
+	if alone {
+		return "\n" + line
+	}
+	return line
 }
 
 // saveResultPage names the page after the counterexample, if that is saved.

@@ -3,6 +3,7 @@
 package names
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,3 +119,6 @@ func JoinWithAnd(words []string) string {
 	}
 	return strings.Join(words[:last], ", ") + " and " + words[last]
 }
+
+// CompareNumbered puts shorter names first, and so c2 before c10.
+func CompareNumbered(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/znode"
 )
 
@@ -51,7 +52,7 @@ func describeListing(children []string) string {
 			short[i] = "#" + cmp.Or(strings.TrimLeft(suffix, "0"), "0")
 		}
 	}
-	slices.SortFunc(short, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	slices.SortFunc(short, names.CompareNumbered)
 	if len(short) > shown {
 		short = append(short[:shown], "...")
 	}

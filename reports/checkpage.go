@@ -1,0 +1,75 @@
+package reports
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/story"
+)
+
+// Page is a judgement that failed, as one self-contained HTML file.
+func (c *Check) Page() ([]byte, error) {
+	_, v, _ := c.Judgement.Verdict(c.Property)
+	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), c.Outline
+	t.Recorded = true
+	if outline == nil {
+		outline = history.NewOutline(c.Events)
+	}
+	for i := t.first; i < t.end; i++ {
+		e := &c.Events[i]
+		t.addMoment(e.Time, e.Process, plainEvent(e))
+		t.Lines = append(t.Lines, e.Line)
+		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
+			t.addBar(bar{lane: e.Process, kind: faultBar, from: i, to: i, about: string(e.F)})
+		}
+	}
+	if slices.Contains(t.Lines, 0) {
+		t.Lines = nil // the events are from no file
+	}
+	t.addSpans(outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
+	lanes := map[string]bool{}
+	for _, b := range t.bars {
+		lanes[b.lane] = true
+	}
+	t.arrange(slices.SortedFunc(maps.Keys(lanes), names.CompareNumbered))
+
+	p := failurePage{
+		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
+		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(c.Events), "event")},
+	}
+	for _, i := range c.storyOf(v) {
+		e := &c.Events[i]
+		p.Story = append(p.Story, storyLine{c.place(i), e.Process, plainEvent(e), t.place(i)})
+	}
+	return p.render(outline, v)
+}
+
+// storyOf adds to a violation's events the next few of each process in it. A release that failed is often the cause.
+func (c *Check) storyOf(v *history.Violation) []int {
+	const few, reach = 4, 1000
+	events := slices.Clone(v.Events)
+	for _, first := range v.Events[:min(len(v.Events), story.MostLines/few)] {
+		for i, taken := first+1, 0; i < min(first+reach, len(c.Events)) && taken < few; i++ {
+			if c.Events[i].Process == c.Events[first].Process {
+				events, taken = append(events, i), taken+1
+			}
+		}
+	}
+	slices.Sort(events)
+	return slices.Compact(events)
+}
+
+func plainEvent(e *history.Event) string {
+	text := plainDeed(e.F, e.Type.String(), e.Lock)
+	if e.HasToken {
+		text += fmt.Sprint(", token ", e.Token)
+	}
+	if e.Error != "" {
+		text += ": " + e.Error
+	}
+	return text
+}
