@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -31,7 +32,7 @@ func (d *Director) serve(step *scenario.Step) error {
 		return fmt.Errorf("%v: %w", step.Call, err)
 	}
 	call := answer.Call
-	if got := scenario.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
+	if got := stage.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
 		return fmt.Errorf("the ensemble answers %v with %v, not %v", step.Call, got, step.Outcome)
 	}
 	call.Caller = znode.Caller{Client: step.Client, Conn: step.Conn, Call: step.ID}

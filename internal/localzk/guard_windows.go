@@ -6,6 +6,6 @@ import (
 )
 
 // Windows has no shell to tidy up after the program.
-var errPlatform = fmt.Errorf("%w: a local ensemble is not supported on Windows, except under WSL", ErrAbsent)
+var errPlatform = fmt.Errorf("%w: a local ensemble is not supported on Windows, except under WSL", errAbsent)
 
 func ownSession() *syscall.SysProcAttr { return nil }

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// ErrAbsent is wrapped by the error for a missing Java or ZooKeeper.
-var ErrAbsent = errors.New("ZooKeeper cannot run here")
+// errAbsent is wrapped by the error for a missing Java or ZooKeeper.
+var errAbsent = errors.New("ZooKeeper cannot run here")
 
 const howToInstall = `on Debian or Ubuntu, run "apt-get install zookeeper", which brings Java too. ` +
 	`Elsewhere, install Java (on PATH, or at JAVA_HOME), unpack a binary distribution ` +
@@ -32,7 +32,7 @@ func findInstallation() (installation, error) {
 	java, noJava := findJava()
 	jars, noJars := findJars()
 	if err := errors.Join(noJava, noJars); err != nil {
-		return installation{}, fmt.Errorf("%w: %w\n%s", ErrAbsent, err, howToInstall)
+		return installation{}, fmt.Errorf("%w: %w\n%s", errAbsent, err, howToInstall)
 	}
 	return installation{java, jars}, nil
 }

@@ -22,7 +22,7 @@ func TestAMissingInstallationSaysWhatToDo(t *testing.T) {
 			t.Setenv("JAVA_HOME", "")
 			t.Setenv(c.variable, empty)
 			_, err := Start(t.Context(), Config{Servers: 3})
-			if !errors.Is(err, ErrAbsent) {
+			if !errors.Is(err, errAbsent) {
 				t.Fatalf("got %v", err)
 			}
 			for _, want := range []string{c.want, "apt-get install zookeeper", "set ZOOKEEPER_HOME"} {

@@ -99,7 +99,7 @@ func (s *Stage) NoteOn(id int, text string) {
 func (r *recorder) serve(now time.Duration, call *znode.Call, server int, thread string) {
 	step := scenario.Step{
 		Time: now, Client: call.Caller.Client, Kind: scenario.Serve, ID: call.Caller.Call, Conn: call.Caller.Conn,
-		Session: call.Session, Call: &call.Request, Outcome: scenario.OutcomeOf(call), Zxid: call.Reply.Zxid, Process: thread,
+		Session: call.Session, Call: &call.Request, Outcome: OutcomeOf(call), Zxid: call.Reply.Zxid, Process: thread,
 	}
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:
@@ -157,4 +157,25 @@ func (h recordingHost) Draw(kind client.DrawKind, n int64) int64 {
 	step := &h.recorder.steps[h.recorder.current]
 	step.Draws = append(step.Draws, value)
 	return value
+}
+
+// OutcomeOf reduces a call's reply.
+func OutcomeOf(call *znode.Call) *scenario.Outcome {
+	reply := &call.Reply
+	outcome := &scenario.Outcome{Err: reply.Failure(), Path: reply.Path}
+	switch {
+	case outcome.Err != znode.OK:
+	case call.Op == znode.GetData:
+		outcome.Data = reply.Node.Data()
+	case call.Op == znode.GetChildren:
+		outcome.Children = reply.Node.AppendChildren(nil)
+		slices.Sort(outcome.Children)
+	case call.Op == znode.Multi:
+		for _, result := range reply.Results {
+			if result.Path != "" {
+				outcome.Children = append(outcome.Children, result.Path)
+			}
+		}
+	}
+	return outcome
 }

@@ -17,9 +17,6 @@ type Line struct {
 // Fault is the Who of a line that tells of an injected fault.
 const Fault = "!!"
 
-// Sink receives lines as they happen. Tracing is off when it is nil.
-type Sink func(Line)
-
 // String shows the time to the microsecond, as messages need.
 func (l Line) String() string { return l.Format(6, 7) }
 

@@ -19,9 +19,8 @@ import (
 
 var (
 	// ErrExpired is the error of resuming a session that has ended.
-	ErrExpired = errors.New("the session has expired")
-	// ErrLoginRefused is the error of a login that the server does not accept.
-	ErrLoginRefused = errors.New("the server refuses the login")
+	ErrExpired      = errors.New("the session has expired")
+	errLoginRefused = errors.New("the server refuses the login")
 )
 
 const (
@@ -104,7 +103,7 @@ func (c *Conn) logIn(digest string) error {
 	}
 	reply, err := c.Receive()
 	if err == nil && reply.Err != znode.OK {
-		return ErrLoginRefused
+		return errLoginRefused
 	}
 	return err
 }

@@ -52,7 +52,7 @@ type Size struct {
 func (c *Counterexample) Size() Size {
 	size := Size{Faults: len(c.Faults)}
 	for i := range c.Steps {
-		if step := &c.Steps[i]; !step.Told() {
+		if step := &c.Steps[i]; !step.told() {
 			size.Steps++
 			size.Clients = max(size.Clients, step.Client)
 		}
@@ -146,7 +146,7 @@ func (s *Step) check(scenario *Scenario) error {
 		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
 	}
 	lowestClient := 1
-	if s.Kind == Serve || s.Told() {
+	if s.Kind == Serve || s.told() {
 		lowestClient = 0
 	}
 	return field.First(

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// MaxShards is as many as a Kubernetes indexed Job runs at once.
-const MaxShards = 100_000
+// maxShards is as many as a Kubernetes indexed Job runs at once.
+const maxShards = 100_000
 
 // Shard is the seeds that leave the same remainder as Index when divided by Count.
 // So 0/4 and 4/4 are one shard, and either way of numbering covers each seed once.
@@ -34,8 +34,8 @@ func (s *Shard) UnmarshalText(text []byte) error {
 // Check refuses a shard that no set of shards has.
 func (s Shard) Check() error {
 	switch {
-	case s.Count < 1 || s.Count > MaxShards:
-		return fmt.Errorf("%v: the number of shards must be from 1 to %d", s, MaxShards)
+	case s.Count < 1 || s.Count > maxShards:
+		return fmt.Errorf("%v: the number of shards must be from 1 to %d", s, maxShards)
 	case s.Index < 0 || s.Index > s.Count:
 		return fmt.Errorf("there is no shard %v; number them from 1 to %d, or from 0 to %d", s, s.Count, s.Count-1)
 	default:
@@ -43,12 +43,12 @@ func (s Shard) Check() error {
 	}
 }
 
-// Stride is the distance from one of the shard's seeds to the next.
-func (s Shard) Stride() int64 { return max(s.Count, 1) }
+// stride is the distance from one of the shard's seeds to the next.
+func (s Shard) stride() int64 { return max(s.Count, 1) }
 
 // Of is the shard's share of a scenario's seeds.
 func (s Shard) Of(search *Scenario) Span {
-	stride := s.Stride()
+	stride := s.stride()
 	skipped := (s.Index + stride - search.Seed%stride) % stride
 	return Span{Shard: s, First: search.Seed + skipped, Runs: (search.Seeds - skipped + stride - 1) / stride}
 }
@@ -60,7 +60,7 @@ type Span struct {
 }
 
 // Seed is the span's seed number i, from 0.
-func (s Span) Seed(i int64) int64 { return s.First + i*s.Shard.Stride() }
+func (s Span) Seed(i int64) int64 { return s.First + i*s.Shard.stride() }
 
 // Last is the span's highest seed, or First if it has none.
 func (s Span) Last() int64 { return s.Seed(max(s.Runs-1, 0)) }

@@ -82,8 +82,8 @@ type Deed struct {
 	Error   string       `json:"error,omitempty"`
 }
 
-// Told reports whether the step is only there for the story.
-func (s *Step) Told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
+// told reports whether the step is only there for the story.
+func (s *Step) told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
 
 // Stall reports whether the step tells of a long gap before a client's call: a note
 // on the client that none of its threads made.
@@ -106,27 +106,6 @@ type Stamps struct {
 	Pzxid int64 `json:"pzxid"`
 	Ctime int64 `json:"ctime"`
 	Mtime int64 `json:"mtime"`
-}
-
-// OutcomeOf reduces a call's reply.
-func OutcomeOf(call *znode.Call) *Outcome {
-	reply := &call.Reply
-	outcome := &Outcome{Err: reply.Failure(), Path: reply.Path}
-	switch {
-	case outcome.Err != znode.OK:
-	case call.Op == znode.GetData:
-		outcome.Data = reply.Node.Data()
-	case call.Op == znode.GetChildren:
-		outcome.Children = reply.Node.AppendChildren(nil)
-		slices.Sort(outcome.Children)
-	case call.Op == znode.Multi:
-		for _, result := range reply.Results {
-			if result.Path != "" {
-				outcome.Children = append(outcome.Children, result.Path)
-			}
-		}
-	}
-	return outcome
 }
 
 // Equal reports whether two outcomes are the same, apart from their stats.

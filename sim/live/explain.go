@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/znode"
-	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // maxGuesses bounds the search for an order. Most runs need one, and few need a hundred.
@@ -249,7 +249,7 @@ func (x *explainer) checkHeard(before time.Duration) error {
 }
 
 func compare(seen, model *znode.Call) error {
-	if got, want := scenario.OutcomeOf(seen), scenario.OutcomeOf(model); !got.Equal(want) {
+	if got, want := stage.OutcomeOf(seen), stage.OutcomeOf(model); !got.Equal(want) {
 		return fmt.Errorf("%v was answered with %v, not %v", &seen.Request, got, want)
 	}
 	if seen.Reply.Node == nil || model.Reply.Node == nil || seen.Path == "/" {

@@ -14,30 +14,27 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// Ring is a zk.HostProvider that tries the servers in a fixed order. go-zookeeper's own shuffles them.
-type Ring struct {
+// ring is a zk.HostProvider that tries the servers in a fixed order. go-zookeeper's own shuffles them.
+type ring struct {
 	order []ensemble.ID
 	// tried counts the dials since the last one that worked, from -1 at first.
 	index, tried int
 }
 
-// NewRing returns the provider for an order of servers.
-func NewRing(order []ensemble.ID) *Ring { return &Ring{order: order, index: -1, tried: -1} }
-
 // Init implements zk.HostProvider.
-func (r *Ring) Init([]string) error { return nil }
+func (r *ring) Init([]string) error { return nil }
 
 // Len implements zk.HostProvider.
-func (r *Ring) Len() int { return len(r.order) }
+func (r *ring) Len() int { return len(r.order) }
 
 // Next implements zk.HostProvider.
-func (r *Ring) Next() (address string, lapped bool) {
+func (r *ring) Next() (address string, lapped bool) {
 	r.index, r.tried = (r.index+1)%len(r.order), r.tried+1
 	return Address(r.order[r.index]), r.tried > 0 && r.tried%len(r.order) == 0
 }
 
 // Connected implements zk.HostProvider.
-func (r *Ring) Connected() { r.tried = 0 }
+func (r *ring) Connected() { r.tried = 0 }
 
 // Address is the name of a server on the simulated network, which only a dialer of ours
 // knows. Its port is one at which a client that ignores the dialer finds no ZooKeeper.
@@ -60,7 +57,7 @@ var silence = log.New(io.Discard, "", 0)
 // and heard, which may be nil, is told of every event.
 func Connect(order []ensemble.ID, timeout time.Duration, limit int, dial zk.Dialer, heard zk.EventCallback) (*zk.Conn, <-chan zk.Event) {
 	conn, events, err := zk.Connect([]string{Address(1)}, timeout,
-		zk.WithDialer(dial), zk.WithHostProvider(NewRing(order)), zk.WithEventCallback(heard),
+		zk.WithDialer(dial), zk.WithHostProvider(&ring{order: order, index: -1, tried: -1}), zk.WithEventCallback(heard),
 		zk.WithLogger(silence), zk.WithLogInfo(false), zk.WithMaxBufferSize(limit))
 	if err != nil {
 		panic(err) // it fails only without servers, or in a provider's Init
