@@ -55,7 +55,7 @@ func (f *Fault) normalize(servers, clients int) error {
 	if err := names.Normalize(&f.Kind, "fault", Kinds()); err != nil {
 		return field.In("kind", err)
 	}
-	return field.First(
+	return cmp.Or(
 		f.checkFields(),
 		field.Within("client", cmp.Or(f.Client, 1), 1, clients),
 		field.Within("at", f.At, 0, Longest),
@@ -131,7 +131,7 @@ func (s *Step) normalize(victim, clients int) error {
 		s.When = Replied
 	}
 	calls := []Call{AnyCall, Create, Delete, SetData, Multi, Exists, Get, Children, Sync, Watch, Hold}
-	return field.First(
+	return cmp.Or(
 		field.Within("client", s.Client, 1, clients),
 		field.Within("nth", s.Nth, 1, 1<<30),
 		field.In("call", names.Normalize(&s.Call, "call", calls)),

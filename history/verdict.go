@@ -48,13 +48,9 @@ func (p Property) Covers(other Property) bool { return p == "" || p == other }
 
 // UnmarshalText accepts a property's name in any letter case.
 func (p *Property) UnmarshalText(text []byte) error {
-	var known []string
-	for _, property := range Properties() {
-		known = append(known, string(property))
-	}
-	i, err := names.Index("property", string(text), known)
+	i, err := names.Index("property", string(text), names.Strings(Properties()))
 	if err == nil {
-		*p = Property(known[i])
+		*p = Properties()[i]
 	}
 	return err
 }

@@ -46,6 +46,3 @@ func Within[T cmp.Ordered](name string, value, low, high T) error {
 	}
 	return nil
 }
-
-// First returns the first error that is not nil.
-func First(errs ...error) error { return cmp.Or(errs...) }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/zksim/zksim/internal/znode"
 )
 
 // Config describes an ensemble.
@@ -76,8 +78,9 @@ log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 // files gives the contents of a server's directory. The view is where it finds each server.
 func (c Config) files(s *server, view []peerAddress) map[string]string {
 	tick := cmp.Or(c.Tick, 2*time.Second)
+	shortest, longest := znode.SessionLimits(tick, c.MinSession, c.MaxSession)
 	cfg := fmt.Appendf(nil, zooCfg, tick.Milliseconds(), cmp.Or(c.InitLimit, 10), cmp.Or(c.SyncLimit, 5),
-		cmp.Or(c.MinSession, 2*tick).Milliseconds(), cmp.Or(c.MaxSession, 20*tick).Milliseconds(), s.client.number)
+		shortest.Milliseconds(), longest.Milliseconds(), s.client.number)
 	if c.Servers > 1 {
 		for i, peer := range view {
 			cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d\n", i+1, peer.quorum, peer.election)

@@ -65,7 +65,7 @@ func (s *Scenario) normalizeCosts() error {
 		s.Bandwidth = cmp.Or(s.Bandwidth, preset.Bandwidth)
 	}
 	tick := s.Timing.Tick
-	return field.First(
+	return cmp.Or(
 		field.In("network", s.Network.check(tick/4, "a quarter")),
 		field.In("disk", s.Disk.check(tick/4, "a quarter")),
 		field.In("cpu", s.CPU.check(tick/200, "1/200")),
@@ -88,7 +88,7 @@ func (s Sites) check(tick time.Duration) error {
 	case s.Count == 0 && s.Network.Delay != 0:
 		return field.Errorf("network", "needs a count of sites")
 	default:
-		return field.First(field.Within("count", s.Count, 0, MaxServers), field.In("network", s.Network.check(tick/4, "a quarter")))
+		return cmp.Or(field.Within("count", s.Count, 0, MaxServers), field.In("network", s.Network.check(tick/4, "a quarter")))
 	}
 }
 
@@ -100,6 +100,6 @@ func (l Latency) check(most time.Duration, share string) error {
 	case l.Delay > 0 && l.Jitter >= 0 && l.Delay+l.Jitter > most:
 		return field.Errorf("delay", "with its jitter must be at most %s of timing.tick (%v); raise the tick, or use a fault", share, most)
 	default:
-		return field.First(field.Within("delay", l.Delay, 0, most), field.Within("jitter", l.Jitter, 0, most))
+		return cmp.Or(field.Within("delay", l.Delay, 0, most), field.Within("jitter", l.Jitter, 0, most))
 	}
 }

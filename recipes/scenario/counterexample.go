@@ -149,7 +149,7 @@ func (s *Step) check(scenario *Scenario) error {
 	if s.Kind == Serve || s.told() {
 		lowestClient = 0
 	}
-	return field.First(
+	return cmp.Or(
 		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // the quiet phase adds one
 		field.Within("server", s.Server, 0, scenario.Servers),
 	)

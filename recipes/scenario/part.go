@@ -135,7 +135,7 @@ func (p *Part) decode(outputs *json.Decoder, text []byte) error {
 }
 
 func (p *Part) check() error {
-	if err := field.First(field.In("shard", p.Shard.Check()), field.In("scenario", p.Scenario.Normalize())); err != nil {
+	if err := cmp.Or(field.In("shard", p.Shard.Check()), field.In("scenario", p.Scenario.Normalize())); err != nil {
 		return err
 	}
 	if len(p.Scripted) != len(p.Scenario.Plan) {

@@ -48,7 +48,7 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
 		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
 	}
-	return &point{at, s, cast, faulty}, field.First(
+	return &point{at, s, cast, faulty}, cmp.Or(
 		field.Within("rounds", s.Rounds, 0, scenario.MaxRounds/2),
 		field.Within("fault-rate", s.FaultRate, 0, 60),
 		field.Within("window", s.Window, time.Second, 24*time.Hour),

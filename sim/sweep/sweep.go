@@ -60,7 +60,7 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 	} else if len(s.Faults) == 0 {
 		s.Faults = faults.Set{faults.None}
 	}
-	if err := field.First(field.In("faults", s.Faults.Normalize()), field.Within("seeds", s.Seeds, 1, 100_000)); err != nil {
+	if err := cmp.Or(field.In("faults", s.Faults.Normalize()), field.Within("seeds", s.Seeds, 1, 100_000)); err != nil {
 		return nil, err
 	}
 	if varies("fault-rate") && len(s.Faults.Kinds()) == 0 {

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,7 @@ func (e *Ensemble) ConnectString() string { return strings.Join(e.Addresses(), "
 
 // Inject adds faults, whose times and steps count from now. It keeps the plan, and may be called from any goroutine.
 func (e *Ensemble) Inject(plan ...faults.Fault) error {
-	if err := field.First(faults.Plan(plan).Normalize(len(e.listeners), math.MaxInt), refuseHolds(plan)); err != nil {
+	if err := cmp.Or(faults.Plan(plan).Normalize(len(e.listeners), math.MaxInt), refuseHolds(plan)); err != nil {
 		return field.In("plan", err)
 	}
 	e.pacer.Post(func() { e.service.Inject(plan) })

@@ -82,12 +82,7 @@ func New(config Config, net *Network, observer Observer) *Ensemble {
 
 // Reset is New on the memory of an ensemble that is no longer used.
 func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
-	if config.MinSession == 0 {
-		config.MinSession = 2 * config.Tick
-	}
-	if config.MaxSession == 0 {
-		config.MaxSession = 20 * config.Tick
-	}
+	config.MinSession, config.MaxSession = znode.SessionLimits(config.Tick, config.MinSession, config.MaxSession)
 	if len(e.servers) != config.Servers {
 		e.servers = make([]Server, config.Servers)
 	}
