@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/names"
@@ -8,6 +9,20 @@ import (
 
 // Plan is the faults of one run.
 type Plan []Fault
+
+// Clone returns a copy that shares nothing with p. [Plan.Normalize] writes to a plan,
+// so each goroutine needs its own.
+func (p Plan) Clone() Plan {
+	p = slices.Clone(p)
+	for i := range p {
+		f := &p[i]
+		f.Servers, f.Against = slices.Clone(f.Servers), slices.Clone(f.Against)
+		if f.Step != nil {
+			f.Step = new(*f.Step)
+		}
+	}
+	return p
+}
 
 // Fault is one fault: what, to whom, when, and for how long.
 type Fault struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/goccy/go-yaml"
 
@@ -56,5 +57,18 @@ func TestSet(t *testing.T) {
 		if err := c.set.Normalize(); err != nil || !slices.Equal(c.set.Kinds(), c.kinds) || !slices.Equal(c.set.Named(), c.named) {
 			t.Errorf("%v allows %v and names %v, %v", c.set, c.set.Kinds(), c.set.Named(), err)
 		}
+	}
+}
+
+func TestNormalizingACloneLeavesThePlan(t *testing.T) {
+	plan := faults.Plan{{
+		Kind: faults.Partition, Servers: faults.Servers{"Leader"}, Against: faults.Servers{"Follower"},
+		Step: &faults.Step{Client: 1, Call: faults.Create}, For: time.Second,
+	}}
+	if err := plan.Clone().Normalize(3, 3); err != nil {
+		t.Fatal(err)
+	}
+	if f := plan[0]; f.Servers[0] != "Leader" || f.Against[0] != "Follower" || f.Step.Nth != 0 {
+		t.Errorf("the plan has become %+v, at %+v", f, f.Step)
 	}
 }

@@ -3,7 +3,6 @@ package simtest
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -65,16 +64,8 @@ func Faults(kind faults.Kind, more ...faults.Kind) Option {
 
 // Plan scripts faults for every run. No others are drawn, unless [Faults] asks for them.
 func Plan(plan ...faults.Fault) Option {
-	return func(s *setup) {
-		// Checking a plan fills in its defaults, and parallel tests may share the option.
-		for _, f := range plan {
-			f.Servers, f.Against = slices.Clone(f.Servers), slices.Clone(f.Against)
-			if f.Step != nil {
-				f.Step = new(*f.Step)
-			}
-			s.Plan = append(s.Plan, f)
-		}
-	}
+	// Parallel tests may share the option.
+	return func(s *setup) { s.Plan = append(s.Plan, faults.Plan(plan).Clone()...) }
 }
 
 // MaxFaults bounds the faults in each behaviour of [Explore], which is otherwise 1.

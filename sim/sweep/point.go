@@ -83,13 +83,7 @@ func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
 			standIn[place] = s.Clients + meter.Spares
 		}
 	}
-	s.Clients, s.Faults, s.Plan = s.Clients+meter.Spares, faults.Set{faults.None}, slices.Concat(s.Plan, drawn)
-	for i, f := range s.Plan {
-		if f.Step != nil { // checking a plan writes to it, and other seeds share this one
-			s.Plan[i].Step = new(*f.Step)
-		}
-		s.Plan[i].Servers, s.Plan[i].Against = slices.Clone(f.Servers), slices.Clone(f.Against)
-	}
+	s.Clients, s.Faults, s.Plan = s.Clients+meter.Spares, faults.Set{faults.None}, append(s.Plan.Clone(), drawn...)
 	cast, err := p.cast.Resized(s)
 	return cast, meter, err
 }

@@ -95,7 +95,7 @@ func smaller(a, b size) bool {
 // fails with a smaller counterexample.
 func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 	candidate := s.best.Cast.Scenario
-	candidate.Plan = slices.Clone(candidate.Plan)
+	candidate.Plan = candidate.Plan.Clone()
 	change(&candidate)
 	cast, err := s.best.Cast.Resized(candidate)
 	seed := s.best.Seed
@@ -191,11 +191,9 @@ func (s *shrinker) redraw() bool {
 // shorten tries other timings, and anchors the faults to earlier steps.
 func (s *shrinker) shorten() {
 	earlier := func(c *scenario.Scenario) {
-		for i, f := range c.Plan {
+		for _, f := range c.Plan {
 			if f.Step != nil {
-				step := *f.Step
-				step.Nth = max(step.Nth-1, 1)
-				c.Plan[i].Step = &step
+				f.Step.Nth = max(f.Step.Nth-1, 1)
 			}
 		}
 	}
@@ -222,9 +220,7 @@ func keepClients(c *scenario.Scenario, n int) {
 		f := &c.Plan[i]
 		f.Client = renumber(f.Client)
 		if f.Step != nil {
-			step := *f.Step
-			step.Client = renumber(step.Client)
-			f.Step = &step
+			f.Step.Client = renumber(f.Step.Client)
 		}
 	}
 }
