@@ -126,9 +126,9 @@ func (s *Server) connect(c *clientConn, m *Message) {
 		s.submit(c, call)
 	case s.role == Leading:
 		s.queueProposals(session)
-		s.finishResume(call, s.leader.revalidate(session.id, s.id))
+		s.finishResume(call, s.leader.revalidate(session.id, s.id, session.timeout))
 	default:
-		s.follower.end.Send(Message{Kind: Revalidate, Call: call})
+		s.follower.end.Send(Message{Kind: Revalidate, Call: call, Timeout: session.timeout})
 	}
 }
 

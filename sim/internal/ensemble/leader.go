@@ -122,7 +122,7 @@ func (f *learner) Receive(m *Message) {
 		l.request(f, m.Call, m.Timeout)
 	case Revalidate:
 		f.end.Send(Message{
-			Kind: Revalidated, Call: m.Call, Session: m.Call.Session, Timeout: l.revalidate(m.Call.Session, f.id),
+			Kind: Revalidated, Call: m.Call, Session: m.Call.Session, Timeout: l.revalidate(m.Call.Session, f.id, m.Timeout),
 		})
 	default:
 	}

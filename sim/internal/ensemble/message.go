@@ -41,7 +41,7 @@ const (
 	Ack         // Zxid
 	Commit      // Zxid
 	Synced      // Call
-	Revalidate  // Call
+	Revalidate  // Call, Timeout
 	Revalidated // Call, Timeout (0 when the session has expired)
 )
 

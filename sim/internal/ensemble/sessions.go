@@ -107,15 +107,16 @@ func (l *leader) touch(id znode.SessionID) *trackedSession {
 	return session
 }
 
-// revalidate moves a session to a server. It returns the session's timeout, or
-// 0 if the session has ended.
-func (l *leader) revalidate(id znode.SessionID, server ID) time.Duration {
+// revalidate moves a session to a server, and gives it the timeout of its new
+// handshake. It returns that timeout, or 0 if the session has ended.
+func (l *leader) revalidate(id znode.SessionID, server ID, timeout time.Duration) time.Duration {
 	session := l.touch(id)
 	if session == nil {
 		return 0
 	}
-	session.owner = server
-	return session.timeout
+	session.owner, session.timeout = server, timeout
+	l.sessions.timer.Hasten(l.expiry(session) - session.touched)
+	return timeout
 }
 
 // expiry is the first tick after the session's time has run out.

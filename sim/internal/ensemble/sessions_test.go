@@ -33,3 +33,20 @@ func TestWhichWritesAreAnsweredAfterTheSessionHasMoved(t *testing.T) {
 		}
 	}
 }
+
+func TestAResumedSessionTakesTheTimeoutOfItsHandshake(t *testing.T) {
+	const tick = 2 * time.Second
+	for server := ensemble.ID(1); server <= 3; server++ {
+		for asked, want := range map[time.Duration]time.Duration{time.Second: 2 * tick, 5 * tick: 5 * tick} {
+			c := newCluster(t, zooCfg(3, tick), 1, 0)
+			c.Boot()
+			conn := c.DialRaw(c.newNode("c"), server, ensemble.Hello{Resume: true, Session: c.open(1).Session, Timeout: asked})
+			c.wait(want - settle)
+			early := conn.Broken
+			c.wait(2 * tick)
+			if conn.Timeout != want || early || !conn.Broken {
+				t.Errorf("server %d grants %v, want %v; over before then: %t, and after: %t", server, conn.Timeout, want, early, conn.Broken)
+			}
+		}
+	}
+}
