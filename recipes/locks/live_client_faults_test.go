@@ -18,15 +18,18 @@ import (
 	"github.com/zksim/zksim/recipes"
 )
 
+type semaphore struct {
+	libraries.Kind
+	leases int
+}
+
+var semaphores = map[string]semaphore{
+	"semaphore": {libraries.CuratorSemaphore(2), 2}, "semaphore-mutex": {libraries.CuratorSemaphoreMutex, 1},
+}
+
 // leakLease has a semaphore fail at the release of its inner mutex, and checks that it has one lease the fewer.
 func leakLease(t *testing.T, failRelease func(t *testing.T, lock *libraries.Lock, proxy *zktest.Proxy, gate string)) {
-	type semaphore struct {
-		libraries.Kind
-		leases int
-	}
-	together(t, map[string]semaphore{
-		"semaphore": {libraries.CuratorSemaphore(2), 2}, "semaphore-mutex": {libraries.CuratorSemaphoreMutex, 1},
-	}, func(t *testing.T, s semaphore) {
+	together(t, semaphores, func(t *testing.T, s semaphore) {
 		address, proxy, path := zktest.Address(t), zktest.NewProxy(t), newPath()
 		lock := s.Open(t, twice(proxy.Address()), longSession, path)
 		failRelease(t, lock, proxy, path+"/locks/")
@@ -219,5 +222,31 @@ func TestRealCuratorForgetsANodeWhoseSecondCreateLosesItsReply(t *testing.T) {
 		session := sessionOf(t, lock)
 		wantBlocked(t, l.Kind, address, path)
 		observe(t, address).wantOwners(t, dir, session)
+	})
+}
+
+// The release of the inner mutex is retried on the next session, where NoNode counts as success.
+func TestRealCuratorSemaphoresReturnALeaseOfAnExpiredSession(t *testing.T) {
+	t.Parallel()
+	together(t, semaphores, func(t *testing.T, s semaphore) {
+		address, proxy, path := zktest.Address(t), zktest.NewProxy(t), newPath()
+		stale := s.Open(t, twice(proxy.Address()), 4*time.Second, path)
+		first := sessionOf(t, stale)
+		release := proxy.Hold(zktest.Asked, znode.Delete, path+"/locks/")
+		acquired := start(stale.Lock)
+		receive(t, release.Reached())
+		proxy.Cut()
+		var rivals []znode.SessionID
+		for range s.leases {
+			rival := s.Open(t, address, longSession, path)
+			finish(t, rival.Lock) // once the other's session has expired
+			rivals = append(rivals, sessionOf(t, rival))
+		}
+		proxy.Heal()
+		must(t, receive(t, acquired))
+		if sessionOf(t, stale) == first {
+			t.Error("the acquire returned before the client knew that its session was over")
+		}
+		observe(t, address).wantOwners(t, path+"/leases", rivals...)
 	})
 }

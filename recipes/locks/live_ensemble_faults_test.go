@@ -42,7 +42,7 @@ func TestRealLibrariesOnAFaultyEnsemble(t *testing.T) {
 			story(t, q)
 		})
 	}
-	tell("Curator misses a create that has yet to commit", curatorMissesItsCreate)
+	tell("Curator and kazoo miss a create that has yet to commit", locksMissTheirCreate)
 	tell("Curator finds such a create if it moves to the leader", curatorFindsItsCreateAtTheLeader)
 	tell("a lost create overtakes later writes", aLostCreateOvertakesLaterWrites)
 	tell("Curator wins on its previous session's node", curatorOutwaitsItsSession)
@@ -81,7 +81,7 @@ func (q quorum) setAllLinks(link localzk.Link) {
 
 // The leader proposes a create, and cannot commit it yet. The client moves to a follower, looks for its
 // node in vain, and creates another.
-func curatorMissesItsCreate(t *testing.T, q quorum) {
+func locksMissTheirCreate(t *testing.T, q quorum) {
 	leader, follower, distant := q.Address(q.leader), q.Address(q.followers[0]), q.followers[1:]
 	type victim struct {
 		kind libraries.Kind
@@ -98,6 +98,7 @@ func curatorMissesItsCreate(t *testing.T, q quorum) {
 		"multilock":       {kind: libraries.CuratorMultiLock("a", "b"), dir: "/a"},
 		"semaphore":       {kind: libraries.CuratorSemaphore(2), dir: "/locks"},
 		"semaphore-mutex": {kind: libraries.CuratorSemaphoreMutex, dir: "/locks"},
+		"kazoo":           {kind: libraries.KazooLock()},
 	}
 	for _, v := range victims {
 		v.proxy, v.path = zktest.NewProxyTo(t, leader), newPath()
@@ -129,7 +130,7 @@ func curatorMissesItsCreate(t *testing.T, q quorum) {
 		session := sessionOf(t, v.lock)
 		nodes := tree.wantOwners(t, v.path+v.dir, session, session)
 		if uuid := nodes[0].Name[:len("_c_")+36]; !strings.HasPrefix(nodes[1].Name, uuid) {
-			t.Errorf("%v do not come from one protected create", nodes)
+			t.Errorf("%v do not have one UUID", nodes)
 		}
 		must(t, v.lock.Cancel())
 		wantErr(t, receive(t, v.acquired), recipes.ErrCancelled)
