@@ -48,6 +48,8 @@ type situation struct {
 	// served counts the oldest calls whose replies are in inbox, and failing those
 	// that a broken connection is about to fail.
 	served, failing uint8
+	// untold is set if the process is to hear of that break only once those calls have failed.
+	untold bool
 	// outage is set until it next connects. strikes counts the calls that this has failed.
 	outage  bool
 	strikes uint8
@@ -123,6 +125,9 @@ func (t *table) local(s situation) *local {
 }
 
 func (s *situation) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
+
+// isBreaking reports whether the process has more to hear of a broken connection. Nothing else reaches it meanwhile.
+func (s *situation) isBreaking() bool { return s.failing > 0 || s.untold }
 
 // uses reports whether the client still relies on that session.
 func (s *situation) uses(session ordinal) bool {

@@ -440,3 +440,33 @@ func TestTheTimeLimitHoldsInsideOneStep(t *testing.T) {
 		t.Error(reports.Text(result, ""))
 	}
 }
+
+// prober is a lock for one client, whose acquire is all that it does.
+type prober func() error
+
+func (p prober) Acquire(recipes.Limit) error { return p() }
+func (prober) Release() error                { return nil }
+
+func TestACallCanFailInEitherState(t *testing.T) {
+	for _, profile := range []recipes.Profile{recipes.Java, recipes.Curator, recipes.Kazoo, recipes.Go} {
+		for _, state := range []zk.State{zk.StateHasSession, zk.StateDisconnected} {
+			s := bounded("prober", "drop", 1, 1, recipes.Recipe{
+				Name: "prober", Profile: profile, New: func(c recipes.Client, _ string) (recipes.Lock, error) {
+					sync := func() error {
+						err := c.Sync("/")
+						if err != nil && c.State() == state {
+							panic("seen")
+						}
+						return err
+					}
+					return prober(func() error { return c.Retry(sync) }), nil
+				},
+			})
+			if s.Property = history.Panic; profile == recipes.Go && state == zk.StateHasSession {
+				mustProve(t, s)
+			} else {
+				mustRefute(t, s, history.Panic, "seen")
+			}
+		}
+	}
+}

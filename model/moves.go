@@ -143,14 +143,22 @@ func (t *table) freeMoves(l *local) []move {
 	}
 	s := l.situation
 	var moves []move
-	if s.failing > 0 {
-		s.failing--
-		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: znode.ConnectionLoss}, move{})
-	} else {
+	switch {
+	case s.failing > 0:
+		moves = t.failOldest(moves, l, s, move{})
+	case s.untold:
+		s.untold = false
+		moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{})
+	default:
 		moves = t.timerMoves(t.linkMoves(moves, l), l)
 	}
 	l.free, l.hasFree = moves, true
 	return moves
+}
+
+func (t *table) failOldest(moves []move, l *local, s situation, m move) []move {
+	s.failing--
+	return t.signal(moves, l, s, signal{kind: client.Replied, err: znode.ConnectionLoss}, m)
 }
 
 func (t *table) linkMoves(moves []move, l *local) []move {
@@ -171,14 +179,25 @@ func (t *table) linkMoves(moves []move, l *local) []move {
 		// A leader that has been cut off may say this of a session that outlives it.
 		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
 	}
-	if s := l.situation; s.outage && s.strikes < t.strikes && len(s.node.calls) > 0 && t.profile.Queued != client.FailOnDisconnect {
-		err := znode.ConnectionLoss
-		if s.strikes++; t.profile.Queued == client.FailEachLap {
-			err = znode.NoServer
-		}
+	if s, err := l.situation, t.queuedError(l); err != znode.OK && s.strikes < t.strikes && len(s.node.calls) > 0 {
+		s.strikes++
 		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: err}, move{})
 	}
 	return moves
+}
+
+// queuedError is how a call that waits for a connection could fail now, or OK.
+func (t *table) queuedError(l *local) znode.Code {
+	switch {
+	case t.profile.RefusesExpired && l.link == opening && l.session > 0:
+		return znode.SessionExpired
+	case !l.outage || t.profile.Queued == client.FailOnDisconnect:
+		return znode.OK
+	case t.profile.Queued == client.FailEachLap:
+		return znode.NoServer
+	default:
+		return znode.ConnectionLoss
+	}
 }
 
 func (t *table) timerMoves(moves []move, l *local) []move {
@@ -207,7 +226,7 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 
 // faultyMoves are those that use up a fault, apart from expiry, which may change the tree.
 func (t *table) faultyMoves(l *local) []move {
-	if l.hasFaulty || t.halted(l) || l.failing > 0 {
+	if l.hasFaulty || t.halted(l) || l.isBreaking() {
 		return l.faulty
 	}
 	var moves []move
@@ -236,7 +255,12 @@ func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 			s.link, s.resumed, s.outage, s.disturbed = disconnected, false, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
 			s.armed = t.watchSet(slices.DeleteFunc(s.armed.list(), func(w znode.Watch) bool { return !slices.Contains(s.node.watches, w) }))
-			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{fault: f, action: breakLink, stranded: uint8(stranded)})
+			m := move{fault: f, action: breakLink, stranded: uint8(stranded)}
+			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, m)
+			if t.profile.FailsFirst && sent > 0 {
+				s.untold = true
+				moves = t.failOldest(moves, l, s, m)
+			}
 		}
 	}
 	return moves

@@ -99,7 +99,7 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 			return nil
 		}
 		key.reply = a.input
-	} else if l.link == disconnected && l.failing == 0 && !l.hasEnded(l.session) && !t.halted(l) {
+	} else if l.link == disconnected && !l.isBreaking() && !l.hasEnded(l.session) && !t.halted(l) {
 		key.events, armed = t.restore(l, on)
 	} else {
 		return nil

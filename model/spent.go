@@ -89,7 +89,7 @@ func (t *table) allSpent(l *local, allowance int) bool {
 // windDown lists the moves that take a spent client towards its end.
 func (t *table) windDown(l *local) []move {
 	moves := slices.Clip(t.freeMoves(l))
-	if s := l.situation; s.link == disconnected && s.failing == 0 && !s.hasEnded(s.session) {
+	if s := l.situation; s.link == disconnected && !s.isBreaking() && !s.hasEnded(s.session) {
 		s.link, s.outage, s.strikes, s.armed = connected, false, 0, nil
 		moves = t.signal(moves, l, s, signal{kind: client.Connected, session: s.session}, move{action: resume})
 	}

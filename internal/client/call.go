@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/go-zookeeper/zk"
@@ -129,8 +130,10 @@ func (h *Handle) Retry(f func() error) error {
 	t := h.p.thread()
 	if h.state != zk.StateHasSession {
 		patience := h.p.startTimer(Supervision, curatorConnectionTimeout)
-		_ = h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt}) // it goes on regardless
-		patience.Stop()
+		err := h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt})
+		if patience.Stop(); errors.Is(err, recipes.ErrCancelled) { // after a timeout it goes on regardless
+			return err
+		}
 	}
 	if !t.retrying {
 		t.retrying, t.retries = true, 0
@@ -142,7 +145,7 @@ func (h *Handle) Retry(f func() error) error {
 			return err
 		}
 		t.retries++
-		if !CuratorBackoff(h, t.retries-1) || t.interrupt != nil && t.interrupt.Fired() {
+		if !CuratorBackoff(h, t.retries-1, t.interrupt) {
 			return err
 		}
 	}

@@ -32,6 +32,14 @@ type Profile struct {
 	// RedialJitter is the most that the client sleeps before each redial, and
 	// LapPause what it adds each time it has tried every host.
 	RedialJitter, LapPause time.Duration
+	// MaxLapPause, when set, selects kazoo's loop. A lap goes on across connections and sessions, and each
+	// has a new order. The pause is jittered, and doubles up to this bound until a server answers.
+	MaxLapPause time.Duration
+	// RefusesExpired fails calls with SessionExpired from the end of a session until the next dial.
+	RefusesExpired bool
+	// FailsFirst fails the calls in flight before it announces a disconnection.
+	// Their threads then race with the change of state, and may see either.
+	FailsFirst bool
 	// Queued says when calls that are waiting for a connection fail.
 	Queued QueueRule
 	// WatchesFirst sends setWatches ahead of the queued calls, not among them.
@@ -67,16 +75,18 @@ func (r QueueRule) FailsAtClose(wasConnected bool) bool {
 }
 
 var profiles = map[recipes.Profile]*Profile{
-	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true},
+	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, WatchesFirst: true},
 	recipes.Curator: {
-		Renews: true, Retries: true, GivesUp: true, RedialJitter: time.Second, LapPause: time.Second, WatchesFirst: true,
+		Renews: true, Retries: true, GivesUp: true,
+		RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, WatchesFirst: true,
 	},
 	recipes.Go: {
 		Renews: true, CarriesCalls: true, Watchers: HearExpiry,
 		FixedPing: true, DialTimeout: time.Second, LapPause: time.Second, Queued: FailEachLap,
 	},
 	recipes.Kazoo: {
-		Renews: true, Watchers: DieWithConnection, LapPause: 400 * time.Millisecond, Queued: FailOnDisconnect,
+		Renews: true, Watchers: DieWithConnection,
+		LapPause: 100 * time.Millisecond, MaxLapPause: time.Hour, RefusesExpired: true, FailsFirst: true, Queued: FailOnDisconnect,
 	},
 }
 
@@ -91,14 +101,14 @@ const (
 	curatorRetries           = 3
 )
 
-// CuratorBackoff sleeps before retry number k, from 0, or reports that the
-// retries have run out.
-func CuratorBackoff(c recipes.Client, k int) bool {
+// CuratorBackoff sleeps before retry number k, from 0, and reports whether to make it. It is
+// not made once the retries have run out, or the thread's interrupt, which may be nil, has fired.
+func CuratorBackoff(c recipes.Client, k int, interrupt recipes.Signal) bool {
 	if k >= curatorRetries {
 		return false
 	}
 	c.Sleep(max(c.Jitter(curatorBackoffBase<<(k+1)).Truncate(curatorBackoffBase), curatorBackoffBase))
-	return true
+	return interrupt == nil || !interrupt.Fired()
 }
 
 // Transient reports whether err comes from the connection or the session, and

@@ -62,7 +62,7 @@ func (l *curatorMutex) attemptLock(limit recipes.Limit) (err error) {
 				return failed
 			}
 		}
-		if !errors.Is(err, zk.ErrNoNode) || !client.CuratorBackoff(l.c, retry) {
+		if !errors.Is(err, zk.ErrNoNode) || !client.CuratorBackoff(l.c, retry, limit.Cancel) {
 			return err
 		}
 	}

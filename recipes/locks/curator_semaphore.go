@@ -48,7 +48,7 @@ func (l *curatorSemaphore) Acquire(limit recipes.Limit) error {
 			if err := l.acquireLease(limit); !errors.Is(err, errLeaseMissing) {
 				return err
 			}
-			if !client.CuratorBackoff(l.c, retry) {
+			if !client.CuratorBackoff(l.c, retry, limit.Cancel) {
 				return zk.ErrNoNode
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -123,5 +124,42 @@ func TestGoZookeeperCannotWaitForANegativeNumber(t *testing.T) {
 func TestCuratorForgetsANodeWhoseSecondCreateLosesItsReply(t *testing.T) {
 	for _, name := range []string{"curator-mutex", "curator-semaphore-mutex"} {
 		searchtest.Of(name, "", history.Orphan).MustFail(t, "FAIL  orphan", "the create returned no path")
+	}
+}
+
+// bereft is a client whose nodes in one directory vanish, and which is interrupted as it backs off.
+type bereft struct {
+	crowd
+	dir    string
+	cancel recipes.Latch
+	tries  int
+}
+
+func (*bereft) Jitter(time.Duration) time.Duration { return 0 }
+func (b *bereft) Sleep(time.Duration)              { b.cancel.Fire() }
+
+func (b *bereft) Survey(path string, rule recipes.Rule) (recipes.Answer, error) {
+	if !strings.HasPrefix(path, b.dir) {
+		return b.crowd.Survey(path, rule)
+	}
+	b.tries++
+	return recipes.Answer{Missing: true}, nil
+}
+
+func (b *bereft) SurveyW(path string, rule recipes.Rule) (recipes.Answer, recipes.Watch, error) {
+	answer, err := b.Survey(path, rule)
+	return answer, nil, err
+}
+
+func TestCuratorDoesNotStartOverAfterAnInterruptedBackOff(t *testing.T) {
+	for dir, recipe := range map[string]recipes.Recipe{"/locks": locks.CuratorMutex(), "/locks/leases": locks.CuratorSemaphoreMutex()} {
+		c := &bereft{dir: dir}
+		lock, err := recipe.New(c, "/locks")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := lock.Acquire(recipes.Limit{Cancel: &c.cancel}); !errors.Is(err, zk.ErrNoNode) || c.tries != 1 {
+			t.Errorf("%s: got %v after %d tries", recipe.Name, err, c.tries)
+		}
 	}
 }

@@ -41,11 +41,11 @@ type handle struct {
 	line *wired.Line
 	// welcome is the last handshake that was accepted.
 	welcome client.Input
-	// call is with go-zookeeper. Once its reply has been delivered it is answered,
+	// call is with go-zookeeper, and sent once it is on the wire. Once its reply has been delivered it is answered,
 	// and all that follows is held until it returns, to keep the server's order.
-	call     *client.Call
-	answered bool
-	held     []func()
+	call           *client.Call
+	sent, answered bool
+	held           []func()
 }
 
 func (t *trial) newLibrary(host *engine.Host) engine.Library {
@@ -156,7 +156,7 @@ func (h *handle) release() {
 	for _, f := range h.held {
 		f()
 	}
-	h.call, h.answered, h.held = nil, false, nil
+	h.call, h.sent, h.answered, h.held = nil, false, false, nil
 }
 
 // Sending implements wired.Tap.
@@ -168,7 +168,7 @@ func (l *library) Sending(_ *wired.Line, call *znode.Call) time.Duration {
 			call.Watches = &znode.WatchList{}
 		}
 	default:
-		call.Caller = l.handle.call.Caller
+		call.Caller, l.handle.sent = l.handle.call.Caller, true
 	}
 	call.Caller.Client, call.Caller.Conn = l.host.ID, l.link.Conn
 	return 0
@@ -204,7 +204,11 @@ func (l *library) hear(event zk.Event) {
 	case event.State == zk.StateDisconnected:
 		wasConnected := l.link.State == engine.Connected
 		if l.link.State = engine.Greeting; wasConnected {
-			l.host.Feed(client.Input{Kind: client.Disconnected})
+			var inFlight []*client.Call
+			if h.sent && !h.answered {
+				inFlight = append(inFlight, h.call)
+			}
+			l.host.Disconnect(l.profile, &inFlight)
 		}
 		if l.profile.Queued.FailsAtClose(wasConnected) {
 			l.host.Fail(&l.queued, znode.ConnectionLoss)

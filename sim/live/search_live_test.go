@@ -85,3 +85,22 @@ func TestLiveSearchFindsBugsOfEachKind(t *testing.T) {
 		})
 	}
 }
+
+func TestALiveCallFailsBeforeOrAfterTheStateChanges(t *testing.T) {
+	t.Parallel()
+	s := scripted("kazoo", faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Children, When: faults.Committed}})
+	s.Clients, s.Timing.Session = 1, 4*time.Second
+	cameFirst := map[scenario.StepKind]bool{}
+	for s.Seed = 1; len(cameFirst) < 2; s.Seed++ {
+		if s.Seed > 15 {
+			t.Fatalf("only %v ever comes first", cameFirst)
+		}
+		steps := searchShared(t.Context(), t, s).Run.Steps
+		first := slices.IndexFunc(steps, func(s scenario.Step) bool {
+			return s.Kind == scenario.Disconnected || s.Kind == scenario.Reply && !s.Outcome.Err.Answered()
+		})
+		if first >= 0 { // or else the acquire gave up before its listing
+			cameFirst[steps[first].Kind] = true
+		}
+	}
+}

@@ -123,6 +123,16 @@ func (h *Host) Fail(calls *[]*client.Call, err znode.Code) {
 	*calls = (*calls)[:0]
 }
 
+// Disconnect tells the process that its connection has ended, and draws whether the calls in flight fail
+// before that. If they do not, they are left for the library to fail. An experiment draws no such
+// race, and keeps to the library's own order.
+func (h *Host) Disconnect(profile *client.Profile, inFlight *[]*client.Call) {
+	if profile.FailsFirst && len(*inFlight) > 0 && (h.run.Meter != nil || h.run.Loop.Chance(50)) {
+		h.Fail(inFlight, znode.ConnectionLoss)
+	}
+	h.Feed(client.Input{Kind: client.Disconnected})
+}
+
 // Flush carries out what the process has asked for.
 func (h *Host) Flush() {
 	for h.Process() != nil {

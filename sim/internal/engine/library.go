@@ -17,10 +17,12 @@ type library struct {
 	profile *client.Profile
 	link    Link
 	// ring is the servers in this client's order. tried counts the dials since
-	// the last one that worked.
+	// the last one that worked, or in kazoo's loop since the first.
 	ring         []ensemble.ID
 	index, tried int
 	end          *ensemble.End
+	// lapPause is the next one, before any jitter.
+	lapPause time.Duration
 
 	timeout time.Duration
 	witness ensemble.Witness
@@ -28,6 +30,11 @@ type library struct {
 	queued, sent []*client.Call
 	// deadline ends the current state; while connected it is the read timeout.
 	deadline, pinger loop.Timer
+	// refusing is set while calls fail for want of a session. They wait in refused for
+	// refuser, since Submit may not feed the host.
+	refusing bool
+	refused  []*client.Call
+	refuser  loop.Timer
 }
 
 func (l *library) init(h *Host) *library {
@@ -37,6 +44,9 @@ func (l *library) init(h *Host) *library {
 	}
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
+	if l.lapPause = l.profile.LapPause; l.profile.RefusesExpired {
+		l.refuser.Init(&h.Node.Clock, l.refuse)
+	}
 	return l
 }
 
@@ -53,7 +63,7 @@ func (l *library) Open() {
 	r := l.host.run
 	l.link.Session, l.timeout = 0, r.regime.requested
 	l.witness.Reset(&r.ensemble)
-	if !l.profile.CarriesCalls || l.link.Conn == 0 {
+	if keepsLap := l.profile.CarriesCalls || l.profile.MaxLapPause > 0; !keepsLap || l.link.Conn == 0 {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
 		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
 	}
@@ -78,13 +88,25 @@ func (l *library) rest(pause time.Duration) {
 	l.tried++
 	lapped := l.tried > 0 && l.tried%len(l.ring) == 0
 	if lapped {
-		pause += l.profile.LapPause
+		pause += l.endLap()
 	}
 	l.link.State = resting
 	l.deadline.Reset(pause)
 	if lapped && l.profile.Queued == client.FailEachLap {
 		l.host.Fail(&l.queued, znode.NoServer)
 	}
+}
+
+// endLap returns the pause before the next.
+func (l *library) endLap() time.Duration {
+	if l.profile.MaxLapPause == 0 {
+		return l.lapPause
+	}
+	r := l.host.run
+	pause := l.lapPause*6/10 + r.Loop.Within(l.lapPause*8/10)
+	l.lapPause, l.ring = min(2*pause, l.profile.MaxLapPause), l.host.Ring(l.ring[:0])
+	r.redial = max(r.redial, r.Loop.Now()+pause)
+	return pause
 }
 
 func (l *library) onDeadline() {
@@ -107,6 +129,7 @@ func (l *library) readTimeout() time.Duration { return l.timeout * 2 / 3 }
 func (l *library) dial() {
 	h := l.host
 	l.link.Conn++
+	l.refusing = false
 	l.end = h.run.Net.Dial(&h.Node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
 	hello := ensemble.Hello{Resume: l.link.Session != 0, Session: l.link.Session, Timeout: l.timeout, Seen: l.witness.Seen}
 	call := h.run.hellos.New()
@@ -126,7 +149,7 @@ func (l *library) Closed() {
 	wasConnected := l.link.State == Connected
 	l.Stop()
 	if wasConnected {
-		l.host.Feed(client.Input{Kind: client.Disconnected})
+		l.host.Disconnect(l.profile, &l.sent)
 	}
 	l.host.Fail(&l.sent, znode.ConnectionLoss)
 	if l.profile.Queued.FailsAtClose(wasConnected) {
@@ -142,9 +165,17 @@ func (l *library) Submit(call *client.Call) {
 	case l.link.State == Connected:
 		l.sent = append(l.sent, call)
 		l.send(&call.Call)
+	case l.refusing:
+		l.refused = append(l.refused, call)
+		l.refuser.Reset(0)
 	default:
 		l.queued = append(l.queued, call)
 	}
+}
+
+func (l *library) refuse() {
+	l.host.Fail(&l.refused, znode.SessionExpired)
+	l.host.Flush()
 }
 
 func (l *library) send(call *znode.Call) {
@@ -195,13 +226,16 @@ func (l *library) replied(call *znode.Call) {
 
 func (l *library) greeted(session znode.SessionID, timeout time.Duration) {
 	h := l.host
-	if timeout == 0 {
+	if l.lapPause = l.profile.LapPause; timeout == 0 {
 		l.Stop()
+		l.refusing = l.profile.RefusesExpired
 		h.Feed(client.Input{Kind: client.Expired})
 		return
 	}
 	l.link.State, l.link.Session, l.timeout = Connected, session, timeout
-	l.link.Server, l.tried = l.ring[l.index], 0
+	if l.link.Server = l.ring[l.index]; l.profile.MaxLapPause == 0 {
+		l.tried = 0
+	}
 	l.pinger.Reset(timeout / 3)
 
 	watches := h.Process().Handle().WatchList()

@@ -34,6 +34,8 @@ type supervisor struct {
 	// slept is when a client was last seen in a long sleep, and ungreeted when
 	// one last gave up waiting for a handshake.
 	slept, ungreeted time.Duration
+	// redial is when the last of kazoo's pauses between laps ends. They grow with an outage, and are no hang.
+	redial time.Duration
 
 	quiet, over bool
 	// cutShort is set if a Meter has ended the run, with the clients still at work.
@@ -82,7 +84,7 @@ func (r *Run) inspect() {
 		}
 		// A node that is still there may be on its way out.
 		if r.over = r.Stage.Tidy() && !r.servers.Untidy(); !r.over {
-			r.giveUpIf(r.since(r.finished) >= 2*r.regime.session && !r.calling() || r.overdue())
+			r.giveUpIf(r.since(max(r.finished, r.redial)) >= 2*r.regime.session && !r.calling() || r.overdue())
 		}
 	default:
 		r.giveUpIf(r.overdue() || r.asleep())
@@ -96,7 +98,7 @@ func (r *Run) since(moment time.Duration) time.Duration { return r.Loop.Now() - 
 func (r *Run) giveUpIf(hopeless bool) {
 	switch {
 	case !hopeless:
-	case r.overdue() && r.since(r.ungreeted) < r.allowance()/2:
+	case r.overdue() && r.since(max(r.ungreeted, r.redial)) < r.allowance()/2:
 		r.stranded, r.over = true, true
 	case r.Stage.HasDyingSession():
 		r.awaitEnsemble("an abandoned session does not expire")
@@ -135,8 +137,11 @@ func (r *Run) calling() bool {
 	return false
 }
 
-// sleeping reports whether some client is waiting for a long timer of its recipe's.
+// sleeping reports whether some client is waiting for a long timer of its recipe's, or to redial.
 func (r *Run) sleeping() bool {
+	if r.Loop.Now() < r.redial {
+		return true
+	}
 	for id := 1; id <= len(r.hosts); id++ {
 		if p := r.Stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
 			return t.Kind == client.Exact && t.Duration >= r.patience().longSleep && p.Wakes(t)
