@@ -5,14 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )
 
@@ -36,7 +34,7 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 			return field.In("--property", err)
 		}
 	}
-	debug.SetGCPercent(400) // nearly all that is read stays alive
+	collectRarely()
 	outline, err := unlessStopped(interruptible(c), func() (*history.Outline, error) { return readFile(a, name, history.ReadOutline) })
 	if err == nil && len(outline.Events()) == 0 {
 		err = a.redirect(name) // a counterexample reads as a header with nothing after it
@@ -60,8 +58,4 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 		check.PagePath, err = save("page", out, stem+"-checked", ".html", check.Page)
 	}
 	return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
-}
-
-func bindPageFolder(c *cobra.Command, out *string) {
-	c.Flags().StringVar(out, "out", scenario.Default().Out, "the folder for a failure's page")
 }

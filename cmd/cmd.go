@@ -6,11 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,7 +18,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -105,34 +103,6 @@ func (a *app) checkCatalog() error {
 	return nil
 }
 
-var lineBreak = regexp.MustCompile(`\n\s*`)
-
-func (a *app) warn(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, prose.Printable(lineBreak.ReplaceAllString(err.Error(), "; ")))
-}
-
-// print writes the text or, under --json, the object.
-func (a *app) print(text func() string, object func() (string, error)) (err error) {
-	var output string
-	if a.json {
-		output, err = object()
-	} else {
-		output = text()
-	}
-	if err == nil {
-		_, err = io.WriteString(os.Stdout, output)
-	}
-	if err == nil {
-		return nil
-	}
-	if a.code == exitFail {
-		err = fmt.Errorf("%w; the verdict was: %s", err, failLine.FindString(text()))
-	}
-	return internalError{err}
-}
-
-var failLine = regexp.MustCompile(`(?m)^FAIL .*`)
-
 func (a *app) conclude(verdict history.Verdict) {
 	if verdict == history.Fail {
 		signal.Ignore(syscall.SIGPIPE) // which would take the place of the exit code
@@ -141,3 +111,7 @@ func (a *app) conclude(verdict history.Verdict) {
 		history.Pass: exitPass, history.Fail: exitFail, history.Inconclusive: exitInconclusive,
 	}[verdict]
 }
+
+// collectRarely suits both kinds of work that there are. Runs keep so little alive that the collector
+// would never rest, and check and explore keep so much that it would find nothing to free.
+func collectRarely() { debug.SetGCPercent(400) }

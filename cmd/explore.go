@@ -17,7 +17,7 @@ func (a *app) exploreCommand() *cobra.Command {
 		Use:   "explore TARGET",
 		Short: "Check a lock in every interleaving, within bounds",
 		Long: "Check a lock in every interleaving, within bounds, or find a shortest failure.\n\n" +
-			"TARGET is a recipe's name, several joined by commas, or a scenario file.\nFlags override the file.",
+			targetHelp + "Flags override the file.",
 		Args: oneArgument(aTarget),
 		RunE: func(c *cobra.Command, args []string) error { return a.explore(c, args[0], historyPath, unreduced) },
 	}
@@ -48,8 +48,7 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err := checkHistoryPath(historyPath); err != nil {
 		return err
 	}
-	// Nearly all that a search allocates stays alive, so collect only as the limit asks.
-	debug.SetGCPercent(400)
+	collectRarely()
 	if t.MaxMemory > 0 {
 		debug.SetMemoryLimit(int64(t.MaxMemory) << 20 / 8 * 7)
 	}

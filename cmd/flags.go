@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // wholeFlag is a number in decimal. pflag's own would take a padded 010 for eight.
@@ -53,4 +55,45 @@ func (f *faultsFlag) Set(text string) error {
 	}
 	*f.set = append(*f.set, names.Split[faults.Set](text)...)
 	return nil
+}
+
+// bindScenario defines the flags that set s. Each is named as its key is in a scenario file.
+func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")
+	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
+	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
+	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
+	bindFaults(flags, s)
+	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
+	flags.Var(whole(&s.Workers), "workers", "processors to use (default: all)")
+	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
+}
+
+func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
+}
+
+// bindSearch adds the flags of a seeded search.
+func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
+	bindZooCfg(flags)
+	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the costs of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
+	flags.Var(whole(&s.Seed), "seed", "the first seed")
+	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
+}
+
+// bindZooCfg defines the flag that [app.override] reads.
+func bindZooCfg(flags *pflag.FlagSet) {
+	flags.String("zoo-cfg", "", "take the servers and their timing from this zoo.cfg `file`")
+}
+
+// bindBounds adds the flags of an exhaustive check.
+func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one behaviour")
+	flags.DurationVar(&s.Timeout, "timeout", s.Timeout, "give up after this long")
+	flags.Var(whole(&s.MaxMemory), "max-memory", "give up before using this many MiB")
+}
+
+func bindPageFolder(c *cobra.Command, out *string) {
+	c.Flags().StringVar(out, "out", scenario.Default().Out, "the folder for a failure's page")
 }

@@ -30,7 +30,7 @@ func (a *app) liveCommand() *cobra.Command {
 		Use:   "live TARGET|COUNTEREXAMPLE (--local N | --connect HOSTS)",
 		Short: "Run a lock, or replay a counterexample, on real ZooKeeper",
 		Long: "Run a lock under real faults, or replay a counterexample, on real ZooKeeper.\n\n" +
-			"TARGET is a recipe's name, several joined by commas, or a scenario file.\n" +
+			targetHelp +
 			"With --connect, zksim works under a root of its own, and harms only its own clients.",
 		Args: oneArgumentAmongSecrets("a recipe, a scenario file or a counterexample"),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -91,7 +91,7 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 	if err != nil {
 		return t.locate(err)
 	}
-	savePass := (t.Seeds == 1 || options.trace) && t.gives("out")
+	savePass := options.savesPass(t)
 	search.Record, search.Trace = options.history != "" || savePass, options.trace
 	bar := newProgress(t.Seeds, "runs")
 	search.Progress = bar.add

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -19,7 +17,6 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/zoo"
@@ -74,7 +71,7 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 		searches = append(searches, row...)
 	}
 
-	debug.SetGCPercent(400) // as for run
+	collectRarely()
 	ctx := interruptible(c)
 	if err := searchCells(ctx, searches); err != nil {
 		return internalError{err}
@@ -106,10 +103,6 @@ func (a *app) recipesOutsideZoo() (names []string) {
 		}
 	}
 	return names
-}
-
-func hasRecipe(catalog []recipes.Recipe, name string) bool {
-	return slices.ContainsFunc(catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, name) })
 }
 
 // cellSearch fills one cell.

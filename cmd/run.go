@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,13 +17,16 @@ type runOptions struct {
 	shard           string
 }
 
+// savesPass reports whether a run is wanted for its own sake, and so is saved even if it passes.
+func (o runOptions) savesPass(t *target) bool { return (t.Seeds == 1 || o.trace) && t.gives("out") }
+
 func (a *app) runCommand() *cobra.Command {
 	var options runOptions
 	c := &cobra.Command{
 		Use:   "run TARGET",
 		Short: "Run a lock under faults, seed after seed, until a property fails",
 		Long: "Run a lock under faults, seed after seed, until a property fails.\n\n" +
-			"TARGET is a recipe's name, several joined by commas, or a scenario file.\nFlags override the file.",
+			targetHelp + "Flags override the file.",
 		Args: oneArgument(aTarget),
 		RunE: func(c *cobra.Command, args []string) error { return a.run(c, args[0], options) },
 	}
@@ -53,13 +55,12 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err := checkHistoryPath(options.history); err != nil {
 		return err
 	}
-	savePass := (t.Seeds == 1 || options.trace) && t.gives("out")
+	savePass := options.savesPass(t)
 	simulation.Record, simulation.Trace = options.history != "" || savePass, options.trace
 	// Someone who traces one seed wants that very run.
 	simulation.KeepWhole = options.noShrink || options.trace && t.Seeds == 1
 
-	// A run keeps little alive, so by default the collector would run all the time.
-	debug.SetGCPercent(400)
+	collectRarely()
 	bar := showProgress(simulation, t)
 	result, err := simulation.Search(interruptible(c))
 	bar.clear()

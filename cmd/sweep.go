@@ -1,16 +1,15 @@
 package cmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -33,7 +32,7 @@ func (a *app) sweepCommand() *cobra.Command {
 		Use:   "sweep TARGET --over NAME=V1,V2,...",
 		Short: "Measure and plot latency, throughput and availability as a setting varies",
 		Long: "Measure and plot latency, throughput and availability as one or two settings vary.\n\n" +
-			"TARGET is a recipe's name, several joined by commas, or a scenario file.\n" +
+			targetHelp +
 			"It writes results.csv, figures and report.html into --out, in place of an earlier sweep's.",
 		Args: oneArgumentAmongSecrets(aTarget),
 		RunE: func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
@@ -67,7 +66,7 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 	if onReal != nil {
 		runs += onReal.Runs()
 	}
-	debug.SetGCPercent(400)
+	collectRarely()
 	ctx, bar := interruptible(c), newProgress(runs, "runs")
 	experiment.Progress = bar.add
 	result, err := experiment.Simulate(ctx)
@@ -99,46 +98,22 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 
 func (a *app) planSweep(c *cobra.Command, arg string, options *sweepOptions) (*target, *sweep.Experiment, *sweep.Real, error) {
 	flags, cluster := c.Flags(), &options.cluster
-	wantsReal := flags.Changed("local") || flags.Changed("connect") || flags.Changed("auth")
-	var err error
-	if wantsReal {
-		err = cluster.check(flags)
-	}
-	var axes []sweep.Axis
-	for _, text := range options.over {
-		axis, axisErr := sweep.ParseAxis(text)
-		if axisErr == nil && flags.Changed(axis.Name()) {
-			axisErr = fmt.Errorf("--%s says otherwise; leave it out", axis.Name())
+	if wantsReal(flags) {
+		if err := cluster.check(flags); err != nil {
+			return nil, nil, nil, err
 		}
-		axes, err = append(axes, axis), cmp.Or(err, field.In("--over", axisErr))
 	}
+	axes, err := parseAxes(options.over, flags)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, nil, field.In("--over", err)
 	}
 	t, err := a.readTarget(arg, flags)
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	s, defaults := options.settings, sweep.Default()
-	s.Scenario = t.Scenario
-	if !t.gives("seeds") {
-		s.Seeds = defaults.Seeds
-	}
-	if !t.gives("rounds") {
-		s.Rounds = defaults.Rounds
-	}
-	if wantsReal && !t.gives("servers") {
-		s.Servers = cluster.size()
-	}
-	if cluster.local > 0 && !t.gives("preset") {
-		s.Preset = scenario.Loopback
-	}
-	if flags.Changed("fault-rate") && len(s.Faults) == 0 {
-		s.Faults = faults.Set{faults.All}
-	}
-	experiment, err := sweep.New(s, axes, a.catalog)
+	experiment, err := sweep.New(options.settingsFor(t), axes, a.catalog)
 	var onReal *sweep.Real
-	if err == nil && wantsReal {
+	if err == nil && wantsReal(flags) {
 		onReal, err = experiment.Real(cluster.size(), cluster.local > 0)
 	}
 	if setting, ok := errors.AsType[*field.Error](err); ok && setting.Path == "over" {
@@ -147,6 +122,46 @@ func (a *app) planSweep(c *cobra.Command, arg string, options *sweepOptions) (*t
 		return nil, nil, nil, t.locate(err)
 	}
 	return t, experiment, onReal, nil
+}
+
+func wantsReal(flags *pflag.FlagSet) bool {
+	return flags.Changed("local") || flags.Changed("connect") || flags.Changed("auth")
+}
+
+func parseAxes(texts []string, flags *pflag.FlagSet) (axes []sweep.Axis, err error) {
+	for _, text := range texts {
+		axis, err := sweep.ParseAxis(text)
+		if err != nil {
+			return nil, err
+		}
+		if flags.Changed(axis.Name()) {
+			return nil, fmt.Errorf("--%s says otherwise; leave it out", axis.Name())
+		}
+		axes = append(axes, axis)
+	}
+	return axes, nil
+}
+
+// settingsFor gives what the target leaves out a sweep's defaults, which differ from a search's.
+func (o *sweepOptions) settingsFor(t *target) sweep.Settings {
+	s, defaults := o.settings, sweep.Default()
+	s.Scenario = t.Scenario
+	if !t.gives("seeds") {
+		s.Seeds = defaults.Seeds
+	}
+	if !t.gives("rounds") {
+		s.Rounds = defaults.Rounds
+	}
+	if wantsReal(t.flags) && !t.gives("servers") {
+		s.Servers = o.cluster.size()
+	}
+	if o.cluster.local > 0 && !t.gives("preset") {
+		s.Preset = scenario.Loopback
+	}
+	if t.flags.Changed("fault-rate") && len(s.Faults) == 0 {
+		s.Faults = faults.Set{faults.All}
+	}
+	return s
 }
 
 // saveSweep returns the paths of the files that it has written.
@@ -158,7 +173,9 @@ func saveSweep(dir string, result *scenario.Sweep) (saved []string, err error) {
 	if _, statErr := os.Stat(filepath.Join(dir, "results.csv")); statErr == nil && err == nil {
 		// An earlier sweep's figure of a quantity that this one lacks would pass for its own.
 		for _, quantity := range scenario.Quantities() {
-			_, _ = os.Remove(filepath.Join(dir, quantity.Name+".svg")), os.Remove(filepath.Join(dir, quantity.Name+".png"))
+			for _, extension := range []string{".svg", ".png"} {
+				_ = os.Remove(filepath.Join(dir, quantity.Name+extension)) // most are not there
+			}
 		}
 	}
 	for i := 0; i < len(files) && err == nil; i++ {

@@ -10,52 +10,16 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-const aTarget = "a recipe or a scenario file"
-
-// bindScenario defines the flags that set s. Each is named as its key is in a scenario file.
-func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")
-	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
-	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
-	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
-	bindFaults(flags, s)
-	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
-	flags.Var(whole(&s.Workers), "workers", "processors to use (default: all)")
-	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
-}
-
-func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
-}
-
-// bindSearch adds the flags of a seeded search.
-func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
-	bindZooCfg(flags)
-	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the costs of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
-	flags.Var(whole(&s.Seed), "seed", "the first seed")
-	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
-}
-
-// bindZooCfg defines the flag that [app.override] reads.
-func bindZooCfg(flags *pflag.FlagSet) {
-	flags.String("zoo-cfg", "", "take the servers and their timing from this zoo.cfg `file`")
-}
-
-// bindBounds adds the flags of an exhaustive check.
-func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one behaviour")
-	flags.DurationVar(&s.Timeout, "timeout", s.Timeout, "give up after this long")
-	flags.Var(whole(&s.MaxMemory), "max-memory", "give up before using this many MiB")
-}
+const (
+	aTarget    = "a recipe or a scenario file"
+	targetHelp = "TARGET is a recipe's name, several joined by commas, or a scenario file.\n"
+)
 
 // target is a command's TARGET with its flags applied.
 type target struct {
@@ -89,8 +53,8 @@ func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenario.ZooCfg, err error) {
 	if a.zooCfg, err = readFile(a, name, scenario.ReadZooCfg); err != nil {
 		return nil, err
 	}
-	for _, note := range a.zooCfg.Notes {
-		fmt.Fprintln(os.Stderr, "note:", prose.Printable(note))
+	for _, text := range a.zooCfg.Notes {
+		note(text)
 	}
 	return a.zooCfg, nil
 }
@@ -99,7 +63,8 @@ func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenario.ZooCfg, err error) {
 func (a *app) override(t *target) (err error) {
 	if t.zooCfg, err = a.readZooCfg(t.flags); err != nil {
 		return err
-	} else if t.zooCfg != nil {
+	}
+	if t.zooCfg != nil {
 		t.zooCfg.Apply(&t.Scenario)
 	}
 	overrides := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -118,7 +83,7 @@ func (a *app) override(t *target) (err error) {
 // a file if it looks like one, so that the message is about the right thing.
 func (a *app) isFile(arg string) bool {
 	first, _, _ := strings.Cut(arg, ",")
-	if slices.ContainsFunc(a.catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, first) }) {
+	if hasRecipe(a.catalog, first) {
 		return false
 	}
 	_, err := os.Stat(arg)
@@ -145,4 +110,8 @@ func (t *target) locate(err error) error {
 	default:
 		return err
 	}
+}
+
+func hasRecipe(catalog []recipes.Recipe, name string) bool {
+	return slices.ContainsFunc(catalog, func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, name) })
 }
