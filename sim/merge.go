@@ -171,8 +171,5 @@ func (set shardSet) gap(limit int64) string {
 	if len(gaps) > shown {
 		gaps = append(gaps[:shown-1], fmt.Sprintf("%d more shards fall short", len(gaps)-shown+1))
 	}
-	if len(gaps) == 0 {
-		return ""
-	}
 	return names.JoinWithAnd(gaps)
 }

@@ -5,11 +5,7 @@ package sim
 import (
 	"cmp"
 	"context"
-	"errors"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/history"
@@ -53,17 +49,6 @@ func checkLength(s *scenario.Scenario) error {
 
 // shrinkBudget is about a second's work, in messages.
 const shrinkBudget = 2_400_000
-
-// batchSize is how many seeds a worker takes at a time.
-const batchSize = 32
-
-// batch is a tally, and the error that ended it, if any.
-type batch struct {
-	*engine.Tally
-	err error
-	// beyond has the seeds that failed after a gap, which only an interruption leaves.
-	beyond []int64
-}
 
 // Search runs the scenario's seeds in order until one fails or its duration is up.
 // What the seeds give does not depend on the number of workers. An error is an
@@ -120,93 +105,4 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 	result.Run = r.Record(&again)
 	result.Run.Shrunk = failed && !s.KeepWhole && ctx.Err() == nil
 	return guard.repeat(r, found.Cast, found.Seed, &again)
-}
-
-// runSeeds deals batches to workers, and adds up their outcomes in seed order.
-func (s *Simulation) runSeeds(ctx context.Context, guard *guard, began time.Time) batch {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var (
-		dealt   atomic.Int64
-		mu      sync.Mutex
-		total   = batch{Tally: engine.NewTally(s.cast)}
-		early   = map[int64]*batch{} // by the offset of their first seed
-		workers sync.WaitGroup
-	)
-	// When the time is up, what has been dealt still runs, so that no gap can hide a failure after it.
-	span, size, timed := s.span(), int64(batchSize), s.cast.Duration > 0
-	if timed {
-		size = 1
-	}
-	work := func(r *engine.Run) {
-		for ctx.Err() == nil {
-			offset := dealt.Add(size) - size
-			if offset >= span.Runs {
-				return
-			}
-			b := s.runBatch(ctx, guard, r, scenario.Span{Shard: s.shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)})
-			mu.Lock()
-			early[offset] = b
-			for b := early[total.Runs]; b != nil && !total.Failed && total.err == nil; b = early[total.Runs] {
-				delete(early, total.Runs)
-				total.Append(b.Tally)
-				total.err = b.err
-				if s.Progress != nil {
-					s.Progress(b.Runs)
-				}
-			}
-			if total.Failed || total.err != nil {
-				stop()
-			}
-			mu.Unlock()
-			if timed && time.Since(began) >= s.cast.Duration {
-				return
-			}
-		}
-	}
-	for range s.workers(guard) {
-		workers.Go(func() {
-			// An escape outranks whatever the seeds have shown, and keeps an abandoned worker from adding to it.
-			if err := guard.Run(guard.worker(func(r *engine.Run) error { work(r); return nil })); err != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				total.err = err
-				stop()
-			}
-		})
-	}
-	workers.Wait()
-	for offset, b := range early {
-		if b.Failed {
-			total.beyond = append(total.beyond, span.Seed(offset+b.Runs-1))
-		}
-	}
-	return total
-}
-
-func (s *Simulation) workers(guard *guard) int64 {
-	if !guard.Parallel() {
-		return 1
-	}
-	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.Runs()/batchSize+1)
-}
-
-func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, seeds scenario.Span) *batch {
-	b := &batch{Tally: engine.NewTally(s.cast)}
-	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
-		seed := seeds.Seed(b.Runs)
-		result, err := r.SimulateUntil(ctx, s.cast, seed, engine.VerdictOnly)
-		if errors.Is(err, engine.ErrStopped) {
-			break
-		}
-		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
-			err = guard.repeat(r, s.cast, seed, &result)
-		}
-		if err != nil {
-			b.err = err
-			break
-		}
-		b.Count(r, &result)
-	}
-	return b
 }

@@ -52,10 +52,8 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 	if len(axes) == 0 || len(axes) > 2 || len(axes) == 2 && axes[0].setting == axes[1].setting {
 		return nil, field.In("over", errors.New("give one setting to vary, such as servers=3,5,7, or two different ones"))
 	}
-	varies := func(name string) bool {
-		return slices.ContainsFunc(axes, func(a Axis) bool { return a.Name() == name })
-	}
-	if varies("fault-rate") && len(s.Faults) == 0 {
+	overRates := slices.ContainsFunc(axes, func(a Axis) bool { return a.Name() == "fault-rate" })
+	if overRates && len(s.Faults) == 0 {
 		s.Faults = faults.Set{faults.All}
 	} else if len(s.Faults) == 0 {
 		s.Faults = faults.Set{faults.None}
@@ -63,30 +61,24 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 	if err := cmp.Or(field.In("faults", s.Faults.Normalize()), field.Within("seeds", s.Seeds, 1, 100_000)); err != nil {
 		return nil, err
 	}
-	if varies("fault-rate") && len(s.Faults.Kinds()) == 0 {
+	if overRates && len(s.Faults.Kinds()) == 0 {
 		return nil, field.Errorf("faults", "a fault rate needs some")
 	}
-	e, combinations := &Experiment{}, [][]int{nil}
+	e := &Experiment{}
 	for _, axis := range axes {
 		described, err := axis.describe(s)
 		if err != nil {
 			return nil, field.In("over", err)
 		}
-		var longer [][]int
-		for _, at := range combinations {
-			for i := range described.Values {
-				longer = append(longer, append(slices.Clone(at), i))
-			}
-		}
-		e.axes, combinations = append(e.axes, described), longer
+		e.axes = append(e.axes, described)
 	}
-	for _, at := range combinations {
+	for _, at := range combinations(e.axes) {
 		own := s
 		for i, axis := range axes {
 			_, _ = axis.setting.set(&own, e.axes[i].Values[at[i]]) // describe has tried it
 		}
 		p, err := newPoint(at, own, len(s.Faults.Kinds()) > 0 || len(s.Plan) > 0, catalog)
-		if setting, ok := errors.AsType[*field.Error](err); ok && varies(setting.Path) {
+		if setting, ok := errors.AsType[*field.Error](err); ok && e.varies(setting.Path) {
 			return nil, field.Errorf("over", "%s: %w", setting.Path, setting.Err)
 		} else if err != nil {
 			return nil, err
@@ -94,6 +86,21 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		e.points = append(e.points, p)
 	}
 	return e, nil
+}
+
+// combinations gives each point's index into every axis, with the last axis varying fastest.
+func combinations(axes []scenario.Axis) [][]int {
+	all := [][]int{nil}
+	for _, axis := range axes {
+		var longer [][]int
+		for _, at := range all {
+			for i := range axis.Values {
+				longer = append(longer, append(slices.Clone(at), i))
+			}
+		}
+		all = longer
+	}
+	return all
 }
 
 // Runs is how many the simulation makes.
