@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
-	"time"
 
 	"github.com/zksim/zksim/internal/textfile"
 )
@@ -125,120 +123,10 @@ func (n *braces) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// lineCounter turns the byte offsets of a decoder that reads ahead into lines. It
-// also keeps the decoder within the limits, since that asks for the line of each event.
-type lineCounter struct {
-	r      io.Reader
-	read   int64   // bytes handed out
-	ends   []int64 // offsets of line ends, of which the first passed are before the latest offset asked about
-	passed int
-	asked  int64 // that offset
-	line   int   // and its line
-	err    error // the reader's own failure, which a decoder might call bad syntax
-}
-
-func (c *lineCounter) Read(p []byte) (int, error) {
-	switch {
-	case c.read > maxFileGiB<<30:
-		c.err = errFileTooLong
-	case c.read-c.asked > maxEventMiB<<20+4*bufferSize:
-		c.err = errEventTooLong
-	}
-	if c.err != nil {
-		return 0, c.err
-	}
-	n, err := c.r.Read(p[:min(len(p), bufferSize)])
-	if c.passed > 0 {
-		c.ends, c.passed = slices.Delete(c.ends, 0, c.passed), 0
-	}
-	for line := range bytes.Lines(p[:n]) {
-		c.read += int64(len(line))
-		if line[len(line)-1] == '\n' {
-			c.ends = append(c.ends, c.read-1)
-		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		c.err = err
-	}
-	return n, err
-}
-
-// at returns the line of the byte at offset. Offsets must not go backwards.
-func (c *lineCounter) at(offset int64) int {
-	c.asked = offset
-	for c.passed < len(c.ends) && c.ends[c.passed] < offset && c.err == nil {
-		c.passed++
-		c.line++
-	}
-	return c.line
-}
-
 // badSyntax words a decoder's error, found on one line in an event that starts on another.
 func badSyntax(format string, err error, start, found int) error {
 	if found > start {
 		return fmt.Errorf("bad %s in the event that starts here, noticed on line %d: %w", format, found, err)
 	}
 	return fmt.Errorf("bad %s: %w", format, err)
-}
-
-// finish orders the events and checks that they make sense together. An error
-// comes with its line.
-func (b *builder) finish() (_ *pairing, line int, err error) {
-	if err := b.checkPromise(); err != nil {
-		return nil, b.promise.line, err
-	}
-	if len(b.filled) > 0 {
-		b.events, b.filled = slices.Concat(append(b.filled, b.events)...), nil
-	}
-	switch {
-	case b.timed != 0 && b.untimed != 0:
-		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)
-	case b.untimed == 0:
-		sortByTime(b.events)
-	}
-	p := &pairing{}
-	if at, err := p.pair(b.events); err != nil {
-		return nil, b.events[at].Line, err
-	}
-	for i := range b.events {
-		e := &b.events[i]
-		if e.modeOmitted && p.links[i].needsMode {
-			return nil, e.Line, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`,
-				who(e.Process), e.F)
-		}
-		e.modeOmitted = e.modeOmitted && e.Type == Invoke
-	}
-	return p, 0, nil
-}
-
-// sortByTime is a stable sort that moves each event once. Events are large, and
-// logs joined end to end are far from sorted.
-func sortByTime(events []Event) {
-	sorted := true
-	for i := 1; i < len(events) && sorted; i++ {
-		sorted = events[i-1].Time <= events[i].Time
-	}
-	if sorted {
-		return
-	}
-	type key struct {
-		time time.Duration
-		from int
-	}
-	keys := make([]key, len(events))
-	for i := range events {
-		keys[i] = key{events[i].Time, i}
-	}
-	slices.SortFunc(keys, func(a, b key) int {
-		return cmp.Or(cmp.Compare(a.time, b.time), a.from-b.from)
-	})
-	for start := range keys {
-		displaced, i := events[start], start
-		for keys[i].from != start {
-			from := keys[i].from
-			events[i], keys[i].from = events[from], i
-			i = from
-		}
-		events[i], keys[i].from = displaced, i
-	}
 }

@@ -116,7 +116,8 @@ func (r *Request) Decode(body []byte) error { return decode(body, r.record) }
 func (r *Request) record(c *codec) {
 	c.int(&r.Xid)
 	c.int((*int32)(&r.Opcode))
-	switch c.operation(&r.Form, &r.Request); r.Opcode {
+	c.operation(&r.Form, &r.Request)
+	switch r.Opcode {
 	case OpMulti:
 		r.multi(c)
 	case OpSetWatches, OpSetWatches2:

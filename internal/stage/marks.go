@@ -124,3 +124,16 @@ func (m *member) explain(mark *workload.Mark, what string) {
 	}
 	m.stage.report(history.Panic, summary, nil)
 }
+
+// Access implements workload.World.
+func (m *member) Access(thread int, op workload.StoreOp) workload.StoreResult {
+	s := m.stage
+	result := s.store.Apply(op)
+	if s.recorder != nil {
+		m.tell(thread, op.Describe(result))
+	}
+	if result.Damage != "" {
+		s.report(history.Resource, m.name(thread)+" "+result.Damage, nil)
+	}
+	return result
+}

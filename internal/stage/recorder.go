@@ -179,3 +179,16 @@ func OutcomeOf(call *znode.Call) *scenario.Outcome {
 	}
 	return outcome
 }
+
+// Recording reports whether the steps are being kept.
+func (s *Stage) Recording() bool { return s.recorder != nil }
+
+// Note adds a line about the ensemble to the story.
+func (s *Stage) Note(text string) { s.NoteOn(0, text) }
+
+func (s *Stage) record(step scenario.Step) {
+	if s.recorder != nil {
+		step.Time = s.engine.Now()
+		s.recorder.add(step)
+	}
+}

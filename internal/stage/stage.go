@@ -191,19 +191,6 @@ func (s *Stage) Fault(id int, text string) {
 	s.record(scenario.Step{Kind: scenario.Fault, Client: id, Text: text})
 }
 
-// Recording reports whether the steps are being kept.
-func (s *Stage) Recording() bool { return s.recorder != nil }
-
-// Note adds a line about the ensemble to the story.
-func (s *Stage) Note(text string) { s.NoteOn(0, text) }
-
-func (s *Stage) record(step scenario.Step) {
-	if s.recorder != nil {
-		step.Time = s.engine.Now()
-		s.recorder.add(step)
-	}
-}
-
 // RoundsDone reports whether every client that lives is waiting for the quiet phase.
 func (s *Stage) RoundsDone() bool {
 	for i := range s.cast.Clients {

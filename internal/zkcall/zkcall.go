@@ -54,7 +54,8 @@ func (w Caller) Perform(r *znode.Request) Outcome {
 	}
 
 	var known bool
-	switch reply.Err, known = codeOf(err); {
+	reply.Err, known = codeOf(err)
+	switch {
 	case known:
 		return Outcome{Reply: &reply, Events: events}
 	case refused(err):

@@ -164,12 +164,11 @@ func (c *Conn) Do(request znode.Request) (znode.Reply, error) {
 	// A quiet server of 3.8.0 may sit on a request until another comes (ZOOKEEPER-4537).
 	nudge := time.AfterFunc(250*time.Millisecond, func() { _ = c.Ping() })
 	defer nudge.Stop()
-	for err := c.Send(request); ; {
-		var reply *jute.Reply
-		if err == nil {
-			reply, err = c.Receive()
-		}
-		switch {
+	if err := c.Send(request); err != nil {
+		return znode.Reply{Err: znode.ConnectionLoss}, err
+	}
+	for {
+		switch reply, err := c.Receive(); {
 		case err != nil:
 			return znode.Reply{Err: znode.ConnectionLoss}, err
 		case reply.Xid == jute.XidEvent:

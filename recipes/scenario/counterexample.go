@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/znode"
 )
 
 const (
@@ -129,52 +126,4 @@ func (c *Counterexample) normalize() error {
 		}
 	}
 	return field.In("faults", c.Faults.Normalize(c.Scenario.Servers, c.Scenario.Clients))
-}
-
-var stepKinds = []StepKind{
-	Serve, Start, Reply, Event, Connected, Disconnected, Expired, Timer, Quiet, Crash, Did, Fault, Note,
-}
-
-func (s *Step) check(scenario *Scenario) error {
-	if err := names.Normalize(&s.Kind, "step", stepKinds); err != nil {
-		return field.In("step", err)
-	}
-	if key := s.missing(); key != "" {
-		return fmt.Errorf("this %s step needs %q", s.Kind, key)
-	}
-	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op znode.Request) bool { return op.Op < znode.Create || op.Op > znode.Check }) {
-		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
-	}
-	lowestClient := 1
-	if s.Kind == Serve || s.told() {
-		lowestClient = 0
-	}
-	return cmp.Or(
-		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // the quiet phase adds one
-		field.Within("server", s.Server, 0, scenario.Servers),
-	)
-}
-
-// missing names a key that the step must have and lacks, if there is one.
-func (s *Step) missing() string {
-	answered := s.Kind == Serve || s.Kind == Reply
-	switch {
-	case answered && s.Call == nil:
-		return "call"
-	case answered && s.Call.Op == znode.NoOp:
-		return "call.op"
-	case answered && s.Outcome == nil:
-		return "reply"
-	case s.Kind == Serve && s.Call.Op == znode.SetWatches && s.Call.Watches == nil:
-		return "call.watches"
-	case s.Kind == Serve && s.Session == 0 &&
-		(s.Call.Op == znode.CreateSession || s.Call.Op == znode.ResumeSession || s.Call.Op == znode.CloseSession && s.Client == 0):
-		return "session"
-	case s.Kind == Event && s.Event == nil:
-		return "event"
-	case s.Kind == Did && s.Deed == nil:
-		return "did"
-	default:
-		return ""
-	}
 }

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -160,100 +157,4 @@ func (p property) sessionLimit() (time.Duration, error) {
 		return 0, err
 	}
 	return max(limit, time.Millisecond), err
-}
-
-func (z *ZooCfg) takeMembers(settings []property) error {
-	i := slices.IndexFunc(settings, func(p property) bool { return p.key == "dynamicConfigFile" })
-	if i < 0 {
-		return z.countVoters(settings)
-	}
-	if j := slices.IndexFunc(settings, property.isMembership); j >= 0 {
-		return lineError{settings[j].line, fmt.Errorf("%s: ZooKeeper takes this only in the dynamicConfigFile of line %d", settings[j].name(), settings[i].line)}
-	}
-	dynamic, err := readDynamic(filepath.Dir(z.name), settings[i].value)
-	if err != nil {
-		return lineError{settings[i].line, field.In("dynamicConfigFile", err)}
-	}
-	z.servers, z.Notes, z.lines["servers"] = dynamic.servers, append(z.Notes, dynamic.Notes...), settings[i].line
-	return nil
-}
-
-// readDynamic looks in dir first, since the path is one on the server, from which both files may have been copied.
-func readDynamic(dir, path string) (*ZooCfg, error) {
-	for _, name := range []string{filepath.Join(dir, filepath.Base(path)), path} {
-		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, errors.New(err.Error()) // not to be taken for trouble with the zoo.cfg itself
-		}
-		s, settings, err := readProperties(name, file)
-		z := &ZooCfg{source: s}
-		if err = errors.Join(err, file.Close()); err == nil {
-			err = z.countVoters(settings)
-		}
-		if err == nil && z.lines["servers"] == 0 {
-			err = errors.New("there is no server.N line")
-		}
-		if err != nil {
-			return nil, errors.New(z.Locate(err).Error()) // its line is not one of the zoo.cfg
-		}
-		return z, nil
-	}
-	return nil, fmt.Errorf("there is no file %q; copy it from the server to the folder of this one", filepath.Base(path))
-}
-
-func (p property) isMembership() bool { return hasPrefix(p.key, "server.", "group", "weight") }
-
-// peerAddress is one of a server's addresses, with its role.
-var peerAddress = regexp.MustCompile(`^(?:\[[^\]]+\]|[^:]+):\d+(?::\d+(?::((?i)participant|observer))?)?$`)
-
-// countVoters takes a file with no server.N line for that of a standalone server.
-func (z *ZooCfg) countVoters(settings []property) error {
-	voters, observers, weighted := map[int64]bool{}, []property{}, false
-	for _, p := range settings {
-		number, isServer := strings.CutPrefix(p.key, "server.")
-		if !isServer {
-			if p.isMembership() && !weighted {
-				weighted = true
-				z.note(p.line, "groups and weights are not modelled: a quorum is any majority of the servers")
-			}
-			continue
-		}
-		id, err := strconv.ParseInt(number, 10, 64)
-		if err != nil {
-			return lineError{p.line, errors.New("expected server.N, where N is the server's myid")}
-		}
-		observer, err := isObserver(p)
-		if err != nil {
-			return lineError{p.line, err}
-		}
-		z.lines["servers"] = p.line
-		if observer {
-			observers = append(observers, p)
-		} else {
-			voters[id] = true
-		}
-	}
-	if len(observers) > 0 {
-		if len(voters) == 0 {
-			return lineError{observers[0].line, errors.New("every server is an observer, so none can vote")}
-		}
-		z.note(observers[0].line, "observers are not modelled: the ensemble is the voters alone, %d of %d servers", len(voters), len(voters)+len(observers))
-	}
-	z.servers = max(len(voters), 1)
-	return nil
-}
-
-func isObserver(server property) (observer bool, err error) {
-	addresses, _, _ := strings.Cut(server.value, ";") // what follows is for clients
-	for address := range strings.SplitSeq(addresses, "|") {
-		parts := peerAddress.FindStringSubmatch(strings.TrimSpace(address))
-		if parts == nil {
-			return false, fmt.Errorf("%s: expected HOST:PORT:PORT, which :participant or :observer may follow", server.key)
-		}
-		observer = observer || strings.EqualFold(parts[1], "observer")
-	}
-	return observer, nil
 }

@@ -136,18 +136,29 @@ func (c *Check) search(ctx context.Context, play player) (*scenario.Result, erro
 	}
 
 	// The failure stands, though with no story, even if it never comes again.
-	result.Run, result.Attempts = r.Record(&report), repeats
-	found := shrink.Specimen{Cast: cast, Seed: result.FailedSeed}
+	result.Run = r.Record(&report)
+	if err := reproduce(ctx, play, r, shrink.Specimen{Cast: cast, Seed: result.FailedSeed}, result); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// reproduce shrinks a failure and plays it again, and gives the result the smallest form of it that repeats.
+func reproduce(ctx context.Context, play player, r *engine.Run, found shrink.Specimen, result *scenario.Result) error {
+	result.Attempts = repeats
 	small := shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
 		_, report, err := play(r, cast, seed, detail)
 		return report, err
 	})
 	for _, specimen := range []shrink.Specimen{small, found} {
 		for range repeats {
-			if _, report, err = play(r, specimen.Cast, specimen.Seed, engine.WithSteps); err != nil {
-				return nil, err
-			} else if report.Violation != nil {
-				result.Run, result.Reproduced = r.Record(&report), result.Reproduced+1
+			_, report, err := play(r, specimen.Cast, specimen.Seed, engine.WithSteps)
+			if err != nil {
+				return err
+			}
+			if report.Violation != nil {
+				result.Reproduced++
+				result.Run = r.Record(&report)
 				result.Run.Shrunk = specimen != found
 			}
 		}
@@ -155,5 +166,5 @@ func (c *Check) search(ctx context.Context, play player) (*scenario.Result, erro
 			break
 		}
 	}
-	return result, nil
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"sync/atomic"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
@@ -29,67 +28,6 @@ type Built struct {
 	// Reader is the read side, and Close frees the client. Either may be nil.
 	Reader Locker
 	Close  func()
-}
-
-// tenant is the unmodified code on a guest.
-type tenant struct {
-	built Built
-	// jobs all go to one goroutine, since a lock may care which one calls it.
-	jobs chan func()
-	// left is set once built.Close has been called, and leaving until that returns.
-	left    atomic.Bool
-	leaving bool
-	// busy is set while a goroutine is in that code on the workload's behalf, and
-	// gaveUp if the last acquire failed, so that it may still be at work.
-	busy, gaveUp bool
-	// cancel gives up the acquire that has a limit.
-	cancel context.CancelFunc
-	// loss is the lost signal of the current hold, if there is one.
-	loss *loss
-}
-
-func (t *tenant) work() {
-	for job := range t.jobs {
-		job()
-	}
-}
-
-// call runs f on the tenant's goroutine, and blocks the workload's thread until it
-// returns. When the limit is reached it cancels f's context, and waits on.
-func (g *guest) call(c recipes.Client, limit recipes.Limit, f func(context.Context) error) (err error) {
-	ctx := g.visit.ctx
-	if limit.Deadline != nil || limit.Cancel != nil {
-		// A lock may tie its hold to the context, so only the limit and the end of the run cancel it.
-		ctx, g.cancel = context.WithCancel(ctx)
-	}
-	var done recipes.Latch
-	var failure *client.Failure
-	g.busy = true
-	g.visit.pace.stir()
-	g.jobs <- func() {
-		returned := false
-		defer func() {
-			if !returned {
-				failure = client.Panicked(recover())
-			}
-			g.post(func() {
-				g.busy = false
-				done.Fire()
-				g.visit.wakeLosers()
-				g.host.Wake()
-			})
-		}()
-		err, returned = f(ctx), true
-	}
-	if c.Wait(limit, &done) != nil {
-		g.visit.pace.stir()
-		g.cancel()
-		recipes.Await(c, &done)
-	}
-	if failure != nil {
-		panic(failure)
-	}
-	return err
 }
 
 // newLock is the New of the recipe that stands for the lock. A client has one Locker, however often it is called.
@@ -185,55 +123,4 @@ var timedOut = regexp.MustCompile(`(?i)time(d )?out|deadline`)
 
 func (l *lock) Release() error {
 	return l.guest.call(l.c, recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
-}
-
-// loss is a recipes.Signal made of a channel that is closed, or sent on.
-type loss struct {
-	channel <-chan struct{}
-	fired   bool
-	// dismiss ends the goroutine that waits on the channel.
-	dismiss context.CancelFunc
-}
-
-func (l *loss) Fired() bool {
-	select {
-	case <-l.channel:
-		l.fired = true
-	default:
-	}
-	return l.fired
-}
-
-func (g *guest) watchLoss(channel <-chan struct{}) {
-	if old := g.loss; old != nil && old.channel == channel && !old.Fired() {
-		return
-	} else if old != nil && !g.visit.check.Recipe.Reentrant {
-		old.dismiss()
-	}
-	ctx, dismiss := context.WithCancel(g.visit.ctx)
-	l := &loss{channel: channel, dismiss: dismiss}
-	g.loss = l
-	if channel == nil {
-		return
-	}
-	g.visit.pace.stir()
-	go func() {
-		select {
-		case <-channel:
-			g.post(func() {
-				l.fired = true
-				g.host.Wake()
-			})
-		case <-ctx.Done():
-		}
-	}()
-}
-
-// wakeLosers ends the holds whose signals have fired, before another can begin.
-func (v *visit) wakeLosers() {
-	for _, g := range v.guests {
-		if g.loss != nil && !g.loss.fired && !g.host.Node.Clock.Frozen() && g.loss.Fired() {
-			g.host.Wake()
-		}
-	}
 }

@@ -119,16 +119,3 @@ func (v *visit) finishCalls() {
 	deadline := v.run.Loop.Now() + time.Minute
 	v.runUntil(func() bool { return !busy() || v.run.Loop.Now() > deadline })
 }
-
-// leave closes the client.
-func (g *guest) leave() {
-	if closeIt := g.built.Close; closeIt != nil {
-		g.built.Close, g.leaving = nil, true
-		g.left.Store(true)
-		g.visit.pace.stir()
-		go func() {
-			closeIt()
-			g.post(func() { g.leaving = false })
-		}()
-	}
-}

@@ -1,0 +1,70 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// finish orders the events and checks that they make sense together. An error
+// comes with its line.
+func (b *builder) finish() (_ *pairing, line int, err error) {
+	if err := b.checkPromise(); err != nil {
+		return nil, b.promise.line, err
+	}
+	if len(b.filled) > 0 {
+		b.events, b.filled = slices.Concat(append(b.filled, b.events)...), nil
+	}
+	switch {
+	case b.timed != 0 && b.untimed != 0:
+		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)
+	case b.untimed == 0:
+		sortByTime(b.events)
+	}
+	p := &pairing{}
+	if at, err := p.pair(b.events); err != nil {
+		return nil, b.events[at].Line, err
+	}
+	for i := range b.events {
+		e := &b.events[i]
+		if e.modeOmitted && p.links[i].needsMode {
+			return nil, e.Line, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`,
+				who(e.Process), e.F)
+		}
+		e.modeOmitted = e.modeOmitted && e.Type == Invoke
+	}
+	return p, 0, nil
+}
+
+// sortByTime is a stable sort that moves each event once. Events are large, and
+// logs joined end to end are far from sorted.
+func sortByTime(events []Event) {
+	sorted := true
+	for i := 1; i < len(events) && sorted; i++ {
+		sorted = events[i-1].Time <= events[i].Time
+	}
+	if sorted {
+		return
+	}
+	type key struct {
+		time time.Duration
+		from int
+	}
+	keys := make([]key, len(events))
+	for i := range events {
+		keys[i] = key{events[i].Time, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		return cmp.Or(cmp.Compare(a.time, b.time), a.from-b.from)
+	})
+	for start := range keys {
+		displaced, i := events[start], start
+		for keys[i].from != start {
+			from := keys[i].from
+			events[i], keys[i].from = events[from], i
+			i = from
+		}
+		events[i], keys[i].from = displaced, i
+	}
+}
