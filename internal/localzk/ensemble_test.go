@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/localzk"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 )
 
@@ -26,20 +27,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until ", what)
-		}
-	}
-}
-
 // awaitLeader waits for one of the servers to lead, and returns it and the rest.
 func awaitLeader(t *testing.T, e *localzk.Ensemble, ids ...int) (leader int, rest []int) {
 	t.Helper()
 	var i int
-	eventually(t, fmt.Sprint("one of ", ids, " leads"), func() bool {
+	waittest.Until(t, fmt.Sprint("one of ", ids, " leads"), func() bool {
 		i = slices.IndexFunc(ids, func(id int) bool { return e.Status(id).Mode == localzk.Leading })
 		return i >= 0
 	})
@@ -66,7 +58,7 @@ func TestACutLeaderIsReplacedAndRejoins(t *testing.T) {
 				}
 			}
 			link(c.out, c.in)
-			eventually(t, "the leader quits", func() bool { return e.Status(old).Mode == localzk.Looking })
+			waittest.Until(t, "the leader quits", func() bool { return e.Status(old).Mode == localzk.Looking })
 			if c.out != (localzk.Link{}) { // one that is still heard can win votes, and stall the others
 				awaitLeader(t, e, rest...)
 			}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/localzk"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 )
 
@@ -96,7 +97,7 @@ func TestNothingOutlivesTheProgram(t *testing.T) {
 			if err := cmd.Wait(); (err == nil) != (name == "Ctrl-C") {
 				t.Errorf("the child ended with %v", err)
 			}
-			eventually(t, "nothing is left", func() bool { return processesWith(mark) == 0 && files() == 0 })
+			waittest.Until(t, "nothing is left", func() bool { return processesWith(mark) == 0 && files() == 0 })
 		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/zktest/libraries"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -54,7 +55,7 @@ type goLock struct{ lock *zk.Lock }
 func (l goLock) Lock() error { return l.lock.Lock() }
 
 func (l goLock) Unlock() (err error) {
-	wiretest.Within(patience, func() bool {
+	waittest.Within(patience, func() bool {
 		err = l.lock.Unlock()
 		return err == nil
 	})
@@ -71,7 +72,7 @@ func openGo(t *testing.T, e *wire.Ensemble) locker {
 // crashLeader returns once another server leads, and so every connection has been broken.
 func crashLeader(t *testing.T, e *wire.Ensemble) {
 	must(t, e.Inject(faults.Fault{Kind: faults.CrashServer, Servers: faults.Servers{faults.Leader}, For: time.Hour}))
-	eventually(t, "another server leads", func() bool {
+	waittest.Until(t, "another server leads", func() bool {
 		return wiretest.Status(e.Addresses()[0], "Mode") == "leader" || wiretest.Status(e.Addresses()[1], "Mode") == "leader"
 	})
 }
@@ -137,7 +138,7 @@ func contend(t *testing.T, contenders []contender, room int32, writerOnce bool) 
 
 	go func() { done <- acquire(last) }()
 	var seen, before string
-	eventually(t, "the last contender settles down to wait", func() bool {
+	waittest.Until(t, "the last contender settles down to wait", func() bool {
 		time.Sleep(time.Second)
 		before, seen = seen, ""
 		for _, address := range e.Addresses() {
@@ -212,7 +213,7 @@ func TestZkCliRidesOutALeaderCrash(t *testing.T) {
 		_, err := io.WriteString(input, commands)
 		must(t, err)
 		var match []int
-		if !wiretest.Within(patience, func() bool {
+		if !waittest.Within(patience, func() bool {
 			match = regexp.MustCompile(pattern).FindStringIndex(output.String()[read:])
 			return match != nil
 		}) {

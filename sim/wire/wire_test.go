@@ -15,6 +15,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zkraw"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -34,13 +35,6 @@ func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	if !wiretest.Within(patience, condition) {
-		t.Fatal("it never happens that " + what)
 	}
 }
 
@@ -182,7 +176,7 @@ func TestCrashedAndLookingServersRefuseClients(t *testing.T) {
 		faults.Fault{Kind: faults.CrashServer, Servers: faults.Servers{"2"}, For: time.Hour},
 		faults.Fault{Kind: faults.CrashServer, Servers: faults.Servers{"3"}, For: 2 * time.Second},
 	))
-	eventually(t, "server 1 stops serving", func() bool {
+	waittest.Until(t, "server 1 stops serving", func() bool {
 		answer, _ := wiretest.Ask(addresses[0], "srvr")
 		return answer == "This ZooKeeper instance is not currently serving requests\n"
 	})
@@ -192,7 +186,7 @@ func TestCrashedAndLookingServersRefuseClients(t *testing.T) {
 	if _, err := wiretest.Ask(addresses[1], "ruok"); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Errorf("a crashed server gives error %v", err)
 	}
-	eventually(t, "server 3 leads again", func() bool { return wiretest.Status(addresses[2], "Zxid") == "0x200000000" })
+	waittest.Until(t, "server 3 leads again", func() bool { return wiretest.Status(addresses[2], "Zxid") == "0x200000000" })
 	connect(t, addresses[2])
 }
 

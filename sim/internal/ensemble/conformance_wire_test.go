@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/jute"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zkraw"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -48,7 +49,7 @@ type servedVenue struct {
 // awaitExpiry watches for the next txn, since to ask after the session would keep it alive.
 func (v servedVenue) awaitExpiry(_ znode.SessionID, limit time.Duration) bool {
 	before := wiretest.Status(v.addresses[0], "Zxid")
-	return wiretest.Within(limit, func() bool { return wiretest.Status(v.addresses[0], "Zxid") != before })
+	return waittest.Within(limit, func() bool { return wiretest.Status(v.addresses[0], "Zxid") != before })
 }
 
 func (v servedVenue) dial(server ensemble.ID, hello ensemble.Hello, earlier connection) (connection, znode.Code) {

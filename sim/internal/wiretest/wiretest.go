@@ -57,13 +57,3 @@ func Status(address, key string) string {
 	value, _, _ := strings.Cut(rest, "\n")
 	return value
 }
-
-// Within reports whether a condition comes true before the limit.
-func Within(limit time.Duration, condition func() bool) bool {
-	for deadline := time.Now().Add(limit); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
-}
