@@ -41,7 +41,7 @@ type Client interface {
 	// one try each. Only the Curator profile retries; it does so for every call.
 	Retry(f func() error) error
 	// Interruptibly runs f as an interrupt would find it in Java: once cancel
-	// fires, each call returns ErrCancelled at once, though its request goes on.
+	// fires, each call returns ErrCancelled at once, though a request that was sent goes on.
 	Interruptibly(cancel Signal, f func() error) error
 
 	// SessionID is the current session, or 0 between sessions.

@@ -131,7 +131,7 @@ func TestALongerSessionCostsTimeAfterACrashAndSparesAPause(t *testing.T) {
 
 	s.Faults = faults.Set{faults.Pause}
 	points = simulate(t, s, "session=4s,40s")
-	expect(t, points[0], scenario.StaleOverlap, 1, 100)
+	expect(t, points[0], scenario.StaleOverlap, 1, 10_000)
 	expect(t, points[1], scenario.StaleOverlap, 0, 0)
 }
 

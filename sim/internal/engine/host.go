@@ -124,10 +124,9 @@ func (h *Host) Fail(calls *[]*client.Call, err znode.Code) {
 }
 
 // Disconnect tells the process that its connection has ended, and draws whether the calls in flight fail
-// before that. If they do not, they are left for the library to fail. An experiment draws no such
-// race, and keeps to the library's own order.
+// before that. If they do not, they are left for the library to fail.
 func (h *Host) Disconnect(profile *client.Profile, inFlight *[]*client.Call) {
-	if profile.FailsFirst && len(*inFlight) > 0 && (h.run.Meter != nil || h.run.Loop.Chance(50)) {
+	if profile.FailsFirst && len(*inFlight) > 0 && h.run.Loop.Chance(50) {
 		h.Fail(inFlight, znode.ConnectionLoss)
 	}
 	h.Feed(client.Input{Kind: client.Disconnected})
