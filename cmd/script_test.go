@@ -21,10 +21,13 @@ import (
 func TestMain(m *testing.M) {
 	mine := locks.Tutorial()
 	mine.Name = "mine"
+	lax := locks.CuratorSemaphore(4)
+	lax.Name, lax.Permits = "lax", 3
 	testscript.Main(m, map[string]func(){
 		"zksim":       func() { cmd.Main() },
 		"with-mine":   func() { cmd.Main(mine) },
 		"with-ctrl-c": func() { cmd.Main(interrupting()) },
+		"with-lax":    func() { cmd.Main(lax) },
 		"with-twin":   func() { cmd.Main(locks.Fenced()) },
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -38,7 +39,11 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		}
 		t.Scenario = t.file.Scenario
 	}
-	return t, a.override(t)
+	err = a.override(t)
+	if !t.gives("clients") {
+		t.Clients = stage.EnoughClients(&t.Scenario, a.catalog)
+	}
+	return t, err
 }
 
 // readZooCfg reads the file that --zoo-cfg names, if any, once for all of a command's targets.

@@ -29,6 +29,7 @@ func (l *limits) watch(ctx context.Context, timeout time.Duration, mebibytes int
 	ticker := time.NewTicker(20 * time.Millisecond)
 	defer ticker.Stop()
 	start := time.Now()
+	const remedy = "try fewer clients or faults, or a Checkpoint at the head of the lock's loops"
 	for {
 		var err error
 		select {
@@ -37,10 +38,10 @@ func (l *limits) watch(ctx context.Context, timeout time.Duration, mebibytes int
 		case <-ticker.C:
 		}
 		if timeout > 0 && time.Since(start) > timeout {
-			err = fmt.Errorf("the time limit of %v ran out", timeout)
+			err = fmt.Errorf("the time limit of %v ran out; %s", timeout, remedy)
 		} else if mebibytes > 0 && liveMebibytes() > uint64(mebibytes)*3/4 {
 			// The rest is the collector's room to work in.
-			err = fmt.Errorf("the memory limit of %d MiB ran out", mebibytes)
+			err = fmt.Errorf("the memory limit of %d MiB ran out; %s", mebibytes, remedy)
 		}
 		if err != nil {
 			l.reached.Store(&limitError{err})

@@ -73,10 +73,15 @@ func patient(recipe recipes.Recipe) recipes.Recipe {
 	return recipe
 }
 
+// roomForAll is true of a search that was complete, but had no more clients than its semaphore has permits.
+func roomForAll(result *scenario.Result) bool {
+	return strings.Contains(result.Reason, "need keep nobody out")
+}
+
 func mustAgree(t *testing.T, s searchtest.Search) {
 	t.Helper()
 	reduced, plain := exploreWith(t.Context(), t, s, false), exploreWith(t.Context(), t, s, true)
-	if reduced.Verdict != plain.Verdict || reduced.Verdict == history.Inconclusive {
+	if reduced.Verdict != plain.Verdict || reduced.Verdict == history.Inconclusive && !roomForAll(reduced) {
 		t.Errorf("reduced:\n%s\nunreduced:\n%s", reports.Text(reduced, ""), reports.Text(plain, ""))
 	}
 }
@@ -125,7 +130,9 @@ func TestTheZoo(t *testing.T) {
 				return
 			}
 			mustRefute(t, s, bug.Property)
-			mustProve(t, bounded(bug.Fixed.Name, "none", 2, 0))
+			if twin := exploreWith(t.Context(), t, bounded(bug.Fixed.Name, "none", 2, 0), false); twin.Verdict != history.Pass && !roomForAll(twin) {
+				t.Error(reports.Text(twin, ""))
+			}
 		})
 	}
 }

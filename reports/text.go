@@ -56,6 +56,10 @@ func Text(result *scenario.Result, again string) string {
 		p.line("  search:  %s", prose.Count(result.Runs, "run"))
 		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
 	}
+	if result.Replayed == scenario.Live && run != nil {
+		p.line("")
+		p.line("  note:    the servers were made to take these steps in order; the times and the faults are those of the saved run")
+	}
 	if result.Verdict == history.Fail && result.Reason != "" {
 		p.line("")
 		p.line("  note:    %s", result.Reason)

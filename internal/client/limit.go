@@ -1,6 +1,20 @@
 package client
 
-import "github.com/zksim/zksim/recipes"
+import (
+	"time"
+
+	"github.com/zksim/zksim/recipes"
+)
+
+// Alarm returns the length of a pending timer if it is from After, and else 0.
+func (p *Process) Alarm(timerID int) time.Duration {
+	for _, timer := range p.timers {
+		if timer.ID == timerID && timer.alarm {
+			return timer.Duration
+		}
+	}
+	return 0
+}
 
 // LimitedBy returns the acquire, if any, whose deadline or cancellation a pending timer is.
 func (p *Process) LimitedBy(timerID int) (task int, cancels bool) {

@@ -149,6 +149,17 @@ func (c *Cast) Distinct() []recipes.Recipe {
 	return all
 }
 
+// EnoughClients is how many it takes to exceed the permits of a scenario's recipes, if that is more than it has.
+func EnoughClients(s *scenario.Scenario, catalog []recipes.Recipe) int {
+	clients := s.Clients
+	for _, name := range s.Recipes {
+		if recipe, err := find(name, catalog); err == nil { // NewCast will say what is wrong
+			clients = max(clients, min(recipe.Permits, scenario.MaxClients-1)/max(s.Threads, 1)+1)
+		}
+	}
+	return clients
+}
+
 // RepeatedName finds a name that two recipes share. Only the first of them could ever be run.
 func RepeatedName(catalog []recipes.Recipe) (name string, found bool) {
 	for i, recipe := range catalog {

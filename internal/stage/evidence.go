@@ -54,8 +54,8 @@ func (m *member) noteCompany(mark *workload.Mark) {
 	holders := 0
 	for i := range s.members {
 		tasks := s.members[i].tasks
-		// A thread has at most three tasks under way, so the recent ones are enough.
-		for _, t := range tasks[max(len(tasks)-3*s.cast.Threads, 0):] {
+		// A thread has at most four tasks in a round, so the recent ones are enough.
+		for _, t := range tasks[max(len(tasks)-4*s.cast.Threads, 0):] {
 			if t.State == workload.Holding && !t.Reentry && t.Mode == mark.Mode {
 				holders++
 			}
@@ -88,7 +88,9 @@ func (c *Cast) Doubt(seen Evidence, thorough bool) string {
 		return "the lock promises to be fair, but no acquire made an ephemeral node to judge that by"
 	case fair && c.Property.Covers(history.Fairness) && threads > 1 && lacks(SawQueue):
 		return "the lock promises to be fair, but no two acquires had nodes in one directory, so there is no order to judge that by"
-	case thorough && permits > 1 && threads >= permits && permits <= mostPermitsSeen && lacks(SawAllPermits):
+	case 1 < threads && threads <= permits && c.Property.Covers(history.Exclusion):
+		return fmt.Sprintf("%d contenders for %d permits need keep nobody out; use more clients", threads, permits)
+	case thorough && permits > 1 && threads > permits && lacks(SawAllPermits):
 		return fmt.Sprintf("%d clients never held together, though the lock has that many permits", permits)
 	case thorough && threads > 1 && !lacks(SawReader) && lacks(SawReadersShare):
 		return "two readers never held together"
@@ -96,6 +98,3 @@ func (c *Cast) Doubt(seen Evidence, thorough bool) string {
 		return ""
 	}
 }
-
-// mostPermitsSeen is as many holders as a search can be trusted to bring together by chance.
-const mostPermitsSeen = 4

@@ -46,6 +46,9 @@ func (m *member) Mark(mark workload.Mark) {
 		m.explain(&mark, "is told that the lock is lost")
 	case workload.Silent:
 		m.stage.report(history.LossNotice, m.name(mark.Thread)+" has learnt that its session ended, and its lost signal stays silent", nil)
+	case workload.Futile:
+		m.stage.report(history.Progress, fmt.Sprintf("%s's lock is lost as soon as it is acquired, %d times over, though the faults are over",
+			m.name(mark.Thread), workload.FutileHolds), nil)
 	case workload.Failed:
 		m.tell(mark.Thread, mark.Text+": "+mark.Err)
 		m.explain(&mark, mark.Text)

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -60,6 +61,9 @@ func (r *recorder) input(now time.Duration, m *member, conn int, in *client.Inpu
 			if cancels {
 				step.Text = "is cancelled"
 			}
+		} else if length := m.process.Alarm(in.ID); length >= time.Second {
+			// The model checker's times do not show that so long has passed.
+			step.Text = fmt.Sprintf("has a timer of %v fire", length.Round(time.Millisecond))
 		}
 	case client.Notified:
 		step.Conn, step.Event = conn, new(in.Event)

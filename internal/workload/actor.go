@@ -75,6 +75,7 @@ func (a *actor) build() {
 		if lock == nil {
 			panic("the recipe's New returned neither a lock nor an error")
 		}
+		vet(lock)
 		a.lock = lock
 	}
 }
@@ -82,7 +83,9 @@ func (a *actor) build() {
 // side is the lock to call for a mode.
 func (a *actor) side(mode history.Mode) recipes.Lock {
 	if rw := facetsOf(a.lock).ReadWrite; rw != nil && mode == history.Shared {
-		return rw.Reader()
+		reader := rw.Reader()
+		vet(reader)
+		return reader
 	}
 	return a.lock
 }
@@ -108,17 +111,27 @@ func (a *actor) choosePatience() patience {
 	return ways[a.p.Choose(client.DrawLimit, len(ways))]
 }
 
+// FutileHolds is how often a thread may find, once the faults are over, that its lock is lost as soon as it has it.
+const FutileHolds = 10
+
 // acquire takes the lock, and tries again after each error. It returns nil
-// only when its patience runs out.
+// only when its patience runs out, or the lock has proved futile.
 func (a *actor) acquire(mode history.Mode, patience patience) *grip {
-	for {
+	for futile := 0; futile < FutileHolds; a.linger(client.Backoff) {
 		a.build()
 		g, limited := a.attempt(mode, patience, nil)
-		if g != nil || limited {
+		switch {
+		case g != nil && a.p.Quiet.Fired() && g.lost != nil && g.lost.Fired():
+			// Such a hold conflicts with nothing, so a lock that gave no other kind would pass.
+			a.stillHolds(g)
+			a.release(g)
+			futile++
+		case g != nil || limited:
 			return g
 		}
-		a.linger(client.Backoff)
 	}
+	a.mark(Mark{Kind: Futile})
+	return nil
 }
 
 // attempt calls Acquire once. With outer, it is a re-entry of that grip.

@@ -28,9 +28,7 @@ func hold(a *actor) {
 		return
 	}
 	if a.Recipe.Reentrant && a.p.Choose(client.DrawReentry, 2) == 1 && a.work(g, 0) {
-		if inner, _ := a.attempt(mode, blocking, g); inner != nil {
-			a.release(inner)
-		}
+		a.reenter(g, 2) // once would not tell a count from a flag
 	}
 	if a.work(g, 0) && use == downgrade {
 		if reading, _ := a.attempt(history.Shared, blocking, nil); reading != nil {
@@ -40,6 +38,16 @@ func hold(a *actor) {
 		}
 	}
 	a.release(g)
+}
+
+// reenter acquires again so many times, each inside the last, and releases them.
+func (a *actor) reenter(outer *grip, times int) {
+	if inner, _ := a.attempt(outer.mode, blocking, outer); inner != nil {
+		if times > 1 {
+			a.reenter(outer, times-1)
+		}
+		a.release(inner)
+	}
 }
 
 func (a *actor) chooseUse() use {

@@ -22,6 +22,8 @@ const (
 	Lost
 	// Silent says that it has not, long after the client learnt that the session ended.
 	Silent
+	// Futile says that it had fired when each of FutileHolds holds began, though the faults were over.
+	Futile
 	// Failed says that something other than an acquire or a release returned an error.
 	Failed
 	// Saw gives a client's view of the registry, in Text. Noted has a Text for the story.
@@ -57,7 +59,7 @@ var markTexts = [...]string{
 	Acquiring: "calls acquire", Acquired: "holds the lock", AcquireFailed: "fails to acquire",
 	Releasing: "calls release", Released: "has released", ReleaseFailed: "fails to release",
 	Lost: "is told that the lock is lost", Silent: "is not told that the lock is lost",
-	Failed: "", Saw: "sees online: ", Noted: "",
+	Futile: "gives up on a lock that is always lost", Failed: "", Saw: "sees online: ", Noted: "",
 	RoundsDone: "waits for the faults to end", Finished: "is done",
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
 	"github.com/zksim/zksim/recipes"
 )
@@ -43,8 +44,8 @@ func TestAMutexExcludesThreadsAcrossCalls(t *testing.T) {
 	t.Parallel()
 	recipe := scripted(recipes.Go, countTogether)
 	t.Run("simulated", func(t *testing.T) {
-		recipe.Name, recipe.Permits = "counters", 10 // its clients need not exclude each other
-		searchtest.Of(recipe.Name, "none", "", recipe).MustPass(t, 100)
+		recipe.Name = "counters"
+		searchtest.Of(recipe.Name, "none", history.Panic, recipe).MustPass(t, 100)
 	})
 	t.Run("real", func(t *testing.T) { connect(t).hold(recipe, "/unused") })
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/model"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -12,11 +13,12 @@ import (
 
 // Explore ends the test as failed unless the recipe is right in every interleaving
 // of 3 clients, 1 round and 1 fault, or of the bounds that the options give.
+// A semaphore gets a client more than it has permits.
 // A pass logs what it covered.
 func Explore(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
 	s := newSetup(recipe)
-	s.Rounds = model.DefaultRounds
+	s.Clients, s.Rounds = stage.EnoughClients(&s.Scenario, s.catalog), model.DefaultRounds
 	if err := s.resolve(opts); err != nil {
 		t.Fatalf("simtest: %v", err)
 	}

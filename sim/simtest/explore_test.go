@@ -33,3 +33,14 @@ func TestExploreNamesRecipesAsCheckDoes(t *testing.T) {
 func explore(t *testing.T, recipe recipes.Recipe, opts ...simtest.Option) string {
 	return reportOf(t, func(fake testing.TB) { simtest.Explore(fake, recipe, opts...) })
 }
+
+func TestASemaphoreGetsEnoughClients(t *testing.T) {
+	isolate(t, 10)
+	lax := func(permits int) recipes.Recipe {
+		recipe := locks.CuratorSemaphore(permits + 1)
+		recipe.Permits, recipe.Timed, recipe.Cancellable = permits, false, false
+		return recipe
+	}
+	find(t, `\AFAIL  exclusion: `, explore(t, lax(3), simtest.Faults(faults.None)))
+	find(t, `\AFAIL  exclusion: `, check(t, lax(10), simtest.Faults(faults.None)))
+}

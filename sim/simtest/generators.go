@@ -35,6 +35,7 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 			for _, rounds := range []int{2, 1, 3} {
 				s := newSetup(recipe)
 				s.Servers, s.Clients, s.Rounds, s.Seeds = servers, clients, rounds, seedsPerCase
+				s.Clients = stage.EnoughClients(&s.Scenario, s.catalog)
 				if unsuited := s.resolve(opts); unsuited != nil {
 					err = unsuited
 				} else {

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"time"
 
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/sim/internal/guest"
 )
 
@@ -16,8 +16,8 @@ func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Buil
 	if err != nil || locker == nil {
 		return guest.Built{Close: closeConn}, err
 	}
-	if err := checkMethods(locker); err != nil {
-		return guest.Built{Close: closeConn}, err
+	if err := workload.CheckMethods[optional](locker); err != nil {
+		return guest.Built{Close: closeConn}, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	}
 	built := guest.Built{Locker: locker, Close: closeConn}
 	if s.readSide != nil {
@@ -61,20 +61,4 @@ type optional interface {
 	LockContext(context.Context) error
 	Lost() <-chan struct{}
 	Token() int64
-}
-
-// checkMethods refuses a method that is nearly one of those, since its check would be left out in silence.
-func checkMethods(locker Locker) error {
-	value := reflect.ValueOf(locker)
-	for want := range reflect.TypeFor[optional]().Methods() {
-		method := value.MethodByName(want.Name)
-		if _, byPointer := reflect.PointerTo(value.Type()).MethodByName(want.Name); byPointer && !method.IsValid() {
-			return fmt.Errorf("%w: the Locker has %s only as a pointer, so return one", errors.ErrUnsupported, want.Name)
-		}
-		if method.IsValid() && method.Type() != want.Type {
-			return fmt.Errorf("%w: the Locker's %s is a %v, not a %v; wrap it in a type that mends or hides that",
-				errors.ErrUnsupported, want.Name, method.Type(), want.Type)
-		}
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func (s *setup) apply(opts []Option) error {
 // Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.
 func Servers(n int) Option { return func(s *setup) { s.Servers = n } }
 
-// Clients fixes how many clients compete, which is otherwise 2 to 4.
+// Clients fixes how many clients compete, which is otherwise 2 to 4, and more than a semaphore's permits.
 func Clients(n int) Option { return func(s *setup) { s.Clients = n } }
 
 // Threads sets how many threads share each client's session, which is otherwise 1.

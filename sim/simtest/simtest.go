@@ -11,12 +11,14 @@ package simtest
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -37,6 +39,8 @@ func Check(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	c := &checker{TB: t, catalog: all[0].catalog, trials: trials(all)}
 	rapid.Check(c, c.property)
 	if c.conclusive {
+		t.Logf("PASS  %s: no failure in %s, with %s and %s", strings.Join(all[0].Recipes, ","),
+			prose.Count(c.covered.Runs, "run"), prose.Count(c.covered.Holds, "hold"), prose.Count(c.covered.StaleOverlaps, "stale overlap"))
 		return
 	}
 	// The cases may have been too few to tell, as when only a failure file is
@@ -55,6 +59,7 @@ type checker struct {
 	trials  *rapid.Generator[trial]
 	// conclusive is set once a case has passed with nothing left in doubt.
 	conclusive bool
+	covered    scenario.Coverage
 	// failed is the first case that did, and story is its report.
 	failed *trial
 	story  string
@@ -68,8 +73,9 @@ func (c *checker) property(t *rapid.T) {
 		switch result, err := drawn.run(c.Context(), c.catalog); {
 		case err != nil || result.Verdict == history.Fail:
 			c.failed, c.story = &drawn, describe(c.TB, result, err)
-		case result.Verdict == history.Pass:
-			c.conclusive = true
+		default:
+			c.covered.Add(&result.Coverage)
+			c.conclusive = c.conclusive || result.Verdict == history.Pass
 		}
 	}
 	// The simulator has shrunk the failure already, and far better than rapid

@@ -86,6 +86,13 @@ func drawRegime(l *loop.Loop, s *scenario.Scenario) regime {
 	return r
 }
 
+// crowd makes some runs' holds long enough for all of a large semaphore's permits to be taken, which chance would not.
+func (r *regime) crowd(l *loop.Loop, permits int) {
+	if permits > 3 && r.work.fixed == 0 && l.Chance(25) {
+		r.work.fixed = r.think.short + 20*time.Duration(permits)*r.write
+	}
+}
+
 // steady leaves only what the scenario fixes, for an experiment.
 func (r *regime) steady(s *scenario.Scenario) {
 	r.network, r.disk, r.gap, r.optionPercent = s.Network, s.Disk, spread{}, [client.DrawKinds]int{}

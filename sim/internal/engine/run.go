@@ -102,6 +102,7 @@ func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
 	r.alarms.Recycle()
 	r.hellos.RecycleUnless(detail >= WithSteps)
 	r.regime = drawRegime(&r.Loop, &cast.Scenario)
+	r.regime.crowd(&r.Loop, cast.Recipe(1).Permits)
 	if r.RealTime {
 		r.regime.hurry()
 	}
