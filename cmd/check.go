@@ -48,7 +48,7 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		runtime.GC() // a pipe's events were gathered in pieces, whose memory can be used again
 	}
-	check := reports.Check{Name: name, Events: outline.Events(), Judgement: outline.Check(), Property: property, Outline: outline}
+	check := reports.Check{Name: name, Events: outline.Events(), Judgement: outline.Audit(), Property: property, Outline: outline}
 	a.conclude(check.Verdict())
 	if check.Verdict() == history.Fail {
 		stem := "standard-input"

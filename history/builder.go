@@ -24,6 +24,7 @@ type builder struct {
 	}
 	// The first lock events with and without a time, as lines; zero if there is none.
 	timed, untimed int
+	layout         layout
 
 	// The event under construction.
 	values   [fieldCount][]byte // empty if absent
@@ -81,6 +82,7 @@ func (b *builder) lookUp(quoted []byte) *key {
 		k.field = field(i)
 	} else {
 		k.slip = slipForField(name)
+		b.layout.extraKeys = append(b.layout.extraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
 	return k

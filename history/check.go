@@ -22,6 +22,8 @@ type Judgement struct {
 	// Unfinished has the indexes of the acquire and release invokes that neither a
 	// completion nor a crash closed.
 	Unfinished []int
+	// Survey is nil, unless the judgement is from [Outline.Audit].
+	Survey *Survey
 
 	fenced    bool   // some hold had a token to judge
 	malformed string // why the holds could not be worked out
@@ -107,7 +109,20 @@ func (j Judgement) Verdict(p Property) (v Verdict, violation *Violation, reason 
 	case len(j.Unfinished) > 0:
 		reason = "the history is cut off, with " + count(len(j.Unfinished), "operation") + " unfinished"
 	default:
-		return Pass, nil, ""
+		if reason = j.barToPass(p); reason == "" {
+			return Pass, nil, ""
+		}
 	}
 	return Inconclusive, nil, reason
+}
+
+func (j Judgement) barToPass(p Property) string {
+	if j.Survey != nil {
+		for _, d := range j.Survey.Doubts {
+			if d.BarsPass && d.Concerns(p) {
+				return d.Text
+			}
+		}
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -175,7 +176,7 @@ var funcNames = []string{
 	string(Acquire), string(Release), string(Lost), string(Crash), string(Expire), string(Violated),
 }
 
-// parseFunc refuses a near miss of a known f: carried along, it would change the
+// parseFunc refuses a near miss of a known f, or another word for one: carried along, it would change the
 // verdict without a word.
 func (b *builder) parseFunc(text string, e *Event) error {
 	e.F = Func(text)
@@ -184,7 +185,7 @@ func (b *builder) parseFunc(text string, e *Event) error {
 	}
 	meant, ok := b.funcs[text]
 	if !ok {
-		meant = Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames))
+		meant = cmp.Or(callMeant(text), Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames)))
 		b.funcs[text] = meant
 	}
 	switch {

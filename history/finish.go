@@ -20,7 +20,10 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 	case b.timed != 0 && b.untimed != 0:
 		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)
 	case b.untimed == 0:
-		sortByTime(b.events)
+		b.layout.joins = stepsBack(b.events)
+		if len(b.layout.joins) > 0 {
+			sortByTime(b.events)
+		}
 	}
 	p := &pairing{}
 	if at, err := p.pair(b.events); err != nil {
@@ -37,16 +40,19 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 	return p, 0, nil
 }
 
+// stepsBack lists the lines whose time is before that of the event above.
+func stepsBack(events []Event) (lines []int) {
+	for i := 1; i < len(events); i++ {
+		if events[i].Time < events[i-1].Time {
+			lines = append(lines, events[i].Line)
+		}
+	}
+	return lines
+}
+
 // sortByTime is a stable sort that moves each event once. Events are large, and
 // logs joined end to end are far from sorted.
 func sortByTime(events []Event) {
-	sorted := true
-	for i := 1; i < len(events) && sorted; i++ {
-		sorted = events[i-1].Time <= events[i].Time
-	}
-	if sorted {
-		return
-	}
 	type key struct {
 		time time.Duration
 		from int

@@ -42,7 +42,7 @@ var ednStart = regexp.MustCompile(`^[\s,\x{feff}]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;]
 // holds. It returns the events in time order, with line order breaking ties.
 // Errors have the form "name:LINE: cause".
 func Read(name string, r io.Reader) ([]Event, error) {
-	p, err := read(name, r)
+	p, _, err := read(name, r)
 	if err != nil {
 		return nil, err
 	}
@@ -51,19 +51,19 @@ func Read(name string, r io.Reader) ([]Event, error) {
 
 // ReadOutline is [Read] and then [NewOutline], without the work that they would both do.
 func ReadOutline(name string, r io.Reader) (*Outline, error) {
-	p, err := read(name, r)
+	p, layout, err := read(name, r)
 	if err != nil {
 		return nil, err
 	}
-	o := &Outline{events: p.events}
+	o := &Outline{events: p.events, layout: layout}
 	o.t.track(p)
 	return o, nil
 }
 
-func read(name string, r io.Reader) (p *pairing, err error) {
+func read(name string, r io.Reader) (p *pairing, _ layout, err error) {
 	room, err := estimateEvents(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, layout{}, fmt.Errorf("%s: %w", name, err)
 	}
 	lines := &lineCounter{r: textfile.NewReader(r), line: 1}
 	text := bufio.NewReaderSize(lines, bufferSize)
@@ -76,15 +76,15 @@ func read(name string, r io.Reader) (p *pairing, err error) {
 	if errors.Is(lines.err, errEventTooLong) {
 		line, err = lines.line, lines.err
 	} else if lines.err != nil {
-		return nil, fmt.Errorf("%s: %w", name, lines.err)
+		return nil, layout{}, fmt.Errorf("%s: %w", name, lines.err)
 	}
 	if err == nil {
 		p, line, err = b.finish()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+		return nil, layout{}, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
-	return p, nil
+	return p, b.layout, nil
 }
 
 // estimateEvents counts the opening braces in r if it is a file, and rewinds it. Allocating

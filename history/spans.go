@@ -18,6 +18,7 @@ type Outline struct {
 	p         pairing
 	t         tracker
 	malformed string // why the holds could not be worked out
+	layout    layout
 }
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.

@@ -58,3 +58,23 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// lines names two events by their lines or, if they came from no file, by their numbers from 1.
+func (p *pairing) lines(i, j int32) string {
+	if x, y := p.events[i].Line, p.events[j].Line; x != 0 {
+		return fmt.Sprintf("lines %d and %d", min(x, y), max(x, y))
+	}
+	return fmt.Sprintf("events %d and %d", min(i, j)+1, max(i, j)+1)
+}
+
+// after says where event j is, and how long after i.
+func (p *pairing) after(i, j int32) string {
+	text := "later"
+	if gap := p.events[j].Time - p.events[i].Time; gap > 0 {
+		text = fmt.Sprintf("%.6fs later", gap.Seconds())
+	}
+	if line := p.events[j].Line; line != 0 {
+		text += fmt.Sprint(", on line ", line)
+	}
+	return text
+}

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -45,12 +46,55 @@ func (c *Check) Text() string {
 		p.line("PASS  %s: no %sfailure", c.Name, spaced(c.Property))
 	}
 	p.line("")
+	for _, note := range c.notes() {
+		p.line("  note:    %s", note)
+	}
 	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(c.Events), "event"))
+	if j.Survey != nil {
+		p.survey(j.Survey)
+	}
 	if len(c.Events) > 0 && !slices.ContainsFunc(c.Events, func(e history.Event) bool { return e.Time != 0 }) {
 		p.line(`  order:   that of the lines, since no "time" tells the events apart`)
 	}
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
 	return p.String()
+}
+
+// notes are the doubts about the verdict, but for one that is its reason.
+func (c *Check) notes() (notes []string) {
+	if c.Judgement.Survey == nil {
+		return nil
+	}
+	_, violation, reason := c.Judgement.Verdict(c.Property)
+	property := c.Property
+	if violation != nil {
+		property = violation.Property
+	}
+	for _, d := range c.Judgement.Survey.Doubts {
+		if d.Concerns(property) && d.Text != reason {
+			notes = append(notes, d.Text)
+		}
+	}
+	return notes
+}
+
+func (p *page) survey(s *history.Survey) {
+	count := func(n int, one, many string) string {
+		if n == 1 {
+			return "1 " + one
+		}
+		return prose.English.Sprintf("%d %s", n, many)
+	}
+	p.line("  seen:    %s, %s, %s with a token", count(s.Processes, "process", "processes"),
+		count(s.Reentries, "re-entry", "re-entries"), prose.Count(s.Tokens, "hold"))
+	p.line("  locks:   %s", prose.English.Sprintf("%d, with %d used by more than one process", s.Locks, s.CommonLocks))
+	var ignored []string
+	for _, f := range slices.Sorted(maps.Keys(s.Ignored)) {
+		ignored = append(ignored, prose.English.Sprintf("%s (%d)", f, s.Ignored[f]))
+	}
+	if ignored != nil {
+		p.line("  ignored: %s", strings.Join(ignored, ", "))
+	}
 }
 
 // place is an event's line or, if it came from no file, its number from 1.
@@ -81,10 +125,20 @@ func (c *Check) JSON() (string, error) {
 		Line    int    `json:"line,omitempty"`
 		Process string `json:"process,omitempty"`
 	}
+	type surveyJSON struct {
+		Processes   int                  `json:"processes"`
+		Reentries   int                  `json:"reentries"`
+		Locks       int                  `json:"locks"`
+		CommonLocks int                  `json:"common_locks"`
+		Tokens      int                  `json:"tokens"`
+		Ignored     map[history.Func]int `json:"ignored,omitempty"`
+		Notes       []string             `json:"notes,omitempty"`
+	}
 	j := &c.Judgement
 	verdict, violation, reason := j.Verdict(c.Property)
 	object := struct {
 		verdictJSON
+		*surveyJSON
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
@@ -92,6 +146,9 @@ func (c *Check) JSON() (string, error) {
 		Verdict: verdict, Reason: reason, Holds: int64(j.Holds),
 		StaleOverlaps: int64(j.StaleOverlaps), LongestStaleOverlap: j.LongestStaleOverlap.Seconds(),
 	}}
+	if s := j.Survey; s != nil {
+		object.surveyJSON = &surveyJSON{s.Processes, s.Reentries, s.Locks, s.CommonLocks, s.Tokens, s.Ignored, c.notes()}
+	}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
 		for _, i := range violation.Events {

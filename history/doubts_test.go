@@ -1,0 +1,130 @@
+package history
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func audit(t *testing.T, file string) Judgement {
+	t.Helper()
+	outline, err := ReadOutline("h", strings.NewReader(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return outline.Audit()
+}
+
+// logged is a hold of /a from one time to another, as its own host logs it.
+func logged(process string, from, to int) (file string) {
+	for i, at := range []int{from - 1, from, to, to + 1} {
+		file += fmt.Sprintf(`{"time":%d,"process":%q,"type":%q,"f":%q,"lock":"/a"}`+"\n", at, process, Type(i%2), funcNames[i/2])
+	}
+	return file
+}
+
+func TestDoubts(t *testing.T) {
+	timeKey := regexp.MustCompile(`"time":(\d+)`)
+	retimed := func(file, as string) string { return timeKey.ReplaceAllString(file, as) }
+	overlap, inTurn := logged("a", 20, 50)+logged("b", 30, 40), logged("a", 20, 25)+logged("b", 30, 40)
+	nested := slices.Collect(strings.Lines(script("a take; a take; a leave; a leave")))
+	backwards := slices.Clone(nested)
+	slices.Reverse(backwards)
+	for name, tc := range map[string]struct {
+		file    string
+		verdict Verdict
+		doubt   string // empty if there must be none
+	}{
+		"two open acquires":        {script("a acquire:invoke; a acquire:invoke; a acquire:ok; a acquire:ok"), Inconclusive, "open at once (lines 1 and 2)"},
+		"open in two modes":        {script("a acquire:invoke; a acquire:invoke shared; a acquire:ok shared; a acquire:ok"), Pass, ""},
+		"open before a crash":      {script("a acquire:invoke; a crash; a take"), Pass, ""},
+		"two live sessions":        {script("a take session=1; a take session=2; a leave; a leave"), Inconclusive, "another session, and neither expires (lines 2 and 4)"},
+		"a session given up":       {script("a take session=1; a take session=2; a leave; a leave; a expire session=1"), Pass, ""},
+		"a session lost":           {script("a take session=1; a take session=2; a lost"), Pass, ""},
+		"sessions in turn":         {script("a take session=1; a take session=1; a leave; a leave; a take session=2"), Pass, ""},
+		"two hosts":                {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=y"), Inconclusive, `another "host"`},
+		"one host":                 {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=x"), Pass, ""},
+		"nested in joined logs":    {logged("a", 20, 50) + logged("a", 30, 40), Inconclusive, "joined logs at once (lines 2 and 6)"},
+		"staggered in joined logs": {logged("a", 30, 50) + logged("a", 20, 40), Inconclusive, "joined logs at once"},
+		"in turn in joined logs":   {logged("a", 40, 50) + logged("a", 20, 30), Pass, ""},
+		"rotated logs":             {strings.Join(slices.Concat(nested[2:], nested[:2]), ""), Pass, ""},
+		"lines backwards":          {strings.Join(backwards, ""), Pass, ""},
+
+		"a trailing slash":      {script("a take /x/; b take /x"), Inconclusive, `"/x/" and "/x"`},
+		"letter case":           {script("a take /x; b take /X"), Inconclusive, `"/x" and "/X"`},
+		"one process's names":   {script("a take /x; a take /X; a take"), Pass, ""},
+		"no lock on one side":   {script("a take /x; b take"), Inconclusive, `no "lock" and the rest have "/x"`},
+		"no lock on a notice":   {script("a take /x; b crash"), Pass, ""},
+		"the nodes' paths":      {script("a take /x/lock-0000000001; b take /x/_c_9-lock-0000000002"), Inconclusive, "look like one"},
+		"numbered locks":        {script("a take /x/order-0000000001; b take /x/order-0000000002"), Pass, ""},
+		"a doubt and a failure": {script("a take /x; b take /x; c take /x/"), Fail, "look like one"},
+
+		"timestamp":        {retimed(overlap, `"timestamp":$1`), Inconclusive, `"timestamp" goes backwards (lines 3 and 6)`},
+		"ts":               {retimed(overlap, `"value":{"ts":1},"ts":1.$1`), Inconclusive, `"ts"`},
+		"time_ns":          {retimed(overlap, `"time_ns":"$1"`), Inconclusive, `"time_ns"`},
+		"timeMillis":       {retimed(overlap, `"timeMillis":$1`), Inconclusive, `"timeMillis"`},
+		"@timestamp":       {retimed(overlap, `"@timestamp":"2020-01-02T03:04:${1}Z"`), Inconclusive, `"@timestamp"`},
+		"asctime":          {retimed(overlap, `"asctime":"2020-01-02 03:04:05,0$1"`), Inconclusive, `"asctime"`},
+		"times in order":   {retimed(inTurn, `"ts":$1`), Pass, ""},
+		"a duration":       {retimed(overlap, `"wait_time":$1`), Pass, ""},
+		"beside real time": {retimed(inTurn, `"time":$1,"ts":-$1`), Pass, ""},
+
+		"a pass on a tie":    {retimed(overlap, `"time":7`), Pass, `lines 3 and 6 have the same "time"`},
+		"a failure on a tie": {logged("b", 30, 40) + logged("a", 20, 30), Fail, `lines 2 and 7 have the same "time"`},
+		"tokens on a tie":    {retimed(script("a take token=2; a expire; b take token=1"), `"time":7`), Fail, "lines 2 and 5"},
+		"a harmless tie":     {retimed(script("a take shared; a leave; b take shared"), `"time":7`), Pass, ""},
+		"a plain failure":    {overlap, Fail, ""},
+
+		"a token on the invoke": {script("a acquire:invoke token=9; a acquire:ok; a leave; b acquire:invoke token=3; b acquire:ok"), Inconclusive, "token 3, after a held it with token 9 (lines 2 and 6)"},
+		"fencing_token":         {script("a acquire:invoke; a acquire:ok fencing_token=9; a leave; b take token=3"), Inconclusive, `only as "token"`},
+		"stray tokens rise":     {script("a take fencingToken=1; a leave; b take fencingToken=2"), Pass, ""},
+		"tokens fall":           {script("a take token=9; a leave; b take token=3"), Fail, ""},
+
+		"a late expiry":            {script("a take session=1; b take; a leave; z expire session=1"), Fail, "3.000000s later, on line 7, so this may be a stale overlap"},
+		"a late, nameless expiry":  {script("a take; b take; a expire"), Fail, "logged late"},
+		"another session's expiry": {script("a take session=1; b take; a expire session=2; b expire"), Fail, ""},
+		"a later hold's expiry":    {script("a take; b take; a leave; b leave; a take; a expire"), Fail, ""},
+	} {
+		j := audit(t, tc.file)
+		doubts := j.Survey.Doubts
+		if v, _, _ := j.Verdict(""); v != tc.verdict || (tc.doubt == "") != (doubts == nil) || !strings.Contains(fmt.Sprint(doubts), tc.doubt) {
+			t.Errorf("%s: got %s %v, want %s %q", name, v, doubts, tc.verdict, tc.doubt)
+		}
+	}
+}
+
+func TestStrayTokensLeaveExclusionAlone(t *testing.T) {
+	if v, _, reason := audit(t, script("a take fence=2; a leave; b take fence=1")).Verdict(Exclusion); v != Pass {
+		t.Errorf("got %s: %s", v, reason)
+	}
+}
+
+func TestSurvey(t *testing.T) {
+	got := audit(t, script("a take /x token=1; a take /x; a lost; b take /x; b take /y; c read:invoke; c read:ok; nemesis lock")).Survey
+	want := &Survey{Processes: 2, Locks: 2, CommonLocks: 1, Reentries: 1, Tokens: 1, Ignored: map[Func]int{"read": 2, "lock": 1}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestForeignVerbs(t *testing.T) {
+	for meant, verbs := range map[Func]string{
+		Acquire: "lock tryLock try_acquire try-lock! RLock acquire_lock lockInterruptibly",
+		Release: "unlock RUnlock release_lock",
+	} {
+		for verb := range strings.FieldsSeq(verbs) {
+			if _, err := Read("h", strings.NewReader(script("a take; b "+verb+":invoke"))); err == nil ||
+				!strings.Contains(err.Error(), fmt.Sprintf("h:3: unknown f %q; did you mean %q?", verb, meant)) {
+				t.Errorf("%s: got %v", verb, err)
+			}
+		}
+	}
+	ignored := audit(t, script("a read; a write; a block; a clock; a lock-status; a acquire-connection")).Survey.Ignored
+	if len(ignored) != 6 {
+		t.Errorf("got %v", slices.Collect(maps.Keys(ignored)))
+	}
+}
