@@ -51,11 +51,10 @@ const verbEnding = `(read|write|shared|exclusive|interruptibly|context|async|(wi
 // lockNode matches the end of a path that the common recipes give to one contender's node.
 var lockNode = regexp.MustCompile(`/[^/]*(lock-|lease-|seq-|__r?lock__|__read__|__writ__)\d{10}$`)
 
+var punctuation = strings.NewReplacer("_", "", "-", "", ".", "", " ", "", "@", "", "!", "")
+
 // bare drops a name's letter case and punctuation.
-var bare = func() func(string) string {
-	marks := strings.NewReplacer("_", "", "-", "", ".", "", " ", "", "@", "", "!", "")
-	return func(name string) string { return marks.Replace(strings.ToLower(name)) }
-}()
+func bare(name string) string { return punctuation.Replace(strings.ToLower(name)) }
 
 // callMeant returns the call that a foreign verb plainly stands for, or "".
 func callMeant(verb string) Func {
