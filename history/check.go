@@ -109,7 +109,8 @@ func (j Judgement) Verdict(p Property) (v Verdict, violation *Violation, reason 
 	case len(j.Unfinished) > 0:
 		reason = "the history is cut off, with " + count(len(j.Unfinished), "operation") + " unfinished"
 	default:
-		if reason = j.barToPass(p); reason == "" {
+		reason = j.barToPass(p)
+		if reason == "" {
 			return Pass, nil, ""
 		}
 	}

@@ -84,7 +84,8 @@ type actor struct {
 
 func (p *player) follow(step scenario.Step) error {
 	p.now += time.Millisecond
-	if step.Time = p.now; step.Kind == scenario.Serve {
+	step.Time = p.now
+	if step.Kind == scenario.Serve {
 		step.Zxid = p.cluster.Zxid + 1
 	}
 	return p.director.Follow(step)

@@ -112,7 +112,8 @@ func (x *execution) give(in *input) {
 		given.ID = x.process.Calls()[0].Caller.Call
 	case client.TimerFired:
 		timer := x.process.Timers()[in.timer]
-		if given.ID = timer.ID; x.assumed.readsClock {
+		given.ID = timer.ID
+		if x.assumed.readsClock {
 			x.clock += min(max(timer.Duration, 0), time.Hour)
 		}
 	case client.Connected:
@@ -164,7 +165,8 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 		e.value(reflect.ValueOf(x.done.tasks[i].MadeNode))
 	}
 	e.value(reflect.ValueOf(x.done.isReleasing()))
-	if e.value(reflect.ValueOf(state)); !e.opaque && x.cast.TakesLocks() {
+	e.value(reflect.ValueOf(state))
+	if !e.opaque && x.cast.TakesLocks() {
 		x.checkpoint = e.key
 	}
 }
@@ -202,7 +204,8 @@ func (x *execution) Mark(mark workload.Mark) {
 			x.done.patience = 0
 		}
 	case workload.RoundsDone:
-		if x.done.roundsDone++; x.done.roundsDone == x.cast.Threads && x.cast.TakesLocks() {
+		x.done.roundsDone++
+		if x.done.roundsDone == x.cast.Threads && x.cast.TakesLocks() {
 			x.done.story, x.done.patience = forgotten, 0
 		}
 	case workload.Saw:

@@ -17,7 +17,8 @@ func checkpointPlace() (place uintptr, direct bool) {
 	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
+		frame, more = frames.Next()
+		if strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
 			acquire, _ := frames.Next()
 			caller, _ := frames.Next()
 			return acquire.PC, strings.Contains(caller.Function, "/zksim/internal/workload.") ||
@@ -52,7 +53,8 @@ func (e *encoder) locate(s span) (known bool) {
 			known = known || s == earlier
 		}
 	}
-	if e.number(0); !known {
+	e.number(0)
+	if !known {
 		e.spans = append(e.spans, s)
 	}
 	return known

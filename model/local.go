@@ -174,7 +174,8 @@ func (t *table) hear(s situation, changes []znode.Event) situation {
 	for _, change := range changes {
 		events = watches.Trigger(change, events)
 	}
-	if s.armed = t.watchSet(watches); s.link == connected {
+	s.armed = t.watchSet(watches)
+	if s.link == connected {
 		s.inbox = t.notify(s.inbox, events)
 	}
 	return s
@@ -189,7 +190,8 @@ func (t *table) notify(inbox *queue, events []znode.Event) *queue {
 
 // after is the situation once the process has responded to an input.
 func (t *table) after(s situation, in *input, o *outcome) situation {
-	if s.node = o.next; s.link == connected {
+	s.node = o.next
+	if s.link == connected {
 		s.retried = 0
 	}
 	if in.kind == client.Expired {

@@ -18,7 +18,8 @@ func (s *search) merge(arrivals []*state) (merged []*state) {
 	var key []byte
 	for _, st := range arrivals {
 		st.made = make([]byte, len(s.tables))
-		if copy(st.made, st.parent.made); st.deed != nil && st.deed.effect != nil {
+		copy(st.made, st.parent.made)
+		if st.deed != nil && st.deed.effect != nil {
 			st.made[st.actor] += byte(len(st.deed.effect.ephemerals))
 		}
 		key = append(key[:0], s.sharedKey(st)...)

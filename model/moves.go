@@ -164,7 +164,8 @@ func (t *table) failOldest(moves []move, l *local, s situation, m move) []move {
 func (t *table) linkMoves(moves []move, l *local) []move {
 	if s := l.situation; s.inbox != nil {
 		in := s.inbox.first
-		if s.inbox = s.inbox.rest; in.kind == client.Replied {
+		s.inbox = s.inbox.rest
+		if in.kind == client.Replied {
 			s.served--
 		}
 		moves = t.give(moves, l, s, in, move{})

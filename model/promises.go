@@ -34,7 +34,8 @@ func (s *search) fairness(st *state) *suspicion {
 			if !znode.AreSiblings(earlier.path, later.path) {
 				continue
 			}
-			if s.result.evidence |= stage.SawQueue; recipe.Permits > 1 {
+			s.result.evidence |= stage.SawQueue
+			if recipe.Permits > 1 {
 				break
 			}
 			found := s.pair(st, later.client, earlier.client, history.Fairness, func(a, b *posture) bool {

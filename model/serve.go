@@ -123,7 +123,8 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
 	for _, watch := range l.node.watches {
 		list := znode.WatchList{Since: -1}
-		if list.Add(watch); l.armed.has(watch) {
+		list.Add(watch)
+		if l.armed.has(watch) {
 			list.Since = math.MaxInt64
 		}
 		inbox = t.notify(inbox, armed.Restore(on.Tree, &list, nil))

@@ -11,7 +11,8 @@ import (
 // eachTable does some work on each client's table, side by side.
 func (s *search) eachTable(work func(*table)) error {
 	var group errgroup.Group
-	if group.SetLimit(1); s.guard.Parallel() {
+	group.SetLimit(1)
+	if s.guard.Parallel() {
 		group.SetLimit(processors(s.cast.Workers))
 	}
 	for _, t := range s.distinct {

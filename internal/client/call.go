@@ -131,7 +131,8 @@ func (h *Handle) Retry(f func() error) error {
 	if h.state != zk.StateHasSession {
 		patience := h.p.startTimer(Supervision, curatorConnectionTimeout)
 		err := h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt})
-		if patience.Stop(); errors.Is(err, recipes.ErrCancelled) { // after a timeout it goes on regardless
+		patience.Stop()
+		if errors.Is(err, recipes.ErrCancelled) { // after a timeout it goes on regardless
 			return err
 		}
 	}

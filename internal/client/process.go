@@ -84,7 +84,8 @@ func (p *Process) Feed(in *Input) {
 		p.handle.expired()
 	case TimerFired:
 		timer := p.takeTimer(in.ID)
-		if timer.fired = true; timer.alarm {
+		timer.fired = true
+		if timer.alarm {
 			p.alarmedTask = p.lastTask
 		}
 		if timer.then != nil {

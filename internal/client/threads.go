@@ -154,7 +154,8 @@ func (p *Process) enter() {
 		}
 		panic(stopSignal{})
 	}
-	if p.spins++; p.spins > maxSpins {
+	p.spins++
+	if p.spins > maxSpins {
 		panic(spinSignal{})
 	}
 }

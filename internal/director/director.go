@@ -160,7 +160,8 @@ func (d *Director) feed(step *scenario.Step) error {
 		if err := a.checkCall(step); err != nil {
 			return err
 		}
-		if in.Err = step.Outcome.Err; in.Err.Answered() {
+		in.Err = step.Outcome.Err
+		if in.Err.Answered() {
 			served := a.served[step.ID]
 			if served == nil || !served.Equal(step.Call) {
 				return fmt.Errorf("gets a reply to %v, which no server has been sent", step.Call)

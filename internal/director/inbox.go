@@ -46,7 +46,8 @@ func (in *inbox) take(want znode.Event) bool {
 	if i < 0 {
 		return false
 	}
-	if in.batches[0] = slices.Delete(in.batches[0], i, i+1); len(in.batches[0]) == 0 {
+	in.batches[0] = slices.Delete(in.batches[0], i, i+1)
+	if len(in.batches[0]) == 0 {
 		in.batches = in.batches[1:]
 	}
 	return true

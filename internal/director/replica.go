@@ -41,7 +41,8 @@ func (r *Replica) Connect(_ int, session znode.SessionID, resume bool) (Conn, An
 
 // Interfere implements Cluster.
 func (r *Replica) Interfere(request znode.Request, session znode.SessionID) (Answer, error) {
-	if r.Zxid++; r.Zxid == 1 {
+	r.Zxid++
+	if r.Zxid == 1 {
 		r.tree = znode.Empty()
 	}
 	answer := Answer{Call: &znode.Call{Request: request, Session: session}}
@@ -70,7 +71,8 @@ func (c *replicaConn) Do(request znode.Request) (Answer, error) {
 }
 
 func (c *replicaConn) NextEvent() (event znode.Event, ok bool) {
-	if ok = len(c.events) > 0; ok {
+	ok = len(c.events) > 0
+	if ok {
 		event, c.events = c.events[0], c.events[1:]
 	}
 	return event, ok

@@ -108,7 +108,8 @@ func (p *Proxy) join(client net.Conn) {
 		return
 	}
 	l := &link{client, server, make(chan struct{}), map[int32]*Trap{}}
-	if p.links = append(p.links, l); p.closed {
+	p.links = append(p.links, l)
+	if p.closed {
 		p.reset()
 	}
 	p.workers.Go(func() { p.relay(l, client, server, p.trapOfRequest) })
@@ -126,7 +127,8 @@ func (p *Proxy) relay(l *link, from, to net.Conn, trapOf func(l *link, body []by
 		var cut bool
 		var trap *Trap
 		p.locked(func() {
-			if cut = p.cut; err == nil && !cut && !handshake {
+			cut = p.cut
+			if err == nil && !cut && !handshake {
 				trap = trapOf(l, body)
 			}
 		})

@@ -46,7 +46,8 @@ func (l curatorMultiLock) Acquire(limit recipes.Limit) (failure error) {
 			failure = cmp.Or(failure, err)
 			break
 		}
-		if failure = cmp.Or(err, failure); err == nil {
+		failure = cmp.Or(err, failure)
+		if err == nil {
 			taken = append(taken, part)
 		}
 	}

@@ -93,7 +93,8 @@ func (l *curatorMutex) Release() error {
 	if l.count == 0 {
 		return queue.ErrNotHeld
 	}
-	if l.count--; l.count > 0 {
+	l.count--
+	if l.count > 0 {
 		return nil
 	}
 	return l.c.deleteGuaranteed(l.node)

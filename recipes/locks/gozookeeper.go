@@ -105,7 +105,8 @@ func goPlace(names []string, own string) (ahead recipes.Answer) {
 		if err != nil {
 			return recipes.Answer{Count: 1}
 		}
-		if first = first && n >= mine; nearest < n && n < mine {
+		first = first && n >= mine
+		if nearest < n && n < mine {
 			ahead.Name, nearest = name, n
 		}
 	}

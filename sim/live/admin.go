@@ -114,7 +114,8 @@ func (a *admin) try(ctx context.Context, request znode.Request) (znode.Reply, er
 	if err == nil && !reply.Err.Answered() {
 		err = reply.Err.Err()
 	}
-	if a.seen = max(a.seen, reply.Zxid); err != nil {
+	a.seen = max(a.seen, reply.Zxid)
+	if err != nil {
 		a.conn.Close()
 		a.conn = nil
 	}

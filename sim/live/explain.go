@@ -181,7 +181,8 @@ func (x *explainer) numberIsTaken(path string, from int) bool {
 }
 
 func (x *explainer) applyLost(l *lostCall) error {
-	if l.done = true; !l.call.Op.IsWrite() {
+	l.done = true
+	if !l.call.Op.IsWrite() {
 		return x.apply(l.entry, x.zxid)
 	}
 	for k := range x.lost { // a session's writes commit in the order in which they were sent
@@ -282,7 +283,8 @@ func (c *choices) next(n int) int {
 // advance reports whether there is another way.
 func (c *choices) advance() bool {
 	for i := c.used - 1; i >= 0; i-- {
-		if c.made[i].value++; c.made[i].value < c.made[i].of {
+		c.made[i].value++
+		if c.made[i].value < c.made[i].of {
 			c.made, c.used = c.made[:i+1], 0
 			return true
 		}

@@ -35,12 +35,14 @@ func ParseHosts(text string) (Hosts, error) {
 		return Hosts{}, fmt.Errorf("the chroot %q has servers in it; write it once, at the end", "/"+chroot)
 	}
 	if chroot != "" {
-		if hosts.Chroot = "/" + strings.TrimSuffix(chroot, "/"); !znode.ValidPath(hosts.Chroot, false) || hosts.Chroot == "/" {
+		hosts.Chroot = "/" + strings.TrimSuffix(chroot, "/")
+		if !znode.ValidPath(hosts.Chroot, false) || hosts.Chroot == "/" {
 			return Hosts{}, fmt.Errorf("the chroot %q is not a ZooKeeper path", "/"+chroot)
 		}
 	}
 	for address := range strings.SplitSeq(list, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
 			address += ":" + strconv.Itoa(zk.DefaultPort)
 		}
 		host, port, err := net.SplitHostPort(address)

@@ -74,7 +74,8 @@ func (l *library) Open() {
 // Stop abandons the session: go-zookeeper's request to close it goes nowhere.
 func (l *library) Stop() {
 	h := l.handle
-	if l.handle, l.link.State = nil, engine.Stopped; h == nil {
+	l.handle, l.link.State = nil, engine.Stopped
+	if h == nil {
 		return
 	}
 	if h.line != nil {
@@ -85,7 +86,8 @@ func (l *library) Stop() {
 }
 
 func (l *library) Drop(atOnce bool) {
-	if l.handle.line.End.Break(); atOnce {
+	l.handle.line.End.Break()
+	if atOnce {
 		l.handle.line.Closed()
 	}
 }
@@ -197,13 +199,15 @@ func (l *library) hear(event zk.Event) {
 		l.link.State, l.link.Session, l.link.Server = engine.Connected, h.welcome.Session, h.line.Server
 		l.host.Feed(h.welcome)
 	case event.State == zk.StateExpired:
-		if l.link.Session = 0; !l.profile.CarriesCalls {
+		l.link.Session = 0
+		if !l.profile.CarriesCalls {
 			l.Stop()
 		}
 		l.host.Feed(client.Input{Kind: client.Expired})
 	case event.State == zk.StateDisconnected:
 		wasConnected := l.link.State == engine.Connected
-		if l.link.State = engine.Greeting; wasConnected {
+		l.link.State = engine.Greeting
+		if wasConnected {
 			var inFlight []*client.Call
 			if h.sent && !h.answered {
 				inFlight = append(inFlight, h.call)
@@ -246,7 +250,8 @@ func (l *library) returned(call *client.Call, outcome zkcall.Outcome) {
 	case outcome.Unsent && l.profile.Queued == client.FailEachLap:
 		in.Err = znode.NoServer
 	}
-	if l.host.Feed(in); in.Reply != nil {
+	l.host.Feed(in)
+	if in.Reply != nil {
 		l.trial.run.Reach(&call.Call, faults.Replied)
 	}
 }

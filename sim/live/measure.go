@@ -62,7 +62,8 @@ func (c *Cluster) Measure(ctx context.Context, cast *stage.Cast, seed int64, met
 		return report, err
 	}
 	bare := *cast
-	if bare.Bandwidth = 0; c.local == nil || cast.Network.Delay < time.Millisecond/10 {
+	bare.Bandwidth = 0
+	if c.local == nil || cast.Network.Delay < time.Millisecond/10 {
 		bare.Network = scenario.Latency{} // the real one takes that long already
 	}
 	if c.local == nil {

@@ -104,7 +104,8 @@ func (c *scriptedConn) NextEvent() (event znode.Event, ok bool) {
 	if len(c.raw.Events) == 0 {
 		_ = c.catchUp() // the cluster keeps any error that matters
 	}
-	if ok = len(c.raw.Events) > 0; ok {
+	ok = len(c.raw.Events) > 0
+	if ok {
 		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
 	}
 	return event, ok

@@ -89,7 +89,8 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 	if result.Verdict == history.Pass {
 		doubt = cmp.Or(doubt, s.planner.doubt(tally.Struck))
 	}
-	if result.Run, result.Real, result.Digest = shown, &s.real, 0; doubt != "" && !tally.Failed {
+	result.Run, result.Real, result.Digest = shown, &s.real, 0
+	if doubt != "" && !tally.Failed {
 		result.Verdict, result.Reason = history.Inconclusive, doubt
 	}
 	return result, nil
@@ -109,7 +110,8 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 		if err != nil {
 			return err
 		}
-		if timing.Session = granted; timing.Granted(granted) != granted {
+		timing.Session = granted
+		if timing.Granted(granted) != granted {
 			timing.Tick = min(max(granted/2, 50*time.Millisecond), time.Minute) // its real one is not known
 		}
 	}

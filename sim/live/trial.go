@@ -143,14 +143,16 @@ func (t *trial) survey() {
 		found, err = t.cluster.admin.survey(t.ctx, t.area.Root, living, whole)
 		return found
 	}, func(found survey) {
-		if t.abortIfRefused(err); err == nil {
+		t.abortIfRefused(err)
+		if err == nil {
 			t.learn(&found, whole, last)
 		}
 	}, t.survey)
 }
 
 func (t *trial) learn(found *survey, whole, last bool) {
-	if t.healthy, t.servers.tidy = t.run.Now(), whole && !found.hasEphemeral(); last {
+	t.healthy, t.servers.tidy = t.run.Now(), whole && !found.hasEphemeral()
+	if last {
 		t.overZxid = found.began
 	}
 	for _, end := range found.ends {

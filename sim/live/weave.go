@@ -28,7 +28,8 @@ func weave(clients []scenario.Step, order []placed, end time.Duration, endZxid z
 			if p.conn != nil && !greeted[p.conn] && p.entry != p.conn.handshake {
 				steps = append(steps, serveStep(placed{p.conn.handshake, p.zxid, p.known}))
 			}
-			if greeted[p.conn] = true; p.conn != nil || p.call.Op.IsWrite() {
+			greeted[p.conn] = true
+			if p.conn != nil || p.call.Op.IsWrite() {
 				steps = append(steps, serveStep(p))
 			}
 		}

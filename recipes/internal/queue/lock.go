@@ -122,7 +122,8 @@ func (l *Lock) Release() error {
 	if l.Depth == 0 {
 		return ErrNotHeld
 	}
-	if l.Depth--; l.Depth > 0 {
+	l.Depth--
+	if l.Depth > 0 {
 		return nil
 	}
 	return l.Leave(l)
@@ -183,7 +184,8 @@ func (l *Lock) resolve(cl *Claim) error {
 	if err := Ignore(err, zk.ErrNoNode); err != nil {
 		return err
 	}
-	if cl.Unsure = false; found.Name != "" {
+	cl.Unsure = false
+	if found.Name != "" {
 		cl.Path, cl.Recovered = l.Dir+"/"+found.Name, true
 	} else {
 		cl.Prefix = "" // a session that has been given up could still make a node of that name

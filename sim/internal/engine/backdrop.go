@@ -14,7 +14,8 @@ func (h hosted) witness(b *blow) {
 	}
 	seen := scenario.Blow{Kind: b.Kind, Time: h.Now(), For: b.For, Client: b.Client}
 	for _, s := range b.picked {
-		if seen.Servers = append(seen.Servers, int(s)); b.Kind == faults.CrashServer {
+		seen.Servers = append(seen.Servers, int(s))
+		if b.Kind == faults.CrashServer {
 			h.noteLead(s, false)
 		}
 	}

@@ -33,7 +33,8 @@ func (b *blow) land() bool {
 			return false
 		}
 	}
-	if b.picked = b.resolve(b.Servers); len(b.Servers) > 0 && len(b.picked) == 0 {
+	b.picked = b.resolve(b.Servers)
+	if len(b.Servers) > 0 && len(b.picked) == 0 {
 		return false
 	}
 	switch b.Kind {

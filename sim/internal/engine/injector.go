@@ -83,7 +83,8 @@ func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck
 			continue
 		}
 		if phase == faults.Before && matches(f.Step.Call, call) {
-			if f.seen++; f.seen == f.Step.Nth {
+			f.seen++
+			if f.seen == f.Step.Nth {
 				f.call = call.Caller.Call
 			}
 		}
@@ -105,7 +106,8 @@ func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck
 func (in *injector) hold(id int) {
 	for i := range in.armed {
 		if f := &in.armed[i]; in.awaits(f, id) && f.Step.Call == faults.Hold {
-			if f.seen++; f.seen == f.Step.Nth {
+			f.seen++
+			if f.seen == f.Step.Nth {
 				in.schedule(f)
 				in.clients.stretch(id, f.Fault)
 			}
@@ -130,7 +132,8 @@ func (in *injector) settle() {
 func (in *injector) strike(f *armedFault, phase faults.Phase) {
 	f.tripped = true
 	blow := blow{scene: &in.scene, Fault: f.Fault, behindReply: phase == faults.Replied}
-	if f.struck = blow.land(); blow.heal == nil {
+	f.struck = blow.land()
+	if blow.heal == nil {
 		return
 	}
 	in.servers.Rewired()

@@ -44,7 +44,8 @@ func (l *library) init(h *Host) *library {
 	}
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
-	if l.lapPause = l.profile.LapPause; l.profile.RefusesExpired {
+	l.lapPause = l.profile.LapPause
+	if l.profile.RefusesExpired {
 		l.refuser.Init(&h.Node.Clock, l.refuse)
 	}
 	return l
@@ -53,7 +54,8 @@ func (l *library) init(h *Host) *library {
 func (l *library) Link() *Link { return &l.link }
 
 func (l *library) Drop(atOnce bool) {
-	if l.end.Break(); atOnce {
+	l.end.Break()
+	if atOnce {
 		l.Closed()
 	}
 }
@@ -226,14 +228,16 @@ func (l *library) replied(call *znode.Call) {
 
 func (l *library) greeted(session znode.SessionID, timeout time.Duration) {
 	h := l.host
-	if l.lapPause = l.profile.LapPause; timeout == 0 {
+	l.lapPause = l.profile.LapPause
+	if timeout == 0 {
 		l.Stop()
 		l.refusing = l.profile.RefusesExpired
 		h.Feed(client.Input{Kind: client.Expired})
 		return
 	}
 	l.link.State, l.link.Session, l.timeout = Connected, session, timeout
-	if l.link.Server = l.ring[l.index]; l.profile.MaxLapPause == 0 {
+	l.link.Server = l.ring[l.index]
+	if l.profile.MaxLapPause == 0 {
 		l.tried = 0
 	}
 	l.pinger.Reset(timeout / 3)

@@ -76,7 +76,8 @@ func (m *Meter) fed(h *Host, in client.Input) {
 	}
 	key, call := callOf{h.ID, in.ID}, p.Call(in.ID)
 	took := m.run.Now() - m.asked[key]
-	switch delete(m.asked, key); {
+	delete(m.asked, key)
+	switch {
 	case call == nil || in.Reply == nil || !m.measuring() || call.Op == znode.Sync:
 	case call.Op.IsWrite():
 		m.Write = append(m.Write, took)
@@ -110,8 +111,11 @@ func (m *Meter) held(asked, now time.Duration) {
 	}
 	if m.measuring() {
 		m.Acquire = append(m.Acquire, now-asked)
-	} else if m.warmUp--; m.warmUp > 0 {
-		return
+	} else {
+		m.warmUp--
+		if m.warmUp > 0 {
+			return
+		}
 	}
 	m.Starts = append(m.Starts, now)
 	if m.Window == 0 && len(m.Acquire) >= m.Holds {
@@ -120,7 +124,8 @@ func (m *Meter) held(asked, now time.Duration) {
 }
 
 func (m *Meter) tap(from, to *ensemble.Node, message *ensemble.Message) {
-	if m.run.tap(from, to, message); m.measuring() && !message.IsHeartbeat() {
+	m.run.tap(from, to, message)
+	if m.measuring() && !message.IsHeartbeat() {
 		m.Messages++
 	}
 }

@@ -87,7 +87,8 @@ func (r *Run) SimulateUntil(ctx context.Context, cast *stage.Cast, seed int64, d
 	r.Prepare(cast, seed, detail)
 	r.Begin(r.Boot(), r.Plan())
 	for steps := 1; !r.Over(); steps++ {
-		if r.Loop.Step(); steps%1024 == 0 && ctx.Err() != nil {
+		r.Loop.Step()
+		if steps%1024 == 0 && ctx.Err() != nil {
 			return Report{}, ErrStopped
 		}
 	}
@@ -143,7 +144,8 @@ func (r *Run) Plan() faults.Plan {
 
 // Begin arms the faults and starts the clients. The caller then runs the loop until Over.
 func (r *Run) Begin(servers Servers, plan faults.Plan) {
-	if r.servers = servers; len(r.hosts) != r.Cast.Fresh() {
+	r.servers = servers
+	if len(r.hosts) != r.Cast.Fresh() {
 		r.hosts = make([]Host, r.Cast.Fresh())
 	}
 	clients := r.Cast.Clients
@@ -259,7 +261,8 @@ func (r *Run) Elected(leader ensemble.ID, epoch uint32) {
 	if r.Meter != nil {
 		r.Meter.elected(leader)
 	}
-	if r.unsettle(); r.Stage.Recording() {
+	r.unsettle()
+	if r.Stage.Recording() {
 		r.Stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch))
 		// Real servers are not seen to step down, so an election stands for that.
 		for s := ensemble.ID(1); int(s) <= r.Cast.Servers; s++ {

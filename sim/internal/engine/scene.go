@@ -81,7 +81,8 @@ func (h hosted) recovered() {
 }
 
 func (h hosted) narrate(id int, text string) {
-	if h.Stage.Fault(id, text); h.tracing {
+	h.Stage.Fault(id, text)
+	if h.tracing {
 		h.addLine(trace.Fault, text)
 	}
 }

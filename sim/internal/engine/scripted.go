@@ -91,7 +91,8 @@ func (c scriptedConn) Do(request znode.Request) (director.Answer, error) {
 }
 
 func (c scriptedConn) NextEvent() (event znode.Event, ok bool) {
-	if ok = len(c.raw.Events) > 0; ok {
+	ok = len(c.raw.Events) > 0
+	if ok {
 		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
 	}
 	return event, ok

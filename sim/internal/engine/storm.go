@@ -58,7 +58,8 @@ func (v *Service) drawPlan() faults.Plan {
 		}
 		if f.Step != nil {
 			step := *f.Step // faults may share one
-			if step.Client = present[step.Client-1]; step.Call == faults.Hold {
+			step.Client = present[step.Client-1]
+			if step.Call == faults.Hold {
 				step.Call = faults.AnyCall
 			}
 			f.Step = &step

@@ -83,7 +83,8 @@ func (r *Run) inspect() {
 			r.finished = r.Loop.Now()
 		}
 		// A node that is still there may be on its way out.
-		if r.over = r.Stage.Tidy() && !r.servers.Untidy(); !r.over {
+		r.over = r.Stage.Tidy() && !r.servers.Untidy()
+		if !r.over {
 			r.giveUpIf(r.since(max(r.finished, r.redial)) >= 2*r.regime.session && !r.calling() || r.overdue())
 		}
 	default:

@@ -80,7 +80,10 @@ func (t *Tally) Judge(cast *stage.Cast, shortfall string) *scenario.Result {
 	result := &scenario.Result{Scenario: cast.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
 	if t.Failed {
 		result.Verdict, result.FailedSeed = history.Fail, t.seed
-	} else if result.Reason = cmp.Or(shortfall, t.doubt(cast)); result.Reason != "" {
+		return result
+	}
+	result.Reason = cmp.Or(shortfall, t.doubt(cast))
+	if result.Reason != "" {
 		result.Verdict = history.Inconclusive
 	}
 	return result

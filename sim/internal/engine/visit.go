@@ -42,7 +42,8 @@ func (v *Service) Connect(server ensemble.ID, socket wired.Socket) (packet func(
 			_ = hello.Decode(body) // the line hangs up on a bad one
 			c.who = v.find(hello.Session)
 			c.traffic.Connections++
-			if line = wired.Dial(&v.Net, &c.who.node, &v.Server(server).Node, server, socket, c); c.who.crashed {
+			line = wired.Dial(&v.Net, &c.who.node, &v.Server(server).Node, server, socket, c)
+			if c.who.crashed {
 				line.Closed()
 			}
 		}
@@ -72,7 +73,8 @@ func (c *visit) Received(line *wired.Line, m *ensemble.Message) {
 	c.traffic.Sent++
 	switch m.Kind {
 	case ensemble.Connected:
-		if c.answered(); m.Timeout > 0 {
+		c.answered()
+		if m.Timeout > 0 {
 			c.welcome(c.who, line, m.Timeout)
 		}
 	case ensemble.Response:
@@ -84,7 +86,8 @@ func (c *visit) Received(line *wired.Line, m *ensemble.Message) {
 
 func (c *visit) answered() {
 	t, took := c.traffic, c.Loop.Now()-c.asked[0]
-	if c.asked = c.asked[1:]; t.Answered == 0 || took < t.Fastest {
+	c.asked = c.asked[1:]
+	if t.Answered == 0 || took < t.Fastest {
 		t.Fastest = took
 	}
 	t.Outstanding, t.Answered, t.Total, t.Slowest = t.Outstanding-1, t.Answered+1, t.Total+took, max(t.Slowest, took)

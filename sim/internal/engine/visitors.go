@@ -92,7 +92,8 @@ func (vs *visitors) link(id int) *Link {
 
 func (vs *visitors) drop(id int, atOnce bool) {
 	line := vs.byNumber[id].line
-	if line.End.Break(); atOnce {
+	line.End.Break()
+	if atOnce {
 		line.Closed()
 	}
 }

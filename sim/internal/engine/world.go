@@ -30,14 +30,16 @@ type world struct {
 func (w *world) reset(latency scenario.Latency, tracing bool) {
 	w.origin, w.Messages, w.pings, w.digest, w.tracing, w.Trace = 0, 0, 0, 0, tracing, nil
 	w.Net.Reset(&w.Loop, latency.Delay, latency.Jitter)
-	if w.Net.Tap = w.count; tracing {
+	w.Net.Tap = w.count
+	if tracing {
 		w.Net.Tap = w.tap
 	}
 }
 
 // charge gives the network the costs that a scenario has beyond its delay.
 func (w *world) charge(s *scenario.Scenario) {
-	if w.sites = s.Sites.Count; w.sites > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
+	w.sites = s.Sites.Count
+	if w.sites > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
 		span := func(l scenario.Latency) network.Span { return network.Span{Least: l.Delay, Spread: l.Jitter} }
 		w.Net.Costs = &network.Costs[ensemble.Message]{
 			Across: span(s.Sites.Network), Work: span(s.CPU), Megabits: s.Bandwidth, Size: (*ensemble.Message).Size,
@@ -65,7 +67,8 @@ func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
 
 // committed counts a txn, and now and then forgets all but the newest kept. Each holds on to a version of the tree.
 func (w *world) committed(kept int) {
-	if w.commits++; w.commits == kept {
+	w.commits++
+	if w.commits == kept {
 		w.Loop.After(0, func() {
 			w.commits = 0
 			w.ensemble.Compact(kept)
@@ -87,7 +90,8 @@ func (w *world) count(_, _ *ensemble.Node, m *ensemble.Message) {
 }
 
 func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
-	if w.count(from, to, m); w.tracing {
+	w.count(from, to, m)
+	if w.tracing {
 		w.addLine(from.Name+"->"+to.Name, m.String())
 	}
 }

@@ -91,7 +91,8 @@ func (s *Server) forget(session *localSession) {
 func (s *Server) takeTouched() (touched []znode.SessionID) {
 	for _, session := range s.sessions {
 		if session.touched {
-			if session.touched = false; touched == nil {
+			session.touched = false
+			if touched == nil {
 				touched = s.e.memory.touched.Make(len(s.sessions))[:0]
 			}
 			touched = append(touched, session.id)

@@ -233,7 +233,8 @@ func (l *leader) onTimer() {
 			live.add(f.id)
 		}
 	}
-	if l.halfTicks++; l.halfTicks%2 == 0 && !s.e.isQuorum(live) {
+	l.halfTicks++
+	if l.halfTicks%2 == 0 && !s.e.isQuorum(live) {
 		s.leaveQuorum()
 		return
 	}

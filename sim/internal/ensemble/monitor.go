@@ -37,7 +37,8 @@ func (m *monitor) claimEpoch(s *Server) {
 // checkNothingLost checks that a new leader has all that earlier epochs committed.
 func (m *monitor) checkNothingLost(s *Server) {
 	for i, txn := range m.committed {
-		if i += m.dropped - s.disk.dropped; txn.Zxid.Epoch() < s.currentEpoch && (i >= len(s.disk.log) || s.disk.log[i] != txn) {
+		i += m.dropped - s.disk.dropped
+		if txn.Zxid.Epoch() < s.currentEpoch && (i >= len(s.disk.log) || s.disk.log[i] != txn) {
 			m.breach("a committed write is lost: %v leads epoch %d without %v", s.id, s.currentEpoch, txn)
 		}
 	}

@@ -70,7 +70,8 @@ func (c *RawConn) Close() { c.end.Close() }
 func (c *RawConn) Receive(m *Message) {
 	switch m.Kind {
 	case Connected:
-		if c.Refused = m.Timeout == 0; !c.Refused {
+		c.Refused = m.Timeout == 0
+		if !c.Refused {
 			c.Session, c.Timeout = m.Session, m.Timeout
 		}
 	case Response:

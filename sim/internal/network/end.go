@@ -123,7 +123,8 @@ func (e *End[M]) Fire() {
 		n.Loop.At(n.work(e.node), e)
 		return
 	}
-	if e.first = p.next; e.first != nil {
+	e.first = p.next
+	if e.first != nil {
 		n.Loop.At(e.first.due, e)
 	}
 	e.deliver(p)
