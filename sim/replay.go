@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/director"
@@ -84,7 +83,7 @@ func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
 	cluster := engine.NewScripted(p.script.Cast.Servers, p.Trace)
 	result := p.script.Follow(s, cluster)
 	if err := cluster.Breach(); err != nil {
-		return nil, fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
+		return nil, err
 	}
 	result.Run.Trace = cluster.Trace
 	cluster.Count(&result.Coverage)

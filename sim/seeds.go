@@ -1,10 +1,8 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,7 +112,7 @@ func (s *Simulation) workers(guard *guard) int64 {
 	if !guard.Parallel() {
 		return 1
 	}
-	return min(int64(cmp.Or(s.cast.Workers, runtime.GOMAXPROCS(0))), s.Runs()/batchSize+1)
+	return min(int64(s.cast.Processors()), s.Runs()/batchSize+1)
 }
 
 func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, seeds scenario.Span) *batch {

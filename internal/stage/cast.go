@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -111,6 +112,9 @@ func (c *Cast) add(recipe *recipes.Recipe) {
 	}
 	c.Recipes, c.recipes, c.locks = append(c.Recipes, recipe.Name), append(c.recipes, recipe), append(c.locks, locks)
 }
+
+// Processors is how many workers the scenario allows.
+func (c *Cast) Processors() int { return cmp.Or(c.Workers, runtime.GOMAXPROCS(0)) }
 
 // Fresh is the number of the client that joins in the quiet phase.
 func (c *Cast) Fresh() int { return c.Clients + 1 }

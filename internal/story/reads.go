@@ -44,12 +44,12 @@ func (n *narrator) reply() {
 
 // describeListing shows sequential nodes by their numbers alone.
 func describeListing(children []string) string {
-	const digits, shown = 10, 6
+	const shown = 6
 	short := make([]string, len(children))
 	for i, name := range children {
 		short[i] = name
-		if suffix := name[max(len(name)-digits, 0):]; len(suffix) == digits && strings.Trim(suffix, "0123456789") == "" {
-			short[i] = "#" + cmp.Or(strings.TrimLeft(suffix, "0"), "0")
+		if digits := znode.SequenceDigits(name); digits != "" {
+			short[i] = "#" + cmp.Or(strings.TrimLeft(digits, "0"), "0")
 		}
 	}
 	slices.SortFunc(short, names.CompareNumbered)

@@ -65,3 +65,12 @@ func AreSiblings(a, b string) bool {
 	second, _ := Split(b)
 	return first == second
 }
+
+// SequenceDigits returns the ten digits with which a sequential node's name ends, or else "".
+func SequenceDigits(name string) string {
+	const width = 10
+	if len(name) < width || strings.Trim(name[len(name)-width:], "0123456789") != "" {
+		return ""
+	}
+	return name[len(name)-width:]
+}

@@ -160,9 +160,9 @@ func (x *explainer) fits(e *entry, i int, room bool) bool {
 // numberIsTaken reports whether some later listing has another name with a new node's sequence
 // number. Without that look ahead, every order of the lost creates would be tried.
 func (x *explainer) numberIsTaken(path string, from int) bool {
-	const digits = 10
 	dir, name := znode.Split(path)
-	if len(name) < digits || strings.Trim(name[len(name)-digits:], "0123456789") != "" {
+	digits := znode.SequenceDigits(name)
+	if digits == "" {
 		return false
 	}
 	for _, e := range x.known[from:] {
@@ -172,7 +172,7 @@ func (x *explainer) numberIsTaken(path string, from int) bool {
 			return false // the numbers may begin again
 		case call.Op == znode.GetChildren:
 			names := call.Reply.Node.AppendChildren(nil)
-			if slices.ContainsFunc(names, func(other string) bool { return strings.HasSuffix(other, name[len(name)-digits:]) }) {
+			if slices.ContainsFunc(names, func(other string) bool { return strings.HasSuffix(other, digits) }) {
 				return !slices.Contains(names, name)
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -131,7 +130,7 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
 	}
 	samples, workers := make([]sample, p.cast.Seeds), 1
 	if guard.Parallel() {
-		workers = min(cmp.Or(p.cast.Workers, runtime.GOMAXPROCS(0)), len(samples))
+		workers = min(p.cast.Processors(), len(samples))
 	}
 	var dealt atomic.Int64
 	var mu sync.Mutex

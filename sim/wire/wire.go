@@ -125,10 +125,7 @@ func (e *Ensemble) Serve(ctx context.Context) (struck map[faults.Kind]int64, err
 		e.flush()
 		return e.service.Breach() != nil
 	})
-	if err = e.service.Breach(); err != nil {
-		err = fmt.Errorf("the simulated ensemble broke its own rules: %w", err)
-	}
-	return e.service.Struck(), err
+	return e.service.Struck(), e.service.Breach()
 }
 
 func (e *Ensemble) close() {

@@ -168,7 +168,7 @@ func (r *Run) Over() bool { return r.over || r.ensemble.Breach() != nil }
 // Conclude judges a run on the simulated ensemble.
 func (r *Run) Conclude() (Report, error) {
 	if err := cmp.Or(r.ensemble.Breach(), r.stalled); err != nil {
-		return Report{}, fmt.Errorf("seed %d: the simulated ensemble broke its own rules: %w", r.seed, err)
+		return Report{}, fmt.Errorf("seed %d: %w", r.seed, broken(err))
 	}
 	if !r.stranded && !r.cutShort {
 		r.Stage.Conclude()

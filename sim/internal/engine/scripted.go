@@ -42,7 +42,7 @@ func NewScripted(servers int, tracing bool) *Scripted {
 }
 
 // Breach is the first of the ensemble's own invariants that broke, or nil.
-func (c *Scripted) Breach() error { return c.ensemble.Breach() }
+func (c *Scripted) Breach() error { return broken(c.ensemble.Breach()) }
 
 // Committed implements ensemble.Observer.
 func (c *Scripted) Committed(txn *ensemble.Txn) {

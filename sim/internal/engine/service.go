@@ -54,7 +54,7 @@ func NewService(s scenario.Scenario, tracing bool) *Service {
 func (v *Service) Server(id ensemble.ID) *ensemble.Server { return v.ensemble.Server(id) }
 
 // Breach is the first of the ensemble's own invariants that broke, or nil.
-func (v *Service) Breach() error { return v.ensemble.Breach() }
+func (v *Service) Breach() error { return broken(v.ensemble.Breach()) }
 
 // Say adds a line to the trace.
 func (v *Service) Say(who, text string) { v.addLine(who, text) }

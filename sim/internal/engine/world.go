@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/zksim/zksim/internal/trace"
@@ -98,4 +99,12 @@ func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
 
 func (w *world) addLine(who, text string) {
 	w.Trace = append(w.Trace, trace.Line{Time: w.Loop.Now() - w.origin, Who: who, Text: text})
+}
+
+// broken words a breach of the ensemble's own invariants, unless that is nil.
+func broken(breach error) error {
+	if breach == nil {
+		return nil
+	}
+	return fmt.Errorf("the simulated ensemble broke its own rules: %w", breach)
 }
