@@ -1,10 +1,7 @@
 package model
 
 import (
-	"encoding/binary"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
@@ -289,68 +286,4 @@ func (s *search) closeViews(t *table, batch []*state) {
 			t.summarize(st.views[i].set)
 		}
 	}
-}
-
-// isNew remembers a state. Clients that share a table are sorted, so that
-// states which differ only in which of them is which become one.
-func (s *search) isNew(st *state) bool {
-	var buffer [16][3]int
-	parts := slices.Grow(buffer[:0], len(st.views))[:len(st.views)]
-	for i, v := range st.views {
-		parts[i] = [3]int{s.tables[i].id, v.id, s.claimsOf(st, i)}
-	}
-	slices.SortFunc(parts, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
-	key := s.sharedKey(st)
-	for _, part := range parts {
-		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(part[1])), uint64(part[2]))
-	}
-	s.key = key
-	if _, known := s.seen[string(key)]; known {
-		return false
-	}
-	s.seen[string(key)] = struct{}{}
-	return true
-}
-
-// claimsOf numbers a client's nodes, and their places among everyone's. It is 0 for none.
-func (s *search) claimsOf(st *state, client int) int {
-	s.key = s.key[:0]
-	for rank, c := range st.claims {
-		if c.client == client {
-			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(rank))
-		}
-	}
-	if id, known := s.claims.values[string(s.key)]; known || len(s.key) == 0 {
-		return id
-	}
-	return s.claims.get(string(s.key), number)
-}
-
-// sharedKey begins a state's key with what belongs to no client.
-func (s *search) sharedKey(st *state) []byte {
-	key := binary.AppendUvarint(append(s.key[:0], st.sweeps), uint64(st.tree.id))
-	key = append(key, st.made...)
-	return binary.AppendUvarint(binary.AppendUvarint(key, uint64(s.stores.get(st.store, number))), uint64(st.pastToken))
-}
-
-func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
-	looks := s.assumed.Looks
-	key := binary.AppendVarint(data.AppendKey(nil, looks.Stats != 0, looks.ParentStats), int64(zxid))
-	return s.trees.get(string(key), func(id int) *tree { return &tree{data, id, zxid, data.Sweepable()} })
-}
-
-// share gives an effect the tree and the change that all equal effects have.
-func (s *search) share(e *effect) {
-	if e.next == nil {
-		e.next = s.tree(e.result, e.zxid)
-		e.change = s.changes.get(fmt.Sprintf("%q", e.changes), func(id int) *change { return &change{id, e.changes} })
-	}
-}
-
-func (s *search) removal(from *tree, paths []string) *effect {
-	return s.removals.get(removal{from, strings.Join(paths, "\x00")}, func(int) *effect {
-		e := from.remove(paths, s.assumed.Looks)
-		s.share(e)
-		return e
-	})
 }
