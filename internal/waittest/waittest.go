@@ -26,3 +26,21 @@ func Until(t testing.TB, what string, condition func() bool) {
 		t.Fatal("gave up waiting: ", what)
 	}
 }
+
+// Go runs f on a goroutine of its own, and returns where its result will arrive.
+func Go(f func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- f() }()
+	return result
+}
+
+// Receive ends the test unless something arrives.
+func Receive[T any](t testing.TB, c <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-c:
+	case <-time.After(Patience):
+		t.Fatal("nothing arrived")
+	}
+	return value
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/zktest/libraries"
 	"github.com/zksim/zksim/internal/znode"
@@ -37,7 +38,7 @@ func leakLease(t *testing.T, failRelease func(t *testing.T, lock *libraries.Lock
 			finish(t, s.Open(t, address, longSession, path).Lock)
 		}
 		tree := observe(t, address)
-		eventually(t, "the inner mutex to be free", func() bool {
+		waittest.Until(t, "the inner mutex to be free", func() bool {
 			names, _, err := tree.conn.Children(path + "/locks")
 			return err == nil && len(names) == 0
 		})
@@ -52,10 +53,10 @@ func TestRealCuratorSemaphoresLeakALeaseWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	leakLease(t, func(t *testing.T, lock *libraries.Lock, proxy *zktest.Proxy, gate string) {
 		release := proxy.Hold(zktest.Answered, znode.Delete, gate)
-		acquired := start(lock.Lock)
-		receive(t, release.Reached())
+		acquired := waittest.Go(lock.Lock)
+		waittest.Receive(t, release.Reached())
 		must(t, lock.Cancel())
-		wantErr(t, receive(t, acquired), recipes.ErrCancelled)
+		wantErr(t, waittest.Receive(t, acquired), recipes.ErrCancelled)
 		release.Release()
 	})
 }
@@ -67,7 +68,7 @@ func TestRealCuratorSemaphoresLeakALeaseWhenRetriesRunOut(t *testing.T) {
 		for range tries {
 			proxy.Drop(zktest.Answered, znode.Delete, gate)
 		}
-		if err := receive(t, start(lock.Lock)); err == nil || !strings.Contains(err.Error(), "ConnectionLoss") {
+		if err := waittest.Receive(t, waittest.Go(lock.Lock)); err == nil || !strings.Contains(err.Error(), "ConnectionLoss") {
 			t.Fatalf("the acquire returns %v, want ConnectionLoss", err)
 		}
 	})
@@ -101,14 +102,14 @@ func TestRealCuratorMultiLocksInOppositeOrdersDeadlock(t *testing.T) {
 			second:  proxy.Hold(zktest.Asked, znode.Create, path+"/"+second),
 			watched: proxy.Notice(zktest.Answered, znode.GetData, path+"/"+second),
 		}
-		s.acquired = start(s.lock.Lock)
-		receive(t, s.second.Reached())
+		s.acquired = waittest.Go(s.lock.Lock)
+		waittest.Receive(t, s.second.Reached())
 		return s
 	}
 	ab, ba := takeFirst("a", "b"), takeFirst("b", "a")
 	for _, s := range []side{ab, ba} {
 		s.second.Release()
-		receive(t, s.watched.Reached())
+		waittest.Receive(t, s.watched.Reached())
 	}
 	wantWaiting(t, ab.acquired)
 	wantWaiting(t, ba.acquired)
@@ -118,8 +119,8 @@ func TestRealCuratorMultiLocksInOppositeOrdersDeadlock(t *testing.T) {
 
 	// Each waited only for the other.
 	must(t, ab.lock.Cancel())
-	wantErr(t, receive(t, ab.acquired), recipes.ErrCancelled)
-	must(t, receive(t, ba.acquired))
+	wantErr(t, waittest.Receive(t, ab.acquired), recipes.ErrCancelled)
+	must(t, waittest.Receive(t, ba.acquired))
 }
 
 func TestRealKazooTriesItsCleanUpOnlyOnce(t *testing.T) {
@@ -145,13 +146,13 @@ func TestRealGoZookeeperLeavesItsNodeAfterAnError(t *testing.T) {
 	conn, _ := dial(t, proxy.Address())
 	lock := zk.NewLock(conn, path, zk.WorldACL(zk.PermAll))
 	proxy.Drop(zktest.Answered, znode.GetChildren, path)
-	wantErr(t, receive(t, start(lock.Lock)), zk.ErrConnectionClosed)
+	wantErr(t, waittest.Receive(t, waittest.Go(lock.Lock)), zk.ErrConnectionClosed)
 	wantErr(t, lock.Unlock(), zk.ErrNotLocked)
 
 	// Its next try waits behind the node of the first.
 	watched := proxy.Notice(zktest.Answered, znode.GetData, path)
-	acquired := start(lock.Lock)
-	receive(t, watched.Reached())
+	acquired := waittest.Go(lock.Lock)
+	waittest.Receive(t, watched.Reached())
 	wantWaiting(t, acquired)
 	session := znode.SessionID(conn.SessionID())
 	observe(t, zktest.Address(t)).wantOwners(t, path, session, session)
@@ -188,16 +189,16 @@ func TestRealGoZookeeperWinsWithoutANode(t *testing.T) {
 	must(t, err)
 	t.Cleanup(conn.Close)
 	watched := proxy.Notice(zktest.Answered, znode.GetData, path)
-	acquired := start(zk.NewLock(conn, path, zk.WorldACL(zk.PermAll)).Lock)
-	receive(t, watched.Reached())
+	acquired := waittest.Go(zk.NewLock(conn, path, zk.WorldACL(zk.PermAll)).Lock)
+	waittest.Receive(t, watched.Reached())
 
 	finish(t, rival.Unlock)
-	receive(t, heard)
+	waittest.Receive(t, heard)
 	proxy.Reset()
-	finish(t, rival.Lock)  // once the waiter's session has expired
-	receive(t, unsendable) // so its listing cannot fail with the old connection
+	finish(t, rival.Lock)           // once the waiter's session has expired
+	waittest.Receive(t, unsendable) // so its listing cannot fail with the old connection
 	resume()
-	must(t, receive(t, acquired))
+	must(t, waittest.Receive(t, acquired))
 	observe(t, address).wantOwners(t, path, znode.SessionID(rivalConn.SessionID()))
 }
 
@@ -216,7 +217,7 @@ func TestRealCuratorForgetsANodeWhoseSecondCreateLosesItsReply(t *testing.T) {
 		proxy.Drop(zktest.Asked, znode.Create, dir+"/_c_")
 		proxy.Notice(zktest.Asked, znode.Create, dir+"/_c_") // which finds no directory
 		proxy.Drop(zktest.Answered, znode.Create, dir+"/_c_")
-		if err := receive(t, start(lock.Lock)); err == nil || !strings.Contains(err.Error(), "Path cannot be null") {
+		if err := waittest.Receive(t, waittest.Go(lock.Lock)); err == nil || !strings.Contains(err.Error(), "Path cannot be null") {
 			t.Fatalf("the acquire returns %v, want an error about a null path", err)
 		}
 		session := sessionOf(t, lock)
@@ -233,8 +234,8 @@ func TestRealCuratorSemaphoresReturnALeaseOfAnExpiredSession(t *testing.T) {
 		stale := s.Open(t, twice(proxy.Address()), 4*time.Second, path)
 		first := sessionOf(t, stale)
 		release := proxy.Hold(zktest.Asked, znode.Delete, path+"/locks/")
-		acquired := start(stale.Lock)
-		receive(t, release.Reached())
+		acquired := waittest.Go(stale.Lock)
+		waittest.Receive(t, release.Reached())
 		proxy.Cut()
 		var rivals []znode.SessionID
 		for range s.leases {
@@ -243,7 +244,7 @@ func TestRealCuratorSemaphoresReturnALeaseOfAnExpiredSession(t *testing.T) {
 			rivals = append(rivals, sessionOf(t, rival))
 		}
 		proxy.Heal()
-		must(t, receive(t, acquired))
+		must(t, waittest.Receive(t, acquired))
 		if sessionOf(t, stale) == first {
 			t.Error("the acquire returned before the client knew that its session was over")
 		}

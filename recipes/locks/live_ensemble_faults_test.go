@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/localzk"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/zktest/libraries"
 	"github.com/zksim/zksim/internal/znode"
@@ -52,7 +53,7 @@ func TestRealLibrariesOnAFaultyEnsemble(t *testing.T) {
 
 func settle(t *testing.T, ensemble *localzk.Ensemble) quorum {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waittest.Patience)
 	defer cancel()
 	must(t, ensemble.AwaitServing(ctx))
 	q := quorum{Ensemble: ensemble}
@@ -111,8 +112,8 @@ func locksMissTheirCreate(t *testing.T, q quorum) {
 	q.setLinks(q.leader, distant, localzk.Link{Held: true})
 	for _, v := range victims {
 		sent := v.proxy.Notice(zktest.Sent, znode.Create, v.path)
-		v.acquired = start(v.lock.Lock)
-		receive(t, sent.Reached())
+		v.acquired = waittest.Go(v.lock.Lock)
+		waittest.Receive(t, sent.Reached())
 		tree.wantOwners(t, v.path+v.dir) // which also queues behind the create in the leader's pipeline
 		v.retried = v.proxy.Notice(zktest.Sent, znode.Create, v.path)
 		v.watched = v.proxy.Notice(zktest.Answered, znode.GetData, v.path)
@@ -120,12 +121,12 @@ func locksMissTheirCreate(t *testing.T, q quorum) {
 		v.proxy.Reset()
 	}
 	for _, v := range victims {
-		receive(t, v.retried.Reached())
+		waittest.Receive(t, v.retried.Reached())
 	}
 	q.setLinks(q.leader, distant, localzk.Link{})
 
 	together(t, victims, func(t *testing.T, v *victim) {
-		receive(t, v.watched.Reached())
+		waittest.Receive(t, v.watched.Reached())
 		wantWaiting(t, v.acquired)
 		session := sessionOf(t, v.lock)
 		nodes := tree.wantOwners(t, v.path+v.dir, session, session)
@@ -133,7 +134,7 @@ func locksMissTheirCreate(t *testing.T, q quorum) {
 			t.Errorf("%v do not have one UUID", nodes)
 		}
 		must(t, v.lock.Cancel())
-		wantErr(t, receive(t, v.acquired), recipes.ErrCancelled)
+		wantErr(t, waittest.Receive(t, v.acquired), recipes.ErrCancelled)
 		wantBlocked(t, v.kind, follower, v.path)
 		tree.wantOwners(t, v.path+v.dir, session)
 	})
@@ -149,14 +150,14 @@ func curatorFindsItsCreateAtTheLeader(t *testing.T, q quorum) {
 
 	q.setLinks(q.leader, distant, localzk.Link{Held: true})
 	sent, listing := proxy.Notice(zktest.Sent, znode.Create, path), proxy.Notice(zktest.Sent, znode.GetChildren, path)
-	acquired := start(lock.Lock)
-	receive(t, sent.Reached())
+	acquired := waittest.Go(lock.Lock)
+	waittest.Receive(t, sent.Reached())
 	proxy.Redirect(leader)
 	proxy.Reset()
-	receive(t, listing.Reached())
+	waittest.Receive(t, listing.Reached())
 	time.Sleep(5 * moment) // for a listing that did not wait to do its harm
 	q.setLinks(q.leader, distant, localzk.Link{})
-	must(t, receive(t, acquired))
+	must(t, waittest.Receive(t, acquired))
 	tree.wantOwners(t, path, sessionOf(t, lock))
 }
 
@@ -178,8 +179,8 @@ func queueUp(t *testing.T, kind libraries.Kind, waiterVia *zktest.Proxy, rivalAt
 	finish(t, d.rival.Lock)
 	d.waiter = kind.Open(t, twice(waiterVia.Address()), shortSession, d.path)
 	watched := waiterVia.Notice(zktest.Answered, znode.GetData, d.path)
-	d.oldSession, d.acquired = sessionOf(t, d.waiter), start(d.waiter.Lock)
-	receive(t, watched.Reached())
+	d.oldSession, d.acquired = sessionOf(t, d.waiter), waittest.Go(d.waiter.Lock)
+	waittest.Receive(t, watched.Reached())
 	return d
 }
 
@@ -192,14 +193,14 @@ func (d *duel) sessionsLost(t *testing.T) int64 {
 
 func (d *duel) awaitLoss(t *testing.T) {
 	t.Helper()
-	eventually(t, "the waiter to lose its session", func() bool { return d.sessionsLost(t) > 0 })
+	waittest.Until(t, "the waiter to lose its session", func() bool { return d.sessionsLost(t) > 0 })
 }
 
 // wantDoubleHold goes on from a waiter that has lost a session which the ensemble still keeps.
 func (d *duel) wantDoubleHold(t *testing.T, address string) {
 	t.Helper()
 	finish(t, d.rival.Unlock)
-	must(t, receive(t, d.acquired))
+	must(t, waittest.Receive(t, d.acquired))
 	session, lost, tree := sessionOf(t, d.waiter), d.sessionsLost(t), observe(t, address)
 	if session == d.oldSession {
 		t.Fatal("the waiter still has its old session")
@@ -240,7 +241,7 @@ func kazooBelievesADeposedLeader(t *testing.T, q quorum) {
 
 	proxy.Cut() // refused connections would lengthen kazoo's pauses
 	q.setLinks(q.leader, q.followers, localzk.Link{Reset: true})
-	eventually(t, "a new leader", func() bool {
+	waittest.Until(t, "a new leader", func() bool {
 		return slices.ContainsFunc(q.followers, func(id int) bool { return q.Status(id).Mode == localzk.Leading })
 	})
 	proxy.Redirect(follower)

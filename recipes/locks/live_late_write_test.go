@@ -12,6 +12,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/localzk"
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/locks"
@@ -33,13 +34,13 @@ func roam(t *testing.T, server string) roamer {
 func (r roamer) leaveFor(t *testing.T, server string) {
 	r.proxy.Cut()
 	r.proxy.Reset()
-	eventually(t, "a disconnection", func() bool { return r.State() != zk.StateHasSession })
+	waittest.Until(t, "a disconnection", func() bool { return r.State() != zk.StateHasSession })
 	r.proxy.Redirect(server)
 	r.proxy.Heal()
 }
 
 func (r roamer) awaitSession(t *testing.T) {
-	eventually(t, "a session", func() bool { return r.State() == zk.StateHasSession })
+	waittest.Until(t, "a session", func() bool { return r.State() == zk.StateHasSession })
 }
 
 func existsAfterSync(t *testing.T, conn *zk.Conn, path string) bool {
@@ -63,7 +64,7 @@ func aSyncMissesALostWrite(t *testing.T, q quorum) {
 	for _, id := range q.followers {
 		must(t, q.Restart(id))
 	}
-	eventually(t, "a new leader", func() bool {
+	waittest.Until(t, "a new leader", func() bool {
 		return !slices.ContainsFunc(q.followers, func(id int) bool {
 			return !slices.Contains([]localzk.Mode{localzk.Leading, localzk.Following}, q.Status(id).Mode)
 		})
@@ -72,13 +73,13 @@ func aSyncMissesALostWrite(t *testing.T, q quorum) {
 	client.leaveFor(t, current)
 	client.awaitSession(t)
 	answered := client.proxy.Hold(zktest.Answered, znode.Create, path)
-	created := start(func() error {
+	created := waittest.Go(func() error {
 		_, err := client.Create(path, nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
 		return err
 	})
-	receive(t, answered.Reached())
+	waittest.Receive(t, answered.Reached())
 	client.leaveFor(t, old)
-	wantErr(t, receive(t, created), zk.ErrConnectionClosed)
+	wantErr(t, waittest.Receive(t, created), zk.ErrConnectionClosed)
 	client.awaitSession(t)
 	if seen, there := existsAfterSync(t, client.Conn, path), existsAfterSync(t, observe(t, current).conn, path); seen || !there {
 		t.Errorf("the client sees its node: %t; it is there: %t", seen, there)
@@ -110,17 +111,17 @@ func fencedLeavesANode(t *testing.T, q quorum) bool {
 
 	q.SetLink(stalled, q.leader, localzk.Link{Held: true})
 	sent := proxy.Notice(zktest.Sent, znode.Create, path)
-	acquired := start(lock.Lock)
-	receive(t, sent.Reached())
+	acquired := waittest.Go(lock.Lock)
+	waittest.Receive(t, sent.Reached())
 	time.Sleep(moment) // nothing shows that the follower has forwarded it
 	proxy.Redirect(q.Address(q.followers[1]))
 	proxy.Reset()
-	must(t, receive(t, acquired))
+	must(t, waittest.Receive(t, acquired))
 	finish(t, lock.Unlock)
 
 	proxy.Redirect(q.Address(stalled))
 	proxy.Reset()
-	eventually(t, "a handshake", func() bool { return conn.State() == zk.StateConnected })
+	waittest.Until(t, "a handshake", func() bool { return conn.State() == zk.StateConnected })
 	time.Sleep(moment)
 	q.SetLink(stalled, q.leader, localzk.Link{})
 	return len(observer{conn}.nodes(t, path)) > 0

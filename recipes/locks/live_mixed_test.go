@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/zktest/libraries"
 	"github.com/zksim/zksim/internal/znode"
@@ -59,19 +60,19 @@ func wantOutcome(t *testing.T, holder, asker contender, want string) {
 	held := holder.open(t, zktest.Address(t), path)
 	finish(t, held.Lock)
 	watched := proxy.Notice(zktest.Answered, asker.waitsWith, path+asker.waitsBelow)
-	acquired := start(asker.open(t, proxy.Address(), path).Lock)
+	acquired := waittest.Go(asker.open(t, proxy.Address(), path).Lock)
 	if want == "waits" {
 		select {
 		case <-watched.Reached():
 		case err := <-acquired:
 			t.Fatalf("the asker does not wait, and returns %v", err)
-		case <-time.After(patience):
+		case <-time.After(waittest.Patience):
 			t.Fatal("the asker sets no watch")
 		}
 		wantWaiting(t, acquired)
 		finish(t, held.Unlock)
 	}
-	if err := receive(t, acquired); (err != nil) != (want == "error") {
+	if err := waittest.Receive(t, acquired); (err != nil) != (want == "error") {
 		t.Errorf("the asker returns %v, want %s", err, want)
 	}
 }
@@ -120,7 +121,7 @@ func contend(t *testing.T, contenders ...contender) {
 	var inside atomic.Int32
 	var results []<-chan error
 	for _, lock := range all {
-		results = append(results, start(func() error {
+		results = append(results, waittest.Go(func() error {
 			for range 50 {
 				if err := lock.Lock(); err != nil {
 					return err
@@ -138,6 +139,6 @@ func contend(t *testing.T, contenders ...contender) {
 		}))
 	}
 	for _, result := range results {
-		must(t, receive(t, result))
+		must(t, waittest.Receive(t, result))
 	}
 }

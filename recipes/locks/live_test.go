@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/zktest/libraries"
 	"github.com/zksim/zksim/internal/znode"
@@ -34,8 +35,6 @@ const (
 	longSession = time.Minute
 	// A moment is the limit of an acquire that is meant to time out.
 	moment = 100 * time.Millisecond
-	// patience only turns a hang into a failure.
-	patience = 45 * time.Second
 )
 
 var quiet = log.New(io.Discard, "", 0)
@@ -65,7 +64,7 @@ type observer struct{ conn *zk.Conn }
 func observe(t *testing.T, address string) observer {
 	t.Helper()
 	conn, _ := dial(t, address)
-	eventually(t, "a session", func() bool { return conn.State() == zk.StateHasSession })
+	waittest.Until(t, "a session", func() bool { return conn.State() == zk.StateHasSession })
 	return observer{conn}
 }
 
@@ -73,7 +72,7 @@ func observe(t *testing.T, address string) observer {
 func (o observer) nodes(t *testing.T, dir string) (nodes []node) {
 	t.Helper()
 	var names []string
-	eventually(t, "a listing of "+dir, func() bool {
+	waittest.Until(t, "a listing of "+dir, func() bool {
 		_, stale := o.conn.Sync(dir)
 		var err error
 		names, _, err = o.conn.Children(dir)
@@ -101,7 +100,7 @@ func (o observer) wantOwners(t *testing.T, dir string, want ...znode.SessionID) 
 
 func sessionOf(t *testing.T, lock *libraries.Lock) (session znode.SessionID) {
 	t.Helper()
-	eventually(t, "a session", func() bool {
+	waittest.Until(t, "a session", func() bool {
 		var err error
 		session, err = lock.Session()
 		must(t, err)
@@ -125,27 +124,10 @@ func together[T any](t *testing.T, cases map[string]T, test func(*testing.T, T))
 	subtests.Wait()
 }
 
-func start(f func() error) <-chan error {
-	result := make(chan error, 1)
-	go func() { result <- f() }()
-	return result
-}
-
-func receive[T any](t *testing.T, c <-chan T) T {
-	t.Helper()
-	select {
-	case value := <-c:
-		return value
-	case <-time.After(patience):
-		t.Fatal("nothing arrived")
-		panic("unreachable")
-	}
-}
-
 // finish runs a call that has to succeed.
 func finish(t *testing.T, f func() error) {
 	t.Helper()
-	must(t, receive(t, start(f)))
+	must(t, waittest.Receive(t, waittest.Go(f)))
 }
 
 // wantWaiting checks that an acquire, which has set its watch, does not return.
@@ -155,15 +137,6 @@ func wantWaiting(t *testing.T, acquired <-chan error) {
 	case err := <-acquired:
 		t.Fatalf("an acquire that should wait returned %v", err)
 	case <-time.After(moment):
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("waited in vain for", what)
-		}
 	}
 }
 

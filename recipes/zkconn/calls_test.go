@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -145,7 +146,7 @@ func TestSharedWatchMissesNothing(t *testing.T) {
 	inDirectory(t, func(c recipes.Client, conn *zk.Conn, dir string) {
 		for version := range int32(200) {
 			_, _, _, _ = c.GetW(dir)
-			changing := start(func() error { return errOf(conn.Set(dir, nil, -1)) })
+			changing := waittest.Go(func() error { return errOf(conn.Set(dir, nil, -1)) })
 			_, stat, watch, _ := c.GetW(dir)
 			wantErr(t, <-changing, nil)
 			wantErr(t, c.Sync(dir), nil)

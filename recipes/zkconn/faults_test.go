@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
@@ -36,7 +37,7 @@ func TestCutClosesLostBeforeARivalAcquires(t *testing.T) {
 	path := newPath()
 	holder, rival := p.hold(locks.Fenced(), path), connect(t).lock(locks.Fenced(), path)
 	proxy.Cut()
-	must(t, receive(t, start(rival.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(rival.Lock)))
 	wantEqual(t, isClosed(holder.Lost()), true)
 	wantEqual(t, rival.Token() > holder.Token(), true)
 	must(t, holder.Unlock())
@@ -49,14 +50,14 @@ func TestResetClosesLostForAnyRecipe(t *testing.T) {
 	path := newPath()
 	fenced, textbook := p.hold(locks.Fenced(), path), p.hold(locks.Textbook(), newPath())
 	proxy.Reset()
-	receive(t, fenced.Lost())
-	receive(t, textbook.Lost())
+	waittest.Receive(t, fenced.Lost())
+	waittest.Receive(t, textbook.Lost())
 
 	// The session lives on, and so does the node until it is unlocked.
 	p.awaitNodes(path, 1)
 	must(t, fenced.Unlock())
 	p.awaitNodes(path, 0)
-	must(t, receive(t, start(fenced.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(fenced.Lock)))
 	wantEqual(t, isClosed(fenced.Lost()), false)
 }
 
@@ -65,7 +66,7 @@ func TestDeletedNodeClosesLost(t *testing.T) {
 	p, path := connect(t), newPath()
 	lock := p.hold(locks.Fenced(), path)
 	must(t, connect(t).conn.Delete(path+"/"+p.awaitNodes(path, 1)[0], -1))
-	receive(t, lock.Lost())
+	waittest.Receive(t, lock.Lost())
 	must(t, lock.Unlock())
 }
 
@@ -76,11 +77,11 @@ func TestUnlockDuringAnOutageFinishesAfterIt(t *testing.T) {
 	lock := p.hold(locks.Fenced(), path)
 	proxy.Reset()
 	proxy.Cut()
-	receive(t, lock.Lost())
-	unlocking := start(lock.Unlock)
+	waittest.Receive(t, lock.Lost())
+	unlocking := waittest.Go(lock.Unlock)
 	wantTimeout(t, lock)
 	proxy.Heal()
-	must(t, receive(t, unlocking))
+	must(t, waittest.Receive(t, unlocking))
 	connect(t).awaitNodes(path, 0)
 }
 
@@ -105,14 +106,14 @@ func TestExpiryWhileWaitingRequeues(t *testing.T) {
 	p, proxy := connectByProxy(t, shortSession)
 	rival, path := connect(t), newPath()
 	holder, waiter := rival.hold(locks.Fenced(), path), p.lock(locks.Fenced(), path)
-	waiting := start(waiter.Lock)
+	waiting := waittest.Go(waiter.Lock)
 	before := rival.awaitNodes(path, 2)
 	proxy.Cut()
 	rival.awaitNodes(path, 1)
 	proxy.Heal()
 	wantEqual(t, slices.Equal(rival.awaitNodes(path, 2), before), false)
 	must(t, holder.Unlock())
-	must(t, receive(t, waiting))
+	must(t, waittest.Receive(t, waiting))
 
 	_, stat, err := rival.conn.Exists(path + "/" + rival.awaitNodes(path, 1)[0])
 	must(t, err)
@@ -126,18 +127,18 @@ func TestReconnectKeepsItsPlace(t *testing.T) {
 	rival, path := connect(t), newPath()
 	holder := rival.hold(locks.Fenced(), path)
 	first, second := p.lock(locks.Fenced(), path), rival.lock(locks.Fenced(), path)
-	firstWaiting := start(first.Lock)
+	firstWaiting := waittest.Go(first.Lock)
 	rival.awaitNodes(path, 2)
-	secondWaiting := start(second.Lock)
+	secondWaiting := waittest.Go(second.Lock)
 	rival.awaitNodes(path, 3)
 
 	proxy.Cut()
 	must(t, holder.Unlock()) // the notification is lost
 	proxy.Heal()
-	must(t, receive(t, firstWaiting))
+	must(t, waittest.Receive(t, firstWaiting))
 	wantEqual(t, len(secondWaiting), 0)
 	must(t, first.Unlock())
-	must(t, receive(t, secondWaiting))
+	must(t, waittest.Receive(t, secondWaiting))
 }
 
 func TestDeadJavaHandleIsRebuilt(t *testing.T) {
@@ -156,11 +157,11 @@ func TestDeadJavaHandleIsRebuilt(t *testing.T) {
 	proxy.Cut()
 	connect(t).awaitNodes(path, 0)
 	proxy.Heal()
-	eventually(t, func() bool { return p.conn.SessionID() != old })
+	waittest.Until(t, "a new session", func() bool { return p.conn.SessionID() != old })
 
-	must(t, receive(t, start(idle.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(idle.Lock)))
 	wantErr(t, held.Unlock(), zk.ErrSessionExpired)
-	must(t, receive(t, start(held.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(held.Lock)))
 	wantEqual(t, builds.Load(), 4)
 }
 
@@ -196,7 +197,7 @@ func TestLockSurvivesRepeatedResets(t *testing.T) {
 	done := make(chan struct{})
 	for _, p := range []*peer{p, p, rival} {
 		lock := p.lock(locks.Fenced(), path)
-		results = append(results, start(func() (err error) {
+		results = append(results, waittest.Go(func() (err error) {
 			for err == nil && !isClosed(done) {
 				if err = lock.Lock(); err == nil {
 					// No session ends, so even a lost hold is the only one.
@@ -210,13 +211,13 @@ func TestLockSurvivesRepeatedResets(t *testing.T) {
 		}))
 	}
 	for i := range 20 {
-		eventually(t, func() bool { return errOf(p.conn.Sync("/")) == nil })
+		waittest.Until(t, "a working connection", func() bool { return errOf(p.conn.Sync("/")) == nil })
 		time.Sleep(time.Duration(i) * time.Millisecond)
 		proxy.Reset()
 	}
 	close(done)
 	for _, result := range results {
-		must(t, receive(t, result))
+		must(t, waittest.Receive(t, result))
 	}
 	rival.awaitNodes(path, 0)
 }

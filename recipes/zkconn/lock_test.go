@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -22,7 +23,7 @@ func contend(t *testing.T, contenders ...*zkconn.Lock) {
 	var inside, lastToken atomic.Int64
 	var results []<-chan error
 	for _, lock := range contenders {
-		results = append(results, start(func() error {
+		results = append(results, waittest.Go(func() error {
 			for range 20 {
 				if err := lock.Lock(); err != nil {
 					return err
@@ -42,7 +43,7 @@ func contend(t *testing.T, contenders ...*zkconn.Lock) {
 		}))
 	}
 	for _, result := range results {
-		must(t, receive(t, result))
+		must(t, waittest.Receive(t, result))
 	}
 }
 
@@ -74,7 +75,7 @@ func TestEveryRecipeAcquiresAndReleases(t *testing.T) {
 				lock, err := p.NewLock(recipe, path)
 				must(t, err)
 				for range 2 {
-					must(t, receive(t, start(lock.Lock)))
+					must(t, waittest.Receive(t, waittest.Go(lock.Lock)))
 					lost := lock.Lost()
 					wantEqual(t, isClosed(lost), false)
 					must(t, lock.Unlock())
@@ -93,14 +94,14 @@ func TestReadersShareAndWritersWait(t *testing.T) {
 		var err error
 		readers[i], err = p.NewReadLock(recipe, path)
 		must(t, err)
-		must(t, receive(t, start(readers[i].Lock)))
+		must(t, waittest.Receive(t, waittest.Go(readers[i].Lock)))
 	}
 	writer := p.lock(recipe, path)
 	for _, reader := range readers {
 		wantTimeout(t, writer)
 		must(t, reader.Unlock())
 	}
-	must(t, receive(t, start(writer.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(writer.Lock)))
 	wantTimeout(t, readers[0])
 
 	notReadWrite, err := p.NewReadLock(locks.Fenced(), path)
@@ -113,7 +114,7 @@ func TestFencedAndGoZookeeperExcludeEachOther(t *testing.T) {
 	p, path := connect(t), newPath()
 	theirs := zk.NewLock(connect(t).conn, path, zk.WorldACL(zk.PermAll))
 	ours := p.hold(locks.Fenced(), path)
-	waiting := start(theirs.Lock)
+	waiting := waittest.Go(theirs.Lock)
 	p.awaitNodes(path, 2)
 	select {
 	case err := <-waiting:
@@ -121,11 +122,11 @@ func TestFencedAndGoZookeeperExcludeEachOther(t *testing.T) {
 	case <-time.After(100 * time.Millisecond):
 	}
 	must(t, ours.Unlock())
-	must(t, receive(t, waiting))
+	must(t, waittest.Receive(t, waiting))
 
 	wantTimeout(t, ours)
 	must(t, theirs.Unlock())
-	must(t, receive(t, start(ours.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(ours.Lock)))
 }
 
 func TestAbandonedAcquiresLeaveNoNode(t *testing.T) {
@@ -141,10 +142,10 @@ func TestAbandonedAcquiresLeaveNoNode(t *testing.T) {
 		p.awaitNodes(path, 1)
 
 		// This acquire waits on the watch that the abandoned ones left.
-		waiting := start(waiter.Lock)
+		waiting := waittest.Go(waiter.Lock)
 		p.awaitNodes(path, 2)
 		must(t, holder.Unlock())
-		must(t, receive(t, waiting))
+		must(t, waittest.Receive(t, waiting))
 	}
 }
 
@@ -158,7 +159,7 @@ func TestLateAcquireIsReleased(t *testing.T) {
 	wantErr(t, waiter.Unlock(), zkconn.ErrNotHeld)
 	must(t, holder.Unlock())
 	p.awaitNodes(path, 0)
-	must(t, receive(t, start(waiter.Lock)))
+	must(t, waittest.Receive(t, waittest.Go(waiter.Lock)))
 }
 
 func TestRecipeGetsOnlyALimitThatItHonours(t *testing.T) {
@@ -191,7 +192,7 @@ func TestRecipeGetsOnlyALimitThatItHonours(t *testing.T) {
 		})
 		recipe.Timed, recipe.Cancellable = test.timed, test.cancellable
 		_ = p.lock(recipe, "/unused").LockContext(ctx) // the last recipe may win or not
-		wantErr(t, receive(t, seen), test.want)
+		wantErr(t, waittest.Receive(t, seen), test.want)
 		cancel()
 	}
 }
@@ -206,7 +207,7 @@ func TestContextSurvivesAStuckRecipe(t *testing.T) {
 	}), "/unused")
 	defer close(unstuck)
 	cancel := startCancellable(t, lock)
-	receive(t, entered)
+	waittest.Receive(t, entered)
 	cancel()
 }
 
@@ -229,7 +230,7 @@ func TestPanicBreaksOnlyItsOwnLock(t *testing.T) {
 	}), path)
 	_, err = p.conn.Create(path, nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
 	must(t, err)
-	receive(t, lock.Lost())
+	waittest.Receive(t, lock.Lost())
 	wantErr(t, lock.Unlock(), zkconn.ErrBroken)
 	wantErr(t, lock.Lock(), zkconn.ErrBroken)
 
@@ -242,11 +243,11 @@ func TestClosingEndsHoldsAndWaits(t *testing.T) {
 	for _, closeIt := range []func(*peer){(*peer).Close, func(p *peer) { p.conn.Close() }} {
 		p, rival, path := connect(t), connect(t), newPath()
 		held := p.hold(locks.Fenced(), path)
-		waiting := start(p.lock(locks.Fenced(), path).Lock)
+		waiting := waittest.Go(p.lock(locks.Fenced(), path).Lock)
 		rival.awaitNodes(path, 2)
 		closeIt(p)
-		receive(t, held.Lost())
-		wantErr(t, receive(t, waiting), zkconn.ErrClosed)
+		waittest.Receive(t, held.Lost())
+		wantErr(t, waittest.Receive(t, waiting), zkconn.ErrClosed)
 		wantErr(t, held.Unlock(), zkconn.ErrClosed)
 		wantErr(t, held.Lock(), zkconn.ErrClosed)
 		rival.awaitNodes(path, 0)
@@ -264,7 +265,7 @@ func TestEventsArePassedOnWithoutDelayingLocks(t *testing.T) {
 	}))
 	p.hold(locks.Fenced(), newPath())
 	for _, want := range []zk.State{zk.StateConnecting, zk.StateConnected, zk.StateHasSession} {
-		wantEqual(t, receive(t, events).State, want)
+		wantEqual(t, waittest.Receive(t, events).State, want)
 	}
 }
 
@@ -304,5 +305,5 @@ func TestNothingPilesUp(t *testing.T) {
 	}
 	runtime.KeepAlive(waiter)
 	p.Close()
-	eventually(t, func() bool { return runtime.NumGoroutine() <= atStart })
+	waittest.Until(t, "the goroutines to end", func() bool { return runtime.NumGoroutine() <= atStart })
 }

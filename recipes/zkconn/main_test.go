@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/zkconn"
@@ -25,8 +27,6 @@ func TestMain(m *testing.M) {
 const (
 	// A longSession outlasts every test, and a shortSession is meant to expire.
 	longSession, shortSession = time.Minute, 1500 * time.Millisecond
-	// patience only turns a hang into a failure.
-	patience = 30 * time.Second
 )
 
 var quiet = log.New(io.Discard, "", 0)
@@ -71,14 +71,14 @@ func (p *peer) lock(recipe recipes.Recipe, path string) *zkconn.Lock {
 func (p *peer) hold(recipe recipes.Recipe, path string) *zkconn.Lock {
 	p.t.Helper()
 	lock := p.lock(recipe, path)
-	must(p.t, receive(p.t, start(lock.Lock)))
+	must(p.t, waittest.Receive(p.t, waittest.Go(lock.Lock)))
 	return lock
 }
 
 // awaitNodes waits until path has n children, and returns them sorted.
 func (p *peer) awaitNodes(path string, n int) (names []string) {
 	p.t.Helper()
-	eventually(p.t, func() bool {
+	waittest.Until(p.t, fmt.Sprint(n, " nodes in ", path), func() bool {
 		var err error
 		names, _, err = p.conn.Children(path)
 		return (err == nil || errors.Is(err, zk.ErrNoNode)) && len(names) == n
@@ -91,7 +91,7 @@ func (p *peer) awaitNodes(path string, n int) (names []string) {
 func (p *peer) run(profile recipes.Profile, f func(c recipes.Client) error) error {
 	p.t.Helper()
 	lock := p.lock(scripted(profile, func(c recipes.Client, _ recipes.Limit) error { return f(c) }), "/unused")
-	return receive(p.t, start(lock.Lock))
+	return waittest.Receive(p.t, waittest.Go(lock.Lock))
 }
 
 // scripted is a recipe with that acquire, and a release that does nothing.
@@ -106,20 +106,14 @@ type script func(recipes.Limit) error
 func (s script) Acquire(limit recipes.Limit) error { return s(limit) }
 func (s script) Release() error                    { return nil }
 
-func start(f func() error) <-chan error {
-	result := make(chan error, 1)
-	go func() { result <- f() }()
-	return result
-}
-
 // startCancellable starts an acquire. Its cancel function checks what that returns.
 func startCancellable(t *testing.T, lock *zkconn.Lock) (cancel func()) {
 	ctx, stop := context.WithCancel(t.Context())
-	result := start(func() error { return lock.LockContext(ctx) })
+	result := waittest.Go(func() error { return lock.LockContext(ctx) })
 	return func() {
 		t.Helper()
 		stop()
-		wantErr(t, receive(t, result), context.Canceled)
+		wantErr(t, waittest.Receive(t, result), context.Canceled)
 	}
 }
 
@@ -129,26 +123,6 @@ func wantTimeout(t *testing.T, lock *zkconn.Lock) {
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	wantErr(t, lock.LockContext(ctx), context.DeadlineExceeded)
-}
-
-func receive[T any](t *testing.T, c <-chan T) T {
-	t.Helper()
-	select {
-	case value := <-c:
-		return value
-	case <-time.After(patience):
-		t.Fatal("nothing arrived")
-		panic("unreachable")
-	}
-}
-
-func eventually(t *testing.T, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the condition never held")
-		}
-	}
 }
 
 func isClosed(c <-chan struct{}) bool {

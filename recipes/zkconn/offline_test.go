@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/waittest"
 	"github.com/zksim/zksim/internal/zktest"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -22,9 +23,9 @@ func TestUnreachableServer(t *testing.T) {
 	p := connectTo(t, address.String(), longSession)
 	lock := p.lock(locks.Fenced(), "/lock")
 	wantTimeout(t, lock)
-	waiting := start(lock.Lock)
+	waiting := waittest.Go(lock.Lock)
 	p.Close()
-	wantErr(t, receive(t, waiting), zkconn.ErrClosed)
+	wantErr(t, waittest.Receive(t, waiting), zkconn.ErrClosed)
 }
 
 // offline runs f with a client that never connects. The bubble fails the test if a goroutine is left.
@@ -42,10 +43,10 @@ func offline(t *testing.T, f func(t *testing.T, p *peer)) {
 func TestClosedConnection(t *testing.T) {
 	offline(t, func(t *testing.T, p *peer) {
 		lock := p.lock(locks.Fenced(), "/lock")
-		waiting := start(lock.Lock)
+		waiting := waittest.Go(lock.Lock)
 		synctest.Wait()
 		p.conn.Close()
-		wantErr(t, receive(t, waiting), zkconn.ErrClosed)
+		wantErr(t, waittest.Receive(t, waiting), zkconn.ErrClosed)
 		wantErr(t, lock.Lock(), zkconn.ErrClosed)
 		wantErr(t, p.lock(locks.Fenced(), "/other").Lock(), zkconn.ErrClosed)
 	})
