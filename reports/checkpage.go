@@ -38,7 +38,7 @@ func (c *Check) Page() ([]byte, error) {
 	t.arrange(slices.SortedFunc(maps.Keys(lanes), names.CompareNumbered))
 
 	p := failurePage{
-		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t,
+		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t, Notes: c.notes(),
 		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(c.Events), "event")},
 	}
 	for _, i := range c.storyOf(v) {

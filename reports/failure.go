@@ -15,7 +15,7 @@ type failurePage struct {
 	Property        history.Property
 	Summary, Origin string
 	Story           []storyLine
-	Details         []string
+	Notes, Details  []string
 	Timeline        *timeline
 	// Cut says what part of a long history is shown.
 	Cut string
