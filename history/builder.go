@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type builder struct {
 	extra    []byte             // members of a JSON object, each after a comma
 	repeated *key
 	suspects []*key // extra keys that look like slips
+	denial   string // a member that says that the call failed
 	latest   *key
 
 	keys  map[string]*key // by their JSON text
@@ -51,6 +53,12 @@ type key struct {
 	field  field // fieldCount for an extra key
 	slip   field // the field that an extra key looks like a slip for, or fieldCount
 	next   *key  // the key that last came after it, which saves most lookups
+	// denials are the values of an extra key that say that a call failed.
+	denials []string
+}
+
+func (k *key) denies(value []byte) bool {
+	return slices.ContainsFunc(k.denials, func(word string) bool { return bytes.EqualFold(bytes.Trim(value, `"`), []byte(word)) })
 }
 
 func newBuilder(room int) *builder {
@@ -81,7 +89,7 @@ func (b *builder) lookUp(quoted []byte) *key {
 	if i := slices.Index(fieldNames[:], name); i >= 0 {
 		k.field = field(i)
 	} else {
-		k.slip = slipForField(name)
+		k.slip, k.denials = slipForField(name), denialsUnder(name)
 		b.layout.extraKeys = append(b.layout.extraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
@@ -95,6 +103,9 @@ func (b *builder) set(k *key, value []byte) {
 		b.carry(k.quoted, value)
 		if k.slip != fieldCount {
 			b.suspects = append(b.suspects, k)
+		}
+		if k.denies(value) {
+			b.denial = k.quoted + ":" + string(value)
 		}
 	case string(value) == "null", string(value) == `""`:
 	case b.has(k.field):
@@ -121,7 +132,7 @@ func (b *builder) end(line int) error {
 	for f := range b.values {
 		b.values[f] = b.values[f][:0]
 	}
-	b.extra, b.suspects = b.extra[:0], b.suspects[:0]
+	b.extra, b.suspects, b.denial = b.extra[:0], b.suspects[:0], ""
 	return err
 }
 
@@ -225,6 +236,8 @@ func (b *builder) vet(e *Event) error {
 		return nil
 	case e.Type == Invoke && !e.F.isCall():
 		return fmt.Errorf(`%s is a notice, not a call; write one line, of type "info"`, e.F)
+	case e.F == Acquire && e.Type == OK && b.denial != "":
+		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.denial, logAsFail)
 	case e.F == Violated && e.Property == "":
 		return errors.New(`"property" is missing`)
 	}

@@ -31,28 +31,49 @@ func TestDoubts(t *testing.T) {
 	timeKey := regexp.MustCompile(`"time":(\d+)`)
 	retimed := func(file, as string) string { return timeKey.ReplaceAllString(file, as) }
 	overlap, inTurn := logged("a", 20, 50)+logged("b", 30, 40), logged("a", 20, 25)+logged("b", 30, 40)
-	nested := slices.Collect(strings.Lines(script("a take; a take; a leave; a leave")))
+	nested := slices.Collect(strings.Lines(script("a take; a take; a leave; a leave; b take")))
 	backwards := slices.Clone(nested)
 	slices.Reverse(backwards)
+	const ownHold = "passes as one process's"
 	for name, tc := range map[string]struct {
 		file    string
 		verdict Verdict
 		doubt   string // empty if there must be none
 	}{
 		"two open acquires":        {script("a acquire:invoke; a acquire:invoke; a acquire:ok; a acquire:ok"), Inconclusive, "open at once (lines 1 and 2)"},
-		"open in two modes":        {script("a acquire:invoke; a acquire:invoke shared; a acquire:ok shared; a acquire:ok"), Pass, ""},
-		"open before a crash":      {script("a acquire:invoke; a crash; a take"), Pass, ""},
+		"two open releases":        {script("a take; a release:invoke; a release:invoke; a release:ok; a release:ok"), Inconclusive, "open at once (lines 3 and 4)"},
+		"an acquire in a release":  {script("a take; a release:invoke; a take; a release:ok"), Inconclusive, "open at once (lines 3 and 4)"},
+		"a release in an acquire":  {script("a take; a acquire:invoke; a leave; a acquire:ok"), Inconclusive, "open at once (lines 3 and 4)"},
+		"open in two modes":        {script("a acquire:invoke; a acquire:invoke shared; a acquire:ok shared; a acquire:ok; a lost; b take"), Pass, ownHold},
+		"open on two locks":        {script("a take /x; a acquire:invoke /y; a leave /x; a acquire:ok"), Pass, ""},
+		"a downgrade in one step":  {script("a take; a acquire:invoke shared; a leave; a acquire:ok"), Pass, ""},
+		"open before a crash":      {script("a acquire:invoke; a crash; a take; a release:invoke; a crash; a take"), Pass, ""},
 		"two live sessions":        {script("a take session=1; a take session=2; a leave; a leave"), Inconclusive, "another session, and neither expires (lines 2 and 4)"},
-		"a session given up":       {script("a take session=1; a take session=2; a leave; a leave; a expire session=1"), Pass, ""},
-		"a session lost":           {script("a take session=1; a take session=2; a lost"), Pass, ""},
+		"a session given up":       {script("a take session=1 token=1; a take session=2 token=2; a leave; a leave; a expire session=1"), Pass, ownHold},
+		"a session lost":           {script("a take session=1; a take session=2; a lost"), Pass, ownHold},
 		"sessions in turn":         {script("a take session=1; a take session=1; a leave; a leave; a take session=2"), Pass, ""},
+		"an upgrade elsewhere":     {script("a take shared session=1; a take session=2"), Inconclusive, "another session"},
+		"a downgrade elsewhere":    {script("a take session=1; a take shared session=2"), Pass, ownHold},
+		"a downgrade":              {script("a take session=1 token=1; a take shared session=1 token=2"), Pass, ""},
+		"two tokens":               {script("a take token=1; a take token=2; a leave; a leave; b take token=3"), Inconclusive, "another token (lines 2 and 4)"},
+		"two tokens on a session":  {script("a take token=1 session=1; a take token=2 session=1"), Pass, ownHold},
+		"one token":                {script("a take token=1; a take token=1"), Pass, ownHold},
+		"two permits":              {script("a take permits=2 token=1; a take permits=2 token=2; b take permits=2"), Pass, ownHold},
+		"a token after a stale":    {script("a take token=1; a expire; a take token=2"), Pass, ""},
 		"two hosts":                {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=y"), Inconclusive, `another "host"`},
-		"one host":                 {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=x"), Pass, ""},
+		"two hosts on the invokes": {script("1 take host=x; 1 take host=y; 1 lost; 2 take"), Inconclusive, `another "host"`},
+		"two hosts in two modes":   {script("1 take host=x; 1 take shared host=y; 1 lost; 2 take"), Inconclusive, `another "host"`},
+		"one host":                 {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=x"), Pass, ownHold},
+		"the only name":            {script("a take; a take; a leave; a leave"), Inconclusive, "is the only process, and acquires the lock while it holds it (lines 2 and 4)"},
+		"the only name, two modes": {script("a take shared; a take"), Inconclusive, "the only process"},
+		"the only name, in turn":   {script("a take; a leave; a take; a leave"), Pass, ""},
+		"no evidence":              {script("a take; a take; a leave; a leave; b take"), Pass, "a acquires the lock while it holds it (lines 2 and 4)"},
+		"re-entry and a failure":   {script("a take; a take; b take"), Fail, ""},
 		"nested in joined logs":    {logged("a", 20, 50) + logged("a", 30, 40), Inconclusive, "joined logs at once (lines 2 and 6)"},
 		"staggered in joined logs": {logged("a", 30, 50) + logged("a", 20, 40), Inconclusive, "joined logs at once"},
 		"in turn in joined logs":   {logged("a", 40, 50) + logged("a", 20, 30), Pass, ""},
-		"rotated logs":             {strings.Join(slices.Concat(nested[2:], nested[:2]), ""), Pass, ""},
-		"lines backwards":          {strings.Join(backwards, ""), Pass, ""},
+		"rotated logs":             {strings.Join(slices.Concat(nested[2:], nested[:2]), ""), Pass, ownHold},
+		"lines backwards":          {strings.Join(backwards, ""), Pass, ownHold},
 
 		"a trailing slash":      {script("a take /x/; b take /x"), Inconclusive, `"/x/" and "/x"`},
 		"letter case":           {script("a take /x; b take /X"), Inconclusive, `"/x" and "/X"`},
@@ -84,6 +105,10 @@ func TestDoubts(t *testing.T) {
 		"stray tokens rise":     {script("a take fencingToken=1; a leave; b take fencingToken=2"), Pass, ""},
 		"tokens fall":           {script("a take token=9; a leave; b take token=3"), Fail, ""},
 
+		"an ok that says false":   {script("a take; b acquire:invoke; b acquire:ok mine=False"), Fail, `line 4 is an acquire's ok with "mine":"False"`},
+		"an ok with a false part": {script("a take; b acquire:invoke") + `{"time":5e9,"process":"b","type":"ok","f":"acquire","value":{"n":1,"got":false}}`, Fail, `with "got":false`},
+		"an ok with an error":     {script("a take; b acquire:invoke; b acquire:ok error=timeout"), Fail, `with an "error"`},
+
 		"a late expiry":            {script("a take session=1; b take; a leave; z expire session=1"), Fail, "3.000000s later, on line 7, so this may be a stale overlap"},
 		"a late, nameless expiry":  {script("a take; b take; a expire"), Fail, "logged late"},
 		"another session's expiry": {script("a take session=1; b take; a expire session=2; b expire"), Fail, ""},
@@ -104,7 +129,7 @@ func TestStrayTokensLeaveExclusionAlone(t *testing.T) {
 }
 
 func TestSurvey(t *testing.T) {
-	got := audit(t, script("a take /x token=1; a take /x; a lost; b take /x; b take /y; c read:invoke; c read:ok; nemesis lock")).Survey
+	got := audit(t, script("a take /x token=1 session=1; a take /x session=1; a lost; b take /x; b take /y; c read:invoke; c read:ok; nemesis lock")).Survey
 	want := &Survey{Processes: 2, Locks: 2, CommonLocks: 1, Reentries: 1, Tokens: 1, Ignored: map[Func]int{"read": 2, "lock": 1}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -16,6 +16,9 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 	if len(b.filled) > 0 {
 		b.events, b.filled = slices.Concat(append(b.filled, b.events)...), nil
 	}
+	if line, err := unifySessions(b.events); err != nil {
+		return nil, line, err
+	}
 	switch {
 	case b.timed != 0 && b.untimed != 0:
 		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)

@@ -32,8 +32,6 @@ type link struct {
 	outcome Type  // of an invoke: how it completed, or Invoke if it never did
 	// needsMode marks a completion that finds an invoke of each mode open.
 	needsMode bool
-	// doubled marks an invoke that finds one of its own call and mode open.
-	doubled bool
 }
 
 // A seat is one process at one lock.
@@ -101,7 +99,7 @@ func (p *pairing) invoke(i, id int32) error {
 	e, c := &p.events[i], &p.callers[id]
 	at := p.seatOf(id, e.Lock)
 	s, call := &p.seats[at], callOf(e.F)
-	p.links[i] = link{seat: at, invoke: c.acquire, below: s.open[call][e.Mode], doubled: s.open[call][e.Mode] > c.crashed}
+	p.links[i] = link{seat: at, invoke: c.acquire, below: s.open[call][e.Mode]}
 	if e.F == Acquire {
 		s.acquires, c.acquire = true, i
 	} else if e.Lock == "" && !s.acquires && c.mayHold {

@@ -148,6 +148,32 @@ func TestWhatIsNotJudgedIsCarriedAlong(t *testing.T) {
 	roundTrip(t, mustRead(t, cleanEDN))
 }
 
+func TestFalseElsewhereDeniesNothing(t *testing.T) {
+	j := judge(t, "a acquire:invoke value=false; a acquire:ok value=0 fair=false success=true; a release:invoke; a release:ok value=false;"+
+		"b acquire:invoke; b acquire:fail value=false; b read:ok value=false; nemesis acquire:info value=false; b take")
+	if v, _, reason := j.Verdict(""); v != Pass || j.Holds != 2 {
+		t.Errorf("got %s, with %d holds: %s", v, j.Holds, reason)
+	}
+}
+
+func TestSpellingsOfASession(t *testing.T) {
+	for want, pairs := range map[Verdict][]string{
+		Pass: {
+			"255 0xff", "0XFF 255", "0x00ff 0xFF", "72057598924619777 0x100000123450001",
+			"-72057594037927935 0xff00000000000001", "-1 18446744073709551615", "-31 -0x1f", "0x-1f -31",
+		},
+		Fail: {"255 0xfe", "10 16", "-1 1", "c1 C1", "0x 0", "1 0x10000000000000001"},
+	} {
+		for _, pair := range pairs {
+			held, expired, _ := strings.Cut(pair, " ")
+			if got, _, _ := judge(t, "a take session="+held+"; z expire session="+expired+"; b take").Verdict(""); got != want {
+				t.Errorf("%s: got %s, want %s", pair, got, want)
+			}
+		}
+	}
+	roundTrip(t, []Event{{Type: Info, F: Expire, Session: "0xFF"}})
+}
+
 func TestSomeNoticesNeedNoProcess(t *testing.T) {
 	roundTrip(t, []Event{
 		{Type: Info, F: Expire, Session: "7"},
@@ -211,6 +237,14 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 		{script("a violation"), `h:1: "property" is missing`},
 		{script("a violation property=progres"), `h:1: unknown property`},
 		{script("a expire:invoke"), "h:1: expire is a notice"},
+		{ok + `{"process":1,"type":"ok","f":"acquire","value":false}`, `h:2: this acquire is "ok", but has "value":false; log one that did not get the lock as "fail"`},
+		{okEDN + "{:acquired? false :process 1 :type :ok :f :acquire}", `h:2: this acquire is "ok", but has "acquired?":false`},
+		{script("a acquire:invoke; a acquire:ok Result=False"), `h:2: this acquire is "ok", but has "Result":"False"`},
+		{script("a acquire:invoke; a acquire:ok status=TIMEOUT"), `h:2: this acquire is "ok"`},
+		{script("a acquire:invoke; a acquire:ok got_lock=0"), `h:2: this acquire is "ok"`},
+		{script("a acquire:invoke; a acquire:ok timedOut=true"), `h:2: this acquire is "ok"`},
+		{script("a take session=0xff; a expire session=ff"), `h:3: session "ff" may be "0xff" of line 2, in hexadecimal`},
+		{script("a take session=100000123450001; a expire session=72057598924619777"), `h:2: session "100000123450001" may be "72057598924619777" of line 3`},
 		{script("a acquire:ok"), "h:1: a completes acquire of the lock with no invoke"},
 		{script("a acquire:invoke /x; a acquire:ok /y"), "h:2: a completes acquire of /y with no invoke"},
 		{script("a acquire:invoke; a crash; a acquire:ok"), "h:3: a completes acquire"},

@@ -59,6 +59,14 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// line names an event by its line or, if it came from no file, by its number from 1.
+func (p *pairing) line(i int) string {
+	if line := p.events[i].Line; line != 0 {
+		return fmt.Sprint("line ", line)
+	}
+	return fmt.Sprint("event ", i+1)
+}
+
 // lines names two events by their lines or, if they came from no file, by their numbers from 1.
 func (p *pairing) lines(i, j int32) string {
 	if x, y := p.events[i].Line, p.events[j].Line; x != 0 {

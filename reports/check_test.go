@@ -3,6 +3,11 @@ package reports_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim"
 )
 
 func TestEventsFromNoFileAreCounted(t *testing.T) {
@@ -21,5 +26,39 @@ func TestEventsFromNoFileAreCounted(t *testing.T) {
 	}
 	if object, err := check.JSON(); err != nil || strings.Contains(object, `"line"`) {
 		t.Errorf("got %s, with error %v", object, err)
+	}
+}
+
+func TestThePageHasTheNotesAsText(t *testing.T) {
+	check := doubleHold(8, 2, numbered)
+	check.Judgement.Survey = &history.Survey{Doubts: []history.Doubt{
+		{Text: "<b>c1</b> may be two"}, {Property: history.Fencing, Text: "beside the point"},
+	}}
+	page, err := check.Page()
+	if text := string(page); err != nil || !strings.Contains(text, "&lt;b&gt;c1&lt;/b&gt; may be two") || strings.Contains(text, "beside the point") {
+		t.Errorf("the page has the wrong notes, with error %v", err)
+	}
+}
+
+func TestARunsHistoryLeavesNoDoubtAboutAPass(t *testing.T) {
+	for _, recipe := range []string{"fenced", "curator-rwlock", "curator-multilock", "curator-semaphore"} {
+		for seed := range int64(30) {
+			s := scenario.Default(recipe)
+			s.Seed, s.Seeds, s.Clients, s.Threads = seed, 1, 1+int(seed%3), 1+int(seed%2)
+			simulation, err := sim.New(s, locks.All())
+			if err != nil {
+				t.Fatal(err)
+			}
+			simulation.Record, simulation.KeepWhole = true, true
+			result, err := simulation.Search(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			outline := history.NewOutline(result.Run.History)
+			want, _, _ := outline.Check().Verdict("")
+			if got, _, reason := outline.Audit().Verdict(""); got != want {
+				t.Errorf("%s, seed %d: %s becomes %s: %s", recipe, seed, want, got, reason)
+			}
+		}
 	}
 }

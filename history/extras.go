@@ -1,0 +1,110 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-json/jsontext"
+)
+
+// strayTokens judges fencing again, with the tokens that are on an invoke or under another key.
+func (a *auditor) strayTokens() string {
+	keys := a.keysLike(tokenKey)
+	v, _ := a.fencingBy(func(ok int32) (int64, bool) {
+		if e := &a.events[ok]; e.HasToken {
+			return e.Token, true
+		}
+		invoke := a.links[ok].invoke
+		for _, key := range keys {
+			if token, found := wholeNumber([]byte(a.callMember(ok, key))); found {
+				return token, true
+			}
+		}
+		return a.events[invoke].Token, a.events[invoke].HasToken
+	})
+	if v == nil || a.events[v.Events[0]].HasToken && a.events[v.Events[1]].HasToken {
+		return ""
+	}
+	return fmt.Sprintf(`%s (%s), but a token is judged only as "token" on an acquire's ok; put it there`,
+		v.Summary, a.lines(int32(v.Events[0]), int32(v.Events[1])))
+}
+
+// strayTimes finds a time under another key that contradicts the order of the lines.
+func (a *auditor) strayTimes() string {
+	for _, key := range a.keysLike(timeKey) {
+		before, latest := int32(none), 0.0
+		for i := range int32(len(a.events)) {
+			if e := &a.events[i]; !isJudged(e) || e.F.isCall() && (e.F == Acquire) == (e.Type == Invoke) {
+				continue // it neither starts nor ends a hold
+			}
+			now, ok := moment(a.member(i, key))
+			if ok && before != none && now < latest {
+				return fmt.Sprintf(`%q goes backwards (%s), but only "time" orders events; write it as "time", in whole nanoseconds`, key, a.lines(before, i))
+			} else if ok {
+				before, latest = i, now
+			}
+		}
+	}
+	return ""
+}
+
+// moment turns a number or a date into something that rises with it.
+func moment(text string) (float64, bool) {
+	if x, err := strconv.ParseFloat(text, 64); err == nil {
+		return x, true
+	}
+	for _, format := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", time.TimeOnly} {
+		if t, err := time.Parse(format, strings.Replace(text, " ", "T", 1)); err == nil {
+			return float64(t.UnixMicro()), true
+		}
+	}
+	return 0, false
+}
+
+var falseMember = regexp.MustCompile(`"[^"]{1,40}":(?i:false|"false")`)
+
+// doubtfulSuccess finds a blamed acquire that may have failed, and says so in words that the reader does not know.
+func (a *auditor) doubtfulSuccess(v *Violation) string {
+	for _, i := range v.Events {
+		e := &a.events[i]
+		sign := falseMember.FindString(e.Extra)
+		if e.Error != "" {
+			sign = `an "error"`
+		}
+		if sign != "" {
+			return fmt.Sprintf(`%s is an acquire's ok with %s; %s`, a.line(i), sign, logAsFail)
+		}
+	}
+	return ""
+}
+
+func (a *auditor) keysLike(pattern *regexp.Regexp) []string {
+	return slices.DeleteFunc(slices.Clone(a.extraKeys), func(key string) bool { return !pattern.MatchString(bare(key)) })
+}
+
+// callMember is member of a completion, or else of its invoke.
+func (a *auditor) callMember(completion int32, key string) string {
+	return cmp.Or(a.member(completion, key), a.member(a.links[completion].invoke, key))
+}
+
+// member returns the value of one of an event's extra keys, without its quotes, or "".
+func (a *auditor) member(event int32, key string) string {
+	extra := a.events[event].Extra
+	if !strings.Contains(extra, key) {
+		return ""
+	}
+	a.extra.Reset(extra)
+	a.decoder.Reset(&a.extra, jsontext.AllowDuplicateNames(true))
+	for _, err := a.decoder.ReadToken(); err == nil && a.decoder.PeekKind() == '"'; err = a.decoder.SkipValue() {
+		if name, _ := a.decoder.ReadValue(); string(name[1:len(name)-1]) == key { // it has been parsed already
+			value, _ := a.decoder.ReadValue()
+			return strings.Trim(string(value), `"`)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,164 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// namesakes looks for a process that is really two, whose overlapping holds would pass for its own.
+// Without evidence, it notes the first such overlap that no session vouches for.
+func (a *auditor) namesakes() (evidence, note string) {
+	if evidence := a.overlappingCalls(); evidence != "" {
+		return evidence, ""
+	}
+	hosts := a.keysLike(hostKey)
+	var unproved, unlike *nesting
+	crossings := map[int32]nesting{} // by seat: a nesting that spans two logs
+	for i, outer := range a.walkHolds {
+		e, seat := &a.events[i], a.links[i].seat
+		if e.F == Release {
+			// Logs that follow one another in time, as rotated ones do, never come back to the first.
+			if n, ok := crossings[seat]; ok && a.log(i) == a.log(n.outer.begin) {
+				return a.suspect(n.outer.begin, n.inner, "holds "+a.lockAt(i)+" in two of the joined logs at once"), ""
+			}
+			continue
+		}
+		n := nesting{outer, i}
+		kin, difference := a.compare(n, hosts)
+		switch {
+		case difference != "":
+			return a.suspect(outer.begin, i, "re-enters "+difference), ""
+		case kin == unknownKin && unlike == nil:
+			unlike = &nesting{outer, i}
+		case kin == likelyKin && unproved == nil:
+			unproved = &nesting{outer, i}
+		}
+		if first, second := a.log(outer.begin), a.log(i); first != second && second == a.log(a.links[i].invoke) && first == a.log(a.links[outer.begin].invoke) {
+			crossings[seat] = n
+		}
+	}
+	n := cmp.Or(unlike, unproved)
+	if n == nil {
+		return "", ""
+	}
+	what := "acquires " + a.lockAt(n.inner) + " while it holds it"
+	if unlike != nil && a.Processes == 1 { // were it one process, a pass would say nothing
+		return a.suspect(n.outer.begin, n.inner, "is the only process, and "+what), ""
+	}
+	return "", fmt.Sprintf("%s %s (%s), which passes as one process's re-entry; if two share that name, both held at once",
+		who(a.events[n.inner].Process), what, a.lines(n.outer.begin, n.inner))
+}
+
+func (a *auditor) suspect(first, second int32, what string) string {
+	return fmt.Sprintf(`%s %s (%s), so it may be two processes; "process" must be unique across hosts and threads`,
+		who(a.events[first].Process), what, a.lines(first, second))
+}
+
+func (a *auditor) lockAt(event int32) string { return lockName(a.seats[a.links[event].seat].name) }
+
+// overlappingCalls finds two calls open at one seat and in one mode, which one thread of control cannot make.
+func (a *auditor) overlappingCalls() string {
+	// Both count events from 1, so that zero is none.
+	open, crashed := make([][2]int32, len(a.seats)), make([]int32, len(a.callers))
+	for i := range int32(len(a.events)) {
+		switch e, l := &a.events[i], a.links[i]; {
+		case e.F == Crash && e.happened():
+			crashed[a.seats[l.seat].caller] = i + 1
+		case !e.F.isCall() || !isJudged(e):
+		case e.Type == Invoke:
+			if earlier := open[l.seat][e.Mode]; earlier > crashed[a.seats[l.seat].caller] {
+				return a.suspect(earlier-1, i, "has two calls on "+a.lockAt(i)+" open at once")
+			}
+			open[l.seat][e.Mode] = i + 1
+		case l.invoke != none:
+			open[l.seat][a.events[l.invoke].Mode] = 0
+		}
+	}
+	return ""
+}
+
+// nesting is an acquire's OK, and the valid hold that its process already has on that lock.
+type nesting struct {
+	outer *hold
+	inner int32
+}
+
+// walkHolds yields the inner event and outer hold of each nesting, and the invoke of each release with nil.
+func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
+	tops, next := make([][2]*hold, len(a.seats)), 0
+	for i := range int32(len(a.events)) {
+		e, l := &a.events[i], a.links[i]
+		if e.F == Release && e.Type == Invoke && !yield(i, nil) {
+			return
+		} else if e.F != Acquire || e.Type != OK {
+			continue
+		}
+		var outer *hold
+		mode := a.events[l.invoke].Mode
+		for _, m := range [...]Mode{mode.other(), mode} {
+			top := &tops[l.seat][m]
+			for *top != nil && (*top).end < i {
+				*top = (*top).under
+			}
+			if *top != nil && (*top).validAt(i) {
+				outer = *top
+			}
+		}
+		if next < len(a.holds) && a.holds[next].begin == i {
+			tops[l.seat][mode], next = &a.holds[next], next+1
+		}
+		if outer != nil && !yield(i, outer) {
+			return
+		}
+	}
+}
+
+// kinship is how surely the two acquires of a nesting are one process's.
+type kinship uint8
+
+const (
+	unknownKin kinship = iota
+	likelyKin
+	sureKin
+)
+
+// compare also returns any difference that one process would not show.
+func (a *auditor) compare(n nesting, hostKeys []string) (kin kinship, difference string) {
+	for _, key := range hostKeys {
+		if x, y := a.callMember(n.outer.begin, key), a.callMember(n.inner, key); x == y && x != "" {
+			kin = likelyKin
+		} else if x != "" && y != "" {
+			return kin, fmt.Sprintf("with another %q", key)
+		}
+	}
+	first, second := &a.events[n.outer.begin], &a.events[n.inner]
+	mode := a.events[a.links[n.inner].invoke].Mode
+	downgrade := n.outer.mode == Exclusive && mode == Shared
+	// Each permit of a semaphore, and each side of a read-write lock, may have a token of its own.
+	twoTokens := first.HasToken && second.HasToken && first.Token != second.Token && n.outer.limit == 1 && mode == Exclusive
+	switch sessions := first.Session != "" && second.Session != ""; {
+	case sessions && first.Session == second.Session && !twoTokens:
+		return sureKin, ""
+	// A run can save a downgrade from a hold whose session had ended, with no expire for it.
+	case sessions && first.Session != second.Session && !downgrade && a.neitherExpires(n):
+		return kin, "on another session, and neither expires"
+	case !sessions && twoTokens:
+		return kin, "with another token"
+	case sessions, first.HasToken && second.HasToken:
+		return likelyKin, ""
+	}
+	return kin, ""
+}
+
+// neitherExpires allows for a client that gives a session up before the ensemble does.
+func (a *auditor) neitherExpires(n nesting) bool {
+	return !a.sessions[a.events[n.outer.begin].Session].expired && !a.sessions[a.events[n.inner].Session].expired &&
+		n.outer.stale == never && (n.outer.end == never || a.events[n.outer.end].F == Release)
+}
+
+// log numbers the joined log that an event is in.
+func (a *auditor) log(event int32) int {
+	n, _ := slices.BinarySearch(a.joins, a.events[event].Line+1)
+	return n
+}

@@ -1,0 +1,74 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// tiedHandover finds two holds that only the order of the lines keeps apart.
+func (a *auditor) tiedHandover() string {
+	type instant struct {
+		time time.Duration
+		lock int32
+		mode Mode
+	}
+	ended := map[instant]*hold{}
+	for i := range a.holds {
+		h := &a.holds[i]
+		if !h.admitted() {
+			continue
+		}
+		for _, mode := range []Mode{Exclusive, Shared} {
+			old := ended[instant{a.events[h.begin].Time, h.lock, mode}]
+			if old != nil && old.seat != h.seat && !old.validAt(h.begin) && (mode != h.mode || h.limit != never) {
+				return a.tie(min(old.stale, old.end), h.begin)
+			}
+		}
+		if end := min(h.stale, h.end); int(end) < len(a.events)-1 && a.events[end].Time == a.events[end+1].Time {
+			key := instant{a.events[end].Time, h.lock, h.mode}
+			ended[key] = cmp.Or(ended[key], h)
+		}
+	}
+	return ""
+}
+
+// tiedFailure finds a hold that only the order of the lines keeps in the way of the last, or before it.
+func (a *auditor) tiedFailure(v *Violation) string {
+	for _, h := range a.rivals(v) {
+		edge := min(h.stale, h.end)
+		if v.Property == Fencing {
+			edge = h.begin
+		}
+		if edge != never && a.events[edge].Time == v.Time {
+			return a.tie(edge, int32(v.last()))
+		}
+	}
+	return ""
+}
+
+func (a *auditor) tie(i, j int32) string {
+	return a.lines(i, j) + ` have the same "time", so the verdict rests on line order; if they come from different logs, use a finer clock`
+}
+
+// lateExpiry finds the end of an earlier holder's session, after the overlap has begun.
+func (a *auditor) lateExpiry(v *Violation) string {
+	sessions, holders := map[string]bool{}, map[string]*hold{}
+	for _, h := range a.rivals(v) {
+		e := &a.events[h.begin]
+		sessions[e.Session], holders[e.Process] = true, h
+	}
+	for i := int32(v.last()); int(i) < len(a.events); i++ {
+		e := &a.events[i]
+		h := holders[e.Process]
+		switch {
+		case e.F == Acquire && e.Type == OK && h != nil && h.end < i:
+			delete(holders, e.Process) // it may be on a new session by now
+		case e.F != Expire || !e.happened():
+		case e.Session != "" && sessions[e.Session], h != nil && (e.Session == "" || a.events[h.begin].Session == ""):
+			return fmt.Sprintf(`the earlier holder's session expires %s, so this may be a stale overlap whose expiry was logged late; log "lost" at a disconnect`,
+				a.after(int32(v.last()), i))
+		}
+	}
+	return ""
+}
