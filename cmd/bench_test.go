@@ -5,6 +5,8 @@ package cmd_test
 import (
 	"bufio"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,8 +22,8 @@ type busyHistory struct {
 	together int
 	readers  bool
 	// illegalAt is the share of the rounds, in percent, after which all hold at once; zero is never.
-	illegalAt int
-	edn       bool
+	illegalAt  int
+	edn, piped bool
 }
 
 func (h busyHistory) write(out *bufio.Writer) {
@@ -83,6 +85,8 @@ func BenchmarkCheck(b *testing.B) {
 		{"edn", busyHistory{operations: million, locks: 1, together: 1, edn: true}},
 		{"edn-illegal-late", busyHistory{operations: million, locks: 1, together: 1, edn: true, illegalAt: 100}},
 		{"100k-locks-illegal-late", busyHistory{operations: million, locks: 100_003, together: 1, illegalAt: 100}},
+		{"mutex-piped", busyHistory{operations: million, locks: 1, together: 1, piped: true}},
+		{"100k-locks-illegal-late-piped", busyHistory{operations: million, locks: 100_003, together: 1, illegalAt: 100, piped: true}},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
 			dir := b.TempDir()
@@ -90,13 +94,17 @@ func BenchmarkCheck(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
+			b.Cleanup(func() { _ = file.Close() })
 			out := bufio.NewWriter(file)
-			if tc.write(out); out.Flush() != nil || file.Close() != nil {
+			if tc.write(out); out.Flush() != nil {
 				b.Fatal("cannot write", file.Name())
 			}
 			var seconds, peak float64
 			for b.Loop() {
 				check := exec.CommandContext(b.Context(), "zksim", "check", file.Name(), "--out", dir)
+				if tc.piped { // exec makes a pipe for any reader but a file
+					check.Args[2], check.Stdin = "-", io.NewSectionReader(file, 0, math.MaxInt64)
+				}
 				if output, _ := check.CombinedOutput(); check.ProcessState.ExitCode() != min(tc.illegalAt, 1) {
 					b.Fatalf("%s", output)
 				}

@@ -2,9 +2,9 @@ package cmd
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,8 +34,7 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 			return field.In("--property", err)
 		}
 	}
-	collectRarely()
-	outline, err := unlessStopped(interruptible(c), func() (*history.Outline, error) { return readFile(a, name, history.ReadOutline) })
+	outline, err := unlessStopped(interruptible(c), func() (*history.Outline, error) { return a.readHistory(name) })
 	if err == nil && len(outline.Events()) == 0 {
 		err = a.redirect(name) // a counterexample reads as a header with nothing after it
 	}
@@ -44,9 +43,6 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 		return a.reportStop(name, "stopped before the history was read to its end, so none of it is judged")
 	} else if err != nil {
 		return err
-	}
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		runtime.GC() // a pipe's events were gathered in pieces, whose memory can be used again
 	}
 	check := reports.Check{Name: name, Events: outline.Events(), Judgement: outline.Audit(), Property: property, Outline: outline}
 	a.conclude(check.Verdict())
@@ -58,4 +54,14 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 		check.PagePath, err = save("page", out, stem+"-checked", ".html", check.Page)
 	}
 	return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
+}
+
+// readHistory puts the first collection off, since nearly all that reading allocates stays in use. It
+// collects at the end, so that the pieces in which a pipe's events were gathered can be used again.
+func (a *app) readHistory(name string) (*history.Outline, error) {
+	// The heap may reach 200 times its first 4 MB. The cleanup runs after the next collection.
+	debug.SetGCPercent(20_000)
+	runtime.AddCleanup(new(*int), func(struct{}) { collectRarely() }, struct{}{})
+	defer runtime.GC()
+	return readFile(a, name, history.ReadOutline)
 }

@@ -65,7 +65,7 @@ func read(name string, r io.Reader) (p *pairing, _ layout, err error) {
 	if err != nil {
 		return nil, layout{}, fmt.Errorf("%s: %w", name, err)
 	}
-	lines := &lineCounter{r: textfile.NewReader(r), line: 1}
+	lines := &lineCounter{r: textfile.NewReader(bufio.NewReaderSize(r, bufferSize)), line: 1} // it would read 4 kB at a time
 	text := bufio.NewReaderSize(lines, bufferSize)
 	b := newBuilder(room)
 	decode := decodeJSON
