@@ -190,14 +190,14 @@ func (x *execution) Open() {
 }
 
 // Mark implements workload.World.
-func (x *execution) Mark(mark workload.Mark) {
+func (x *execution) Mark(mark *workload.Mark) {
 	if x.outcome == nil {
 		return
 	}
-	x.outcome.marks = append(x.outcome.marks, mark)
-	x.tell(story{mark: mark})
-	x.done.tasks.Apply(&mark)
-	x.evidence |= stage.EvidenceOf(&mark)
+	x.outcome.marks = append(x.outcome.marks, *mark)
+	x.tell(story{mark: *mark})
+	x.done.tasks.Apply(mark)
+	x.evidence |= stage.EvidenceOf(mark)
 	switch mark.Kind {
 	case workload.Acquired:
 		if x.cast.Threads == 1 {

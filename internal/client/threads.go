@@ -33,6 +33,8 @@ type thread struct {
 	signals    []recipes.Signal
 	limit      recipes.Limit
 	fewSignals [2]recipes.Signal `state:"-"`
+	// why is what ready last found.
+	why wake `state:"-"`
 	// interrupt is set inside Interruptibly, and retrying inside Retry.
 	interrupt recipes.Signal
 	retrying  bool
@@ -78,7 +80,10 @@ func (t *thread) wake() wake {
 	}
 }
 
-func (t *thread) ready() bool { return t.co == nil || t.wake() != asleep }
+func (t *thread) ready() bool {
+	t.why = t.wake()
+	return t.why != asleep || t.co == nil
+}
 
 // fired is the engine's own look at a signal, which does not count as polling a timer.
 func fired(signal recipes.Signal) bool {
@@ -96,18 +101,20 @@ func fired(signal recipes.Signal) bool {
 
 func (p *Process) runThreads() {
 	defer p.catch() // a recipe's own Signal may panic here, outside its thread
+	var buffer [4]*thread
+	var last *thread
 	for p.Failure == nil {
-		var buffer [4]*thread
 		ready := buffer[:0]
 		for _, t := range p.threads {
-			if t.ready() {
+			if t != last && t.ready() { // the last has only just blocked
 				ready = append(ready, t)
 			}
 		}
 		if len(ready) == 0 {
 			return
 		}
-		p.resume(ready[p.Choose(DrawThread, len(ready))])
+		last = ready[p.Choose(DrawThread, len(ready))]
+		p.resume(last)
 	}
 }
 
@@ -176,13 +183,12 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	for _, signal := range signals { //nolint:staticcheck // for so few, a loop is far quicker than a copy
 		t.signals = append(t.signals, signal)
 	}
-	why := t.wake()
-	for ; why == asleep; why = t.wake() {
+	if !t.ready() {
 		t.co.yield(struct{}{})
 		p.enter()
 	}
 	t.signals, t.limit = t.signals[:0], recipes.Limit{}
-	switch why {
+	switch t.why {
 	case cancelled:
 		return recipes.ErrCancelled
 	case timedOut:

@@ -104,7 +104,7 @@ func (d *Director) Now() time.Duration { return d.now }
 func (d *Director) Host(id int) client.Host { return &d.actors[id-1] }
 
 // Marked implements stage.Engine.
-func (d *Director) Marked(_ int, mark workload.Mark) {
+func (d *Director) Marked(_ int, mark *workload.Mark) {
 	if mark.Kind == workload.Acquired || mark.Kind == workload.Releasing {
 		d.progress++
 	}

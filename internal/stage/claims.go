@@ -96,7 +96,7 @@ func (s *Stage) sessionEnded(id znode.SessionID, closer *member) {
 			}) {
 				return
 			}
-			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: own.label}, false)
+			s.log(m, history.Event{Process: m.name(0), Type: history.Info, F: history.Expire, Session: own.label})
 			return
 		}
 	}

@@ -21,7 +21,7 @@ func (s *Stage) report(property history.Property, summary string, details []stri
 		s.details = make(map[history.Property][]string)
 	}
 	s.details[property] = details
-	s.log(nil, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
+	s.log(nil, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary})
 }
 
 func (s *Stage) reportFailure(m *member, failure *client.Failure) {

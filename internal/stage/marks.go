@@ -15,35 +15,33 @@ import (
 const endedSession = "known-ended"
 
 // Mark implements workload.World.
-func (m *member) Mark(mark workload.Mark) {
+func (m *member) Mark(mark *workload.Mark) {
 	if m.crashed {
 		return // a deferred call of a thread that is being unwound
 	}
-	m.tasks.Apply(&mark)
+	m.tasks.Apply(mark)
 	switch mark.Kind {
 	case workload.Acquiring:
-		m.log(&mark, history.Event{Type: history.Invoke, F: history.Acquire, Permits: m.part.Recipe.Permits})
+		m.log(mark, history.Invoke, history.Acquire)
 	case workload.Acquired:
-		m.log(&mark, history.Event{
-			Type: history.OK, F: history.Acquire, Session: m.label(mark.Session), Token: mark.Token, HasToken: mark.HasToken,
-		})
+		m.log(mark, history.OK, history.Acquire)
 		m.stage.holds++
 		m.checkFairness(mark.Task)
-		m.noteCompany(&mark)
+		m.noteCompany(mark)
 	case workload.AcquireFailed:
-		m.log(&mark, history.Event{Type: history.Failed, F: history.Acquire})
-		m.explain(&mark, "fails to acquire")
+		m.log(mark, history.Failed, history.Acquire)
+		m.explain(mark, "fails to acquire")
 	case workload.Releasing:
-		m.log(&mark, history.Event{Type: history.Invoke, F: history.Release})
+		m.log(mark, history.Invoke, history.Release)
 	case workload.Released:
-		m.log(&mark, history.Event{Type: history.OK, F: history.Release})
+		m.log(mark, history.OK, history.Release)
 	case workload.ReleaseFailed:
 		// The client did leave, so this is not a release that did not happen.
-		m.log(&mark, history.Event{Type: history.Info, F: history.Release})
-		m.explain(&mark, "fails to release")
+		m.log(mark, history.Info, history.Release)
+		m.explain(mark, "fails to release")
 	case workload.Lost:
-		m.log(&mark, history.Event{Type: history.Info, F: history.Lost})
-		m.explain(&mark, "is told that the lock is lost")
+		m.log(mark, history.Info, history.Lost)
+		m.explain(mark, "is told that the lock is lost")
 	case workload.Silent:
 		m.stage.report(history.LossNotice, m.name(mark.Thread)+" has learnt that its session ended, and its lost signal stays silent", nil)
 	case workload.Futile:
@@ -51,7 +49,7 @@ func (m *member) Mark(mark workload.Mark) {
 			m.name(mark.Thread), workload.FutileHolds), nil)
 	case workload.Failed:
 		m.tell(mark.Thread, mark.Text+": "+mark.Err)
-		m.explain(&mark, mark.Text)
+		m.explain(mark, mark.Text)
 	case workload.Saw:
 		m.view = mark.Text
 		m.tell(mark.Thread, "sees ["+mark.Text+"] online")
@@ -66,22 +64,35 @@ func (m *member) Mark(mark workload.Mark) {
 }
 
 // log adds the event for each of the recipe's locks.
-func (m *member) log(mark *workload.Mark, event history.Event) {
+func (m *member) log(mark *workload.Mark, outcome history.Type, f history.Func) {
 	if mark.Kind == workload.Acquiring {
 		m.waiters = append(m.waiters, mark.Task)
 	} else if i := slices.Index(m.waiters, mark.Task); i >= 0 {
 		m.waiters = slices.Delete(m.waiters, i, i+1)
 	}
-	event.Process, event.Mode, event.Error = m.name(mark.Thread), mark.Mode, mark.Err
-	cast := m.stage.cast
-	for _, event.Lock = range cast.locks[(m.id-1)%len(cast.locks)] {
-		m.stage.log(m, event, mark.Reentry)
+	s := m.stage
+	for _, lock := range m.locks {
+		s.history = append(s.history, history.Event{})
+		e := &s.history[len(s.history)-1]
+		e.Process, e.Type, e.F, e.Lock, e.Mode, e.Error = m.name(mark.Thread), outcome, f, lock, mark.Mode, mark.Err
+		if mark.Kind == workload.Acquiring {
+			e.Permits = m.part.Recipe.Permits
+		} else if mark.Kind == workload.Acquired {
+			e.Session, e.Token, e.HasToken = m.label(mark.Session), mark.Token, mark.HasToken
+		}
+		s.stamp(m, mark.Reentry)
 	}
 }
 
-func (s *Stage) log(m *member, event history.Event, reentry bool) {
-	event.Time = s.engine.Now()
+func (s *Stage) log(m *member, event history.Event) {
 	s.history = append(s.history, event)
+	s.stamp(m, false)
+}
+
+// stamp gives the newest event its time, and its step.
+func (s *Stage) stamp(m *member, reentry bool) {
+	event := &s.history[len(s.history)-1]
+	event.Time = s.engine.Now()
 	if s.recorder == nil {
 		return
 	}

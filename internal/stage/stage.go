@@ -20,7 +20,7 @@ type Engine interface {
 	// Host returns the engine's side of a client that is starting.
 	Host(id int) client.Host
 	// Marked is told what the workload does. It must not call back in.
-	Marked(id int, mark workload.Mark)
+	Marked(id int, mark *workload.Mark)
 }
 
 // Stage is the clients of one run.
@@ -47,6 +47,7 @@ type member struct {
 	stage   *Stage
 	id      int
 	part    workload.Part
+	locks   []string        // the names that its lock has in the history
 	process *client.Process // nil until it starts
 	crashed bool
 	// disturbed is set once a fault has struck this client, or it has lost a connection.
@@ -79,7 +80,7 @@ func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
 	for i := range members {
 		m := &members[i]
 		*m = member{stage: s, id: i + 1, sessions: m.sessions[:0], tasks: m.tasks[:0], waiters: m.waiters[:0]}
-		m.part = cast.Part(m.id, m)
+		m.part, m.locks = cast.Part(m.id, m), cast.locks[i%len(cast.locks)]
 	}
 	s.store = cast.NewStore()
 	if record {
@@ -174,7 +175,7 @@ func (s *Stage) crash(m *member) {
 	m.crashed = true
 	m.process.Stop()
 	for thread := range m.part.Threads {
-		s.log(m, history.Event{Process: m.name(thread), Type: history.Info, F: history.Crash}, false)
+		s.log(m, history.Event{Process: m.name(thread), Type: history.Info, F: history.Crash})
 	}
 }
 

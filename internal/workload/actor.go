@@ -21,7 +21,10 @@ type actor struct {
 	handle *client.Handle
 	owner  *client.Owner
 	// grips have yet to be released.
-	grips []*grip
+	grips    []*grip
+	fewGrips [3]*grip `state:"-"`
+	// marked is room for the latest mark.
+	marked Mark `state:"-"`
 	// registry is the state of the workloads of that name.
 	registry *registry
 }
@@ -41,8 +44,9 @@ type grip struct {
 }
 
 func (a *actor) mark(m Mark) {
-	m.Thread = a.thread
-	a.World.Mark(m)
+	a.marked = m
+	a.marked.Thread = a.thread
+	a.World.Mark(&a.marked)
 }
 
 func (a *actor) linger(kind client.TimerKind) { a.p.Await(a.p.Linger(kind, 0)) }

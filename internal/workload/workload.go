@@ -100,7 +100,8 @@ type Part struct {
 
 // World is the engine, as a workload sees it.
 type World interface {
-	Mark(Mark)
+	// Mark must not keep its argument.
+	Mark(*Mark)
 	// Access applies an operation of a thread to the one Store, at once.
 	Access(thread int, op StoreOp) StoreResult
 }
@@ -118,6 +119,7 @@ type parked struct{}
 
 func (part *Part) playThread(p *client.Process, thread int) {
 	a := &actor{Part: part, p: p, thread: thread}
+	a.grips = a.fewGrips[:0]
 	p.KeepState(a)
 	for range part.Rounds {
 		part.Workload.round(a)

@@ -25,8 +25,8 @@ func ValidPath(path string, sequential bool) bool {
 	if path == "" || path[0] != '/' {
 		return false
 	}
-	if plain(path) && !strings.Contains(path, "//") {
-		return sequential || path[len(path)-1] != '/'
+	if plain(path) {
+		return sequential || path[len(path)-1] != '/' || path == "/"
 	}
 	for _, r := range path {
 		// Java sees a rune above U+FFFF as two surrogates, which are refused.
@@ -43,16 +43,22 @@ func ValidPath(path string, sequential bool) bool {
 	return sequential || path == "/" || validName(name)
 }
 
-// plain reports whether text is eight bytes or more of printable ASCII, with no dot. Every call
-// checks its path, so this takes eight at once: each term sets the top bit of a byte that is not.
-func plain(text string) bool {
+// plain reports whether a path is printable ASCII, with no dot and no double slash. Every call
+// checks its path, so this takes eight bytes at once: each term sets the top bit of one that is not.
+func plain(path string) bool {
 	const each = 0x0101010101010101
 	var odd uint64
-	for end := len(text); end > 0 && len(text) >= 8; end -= 8 {
-		word := binary.LittleEndian.Uint64([]byte(text[max(end-8, 0):][:8]))
-		odd |= word | (word + each) | (word - ' '*each) | ((word ^ '.'*each) - each)
+	check := func(word uint64) { odd |= word | (word + each) | (word - ' '*each) | ((word ^ '.'*each) - each) }
+	rest := path
+	for ; len(rest) >= 8; rest = rest[8:] {
+		check(binary.LittleEndian.Uint64([]byte(rest[:8])))
 	}
-	return len(text) >= 8 && odd&(0x80*each) == 0
+	last := uint64('a' * each)
+	for i := range len(rest) {
+		last = last<<8 | uint64(rest[i])
+	}
+	check(last)
+	return odd&(0x80*each) == 0 && !strings.Contains(path, "//")
 }
 
 func hasNUL(path string) bool { return strings.IndexByte(path, 0) >= 0 }

@@ -129,7 +129,7 @@ func (ws *Watches) Add(w Watch) {
 // the node's own first, and then its parent's.
 func (ws *Watches) Trigger(change Event, events []Event) []Event {
 	events = ws.fire(change, events)
-	if change.Type != NodeDataChanged && len(*ws) > 0 {
+	if change.Type != NodeDataChanged && slices.ContainsFunc(*ws, func(w Watch) bool { return w.Kind == ChildWatch }) {
 		parent, _ := Split(change.Path)
 		events = ws.fire(Event{NodeChildrenChanged, parent}, events)
 	}

@@ -86,7 +86,7 @@ func (m *Meter) fed(h *Host, in client.Input) {
 	}
 }
 
-func (m *Meter) marked(id int, mark workload.Mark) {
+func (m *Meter) marked(id int, mark *workload.Mark) {
 	switch key, now := (callOf{id, mark.Task}), m.run.Now(); {
 	case mark.Reentry || m.run.over:
 	case mark.Kind == workload.Acquiring:

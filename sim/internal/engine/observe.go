@@ -10,7 +10,7 @@ import (
 )
 
 // Marked implements stage.Engine.
-func (r *Run) Marked(id int, mark workload.Mark) {
+func (r *Run) Marked(id int, mark *workload.Mark) {
 	r.digest.add(uint64(mark.Token)<<24 ^ uint64(id)<<8 ^ uint64(mark.Kind))
 	if r.tracing {
 		r.addLine(r.Cast.Name(id), mark.String())

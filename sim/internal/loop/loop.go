@@ -23,6 +23,8 @@ type Loop struct {
 	now    time.Duration
 	queue  queue
 	random rand.PCG
+	// drawn is the next random number, made early so that the branches that depend on it need not wait.
+	drawn uint64
 }
 
 // Reset empties the loop for a new run, and keeps its memory.
@@ -30,6 +32,7 @@ func (l *Loop) Reset(seed uint64) {
 	l.queue.clear()
 	*l = Loop{queue: l.queue}
 	l.random.Seed(seed, 0x6c6f6f70)
+	l.drawn = l.random.Uint64()
 }
 
 // Now is the virtual time.
@@ -55,30 +58,34 @@ func (l *Loop) Next() time.Duration {
 }
 
 // Step fires the next event, and reports whether there was one.
-func (l *Loop) Step() bool { return l.stepBy(Never) }
-
-// RunUntil fires every event that is due by the deadline, and moves time there.
-func (l *Loop) RunUntil(deadline time.Duration) {
-	for l.stepBy(deadline) {
-		continue
-	}
-	l.now = max(l.now, deadline)
-}
-
-func (l *Loop) stepBy(deadline time.Duration) bool {
+func (l *Loop) Step() bool {
 	first := l.queue.first()
-	if first == nil || first.at > deadline {
+	switch {
+	case first == nil:
 		return false
+	case first == l.queue.near:
+		l.queue.dropFirstNear()
+	default:
+		l.queue.dropFirstFar()
 	}
-	l.queue.remove(first)
+	l.queue.recycle(first)
 	l.now = first.at
 	first.event.Fire()
 	return true
 }
 
+// RunUntil fires every event that is due by the deadline, and moves time there.
+func (l *Loop) RunUntil(deadline time.Duration) {
+	for l.Next() <= deadline && l.Step() {
+		continue
+	}
+	l.now = max(l.now, deadline)
+}
+
 // Below draws a number in [0, n), or 0 when n is 0.
 func (l *Loop) Below(n int64) int64 {
-	high, _ := bits.Mul64(l.random.Uint64(), uint64(n))
+	high, _ := bits.Mul64(l.drawn, uint64(n))
+	l.drawn = l.random.Uint64()
 	return int64(high)
 }
 

@@ -37,11 +37,12 @@ func (e keyed) before(other keyed) bool {
 }
 
 func (q *queue) clear() {
-	for q.near != nil {
-		q.remove(q.near)
+	for e := q.near; e != nil; e = q.near {
+		q.dropFirstNear()
+		q.recycle(e)
 	}
 	for _, e := range q.far {
-		e.next, q.spare = q.spare, e.entry
+		q.recycle(e.entry)
 	}
 	q.far = q.far[:0]
 }
@@ -55,20 +56,24 @@ func (q *queue) push(at, now time.Duration, event Event) {
 	}
 	q.pushed++
 	q.spare, added.at, added.order, added.event = added.next, at, q.pushed, event
-	if at-now < soon && q.nearSize < nearLimit {
-		q.nearSize++
-		link := &q.near
-		for *link != nil && (*link).at <= at {
-			link = &(*link).next
-		}
-		added.next, *link = *link, added
+	if at-now >= soon || q.nearSize == nearLimit {
+		q.pushFar(added)
 		return
 	}
-	i, far := len(q.far), append(q.far, keyed{})
-	for ; i > 0 && far[(i-1)/2].at > at; i = (i - 1) / 2 {
+	q.nearSize++
+	link := &q.near
+	for *link != nil && (*link).at <= at {
+		link = &(*link).next
+	}
+	added.next, *link = *link, added
+}
+
+func (q *queue) pushFar(added *entry) {
+	i, far := uint(len(q.far)), append(q.far, keyed{})
+	for ; i > 0 && far[(i-1)/2].at > added.at; i = (i - 1) / 2 {
 		far[i] = far[(i-1)/2]
 	}
-	far[i], q.far = keyed{at, added}, far
+	far[i], q.far = keyed{added.at, added}, far
 }
 
 // first is the earliest entry, or nil.
@@ -79,16 +84,10 @@ func (q *queue) first() *entry {
 	return q.near
 }
 
-// remove takes out the first entry, which stays as it is until the next push.
-func (q *queue) remove(first *entry) {
-	if first == q.near {
-		q.near = first.next
-		q.nearSize--
-	} else {
-		q.dropFirstFar()
-	}
-	first.next, q.spare = q.spare, first
-}
+// recycle takes back an entry, whose time and event stay until the next push.
+func (q *queue) recycle(e *entry) { e.next, q.spare = q.spare, e }
+
+func (q *queue) dropFirstNear() { q.near, q.nearSize = q.near.next, q.nearSize-1 }
 
 func (q *queue) dropFirstFar() {
 	far, last := q.far, len(q.far)-1

@@ -27,10 +27,12 @@ type Machine struct {
 
 // path is the time that a message is on its way from one node to another.
 func (n *Network[M]) path(from, to *Node[M]) Span {
+	span := Span{n.Delay, n.Jitter}
 	if n.Costs != nil && from.Site != to.Site {
-		return n.Costs.Across
+		span = n.Costs.Across
 	}
-	return Span{n.Delay, n.Jitter}
+	span.Least += from.Lag + to.Lag
+	return span
 }
 
 func (n *Network[M]) draw(s Span) time.Duration { return s.Least + n.Loop.Within(s.Spread) }

@@ -33,11 +33,7 @@ func (e *End[M]) Send(message M) {
 	if !e.closed && !e.broken && !e.peer.closed {
 		p := e.net.newPacket()
 		p.message = message
-		if e.net.Costs == nil {
-			e.peer.expect(p, e.net.Loop.Now())
-		} else {
-			e.peer.expect(p, e.net.departure(e.node, &p.message))
-		}
+		e.peer.expect(p)
 	}
 }
 
@@ -90,13 +86,17 @@ func (n *Network[M]) newPacket() *packet[M] {
 func (e *End[M]) expectEnd() {
 	p := e.net.newPacket()
 	p.final = true
-	e.expect(p, e.net.Loop.Now())
+	e.expect(p)
 }
 
-// expect adds a packet, which leaves at some time, to those on their way to e.
-func (e *End[M]) expect(p *packet[M], leaves time.Duration) {
+// expect adds a packet to those on their way to e.
+func (e *End[M]) expect(p *packet[M]) {
 	n := e.net
-	p.due = leaves + n.latency(e)
+	leaves := n.Loop.Now()
+	if n.Costs != nil && !p.final {
+		leaves = n.departure(e.peer.node, &p.message)
+	}
+	p.due = leaves + n.draw(n.path(e.peer.node, e.node))
 	if e.first == nil {
 		e.first = p
 		n.Loop.At(p.due, e)
@@ -127,11 +127,6 @@ func (e *End[M]) Fire() {
 	if e.first != nil {
 		n.Loop.At(e.first.due, e)
 	}
-	e.deliver(p)
-	p.next, n.spare = n.spare, p
-}
-
-func (e *End[M]) deliver(p *packet[M]) {
 	switch {
 	case e.closed:
 	case p.final:
@@ -141,11 +136,12 @@ func (e *End[M]) deliver(p *packet[M]) {
 		}
 	case e.broken:
 	case e.handler != nil || e.accept(&p.message):
-		if e.net.Tap != nil {
-			e.net.Tap(e.peer.node, e.node, &p.message)
+		if n.Tap != nil {
+			n.Tap(e.peer.node, e.node, &p.message)
 		}
 		e.handler.Receive(&p.message)
 	}
+	p.next, n.spare = n.spare, p
 }
 
 func (e *End[M]) accept(first *M) bool {

@@ -120,7 +120,7 @@ func (n *Network[M]) Sever(cut *Cut[M]) {
 func (n *Network[M]) Heal(cut *Cut[M]) {
 	n.cuts = slices.DeleteFunc(n.cuts, func(c *Cut[M]) bool { return c == cut })
 	for _, end := range n.stalled {
-		n.Loop.At(n.Loop.Now()+n.latency(end), end)
+		n.Loop.At(n.Loop.Now()+n.draw(n.path(end.peer.node, end.node)), end)
 	}
 	n.stalled = n.stalled[:0]
 }
@@ -138,8 +138,4 @@ func (n *Network[M]) cut(from, to *Node[M], silent bool) bool {
 		}
 	}
 	return false
-}
-
-func (n *Network[M]) latency(end *End[M]) time.Duration {
-	return n.draw(n.path(end.node, end.peer.node)) + end.node.Lag + end.peer.node.Lag
 }
