@@ -75,10 +75,12 @@ func (m *member) log(mark *workload.Mark, outcome history.Type, f history.Func) 
 		s.history = append(s.history, history.Event{})
 		e := &s.history[len(s.history)-1]
 		e.Process, e.Type, e.F, e.Lock, e.Mode, e.Error = m.name(mark.Thread), outcome, f, lock, mark.Mode, mark.Err
-		if mark.Kind == workload.Acquiring {
+		switch mark.Kind {
+		case workload.Acquiring:
 			e.Permits = m.part.Recipe.Permits
-		} else if mark.Kind == workload.Acquired {
+		case workload.Acquired:
 			e.Session, e.Token, e.HasToken = m.label(mark.Session), mark.Token, mark.HasToken
+		default:
 		}
 		s.stamp(m, mark.Reentry)
 	}

@@ -60,10 +60,10 @@ func (l *Loop) Next() time.Duration {
 // Step fires the next event, and reports whether there was one.
 func (l *Loop) Step() bool {
 	first := l.queue.first()
-	switch {
-	case first == nil:
+	switch first {
+	case nil:
 		return false
-	case first == l.queue.near:
+	case l.queue.near:
 		l.queue.dropFirstNear()
 	default:
 		l.queue.dropFirstFar()
