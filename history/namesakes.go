@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 )
@@ -13,7 +12,6 @@ func (a *auditor) namesakes() (evidence, note string) {
 		return evidence, ""
 	}
 	hosts := a.keysLike(hostKey)
-	var unproved, unlike *nesting
 	crossings := map[int32]nesting{} // by seat: a nesting that spans two logs
 	for i, outer := range a.walkHolds {
 		e, seat := &a.events[i], a.links[i].seat
@@ -25,29 +23,19 @@ func (a *auditor) namesakes() (evidence, note string) {
 			continue
 		}
 		n := nesting{outer, i}
-		kin, difference := a.compare(n, hosts)
-		switch {
-		case difference != "":
+		vouched, difference := a.compare(n, hosts)
+		if difference != "" {
 			return a.suspect(outer.begin, i, "re-enters "+difference), ""
-		case kin == unknownKin && unlike == nil:
-			unlike = &nesting{outer, i}
-		case kin == likelyKin && unproved == nil:
-			unproved = &nesting{outer, i}
+		}
+		if !vouched && note == "" {
+			note = fmt.Sprintf("%s acquires %s while it holds it (%s), which passes as one process's re-entry; if two share that name, both held at once",
+				who(e.Process), a.lockAt(i), a.lines(outer.begin, i))
 		}
 		if first, second := a.log(outer.begin), a.log(i); first != second && second == a.log(a.links[i].invoke) && first == a.log(a.links[outer.begin].invoke) {
 			crossings[seat] = n
 		}
 	}
-	n := cmp.Or(unlike, unproved)
-	if n == nil {
-		return "", ""
-	}
-	what := "acquires " + a.lockAt(n.inner) + " while it holds it"
-	if unlike != nil && a.Processes == 1 { // were it one process, a pass would say nothing
-		return a.suspect(n.outer.begin, n.inner, "is the only process, and "+what), ""
-	}
-	return "", fmt.Sprintf("%s %s (%s), which passes as one process's re-entry; if two share that name, both held at once",
-		who(a.events[n.inner].Process), what, a.lines(n.outer.begin, n.inner))
+	return "", note
 }
 
 func (a *auditor) suspect(first, second int32, what string) string {
@@ -114,22 +102,11 @@ func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
 	}
 }
 
-// kinship is how surely the two acquires of a nesting are one process's.
-type kinship uint8
-
-const (
-	unknownKin kinship = iota
-	likelyKin
-	sureKin
-)
-
-// compare also returns any difference that one process would not show.
-func (a *auditor) compare(n nesting, hostKeys []string) (kin kinship, difference string) {
+// compare reports whether a session vouches for a nesting, and any difference that one process would not show.
+func (a *auditor) compare(n nesting, hostKeys []string) (vouched bool, difference string) {
 	for _, key := range hostKeys {
-		if x, y := a.callMember(n.outer.begin, key), a.callMember(n.inner, key); x == y && x != "" {
-			kin = likelyKin
-		} else if x != "" && y != "" {
-			return kin, fmt.Sprintf("with another %q", key)
+		if x, y := a.callMember(n.outer.begin, key), a.callMember(n.inner, key); x != y && x != "" && y != "" {
+			return false, fmt.Sprintf("with another %q", key)
 		}
 	}
 	first, second := &a.events[n.outer.begin], &a.events[n.inner]
@@ -139,16 +116,15 @@ func (a *auditor) compare(n nesting, hostKeys []string) (kin kinship, difference
 	twoTokens := first.HasToken && second.HasToken && first.Token != second.Token && n.outer.limit == 1 && mode == Exclusive
 	switch sessions := first.Session != "" && second.Session != ""; {
 	case sessions && first.Session == second.Session && !twoTokens:
-		return sureKin, ""
+		return true, ""
 	// A run can save a downgrade from a hold whose session had ended, with no expire for it.
 	case sessions && first.Session != second.Session && !downgrade && a.neitherExpires(n):
-		return kin, "on another session, and neither expires"
+		return false, "on another session, and neither expires"
 	case !sessions && twoTokens:
-		return kin, "with another token"
-	case sessions, first.HasToken && second.HasToken:
-		return likelyKin, ""
+		return false, "with another token"
+	default:
+		return false, ""
 	}
-	return kin, ""
 }
 
 // neitherExpires allows for a client that gives a session up before the ensemble does.
