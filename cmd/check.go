@@ -19,8 +19,10 @@ func (a *app) checkCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check HISTORY",
 		Short: "Judge a recorded history, in JSON Lines or Jepsen's EDN",
-		Args:  oneArgument(`a history file or "-"`),
-		RunE:  func(c *cobra.Command, args []string) error { return a.check(c, args[0], property, out) },
+		Long: "Judge a recorded history, in JSON Lines or Jepsen's EDN.\n\n" +
+			"HISTORY is a log of a lock's acquires and releases; - is standard input.",
+		Args: oneArgument(`a history file or "-"`),
+		RunE: func(c *cobra.Command, args []string) error { return a.check(c, args[0], property, out) },
 	}
 	c.Flags().StringVar(&property, "property", "", "look only for a failure of this property")
 	bindPageFolder(c, &out)

@@ -35,7 +35,7 @@ func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 func (f *clusterFlags) check(flags *pflag.FlagSet) (err error) {
 	switch local := flags.Changed("local"); {
 	case local == flags.Changed("connect"):
-		return errors.New("give one of --local N, which starts an ensemble, and --connect HOSTS")
+		return errors.New("give either --local N, to start real servers here, or --connect HOSTS, to use your own")
 	case local && f.login != "":
 		return errors.New("--auth: is only for --connect")
 	case local:

@@ -62,10 +62,12 @@ func Main(own ...recipes.Recipe) {
 func (a *app) execute(args []string) int {
 	root := &cobra.Command{
 		Use:   a.program,
-		Short: "Simulate ZooKeeper, and check lock recipes against it",
-		Long: "Simulate ZooKeeper, and check lock recipes against it.\n\n" +
+		Short: "Find bugs in ZooKeeper locks",
+		Long: "Find bugs in ZooKeeper locks, by running them against a simulated ensemble with faults.\n" +
+			"A recipe is a lock written against zksim's client. The recipes command lists them.\n\n" +
 			"Exit codes: 0 pass, 1 a property failed, 2 bad usage or input, 3 inconclusive,\n" +
-			"4 a fault of zksim or its environment.",
+			"4 an error in zksim or its environment.",
+		Example:       a.examples("run fenced", "run tutorial", "replay zksim-out/tutorial-1.json"),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(a.checkCatalog(), refuseEmpty(c.Flags())) },
 	}

@@ -18,8 +18,9 @@ func (a *app) exploreCommand() *cobra.Command {
 		Short: "Check a lock in every interleaving, within bounds",
 		Long: "Check a lock in every interleaving, within bounds, or find a shortest failure.\n\n" +
 			targetHelp + "Flags override the file.",
-		Args: oneArgument(aTarget),
-		RunE: func(c *cobra.Command, args []string) error { return a.explore(c, args[0], historyPath, unreduced) },
+		Example: a.examples("explore fenced", "explore textbook --clients 8 --faults expire"),
+		Args:    oneArgument(aTarget),
+		RunE:    func(c *cobra.Command, args []string) error { return a.explore(c, args[0], historyPath, unreduced) },
 	}
 	flags := c.Flags()
 	flags.SortFlags = false
@@ -28,8 +29,8 @@ func (a *app) exploreCommand() *cobra.Command {
 	bindScenario(flags, &defaults)
 	bindBounds(flags, &defaults)
 	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,crash-client"
-	flags.StringVar(&historyPath, "history", "", "save the history of the failure to this file")
-	flags.BoolVar(&unreduced, "no-reductions", false, "take every step of every client on its own; very slow")
+	flags.StringVar(&historyPath, "history", "", "save the history of the failure to this `file`")
+	flags.BoolVar(&unreduced, "no-reductions", false, "turn off the reductions that make the search small; very slow")
 	return c
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -61,10 +62,10 @@ func (f *faultsFlag) Set(text string) error {
 func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")
 	flags.Var(whole(&s.Threads), "threads", "threads that share each client's session")
-	flags.Var(whole(&s.Rounds), "rounds", "times that each thread takes the lock while faults strike")
+	flags.Var(whole(&s.Rounds), "rounds", "how often each thread takes the lock while faults strike")
 	flags.StringVar(&s.Workload, "workload", s.Workload, "what clients do with the lock; the recipes command lists them (default hold)")
 	bindFaults(flags, s)
-	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property")
+	flags.StringVar((*string)(&s.Property), "property", string(s.Property), "look only for a failure of this property: "+strings.Join(names.Strings(history.Properties()), ", "))
 	flags.Var(whole(&s.Workers), "workers", "processors to use (default: all)")
 	flags.StringVar(&s.Out, "out", s.Out, "the folder for counterexamples")
 }
@@ -77,7 +78,7 @@ func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
 func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
 	bindZooCfg(flags)
-	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the costs of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
+	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the network, disk and processor speeds of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
 	flags.Var(whole(&s.Seed), "seed", "the first seed")
 	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
 }
@@ -89,7 +90,7 @@ func bindZooCfg(flags *pflag.FlagSet) {
 
 // bindBounds adds the flags of an exhaustive check.
 func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one behaviour")
+	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one interleaving")
 	flags.DurationVar(&s.Timeout, "timeout", s.Timeout, "give up after this long")
 	flags.Var(whole(&s.MaxMemory), "max-memory", "give up before using this many MiB")
 }

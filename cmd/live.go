@@ -31,8 +31,10 @@ func (a *app) liveCommand() *cobra.Command {
 		Short: "Run a lock, or replay a counterexample, on real ZooKeeper",
 		Long: "Run a lock under real faults, or replay a counterexample, on real ZooKeeper.\n\n" +
 			targetHelp +
-			"With --connect, zksim works under a root of its own, and harms only its own clients.",
-		Args: oneArgumentAmongSecrets("a recipe, a scenario file or a counterexample"),
+			"--local needs Java, and Debian's zookeeper package or a release at $ZOOKEEPER_HOME.\n" +
+			"With --connect, zksim works under a node of its own, and injects faults only into its own clients.",
+		Example: a.examples("live fenced --local 3", "live zksim-out/tutorial-1.json --local 3"),
+		Args:    oneArgumentAmongSecrets("a recipe, a scenario file or a counterexample"),
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := cmp.Or(options.cluster.check(c.Flags()), checkHistoryPath(options.history)); err != nil {
 				return err
@@ -53,8 +55,8 @@ func (a *app) liveCommand() *cobra.Command {
 	bindSearch(flags, &defaults)
 	flags.Lookup("servers").Hidden, flags.Lookup("workers").Hidden = true, true
 	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,pause,crash-client,delay and, with --local, crash-server,partition"
-	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or else of the first, to this file")
-	flags.BoolVar(&options.trace, "trace", false, "print every message of that run to and from a client")
+	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or of the first if none fails, to this `file`")
+	flags.BoolVar(&options.trace, "trace", false, "print the clients' messages in the failing run, or in the first")
 	return c
 }
 

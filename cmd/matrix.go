@@ -35,9 +35,10 @@ func (a *app) matrixCommand() *cobra.Command {
 		Short: "Run locks against each kind of fault, and tabulate the verdicts",
 		Long: "Run locks against each kind of fault, and tabulate the verdicts.\n\n" +
 			"Each TARGET is a row: a recipe's name, several joined by commas, or a scenario file.\n" +
-			"The default is every recipe outside the zoo. The columns are no fault and each kind in --faults.\n" +
-			"The exit code is 0 whatever the cells say, and 3 if the experiment is interrupted.",
-		RunE: func(c *cobra.Command, args []string) error { return a.matrix(c, args, &shared) },
+			"The default is every recipe but zoo/*. The columns are no fault and each kind in --faults.\n" +
+			"The exit code is 0 whatever the cells say, and 3 if it is interrupted.",
+		Example: a.examples("matrix fenced tutorial textbook --faults drop,expire"),
+		RunE:    func(c *cobra.Command, args []string) error { return a.matrix(c, args, &shared) },
 	}
 	flags := c.Flags()
 	flags.SortFlags = false

@@ -9,7 +9,7 @@ import (
 func (a *app) recipesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "recipes",
-		Short: "List the recipes, and what each promises",
+		Short: "List the locks that can be run, and the workloads",
 		Args:  noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return a.print(

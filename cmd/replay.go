@@ -16,7 +16,10 @@ func (a *app) replayCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "replay COUNTEREXAMPLE",
 		Short: "Run a saved counterexample again",
-		Args:  oneArgument("a counterexample file"),
+		Long: "Run a saved counterexample again.\n\n" +
+			"COUNTEREXAMPLE is the JSON file that a failure is saved in.",
+		Example: a.examples("replay zksim-out/tutorial-1.json --trace"),
+		Args:    oneArgument("a counterexample file"),
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := checkHistoryPath(options.history); err != nil {
 				return err
@@ -35,7 +38,7 @@ func (a *app) replayCommand() *cobra.Command {
 	}
 	c.Flags().BoolVar(&options.trace, "trace", false, "print every message")
 	c.Flags().BoolVar(&stepsOnly, "steps", false, "follow the saved steps, and ignore the seed")
-	c.Flags().StringVar(&options.history, "history", "", "save the run's history to this file")
+	c.Flags().StringVar(&options.history, "history", "", "save the run's history to this `file`")
 	bindPageFolder(c, &out)
 	return c
 }

@@ -27,8 +27,9 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a lock under faults, seed after seed, until a property fails",
 		Long: "Run a lock under faults, seed after seed, until a property fails.\n\n" +
 			targetHelp + "Flags override the file.",
-		Args: oneArgument(aTarget),
-		RunE: func(c *cobra.Command, args []string) error { return a.run(c, args[0], options) },
+		Example: a.examples("run fenced", "run textbook --faults drop,expire", "run curator-mutex --property exclusion"),
+		Args:    oneArgument(aTarget),
+		RunE:    func(c *cobra.Command, args []string) error { return a.run(c, args[0], options) },
 	}
 	flags := c.Flags()
 	flags.SortFlags = false
@@ -37,9 +38,9 @@ func (a *app) runCommand() *cobra.Command {
 	bindSearch(flags, &defaults)
 	flags.DurationVar(&options.duration, "duration", 0, "stop after this long, such as 10m; without --seeds, run as many as fit")
 	flags.StringVar(&options.shard, "shard", "", "run only shard `I/N` of the seeds, numbered from 0 or from 1; merge takes its --json output")
-	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or else of the first, to this file")
-	flags.BoolVar(&options.trace, "trace", false, "print every message of that run; with --out, save it even if it passes")
-	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found")
+	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or of the first if none fails, to this `file`")
+	flags.BoolVar(&options.trace, "trace", false, "print every message of the failing run, or of the first; with --out, save that run even if it passes")
+	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found, without looking for a smaller one")
 	return c
 }
 

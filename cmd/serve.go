@@ -19,7 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve [SCENARIO]",
 		Short: "Serve the simulated ensemble on loopback, to any ZooKeeper client",
 		Long: "Serve the simulated ensemble on loopback, to any ZooKeeper client, until Ctrl-C.\n\n" +
-			"SCENARIO is a file with any of servers, timing, network, disk, seed, faults and plan.\n" +
+			"SCENARIO is a YAML file with the servers, their timing and costs, and the faults. It needs no recipe.\n" +
 			"A plan's client N is the Nth session to be opened. Flags override the file.",
 		Args: func(c *cobra.Command, args []string) error {
 			if len(args) == 0 {

@@ -33,19 +33,21 @@ func (a *app) sweepCommand() *cobra.Command {
 		Short: "Measure and plot latency, throughput and availability as a setting varies",
 		Long: "Measure and plot latency, throughput and availability as one or two settings vary.\n\n" +
 			targetHelp +
-			"It writes results.csv, figures and report.html into --out, in place of an earlier sweep's.",
-		Args: oneArgumentAmongSecrets(aTarget),
-		RunE: func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
+			"It writes results.csv, figures and report.html into --out, replacing those of an earlier sweep.",
+		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11"),
+		Args:    oneArgumentAmongSecrets(aTarget),
+		RunE:    func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
 	}
 	flags, s := c.Flags(), &options.settings
 	flags.SortFlags = false
-	flags.StringArrayVar(&options.over, "over", nil, "a setting and its values, once or twice: "+strings.Join(sweep.Names(), ", "))
+	flags.StringArrayVar(&options.over, "over", nil, "a setting and its values, as `NAME=V1,V2`; give it twice for two axes. NAME is one of "+strings.Join(sweep.Names(), ", "))
 	bindScenario(flags, &s.Scenario)
 	bindSearch(flags, &s.Scenario)
-	flags.Float64Var(&s.FaultRate, "fault-rate", s.FaultRate, "with faults, how many each machine has in a minute")
+	flags.Float64Var(&s.FaultRate, "fault-rate", s.FaultRate, "with faults, how many strike each machine in a minute")
 	flags.DurationVar(&s.Window, "window", s.Window, "with faults, how long each run lasts")
 	options.cluster.bind(flags)
 	flags.Lookup("faults").DefValue = "none"
+	flags.Lookup("preset").Usage += " (default data-centre, or loopback with --local)"
 	flags.Lookup("rounds").Usage = "with no faults, the holds of each thread in a run (default: 150 in all)"
 	flags.Lookup("seeds").Usage = "runs at each point"
 	flags.Lookup("out").Usage = "the folder for the results"

@@ -19,7 +19,7 @@ import (
 
 const (
 	aTarget    = "a recipe or a scenario file"
-	targetHelp = "TARGET is a recipe's name, several joined by commas, or a scenario file.\n"
+	targetHelp = "TARGET is a recipe's name, several joined by commas, or a scenario file in YAML.\n"
 )
 
 // target is a command's TARGET with its flags applied.
@@ -34,6 +34,9 @@ type target struct {
 func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error) {
 	t = &target{Scenario: scenario.Default(names.Split[[]string](arg)...), flags: flags}
 	if a.isFile(arg) {
+		if filepath.Ext(arg) == ".go" {
+			return nil, fmt.Errorf("%s: Go source is not a target; test a lock with package simtest, or build its recipe in with cmd.Main", arg)
+		}
 		if t.file, err = readFile(a, arg, scenario.Read); err != nil {
 			return nil, err
 		}

@@ -34,6 +34,12 @@ func unknownCommand(noun, word string, parent *cobra.Command) error {
 	return err
 }
 
+// examples lays out command lines for a help text.
+func (a *app) examples(lines ...string) string {
+	prefix := "  " + a.program + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
+}
+
 // helpCommand differs from cobra's in that an unknown topic is an error.
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
