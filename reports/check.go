@@ -143,8 +143,8 @@ func (c *Check) JSON() (string, error) {
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
 	}{Events: len(c.Events), Page: c.PagePath, verdictJSON: verdictJSON{
-		Verdict: verdict, Reason: reason, Holds: int64(j.Holds),
-		StaleOverlaps: int64(j.StaleOverlaps), LongestStaleOverlap: j.LongestStaleOverlap.Seconds(),
+		Verdict: verdict, Reason: reason, StaleOverlaps: int64(j.StaleOverlaps),
+		holdsJSON: &holdsJSON{int64(j.Holds), j.LongestStaleOverlap.Seconds()},
 	}}
 	if s := j.Survey; s != nil {
 		object.surveyJSON = &surveyJSON{s.Processes, s.Reentries, s.Locks, s.CommonLocks, s.Tokens, s.Ignored, c.notes()}

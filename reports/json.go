@@ -15,8 +15,13 @@ type verdictJSON struct {
 	Summary  string           `json:"summary,omitempty"`
 	Reason   string           `json:"reason,omitempty"`
 
+	StaleOverlaps int64 `json:"stale_overlaps"`
+	*holdsJSON
+}
+
+// holdsJSON has the keys that need a history. The model checker has none, only states.
+type holdsJSON struct {
 	Holds               int64   `json:"holds"`
-	StaleOverlaps       int64   `json:"stale_overlaps"`
 	LongestStaleOverlap float64 `json:"longest_stale_overlap_seconds"`
 }
 
@@ -64,11 +69,8 @@ type attemptsJSON struct {
 func JSON(result *scenario.Result, saved, page string) (string, error) {
 	s := &result.Scenario
 	object := resultJSON{
-		verdictJSON: verdictJSON{
-			Verdict: result.Verdict, Reason: result.Reason, Holds: result.Holds,
-			StaleOverlaps: result.StaleOverlaps, LongestStaleOverlap: result.LongestStaleOverlap.Seconds(),
-		},
-		Recipe: s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
+		verdictJSON: verdictJSON{Verdict: result.Verdict, Reason: result.Reason, StaleOverlaps: result.StaleOverlaps},
+		Recipe:      s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
 		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved, Page: page,
 	}
 	object.Repeat, object.Part = repeats(result), result.Part
@@ -77,6 +79,7 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
 	} else {
 		object.runsJSON = &runsJSON{s.Servers, result.Runs, result.Messages, result.Pings, digest(result)}
+		object.holdsJSON = &holdsJSON{result.Holds, result.LongestStaleOverlap.Seconds()}
 	}
 	if result.Replayed == scenario.Live {
 		object.attemptsJSON = &attemptsJSON{result.Reproduced, result.Attempts}

@@ -51,7 +51,7 @@ var ErrListen = errors.New("cannot listen")
 // Listen boots an ensemble and opens its ports. The caller must then call [Ensemble.Serve].
 //
 // Of the scenario, which starts from [scenario.Default], it uses Servers, Timing, Network,
-// Disk, Seed, Faults and Plan. There are no faults unless the last two name some.
+// Disk, the other costs, Seed, Faults and Plan. There are no faults unless the last two name some.
 // A plan's client N is the Nth session to be opened.
 func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 	if err := normalize(&s); err != nil {
