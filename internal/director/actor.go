@@ -2,6 +2,7 @@ package director
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/znode"
@@ -11,6 +12,9 @@ import (
 // actor is the director's side of one client. It is a client.Host that only takes notes.
 type actor struct {
 	started bool
+	// now is the director's clock, and due says when each timer runs out by it.
+	now *time.Duration
+	due map[int]time.Duration
 	// calls are all that the client has made, and served those that the cluster has answered.
 	calls  []*client.Call
 	served map[int]*znode.Call
@@ -26,7 +30,14 @@ type actor struct {
 
 func (a *actor) Send(call *client.Call) { a.calls = append(a.calls, call) }
 func (a *actor) Open()                  {}
-func (a *actor) SetTimer(*client.Timer) {}
+
+func (a *actor) SetTimer(timer *client.Timer) {
+	length := min(max(timer.Duration, 0), time.Hour)
+	if timer.Kind == client.Backoff && a.improvise != nil {
+		length = time.Duration(a.improvise(client.DrawJitter, int64(time.Second)))
+	}
+	a.due[timer.ID] = *a.now + length
+}
 
 func (a *actor) Draw(kind client.DrawKind, n int64) int64 {
 	if a.improvise != nil {
@@ -39,20 +50,6 @@ func (a *actor) Draw(kind client.DrawKind, n int64) int64 {
 	value := a.draws[0]
 	a.draws = a.draws[1:]
 	return value
-}
-
-func (a *actor) connect(number int, conn *inbox) {
-	if a.conns == nil {
-		a.conns = map[int]*inbox{}
-	}
-	a.conns[number], a.lastConn = conn, max(a.lastConn, number)
-}
-
-func (a *actor) remember(call *znode.Call) {
-	if a.served == nil {
-		a.served = map[int]*znode.Call{}
-	}
-	a.served[call.Caller.Call] = call
 }
 
 // checkCall checks that the client has made the call that a step is about.

@@ -62,6 +62,8 @@ type Director struct {
 	// inboxes has every connection, in the order of their opening.
 	inboxes []*inbox
 	stamps  stamps
+	// tree follows the cluster's, to know which containers are empty.
+	tree znode.Tree
 	// progress counts the holds begun and ended.
 	progress int
 	followed int
@@ -71,7 +73,10 @@ type Director struct {
 func New(cast *stage.Cast, s *stage.Stage, cluster Cluster) *Director {
 	d := &Director{
 		cast: cast, cluster: cluster, stage: s,
-		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]*inbox{},
+		actors: make([]actor, cast.Fresh()), newest: map[znode.SessionID]*inbox{}, tree: znode.Empty(),
+	}
+	for i := range d.actors {
+		d.actors[i] = actor{now: &d.now, due: map[int]time.Duration{}, served: map[int]*znode.Call{}, conns: map[int]*inbox{}}
 	}
 	s.Reset(cast, d, true)
 	return d
@@ -90,8 +95,11 @@ func (d *Director) Follow(steps ...scenario.Step) error {
 
 // Settle lets the clients run on until they end or are stuck, and has the stage conclude.
 func (d *Director) Settle() error {
-	if err := d.runOn(); err != nil {
-		return &Divergence{d.followed + 1, err}
+	// A client whose handle is dead may ask for a new session as it runs on.
+	for _, phase := range []func() error{d.checkRecovered, d.takeOver, d.runOn, d.checkRecovered} {
+		if err := phase(); err != nil {
+			return &Divergence{d.followed + 1, err}
+		}
 	}
 	d.stage.Conclude()
 	return nil

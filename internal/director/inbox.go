@@ -13,6 +13,8 @@ type inbox struct {
 	Conn
 	// batches have left the connection. Within one, any event may come first.
 	batches [][]znode.Event
+	// lacksWatches is set from the resumption of a session that has watches until they are set again.
+	lacksWatches bool
 }
 
 // collect takes the events that have arrived, as one batch or each as its own.

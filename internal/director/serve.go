@@ -38,12 +38,13 @@ func (d *Director) serve(step *scenario.Step) error {
 	call.Caller = znode.Caller{Client: step.Client, Conn: step.Conn, Call: step.ID}
 	if step.Client != 0 && step.ID != 0 {
 		a := &d.actors[step.Client-1]
-		a.remember(call)
+		a.served[step.ID] = call
 		if step.ID <= len(a.calls) {
 			call.Caller.Task = a.calls[step.ID-1].Caller.Task
 		}
 	}
 	if call.Op.IsWrite() {
+		d.tree, _, _ = d.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
 		d.stamps.pair(step.Zxid, call.Reply.Zxid)
 		d.stage.Committed(call, step.Server, answer.Changes)
 	} else {
@@ -76,8 +77,9 @@ func (d *Director) send(step *scenario.Step) (Answer, error) {
 	case request.Op == znode.CreateSession || request.Op == znode.ResumeSession:
 		conn, answer, err := d.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
 		if err == nil {
-			in := &inbox{Conn: conn}
-			a.connect(step.Conn, in)
+			p := d.stage.Process(step.Client)
+			in := &inbox{Conn: conn, lacksWatches: request.Op == znode.ResumeSession && p != nil && p.Handle().WatchList() != nil}
+			a.conns[step.Conn], a.lastConn = in, max(a.lastConn, step.Conn)
 			d.newest[step.Session], d.inboxes = in, append(d.inboxes, in)
 		}
 		return answer, err
@@ -85,6 +87,9 @@ func (d *Director) send(step *scenario.Step) (Answer, error) {
 		watches := *request.Watches
 		watches.Since = d.stamps.here(step.Since)
 		request.Watches = &watches
+		if conn != nil {
+			conn.lacksWatches = false
+		}
 	case request.Op.IsWrite():
 		// A read may be sent before the client asks, as a lagging server's answer
 		// comes from the past. A write may not.

@@ -32,8 +32,12 @@ func (s *Stage) reportFailure(m *member, failure *client.Failure) {
 	s.report(property, m.name(0)+" "+failure.Message, failure.Frames)
 }
 
-// unfinished is false for a client that only waits for a quiet phase that never came.
-func (m *member) unfinished() bool {
+// Unfinished reports whether a client that lives has more to do. Waiting for a quiet phase that never came does not count.
+func (s *Stage) Unfinished(id int) bool {
+	m := &s.members[id-1]
+	if s.Process(id) == nil {
+		return false
+	}
 	if m.process.Quiet.Fired() {
 		return m.finished < m.part.Threads
 	}
@@ -43,8 +47,8 @@ func (m *member) unfinished() bool {
 func (s *Stage) reportUnfinished() {
 	var stuck []string
 	for i := range s.members {
-		if m := &s.members[i]; m.process != nil && !m.crashed && m.unfinished() {
-			stuck = append(stuck, m.name(0))
+		if s.Unfinished(i + 1) {
+			stuck = append(stuck, s.members[i].name(0))
 		}
 	}
 	switch n := len(stuck); {
