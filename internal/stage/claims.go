@@ -48,16 +48,24 @@ func (s *Stage) Committed(call *znode.Call, server int, changes []znode.Event) {
 	default:
 	}
 	for _, change := range changes {
+		// The acquire that a change is for is the one whose node it removes, or else the one that is being released.
+		task := call.Caller.Task
+		if m != nil && task == 0 {
+			task = m.leaving
+		}
 		switch {
 		case change.Type == znode.NodeDeleted:
 			if i := slices.IndexFunc(s.claims, func(c claim) bool { return c.path == change.Path }); i >= 0 {
 				if s.claims[i].member == m {
-					s.checkHerd(&s.claims[i], change)
+					task = s.claims[i].task
 				}
 				s.claims = slices.Delete(s.claims, i, i+1)
 			}
 		case change.Type == znode.NodeCreated && call.Caller.Task != 0 && madeEphemeral(call, change.Path):
 			s.addClaim(claim{change.Path, m, call.Caller.Task, call.Session})
+		}
+		if task != 0 {
+			m.checkHerd(task, change)
 		}
 	}
 }

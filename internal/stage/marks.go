@@ -70,6 +70,11 @@ func (m *member) log(mark *workload.Mark, outcome history.Type, f history.Func) 
 	} else if i := slices.Index(m.waiters, mark.Task); i >= 0 {
 		m.waiters = slices.Delete(m.waiters, i, i+1)
 	}
+	if mark.Kind == workload.Releasing {
+		m.leaving = mark.Task
+	} else if mark.Task == m.leaving {
+		m.leaving = 0
+	}
 	s := m.stage
 	for _, lock := range m.locks {
 		s.history = append(s.history, history.Event{})

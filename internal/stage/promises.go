@@ -37,29 +37,29 @@ func (m *member) checkFairness(id int) {
 	}
 }
 
-// checkHerd checks, as a client deletes its own node, whom a release wakes.
-func (s *Stage) checkHerd(leaving *claim, change znode.Event) {
-	recipe, own := leaving.member.part.Recipe, leaving.state()
+// checkHerd checks whom a change wakes, if the acquire that it is for has come to its release.
+func (m *member) checkHerd(task int, change znode.Event) {
+	s, recipe, own := m.stage, m.part.Recipe, m.tasks.At(task)
 	if !recipe.NoHerd || own.Mode != history.Exclusive || own.State != workload.Leaving && own.State != workload.Left {
 		return
 	}
 	var woken []string
 	for i := range s.members {
-		m := &s.members[i]
-		if len(m.waiters) == 0 || m.part.Recipe != recipe || m.crashed {
+		other := &s.members[i]
+		if len(other.waiters) == 0 || other.part.Recipe != recipe || other.crashed {
 			continue
 		}
-		tasks := m.process.Handle().AppendWoken(make([]int, 0, 4), change)
-		for _, id := range m.waiters {
-			if slices.Contains(tasks, id) && m.tasks.At(id).Mode == history.Exclusive && m.inQueue(id) {
-				woken = append(woken, m.name(m.tasks.At(id).Thread))
+		tasks := other.process.Handle().AppendWoken(make([]int, 0, 4), change)
+		for _, id := range other.waiters {
+			if slices.Contains(tasks, id) && other.tasks.At(id).Mode == history.Exclusive && other.inQueue(id) {
+				woken = append(woken, other.name(other.tasks.At(id).Thread))
 			}
 		}
 	}
 	if len(woken) > 1 {
 		const shown = 4
 		s.report(history.Herd, fmt.Sprintf("one release by %s wakes %d waiters (%s)",
-			leaving.member.name(own.Thread), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
+			m.name(own.Thread), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
 	}
 }
 

@@ -56,6 +56,8 @@ type member struct {
 	tasks     workload.Tasks
 	// waiters are the numbers of the acquires that have yet to return.
 	waiters []int
+	// leaving is the number of the acquire whose release is under way, or 0; of the latest, if there are several.
+	leaving int
 	// roundsDone and finished count its threads that have come so far.
 	roundsDone, finished int
 	// view is whom it last saw in the registry.
