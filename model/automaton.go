@@ -20,6 +20,9 @@ type automaton struct {
 	// id is the client whose session ids and GUIDs the code is given.
 	id      int
 	assumed assumptions
+	// recipe is the client's, but keeps the locks of the current execution in built.
+	recipe recipes.Recipe
+	built  []recipes.Lock
 	// found is what the code has turned out to need. The search starts over if
 	// that is not what it assumed.
 	found assumptions
@@ -130,6 +133,11 @@ type timer struct {
 	wakes bool
 }
 
+// timerOf is the index of the oldest timer of a kind, or -1.
+func (n *node) timerOf(kind client.TimerKind) int {
+	return slices.IndexFunc(n.timers, func(t timer) bool { return t.kind == kind })
+}
+
 type awaited struct {
 	task  int
 	watch znode.Watch
@@ -157,11 +165,19 @@ type outcome struct {
 }
 
 func (c *checker) newAutomaton(id int) *automaton {
-	return &automaton{
+	a := &automaton{
 		cast: c.cast, limits: c.limits, id: id, assumed: c.assumed, found: c.assumed, root: &node{},
 		checkpoints: map[string]*node{},
 		constants:   constants{first: map[reflect.Type][]sighting{}},
 	}
+	a.recipe = *c.cast.Recipe(id)
+	build := a.recipe.New
+	a.recipe.New = func(handle recipes.Client, path string) (recipes.Lock, error) {
+		lock, err := build(handle, path)
+		a.built = append(a.built, lock)
+		return lock, err
+	}
+	return a
 }
 
 func (a *automaton) input(s signal, reply *znode.Reply) *input {

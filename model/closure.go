@@ -115,7 +115,7 @@ func (t *table) close(key advanceKey, origins map[*local]origin) *view {
 		}
 		l := t.settle(o.raw, key.allowance-cost, key.owned)
 		if l.visit != t.visits || cost < int(l.cost) {
-			l.visit, l.cost, l.color = t.visits, uint8(cost), unseen
+			l.visit, l.cost, l.colour = t.visits, uint8(cost), unseen
 			waiting[cost] = append(waiting[cost], l)
 			if origins != nil {
 				origins[l] = o
@@ -208,14 +208,10 @@ func (t *table) isResting(l *local, in setting) bool {
 			return false
 		}
 	}
-	return l.broken == 0 && (t.halted(l) || t.nextCall(l) == nil && l.accessTimer() < 0)
+	return l.broken == 0 && (t.halted(l) || t.nextCall(l) == nil && l.node.timerOf(client.Access) < 0)
 }
 
-func (l *local) accessTimer() int {
-	return slices.IndexFunc(l.node.timers, func(t timer) bool { return t.kind == client.Access })
-}
-
-// The colors of a depth-first search.
+// The colours of a depth-first search.
 const (
 	unseen = iota
 	onPath
@@ -226,20 +222,20 @@ const (
 func (t *table) circling(s *set, key advanceKey) (found []member) {
 	var walk func(l *local)
 	walk = func(l *local) {
-		l.color = onPath
+		l.colour = onPath
 		t.eachMove(l, key.setting, false, func(m *move) {
 			switch to := m.to; {
 			case !m.isBound(l) || to.visit != t.visits:
-			case to.color == onPath:
+			case to.colour == onPath:
 				found = append(found, memberOf(to, int(to.cost)))
-			case to.color == unseen:
+			case to.colour == unseen:
 				walk(to)
 			}
 		})
-		l.color = done
+		l.colour = done
 	}
 	for _, m := range s.members {
-		if l := t.at(m); t.merges > 0 && l.color == unseen {
+		if l := t.at(m); t.merges > 0 && l.colour == unseen {
 			walk(l)
 		}
 	}

@@ -19,7 +19,13 @@ import (
 
 // confirm plays a suspicion out with the real code. It returns the run if some property fails.
 func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
-	turns := s.path(st, doubt.members)
+	var turns []turn
+	if err := s.guarded(s.distinct, func(*escape.Watch) error {
+		turns = s.path(st, doubt.members)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
 	run, err := s.playOut(turns, doubt.property)
 	if run == nil && err == nil && doubt.property == history.Exclusion {
 		// A history judges each hold by its own permits as it begins, so it may take the strictest
@@ -31,8 +37,7 @@ func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
 
 // strictest is the first of a suspicion's clients with the fewest permits.
 func (s *search) strictest(doubt *suspicion) int {
-	permits := func(client int) int { return max(s.cast.Recipe(client+1).Permits, 1) }
-	return slices.MinFunc(slices.Sorted(maps.Keys(doubt.members)), func(a, b int) int { return permits(a) - permits(b) })
+	return slices.MinFunc(slices.Sorted(maps.Keys(doubt.members)), func(a, b int) int { return s.permits(a) - s.permits(b) })
 }
 
 func (s *search) playOut(turns []turn, suspected history.Property) (run *scenario.Run, err error) {
@@ -48,7 +53,8 @@ func (s *search) playOut(turns []turn, suspected history.Property) (run *scenari
 		}
 		outcome := p.stage.Judge()
 		// Settling fails if a client is left disconnected, and then nothing is confirmed.
-		if outcome.Violation == nil && (suspected == history.Orphan || suspected == history.Progress) && p.director.Settle() == nil {
+		needsTime := slices.Contains([]history.Property{history.LossNotice, history.Orphan, history.Progress}, suspected)
+		if outcome.Violation == nil && needsTime && p.director.Settle() == nil {
 			outcome = p.stage.Judge()
 		}
 		if outcome.Violation != nil {

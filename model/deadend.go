@@ -5,12 +5,15 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
 )
 
 // rest is how a member that goes no further has left things.
 type rest struct {
 	unfinished, orphans, crashed bool
-	view                         string
+	// unwarned is set if it still waits for its lost signal, since its lock never rests.
+	unwarned bool
+	view     string
 }
 
 // deadEnd looks for members that all go no further, and leave something undone.
@@ -47,6 +50,7 @@ func (s *search) deadEnd(st *state) *suspicion {
 func (s *search) restOf(st *state, i int, m member) rest {
 	l := s.tables[i].at(m)
 	r := rest{crashed: l.link == crashed, view: l.node.view, unfinished: l.node != gone && l.node.roundsDone < s.cast.Threads}
+	r.unwarned = l.node.timerOf(client.Grace) >= 0
 	r.orphans = slices.ContainsFunc(st.claims, func(c claim) bool {
 		return c.client == i && c.task != 0 && (l.node == gone || l.node.story == forgotten || l.node.tasks.Abandoned(c.task))
 	})
@@ -56,7 +60,9 @@ func (s *search) restOf(st *state, i int, m member) rest {
 func (s *search) leftUndone(rests []rest) history.Property {
 	var running []string
 	for i, r := range rests {
-		if r.orphans && s.property.Covers(history.Orphan) {
+		if r.unwarned && s.property.Covers(history.LossNotice) {
+			return history.LossNotice
+		} else if r.orphans && s.property.Covers(history.Orphan) {
 			return history.Orphan
 		} else if !r.crashed {
 			running = append(running, s.cast.Name(i+1))

@@ -9,19 +9,21 @@ import (
 	"github.com/zksim/zksim/internal/znode"
 )
 
-// deedKey is something that a client does to the world: a write, the end of one
-// of its sessions, or an operation on the store. Without reductions every move is one.
+// deedKey is something that a client does to the world: a write, or an operation
+// on the store. Without reductions every move is one.
 type deedKey struct {
 	call    *call
 	session ordinal
-	// releases is set for a write that ends an exclusive hold.
+	// releases is set for any write of a client that has begun to release an exclusive hold.
 	releases bool
 	// pastToken passes from the client to the world.
 	pastToken rank
 
+	// accesses is set for an operation on the store, which it leaves as store.
 	accesses bool
 	store    workload.Store
-	alone    *local
+	// alone is where a move leads that is a deed only for want of reductions.
+	alone *local
 }
 
 // deed is a deedKey, and the situations that the client may be in once it is done.
@@ -74,7 +76,7 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo, late: late})
 			}
 		}
-		if i := l.accessTimer(); i >= 0 && !l.isBreaking() && !t.halted(l) {
+		if i := l.node.timerOf(client.Access); i >= 0 && !l.isBreaking() && !t.halted(l) {
 			for _, m := range t.signal(nil, l, l.situation, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
 				key := deedKey{accesses: true, store: store}
 				if m.input.timer == i { // and not a timer that the step looks at

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
@@ -49,6 +50,7 @@ type execution struct {
 func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
 	x := &execution{automaton: a, clock: client.CalendarStart}
 	part := a.cast.Part(a.id, x)
+	part.Recipe, a.built = &a.recipe, a.built[:0]
 	a.pool.Recycle(false)
 	a.constants.execution++
 	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(x.process) })
@@ -68,8 +70,10 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 		t.Polled = false
 	}
 	x.give(in)
+	// After an error the workload looks at its limit, to see whether to try again.
+	failed := slices.ContainsFunc(x.outcome.marks, func(m workload.Mark) bool { return m.Kind == workload.AcquireFailed })
 	for i, t := range timers {
-		if t.Polled {
+		if t.Polled || failed && t.Kind == client.Patience {
 			x.outcome.polled = append(x.outcome.polled, i)
 		}
 	}
@@ -150,9 +154,18 @@ func (x *execution) arrive(from *node, in *input) *node {
 }
 
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
-	if place, direct := checkpointPlace(); direct {
-		x.fingerprint(place, state)
+	place, caller := checkpointPlace()
+	// The state has each lock only while the workload has a use for it. It has a read side only until its release begins.
+	readerOutOfSight := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
+		return t.Mode == history.Shared && (t.State == workload.Leaving || caller == newThread && t.Over())
+	})
+	if caller == other || readerOutOfSight {
+		return
 	}
+	if caller == newThread {
+		state.Live = append(slices.Clip(state.Live), x.built)
+	}
+	x.fingerprint(place, state)
 }
 
 // fingerprint notes all that the process's future depends on, unless some of that is out of sight.

@@ -10,22 +10,34 @@ import (
 	"sync"
 )
 
-// checkpointPlace finds the call of Checkpoint on the stack, and reports whether
-// it is in the very function that the workload, or a new thread, called.
-func checkpointPlace() (place uintptr, direct bool) {
+// caller is who called the function in which a checkpoint stands. Only the engine has no locals that are out of sight.
+type caller uint8
+
+const (
+	other caller = iota
+	theWorkload
+	newThread
+)
+
+// checkpointPlace finds the call of Checkpoint on the stack.
+func checkpointPlace() (place uintptr, from caller) {
 	var counters [16]uintptr
 	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		if strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
-			acquire, _ := frames.Next()
-			caller, _ := frames.Next()
-			return acquire.PC, strings.Contains(caller.Function, "/zksim/internal/workload.") ||
-				strings.HasSuffix(caller.Function, "/zksim/internal/client.(*thread).run")
+			site, _ := frames.Next()
+			switch above, _ := frames.Next(); {
+			case strings.Contains(above.Function, "/zksim/internal/workload."):
+				return site.PC, theWorkload
+			case strings.HasSuffix(above.Function, "/zksim/internal/client.(*thread).run"):
+				return site.PC, newThread
+			}
+			break
 		}
 	}
-	return 0, false
+	return 0, other
 }
 
 // encoder writes values so that two encodings are equal only if the values are,
@@ -114,7 +126,7 @@ func (e *encoder) value(v reflect.Value) {
 func (e *encoder) reference(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Interface:
-		e.text(v.Elem().Type().String())
+		e.number(uint64(reflect.ValueOf(v.Elem().Type()).Pointer())) // two types can have one name
 		e.value(v.Elem())
 	case reflect.Pointer:
 		switch {

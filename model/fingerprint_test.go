@@ -12,6 +12,7 @@ type pair struct {
 	x, y    []int
 	f       func()
 	m       map[int]int
+	any     any
 }
 
 func encode(p *pair) encoder {
@@ -29,6 +30,8 @@ func TestFingerprintsTellStatesApart(t *testing.T) {
 		"points outside": func(p *pair) { p.current = new(int) },
 		"an empty slice": func(p *pair) { p.x = []int{} },
 		"two copies":     func(p *pair) { p.x, p.y = []int{1}, []int{1} },
+		"a local type":   func(p *pair) { type step int; p.any = step(0) },
+		"its namesake":   func(p *pair) { type step int; p.any = step(0) },
 		"shared memory":  func(p *pair) { p.x = []int{1}; p.y = p.x },
 	}
 	keys := map[string]string{}

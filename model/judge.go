@@ -66,6 +66,9 @@ func (s *search) judgeEndless(states []*state) (*scenario.Run, error) {
 // extra is how many faults a member needs beyond the least of its set.
 func (v *view) extra(m member) int { return m.cost() - v.least }
 
+// permits is how many may hold a client's lock at once.
+func (s *search) permits(client int) int { return max(s.cast.Recipe(client+1).Permits, 1) }
+
 func (s *search) selfEvident(st *state) *suspicion {
 	for i, v := range st.views {
 		for _, shown := range v.stances {
@@ -87,7 +90,7 @@ func (s *search) exclusion(st *state) *suspicion {
 		}
 		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits
 		for ; i < len(st.views); i++ {
-			v, fewest := st.views[i], min(permits, max(s.cast.Recipe(i+1).Permits, 1))
+			v, fewest := st.views[i], min(permits, s.permits(i))
 			for _, shown := range v.stances {
 				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack {
 					continue
@@ -109,18 +112,4 @@ func (s *search) exclusion(st *state) *suspicion {
 		return nil
 	}
 	return &suspicion{property: history.Exclusion, members: found}
-}
-
-// pair looks for stances of two clients, or one of one, that can come about together and are wrong.
-func (s *search) pair(st *state, i, j int, property history.Property, wrong func(a, b *posture) bool) *suspicion {
-	v, w, slack := st.views[i], st.views[j], s.slack(st)
-	for _, a := range v.stances {
-		for _, b := range w.stances {
-			possible := i != j && v.extra(a.member)+w.extra(b.member) <= slack || i == j && a == b
-			if possible && wrong(a.posture, b.posture) {
-				return &suspicion{property: property, members: map[int]member{i: a.member, j: b.member}}
-			}
-		}
-	}
-	return nil
 }

@@ -2,12 +2,10 @@ package model
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
 )
 
 // link is where a client's connection stands.
@@ -86,9 +84,9 @@ type local struct {
 	spent                         [maxAllowance + 1]tristate
 	shown                         *posture
 	// visit and cost are scratch for the closure that is being worked out.
-	visit uint32
-	cost  uint8
-	color uint8
+	visit  uint32
+	cost   uint8
+	colour uint8
 }
 
 // table is one client's share of a search; that of several if they are alike.
@@ -109,7 +107,7 @@ type table struct {
 	endings   interned[endingKey, *set]
 	starts    [][2]move
 	postures  interned[posture, *posture]
-	waiters   interned[endingKey, []waiter]
+	waiters   interned[source, []waiter]
 	setCount  int
 	visits    uint32
 	// struck counts the moves that are faults. overlong is set if some client has passed the step bound.
@@ -137,56 +135,6 @@ func (s *situation) uses(session ordinal) bool {
 
 // queue is the inputs that are on their way to a client.
 type queue = list[*input]
-
-// watchSet is a sorted set of watches; nil is empty.
-type watchSet struct{ watches znode.Watches }
-
-func (w *watchSet) list() znode.Watches {
-	if w == nil {
-		return nil
-	}
-	return slices.Clone(w.watches)
-}
-
-func (w *watchSet) has(watch znode.Watch) bool { return w != nil && slices.Contains(w.watches, watch) }
-
-func (t *table) watchSet(watches znode.Watches) *watchSet {
-	if len(watches) == 0 {
-		return nil
-	}
-	keys := make([]string, len(watches))
-	for i, w := range watches {
-		keys[i] = w.Path + string(rune(w.Kind))
-	}
-	slices.Sort(keys)
-	return t.watchSets.get(strings.Join(keys, ""), func(int) *watchSet { return &watchSet{watches} })
-}
-
-// hear fires the client's watches for changes to the tree. A client that is not
-// connected gets no event, and finds out through setWatches.
-func (t *table) hear(s situation, changes []znode.Event) situation {
-	fires := func(w znode.Watch) bool { return slices.ContainsFunc(changes, w.FiredBy) }
-	if s.armed == nil || !slices.ContainsFunc(s.armed.watches, fires) {
-		return s
-	}
-	watches := s.armed.list()
-	var events []znode.Event
-	for _, change := range changes {
-		events = watches.Trigger(change, events)
-	}
-	s.armed = t.watchSet(watches)
-	if s.link == connected {
-		s.inbox = t.notify(s.inbox, events)
-	}
-	return s
-}
-
-func (t *table) notify(inbox *queue, events []znode.Event) *queue {
-	for _, event := range events {
-		inbox = t.queues.append(inbox, t.input(signal{kind: client.Notified, event: event}, nil))
-	}
-	return inbox
-}
 
 // after is the situation once the process has responded to an input.
 func (t *table) after(s situation, in *input, o *outcome) situation {

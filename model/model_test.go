@@ -477,3 +477,29 @@ func TestACallCanFailInEitherState(t *testing.T) {
 		}
 	}
 }
+
+// The last level of an endless search is played out straight after it is reported.
+func TestAnInterruptWhileASuspicionIsPlayedOut(t *testing.T) {
+	s := trial(1, "", recipes.Recipe{}, func(b base) recipes.Lock {
+		return prober(func() error {
+			for b.join() == nil {
+			}
+			return nil
+		})
+	})
+	exploration, err := model.New(s.Scenario, s.Catalog())
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	exploration.Progress = func(_ int64, depth int) {
+		if depth > 16 {
+			cancel()
+			time.Sleep(50 * time.Millisecond) // for the search to hear of it
+		}
+	}
+	if result, err := exploration.Run(ctx); err != nil || result.Verdict != history.Inconclusive {
+		t.Errorf("got %v, %v", result, err)
+	}
+}

@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
@@ -117,19 +116,6 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 	}
 	l.answered = append(l.answered, key)
 	return key.moves
-}
-
-// restore is setWatches. A watch that is no longer armed has missed a change.
-func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
-	for _, watch := range l.node.watches {
-		list := znode.WatchList{Since: -1}
-		list.Add(watch)
-		if l.armed.has(watch) {
-			list.Since = math.MaxInt64
-		}
-		inbox = t.notify(inbox, armed.Restore(on.Tree, &list, nil))
-	}
-	return inbox, armed
 }
 
 // served is the situation once the ensemble has taken the next call, apart from the reply.

@@ -62,7 +62,7 @@ func (t *table) isSpent(l *local, allowance int) bool {
 
 func (n *node) isBusy() bool {
 	return len(n.tasks) == 0 || slices.ContainsFunc(n.tasks, func(t workload.Task) bool { return t.State <= workload.Holding }) ||
-		slices.ContainsFunc(n.timers, func(t timer) bool { return t.kind == client.Access || t.kind == client.Think })
+		n.timerOf(client.Access) >= 0 || n.timerOf(client.Think) >= 0
 }
 
 func (t *table) allSpent(l *local, allowance int) bool {

@@ -1,0 +1,111 @@
+package model_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/reports"
+)
+
+// The locks of this file are right without faults, and unlike the built-in ones.
+
+// shy steps forward, and steps back for a random time unless it is alone.
+type shy struct{ base }
+
+func (l *shy) Acquire(recipes.Limit) error {
+	for {
+		l.c.Checkpoint()
+		if err := l.join(); err != nil {
+			return err
+		}
+		if names, _, err := l.c.Children("/"); err != nil || len(slices.DeleteFunc(names, func(n string) bool { return n[0] != 'n' })) == 1 {
+			return err
+		}
+		if err := l.Release(); err != nil {
+			return err
+		}
+		l.node = ""
+		l.c.Sleep(l.c.Jitter(time.Second))
+	}
+}
+
+// lodger holds by making a container, and leaves its removal to the leader.
+type lodger struct{ base }
+
+func (l *lodger) Acquire(limit recipes.Limit) error {
+	for l.node = prize + "/own"; ; {
+		_, err := l.c.Multi(recipes.Op{Path: prize, Flags: zk.FlagContainer}, recipes.Op{Path: l.node, Flags: zk.FlagEphemeral})
+		if !errors.Is(err, zk.ErrNodeExists) {
+			return err
+		}
+		if err := l.awaitRemoval(prize, limit); err != nil {
+			return err
+		}
+	}
+}
+
+// sleeper naps before each try, within a far longer timeout of its own.
+type sleeper struct{ base }
+
+func (l *sleeper) Acquire(recipes.Limit) error {
+	for l.node = prize; ; {
+		l.c.Checkpoint()
+		timeout, nap := l.c.After(time.Minute), l.c.After(10*time.Millisecond)
+		err := l.c.Wait(recipes.Limit{Deadline: timeout}, nap)
+		timeout.Stop()
+		nap.Stop()
+		if err == nil {
+			return l.base.Acquire(recipes.Limit{})
+		}
+	}
+}
+
+// poller tries again and again.
+type poller struct{ base }
+
+func (l *poller) Acquire(recipes.Limit) error {
+	for l.node = prize; ; l.c.Sleep(time.Second) {
+		l.c.Checkpoint()
+		if _, err := l.c.Create(prize, nil, zk.FlagEphemeral); !errors.Is(err, zk.ErrNodeExists) {
+			return err
+		}
+	}
+}
+
+// delegator leaves its calls to a thread.
+type delegator struct{ base }
+
+func (l *delegator) Acquire(limit recipes.Limit) (err error) {
+	recipes.Await(l.c, l.c.Go(func() { err = l.base.Acquire(limit) }))
+	return err
+}
+
+func TestInnocentLocksAreNotBlamed(t *testing.T) {
+	for name, lock := range map[string]struct {
+		clients int
+		want    history.Verdict
+		build   func(base) recipes.Lock
+	}{
+		"one node":        {3, history.Pass, func(b base) recipes.Lock { return &b }},
+		"polling":         {3, history.Pass, func(b base) recipes.Lock { return &poller{b} }},
+		"a helper thread": {3, history.Pass, func(b base) recipes.Lock { return &delegator{b} }},
+		// These need what the model leaves out: chance, a second sweep, and the lengths of timers.
+		"random back-off": {2, history.Inconclusive, func(b base) recipes.Lock { return &shy{b} }},
+		"a container":     {3, history.Inconclusive, func(b base) recipes.Lock { return &lodger{b} }},
+		"two timers":      {2, history.Inconclusive, func(b base) recipes.Lock { return &sleeper{b} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := trial(lock.clients, "", recipes.Recipe{}, lock.build)
+			s.MustPass(t, 200)
+			if result := exploreWith(t.Context(), t, s, false); result.Verdict != lock.want {
+				t.Error(reports.Text(result, ""))
+			}
+		})
+	}
+}

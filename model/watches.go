@@ -1,0 +1,73 @@
+package model
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
+)
+
+// watchSet is a sorted set of watches; nil is empty.
+type watchSet struct{ watches znode.Watches }
+
+func (w *watchSet) list() znode.Watches {
+	if w == nil {
+		return nil
+	}
+	return slices.Clone(w.watches)
+}
+
+func (w *watchSet) has(watch znode.Watch) bool { return w != nil && slices.Contains(w.watches, watch) }
+
+func (t *table) watchSet(watches znode.Watches) *watchSet {
+	if len(watches) == 0 {
+		return nil
+	}
+	keys := make([]string, len(watches))
+	for i, w := range watches {
+		keys[i] = w.Path + string(rune(w.Kind))
+	}
+	slices.Sort(keys)
+	return t.watchSets.get(strings.Join(keys, ""), func(int) *watchSet { return &watchSet{watches} })
+}
+
+// hear fires the client's watches for changes to the tree. A client that is not
+// connected gets no event, and finds out through setWatches.
+func (t *table) hear(s situation, changes []znode.Event) situation {
+	fires := func(w znode.Watch) bool { return slices.ContainsFunc(changes, w.FiredBy) }
+	if s.armed == nil || !slices.ContainsFunc(s.armed.watches, fires) {
+		return s
+	}
+	watches := s.armed.list()
+	var events []znode.Event
+	for _, change := range changes {
+		events = watches.Trigger(change, events)
+	}
+	s.armed = t.watchSet(watches)
+	if s.link == connected {
+		s.inbox = t.notify(s.inbox, events)
+	}
+	return s
+}
+
+func (t *table) notify(inbox *queue, events []znode.Event) *queue {
+	for _, event := range events {
+		inbox = t.queues.append(inbox, t.input(signal{kind: client.Notified, event: event}, nil))
+	}
+	return inbox
+}
+
+// restore is setWatches. A watch that is no longer armed has missed a change.
+func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
+	for _, watch := range l.node.watches {
+		list := znode.WatchList{Since: -1}
+		list.Add(watch)
+		if l.armed.has(watch) {
+			list.Since = math.MaxInt64
+		}
+		inbox = t.notify(inbox, armed.Restore(on.Tree, &list, nil))
+	}
+	return inbox, armed
+}
