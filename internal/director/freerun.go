@@ -19,6 +19,9 @@ import (
 // releasing, before the run counts as a livelock.
 const maxIdleTurns = 500
 
+// lastTurns of those take no time, so that tries which are under way end. Until it does, a try could be using an orphan.
+const lastTurns = 20
+
 // pace is how long a turn takes, after so many idle ones. At first it is short, so that timers keep
 // their order and a random back-off can part rivals. It grows, so that a long sleep ends while others poll.
 func pace(idle int) time.Duration { return time.Microsecond << (idle / 16) }
@@ -38,6 +41,7 @@ func (d *Director) runOn() error {
 		switch {
 		case err != nil || !busy && !waiting:
 			return err
+		case idle >= maxIdleTurns-lastTurns:
 		case busy:
 			d.now += pace(idle)
 		default:
