@@ -59,6 +59,7 @@ func TestWatchdog(t *testing.T) {
 	run("channel in a signal", func(t *testing.T) {
 		err := searchUnseen(t, func(c recipes.Client) {
 			asked := 0
+			c.After(time.Millisecond) // the engine then asks again, from outside the thread
 			recipes.Await(c, recipes.When(func() bool { asked++; return asked > 1 && <-never }))
 		})
 		wantEscape(t, err, "<-never", "Client.Wait")
