@@ -71,7 +71,7 @@ func (s *servers) Size() int                          { return len(s.nodes) }
 func (s *servers) Node(id ensemble.ID) *ensemble.Node { return &s.nodes[id-1] }
 func (s *servers) Untidy() bool                       { return !s.tidy }
 
-// Sweeping is false, since a real sweep may be a minute away. A hang is confirmed without one.
+// Sweeping is false, since a real sweep may be a minute away. The judge sweeps for itself before it confirms a hang.
 func (s *servers) Sweeping() bool { return false }
 
 func (s *servers) Role(id ensemble.ID) ensemble.Role {
