@@ -200,6 +200,16 @@ type twoSided struct{ base }
 
 func (l *twoSided) Reader() recipes.Lock { return &dawdler{base: l.base} }
 
+// impatient hands its node to a thread, and leaves it behind if the limit runs out before that has answered.
+type impatient struct{ base }
+
+func (l *impatient) Acquire(limit recipes.Limit) error {
+	if err := l.base.Acquire(recipes.Limit{}); err != nil {
+		return err
+	}
+	return l.c.Wait(limit, l.c.Go(func() {}))
+}
+
 func TestBlindSpots(t *testing.T) {
 	var none recipes.Recipe
 	timed, noHerd := recipes.Recipe{Timed: true}, recipes.Recipe{NoHerd: true}
@@ -221,6 +231,7 @@ func TestBlindSpots(t *testing.T) {
 		"a field past a helper's checkpoint": trial(1, history.Orphan, none,
 			func(b base) recipes.Lock { return &dawdler{base: b, background: true} }),
 		"a field past a reader's checkpoint": trial(1, history.Orphan, none, func(b base) recipes.Lock { return &twoSided{b} }),
+		"a wait that ends within one step":   trial(1, history.Orphan, timed, func(b base) recipes.Lock { return &impatient{b} }),
 	} {
 		t.Run(name, func(t *testing.T) { mustRefute(t, s, s.Property) })
 	}

@@ -12,9 +12,9 @@ type scheduler struct {
 	watchdog Watchdog
 	threads  []*thread
 	running  *thread
-	// spins counts engine calls since the last input.
-	spins   int
-	stopped bool
+	// inputs counts those so far, and spins the engine calls since the last.
+	inputs, spins int
+	stopped       bool
 }
 
 // maxSpins is far more than any reaction to one input needs.
@@ -183,9 +183,13 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	for _, signal := range signals { //nolint:staticcheck // for so few, a loop is far quicker than a copy
 		t.signals = append(t.signals, signal)
 	}
-	if !t.ready() {
+	began, waits := p.inputs, !t.ready()
+	if waits {
 		t.co.yield(struct{}{})
 		p.enter()
+	}
+	if p.inputs == began && (waits || t.why != signalled) {
+		t.poll()
 	}
 	t.signals, t.limit = t.signals[:0], recipes.Limit{}
 	switch t.why {
@@ -195,6 +199,16 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 		return recipes.ErrTimeout
 	default:
 		return nil
+	}
+}
+
+// poll counts a wait that is over before the next input as a look at its timers.
+// None could fire during it, but it would have ended otherwise if one had before.
+func (t *thread) poll() {
+	for _, signal := range append(slices.Clip(t.signals), t.limit.Cancel, t.limit.Deadline) {
+		if timer, ok := signal.(*Timer); ok {
+			timer.Fired()
+		}
 	}
 }
 
