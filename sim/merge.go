@@ -52,10 +52,23 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 const noFailure = math.MaxInt64
 
 func failedSeed(part *scenario.Part) int64 {
-	if part.Failure == nil {
+	switch failure := part.Failure; {
+	case failure == nil:
 		return noFailure
+	case !failure.Shrunk && failure.Run.Seed != nil:
+		return *failure.Run.Seed
+	default:
+		return part.Span().Last()
 	}
-	return part.Span().Last()
+}
+
+// unbroken is the seeds that a shard ran in a row. One that was stopped may have a failure beyond them.
+func unbroken(part *scenario.Part) scenario.Span {
+	span := part.Span()
+	if part.Failure != nil && failedSeed(part) > span.Last() {
+		span.Runs--
+	}
+	return span
 }
 
 // shardSet has a place for each shard of a search, from 1/N to N/N.
@@ -126,7 +139,7 @@ func (set shardSet) given() []*scenario.Part {
 
 func (set shardSet) spans() (spans []scenario.Span) {
 	for _, part := range set.given() {
-		spans = append(spans, part.Span())
+		spans = append(spans, unbroken(part))
 	}
 	return spans
 }
@@ -159,8 +172,8 @@ func (set shardSet) gap(limit int64) string {
 			gaps = append(gaps, fmt.Sprintf("shard %v (or 0/%d) is missing", shard, shard.Count))
 		case part == nil:
 			gaps = append(gaps, fmt.Sprintf("shard %v is missing", shard))
-		case part.Span().Seed(part.Coverage.Runs) < limit:
-			if short := shortfall(search, shard, part.Coverage.Runs, part.TimeUp); short != "" {
+		case unbroken(part).Seed(unbroken(part).Runs) < limit:
+			if short := shortfall(search, shard, unbroken(part).Runs, part.TimeUp); short != "" {
 				gaps = append(gaps, fmt.Sprintf("shard %v %s", part.Shard, short))
 			} else if part.TimeUp && limit != noFailure {
 				gaps = append(gaps, fmt.Sprintf("shard %v ended at seed %d", part.Shard, part.Span().Last()))

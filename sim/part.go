@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -47,14 +48,18 @@ func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally
 	if info, ok := debug.ReadBuildInfo(); ok {
 		part.Build = info.Main.Version
 	}
-	if total.Failed {
+	failed := result.Verdict == history.Fail
+	if failed && !total.Failed {
+		part.Coverage.Runs++ // the one beyond the gap
+	}
+	if failed {
 		if part.Failure, err = scenario.NewFailure(result.Run); err != nil {
 			return nil, err
 		}
 	}
 	grace, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	if !total.Failed {
+	if !failed {
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, giveUp) })()
 	}
 	err = guard.Run(guard.worker(func(r *engine.Run) (err error) {

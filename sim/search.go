@@ -59,7 +59,11 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	total := s.runSeeds(ctx, guard, began)
+	return s.conclude(ctx, guard, s.runSeeds(ctx, guard, began))
+}
+
+// conclude judges the seeds that ran, and adds the run to show and the shard's part.
+func (s *Simulation) conclude(ctx context.Context, guard *guard, total batch) (_ *scenario.Result, err error) {
 	if total.err != nil {
 		return nil, total.err
 	}
@@ -90,10 +94,15 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 	if failed {
 		found.Seed = result.FailedSeed
 	}
+	shrunk := false
 	if failed && !s.KeepWhole {
-		found = shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
+		small := shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
 			return r.SimulateUntil(ctx, cast, seed, detail)
 		})
+		// Merge takes the seed of a shard's failure from its run, unless that is shrunk.
+		if shrunk = ctx.Err() == nil; shrunk || s.shard.Count == 0 {
+			found = small
+		}
 	}
 	again, err := r.Simulate(found.Cast, found.Seed, engine.DetailFor(s.Trace))
 	if err != nil {
@@ -103,6 +112,6 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 		return guard.unrepeatable(found.Seed)
 	}
 	result.Run = r.Record(&again)
-	result.Run.Shrunk = failed && !s.KeepWhole && ctx.Err() == nil
+	result.Run.Shrunk = shrunk
 	return guard.repeat(r, found.Cast, found.Seed, &again)
 }
