@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // obstacle says why a kind of fault cannot be injected, or is empty.
@@ -73,12 +74,9 @@ func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
 	return plan
 }
 
-// doubt names a kind that has had a run of its own and has still not struck, or is empty.
+// doubt names each kind that has had a run of its own and has still not struck, or is empty.
 func (p *planner) doubt(struck map[faults.Kind]int64) string {
-	if i := slices.IndexFunc(p.tried, func(k faults.Kind) bool { return struck[k] == 0 }); i >= 0 {
-		return fmt.Sprintf("the fault %s never struck", p.tried[i])
-	}
-	return ""
+	return engine.NeverStruck(p.tried, struck)
 }
 
 // anchors are the steps to try a kind of fault at, the most telling first.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -108,9 +109,23 @@ func (t *Tally) doubt(c *stage.Cast) string {
 	if i := slices.Index(t.scripted, false); i >= 0 {
 		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
 	}
-	named := c.Allowed().Named()
-	if i := slices.IndexFunc(named, func(k faults.Kind) bool { return t.Struck[k] == 0 }); i >= 0 {
-		return fmt.Sprintf("the fault %s never struck", named[i])
+	return NeverStruck(c.Allowed().Named(), t.Struck)
+}
+
+// NeverStruck names each of some kinds of fault that has not struck, or is empty.
+func NeverStruck(kinds []faults.Kind, struck map[faults.Kind]int64) string {
+	var missing []string
+	for _, kind := range kinds {
+		if struck[kind] == 0 && !slices.Contains(missing, string(kind)) {
+			missing = append(missing, string(kind))
+		}
 	}
-	return ""
+	switch len(missing) {
+	case 0:
+		return ""
+	case 1:
+		return "the fault " + missing[0] + " never struck"
+	default:
+		return "the faults " + names.JoinWithAnd(missing) + " never struck"
+	}
 }
