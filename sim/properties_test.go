@@ -157,3 +157,30 @@ func TestPollingIsNotALivelock(t *testing.T) {
 	recipe.Fair, recipe.NoHerd = false, false
 	searchtest.Of("tampered", "", "", recipe).MustPass(t, 150)
 }
+
+// hasty waits only a moment for its release, which then carries on in the background.
+type hasty struct {
+	recipes.Lock
+	c recipes.Client
+}
+
+func (l hasty) Release() error {
+	timer := l.c.After(time.Microsecond)
+	defer timer.Stop()
+	if l.c.Wait(recipes.Limit{Deadline: timer}, l.c.Go(func() { _ = l.Lock.Release() })) != nil {
+		return errors.New("too slow")
+	}
+	return nil
+}
+
+func TestATimeoutExplainsAnyCallsError(t *testing.T) {
+	recipe := recipes.Recipe{Name: "hasty", Profile: recipes.Java}
+	recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) {
+		if c.Rand(2) == 0 {
+			return nil, recipes.ErrTimeout
+		}
+		lock, err := locks.SingleNode().New(c, path)
+		return hasty{lock, c}, err
+	}
+	searchtest.Of(recipe.Name, "none", "", recipe).MustPass(t, 20)
+}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/searchtest"
 	"github.com/zksim/zksim/recipes"
@@ -61,4 +63,45 @@ func TestClientsThatCannotConnectAreInconclusive(t *testing.T) {
 	if result := search.Shrunk(t); result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "cannot connect") {
 		t.Errorf("got %s: %s", result.Verdict, result.Reason)
 	}
+}
+
+// adopter polls for one node. A failed release leaves the node there until its owner's next acquire takes it over.
+type adopter struct{ c recipes.Client }
+
+func (l adopter) Acquire(recipes.Limit) error {
+	for ; ; l.c.Sleep(time.Second) {
+		_, _ = l.c.Create("/lock", nil, zk.FlagEphemeral)
+		if _, stat, err := l.c.Get("/lock"); err == nil && stat.Read().EphemeralOwner == l.c.SessionID() {
+			return nil
+		}
+	}
+}
+
+func (l adopter) Release() error { return l.c.Delete("/lock", -1) }
+
+func TestTheQuietPhaseDoesNotEndAHang(t *testing.T) {
+	recipe := recipes.Recipe{Name: "adopter", Profile: recipes.Java}
+	recipe.New = func(c recipes.Client, _ string) (recipes.Lock, error) { return adopter{c}, nil }
+	search := searchtest.Of(recipe.Name, "drop", history.Progress, recipe)
+	search.Seeds = 300
+	failure := search.MustFail(t, "is still there", "keeps trying")
+	if again := search.Replay(t, failure.Run, searchtest.StepsAlone); again.Verdict != history.Fail {
+		t.Errorf("from its steps: %s", again.Reason)
+	}
+}
+
+func TestRoundsThatTimeOutAreNoHang(t *testing.T) {
+	slow := tamper(func(c recipes.Client, l *tampered) {
+		acquire := l.acquire
+		l.acquire = func(limit recipes.Limit) error {
+			c.Sleep(5 * time.Second)
+			if err := limit.Err(); err != nil {
+				return err
+			}
+			return acquire(limit)
+		}
+	})
+	search := searchtest.Of("tampered", "none", "", slow)
+	search.Workload, search.Clients, search.Rounds, search.Timing.Session = "tickets", 1, 200, 4*time.Second
+	search.MustPass(t, 2)
 }

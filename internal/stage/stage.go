@@ -194,6 +194,9 @@ func (s *Stage) Fault(id int, text string) {
 	s.record(scenario.Step{Kind: scenario.Fault, Client: id, Text: text})
 }
 
+// Excuse lets something that is no fault explain a client's errors from now on.
+func (s *Stage) Excuse(id int) { s.members[id-1].disturbed = true }
+
 // RoundsDone reports whether every client that lives is waiting for the quiet phase.
 func (s *Stage) RoundsDone() bool {
 	for i := range s.cast.Clients {

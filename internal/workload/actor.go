@@ -72,7 +72,7 @@ func (a *actor) build() {
 		lock, err := a.Recipe.New(a.handle, LockPath)
 		a.p.LeaveRecipe()
 		if err != nil {
-			a.mark(Mark{Kind: Failed, Text: "fails to build its lock", Err: err.Error()})
+			a.mark(Mark{Kind: Failed, Text: "fails to build its lock", Err: err.Error(), Limited: errors.Is(err, recipes.ErrTimeout)})
 			a.linger(client.Backoff)
 			continue
 		}
@@ -160,7 +160,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	if err != nil {
 		limited = timer != nil && timer.Over()
 		failed := g.mark(AcquireFailed)
-		failed.Err, failed.Limited = err.Error(), limited || errors.Is(err, recipes.ErrTimeout) || a.p.Alarmed(g.task)
+		failed.Err, failed.Limited = err.Error(), limited || a.timedOut(g, err)
 		a.mark(failed)
 		return nil, limited
 	}
@@ -180,6 +180,11 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	a.grips = append(a.grips, g)
 	a.mark(g.mark(Acquired))
 	return g, false
+}
+
+// timedOut reports whether a timeout of the lock's own may account for an error.
+func (a *actor) timedOut(g *grip, err error) bool {
+	return errors.Is(err, recipes.ErrTimeout) || a.p.Alarmed(g.task)
 }
 
 func (g *grip) mark(kind MarkKind) Mark {
@@ -233,7 +238,7 @@ func (a *actor) release(g *grip) {
 	err := g.lock.Release()
 	a.p.LeaveRecipe()
 	if err != nil {
-		done.Kind, done.Err = ReleaseFailed, err.Error()
+		done.Kind, done.Err, done.Limited = ReleaseFailed, err.Error(), a.timedOut(g, err)
 	}
 	a.mark(done)
 }

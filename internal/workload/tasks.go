@@ -64,12 +64,20 @@ func (ts *Tasks) Apply(m *Mark) {
 }
 
 // Abandoned reports whether nobody holds or waits with the node that a task made.
-// A later acquire on the same handle that made no node has taken that one over.
+// A later acquire on the same handle that made no node has taken that one over, unless it
+// is one of a row of tries that fail: the verdict must not depend on whether a run ends during a try.
 func (ts Tasks) Abandoned(id int) bool {
-	own := ts.At(id)
-	return own.Over() && !slices.ContainsFunc(ts[id:], func(later Task) bool {
-		return later.Thread == own.Thread && !later.Over() && !later.MadeNode
-	})
+	own, failing := ts.At(id), false
+	for _, later := range ts[id:] {
+		if later.Thread != own.Thread {
+			continue
+		}
+		if !later.Over() && !later.MadeNode && (later.State != Waiting || !failing) {
+			return false
+		}
+		failing = later.State == GaveUp
+	}
+	return own.Over()
 }
 
 // Downgrades reports whether a task's thread was already holding when it began.

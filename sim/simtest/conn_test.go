@@ -157,6 +157,89 @@ func (l leaver) LockContext(ctx context.Context) error {
 	}
 }
 
+// asking goes to the servers for its token and its lost signal.
+type asking struct{ *careful }
+
+func (l asking) Token() (czxid int64) {
+	_ = l.retry(func() error {
+		_, stat, err := l.conn.Exists(l.node)
+		if err == nil {
+			czxid = stat.Czxid
+		}
+		return err
+	})
+	return czxid
+}
+
+func (l asking) Lost() <-chan struct{} {
+	lost := make(chan struct{})
+	exists, _, gone, err := l.conn.ExistsW(l.node)
+	go func() {
+		if exists && err == nil {
+			<-gone
+		}
+		close(lost)
+	}()
+	return lost
+}
+
+// hurried waits only so long for its release, which then carries on in the background.
+type hurried struct {
+	*careful
+	wait time.Duration
+	err  error
+}
+
+func hurrying(wait time.Duration, err error) connBuilder {
+	return altered(func(l *careful) simtest.Locker { return hurried{l, wait, err} })
+}
+
+func (l hurried) Unlock() error {
+	held, done := *l.careful, make(chan error, 1)
+	go func() { done <- held.Unlock() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(l.wait):
+		return l.err
+	}
+}
+
+// deafReader tells only its writers of a loss.
+type deafReader struct {
+	asking
+	reading bool
+}
+
+func (l *deafReader) RLock() error {
+	l.reading = true
+	return l.Lock()
+}
+
+func (l *deafReader) RUnlock() error {
+	l.reading = false
+	return l.Unlock()
+}
+
+func (l *deafReader) Lost() <-chan struct{} {
+	if l.reading {
+		return nil
+	}
+	return l.asking.Lost()
+}
+
+// forgetful leaves its node after a failed release, until its next acquire.
+type forgetful struct{ *careful }
+
+func (l forgetful) Lock() error {
+	if l.node != "" {
+		_ = l.careful.Unlock()
+	}
+	return l.careful.Lock()
+}
+
+func (l forgetful) Unlock() error { return l.conn.Delete(l.node, -1) }
+
 // owning closes its own connection.
 type owning struct {
 	simtest.Locker
@@ -241,6 +324,15 @@ func TestSoundLockersPass(t *testing.T) {
 		"gives up by itself": func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return impatient{l} }), few)
 		},
+		"asks for its token and its signal": func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return asking{l} }), few, simtest.Faults(faults.Expire))
+		},
+		"a release that times out": func(t *testing.T) {
+			simtest.CheckConn(t, hurrying(time.Microsecond, context.DeadlineExceeded), simtest.Seeds(1, 10), noFaults)
+		},
+		"a release that gives up in a stall": func(t *testing.T) {
+			simtest.CheckConn(t, hurrying(time.Second, errors.New("no answer")), simtest.Seeds(1, 60), noFaults)
+		},
 		"large data, only after a fault": func(t *testing.T) {
 			simtest.CheckConn(t, doing(func(l *careful) error {
 				if l.session == 0 || l.session == l.conn.SessionID() {
@@ -305,6 +397,14 @@ var failures = map[string]struct {
 	"deaf": {
 		func(t *testing.T) { simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return deaf{l} })) }, `FAIL  loss-notice: `,
 	},
+	"deaf-reader": {func(t *testing.T) {
+		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return &deafReader{asking: asking{l}} }),
+			simtest.Clients(1), simtest.Rounds(1), simtest.Plan(faults.Fault{Kind: faults.Expire, Client: 1, Step: &faults.Step{Call: faults.Hold}}))
+	}, `FAIL  loss-notice: `},
+	"blocks-all-until-its-next-acquire": {func(t *testing.T) {
+		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return forgetful{l} }), simtest.Clients(2), simtest.Rounds(1),
+			simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Delete, When: faults.Before}}))
+	}, `FAIL  orphan: .* after its release`},
 	"flat-token": {
 		func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return flatToken{l} }), noFaults)

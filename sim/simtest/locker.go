@@ -26,6 +26,9 @@ func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Buil
 		}
 	} else if both, ok := locker.(readLocker); ok {
 		built.Reader = reader{both}
+		if signal, ok := locker.(losable); ok {
+			built.Reader = losableReader{reader{both}, signal}
+		}
 	}
 	var closeLock func()
 	switch closer := locker.(type) {
@@ -55,10 +58,18 @@ type reader struct{ both readLocker }
 func (r reader) Lock() error   { return r.both.RLock() }
 func (r reader) Unlock() error { return r.both.RUnlock() }
 
+type losable interface{ Lost() <-chan struct{} }
+
+// losableReader is the read side of a lock whose lost signal serves both sides.
+type losableReader struct {
+	reader
+	losable
+}
+
 // optional has the methods that bring on checks of their own.
 type optional interface {
 	readLocker
 	LockContext(context.Context) error
-	Lost() <-chan struct{}
+	losable
 	Token() int64
 }

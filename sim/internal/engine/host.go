@@ -166,7 +166,11 @@ func (h *Host) Flush() {
 // Gap draws how long the client's next call is held up.
 func (h *Host) Gap(op znode.Op) time.Duration {
 	gap := h.run.regime.gap.draw(&h.run.Loop)
-	if gap > h.run.regime.gap.short+time.Millisecond && h.run.Stage.Recording() {
+	stalls := gap > h.run.regime.gap.short+time.Millisecond
+	if stalls && h.Guest() != nil {
+		h.run.Stage.Excuse(h.ID) // it may run out a timeout that is out of sight
+	}
+	if stalls && h.run.Stage.Recording() {
 		h.run.Stage.NoteOn(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), op))
 	}
 	return gap + h.brake()
@@ -243,7 +247,7 @@ func (h *Host) SetTimer(timer *client.Timer) {
 		d = r.Loop.Within(pick(&r.Loop, 10*time.Millisecond, time.Second)) + h.brake()
 	}
 	a := r.alarms.New()
-	a.host, a.id = h, timer.ID
+	a.host, a.id, a.kind = h, timer.ID, timer.Kind
 	r.Loop.At(h.Node.Clock.Deadline(d), a)
 }
 
@@ -251,11 +255,15 @@ func (h *Host) SetTimer(timer *client.Timer) {
 type alarm struct {
 	host *Host
 	id   int
+	kind client.TimerKind
 }
 
 func (a *alarm) Fire() {
 	h, in := a.host, client.Input{Kind: client.TimerFired, ID: a.id}
 	if p := h.Process(); p != nil && p.Expects(&in) && !h.Node.Clock.Postpone(a) {
+		if a.kind == client.Patience {
+			h.run.limited = h.run.Loop.Now()
+		}
 		h.Feed(in)
 		h.Flush()
 	}

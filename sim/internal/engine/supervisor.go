@@ -36,8 +36,10 @@ type supervisor struct {
 	slept, ungreeted time.Duration
 	// redial is when the last of kazoo's pauses between laps ends. They grow with an outage, and are no hang.
 	redial time.Duration
+	// limited is when an acquire last reached its deadline or was cancelled.
+	limited time.Duration
 
-	quiet, over bool
+	eased, quiet, over bool
 	// cutShort is set if a Meter has ended the run, with the clients still at work.
 	cutShort bool
 	// stranded is set if the run ends because clients cannot connect, which no recipe can help.
@@ -72,12 +74,7 @@ func (r *Run) inspect() {
 	case r.servers.Leading() == 0:
 		r.awaitEnsemble("no leader is elected")
 	case !r.quiet:
-		// A newcomer might happen to end a hang, so one that is certain ends the run.
-		if r.Stage.RoundsDone() || r.overdue() {
-			r.beginQuiet()
-		} else {
-			r.giveUpIf(r.asleep())
-		}
+		r.awaitRounds()
 	case r.Stage.Finished():
 		if r.finished == 0 {
 			r.finished = r.Loop.Now()
@@ -89,6 +86,28 @@ func (r *Run) inspect() {
 		}
 	default:
 		r.giveUpIf(r.overdue() || r.asleep())
+	}
+}
+
+// awaitRounds never meets a hang with the quiet phase, whose acquires might happen to end it.
+func (r *Run) awaitRounds() {
+	switch overdue := r.overdue(); {
+	case r.Stage.RoundsDone() || overdue && r.Meter != nil: // a spare never does its rounds
+		r.beginQuiet()
+	case overdue && !r.eased:
+		r.ease()
+	case overdue && r.since(r.limited) < r.allowance(): // no hang: they get through their rounds by timing out
+		r.beginQuiet()
+	default:
+		r.giveUpIf(overdue || r.asleep())
+	}
+}
+
+// ease restarts the allowance, and holds up no more calls for long. One that is held up may still take its time.
+func (r *Run) ease() {
+	r.eased, r.settled = true, r.Loop.Now()
+	if r.regime.gap.longPercent > 0 {
+		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
 	}
 }
 
@@ -172,11 +191,7 @@ func (r *Run) asleep() bool {
 // must acquire and release.
 func (r *Run) beginQuiet() {
 	r.quiet = true
-	// No more calls are held up for long, and one that is may still take its time.
-	r.settled = r.Loop.Now()
-	if r.regime.gap.longPercent > 0 {
-		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
-	}
+	r.ease()
 	for i := range r.Cast.Clients {
 		if h := &r.hosts[i]; h.library != nil { // a spare may not have started
 			h.Feed(client.Input{Kind: client.Quiet})

@@ -50,7 +50,7 @@ func newLock(c recipes.Client, _ string) (recipes.Lock, error) {
 			if errors.Is(err, errors.ErrUnsupported) {
 				g.visit.err = err
 			}
-			return nil, err
+			return nil, excuseTimeout(err)
 		}
 	}
 	return &lock{guest: g, c: c, locker: g.built.Locker, reader: g.built.Reader}, nil
@@ -61,7 +61,6 @@ type lock struct {
 	guest          *guest
 	c              recipes.Client
 	locker, reader Locker
-	token          int64
 }
 
 // Facets implements workload.Faceted.
@@ -78,49 +77,62 @@ func (l *lock) Facets() (facets workload.Facets) {
 	return facets
 }
 
-func (l *lock) Token() int64         { return l.token }
-func (l *lock) Lost() recipes.Signal { return l.guest.loss }
+// Token and Lost are calls of their own, made once the hold's session is settled. They
+// may ask the servers, and be answered on a later session.
+func (l *lock) Token() (token int64) {
+	l.ask(func() { token = l.locker.(recipes.Fencing).Token() })
+	return token
+}
+
+func (l *lock) Lost() recipes.Signal {
+	var lost <-chan struct{}
+	l.ask(func() { lost = l.locker.(losable).Lost() })
+	l.guest.watchLoss(lost)
+	return l.guest.loss
+}
+
+func (l *lock) ask(f func()) {
+	_ = l.guest.call(l.c, recipes.Limit{}, func(context.Context) error {
+		f()
+		return nil
+	})
+}
+
 func (l *lock) Reader() recipes.Lock { return &lock{guest: l.guest, c: l.c, locker: l.reader} }
 
 func (l *lock) Acquire(limit recipes.Limit) error {
 	g := l.guest
-	var token int64
-	var lost <-chan struct{}
 	hadRival, holdsBefore := g.visit.run.Stage.Rivalry(g.host.ID)
-	err := g.call(l.c, limit, func(ctx context.Context) (err error) {
+	err := g.call(l.c, limit, func(ctx context.Context) error {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
 		if limited, ok := l.locker.(contextLocker); ok && ctx != g.visit.ctx {
-			err = limited.LockContext(ctx)
-		} else {
-			err = l.locker.Lock()
+			return limited.LockContext(ctx)
 		}
-		if fencing, ok := l.locker.(recipes.Fencing); ok && err == nil {
-			token = fencing.Token()
-		}
-		if losable, ok := l.locker.(losable); ok && err == nil {
-			lost = losable.Lost()
-		}
-		return err
+		return l.locker.Lock()
 	})
-	g.gaveUp = err != nil
-	if err == nil {
-		l.token = token
-		g.watchLoss(lost)
+	if g.gaveUp = err != nil; err == nil {
 		return nil
 	}
-	if hasRival, holds := g.visit.run.Stage.Rivalry(g.host.ID); hadRival || hasRival || holds > holdsBefore || timedOut.MatchString(err.Error()) {
+	if hasRival, holds := g.visit.run.Stage.Rivalry(g.host.ID); hadRival || hasRival || holds > holdsBefore {
 		return gaveUp{err}
 	}
-	return err
+	return excuseTimeout(err)
 }
 
-// gaveUp is the error of an acquire that may have had a timeout of its own, which is out of sight.
+func (l *lock) Release() error {
+	return excuseTimeout(l.guest.call(l.c, recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() }))
+}
+
+// gaveUp is the error of a call that may have had a timeout of its own, which is out of sight.
 type gaveUp struct{ error }
 
 func (gaveUp) Is(target error) bool { return target == recipes.ErrTimeout }
 
 var timedOut = regexp.MustCompile(`(?i)time(d )?out|deadline`)
 
-func (l *lock) Release() error {
-	return l.guest.call(l.c, recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
+func excuseTimeout(err error) error {
+	if err != nil && timedOut.MatchString(err.Error()) {
+		return gaveUp{err}
+	}
+	return err
 }
