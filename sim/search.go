@@ -26,6 +26,8 @@ type Simulation struct {
 	Record, Trace bool
 	// KeepWhole reports a failure as it was found, and not shrunk.
 	KeepWhole bool
+	// Thorough makes even a short search inconclusive unless holders that may stand together did.
+	Thorough bool
 
 	cast  *stage.Cast
 	flaw  ensemble.Flaw
@@ -69,7 +71,7 @@ func (s *Simulation) conclude(ctx context.Context, guard *guard, total batch) (_
 	}
 	ran := s.span()
 	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
-	ran.Runs = total.Runs
+	ran.Runs, total.Thorough = total.Runs, s.Thorough
 	result := total.Judge(s.cast, shortfall(&s.cast.Scenario, s.shard, ran.Runs, timeUp))
 	result.Spans = []scenario.Span{ran}
 	if !total.Failed && len(total.beyond) > 0 {

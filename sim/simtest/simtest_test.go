@@ -145,6 +145,14 @@ func TestInconclusiveFails(t *testing.T) {
 	find(t, `\AINCONCLUSIVE  fenced: .*never struck`, report)
 }
 
+func TestASemaphoreThatIsNeverFullIsNoPass(t *testing.T) {
+	isolate(t, 2)
+	mutex := locks.SingleNode()
+	mutex.Permits = 2
+	report := check(t, mutex, simtest.Servers(1), simtest.Rounds(1), noFaults)
+	find(t, `\AINCONCLUSIVE  single-node: 2 clients never held together`, report)
+}
+
 func TestRecipesShareAPath(t *testing.T) {
 	isolate(t, 100)
 	report := check(t, locks.Fenced(), simtest.Beside(locks.SingleNode()), simtest.Property(history.Exclusion))

@@ -60,5 +60,6 @@ func search(ctx context.Context, s scenario.Scenario, catalog []recipes.Recipe) 
 	if err != nil {
 		return nil, err
 	}
+	simulation.Thorough = true // a case is short, and one that passes speaks for them all
 	return simulation.Search(ctx)
 }

@@ -16,6 +16,8 @@ import (
 type Tally struct {
 	scenario.Coverage
 	Failed bool
+	// Thorough has a few runs judged as many would be.
+	Thorough bool
 	// seed is the last run's.
 	seed int64
 
@@ -103,7 +105,7 @@ func (t *Tally) doubt(c *stage.Cast) string {
 		return "the clients never contended for the lock"
 	}
 	const thorough = 1000 // contended runs
-	if doubt := c.Doubt(t.evidence, t.Contended >= thorough); doubt != "" {
+	if doubt := c.Doubt(t.evidence, t.Thorough || t.Contended >= thorough); doubt != "" {
 		return doubt
 	}
 	if i := slices.Index(t.scripted, false); i >= 0 {
