@@ -121,8 +121,10 @@ type node struct {
 type progress struct {
 	story int
 	// patience is the limit that was drawn for an acquire that may yet be tried again.
-	patience   int64
-	tasks      workload.Tasks
+	patience int64
+	tasks    workload.Tasks
+	// downgrades has the bit of each read that began inside its thread's write, and so jumps the queue by right.
+	downgrades uint64
 	roundsDone int
 	view       string
 }
@@ -131,6 +133,8 @@ type timer struct {
 	kind client.TimerKind
 	// wakes is false if firing it now would change nothing but the timer.
 	wakes bool
+	// long is set if it outlasts a session timeout.
+	long bool
 }
 
 // timerOf is the index of the oldest timer of a kind, or -1.
@@ -223,7 +227,8 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 		n.calls = append(n.calls, a.call(c))
 	}
 	for i, wakes := range p.Wakers() {
-		n.timers = append(n.timers, timer{p.Timers()[i].Kind, wakes})
+		t := p.Timers()[i]
+		n.timers = append(n.timers, timer{t.Kind, wakes, t.Duration > sessionTimeout(a.cast)})
 	}
 	if list := p.Handle().WatchList(); list != nil {
 		n.watches = slices.Collect(list.All())

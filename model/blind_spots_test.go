@@ -2,7 +2,9 @@ package model_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -210,6 +212,134 @@ func (l *impatient) Acquire(limit recipes.Limit) error {
 	return l.c.Wait(limit, l.c.Go(func() {}))
 }
 
+// tardy gives its lost signal when it gets round to it: after a nap, or else once it has a new session.
+type tardy struct {
+	base
+	nap time.Duration
+}
+
+func (l *tardy) Lost() recipes.Signal {
+	session := l.c.SessionID()
+	if l.nap == 0 {
+		return recipes.When(func() bool { return l.c.SessionID() != session && l.c.SessionID() != 0 })
+	}
+	return l.c.Go(func() {
+		recipes.Await(l.c, recipes.When(func() bool { return l.c.State() == zk.StateExpired }))
+		l.c.Sleep(l.nap)
+	})
+}
+
+// glib takes the end of its session for a win, and leaves it to the lost signal to say otherwise.
+type glib struct {
+	base
+	lost bool
+}
+
+func (l *glib) Lost() recipes.Signal { return recipes.When(func() bool { return l.lost }) }
+
+func (l *glib) Acquire(recipes.Limit) error {
+	for l.node = prize; ; {
+		if _, err := l.c.Create(prize, nil, zk.FlagEphemeral); !errors.Is(err, zk.ErrNodeExists) {
+			return err
+		}
+		if exists, _, watch, _ := l.c.ExistsW(prize); exists {
+			recipes.Await(l.c, watch)
+			if l.lost = watch.Event().Type == zk.EventNotWatching; l.lost {
+				return nil
+			}
+		}
+	}
+}
+
+func (l *glib) Release() error {
+	if l.lost {
+		return nil
+	}
+	return l.base.Release()
+}
+
+// shrugger holds with no token if it cannot read one, and says at once that the lock is lost.
+type shrugger struct {
+	base
+	token int64
+}
+
+func (l *shrugger) Token() int64         { return l.token }
+func (l *shrugger) Lost() recipes.Signal { return recipes.When(func() bool { return l.token == 0 }) }
+
+func (l *shrugger) Acquire(limit recipes.Limit) error {
+	err := l.base.Acquire(limit)
+	if l.token = 0; err == nil {
+		if _, stat, err := l.c.Get(prize); err == nil {
+			l.token = stat.Read().Czxid
+		}
+	}
+	return err
+}
+
+// veteran is a fair queue, but once it has written, its reads wait for nobody.
+type veteran struct {
+	base
+	reads bool
+	wrote *bool
+}
+
+func (l *veteran) Reader() recipes.Lock { return &veteran{l.base, true, l.wrote} }
+
+func (l *veteran) Acquire(recipes.Limit) error {
+	err := l.join()
+	for err == nil && (!l.reads || !*l.wrote) {
+		names, _, watch, _ := l.c.ChildrenW("/")
+		if l.place(names) == 0 {
+			break
+		}
+		recipes.Await(l.c, watch)
+	}
+	*l.wrote = *l.wrote || !l.reads
+	return err
+}
+
+// signer adds a node with a zxid in it, and does not look for that node if the reply is lost.
+type signer struct{ base }
+
+func (l *signer) Acquire(recipes.Limit) error {
+	stat, err := l.c.Set("/", nil, -1)
+	if err != nil {
+		return err
+	}
+	data := strconv.AppendInt(nil, stat.Read().Mzxid, 10)
+	if l.node, err = l.c.Create("/n-", data, zk.FlagEphemeralSequential); err != nil {
+		for names, _, _ := l.c.Children("/"); len(names) > 0; names = names[1:] {
+			_ = l.c.Delete("/"+names[0], -1)
+		}
+	}
+	return err
+}
+
+func (l *signer) Release() error {
+	for errors.Is(l.base.Release(), zk.ErrConnectionClosed) {
+	}
+	return nil
+}
+
+// baker names its node after a zxid, and wrongly removes the node that it has waited for.
+type baker struct{ base }
+
+func (l *baker) Acquire(recipes.Limit) error {
+	stat, _ := l.c.Set("/", nil, -1)
+	l.node, _ = l.c.Create(fmt.Sprintf("/n-%04d", stat.Read().Mzxid), nil, zk.FlagEphemeral)
+	names, _, _ := l.c.Children("/")
+	for _, name := range names {
+		if "/"+name < l.node {
+			if exists, _, watch, _ := l.c.ExistsW("/" + name); exists {
+				recipes.Await(l.c, watch)
+				return l.c.Delete("/"+name, -1)
+			}
+		}
+	}
+	return nil
+}
+
 func TestBlindSpots(t *testing.T) {
 	var none recipes.Recipe
 	timed, noHerd := recipes.Recipe{Timed: true}, recipes.Recipe{NoHerd: true}
@@ -219,7 +349,24 @@ func TestBlindSpots(t *testing.T) {
 		s.Faults, s.MaxFaults = faults.Set{fault}, 1
 		return s
 	}
+	on := func(profile recipes.Profile, s searchtest.Search) searchtest.Search {
+		s.Own[0].Profile = profile
+		return s
+	}
+	twice := trial(2, history.Fairness, recipes.Recipe{Fair: true}, func(b base) recipes.Lock { return &veteran{b, false, new(bool)} })
+	twice.Rounds = 2
 	for name, s := range map[string]searchtest.Search{
+		"an unfair read after a write": twice,
+		"a lost signal after a long nap": under(faults.Expire, trial(1, history.LossNotice, none,
+			func(b base) recipes.Lock { return &tardy{b, time.Minute} })),
+		"a lost signal that waits for a connection": under(faults.Outage, on(recipes.Curator, trial(1, history.LossNotice, none,
+			func(b base) recipes.Lock { return &tardy{base: b} }))),
+		"a second hold that is lost as it begins": under(faults.Expire, on(recipes.Go, trial(2, history.Exclusion, none,
+			func(b base) recipes.Lock { return &glib{base: b} }))),
+		"the token of a hold that is lost as it begins": under(faults.Drop, trial(2, history.Fencing, none,
+			func(b base) recipes.Lock { return &shrugger{base: b} })),
+		"a late write of a zxid": under(faults.Drop, trial(1, history.Orphan, none, func(b base) recipes.Lock { return &signer{b} })),
+		"a zxid in a name":       trial(2, history.Panic, none, func(b base) recipes.Lock { return &baker{b} }),
 		"an unfair semaphore": trial(3, history.Fairness, recipes.Recipe{Fair: true, Permits: 2},
 			func(b base) recipes.Lock { return &jumper{base: b} }),
 		"a herd of threads":     threads,

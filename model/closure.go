@@ -178,7 +178,7 @@ func (t *table) eachMove(l *local, in setting, withFaults bool, f func(*move)) {
 		each(t.faultyMoves(l))
 	}
 	// Nobody else can see the end of a session that has no node.
-	if (withFaults || l.outage) && in.owned&(1<<l.session) == 0 && l.uses(l.session) && !l.isBreaking() && !t.halted(l) {
+	if (withFaults || l.outage) && in.owned&(1<<l.session) == 0 && l.uses(l.session) && !l.isOccupied() && !t.halted(l) {
 		each(t.quietExpiry(l))
 	}
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -27,17 +26,12 @@ func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
 		return nil, err
 	}
 	run, err := s.playOut(turns, doubt.property)
-	if run == nil && err == nil && doubt.property == history.Exclusion {
-		// A history judges each hold by its own permits as it begins, so it may take the strictest
-		// holder to come last. If the others then cannot do as they did, nothing is confirmed.
-		run, _ = s.playOut(winningLast(turns, s.strictest(doubt)), doubt.property)
+	if run == nil && err == nil && (doubt.property == history.Exclusion || doubt.property == history.Fencing) {
+		// A history judges each hold as it begins, so one of them may have to come
+		// last. If the others then cannot do as they did, nothing is confirmed.
+		run, _ = s.playOut(winningLast(turns, doubt.last), doubt.property)
 	}
 	return run, err
-}
-
-// strictest is the first of a suspicion's clients with the fewest permits.
-func (s *search) strictest(doubt *suspicion) int {
-	return slices.MinFunc(slices.Sorted(maps.Keys(doubt.members)), func(a, b int) int { return s.permits(a) - s.permits(b) })
 }
 
 func (s *search) playOut(turns []turn, suspected history.Property) (run *scenario.Run, err error) {
@@ -98,6 +92,7 @@ func (p *player) follow(step scenario.Step) error {
 }
 
 func (p *player) play(t turn) error {
+	p.cluster.Zxid = max(p.cluster.Zxid, t.zxid-1)
 	if t.client < 0 {
 		return p.sweep(t.swept)
 	}
@@ -124,7 +119,7 @@ func (p *player) play(t turn) error {
 	case in.kind == client.Notified:
 		step.Event = &in.event
 	case in.kind == client.Connected:
-		step.Session, step.Timeout = a.session, sessionTimeout
+		step.Session, step.Timeout = a.session, sessionTimeout(p.cast)
 	}
 	return p.follow(step)
 }
@@ -147,7 +142,7 @@ func (p *player) strike(id int, f fault) error {
 	}
 	struck := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
 	if f == outage {
-		struck.For = sessionTimeout
+		struck.For = sessionTimeout(p.cast)
 	}
 	p.plan = append(p.plan, struck)
 	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.cast.Name(id))})

@@ -76,7 +76,7 @@ func (t *table) eachDeed(v *view, store workload.Store, f deedFunc) {
 				f(key, a.effect, from, move{to: t.local(s), action: commitLimbo, late: late})
 			}
 		}
-		if i := l.node.timerOf(client.Access); i >= 0 && !l.isBreaking() && !t.halted(l) {
+		if i := l.node.timerOf(client.Access); i >= 0 && !l.isOccupied() && !t.halted(l) {
 			for _, m := range t.signal(nil, l, l.situation, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
 				key := deedKey{accesses: true, store: store}
 				if m.input.timer == i { // and not a timer that the step looks at

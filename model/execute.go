@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -22,8 +23,10 @@ func sessionID(client int, session ordinal) znode.SessionID {
 
 func ordinalOf(id znode.SessionID) ordinal { return ordinal(id) }
 
-// sessionTimeout is only a figure to report: no timer of the model depends on its length.
-const sessionTimeout = 6 * time.Second
+// sessionTimeout matters to the model only as the time that a lock has to give its lost signal.
+func sessionTimeout(cast *stage.Cast) time.Duration {
+	return cast.Timing.Granted(cmp.Or(cast.Timing.Session, 6*time.Second))
+}
 
 // execution runs a client's code to a known node, and then one step further. It
 // is the process's client.Host and workload.World.
@@ -121,7 +124,7 @@ func (x *execution) give(in *input) {
 			x.clock += min(max(timer.Duration, 0), time.Hour)
 		}
 	case client.Connected:
-		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout
+		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout(x.cast)
 	default:
 	}
 	x.data = in.store
@@ -212,6 +215,10 @@ func (x *execution) Mark(mark *workload.Mark) {
 	x.done.tasks.Apply(mark)
 	x.evidence |= stage.EvidenceOf(mark)
 	switch mark.Kind {
+	case workload.Acquiring:
+		if mark.Mode == history.Shared && x.done.tasks.Downgrades(mark.Task) {
+			x.done.downgrades |= 1 << mark.Task
+		}
 	case workload.Acquired:
 		if x.cast.Threads == 1 {
 			x.done.patience = 0

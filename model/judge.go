@@ -1,7 +1,9 @@
 package model
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
@@ -16,6 +18,8 @@ import (
 type suspicion struct {
 	property history.Property
 	members  map[int]member
+	// last is the client whose hold is at fault, for exclusion and fencing.
+	last int
 }
 
 // findings are what a search has seen on its way, apart from a failure.
@@ -92,10 +96,11 @@ func (s *search) exclusion(st *state) *suspicion {
 		for ; i < len(st.views); i++ {
 			v, fewest := st.views[i], min(permits, s.permits(i))
 			for _, shown := range v.stances {
-				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack {
+				if shown.exclusive+shown.shared+shown.stale == 0 || v.extra(shown.member) > slack || shown.fleeting && sum.fleeting {
 					continue
 				}
 				more := posture{exclusive: sum.exclusive + shown.exclusive, shared: sum.shared + shown.shared, stale: sum.stale + shown.stale}
+				more.fleeting = sum.fleeting || shown.fleeting
 				if found := pick(i+1, slack-v.extra(shown.member), fewest, more); found != nil {
 					found[i] = shown.member
 					return found
@@ -111,5 +116,17 @@ func (s *search) exclusion(st *state) *suspicion {
 	if found == nil || !s.property.Covers(history.Exclusion) {
 		return nil
 	}
-	return &suspicion{property: history.Exclusion, members: found}
+	return &suspicion{property: history.Exclusion, members: found, last: s.latecomer(found)}
+}
+
+// latecomer is the holder that has to come last for the holds to conflict: one whose hold
+// ends as it begins, or else the first with the fewest permits.
+func (s *search) latecomer(holders map[int]member) int {
+	room := func(client int) int {
+		if s.tables[client].at(holders[client]).fleeting != nil {
+			return 0
+		}
+		return s.permits(client)
+	}
+	return slices.MinFunc(slices.Sorted(maps.Keys(holders)), func(a, b int) int { return room(a) - room(b) })
 }

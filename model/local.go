@@ -33,6 +33,9 @@ type situation struct {
 	// armed are its watches that no change has yet fired.
 	armed *watchSet
 	limbo *limbo
+	// fleeting is the start of a hold that was lost within the same step. The client stands
+	// still until its next move ends that hold, so that the checks can see it.
+	fleeting *workload.Mark
 	// token is that of a hold that was valid when it began, and pastToken the
 	// highest of those that are over.
 	token, pastToken rank
@@ -124,8 +127,9 @@ func (t *table) local(s situation) *local {
 
 func (s *situation) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
 
-// isBreaking reports whether the process has more to hear of a broken connection. Nothing else reaches it meanwhile.
-func (s *situation) isBreaking() bool { return s.failing > 0 || s.untold }
+// isOccupied reports whether the process has more to hear of a broken connection, or
+// a fleeting hold to end. Nothing else reaches it meanwhile.
+func (s *situation) isOccupied() bool { return s.failing > 0 || s.untold || s.fleeting != nil }
 
 // uses reports whether the client still relies on that session.
 func (s *situation) uses(session ordinal) bool {
@@ -152,6 +156,7 @@ func (t *table) after(s situation, in *input, o *outcome) situation {
 		s.armed = nil
 	}
 	s.failing = min(s.failing, uint8(len(o.next.calls)))
+	s.fleeting = fleetingHold(o.marks)
 	for i := range o.marks {
 		t.follow(&s, &o.marks[i])
 	}
@@ -178,7 +183,7 @@ func (t *table) follow(s *situation, mark *workload.Mark) {
 	case mark.Unexplained() && !s.disturbed:
 		t.breaks(s, history.Panic)
 	}
-	if !mark.HasToken || mark.Reentry || mark.Mode != history.Exclusive || !t.property.Covers(history.Fencing) {
+	if !t.judgesToken(mark) || s.fleeting != nil && mark.Task == s.fleeting.Task {
 		return
 	}
 	if mark.Kind == workload.Acquired && !s.hasEnded(ordinalOf(mark.Session)) {
@@ -186,6 +191,29 @@ func (t *table) follow(s *situation, mark *workload.Mark) {
 	} else if rankOf(mark.Token) == s.token {
 		s.pastToken, s.token = max(s.pastToken, s.token), 0
 	}
+}
+
+func (t *table) judgesToken(mark *workload.Mark) bool {
+	return mark.HasToken && !mark.Reentry && mark.Mode == history.Exclusive && t.property.Covers(history.Fencing)
+}
+
+// fleetingHold finds the start of a hold that is lost among the same marks, or returns nil.
+func fleetingHold(marks []workload.Mark) *workload.Mark {
+	for i := range marks {
+		loses := func(m workload.Mark) bool { return m.Kind == workload.Lost && m.Task == marks[i].Task }
+		if marks[i].Kind == workload.Acquired && slices.ContainsFunc(marks[i:], loses) {
+			return &marks[i]
+		}
+	}
+	return nil
+}
+
+func (t *table) endFleeting(s situation) situation {
+	if mark := s.fleeting; t.judgesToken(mark) && !s.hasEnded(ordinalOf(mark.Session)) {
+		s.pastToken = max(s.pastToken, rankOf(mark.Token))
+	}
+	s.fleeting = nil
+	return s
 }
 
 func (t *table) breaks(s *situation, property history.Property) {

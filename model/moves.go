@@ -144,6 +144,8 @@ func (t *table) freeMoves(l *local) []move {
 	s := l.situation
 	var moves []move
 	switch {
+	case s.fleeting != nil:
+		moves = []move{{to: t.local(t.endFleeting(s))}}
 	case s.failing > 0:
 		moves = t.failOldest(moves, l, s, move{})
 	case s.untold:
@@ -218,16 +220,27 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 			moves = t.fire(moves, l, i)
 		}
 	}
-	// A lock has had its time to signal once it has nothing else to do.
-	if grace >= 0 && len(moves) == 0 && len(l.node.calls) == 0 && l.link != disconnected {
+	if grace >= 0 && l.isStalled(moves) {
 		moves = t.fire(moves, l, grace)
 	}
 	return moves
 }
 
+// isStalled reports whether a session timeout could pass before any of l's moves
+// comes. Its lock has then had its time to give the lost signal.
+func (l *local) isStalled(moves []move) bool {
+	isPrompt := func(m move) bool {
+		if m.input.kind == client.TimerFired {
+			return !l.node.timers[m.input.timer].long
+		}
+		return !l.outage
+	}
+	return len(l.node.calls) == 0 && (l.link != disconnected || l.outage) && !slices.ContainsFunc(moves, isPrompt)
+}
+
 // faultyMoves are those that use up a fault, apart from expiry, which may change the tree.
 func (t *table) faultyMoves(l *local) []move {
-	if l.hasFaulty || t.halted(l) || l.isBreaking() {
+	if l.hasFaulty || t.halted(l) || l.isOccupied() {
 		return l.faulty
 	}
 	var moves []move

@@ -13,6 +13,8 @@ type turn struct {
 	move
 	// swept are the deletions of the containers that the ensemble removes.
 	swept []znode.Event
+	// zxid is that of the tree afterwards, if the turn is a step of the search.
+	zxid znode.Zxid
 }
 
 // path spells out a behaviour that reaches the chosen members of a state. It goes
@@ -49,7 +51,7 @@ func winningLast(turns []turn, winner int) []turn {
 		if t.client == winner && t.outcome != nil && slices.ContainsFunc(t.outcome.marks, isWin) {
 			delivery := turn{client: winner, move: move{input: t.input, outcome: t.outcome}}
 			t.input = nil
-			others := slices.DeleteFunc(slices.Clone(turns[i:]), func(t turn) bool { return t.client == winner })
+			others := slices.DeleteFunc(slices.Clone(turns[i+1:]), func(t turn) bool { return t.client == winner && t.action != endSession })
 			return slices.Concat(turns[:i], []turn{t}, others, []turn{delivery})
 		}
 	}
@@ -86,10 +88,10 @@ func (t *table) finish(l *local) (moves []move) {
 // stepTo returns the turn that led to st, and moves its actor back to before it.
 func (s *search) stepTo(st *state, at []*local) turn {
 	if st.actor < 0 {
-		return turn{client: -1, swept: st.change.events}
+		return turn{client: -1, swept: st.change.events, zxid: st.tree.zxid}
 	}
 	t, v, after := s.tables[st.actor], st.parent.views[st.actor], at[st.actor]
-	best, least := turn{client: st.actor}, maxAllowance+1
+	best, least := turn{client: st.actor, zxid: st.tree.zxid}, maxAllowance+1
 	consider := func(from member, m move) {
 		if cost := from.cost() + m.cost(); m.to == after && cost < least {
 			best.move, at[st.actor], least = m, t.at(from), cost

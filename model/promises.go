@@ -15,13 +15,13 @@ func (s *search) fencing(st *state) *suspicion {
 				continue
 			}
 			if holder.token <= max(st.pastToken, holder.pastToken) {
-				return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member}}
+				return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member}, last: i}
 			}
 			slack := s.slack(st) - v.extra(holder.member)
 			for j, w := range st.views {
 				for _, past := range w.stances {
 					if j != i && holder.token <= past.pastToken && w.extra(past.member) <= slack {
-						return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member, j: past.member}}
+						return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member, j: past.member}, last: i}
 					}
 				}
 			}

@@ -82,7 +82,7 @@ type answeredMoves struct {
 
 // nextCall is the call that the ensemble could answer now, or nil.
 func (t *table) nextCall(l *local) *call {
-	if l.link != connected || int(l.served) == len(l.node.calls) || t.halted(l) {
+	if l.link != connected || int(l.served) == len(l.node.calls) || l.isOccupied() || t.halted(l) {
 		return nil
 	}
 	return l.node.calls[l.served]
@@ -98,7 +98,7 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 			return nil
 		}
 		key.reply = a.input
-	} else if l.link == disconnected && !l.isBreaking() && !l.hasEnded(l.session) && !t.halted(l) {
+	} else if l.link == disconnected && !l.isOccupied() && !l.hasEnded(l.session) && !t.halted(l) {
 		key.events, armed = t.restore(l, on)
 	} else {
 		return nil

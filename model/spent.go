@@ -48,7 +48,7 @@ func (t *table) isSpent(l *local, allowance int) bool {
 		return l.limbo == nil
 	}
 	n := l.node
-	if len(n.calls) > int(l.served+l.failing) || l.limbo != nil || t.halted(l) || !t.cast.TakesLocks() || n.isBusy() {
+	if len(n.calls) > int(l.served+l.failing) || l.limbo != nil || l.fleeting != nil || t.halted(l) || !t.cast.TakesLocks() || n.isBusy() {
 		return false
 	}
 	if l.spent[allowance] == unknown {
@@ -89,7 +89,7 @@ func (t *table) allSpent(l *local, allowance int) bool {
 // windDown lists the moves that take a spent client towards its end.
 func (t *table) windDown(l *local) []move {
 	moves := slices.Clip(t.freeMoves(l))
-	if s := l.situation; s.link == disconnected && !s.isBreaking() && !s.hasEnded(s.session) {
+	if s := l.situation; s.link == disconnected && !s.isOccupied() && !s.hasEnded(s.session) {
 		s.link, s.outage, s.strikes, s.armed = connected, false, 0, nil
 		moves = t.signal(moves, l, s, signal{kind: client.Connected, session: s.session}, move{action: resume})
 	}

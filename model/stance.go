@@ -24,14 +24,15 @@ type posture struct {
 	holding, waiting, reading uint64
 	// session is what the holding ones rest on.
 	session ordinal
+	// fleeting is set if one of its holds takes no time, and so cannot meet another such.
+	fleeting bool
 }
 
 func (l *local) posture() posture {
-	p := posture{broken: l.broken.property(), pastToken: l.pastToken}
-	tasks := l.node.tasks
+	p := posture{broken: l.broken.property(), pastToken: l.pastToken, fleeting: l.fleeting != nil}
 	writer := -1
-	for i, task := range tasks {
-		bit := uint64(1) << (i + 1)
+	show := func(id int, task workload.Task) {
+		bit := uint64(1) << id
 		if task.Mode == history.Shared {
 			p.reading |= bit
 		}
@@ -39,9 +40,9 @@ func (l *local) posture() posture {
 			p.waiting |= bit
 		}
 		if task.State != workload.Holding || task.Reentry || task.Lost {
-			continue
+			return
 		}
-		if task.Mode == history.Exclusive || !followsOwnWrite(tasks, i) {
+		if l.node.downgrades&bit == 0 {
 			p.holding, p.session = p.holding|bit, ordinalOf(task.Session)
 		}
 		switch {
@@ -56,14 +57,13 @@ func (l *local) posture() posture {
 			p.shared++
 		}
 	}
+	for i, task := range l.node.tasks {
+		show(i+1, task)
+	}
+	if m := l.fleeting; m != nil {
+		show(m.Task, workload.Task{Thread: m.Thread, Mode: m.Mode, State: workload.Holding, Session: m.Session, Token: m.Token, HasToken: m.HasToken})
+	}
 	return p
-}
-
-// followsOwnWrite reports whether task i may be a downgrade, which jumps the queue by right.
-func followsOwnWrite(tasks workload.Tasks, i int) bool {
-	return slices.ContainsFunc(tasks[:i], func(t workload.Task) bool {
-		return t.Thread == tasks[i].Thread && t.Mode == history.Exclusive && t.State != workload.GaveUp
-	})
 }
 
 func (t *table) summarize(s *set) {

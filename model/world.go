@@ -13,7 +13,7 @@ import (
 type tree struct {
 	znode.Tree
 	id int
-	// zxid counts the writes that a stat could show.
+	// zxid is that of the last write that a stat could show.
 	zxid      znode.Zxid
 	sweepable []string
 }
@@ -43,9 +43,12 @@ func (c *change) list() []znode.Event {
 	return c.events
 }
 
+// zxidGap leaves room for the writes that no stat shows, so that a recipe reads the same zxids when a path is played out.
+const zxidGap = 100
+
 // write applies a request. Its effect is nil if it changes nothing.
 func (t *tree) write(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
-	stamp := director.StampAfter(t.zxid, session)
+	stamp := director.StampAfter(t.zxid+zxidGap-1, session)
 	result, reply, changes := t.Write(request, stamp, nil)
 	if len(changes) == 0 {
 		return reply, nil
