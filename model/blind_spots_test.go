@@ -340,6 +340,70 @@ func (l *baker) Acquire(recipes.Limit) error {
 	return nil
 }
 
+// gambler does without the lock on the highest of its draws.
+type gambler struct{ base }
+
+func (l *gambler) Acquire(limit recipes.Limit) error {
+	if l.c.Rand(10) == 9 {
+		return nil
+	}
+	return l.base.Acquire(limit)
+}
+
+// library is a queue in which any number may read, whatever its permits.
+type library struct {
+	base
+	reads bool
+}
+
+func (l *library) Reader() recipes.Lock { return &library{l.base, true} }
+
+func (l *library) Acquire(recipes.Limit) error {
+	l.node, _ = l.c.Create("/n-", nil, zk.FlagEphemeralSequential)
+	if l.reads {
+		_, _ = l.c.Set(l.node, []byte("reads"), -1)
+	}
+	for {
+		names, _, watch, _ := l.c.ChildrenW("/")
+		if !slices.ContainsFunc(names, func(name string) bool {
+			if "/"+name >= l.node {
+				return false
+			}
+			data, _, _ := l.c.Get("/" + name)
+			return !l.reads || len(data) == 0
+		}) {
+			return nil
+		}
+		recipes.Await(l.c, watch)
+	}
+}
+
+// hasty, as the second client, does not retry its release once a rival has knocked. A rival polls, and hangs after an error.
+type hasty struct {
+	hopeful
+	waited bool
+}
+
+func (l *hasty) Acquire(recipes.Limit) error {
+	for ; ; l.c.Sleep(time.Second) {
+		l.c.Checkpoint()
+		if _, err := l.c.Create(prize, nil, zk.FlagEphemeral); err == nil {
+			return nil
+		} else if !errors.Is(err, zk.ErrNodeExists) {
+			recipes.Await(l.c, &recipes.Latch{})
+		}
+		l.waited = true
+		_, _ = l.c.Create("/knock", nil, zk.FlagPersistent)
+	}
+}
+
+func (l *hasty) Release() error {
+	if knocked, _, _ := l.c.Exists("/knock"); knocked && !l.waited && l.c.SessionID()>>8%2 == 0 {
+		return l.c.Delete(prize, -1)
+	}
+	return l.hopeful.Release()
+}
+
 func TestBlindSpots(t *testing.T) {
 	var none recipes.Recipe
 	timed, noHerd := recipes.Recipe{Timed: true}, recipes.Recipe{NoHerd: true}
@@ -356,6 +420,11 @@ func TestBlindSpots(t *testing.T) {
 	twice := trial(2, history.Fairness, recipes.Recipe{Fair: true}, func(b base) recipes.Lock { return &veteran{b, false, new(bool)} })
 	twice.Rounds = 2
 	for name, s := range map[string]searchtest.Search{
+		"the highest of a wide draw": trial(2, history.Exclusion, none, func(b base) recipes.Lock { return &gambler{b} }),
+		"more readers than permits": trial(3, history.Exclusion, recipes.Recipe{Permits: 2},
+			func(b base) recipes.Lock { return &library{base: b} }),
+		"an orphan beside a rival that polls": under(faults.Drop, trial(2, history.Orphan, none,
+			func(b base) recipes.Lock { return &hasty{hopeful: hopeful{b}} })),
 		"an unfair read after a write": twice,
 		"a lost signal after a long nap": under(faults.Expire, trial(1, history.LossNotice, none,
 			func(b base) recipes.Lock { return &tardy{b, time.Minute} })),

@@ -58,7 +58,7 @@ type setting struct {
 type view struct {
 	*set
 	setting
-	// resting are the members that can go no further here, or can go on for ever.
+	// resting are the members that can go no further here, or can go on for ever, the cheapest first.
 	resting []member
 	// deeds are what its members can do to the world, given each store met so far.
 	deeds []storeDeeds
@@ -151,7 +151,9 @@ func (t *table) close(key advanceKey, origins map[*local]origin) *view {
 	}
 	s := t.set(members)
 	return t.views.get(viewKey{s, key.setting}, func(int) *view {
-		return &view{set: s, setting: key.setting, resting: append(resting, t.circling(s, key)...)}
+		resting = append(resting, t.circling(s, key)...)
+		slices.SortStableFunc(resting, func(a, b member) int { return a.cost() - b.cost() })
+		return &view{set: s, setting: key.setting, resting: resting}
 	})
 }
 
@@ -218,6 +220,16 @@ const (
 	done
 )
 
+// isDueToMoveOn reports whether something is bound to happen to l that no cycle can undo:
+// a change of connection, an event, or a step of the workload. Only an unfair cycle passes through it.
+func (l *local) isDueToMoveOn() bool {
+	isWorkloads := func(t timer) bool {
+		return t.kind == client.Think || t.kind == client.Work || t.kind == client.Backoff || t.kind == client.Access
+	}
+	return l.link != connected && l.link != closed || slices.ContainsFunc(l.node.timers, isWorkloads) ||
+		l.inbox.contains(func(in *input) bool { return in.kind == client.Notified })
+}
+
 // circling finds members on a cycle of moves, which only merged checkpoints can close.
 func (t *table) circling(s *set, key advanceKey) (found []member) {
 	var walk func(l *local)
@@ -226,7 +238,7 @@ func (t *table) circling(s *set, key advanceKey) (found []member) {
 		t.eachMove(l, key.setting, false, func(m *move) {
 			switch to := m.to; {
 			case !m.isBound(l) || to.visit != t.visits:
-			case to.colour == onPath:
+			case to.colour == onPath && !to.isDueToMoveOn():
 				found = append(found, memberOf(to, int(to.cost)))
 			case to.colour == unseen:
 				walk(to)

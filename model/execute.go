@@ -279,7 +279,7 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 		width, valueOf = 2, func(choice int) int64 { return int64(x.clock + time.Duration(choice)*time.Hour) }
 	case kind == client.DrawRandom && n > mostValues:
 		x.sampled = true
-		width, valueOf = 3, func(choice int) int64 { return (n - 1) / 2 * int64(choice) }
+		width, valueOf = 3, func(choice int) int64 { return [...]int64{0, (n - 1) / 2, n - 1}[choice] }
 	case kind == client.DrawThread:
 		width = int(n)
 	}

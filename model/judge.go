@@ -89,7 +89,7 @@ func (s *search) exclusion(st *state) *suspicion {
 	// pick adds a hold of some client from i on to those so far, whose locks have at least that many permits.
 	var pick func(i, slack, permits int, sum posture) map[int]member
 	pick = func(i, slack, permits int, sum posture) map[int]member {
-		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 {
+		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 || permits > 1 && sum.shared > permits {
 			return map[int]member{}
 		}
 		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits

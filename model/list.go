@@ -6,6 +6,10 @@ type list[T comparable] struct {
 	rest  *list[T]
 }
 
+func (l *list[T]) contains(matches func(T) bool) bool {
+	return l != nil && (matches(l.first) || l.rest.contains(matches))
+}
+
 // lists makes and shares the lists of one type.
 type lists[T comparable] struct{ cells interned[list[T], *list[T]] }
 

@@ -264,11 +264,12 @@ func (t *table) faultyMoves(l *local) []move {
 // breakMoves ends the connection. Any number of the calls may have been sent on
 // it; the rest were still on their way to the library, and wait for the next.
 func (t *table) breakMoves(moves []move, l *local, f fault) []move {
+	armed := t.upToDate(l)
 	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
 		for stranded, s := range t.strandings(l, sent) {
 			s.link, s.resumed, s.outage, s.disturbed = disconnected, false, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
-			s.armed = t.watchSet(slices.DeleteFunc(s.armed.list(), func(w znode.Watch) bool { return !slices.Contains(s.node.watches, w) }))
+			s.armed = armed
 			m := move{fault: f, action: breakLink, stranded: uint8(stranded)}
 			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, m)
 			if t.profile.FailsFirst && sent > 0 {

@@ -59,6 +59,15 @@ func (t *table) notify(inbox *queue, events []znode.Event) *queue {
 	return inbox
 }
 
+// upToDate is the watches that the client knows of, and that have missed nothing if its connection ends now.
+// One whose event is still on its way has, even if a later call has set it again.
+func (t *table) upToDate(l *local) *watchSet {
+	return t.watchSet(slices.DeleteFunc(l.armed.list(), func(w znode.Watch) bool {
+		isMissed := func(in *input) bool { return in.kind == client.Notified && w.Hears(in.event) }
+		return !slices.Contains(l.node.watches, w) || l.inbox.contains(isMissed)
+	}))
+}
+
 // restore is setWatches. A watch that is no longer armed has missed a change.
 func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
 	for _, watch := range l.node.watches {
