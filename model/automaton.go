@@ -161,8 +161,8 @@ type outcome struct {
 	options options
 	// opens is set if it asks for a new session.
 	opens bool
-	// polled has the indexes of the timers that it found not to have fired.
-	polled []int
+	// polled has the indexes of the timers that it found not to have fired, and awaited those of the others that it now waits for.
+	polled, awaited []int
 	// store is the data afterwards, and damaged says that the step corrupted it.
 	store   workload.Store
 	damaged bool

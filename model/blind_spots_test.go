@@ -404,6 +404,30 @@ func (l *hasty) Release() error {
 	return l.hopeful.Release()
 }
 
+// overtaker has a thread make its node, and deletes that on a timeout, which may be before the thread has begun.
+type overtaker struct{ base }
+
+func (l *overtaker) Acquire(limit recipes.Limit) error {
+	_, _, _ = l.c.Exists(prize)
+	err := l.c.Wait(limit, l.c.Go(func() { _ = l.base.Acquire(recipes.Limit{}) }))
+	if err != nil {
+		_ = l.c.Delete(prize, -1)
+	}
+	return err
+}
+
+// trusting waits for news after an error, and keeps its node if it times out while it still seems connected.
+type trusting struct{ hopeful }
+
+func (l *trusting) Acquire(limit recipes.Limit) error {
+	news := l.c.SessionW()
+	err := l.hopeful.Acquire(limit)
+	if err != nil && (l.c.Wait(limit, news) == nil || l.c.State() != zk.StateHasSession) {
+		_ = l.Release()
+	}
+	return err
+}
+
 func TestBlindSpots(t *testing.T) {
 	var none recipes.Recipe
 	timed, noHerd := recipes.Recipe{Timed: true}, recipes.Recipe{NoHerd: true}
@@ -425,6 +449,9 @@ func TestBlindSpots(t *testing.T) {
 			func(b base) recipes.Lock { return &library{base: b} }),
 		"an orphan beside a rival that polls": under(faults.Drop, trial(2, history.Orphan, none,
 			func(b base) recipes.Lock { return &hasty{hopeful: hopeful{b}} })),
+		"a timeout before a helper has begun": trial(1, history.Orphan, timed, func(b base) recipes.Lock { return &overtaker{b} }),
+		"a timeout amid the news of a drop": under(faults.Drop, trial(1, history.Orphan, timed,
+			func(b base) recipes.Lock { return &trusting{hopeful{b}} })),
 		"an unfair read after a write": twice,
 		"a lost signal after a long nap": under(faults.Expire, trial(1, history.LossNotice, none,
 			func(b base) recipes.Lock { return &tardy{b, time.Minute} })),

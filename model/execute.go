@@ -78,6 +78,8 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	for i, t := range timers {
 		if t.Polled || failed && t.Kind == client.Patience {
 			x.outcome.polled = append(x.outcome.polled, i)
+		} else if !n.timers[i].wakes && slices.Contains(x.process.Timers(), t) && x.process.Failure == nil && x.process.Wakes(t) {
+			x.outcome.awaited = append(x.outcome.awaited, i)
 		}
 	}
 	x.outcome.store, x.outcome.next = x.data, x.arrive(n, in)

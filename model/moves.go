@@ -100,8 +100,13 @@ func (t *table) give(moves []move, from *local, s situation, in *input, m move) 
 		}
 		m.to, m.input, m.outcome = t.local(t.after(s, in, o)), in, o
 		moves = append(moves, m)
-		// A timer that wakes nobody is left alone, unless the code turns out to look at it.
-		for _, i := range o.polled {
+		// A timer that wakes nobody is left alone, unless the code turns out to look at it,
+		// or to wait for it at a point where it cannot fire next.
+		looked := o.polled
+		if m.to.isOccupied() {
+			looked = slices.Concat(looked, o.awaited)
+		}
+		for _, i := range looked {
 			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced {
 				moves = t.fireQuietly(moves, from, i)
 			}

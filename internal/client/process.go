@@ -67,7 +67,7 @@ func (p *Process) Expects(in *Input) bool {
 // Feed applies an input that the process expects, and runs the threads until all of them block.
 func (p *Process) Feed(in *Input) {
 	p.watchdog.Beat()
-	p.inputs, p.spins = p.inputs+1, 0
+	p.spins = 0
 	switch in.Kind {
 	case Start:
 		p.Reopen()

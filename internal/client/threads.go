@@ -12,9 +12,9 @@ type scheduler struct {
 	watchdog Watchdog
 	threads  []*thread
 	running  *thread
-	// inputs counts those so far, and spins the engine calls since the last.
-	inputs, spins int
-	stopped       bool
+	// spins counts the engine calls since the last input.
+	spins   int
+	stopped bool
 }
 
 // maxSpins is far more than any reaction to one input needs.
@@ -113,6 +113,9 @@ func (p *Process) runThreads() {
 		if len(ready) == 0 {
 			return
 		}
+		if last != nil {
+			last.poll()
+		}
 		last = ready[p.Choose(DrawThread, len(ready))]
 		p.resume(last)
 	}
@@ -183,12 +186,10 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	for _, signal := range signals { //nolint:staticcheck // for so few, a loop is far quicker than a copy
 		t.signals = append(t.signals, signal)
 	}
-	began, waits := p.inputs, !t.ready()
-	if waits {
+	if !t.ready() {
 		t.co.yield(struct{}{})
 		p.enter()
-	}
-	if p.inputs == began && (waits || t.why != signalled) {
+	} else if t.why != signalled {
 		t.poll()
 	}
 	t.signals, t.limit = t.signals[:0], recipes.Limit{}
@@ -202,12 +203,14 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	}
 }
 
-// poll counts a wait that is over before the next input as a look at its timers.
-// None could fire during it, but it would have ended otherwise if one had before.
+// poll counts a wait as a look at its timers, when some thread goes on before the next
+// input. None can fire in between, but things would have gone otherwise if one had before.
 func (t *thread) poll() {
-	for _, signal := range append(slices.Clip(t.signals), t.limit.Cancel, t.limit.Deadline) {
-		if timer, ok := signal.(*Timer); ok {
-			timer.Fired()
+	for _, signals := range [...][]recipes.Signal{t.signals, {t.limit.Cancel, t.limit.Deadline}} {
+		for _, signal := range signals {
+			if timer, ok := signal.(*Timer); ok {
+				timer.Fired()
+			}
 		}
 	}
 }
