@@ -428,6 +428,19 @@ func (l *trusting) Acquire(limit recipes.Limit) error {
 	return err
 }
 
+// mourner panics if it hears that its node has gone, and then finds no server to say that its session has.
+type mourner struct{ base }
+
+func (l *mourner) Release() error {
+	_, stat, watch, err := l.c.GetW(prize)
+	if l.c.Sleep(time.Second); err == nil && watch.Fired() && watch.Event().Type == zk.EventNodeDeleted {
+		if errors.Is(l.c.Sync("/"), zk.ErrNoServer) && l.c.SessionID() == stat.Read().EphemeralOwner {
+			panic("all alone")
+		}
+	}
+	return l.base.Release()
+}
+
 func TestBlindSpots(t *testing.T) {
 	var none recipes.Recipe
 	timed, noHerd := recipes.Recipe{Timed: true}, recipes.Recipe{NoHerd: true}
@@ -441,6 +454,8 @@ func TestBlindSpots(t *testing.T) {
 		s.Own[0].Profile = profile
 		return s
 	}
+	both := on(recipes.Go, trial(1, history.Panic, none, func(b base) recipes.Lock { return &mourner{b} }))
+	both.Faults, both.MaxFaults = faults.Set{faults.Expire, faults.Outage}, 2
 	twice := trial(2, history.Fairness, recipes.Recipe{Fair: true}, func(b base) recipes.Lock { return &veteran{b, false, new(bool)} })
 	twice.Rounds = 2
 	for name, s := range map[string]searchtest.Search{
@@ -452,7 +467,8 @@ func TestBlindSpots(t *testing.T) {
 		"a timeout before a helper has begun": trial(1, history.Orphan, timed, func(b base) recipes.Lock { return &overtaker{b} }),
 		"a timeout amid the news of a drop": under(faults.Drop, trial(1, history.Orphan, timed,
 			func(b base) recipes.Lock { return &trusting{hopeful{b}} })),
-		"an unfair read after a write": twice,
+		"an outage straight after an expiry": both,
+		"an unfair read after a write":       twice,
 		"a lost signal after a long nap": under(faults.Expire, trial(1, history.LossNotice, none,
 			func(b base) recipes.Lock { return &tardy{b, time.Minute} })),
 		"a lost signal that waits for a connection": under(faults.Outage, on(recipes.Curator, trial(1, history.LossNotice, none,

@@ -250,7 +250,8 @@ func (t *table) faultyMoves(l *local) []move {
 	}
 	var moves []move
 	for _, f := range []fault{drop, outage} {
-		if t.allowed[f] && l.link == connected {
+		// A severed client may have heard of its own nodes' going, which one that was cut off first cannot.
+		if t.allowed[f] && (l.link == connected || l.link == severed && f == outage) {
 			moves = t.breakMoves(moves, l, f)
 		}
 	}
