@@ -20,6 +20,9 @@ type scheduler struct {
 // maxSpins is far more than any reaction to one input needs.
 const maxSpins = 100_000
 
+// watchedSpins are those that the watchdog sees. It may walk the stack for each, which would make a spin take seconds.
+const watchedSpins = 1000
+
 type thread struct {
 	process *Process   `state:"-"`
 	body    func()     `state:"-"`
@@ -157,7 +160,9 @@ func (p *Process) catch() {
 
 // enter guards each way into the engine.
 func (p *Process) enter() {
-	p.watchdog.Enter()
+	if p.spins < watchedSpins {
+		p.watchdog.Enter()
+	}
 	if p.stopped {
 		if p.running == nil {
 			p.watchdog.Stray()
