@@ -298,16 +298,11 @@ func TestNothingPilesUp(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapObjects)
 	}
-	// A leak shows in every round. The runtime's own caches fill up in a few.
-	const cycles, rounds = 100, 8
-	for round, before := 1, cycle(cycles); ; round++ {
-		grown := cycle(cycles) - before
-		if grown < cycles/2 {
-			break
-		}
-		if before += grown; round == rounds {
-			t.Fatalf("%d cycles still leave %d more objects", cycles, grown)
-		}
+	// The runtime's own caches add up to about 200 objects, so a leak has to outgrow those.
+	const cycles = 700
+	before := cycle(50)
+	if grown := cycle(cycles) - before; grown > cycles/2 {
+		t.Errorf("%d cycles left %d more objects", cycles, grown)
 	}
 	runtime.KeepAlive(waiter)
 	p.Close()
