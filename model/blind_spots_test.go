@@ -140,31 +140,9 @@ func (l *hopeful) Release() error {
 }
 
 // deaf has a thread that never rests, and never gives the lost signal.
-type deaf struct {
-	base
-	over recipes.Latch
-}
+type deaf struct{ sentry }
 
 func (l *deaf) Lost() recipes.Signal { return &recipes.Latch{} }
-
-func (l *deaf) Acquire(limit recipes.Limit) error {
-	err := l.base.Acquire(limit)
-	if err == nil {
-		l.over.Reset()
-		l.c.Go(func() {
-			for !l.over.Fired() {
-				l.c.Checkpoint()
-				l.c.Sleep(time.Second)
-			}
-		})
-	}
-	return err
-}
-
-func (l *deaf) Release() error {
-	l.over.Fire()
-	return l.base.Release()
-}
 
 // dawdler takes two naps before it deletes its node, and only then looks at a field that makes it forget to.
 type dawdler struct {
@@ -486,7 +464,7 @@ func TestBlindSpots(t *testing.T) {
 		"an error after the deadline": under(faults.Drop, trial(1, history.Orphan, timed,
 			func(b base) recipes.Lock { return &hopeful{b} })),
 		"no lost signal from a busy lock": under(faults.Expire, trial(1, history.LossNotice, none,
-			func(b base) recipes.Lock { return &deaf{base: b} })),
+			func(b base) recipes.Lock { return &deaf{sentry{base: b}} })),
 		"a field past a helper's checkpoint": trial(1, history.Orphan, none,
 			func(b base) recipes.Lock { return &dawdler{base: b, background: true} }),
 		"a field past a reader's checkpoint": trial(1, history.Orphan, none, func(b base) recipes.Lock { return &twoSided{b} }),

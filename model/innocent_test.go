@@ -94,7 +94,9 @@ type sentry struct {
 }
 
 func (l *sentry) Acquire(limit recipes.Limit) error {
-	err := l.base.Acquire(limit)
+	if err := l.base.Acquire(limit); err != nil {
+		return err
+	}
 	l.over.Reset()
 	l.c.Go(func() {
 		for !l.over.Fired() {
@@ -102,7 +104,7 @@ func (l *sentry) Acquire(limit recipes.Limit) error {
 			l.c.Sleep(time.Second)
 		}
 	})
-	return err
+	return nil
 }
 
 func (l *sentry) Release() error {

@@ -5,9 +5,8 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/internal/searchtest"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim"
 )
 
 func TestEventsFromNoFileAreCounted(t *testing.T) {
@@ -45,15 +44,7 @@ func TestARunsHistoryLeavesNoDoubtAboutAPass(t *testing.T) {
 		for seed := range int64(30) {
 			s := scenario.Default(recipe)
 			s.Seed, s.Seeds, s.Clients, s.Threads = seed, 1, 1+int(seed%3), 1+int(seed%2)
-			simulation, err := sim.New(s, locks.All())
-			if err != nil {
-				t.Fatal(err)
-			}
-			simulation.Record, simulation.KeepWhole = true, true
-			result, err := simulation.Search(t.Context())
-			if err != nil {
-				t.Fatal(err)
-			}
+			result := searchtest.Search{Scenario: s}.Whole(t)
 			outline := history.NewOutline(result.Run.History)
 			want, _, _ := outline.Check().Verdict("")
 			if got, _, reason := outline.Audit().Verdict(""); got != want {

@@ -172,8 +172,12 @@ func (set shardSet) gap(limit int64) string {
 			gaps = append(gaps, fmt.Sprintf("shard %v (or 0/%d) is missing", shard, shard.Count))
 		case part == nil:
 			gaps = append(gaps, fmt.Sprintf("shard %v is missing", shard))
-		case unbroken(part).Seed(unbroken(part).Runs) < limit:
-			if short := shortfall(search, shard, unbroken(part).Runs, part.TimeUp); short != "" {
+		default:
+			ran := unbroken(part)
+			if ran.Seed(ran.Runs) >= limit {
+				continue
+			}
+			if short := shortfall(search, shard, ran.Runs, part.TimeUp); short != "" {
 				gaps = append(gaps, fmt.Sprintf("shard %v %s", part.Shard, short))
 			} else if part.TimeUp && limit != noFailure {
 				gaps = append(gaps, fmt.Sprintf("shard %v ended at seed %d", part.Shard, part.Span().Last()))

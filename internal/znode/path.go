@@ -75,8 +75,14 @@ func AreSiblings(a, b string) bool {
 // SequenceDigits returns the ten digits with which a sequential node's name ends, or else "".
 func SequenceDigits(name string) string {
 	const width = 10
-	if len(name) < width || strings.Trim(name[len(name)-width:], "0123456789") != "" {
+	if len(name) < width {
 		return ""
 	}
-	return name[len(name)-width:]
+	digits := name[len(name)-width:]
+	for i := range width {
+		if digits[i] < '0' || digits[i] > '9' {
+			return ""
+		}
+	}
+	return digits
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/internal/queue"
 )
@@ -38,7 +39,7 @@ func kazooPlace(names []string, own string) recipes.Answer {
 
 // kazooKey is the number, as text, of a name that ends in one of the patterns and a number.
 func kazooKey(name string, extraPatterns []string) string {
-	number := queue.Suffix(name)
+	number := znode.SequenceDigits(name)
 	rest := name[:len(name)-len(number)]
 	matches := func(pattern string) bool { return number != "" && strings.HasSuffix(rest, pattern) }
 	if matches(kazooMarker) || slices.ContainsFunc(extraPatterns, matches) {

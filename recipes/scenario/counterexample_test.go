@@ -14,6 +14,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/searchtest"
 	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -116,15 +117,7 @@ func savedRuns(t testing.TB) (files [][]byte) {
 	for i, recipe := range locks.All() {
 		s := scenario.Default(recipe.Name)
 		s.Clients, s.Rounds, s.Seed, s.Seeds = 2, 1, int64(i), 1
-		simulation, err := sim.New(s, locks.All())
-		if err != nil {
-			t.Fatal(err)
-		}
-		simulation.Record, simulation.KeepWhole = true, true
-		result, err := simulation.Search(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
+		result := searchtest.Search{Scenario: s}.Whole(t)
 		text, err := result.Run.Encode()
 		if err != nil {
 			t.Fatal(err)

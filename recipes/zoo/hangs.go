@@ -7,6 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/internal/queue"
 )
@@ -107,7 +108,7 @@ func countAhead(names []string, own string) recipes.Answer {
 	answer := recipes.Answer{Missing: true}
 	for _, name := range names {
 		answer.Missing = answer.Missing && name != own
-		if queue.Suffix(name) < queue.Suffix(own) {
+		if znode.SequenceDigits(name) < znode.SequenceDigits(own) {
 			answer.Count++
 		}
 	}

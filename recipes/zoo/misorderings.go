@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/internal/queue"
 )
@@ -67,7 +68,7 @@ func sortedBy(key func(name string) string) recipes.Rule {
 func firstInLine(names []string, own string) recipes.Answer {
 	ahead := queue.BySequence(names, own)
 	for _, name := range names {
-		if ahead.Name != "" && queue.Suffix(name) < queue.Suffix(ahead.Name) {
+		if ahead.Name != "" && znode.SequenceDigits(name) < znode.SequenceDigits(ahead.Name) {
 			ahead.Name = name
 		}
 	}

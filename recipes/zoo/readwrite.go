@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/internal/queue"
 )
@@ -34,7 +35,7 @@ func writerAhead(names []string, own string) recipes.Answer {
 		if name != own && !strings.Contains(name, writeMarker) {
 			return ""
 		}
-		return queue.Suffix(name)
+		return znode.SequenceDigits(name)
 	})
 }
 
@@ -42,7 +43,7 @@ func writerAhead(names []string, own string) recipes.Answer {
 func lastWriter(names []string, own string) (last recipes.Answer) {
 	last.Missing = !slices.Contains(names, own)
 	for _, name := range names {
-		if strings.Contains(name, writeMarker) && queue.Suffix(name) > queue.Suffix(last.Name) {
+		if strings.Contains(name, writeMarker) && znode.SequenceDigits(name) > znode.SequenceDigits(last.Name) {
 			last.Name = name
 		}
 	}
@@ -57,7 +58,7 @@ func (l *readWrite) allowDowngrade(flawed bool) {
 		if l.writer.Depth == 0 || flawed {
 			return enqueue(reader, limit)
 		}
-		return reader.Create(queue.Suffix(l.writer.Claim.Path), zk.FlagEphemeral)
+		return reader.Create(znode.SequenceDigits(l.writer.Claim.Path), zk.FlagEphemeral)
 	}
 	l.reader.Advance = func(reader *queue.Lock, limit recipes.Limit) (bool, error) {
 		switch {

@@ -7,26 +7,12 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
 // ErrNotHeld is the error of a release without a hold.
 var ErrNotHeld = errors.New("the lock is not held")
-
-// Suffix is the ten digits at the end of a sequential node's name, or "" if it has none.
-func Suffix(name string) string {
-	const digits = 10
-	if len(name) < digits {
-		return ""
-	}
-	suffix := name[len(name)-digits:]
-	for i := range digits {
-		if suffix[i] < '0' || suffix[i] > '9' {
-			return ""
-		}
-	}
-	return suffix
-}
 
 // WholeName is the key that sorts names as they are.
 func WholeName(name string) string { return name }
@@ -60,7 +46,9 @@ func Predecessor(names []string, own string, key func(name string) string) recip
 }
 
 // BySequence is the usual rule: wait for the next lower sequence number.
-func BySequence(names []string, own string) recipes.Answer { return Predecessor(names, own, Suffix) }
+func BySequence(names []string, own string) recipes.Answer {
+	return Predecessor(names, own, znode.SequenceDigits)
+}
 
 // ByPrefix finds a name that starts with prefix, to recover from a lost create reply.
 func ByPrefix(names []string, prefix string) recipes.Answer {
