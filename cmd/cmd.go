@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -99,7 +99,7 @@ func (a *app) execute(args []string) int {
 }
 
 func (a *app) checkCatalog() error {
-	if name, found := stage.RepeatedName(a.catalog); found {
+	if name, found := runconfig.RepeatedName(a.catalog); found {
 		return fmt.Errorf("two recipes are called %q; give yours another name", name)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -44,7 +44,7 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 	}
 	err = a.override(t)
 	if !t.gives("clients") {
-		t.Clients = stage.EnoughClients(&t.Scenario, a.catalog)
+		t.Clients = runconfig.EnoughClients(&t.Scenario, a.catalog)
 	}
 	return t, err
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/zksim/zksim/cmd"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
 
 	// A cached result must not outlive a change to what the pages import.
 	_ "github.com/zksim/zksim/recipes/zkconn"

@@ -5,9 +5,10 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -15,7 +16,7 @@ import (
 // copied, but a process is a function of its inputs, so a state is named by the
 // inputs that lead to it, and the code runs again only to try a new one.
 type automaton struct {
-	cast   *stage.Cast
+	config *runconfig.Config
 	limits *limits
 	// id is the client whose session ids and GUIDs the code is given.
 	id      int
@@ -170,11 +171,11 @@ type outcome struct {
 
 func (c *checker) newAutomaton(id int) *automaton {
 	a := &automaton{
-		cast: c.cast, limits: c.limits, id: id, assumed: c.assumed, found: c.assumed, root: &node{},
+		config: c.config, limits: c.limits, id: id, assumed: c.assumed, found: c.assumed, root: &node{},
 		checkpoints: map[string]*node{},
 		constants:   constants{first: map[reflect.Type][]sighting{}},
 	}
-	a.recipe = *c.cast.Recipe(id)
+	a.recipe = *c.config.Recipe(id)
 	build := a.recipe.New
 	a.recipe.New = func(handle recipes.Client, path string) (recipes.Lock, error) {
 		lock, err := build(handle, path)
@@ -228,7 +229,7 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	}
 	for i, wakes := range p.Wakers() {
 		t := p.Timers()[i]
-		n.timers = append(n.timers, timer{t.Kind, wakes, t.Duration > sessionTimeout(a.cast)})
+		n.timers = append(n.timers, timer{t.Kind, wakes, t.Duration > sessionTimeout(a.config)})
 	}
 	if list := p.Handle().WatchList(); list != nil {
 		n.watches = slices.Collect(list.All())
@@ -236,7 +237,7 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	for task, watch := range p.Handle().Awaited() {
 		n.awaited = append(n.awaited, awaited{task, watch})
 	}
-	n.idle = n.roundsDone == a.cast.Threads && p.Threads() == a.cast.Threads && p.Idle()
+	n.idle = n.roundsDone == a.config.Threads && p.Threads() == a.config.Threads && p.Idle()
 	return n
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes"
 )
 

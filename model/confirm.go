@@ -9,10 +9,11 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/director"
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/replay"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -36,10 +37,10 @@ func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
 
 func (s *search) playOut(turns []turn, suspected history.Property) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
-		p := player{cast: s.cast, actors: make([]actor, len(s.tables))}
+		p := player{config: s.config, actors: make([]actor, len(s.tables))}
 		p.stage.Guard(watch)
 		defer p.stage.Close()
-		p.director = director.New(s.cast, &p.stage, &p.cluster)
+		p.replayer = replay.New(s.config, &p.stage, &p.cluster)
 		for _, t := range turns {
 			if err := p.play(t); err != nil {
 				return fmt.Errorf("a behaviour of the model does not play out: %w", err)
@@ -48,7 +49,7 @@ func (s *search) playOut(turns []turn, suspected history.Property) (run *scenari
 		outcome := p.stage.Judge()
 		// Settling fails if a client is left disconnected, and then nothing is confirmed.
 		needsTime := slices.Contains([]history.Property{history.LossNotice, history.Orphan, history.Progress}, suspected)
-		if outcome.Violation == nil && needsTime && p.director.Settle() == nil {
+		if outcome.Violation == nil && needsTime && p.replayer.Settle() == nil {
 			outcome = p.stage.Judge()
 		}
 		if outcome.Violation != nil {
@@ -60,12 +61,12 @@ func (s *search) playOut(turns []turn, suspected history.Property) (run *scenari
 	return run, err
 }
 
-// player turns the model's turns into steps, and has a director follow them.
+// player turns the model's turns into steps, and has a replayer follow them.
 type player struct {
-	cast     *stage.Cast
+	config   *runconfig.Config
 	stage    stage.Stage
-	cluster  director.Replica
-	director *director.Director
+	cluster  replay.Replica
+	replayer *replay.Replayer
 	actors   []actor
 	plan     faults.Plan
 	now      time.Duration
@@ -88,7 +89,7 @@ func (p *player) follow(step scenario.Step) error {
 	if step.Kind == scenario.Serve {
 		step.Zxid = p.cluster.Zxid + 1
 	}
-	return p.director.Follow(step)
+	return p.replayer.Follow(step)
 }
 
 func (p *player) play(t turn) error {
@@ -107,7 +108,7 @@ func (p *player) play(t turn) error {
 	switch process := p.stage.Process(id); {
 	case in.kind == client.Start:
 	case process == nil || in.kind == client.Replied && len(process.Calls()) == 0 || in.kind == client.TimerFired && in.timer >= len(process.Timers()):
-		return fmt.Errorf("%s does not expect a %s", p.cast.Name(id), step.Kind)
+		return fmt.Errorf("%s does not expect a %s", p.config.Name(id), step.Kind)
 	case in.kind == client.Replied:
 		c := process.Calls()[0]
 		step.ID, step.Call, step.Outcome = c.Caller.Call, &c.Request, &scenario.Outcome{Err: in.err}
@@ -119,7 +120,7 @@ func (p *player) play(t turn) error {
 	case in.kind == client.Notified:
 		step.Event = &in.event
 	case in.kind == client.Connected:
-		step.Session, step.Timeout = a.session, sessionTimeout(p.cast)
+		step.Session, step.Timeout = a.session, sessionTimeout(p.config)
 	}
 	return p.follow(step)
 }
@@ -142,10 +143,10 @@ func (p *player) strike(id int, f fault) error {
 	}
 	struck := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
 	if f == outage {
-		struck.For = sessionTimeout(p.cast)
+		struck.For = sessionTimeout(p.config)
 	}
 	p.plan = append(p.plan, struck)
-	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.cast.Name(id))})
+	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.config.Name(id))})
 }
 
 // act carries out the part of a move that is not the client's own.

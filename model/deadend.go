@@ -49,7 +49,7 @@ func (s *search) deadEnd(st *state) *suspicion {
 
 func (s *search) restOf(st *state, i int, m member) rest {
 	l := s.tables[i].at(m)
-	r := rest{crashed: l.link == crashed, view: l.node.view, unfinished: l.node != gone && l.node.roundsDone < s.cast.Threads}
+	r := rest{crashed: l.link == crashed, view: l.node.view, unfinished: l.node != gone && l.node.roundsDone < s.config.Threads}
 	r.unwarned = l.node.timerOf(client.Grace) >= 0
 	r.orphans = slices.ContainsFunc(st.claims, func(c claim) bool {
 		return c.client == i && c.task != 0 && (l.node == gone || l.node.story == forgotten || l.node.tasks.Abandoned(c.task))
@@ -65,12 +65,12 @@ func (s *search) leftUndone(rests []rest) history.Property {
 		} else if r.orphans && s.property.Covers(history.Orphan) {
 			return history.Orphan
 		} else if !r.crashed {
-			running = append(running, s.cast.Name(i+1))
+			running = append(running, s.config.Name(i+1))
 		}
 	}
 	slices.Sort(running)
 	stuck := func(r rest) bool {
-		return r.unfinished || !s.cast.TakesLocks() && !r.crashed && r.view != strings.Join(running, " ")
+		return r.unfinished || !s.config.TakesLocks() && !r.crashed && r.view != strings.Join(running, " ")
 	}
 	if slices.ContainsFunc(rests, stuck) && s.property.Covers(history.Progress) {
 		return history.Progress

@@ -6,7 +6,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // deedKey is something that a client does to the world: a write, or an operation

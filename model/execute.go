@@ -9,9 +9,10 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // ordinal counts a client's sessions, from 1.
@@ -24,8 +25,8 @@ func sessionID(client int, session ordinal) znode.SessionID {
 func ordinalOf(id znode.SessionID) ordinal { return ordinal(id) }
 
 // sessionTimeout matters to the model only as the time that a lock has to give its lost signal.
-func sessionTimeout(cast *stage.Cast) time.Duration {
-	return cast.Timing.Granted(cmp.Or(cast.Timing.Session, 6*time.Second))
+func sessionTimeout(config *runconfig.Config) time.Duration {
+	return config.Timing.Granted(cmp.Or(config.Timing.Session, 6*time.Second))
 }
 
 // execution runs a client's code to a known node, and then one step further. It
@@ -52,7 +53,7 @@ type execution struct {
 // execute tries in at n, with draws that begin with these choices.
 func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
 	x := &execution{automaton: a, clock: client.CalendarStart}
-	part := a.cast.Part(a.id, x)
+	part := a.config.Part(a.id, x)
 	part.Recipe, a.built = &a.recipe, a.built[:0]
 	a.pool.Recycle(false)
 	a.constants.execution++
@@ -126,7 +127,7 @@ func (x *execution) give(in *input) {
 			x.clock += min(max(timer.Duration, 0), time.Hour)
 		}
 	case client.Connected:
-		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout(x.cast)
+		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout(x.config)
 	default:
 	}
 	x.data = in.store
@@ -184,7 +185,7 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	}
 	e.value(reflect.ValueOf(x.done.isReleasing()))
 	e.value(reflect.ValueOf(state))
-	if !e.opaque && x.cast.TakesLocks() {
+	if !e.opaque && x.config.TakesLocks() {
 		x.checkpoint = e.key
 	}
 }
@@ -222,12 +223,12 @@ func (x *execution) Mark(mark *workload.Mark) {
 			x.done.downgrades |= 1 << mark.Task
 		}
 	case workload.Acquired:
-		if x.cast.Threads == 1 {
+		if x.config.Threads == 1 {
 			x.done.patience = 0
 		}
 	case workload.RoundsDone:
 		x.done.roundsDone++
-		if x.done.roundsDone == x.cast.Threads && x.cast.TakesLocks() {
+		if x.done.roundsDone == x.config.Threads && x.config.TakesLocks() {
 			x.done.story, x.done.patience = forgotten, 0
 		}
 	case workload.Saw:
@@ -292,12 +293,12 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 	x.widths = append(x.widths, width)
 	value := valueOf(x.choices[i])
 	x.outcome.draws = append(x.outcome.draws, value)
-	if kind == client.DrawLimit && value == n-1 && x.cast.Recipe(x.id).Cancellable {
+	if kind == client.DrawLimit && value == n-1 && x.config.Recipe(x.id).Cancellable {
 		x.outcome.options = cancellations
 	} else if kind >= client.DrawLimit && value != 0 {
 		x.outcome.options = max(x.outcome.options, timeouts)
 	}
-	if kind == client.DrawLimit && x.cast.Threads == 1 {
+	if kind == client.DrawLimit && x.config.Threads == 1 {
 		x.done.patience = value + 1
 	} else if kind >= client.DrawLimit {
 		x.tell(story{kind: kind, value: value})

@@ -5,18 +5,18 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // mayHerd reports whether the step to st is a release that could wake two waiters.
 func (s *search) mayHerd(st *state) bool {
-	if st.deed == nil || !st.deed.releases || !s.cast.Recipe(st.actor+1).NoHerd || !s.property.Covers(history.Herd) ||
+	if st.deed == nil || !st.deed.releases || !s.config.Recipe(st.actor+1).NoHerd || !s.property.Covers(history.Herd) ||
 		len(st.claims) > len(st.parent.claims) {
 		return false
 	}
 	waiters := 0
 	for i, v := range st.parent.views {
-		if i != st.actor || s.cast.Threads > 1 {
+		if i != st.actor || s.config.Threads > 1 {
 			waiters += v.mostAwaiting
 		}
 	}
@@ -29,7 +29,7 @@ func (s *search) herd(st *state) *suspicion {
 	}
 	var offers []offer
 	for i, v := range st.views {
-		if s.cast.Recipe(i+1) != s.cast.Recipe(st.actor+1) {
+		if s.config.Recipe(i+1) != s.config.Recipe(st.actor+1) {
 			continue
 		}
 		var woken offer

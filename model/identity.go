@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // isNew remembers a state. Clients that share a table are sorted, so that

@@ -11,10 +11,10 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/searchtest"
 	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 )

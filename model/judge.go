@@ -71,7 +71,7 @@ func (s *search) judgeEndless(states []*state) (*scenario.Run, error) {
 func (v *view) extra(m member) int { return m.cost() - v.least }
 
 // permits is how many may hold a client's lock at once.
-func (s *search) permits(client int) int { return max(s.cast.Recipe(client+1).Permits, 1) }
+func (s *search) permits(client int) int { return max(s.config.Recipe(client+1).Permits, 1) }
 
 func (s *search) selfEvident(st *state) *suspicion {
 	for i, v := range st.views {

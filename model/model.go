@@ -17,7 +17,7 @@ import (
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -35,31 +35,31 @@ type Exploration struct {
 	// Unreduced turns every reduction off. It is only of use for testing them.
 	Unreduced bool
 
-	cast    *stage.Cast
+	config  *runconfig.Config
 	allowed [faultKinds]bool
 }
 
 // New checks a scenario, and finds its recipes in the catalog. Its servers,
 // timings and seeds play no part.
 func New(s scenario.Scenario, catalog []recipes.Recipe) (*Exploration, error) {
-	cast, err := stage.NewCast(s, catalog)
+	config, err := runconfig.New(s, catalog)
 	if err != nil {
 		return nil, err
 	}
-	if len(cast.Plan) > 0 {
+	if len(config.Plan) > 0 {
 		return nil, field.Errorf("plan", "an exhaustive check tries its faults at every point, so it takes no plan")
 	}
-	for _, kind := range cast.Allowed().Named() {
+	for _, kind := range config.Allowed().Named() {
 		if !slices.Contains(faultNames[:], kind) {
 			return nil, field.Errorf("faults", "an exhaustive check does not model %s; it has expire, drop, outage and crash-client, "+
 				"which are also how server faults reach a client", kind)
 		}
 	}
-	e := &Exploration{cast: cast}
+	e := &Exploration{config: config}
 	for f, kind := range faultNames {
-		e.allowed[f] = slices.Contains(cast.FaultKinds, kind)
+		e.allowed[f] = slices.Contains(config.FaultKinds, kind)
 	}
-	return e, field.Within("clients", cast.Clients, 1, MaxClients)
+	return e, field.Within("clients", config.Clients, 1, MaxClients)
 }
 
 // checker is one run of an Exploration.
@@ -81,17 +81,17 @@ var errAssumption = errors.New("an assumption of the search does not hold")
 // fewest changes to the tree that those bounds allow. An error says that the
 // recipe has escaped the engine, or is a fault of the checker.
 func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
-	guard, err := escape.NewGuard(e.cast.Distinct()...)
+	guard, err := escape.NewGuard(e.config.Distinct()...)
 	if err != nil {
 		return nil, err
 	}
 	c := &checker{Exploration: e, guard: guard, limits: &limits{}}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	go c.limits.watch(ctx, e.cast.Timeout, e.cast.MaxMemory)
+	go c.limits.watch(ctx, e.config.Timeout, e.config.MaxMemory)
 	c.assume(assumptions{})
 
-	result := &scenario.Result{Scenario: e.cast.Scenario, Verdict: history.Pass, Explored: &scenario.Explored{Complete: -1}}
+	result := &scenario.Result{Scenario: e.config.Scenario, Verdict: history.Pass, Explored: &scenario.Explored{Complete: -1}}
 	for _, level := range c.levels() {
 		s, run, err := c.search(level)
 		s.describe(result)
@@ -134,13 +134,13 @@ func (c *checker) mostFaults() int {
 	if !slices.Contains(c.allowed[:], true) {
 		return 0
 	}
-	return c.cast.MaxFaults
+	return c.config.MaxFaults
 }
 
 // levels are the searches, in order. Those that are not whole are far smaller,
 // and find most failures: the ones with plain acquires run a fault ahead.
 func (c *checker) levels() (levels []rules) {
-	s := &c.cast.Scenario
+	s := &c.config.Scenario
 	add := func(budget int, options options, whole, wanted bool) {
 		r := rules{
 			allowed: c.allowed, property: s.Property, unreduced: c.Unreduced, budget: budget, options: options, whole: whole, retries: 1,
@@ -153,7 +153,7 @@ func (c *checker) levels() (levels []rules) {
 			levels = append(levels, r)
 		}
 	}
-	all := c.cast.Distinct()
+	all := c.config.Distinct()
 	hasOptions := slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Timed || r.Cancellable || r.Reentrant || r.Downgrades })
 	add(0, plain, false, hasOptions)
 	add(0, timeouts, false, hasOptions)
@@ -168,7 +168,7 @@ func (c *checker) levels() (levels []rules) {
 func retries(r recipes.Recipe) bool { return client.ProfileOf(r.Profile).Retries }
 
 func (c *checker) isSymmetric() bool {
-	return !c.assumed.Identity && !c.Unreduced && c.cast.TakesLocks()
+	return !c.assumed.Identity && !c.Unreduced && c.config.TakesLocks()
 }
 
 // assume starts learning the clients' code afresh. Clients with one recipe share
@@ -176,8 +176,8 @@ func (c *checker) isSymmetric() bool {
 func (c *checker) assume(a assumptions) {
 	a.falseCheckpoints = a.falseCheckpoints || c.Unreduced
 	c.assumed, c.automata = a, nil
-	for id := 1; id <= c.cast.Clients; id++ {
-		if kinds := len(c.cast.Recipes); c.isSymmetric() && id > kinds {
+	for id := 1; id <= c.config.Clients; id++ {
+		if kinds := len(c.config.Recipes); c.isSymmetric() && id > kinds {
 			c.automata = append(c.automata, c.automata[(id-1)%kinds])
 		} else {
 			c.automata = append(c.automata, c.newAutomaton(id))

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // turn is one client's move, in a behaviour. A turn of the ensemble has no client.

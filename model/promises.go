@@ -5,7 +5,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 func (s *search) fencing(st *state) *suspicion {
@@ -32,7 +32,7 @@ func (s *search) fencing(st *state) *suspicion {
 
 func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.claims {
-		recipe := s.cast.Recipe(later.client + 1)
+		recipe := s.config.Recipe(later.client + 1)
 		first := slices.IndexFunc(st.claims, func(c claim) bool { return c.sameTask(later) })
 		if !recipe.Fair || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
 			continue
@@ -49,7 +49,7 @@ func (s *search) fairness(st *state) *suspicion {
 			wanted := s.permits(later.client) - passed(st, k, holder.posture, later.client, holder.posture)
 			var offers []offer
 			for i, w := range st.views {
-				for n := 0; n < len(w.stances) && i != later.client && s.cast.Recipe(i+1) == recipe; n++ {
+				for n := 0; n < len(w.stances) && i != later.client && s.config.Recipe(i+1) == recipe; n++ {
 					offers = withOffer(offers, offer{i, w.stances[n].member, passed(st, k, holder.posture, i, w.stances[n].posture)})
 				}
 			}

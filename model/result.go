@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -23,7 +24,7 @@ func (s *search) doubt() string {
 			"a loop that polls needs a Checkpoint", s.maxSteps)
 	case s.assumed.readsClock:
 		return "the recipe reads the clock, and only two readings were tried each time; use After for timeouts"
-	case s.property == history.Herd && s.cast.Clients*s.cast.Threads < 3:
+	case s.property == history.Herd && s.config.Clients*s.config.Threads < 3:
 		return "a herd takes at least three clients"
 	case s.result.unconfirmed > 0:
 		return "some behaviours looked like a failure, but were not one when played out"
@@ -32,11 +33,11 @@ func (s *search) doubt() string {
 	for _, t := range s.distinct {
 		seen |= t.evidence
 	}
-	if doubt := s.cast.Doubt(seen, false); doubt != "" {
+	if doubt := stage.Doubt(s.config, seen, false); doubt != "" {
 		return doubt
 	}
 	for f, kind := range faultNames {
-		if s.budget == s.mostFaults() && s.budget > 0 && slices.Contains(s.cast.Allowed().Named(), kind) && s.struck(fault(f)) == 0 {
+		if s.budget == s.mostFaults() && s.budget > 0 && slices.Contains(s.config.Allowed().Named(), kind) && s.struck(fault(f)) == 0 {
 			return fmt.Sprintf("the fault %s never struck", kind)
 		}
 	}

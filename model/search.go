@@ -5,7 +5,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -62,7 +62,7 @@ func (c *checker) newSearch(r rules) *search {
 		if i < 0 {
 			i = len(s.distinct)
 			s.distinct = append(s.distinct, &table{
-				automaton: a, rules: r, profile: client.ProfileOf(c.cast.Recipe(a.id).Profile),
+				automaton: a, rules: r, profile: client.ProfileOf(c.config.Recipe(a.id).Profile),
 				sets: map[uint64][]*set{}, advances: map[advanceKey]*view{},
 			})
 		}
@@ -124,7 +124,7 @@ func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, er
 
 // maxWrites is far more than the clients need, unless they undo each other's work for ever.
 func (s *search) maxWrites() int {
-	return len(s.tables)*s.cast.Threads*s.cast.Rounds*16 + 16*s.budget
+	return len(s.tables)*s.config.Threads*s.config.Rounds*16 + 16*s.budget
 }
 
 // start lists the moves by which a client begins, up to its first connection.
@@ -140,7 +140,7 @@ func (t *table) start() (moves [][2]move) {
 
 // firstStates is one state, unless there are no reductions and a client can start in several ways.
 func (s *search) firstStates() []*state {
-	w := world{tree: s.tree(znode.Empty(), 0), store: s.cast.NewStore()}
+	w := world{tree: s.tree(znode.Empty(), 0), store: s.config.NewStore()}
 	states := []*state{{world: w, actor: -1}}
 	for _, t := range s.tables {
 		var all []member

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // question is a call of one session, put to one tree.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 type tristate uint8
@@ -48,7 +48,7 @@ func (t *table) isSpent(l *local, allowance int) bool {
 		return l.limbo == nil
 	}
 	n := l.node
-	if len(n.calls) > int(l.served+l.failing) || l.limbo != nil || l.fleeting != nil || t.halted(l) || !t.cast.TakesLocks() || n.isBusy() {
+	if len(n.calls) > int(l.served+l.failing) || l.limbo != nil || l.fleeting != nil || t.halted(l) || !t.config.TakesLocks() || n.isBusy() {
 		return false
 	}
 	if l.spent[allowance] == unknown {

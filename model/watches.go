@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // watchSet is a sorted set of watches; nil is empty.

@@ -13,7 +13,7 @@ func (s *search) eachTable(work func(*table)) error {
 	var group errgroup.Group
 	group.SetLimit(1)
 	if s.guard.Parallel() {
-		group.SetLimit(s.cast.Processors())
+		group.SetLimit(s.config.Processors())
 	}
 	for _, t := range s.distinct {
 		group.Go(func() error {

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // tree is a version of the data, shared by all that no recipe could tell from it.
@@ -48,7 +48,7 @@ const zxidGap = 100
 
 // write applies a request. Its effect is nil if it changes nothing.
 func (t *tree) write(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
-	stamp := director.StampAfter(t.zxid+zxidGap-1, session)
+	stamp := replay.StampAfter(t.zxid+zxidGap-1, session)
 	result, reply, changes := t.Write(request, stamp, nil)
 	if len(changes) == 0 {
 		return reply, nil

@@ -14,7 +14,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/browsertest"
+	"github.com/zksim/zksim/internal/testkit/browsertest"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/trace"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -31,19 +31,19 @@ type guard struct {
 
 // newGuard runs the first seeds twice on one goroutine, where an escape cannot yet
 // race with another run and take the program down.
-func newGuard(ctx context.Context, cast *stage.Cast, flaw ensemble.Flaw, trials int64) (*guard, error) {
-	inner, err := escape.NewGuard(cast.Distinct()...)
+func newGuard(ctx context.Context, config *runconfig.Config, flaw ensemble.Flaw, trials int64) (*guard, error) {
+	inner, err := escape.NewGuard(config.Distinct()...)
 	g := &guard{inner, flaw}
 	if err != nil || g.Trusted() {
 		return g, err
 	}
 	return g, g.RunStrictly(g.worker(func(r *engine.Run) error {
 		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
-			first, err := r.SimulateUntil(ctx, cast, cast.Seed+i, engine.VerdictOnly)
+			first, err := r.SimulateUntil(ctx, config, config.Seed+i, engine.VerdictOnly)
 			if errors.Is(err, engine.ErrStopped) {
 				break
 			} else if err == nil {
-				err = g.repeat(r, cast, cast.Seed+i, &first)
+				err = g.repeat(r, config, config.Seed+i, &first)
 			}
 			if err != nil {
 				return err
@@ -64,11 +64,11 @@ func (g *guard) worker(work func(*engine.Run) error) func(*escape.Watch) error {
 }
 
 // repeat checks that a run comes out the same again.
-func (g *guard) repeat(r *engine.Run, cast *stage.Cast, seed int64, first *engine.Report) error {
+func (g *guard) repeat(r *engine.Run, config *runconfig.Config, seed int64, first *engine.Report) error {
 	if g.Trusted() {
 		return nil
 	}
-	second, err := r.Simulate(cast, seed, engine.VerdictOnly)
+	second, err := r.Simulate(config, seed, engine.VerdictOnly)
 	if err == nil && (second.Coverage.Digest != first.Coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
 		return g.unrepeatable(seed)
 	}

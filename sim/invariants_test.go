@@ -10,7 +10,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -123,13 +123,13 @@ func TestWritesAreLinearizable(t *testing.T) {
 	for _, servers := range ensembleSizes {
 		s := scenario.Default(recipe.Name)
 		s.Servers = servers
-		cast, err := stage.NewCast(s, []recipes.Recipe{recipe})
+		config, err := runconfig.New(s, []recipes.Recipe{recipe})
 		if err != nil {
 			t.Fatal(err)
 		}
 		for seed := range int64(3000 / servers) {
 			log = &writeLog{}
-			if _, err := r.Simulate(cast, seed, engine.VerdictOnly); err != nil {
+			if _, err := r.Simulate(config, seed, engine.VerdictOnly); err != nil {
 				t.Fatal(err)
 			}
 			if !porcupine.CheckOperations(versionedRegister, log.operations) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -35,15 +35,15 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	if err != nil {
 		return nil, err
 	}
-	cast, err := stage.NewCast(lead.Scenario, catalog)
+	config, err := runconfig.New(lead.Scenario, catalog)
 	if err != nil {
 		return nil, lead.Locate(fmt.Errorf("%w; merge with the program that ran the shards", err))
 	}
-	total := engine.NewTally(cast)
+	total := engine.NewTally(config)
 	for _, part := range set.given() {
 		total.AddPart(part)
 	}
-	result := total.Judge(cast, set.gap(noFailure))
+	result := total.Judge(config, set.gap(noFailure))
 	result.Spans = set.spans()
 	return result, nil
 }

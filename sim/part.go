@@ -24,9 +24,9 @@ func (s *Simulation) Restrict(shard scenario.Shard) error {
 	if err := shard.Check(); err != nil {
 		return field.In("shard", err)
 	}
-	if shard.Of(&s.cast.Scenario).Runs == 0 {
+	if shard.Of(&s.config.Scenario).Runs == 0 {
 		return field.Errorf("shard", "%v has none of the seeds %d to %d; use more seeds or fewer shards",
-			shard, s.cast.Seed, s.cast.Seed+s.cast.Seeds-1)
+			shard, s.config.Seed, s.config.Seed+s.config.Seeds-1)
 	}
 	s.shard = shard
 	return nil
@@ -35,7 +35,7 @@ func (s *Simulation) Restrict(shard scenario.Shard) error {
 // Runs is how many seeds the search has to run.
 func (s *Simulation) Runs() int64 { return s.span().Runs }
 
-func (s *Simulation) span() scenario.Span { return s.shard.Of(&s.cast.Scenario) }
+func (s *Simulation) span() scenario.Span { return s.shard.Of(&s.config.Scenario) }
 
 // part describes a shard that has ended. It is nil for one that was stopped, has no
 // failure, and has runs too long to take a fingerprint of in a moment.
@@ -43,7 +43,7 @@ func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally
 	part = total.Part()
 	part.Version, part.Shard, part.TimeUp = scenario.PartVersion, s.shard, timeUp
 	// Shards may differ in what has no bearing on a run.
-	part.Scenario = s.cast.Scenario
+	part.Scenario = s.config.Scenario
 	part.Scenario.Workers, part.Scenario.Out = 0, ""
 	if info, ok := debug.ReadBuildInfo(); ok {
 		part.Build = info.Main.Version
@@ -75,8 +75,8 @@ func (s *Simulation) part(ctx context.Context, guard *guard, total *engine.Tally
 // fingerprint is the digest of the first seeds of the whole search, whichever shards they belong to.
 func (s *Simulation) fingerprint(ctx context.Context, r *engine.Run) (uint64, error) {
 	var sum scenario.Coverage
-	for i := int64(0); i < min(fingerprintSeeds, s.cast.Seeds) && sum.Messages < fingerprintMessages; i++ {
-		report, err := r.SimulateUntil(ctx, s.cast, s.cast.Seed+i, engine.VerdictOnly)
+	for i := int64(0); i < min(fingerprintSeeds, s.config.Seeds) && sum.Messages < fingerprintMessages; i++ {
+		report, err := r.SimulateUntil(ctx, s.config, s.config.Seed+i, engine.VerdictOnly)
 		if err != nil {
 			return 0, err
 		}

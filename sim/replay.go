@@ -7,8 +7,8 @@ import (
 	"errors"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/director"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -20,12 +20,12 @@ type Replay struct {
 	// Trace asks for every message.
 	Trace bool
 
-	script *director.Replay
+	script *replay.Replay
 }
 
 // NewReplay finds a counterexample's recipes in the catalog.
 func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Replay, error) {
-	script, err := director.NewReplay(saved, catalog)
+	script, err := replay.NewReplay(saved, catalog)
 	return &Replay{script: script}, cmp.Or(err, field.In("scenario", checkLength(&saved.Scenario)))
 }
 
@@ -34,7 +34,7 @@ func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Repla
 // when they diverge, or when the saved failure does not come again. An error is
 // an [*EscapeError], or else a fault of the simulator.
 func (p *Replay) Run() (*scenario.Result, error) {
-	guard, err := newGuard(context.Background(), p.script.Cast, 0, repeatFirst)
+	guard, err := newGuard(context.Background(), p.script.Config, 0, repeatFirst)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (p *Replay) Run() (*scenario.Result, error) {
 }
 
 func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
-	again, err := r.Simulate(p.script.Cast, seed, engine.DetailFor(p.Trace))
+	again, err := r.Simulate(p.script.Config, seed, engine.DetailFor(p.Trace))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func sameSteps(a, b []scenario.Step) (bool, error) {
 }
 
 func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
-	cluster := engine.NewScripted(p.script.Cast.Servers, p.Trace)
+	cluster := engine.NewScripted(p.script.Config.Servers, p.Trace)
 	result := p.script.Follow(s, cluster)
 	if err := cluster.Breach(); err != nil {
 		return nil, err

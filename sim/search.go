@@ -10,7 +10,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -29,15 +29,15 @@ type Simulation struct {
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
 
-	cast  *stage.Cast
-	flaw  ensemble.Flaw
-	shard scenario.Shard
+	config *runconfig.Config
+	flaw   ensemble.Flaw
+	shard  scenario.Shard
 }
 
 // New checks a scenario, and finds its recipes in the catalog.
 func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
-	cast, err := stage.NewCast(s, catalog)
-	return &Simulation{cast: cast}, cmp.Or(err, checkLength(&s))
+	config, err := runconfig.New(s, catalog)
+	return &Simulation{config: config}, cmp.Or(err, checkLength(&s))
 }
 
 // checkLength bounds a run's memory, of which each hold takes a few kilobytes until the end.
@@ -57,7 +57,7 @@ const shrinkBudget = 2_400_000
 // [*EscapeError], or else a fault of the simulator.
 func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	began := time.Now()
-	guard, err := newGuard(ctx, s.cast, s.flaw, min(repeatFirst, 1+s.cast.Seeds/repeatEvery))
+	guard, err := newGuard(ctx, s.config, s.flaw, min(repeatFirst, 1+s.config.Seeds/repeatEvery))
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (s *Simulation) conclude(ctx context.Context, guard *guard, total batch) (_
 	ran := s.span()
 	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
 	ran.Runs, total.Thorough = total.Runs, s.Thorough
-	result := total.Judge(s.cast, shortfall(&s.cast.Scenario, s.shard, ran.Runs, timeUp))
+	result := total.Judge(s.config, shortfall(&s.config.Scenario, s.shard, ran.Runs, timeUp))
 	result.Spans = []scenario.Span{ran}
 	if !total.Failed && len(total.beyond) > 0 {
 		result.Verdict, result.FailedSeed = history.Fail, slices.Min(total.beyond)
@@ -92,21 +92,21 @@ func (s *Simulation) conclude(ctx context.Context, guard *guard, total batch) (_
 
 // record adds the failing run to a result, shrunk, or else the first run.
 func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, result *scenario.Result) error {
-	found, failed := shrink.Specimen{Cast: s.cast, Seed: s.span().First}, result.Verdict == history.Fail
+	found, failed := shrink.Specimen{Config: s.config, Seed: s.span().First}, result.Verdict == history.Fail
 	if failed {
 		found.Seed = result.FailedSeed
 	}
 	shrunk := false
 	if failed && !s.KeepWhole {
-		small := shrink.Shrink(ctx, r, found, shrinkBudget, func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error) {
-			return r.SimulateUntil(ctx, cast, seed, detail)
+		small := shrink.Shrink(ctx, r, found, shrinkBudget, func(config *runconfig.Config, seed int64, detail engine.Detail) (engine.Report, error) {
+			return r.SimulateUntil(ctx, config, seed, detail)
 		})
 		// Merge takes the seed of a shard's failure from its run, unless that is shrunk.
 		if shrunk = ctx.Err() == nil; shrunk || s.shard.Count == 0 {
 			found = small
 		}
 	}
-	again, err := r.Simulate(found.Cast, found.Seed, engine.DetailFor(s.Trace))
+	again, err := r.Simulate(found.Config, found.Seed, engine.DetailFor(s.Trace))
 	if err != nil {
 		return err
 	}
@@ -115,5 +115,5 @@ func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, re
 	}
 	result.Run = r.Record(&again)
 	result.Run.Shrunk = shrunk
-	return guard.repeat(r, found.Cast, found.Seed, &again)
+	return guard.repeat(r, found.Config, found.Seed, &again)
 }

@@ -75,9 +75,9 @@ func (l *ledger) close(span scenario.Span) batch {
 func (s *Simulation) runSeeds(ctx context.Context, guard *guard, began time.Time) batch {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	sums := &ledger{progress: s.Progress, stop: stop, total: batch{Tally: engine.NewTally(s.cast)}, early: map[int64]*batch{}}
+	sums := &ledger{progress: s.Progress, stop: stop, total: batch{Tally: engine.NewTally(s.config)}, early: map[int64]*batch{}}
 	// When the time is up, what has been dealt still runs, so that no gap can hide a failure after it.
-	span, size, timed := s.span(), int64(batchSize), s.cast.Duration > 0
+	span, size, timed := s.span(), int64(batchSize), s.config.Duration > 0
 	if timed {
 		size = 1
 	}
@@ -90,7 +90,7 @@ func (s *Simulation) runSeeds(ctx context.Context, guard *guard, began time.Time
 			}
 			seeds := scenario.Span{Shard: s.shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)}
 			sums.add(offset, s.runBatch(ctx, guard, r, seeds))
-			if timed && time.Since(began) >= s.cast.Duration {
+			if timed && time.Since(began) >= s.config.Duration {
 				break
 			}
 		}
@@ -112,19 +112,19 @@ func (s *Simulation) workers(guard *guard) int64 {
 	if !guard.Parallel() {
 		return 1
 	}
-	return min(int64(s.cast.Processors()), s.Runs()/batchSize+1)
+	return min(int64(s.config.Processors()), s.Runs()/batchSize+1)
 }
 
 func (s *Simulation) runBatch(ctx context.Context, guard *guard, r *engine.Run, seeds scenario.Span) *batch {
-	b := &batch{Tally: engine.NewTally(s.cast)}
+	b := &batch{Tally: engine.NewTally(s.config)}
 	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
 		seed := seeds.Seed(b.Runs)
-		result, err := r.SimulateUntil(ctx, s.cast, seed, engine.VerdictOnly)
+		result, err := r.SimulateUntil(ctx, s.config, seed, engine.VerdictOnly)
 		if errors.Is(err, engine.ErrStopped) {
 			break
 		}
 		if err == nil && (result.Violation != nil || seed%repeatEvery == 0) {
-			err = guard.repeat(r, s.cast, seed, &result)
+			err = guard.repeat(r, s.config, seed, &result)
 		}
 		if err != nil {
 			b.err = err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -39,7 +39,7 @@ func TestStopLeavesARunAndKeepsALaterFailure(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The guard of a built-in lock lets this one use channels.
-	builtIn, _ := stage.NewCast(s, locks.All())
+	builtIn, _ := runconfig.New(s, locks.All())
 	guard, _ := newGuard(ctx, builtIn, 0, 0)
 	if total := simulation.runSeeds(ctx, guard, time.Now()); total.err != nil || int(total.Runs)+len(total.beyond) != 1 || total.Failed == (len(total.beyond) == 1) {
 		t.Errorf("got %d runs, failures %v beyond them, and error %v", total.Runs, total.beyond, total.err)
@@ -59,11 +59,11 @@ func TestAFailureBeyondAGapSurvivesAMerge(t *testing.T) {
 		t.Fatalf("got %+v, %v", whole, err)
 	}
 	simulation.KeepWhole = false
-	guard, _ := newGuard(t.Context(), simulation.cast, 0, 0)
+	guard, _ := newGuard(t.Context(), simulation.config, 0, 0)
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for _, before := range []int64{0, whole.Runs - 2} { // the widest gap, and the narrowest
-		total := batch{Tally: engine.NewTally(simulation.cast), beyond: []int64{whole.FailedSeed}}
+		total := batch{Tally: engine.NewTally(simulation.config), beyond: []int64{whole.FailedSeed}}
 		total.Runs = before
 		result, err := simulation.conclude(stopped, guard, total)
 		if err != nil {

@@ -1,6 +1,6 @@
 package client
 
-import "github.com/zksim/zksim/internal/znode"
+import "github.com/zksim/zksim/internal/zk/znode"
 
 // Guest is a lock that keeps connections of its own, as unmodified code does. Its
 // process runs the workload, and only follows what the lock does on them.

@@ -6,7 +6,7 @@ package client
 import (
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Host is the engine behind a Process. It is called from inside Feed, and must

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 

@@ -1,7 +1,7 @@
 package client
 
 import (
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 

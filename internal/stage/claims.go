@@ -6,7 +6,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // claim is an ephemeral node that an acquire made, and that is still there.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 )
@@ -55,7 +56,7 @@ func (m *member) noteCompany(mark *workload.Mark) {
 	for i := range s.members {
 		tasks := s.members[i].tasks
 		// A thread has at most four tasks in a round, so the recent ones are enough.
-		for _, t := range tasks[max(len(tasks)-4*s.cast.Threads, 0):] {
+		for _, t := range tasks[max(len(tasks)-4*s.config.Threads, 0):] {
 			if t.State == workload.Holding && !t.Reentry && t.Mode == mark.Mode {
 				holders++
 			}
@@ -70,10 +71,10 @@ func (m *member) noteCompany(mark *workload.Mark) {
 
 // Doubt says which check had nothing to look at, or is empty. With thorough set,
 // there has been contention enough that holders who may stand together would have.
-func (c *Cast) Doubt(seen Evidence, thorough bool) string {
+func Doubt(c *runconfig.Config, seen Evidence, thorough bool) string {
 	lacks := func(e Evidence) bool { return seen&e == 0 }
-	threads, permits := c.Clients*c.Threads, c.recipes[0].Permits
-	fair := slices.ContainsFunc(c.recipes, func(r *recipes.Recipe) bool { return r.Fair })
+	threads, permits := c.Clients*c.Threads, c.Recipe(1).Permits
+	fair := slices.ContainsFunc(c.Distinct(), func(r recipes.Recipe) bool { return r.Fair })
 	thorough = thorough && c.Property == ""
 	switch {
 	case !c.TakesLocks():

@@ -81,7 +81,7 @@ func (s *Stage) Conclude() {
 func (s *Stage) Judge() Outcome {
 	outcome := Outcome{Judgement: history.Check(s.history)}
 	if len(outcome.Violations) > 0 {
-		_, outcome.Violation, _ = outcome.Verdict(s.cast.Property)
+		_, outcome.Violation, _ = outcome.Verdict(s.config.Property)
 	}
 	return outcome
 }
@@ -100,7 +100,7 @@ func (o *Outcome) Coverage() scenario.Coverage {
 // Run is the record of a run, with its steps if they were kept. Those of a failure end where it became certain.
 func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 	run := &scenario.Run{History: slices.Clone(s.history)}
-	run.Scenario = s.cast.Scenario
+	run.Scenario = s.config.Scenario
 	run.Scenario.Faults, run.Scenario.Plan = nil, nil
 	run.Scenario.MaxFaults, run.Scenario.Timeout, run.Scenario.MaxMemory = 0, 0, 0
 	run.Scenario.Seed, run.Scenario.Seeds, run.Scenario.Workers, run.Scenario.Out = 0, 0, 0, ""
@@ -119,7 +119,7 @@ func (s *Stage) Run(outcome *Outcome) *scenario.Run {
 
 // wrongView describes a client whose view of the registry is not who is running, or is empty.
 func (s *Stage) wrongView() string {
-	if s.cast.TakesLocks() {
+	if s.config.TakesLocks() {
 		return ""
 	}
 	var running []string

@@ -8,8 +8,9 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -25,7 +26,7 @@ type Engine interface {
 
 // Stage is the clients of one run.
 type Stage struct {
-	cast     *Cast
+	config   *runconfig.Config
 	engine   Engine
 	pool     client.Pool
 	members  []member // from client 1
@@ -71,20 +72,20 @@ type session struct {
 }
 
 // Reset starts a run, with the memory of the last one. Steps are kept if record is set.
-func (s *Stage) Reset(cast *Cast, engine Engine, record bool) {
+func (s *Stage) Reset(config *runconfig.Config, engine Engine, record bool) {
 	s.stopAll()
 	s.pool.Recycle(record)
 	members := s.members
-	if len(members) != cast.Fresh() {
-		members = make([]member, cast.Fresh())
+	if len(members) != config.Fresh() {
+		members = make([]member, config.Fresh())
 	}
-	*s = Stage{cast: cast, engine: engine, pool: s.pool, members: members, history: s.history[:0], claims: s.claims[:0]}
+	*s = Stage{config: config, engine: engine, pool: s.pool, members: members, history: s.history[:0], claims: s.claims[:0]}
 	for i := range members {
 		m := &members[i]
 		*m = member{stage: s, id: i + 1, sessions: m.sessions[:0], tasks: m.tasks[:0], waiters: m.waiters[:0]}
-		m.part, m.locks = cast.Part(m.id, m), cast.locks[i%len(cast.locks)]
+		m.part, m.locks = config.Part(m.id, m), config.Locks(m.id)
 	}
-	s.store = cast.NewStore()
+	s.store = config.NewStore()
 	if record {
 		s.recorder = &recorder{}
 	}
@@ -181,7 +182,7 @@ func (s *Stage) crash(m *member) {
 	}
 }
 
-func (m *member) name(thread int) string { return m.stage.cast.processes[m.id-1][thread] }
+func (m *member) name(thread int) string { return m.stage.config.Process(m.id, thread) }
 
 // Fault tells of a fault, which from now on explains that client's errors, or
 // any client's if id is 0.
@@ -199,7 +200,7 @@ func (s *Stage) Excuse(id int) { s.members[id-1].disturbed = true }
 
 // RoundsDone reports whether every client that lives is waiting for the quiet phase.
 func (s *Stage) RoundsDone() bool {
-	for i := range s.cast.Clients {
+	for i := range s.config.Clients {
 		if m := &s.members[i]; !m.crashed && m.roundsDone < m.part.Threads {
 			return false
 		}

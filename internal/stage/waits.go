@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // blockage is waits, after the nodes that were left behind and that those do not name.

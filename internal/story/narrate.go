@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/zksim/zksim/internal/trace"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 func (n *narrator) reply() {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // MarkKind is the kind of a Mark.

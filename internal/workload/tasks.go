@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Task is one acquire, and the hold that came of it.

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/localzk"
-	"github.com/zksim/zksim/internal/waittest"
-	"github.com/zksim/zksim/internal/zktest"
-	"github.com/zksim/zksim/internal/zktest/libraries"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/testkit/waittest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
+	"github.com/zksim/zksim/internal/testkit/zktest/libraries"
+	"github.com/zksim/zksim/internal/zk/localzk"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 

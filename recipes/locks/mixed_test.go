@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"

@@ -11,7 +11,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // StepKind is the kind of a Step.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Timing is the ensemble's and the workload's clocks. Each seed draws its own

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/waittest"
+	"github.com/zksim/zksim/internal/testkit/waittest"
 	"github.com/zksim/zksim/recipes"
 )
 

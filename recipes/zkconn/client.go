@@ -12,8 +12,8 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/mailbox"
-	"github.com/zksim/zksim/internal/zkcall"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/zkcall"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // ErrClosed is the error of using a lock once its Client or connection is closed.

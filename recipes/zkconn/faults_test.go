@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/waittest"
-	"github.com/zksim/zksim/internal/zktest"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/testkit/waittest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )

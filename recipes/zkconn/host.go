@@ -11,8 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/zkcall"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/zkcall"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // host runs the process behind one Lock. It belongs to the Client's loop.

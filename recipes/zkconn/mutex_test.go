@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes"
 )
 

@@ -3,7 +3,7 @@ package zkconn
 import (
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // watch is one of go-zookeeper's watch channels. Those cannot be removed, so all

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zksim/zksim/internal/browsertest"
+	"github.com/zksim/zksim/internal/testkit/browsertest"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 

@@ -7,9 +7,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 const (

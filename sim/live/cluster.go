@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/localzk"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/localzk"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // maxGuesses bounds the search for an order. Most runs need one, and few need a hundred.

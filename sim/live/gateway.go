@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 

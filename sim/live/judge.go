@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/zksim/zksim/internal/director"
+	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -25,7 +25,7 @@ func (t *trial) judge(ctx context.Context, s *stage.Stage) (engine.Report, *scen
 		return unseen, nil, unjudged{err}
 	}
 	seen := t.run.Record(&engine.Report{})
-	d := director.New(t.run.Cast, s, &director.Replica{})
+	d := replay.New(t.run.Config, s, &replay.Replica{})
 	if err := d.Follow(weave(seen.Steps, order, t.overAt, t.overZxid)...); err != nil {
 		return unseen, nil, unjudged{err}
 	}

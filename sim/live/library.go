@@ -10,12 +10,12 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/zkcall"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/zkcall"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
-	"github.com/zksim/zksim/sim/internal/wired"
+	"github.com/zksim/zksim/sim/internal/remote"
 )
 
 // library is an engine.Library made of go-zookeeper. The process above it adds
@@ -38,7 +38,7 @@ type library struct {
 // handle is one go-zookeeper connection.
 type handle struct {
 	conn *zk.Conn
-	line *wired.Line
+	line *remote.Line
 	// welcome is the last handshake that was accepted.
 	welcome client.Input
 	// call is with go-zookeeper, and sent once it is on the wire. Once its reply has been delivered it is answered,
@@ -49,7 +49,7 @@ type handle struct {
 }
 
 func (t *trial) newLibrary(host *engine.Host) engine.Library {
-	l := &library{trial: t, host: host, profile: client.ProfileOf(t.run.Cast.Recipe(host.ID).Profile)}
+	l := &library{trial: t, host: host, profile: client.ProfileOf(t.run.Config.Recipe(host.ID).Profile)}
 	l.thaw.Init(&host.Node.Clock, l.catchUp)
 	t.libraries = append(t.libraries, l)
 	return l
@@ -64,9 +64,9 @@ func (l *library) Open() {
 	l.Stop()
 	h := &handle{}
 	l.handle, l.link.State, l.link.Session = h, engine.Greeting, 0
-	h.conn, _ = wired.Connect(l.host.Ring(nil), l.host.Timeout(), 0,
+	h.conn, _ = remote.Connect(l.host.Ring(nil), l.host.Timeout(), 0,
 		func(_, address string, _ time.Duration) (net.Conn, error) {
-			return l.dial(h, wired.ServerAt(address, l.trial.cluster.Size())), nil
+			return l.dial(h, remote.ServerAt(address, l.trial.cluster.Size())), nil
 		},
 		func(event zk.Event) { l.post(h, func() { l.hear(event) }) })
 }
@@ -122,13 +122,13 @@ func (l *library) catchUp() {
 
 // dial runs on go-zookeeper's goroutine.
 func (l *library) dial(h *handle, server ensemble.ID) net.Conn {
-	var line *wired.Line
-	pipe := wired.NewPipe(func(body []byte) { l.post(h, func() { line.Packet(body) }) })
+	var line *remote.Line
+	pipe := remote.NewPipe(func(body []byte) { l.post(h, func() { line.Packet(body) }) })
 	l.post(h, func() {
 		l.link.Conn++
-		line = wired.Dial(&l.trial.run.Net, &l.host.Node, l.trial.servers.Node(server), server, gate{h, pipe}, l)
+		line = remote.Dial(&l.trial.run.Net, &l.host.Node, l.trial.servers.Node(server), server, gate{h, pipe}, l)
 		h.line = line
-		wired.LimitDial(&l.trial.run.Loop, line)
+		remote.LimitDial(&l.trial.run.Loop, line)
 	})
 	return pipe
 }
@@ -136,7 +136,7 @@ func (l *library) dial(h *handle, server ensemble.ID) net.Conn {
 // gate is a pipe that keeps to a handle's order.
 type gate struct {
 	handle *handle
-	pipe   *wired.Pipe
+	pipe   *remote.Pipe
 }
 
 func (g gate) Deliver(packets []byte) {
@@ -161,8 +161,8 @@ func (h *handle) release() {
 	h.call, h.sent, h.answered, h.held = nil, false, false, nil
 }
 
-// Sending implements wired.Tap.
-func (l *library) Sending(_ *wired.Line, call *znode.Call) time.Duration {
+// Sending implements remote.Tap.
+func (l *library) Sending(_ *remote.Line, call *znode.Call) time.Duration {
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:
 	case znode.SetWatches:
@@ -176,11 +176,11 @@ func (l *library) Sending(_ *wired.Line, call *znode.Call) time.Duration {
 	return 0
 }
 
-// Ended implements wired.Tap. go-zookeeper tells of it.
-func (l *library) Ended(*wired.Line) {}
+// Ended implements remote.Tap. go-zookeeper tells of it.
+func (l *library) Ended(*remote.Line) {}
 
-// Received implements wired.Tap.
-func (l *library) Received(_ *wired.Line, m *ensemble.Message) {
+// Received implements remote.Tap.
+func (l *library) Received(_ *remote.Line, m *ensemble.Message) {
 	switch h := l.handle; {
 	case m.Kind == ensemble.Connected:
 		h.welcome = client.Input{Kind: client.Connected, Session: m.Session, Timeout: m.Timeout}

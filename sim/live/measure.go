@@ -9,17 +9,17 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // LeftOut refuses a fault that a normalized scenario names and that cannot be injected, and returns those that "all" goes without.
 func LeftOut(s scenario.Scenario, local bool) ([]faults.Kind, error) {
-	return restrict(&stage.Cast{Scenario: s, FaultKinds: s.Allowed().Kinds()}, local)
+	return restrict(&runconfig.Config{Scenario: s, FaultKinds: s.Allowed().Kinds()}, local)
 }
 
 // WarmUp keeps a local ensemble busy until Java has compiled what a lock's calls go through.
@@ -56,22 +56,22 @@ func exercise(ctx context.Context, area zkraw.Dialer, address string, rounds int
 }
 
 // Measure plays one run of package sweep's, for which alone it is exported.
-func (c *Cluster) Measure(ctx context.Context, cast *stage.Cast, seed int64, meter *engine.Meter) (report engine.Report, err error) {
-	guard, err := escape.NewGuard(cast.Distinct()...)
+func (c *Cluster) Measure(ctx context.Context, config *runconfig.Config, seed int64, meter *engine.Meter) (report engine.Report, err error) {
+	guard, err := escape.NewGuard(config.Distinct()...)
 	if err != nil {
 		return report, err
 	}
-	bare := *cast
+	bare := *config
 	bare.Bandwidth = 0
-	if c.local == nil || cast.Network.Delay < time.Millisecond/10 {
+	if c.local == nil || config.Network.Delay < time.Millisecond/10 {
 		bare.Network = scenario.Latency{} // the real one takes that long already
 	}
 	if c.local == nil {
 		bare.Sites = scenario.Sites{}
-		if granted, err := c.grant(ctx, cast.Timing.Session); err != nil {
+		if granted, err := c.grant(ctx, config.Timing.Session); err != nil {
 			return report, err
-		} else if granted != cast.Timing.Session {
-			return report, fmt.Errorf("the cluster grants sessions of %v in place of %v; set timing.session", granted, cast.Timing.Session)
+		} else if granted != config.Timing.Session {
+			return report, fmt.Errorf("the cluster grants sessions of %v in place of %v; set timing.session", granted, config.Timing.Session)
 		}
 	}
 	var measured engine.Report

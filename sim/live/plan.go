@@ -7,7 +7,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
@@ -26,9 +26,9 @@ func obstacle(kind faults.Kind, local bool, servers int) string {
 }
 
 // restrict refuses a fault that is asked for by name and cannot be injected, and returns those that "all" goes without.
-func restrict(cast *stage.Cast, local bool) (leftOut []faults.Kind, err error) {
-	for i, f := range cast.Plan {
-		why := obstacle(f.Kind, local, cast.Servers)
+func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err error) {
+	for i, f := range config.Plan {
+		why := obstacle(f.Kind, local, config.Servers)
 		if why == "" && !local && len(f.Servers) > 0 {
 			why = "only a local ensemble's servers are given faults"
 		}
@@ -36,14 +36,14 @@ func restrict(cast *stage.Cast, local bool) (leftOut []faults.Kind, err error) {
 			return nil, field.Errorf(fmt.Sprintf("plan[%d]", i), "%s cannot be injected: %s", f.Kind, why)
 		}
 	}
-	for _, kind := range cast.FaultKinds {
-		if why := obstacle(kind, local, cast.Servers); why != "" && slices.Contains(cast.Allowed().Named(), kind) {
+	for _, kind := range config.FaultKinds {
+		if why := obstacle(kind, local, config.Servers); why != "" && slices.Contains(config.Allowed().Named(), kind) {
 			return nil, field.Errorf("faults", "%s cannot be injected: %s", kind, why)
 		} else if why != "" {
 			leftOut = append(leftOut, kind)
 		}
 	}
-	cast.FaultKinds = slices.DeleteFunc(cast.FaultKinds, func(k faults.Kind) bool { return slices.Contains(leftOut, k) })
+	config.FaultKinds = slices.DeleteFunc(config.FaultKinds, func(k faults.Kind) bool { return slices.Contains(leftOut, k) })
 	return leftOut, nil
 }
 
@@ -55,15 +55,15 @@ type planner struct {
 }
 
 func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
-	cast, plan := t.run.Cast, t.run.Plan()
+	config, plan := t.run.Config, t.run.Plan()
 	for _, f := range harshest(t.run.Shape()) {
-		if struck[f.Kind] > 0 || !slices.Contains(cast.FaultKinds, f.Kind) {
+		if struck[f.Kind] > 0 || !slices.Contains(config.FaultKinds, f.Kind) {
 			continue
 		}
 		tries := len(slices.DeleteFunc(slices.Clone(p.tried), func(k faults.Kind) bool { return k != f.Kind }))
-		if steps := anchors(f.Kind, cast.TakesLocks()); tries < len(steps) {
+		if steps := anchors(f.Kind, config.TakesLocks()); tries < len(steps) {
 			f.Step, p.tried = &steps[tries], append(p.tried, f.Kind)
-			return append(slices.Clip(cast.Plan), f)
+			return append(slices.Clip(config.Plan), f)
 		}
 	}
 	for i := range plan {

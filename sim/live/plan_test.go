@@ -4,17 +4,17 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 func TestAFaultThatCannotStrikeHoldsUpNoOtherAndIsNoPass(t *testing.T) {
-	cast, err := stage.NewCast(scenario.Default("fenced"), locks.All())
+	config, err := runconfig.New(scenario.Default("fenced"), locks.All())
 	if err == nil {
-		_, err = restrict(cast, false)
+		_, err = restrict(config, false)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -23,14 +23,14 @@ func TestAFaultThatCannotStrikeHoldsUpNoOtherAndIsNoPass(t *testing.T) {
 	struck := map[faults.Kind]int64{}
 	for seed := range int64(DefaultRuns) {
 		trial := &trial{cluster: &Cluster{}}
-		trial.run.Prepare(cast, seed, engine.VerdictOnly)
+		trial.run.Prepare(config, seed, engine.VerdictOnly)
 		for _, f := range p.next(trial, struck) {
 			if f.Kind != faults.Drop {
 				struck[f.Kind]++
 			}
 		}
 	}
-	if len(struck) != len(cast.FaultKinds)-1 || p.doubt(struck) != "the fault drop never struck" {
+	if len(struck) != len(config.FaultKinds)-1 || p.doubt(struck) != "the fault drop never struck" {
 		t.Errorf("%v struck, and the doubt is %q", struck, p.doubt(struck))
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/director"
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -21,12 +21,12 @@ type Replay struct {
 	// Attempts is how often to follow it, each time under a new root.
 	Attempts int
 
-	script *director.Replay
+	script *replay.Replay
 }
 
 // NewReplay finds a counterexample's recipes in the catalog.
 func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Replay, error) {
-	script, err := director.NewReplay(saved, catalog)
+	script, err := replay.NewReplay(saved, catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (p *Replay) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 	if p.Attempts < 1 {
 		return nil, fmt.Errorf("a replay needs at least 1 attempt, not %d", p.Attempts)
 	}
-	guard, err := escape.NewGuard(p.script.Cast.Distinct()...)
+	guard, err := escape.NewGuard(p.script.Config.Distinct()...)
 	if err != nil {
 		return nil, err
 	}

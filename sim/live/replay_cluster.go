@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/internal/director"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/replay"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 var errNoCounter = errors.New("a real cluster's sequence counter cannot be moved, short of two thousand million creates")
 
-// scriptedCluster is a director.Cluster on real servers. It speaks of sessions
+// scriptedCluster is a replay.Cluster on real servers. It speaks of sessions
 // by their recorded ids, and keeps each alive until a step ends it.
 type scriptedCluster struct {
 	dialer  zkraw.Dialer
@@ -81,27 +81,27 @@ func (c *scriptedCluster) fail(address string, err error) error {
 	return c.err
 }
 
-func (c *scriptedCluster) Connect(server int, id znode.SessionID, resume bool) (director.Conn, director.Answer, error) {
+func (c *scriptedCluster) Connect(server int, id znode.SessionID, resume bool) (replay.Conn, replay.Answer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	call := &znode.Call{Request: znode.Request{Op: znode.CreateSession}, Session: id}
 	switch session := c.sessions[id]; {
 	case id == 0:
-		return nil, director.Answer{}, errors.New("it names no session")
+		return nil, replay.Answer{}, errors.New("it names no session")
 	case resume && session == nil:
-		return nil, director.Answer{}, errNoSession
+		return nil, replay.Answer{}, errNoSession
 	case resume:
 		call.Op = znode.ResumeSession
 	case session != nil:
-		return nil, director.Answer{}, errors.New("its session is open already")
+		return nil, replay.Answer{}, errors.New("its session is open already")
 	}
 	// The steps may come from a larger ensemble.
 	conn, err := c.dial(c.servers[(server-1)%len(c.servers)], id)
 	if err != nil {
-		return nil, director.Answer{}, err
+		return nil, replay.Answer{}, err
 	}
 	call.Reply.Zxid = conn.seen
-	return conn, director.Answer{Call: call}, nil
+	return conn, replay.Answer{Call: call}, nil
 }
 
 // dial opens a connection of a session, which is new unless it lives.
@@ -144,19 +144,19 @@ func (s *scriptedSession) catchUp() {
 
 var errNoSession = errors.New("its session was never opened, or has ended")
 
-func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (director.Answer, error) {
+func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (replay.Answer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case request.Op == znode.SetCounter:
-		return director.Answer{}, errNoCounter
+		return replay.Answer{}, errNoCounter
 	case id != 0 && c.sessions[id] != nil:
 		return c.sessions[id].newest().do(request)
 	case id != 0 || request.Op == znode.CloseSession:
-		return director.Answer{}, errNoSession
+		return replay.Answer{}, errNoSession
 	case c.sessions[0] == nil:
 		if _, err := c.dial(c.servers[0], 0); err != nil {
-			return director.Answer{}, err
+			return replay.Answer{}, err
 		}
 	}
 	if request.Op == znode.SweepContainer {
@@ -166,7 +166,7 @@ func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (
 }
 
 // sweep deletes a node, provided that the leader's sweep would.
-func (c *scriptedCluster) sweep(request znode.Request) (director.Answer, error) {
+func (c *scriptedCluster) sweep(request znode.Request) (replay.Answer, error) {
 	operator := c.sessions[0].newest()
 	answer, err := operator.do(znode.Request{Op: znode.Exists, Path: request.Path})
 	if err != nil {

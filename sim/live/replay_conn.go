@@ -9,13 +9,13 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/director"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/replay"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// scriptedConn is a director.Conn. It catches up with the last write whenever it
-// is used, which to the director is as if every write had waited for it.
+// scriptedConn is a replay.Conn. It catches up with the last write whenever it
+// is used, which to the replayer is as if every write had waited for it.
 type scriptedConn struct {
 	cluster *scriptedCluster
 	session *scriptedSession
@@ -111,30 +111,30 @@ func (c *scriptedConn) NextEvent() (event znode.Event, ok bool) {
 	return event, ok
 }
 
-func (c *scriptedConn) Do(request znode.Request) (director.Answer, error) {
+func (c *scriptedConn) Do(request znode.Request) (replay.Answer, error) {
 	c.cluster.mu.Lock()
 	defer c.cluster.mu.Unlock()
 	return c.do(request)
 }
 
-func (c *scriptedConn) do(request znode.Request) (director.Answer, error) {
+func (c *scriptedConn) do(request znode.Request) (replay.Answer, error) {
 	if err := checkSendable(&request); err != nil {
-		return director.Answer{}, err
+		return replay.Answer{}, err
 	}
 	if request.Op == znode.CloseSession {
 		c.session.catchUp()
 	}
 	if err := c.catchUp(); err != nil {
-		return director.Answer{}, err
+		return replay.Answer{}, err
 	}
 	reply, err := c.exchange(withoutContainers(request))
 	if err != nil {
-		return director.Answer{}, err
+		return replay.Answer{}, err
 	}
 	call := &znode.Call{Request: request, Reply: reply, Session: c.session.recorded}
 	c.cluster.ledger.disguise(&call.Reply)
 	if !call.Op.IsWrite() {
-		return director.Answer{Call: call}, nil
+		return replay.Answer{Call: call}, nil
 	}
 	c.cluster.zxid = reply.Zxid
 	if call.Op == znode.CloseSession {
@@ -145,7 +145,7 @@ func (c *scriptedConn) do(request znode.Request) (director.Answer, error) {
 			conn.raw.Close()
 		}
 	}
-	return director.Answer{Call: call, Changes: c.cluster.ledger.enter(call)}, nil
+	return replay.Answer{Call: call, Changes: c.cluster.ledger.enter(call)}, nil
 }
 
 // checkSendable refuses what no client library would send. A file may have been

@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // ledger is what a replay must know and no reply says: which recorded session

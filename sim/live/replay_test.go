@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/localzk"
-	"github.com/zksim/zksim/internal/searchtest"
-	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
+	"github.com/zksim/zksim/internal/zk/localzk"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/live"
 )

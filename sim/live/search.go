@@ -9,7 +9,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -29,28 +29,28 @@ type Search struct {
 	// Record asks for the first run even if none fails, and Trace for every message between its clients and the servers.
 	Record, Trace bool
 
-	cast    *stage.Cast
+	config  *runconfig.Config
 	real    scenario.Real
 	planner planner
 }
 
 // NewSearch checks a scenario for a local ensemble, or else for any other, and finds its recipes in the catalog.
 func NewSearch(s scenario.Scenario, catalog []recipes.Recipe, local bool) (*Search, error) {
-	cast, err := stage.NewCast(s, catalog)
+	config, err := runconfig.New(s, catalog)
 	if err != nil {
 		return nil, err
 	}
-	leftOut, err := restrict(cast, local)
-	return &Search{cast: cast, real: scenario.Real{Local: local, LeftOut: leftOut}}, err
+	leftOut, err := restrict(config, local)
+	return &Search{config: config, real: scenario.Real{Local: local, LeftOut: leftOut}}, err
 }
 
 // Run plays the seeds in order until one fails, on a cluster of the kind and size
 // that NewSearch was told. An error is the cluster's, or a recipe's escape.
 func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, error) {
-	if s.real.Local != (cluster.local != nil) || s.cast.Servers != cluster.Size() {
+	if s.real.Local != (cluster.local != nil) || s.config.Servers != cluster.Size() {
 		return nil, errors.New("the search was made for another cluster")
 	}
-	guard, err := escape.NewGuard(s.cast.Distinct()...)
+	guard, err := escape.NewGuard(s.config.Distinct()...)
 	if err != nil {
 		return nil, err
 	}
@@ -65,15 +65,15 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 }
 
 func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Watch) (*scenario.Result, error) {
-	tally, err := engine.NewTally(s.cast), s.negotiate(ctx, cluster)
+	tally, err := engine.NewTally(s.config), s.negotiate(ctx, cluster)
 	s.planner = planner{}
 	var shown *scenario.Run
 	var doubt string
-	for err == nil && tally.Runs < s.cast.Seeds && !tally.Failed {
+	for err == nil && tally.Runs < s.config.Seeds && !tally.Failed {
 		var record *scenario.Run
 		record, err = s.runSeed(ctx, cluster, watch, tally)
 		if unclear, ok := errors.AsType[unjudged](err); ok {
-			doubt, err = cmp.Or(doubt, fmt.Sprintf("seed %d cannot be judged: %v", s.cast.Seed+tally.Runs-1, unclear)), nil
+			doubt, err = cmp.Or(doubt, fmt.Sprintf("seed %d cannot be judged: %v", s.config.Seed+tally.Runs-1, unclear)), nil
 		}
 		if tally.Failed || shown == nil && (s.Record || s.Trace) {
 			shown = record
@@ -85,7 +85,7 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	result := tally.Result(s.cast)
+	result := tally.Result(s.config)
 	if result.Verdict == history.Pass {
 		doubt = cmp.Or(doubt, s.planner.doubt(tally.Struck))
 	}
@@ -98,7 +98,7 @@ func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Wat
 
 // negotiate finds out what session the servers grant, since the faults' lengths go by that.
 func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
-	timing := &s.cast.Timing
+	timing := &s.config.Timing
 	asked := cmp.Or(timing.Session, defaultSession)
 	if timing.MinSession != 0 {
 		asked = max(asked, 2*timing.Tick) // the servers may grant one that expires without a fault
@@ -121,7 +121,7 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 // runSeed plays the next seed, and counts it, even if it cannot be judged.
 func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Watch, tally *engine.Tally) (*scenario.Run, error) {
 	t := &trial{cluster: cluster, run: engine.Run{RealTime: true}}
-	t.run.Prepare(s.cast, s.cast.Seed+tally.Runs, engine.DetailFor(s.Trace))
+	t.run.Prepare(s.config, s.config.Seed+tally.Runs, engine.DetailFor(s.Trace))
 	report, record, err := t.attempt(ctx, watch, s.planner.next(t, tally.Struck))
 	if _, unclear := errors.AsType[unjudged](err); err == nil || unclear {
 		tally.Count(&t.run, &report)

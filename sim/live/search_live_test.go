@@ -10,7 +10,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/live"
 )

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/localzk"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/localzk"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"
@@ -116,9 +116,9 @@ func (s *servers) Rewired() {
 	for i := range s.nodes {
 		for j := range s.nodes {
 			if from, to := &s.nodes[i], &s.nodes[j]; i != j && s.local != nil {
-				delay := run.Cast.Network.Mean() + from.Lag + to.Lag
+				delay := run.Config.Network.Mean() + from.Lag + to.Lag
 				if from.Site != to.Site {
-					delay += run.Cast.Sites.Network.Mean() - run.Cast.Network.Mean()
+					delay += run.Config.Sites.Network.Mean() - run.Config.Network.Mean()
 				}
 				s.local.SetLink(i+1, j+1, localzk.Link{Reset: run.Net.Refuses(from, to), Held: run.Net.Holds(from, to), Delay: delay})
 			}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
-	"github.com/zksim/zksim/sim/internal/guest"
+	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
 // Locker is a lock that was not written for zksim. A *zk.Lock is one. These
@@ -41,7 +41,7 @@ const connRuns = 2000
 // The connection may have no session yet, and build may block until it has.
 func CheckConn(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Event) Locker, opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, func(e guest.Endpoint) (Locker, func(), error) {
+	checkInBubbles(t, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
 		conn, events := e.Connect()
 		return build(conn, events), conn.Close, nil
 	})
@@ -60,32 +60,32 @@ type Network struct {
 // fork of go-zookeeper. The Locker's Close should close its connection.
 func CheckDialer(t *testing.T, build func(Network) (Locker, error), opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, func(e guest.Endpoint) (Locker, func(), error) {
+	checkInBubbles(t, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
 		locker, err := build(Network{e.Servers, e.SessionTimeout, e.Dial})
 		return locker, nil, err
 	})
 }
 
 // builder makes a client's Locker, and may add a function that closes its connection.
-type builder func(guest.Endpoint) (Locker, func(), error)
+type builder func(unmodified.Endpoint) (Locker, func(), error)
 
 func checkInBubbles(t *testing.T, opts []Option, build builder) {
 	t.Helper()
 	s := newSetup(recipes.Recipe{})
 	s.Seeds = connRuns
-	checkGuest(t, s, opts, build, func(c *guest.Check, ctx context.Context) (*scenario.Result, error) {
+	checkGuest(t, s, opts, build, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
 		return c.InBubbles(ctx, t)
 	})
 }
 
-func checkGuest(t testing.TB, s setup, opts []Option, build builder, search func(*guest.Check, context.Context) (*scenario.Result, error)) {
+func checkGuest(t testing.TB, s setup, opts []Option, build builder, search func(*unmodified.Check, context.Context) (*scenario.Result, error)) {
 	t.Helper()
 	if err := s.apply(opts); err != nil {
 		t.Fatalf("simtest: %v", err)
 	}
-	result, err := search(&guest.Check{
+	result, err := search(&unmodified.Check{
 		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:],
-		Build: func(e guest.Endpoint) (guest.Built, error) { return s.assemble(build(e)) },
+		Build: func(e unmodified.Endpoint) (unmodified.Built, error) { return s.assemble(build(e)) },
 	}, t.Context())
 	if err != nil {
 		t.Fatalf("simtest: %v", err)

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -35,7 +35,7 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 			for _, rounds := range []int{2, 1, 3} {
 				s := newSetup(recipe)
 				s.Servers, s.Clients, s.Rounds, s.Seeds = servers, clients, rounds, seedsPerCase
-				s.Clients = stage.EnoughClients(&s.Scenario, s.catalog)
+				s.Clients = runconfig.EnoughClients(&s.Scenario, s.catalog)
 				if unsuited := s.resolve(opts); unsuited != nil {
 					err = unsuited
 				} else {
@@ -58,9 +58,9 @@ func (s *setup) resolve(opts []Option) error {
 	if s.forLocker != "" {
 		return fmt.Errorf("the option %s is for a Locker, not for a recipe", s.forLocker)
 	}
-	cast, err := stage.NewCast(s.Scenario, s.catalog)
+	config, err := runconfig.New(s.Scenario, s.catalog)
 	if err == nil {
-		s.Scenario = cast.Scenario
+		s.Scenario = config.Scenario
 	}
 	return err
 }

@@ -8,21 +8,21 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/sim/internal/guest"
+	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
 // assemble finds a Locker's other parts.
-func (s *setup) assemble(locker Locker, closeConn func(), err error) (guest.Built, error) {
+func (s *setup) assemble(locker Locker, closeConn func(), err error) (unmodified.Built, error) {
 	if err != nil || locker == nil {
-		return guest.Built{Close: closeConn}, err
+		return unmodified.Built{Close: closeConn}, err
 	}
 	if err := workload.CheckMethods[optional](locker); err != nil {
-		return guest.Built{Close: closeConn}, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+		return unmodified.Built{Close: closeConn}, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	}
-	built := guest.Built{Locker: locker, Close: closeConn}
+	built := unmodified.Built{Locker: locker, Close: closeConn}
 	if s.readSide != nil {
 		if built.Reader = s.readSide(locker); built.Reader == nil {
-			return guest.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
+			return unmodified.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
 		}
 	} else if both, ok := locker.(readLocker); ok {
 		built.Reader = reader{both}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -32,7 +32,7 @@ func (s *setup) apply(opts []Option) error {
 	for _, opt := range opts {
 		opt(s)
 	}
-	if name, found := stage.RepeatedName(s.catalog); found {
+	if name, found := runconfig.RepeatedName(s.catalog); found {
 		return fmt.Errorf("two recipes are called %q; give each its own name", name)
 	}
 	return nil

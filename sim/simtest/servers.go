@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/sim/internal/guest"
+	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
 // CheckServers is [CheckConn] for code that takes only addresses. The simulated
@@ -19,8 +19,8 @@ func CheckServers(t testing.TB, build func(servers []string) (Locker, error), op
 	t.Helper()
 	s := newSetup(recipes.Recipe{})
 	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
-	checkGuest(t, s, opts, func(e guest.Endpoint) (Locker, func(), error) {
+	checkGuest(t, s, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
 		locker, err := build(e.Servers)
 		return locker, nil, err
-	}, (*guest.Check).OnLoopback)
+	}, (*unmodified.Check).OnLoopback)
 }

@@ -96,7 +96,7 @@ func (p *point) figures(s *sample, isReal bool) map[scenario.Quantity]float64 {
 	figures[scenario.Throughput], figures[scenario.Availability] = 0, 0
 	if holds > 0 {
 		figures[scenario.Throughput] = holds / (window - s.Starts[0]).Seconds()
-		figures[scenario.Availability] = availability(s.Starts, window, p.cast.Timing.Hold+p.cast.Timing.Think)
+		figures[scenario.Availability] = availability(s.Starts, window, p.config.Timing.Hold+p.config.Timing.Think)
 	}
 	figures[scenario.StaleOverlap] = milliseconds(s.longestStaleOverlap)
 	if len(s.Failover) > 0 {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -22,8 +22,8 @@ const holdsPerRun = 150
 type point struct {
 	at       []int
 	settings Settings
-	// cast has the clients that start at once, and as many rounds as there can be.
-	cast *stage.Cast
+	// config has the clients that start at once, and as many rounds as there can be.
+	config *runconfig.Config
 	// faulty is set if any point of the sweep has faults, so that all are measured alike.
 	faulty bool
 }
@@ -37,18 +37,18 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	s.Timing.Hold = cmp.Or(s.Timing.Hold, time.Millisecond)
 	endless := s.Scenario
 	endless.Rounds = scenario.MaxRounds
-	cast, err := stage.NewCast(endless, catalog)
+	config, err := runconfig.New(endless, catalog)
 	switch {
 	case err != nil:
 		return nil, err
-	case !cast.TakesLocks():
-		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", cast.Workload)
-	case slices.Contains(cast.FaultKinds, faults.SequenceLimit):
+	case !config.TakesLocks():
+		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", config.Workload)
+	case slices.Contains(config.FaultKinds, faults.SequenceLimit):
 		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", faults.SequenceLimit)
 	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
 		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
 	}
-	return &point{at, s, cast, faulty}, cmp.Or(
+	return &point{at, s, config, faulty}, cmp.Or(
 		field.Within("rounds", s.Rounds, 0, scenario.MaxRounds/2),
 		field.Within("fault-rate", s.FaultRate, 0, 60),
 		field.Within("window", s.Window, time.Second, 24*time.Hour),
@@ -57,17 +57,17 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 
 // rounds is how many holds each thread has in a run with no faults.
 func (p *point) rounds() int {
-	threads := p.cast.Clients * p.cast.Threads
+	threads := p.config.Clients * p.config.Threads
 	return cmp.Or(p.settings.Rounds, (holdsPerRun+threads-1)/threads)
 }
 
-// setUp returns what one seed runs. Its faults are drawn here, and are all in the cast's plan.
-func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
-	s := p.cast.Scenario
+// setUp returns what one seed runs. Its faults are drawn here, and are all in the config's plan.
+func (p *point) setUp(seed int64) (*runconfig.Config, *engine.Meter, error) {
+	s := p.config.Scenario
 	if !p.faulty {
-		return p.cast, &engine.Meter{Holds: p.rounds() * s.Clients * s.Threads}, nil
+		return p.config, &engine.Meter{Holds: p.rounds() * s.Clients * s.Threads}, nil
 	}
-	climate, meter := faults.Climate{Kinds: p.cast.FaultKinds}, &engine.Meter{Window: p.settings.Window}
+	climate, meter := faults.Climate{Kinds: p.config.FaultKinds}, &engine.Meter{Window: p.settings.Window}
 	if p.settings.FaultRate > 0 {
 		climate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}
@@ -84,6 +84,6 @@ func (p *point) setUp(seed int64) (*stage.Cast, *engine.Meter, error) {
 		}
 	}
 	s.Clients, s.Faults, s.Plan = s.Clients+meter.Spares, faults.Set{faults.None}, append(s.Plan.Clone(), drawn...)
-	cast, err := p.cast.Resized(s)
-	return cast, meter, err
+	config, err := p.config.Resized(s)
+	return config, meter, err
 }

@@ -27,15 +27,15 @@ type Real struct {
 func (e *Experiment) Real(servers int, local bool) (*Real, error) {
 	r := &Real{experiment: e, local: local}
 	for _, p := range e.points {
-		if p.cast.Servers != servers && (!local || p.cast.Servers > servers) {
+		if p.config.Servers != servers && (!local || p.config.Servers > servers) {
 			continue
 		}
 		// A simulated point must not stand beside a real one that had it easier.
-		leftOut, err := live.LeftOut(p.cast.Scenario, local)
-		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.cast.Servers == 1 })
+		leftOut, err := live.LeftOut(p.config.Scenario, local)
+		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.config.Servers == 1 })
 		if len(leftOut) > 0 {
 			err = field.Errorf("faults", "real servers cannot be given %s; name the others", names.JoinWithAnd(names.Strings(leftOut)))
-		} else if !local && slices.Contains(p.cast.FaultKinds, faults.Delay) {
+		} else if !local && slices.Contains(p.config.FaultKinds, faults.Delay) {
 			err = field.Errorf("faults", "delay strikes servers too, and so needs a local ensemble")
 		}
 		if err != nil {
@@ -50,7 +50,7 @@ func (e *Experiment) Real(servers int, local bool) (*Real, error) {
 }
 
 // Runs is how many it makes.
-func (r *Real) Runs() int64 { return int64(len(r.points)) * min(r.points[0].cast.Seeds, realRuns) }
+func (r *Real) Runs() int64 { return int64(len(r.points)) * min(r.points[0].config.Seeds, realRuns) }
 
 // Provider calls work with a cluster of the scenario's size and timing.
 type Provider func(s *scenario.Scenario, work func(*live.Cluster) error) error
@@ -59,7 +59,7 @@ type Provider func(s *scenario.Scenario, work func(*live.Cluster) error) error
 func (r *Real) Measure(ctx context.Context, result *scenario.Sweep, provide Provider) error {
 	for _, p := range r.points {
 		var samples []sample
-		if err := provide(&p.cast.Scenario, func(cluster *live.Cluster) (err error) {
+		if err := provide(&p.config.Scenario, func(cluster *live.Cluster) (err error) {
 			samples, err = r.measure(ctx, p, cluster)
 			return err
 		}); err != nil || ctx.Err() != nil {
@@ -79,12 +79,12 @@ func (r *Real) measure(ctx context.Context, p *point, cluster *live.Cluster) (sa
 	if err := cluster.WarmUp(ctx); err != nil {
 		return nil, err
 	}
-	for seed := p.cast.Seed; seed < p.cast.Seed+min(p.cast.Seeds, realRuns); seed++ {
-		cast, meter, err := p.setUp(seed)
+	for seed := p.config.Seed; seed < p.config.Seed+min(p.config.Seeds, realRuns); seed++ {
+		config, meter, err := p.setUp(seed)
 		if err != nil {
 			return nil, err
 		}
-		report, err := cluster.Measure(ctx, cast, seed, meter)
+		report, err := cluster.Measure(ctx, config, seed, meter)
 		if err != nil {
 			return nil, err
 		}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/zksim/zksim/internal/zktest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/live"
 )

@@ -103,13 +103,13 @@ func combinations(axes []scenario.Axis) [][]int {
 }
 
 // Runs is how many the simulation makes.
-func (e *Experiment) Runs() int64 { return int64(len(e.points)) * e.points[0].cast.Seeds }
+func (e *Experiment) Runs() int64 { return int64(len(e.points)) * e.points[0].config.Seeds }
 
 // Simulate measures every point, with the same seeds. If ctx ends, the result has
 // only the points that were finished. An error is a recipe's escape, or a fault of the simulator.
 func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 	first := e.points[0]
-	result := &scenario.Sweep{Scenario: first.cast.Scenario, Axes: e.axes, Notes: e.notes()}
+	result := &scenario.Sweep{Scenario: first.config.Scenario, Axes: e.axes, Notes: e.notes()}
 	result.Scenario.Rounds = first.rounds()
 	for _, p := range e.points {
 		samples, err := e.simulate(ctx, p)
@@ -124,13 +124,13 @@ func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 }
 
 func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
-	guard, err := escape.NewGuard(p.cast.Distinct()...)
+	guard, err := escape.NewGuard(p.config.Distinct()...)
 	if err != nil {
 		return nil, err
 	}
-	samples, workers := make([]sample, p.cast.Seeds), 1
+	samples, workers := make([]sample, p.config.Seeds), 1
 	if guard.Parallel() {
-		workers = min(p.cast.Processors(), len(samples))
+		workers = min(p.config.Processors(), len(samples))
 	}
 	var dealt atomic.Int64
 	var mu sync.Mutex
@@ -139,8 +139,8 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
 		r := &engine.Run{}
 		r.Stage.Guard(watch)
 		defer r.Stage.Close()
-		for i := dealt.Add(1) - 1; i < p.cast.Seeds && ctx.Err() == nil && err == nil; i = dealt.Add(1) - 1 {
-			samples[i], err = p.simulate(ctx, r, p.cast.Seed+i)
+		for i := dealt.Add(1) - 1; i < p.config.Seeds && ctx.Err() == nil && err == nil; i = dealt.Add(1) - 1 {
+			samples[i], err = p.simulate(ctx, r, p.config.Seed+i)
 			mu.Lock()
 			e.progress()
 			mu.Unlock()
@@ -157,12 +157,12 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
 }
 
 func (p *point) simulate(ctx context.Context, r *engine.Run, seed int64) (sample, error) {
-	cast, meter, err := p.setUp(seed)
+	config, meter, err := p.setUp(seed)
 	if err != nil {
 		return sample{}, err
 	}
 	r.Meter = meter
-	report, err := r.SimulateUntil(ctx, cast, seed, engine.VerdictOnly)
+	report, err := r.SimulateUntil(ctx, config, seed, engine.VerdictOnly)
 	return newSample(meter, &report), err
 }
 
@@ -178,12 +178,12 @@ func (e *Experiment) varies(name string) bool {
 
 func (e *Experiment) notes() []string {
 	p := e.points[0]
-	timing := p.cast.Timing
+	timing := p.config.Timing
 	notes := []string{fmt.Sprintf("Each client holds the lock for %v, waits %v, and asks again.", timing.Hold, timing.Think)}
 	if !e.varies("preset") {
-		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.cast.Preset))
+		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.config.Preset))
 	}
-	if len(p.cast.FaultKinds) > 0 && !e.varies("fault-rate") {
+	if len(p.config.FaultKinds) > 0 && !e.varies("fault-rate") {
 		notes = append(notes, fmt.Sprintf("Each machine has %v faults a minute.", p.settings.FaultRate))
 	}
 	if p.faulty {

@@ -5,8 +5,8 @@ package wire_test
 import (
 	"testing"
 
-	"github.com/zksim/zksim/internal/zktest"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/testkit/zktest"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // BenchmarkCalls compares a follower of three simulated servers with a standalone ZooKeeper that never syncs its disk.

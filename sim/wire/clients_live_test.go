@@ -17,9 +17,9 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/waittest"
-	"github.com/zksim/zksim/internal/zktest"
-	"github.com/zksim/zksim/internal/zktest/libraries"
+	"github.com/zksim/zksim/internal/testkit/waittest"
+	"github.com/zksim/zksim/internal/testkit/zktest"
+	"github.com/zksim/zksim/internal/testkit/zktest/libraries"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/wiretest"
 	"github.com/zksim/zksim/sim/wire"

@@ -21,7 +21,7 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
-	"github.com/zksim/zksim/sim/internal/wired"
+	"github.com/zksim/zksim/sim/internal/remote"
 )
 
 // Options are the settings that are not a scenario's.
@@ -38,7 +38,7 @@ type Options struct {
 type Ensemble struct {
 	service   *engine.Service
 	pacer     *loop.Pacer
-	listeners []*wired.Listener
+	listeners []*remote.Listener
 	// listening is whether each server's port should take connections.
 	listening []bool
 	log       func(string)
@@ -67,8 +67,8 @@ func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 		if port != 0 {
 			port += i
 		}
-		listener, err := wired.Listen(port, e.pacer.Post,
-			func(socket wired.Socket) func([]byte) { return e.service.Connect(id, socket) },
+		listener, err := remote.Listen(port, e.pacer.Post,
+			func(socket remote.Socket) func([]byte) { return e.service.Connect(id, socket) },
 			func(word string) string { return e.answer(id, word) })
 		if err != nil {
 			e.close()

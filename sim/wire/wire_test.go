@@ -14,10 +14,10 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/waittest"
-	"github.com/zksim/zksim/internal/zkraw"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/testkit/waittest"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/zkraw"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/wiretest"
 )

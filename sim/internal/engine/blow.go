@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 

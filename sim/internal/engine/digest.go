@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/zksim/zksim/internal/znode"
+import "github.com/zksim/zksim/internal/zk/znode"
 
 // digest is a running hash of what happens in a run. It is the same on every
 // machine, which hash/maphash is not.

@@ -8,7 +8,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/slab"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
@@ -73,7 +73,7 @@ type Host struct {
 
 func (h *Host) start(r *Run, id int) {
 	*h = Host{run: r, ID: id, outbox: h.outbox[:0], simulated: h.simulated, Node: h.Node}
-	h.Node.Reset(r.Cast.Name(id), loop.NewClock(&r.Loop, 0))
+	h.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
 	r.Place(&h.Node, id)
 	h.gap.Init(&h.Node.Clock, h.Flush)
 	if r.NewLibrary != nil {
@@ -207,7 +207,7 @@ func (h *Host) powerOff() {
 // client is legal, so no verdict changes, but a livelock runs out its time in
 // a few thousand steps and not in millions.
 func (h *Host) brake() time.Duration {
-	free := 200*h.run.Cast.Threads + 20*h.run.Cast.Clients
+	free := 200*h.run.Config.Threads + 20*h.run.Config.Clients
 	if h.busySince != h.run.progressed {
 		h.busy, h.busySince = 0, h.run.progressed
 	}

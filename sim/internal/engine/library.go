@@ -6,7 +6,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/slab"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
@@ -39,7 +39,7 @@ type library struct {
 
 func (l *library) init(h *Host) *library {
 	*l = library{
-		host: h, profile: client.ProfileOf(h.run.Cast.Recipe(h.ID).Profile),
+		host: h, profile: client.ProfileOf(h.run.Config.Recipe(h.ID).Profile),
 		ring: h.Ring(l.ring[:0]), queued: l.queued[:0], sent: l.sent[:0], witness: l.witness,
 	}
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -46,12 +46,12 @@ type Readings struct {
 
 // attach hooks the meter into a run that is about to begin, and returns how many clients start.
 func (m *Meter) attach(r *Run) (clients int) {
-	clients = r.Cast.Clients - m.Spares
-	for id := clients + 1; id <= r.Cast.Clients; id++ {
+	clients = r.Config.Clients - m.Spares
+	for id := clients + 1; id <= r.Config.Clients; id++ {
 		r.hosts[id-1] = Host{run: r, ID: id}
 	}
 	r.servers, r.Net.Tap = metered{r.servers, m}, m.tap
-	m.run, m.Readings, m.warmUp, m.started = r, Readings{}, clients*r.Cast.Threads, clients
+	m.run, m.Readings, m.warmUp, m.started = r, Readings{}, clients*r.Config.Threads, clients
 	m.asked, m.wanted, m.released = map[callOf]time.Duration{}, map[callOf]time.Duration{}, nil
 	m.leader, m.deposed = r.servers.Leading(), 0
 	if m.Window > 0 {
@@ -102,7 +102,7 @@ func (m *Meter) marked(id int, mark *workload.Mark) {
 func (m *Meter) held(asked, now time.Duration) {
 	r := m.run
 	// Only a client that was waiting is handed anything, and a release frees one permit.
-	m.released = m.released[max(len(m.released)-max(r.Cast.Recipe(1).Permits, 1), 0):]
+	m.released = m.released[max(len(m.released)-max(r.Config.Recipe(1).Permits, 1), 0):]
 	if len(m.released) > 0 {
 		if asked < m.released[0] && m.measuring() {
 			m.HandOver = append(m.HandOver, now-m.released[0])
@@ -132,7 +132,7 @@ func (m *Meter) tap(from, to *ensemble.Node, message *ensemble.Message) {
 
 // replace starts a spare client.
 func (m *Meter) replace() {
-	if r := m.run; m.started < r.Cast.Clients {
+	if r := m.run; m.started < r.Config.Clients {
 		m.started++
 		id := m.started
 		r.Loop.After(0, func() { r.hosts[id-1].start(r, id) })

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/workload"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -13,7 +13,7 @@ import (
 func (r *Run) Marked(id int, mark *workload.Mark) {
 	r.digest.add(uint64(mark.Token)<<24 ^ uint64(id)<<8 ^ uint64(mark.Kind))
 	if r.tracing {
-		r.addLine(r.Cast.Name(id), mark.String())
+		r.addLine(r.Config.Name(id), mark.String())
 	}
 	if r.Meter != nil {
 		r.Meter.marked(id, mark)
@@ -73,7 +73,7 @@ func (r *Run) Elected(leader ensemble.ID, epoch uint32) {
 	if r.Stage.Recording() {
 		r.Stage.Note(fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch))
 		// Real servers are not seen to step down, so an election stands for that.
-		for s := ensemble.ID(1); int(s) <= r.Cast.Servers; s++ {
+		for s := ensemble.ID(1); int(s) <= r.Config.Servers; s++ {
 			if s == leader || r.RealTime {
 				r.noteLead(s, s == leader)
 			}

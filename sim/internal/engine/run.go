@@ -14,9 +14,10 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/stage"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -42,8 +43,8 @@ func DetailFor(trace bool) Detail {
 // Run plays seeds, one after another, on the same memory.
 type Run struct {
 	world
-	Cast  *stage.Cast
-	Stage stage.Stage
+	Config *runconfig.Config
+	Stage  stage.Stage
 	// Flaw breaks the ensemble, for tests of its monitor.
 	Flaw ensemble.Flaw
 	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
@@ -74,16 +75,16 @@ type Report struct {
 }
 
 // Simulate runs one seed in virtual time. An error is a breach of the ensemble's own invariants.
-func (r *Run) Simulate(cast *stage.Cast, seed int64, detail Detail) (Report, error) {
-	return r.SimulateUntil(context.Background(), cast, seed, detail)
+func (r *Run) Simulate(config *runconfig.Config, seed int64, detail Detail) (Report, error) {
+	return r.SimulateUntil(context.Background(), config, seed, detail)
 }
 
 // ErrStopped says that a run was given up.
 var ErrStopped = errors.New("the run was stopped")
 
 // SimulateUntil is Simulate, but gives up when ctx ends, since one large run can take minutes.
-func (r *Run) SimulateUntil(ctx context.Context, cast *stage.Cast, seed int64, detail Detail) (Report, error) {
-	r.Prepare(cast, seed, detail)
+func (r *Run) SimulateUntil(ctx context.Context, config *runconfig.Config, seed int64, detail Detail) (Report, error) {
+	r.Prepare(config, seed, detail)
 	r.Begin(r.Boot(), r.Plan())
 	for steps := 1; !r.Over(); steps++ {
 		r.Loop.Step()
@@ -95,28 +96,28 @@ func (r *Run) SimulateUntil(ctx context.Context, cast *stage.Cast, seed int64, d
 }
 
 // Prepare draws a run's timings, and leaves it with an empty network.
-func (r *Run) Prepare(cast *stage.Cast, seed int64, detail Detail) {
-	r.Cast, r.seed = cast, seed
-	r.Stage.Reset(cast, r, detail >= WithSteps)
+func (r *Run) Prepare(config *runconfig.Config, seed int64, detail Detail) {
+	r.Config, r.seed = config, seed
+	r.Stage.Reset(config, r, detail >= WithSteps)
 	r.Loop.Reset(uint64(seed))
 	r.alarms.Recycle()
 	r.hellos.RecycleUnless(detail >= WithSteps)
-	r.regime = drawRegime(&r.Loop, &cast.Scenario)
-	r.regime.crowd(&r.Loop, cast.Recipe(1).Permits)
+	r.regime = drawRegime(&r.Loop, &config.Scenario)
+	r.regime.crowd(&r.Loop, config.Recipe(1).Permits)
 	if r.RealTime {
 		r.regime.hurry()
 	}
 	if r.Meter != nil {
-		r.regime.steady(&cast.Scenario)
+		r.regime.steady(&config.Scenario)
 	}
 	r.supervisor, r.backdrop = supervisor{}, scenario.Backdrop{}
 	r.reset(r.regime.network, detail >= WithTrace)
-	r.charge(&cast.Scenario)
+	r.charge(&config.Scenario)
 }
 
 // Boot starts a simulated ensemble.
 func (r *Run) Boot() Servers {
-	config := r.regime.ensemble(&r.Cast.Scenario)
+	config := r.regime.ensemble(&r.Config.Scenario)
 	config.Flaw = r.Flaw
 	r.boot(config, r)
 	return simulated{&r.ensemble}
@@ -124,7 +125,7 @@ func (r *Run) Boot() Servers {
 
 // Shape is the size of the run, as a fault plan needs it.
 func (r *Run) Shape() faults.Shape {
-	s := &r.Cast.Scenario
+	s := &r.Config.Scenario
 	return faults.Shape{
 		Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.regime.session, Span: r.regime.span(s),
 		Sync: time.Duration(s.Timing.SyncLimit) * s.Timing.Tick,
@@ -134,20 +135,20 @@ func (r *Run) Shape() faults.Shape {
 // Plan is the scenario's faults and the seed's. It draws from a source of its own, so
 // that a plan can be taken apart and scripted without changing anything else that the seed decides.
 func (r *Run) Plan() faults.Plan {
-	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.seed), 0x706c616e)), r.Cast.FaultKinds, r.Shape())
-	if len(r.Cast.Plan) == 0 {
+	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.seed), 0x706c616e)), r.Config.FaultKinds, r.Shape())
+	if len(r.Config.Plan) == 0 {
 		return drawn
 	}
-	return slices.Concat(r.Cast.Plan, drawn)
+	return slices.Concat(r.Config.Plan, drawn)
 }
 
 // Begin arms the faults and starts the clients. The caller then runs the loop until Over.
 func (r *Run) Begin(servers Servers, plan faults.Plan) {
 	r.servers = servers
-	if len(r.hosts) != r.Cast.Fresh() {
-		r.hosts = make([]Host, r.Cast.Fresh())
+	if len(r.hosts) != r.Config.Fresh() {
+		r.hosts = make([]Host, r.Config.Fresh())
 	}
-	clients := r.Cast.Clients
+	clients := r.Config.Clients
 	if r.Meter != nil {
 		clients = r.Meter.attach(r)
 	}

@@ -4,20 +4,20 @@ import (
 	"errors"
 	"time"
 
-	"github.com/zksim/zksim/internal/director"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/replay"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// Scripted is a director.Cluster: the whole simulated ensemble, free of
+// Scripted is a replay.Cluster: the whole simulated ensemble, free of
 // faults, and with no session or container that ends by itself.
 type Scripted struct {
 	world
 	client ensemble.Node
 	// last is the call that a server has most recently committed or answered.
-	last director.Answer
+	last replay.Answer
 }
 
 const (
@@ -46,36 +46,36 @@ func (c *Scripted) Breach() error { return broken(c.ensemble.Breach()) }
 
 // Committed implements ensemble.Observer.
 func (c *Scripted) Committed(txn *ensemble.Txn) {
-	c.last = director.Answer{Call: txn.Call, Changes: txn.Changes}
+	c.last = replay.Answer{Call: txn.Call, Changes: txn.Changes}
 }
 
 // Served implements ensemble.Observer.
 func (c *Scripted) Served(call *znode.Call, _ ensemble.ID) {
-	c.last = director.Answer{Call: call}
+	c.last = replay.Answer{Call: call}
 }
 
 // Changed implements ensemble.Observer.
 func (c *Scripted) Changed(*ensemble.Server) {}
 
-func (c *Scripted) await() (director.Answer, error) {
-	c.last = director.Answer{}
+func (c *Scripted) await() (replay.Answer, error) {
+	c.last = replay.Answer{}
 	c.Loop.RunUntil(c.Loop.Now() + scriptedTurn)
 	if c.last.Call == nil || !c.last.Call.Reply.Err.Answered() {
-		return director.Answer{}, errors.New("the ensemble does not accept it")
+		return replay.Answer{}, errors.New("the ensemble does not accept it")
 	}
 	return c.last, nil
 }
 
-// Connect implements director.Cluster.
-func (c *Scripted) Connect(server int, session znode.SessionID, resume bool) (director.Conn, director.Answer, error) {
+// Connect implements replay.Cluster.
+func (c *Scripted) Connect(server int, session znode.SessionID, resume bool) (replay.Conn, replay.Answer, error) {
 	hello := ensemble.Hello{Resume: resume, Session: session, Timeout: scriptedSession}
 	conn := scriptedConn{c, c.ensemble.DialRaw(&c.client, ensemble.ID(server), hello)}
 	answer, err := c.await()
 	return conn, answer, err
 }
 
-// Interfere implements director.Cluster.
-func (c *Scripted) Interfere(request znode.Request, session znode.SessionID) (director.Answer, error) {
+// Interfere implements replay.Cluster.
+func (c *Scripted) Interfere(request znode.Request, session znode.SessionID) (replay.Answer, error) {
 	c.ensemble.Interfere(request, session)
 	return c.await()
 }
@@ -85,7 +85,7 @@ type scriptedConn struct {
 	raw     *ensemble.RawConn
 }
 
-func (c scriptedConn) Do(request znode.Request) (director.Answer, error) {
+func (c scriptedConn) Do(request znode.Request) (replay.Answer, error) {
 	c.raw.Send(request)
 	return c.cluster.await()
 }

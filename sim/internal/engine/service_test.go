@@ -12,8 +12,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"

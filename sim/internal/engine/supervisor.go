@@ -130,7 +130,7 @@ func (r *Run) giveUpIf(hopeless bool) {
 // awaitEnsemble allows for the longest pause between votes, and for several
 // elections that each fail only after initLimit.
 func (r *Run) awaitEnsemble(complaint string) {
-	timing := &r.Cast.Timing
+	timing := &r.Config.Timing
 	if r.fruitless() > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
 		r.stalled, r.over = errors.New(complaint+" once the faults are over"), true
 	}
@@ -192,14 +192,14 @@ func (r *Run) asleep() bool {
 func (r *Run) beginQuiet() {
 	r.quiet = true
 	r.ease()
-	for i := range r.Cast.Clients {
+	for i := range r.Config.Clients {
 		if h := &r.hosts[i]; h.library != nil { // a spare may not have started
 			h.Feed(client.Input{Kind: client.Quiet})
 			h.Flush()
 		}
 	}
-	fresh := &r.hosts[r.Cast.Clients]
-	fresh.start(r, r.Cast.Fresh())
+	fresh := &r.hosts[r.Config.Clients]
+	fresh.start(r, r.Config.Fresh())
 	fresh.Feed(client.Input{Kind: client.Quiet})
 	fresh.Flush()
 }

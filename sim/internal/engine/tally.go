@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -28,7 +29,9 @@ type Tally struct {
 }
 
 // NewTally returns the tally of no runs.
-func NewTally(cast *stage.Cast) *Tally { return &Tally{scripted: make([]bool, len(cast.Plan))} }
+func NewTally(config *runconfig.Config) *Tally {
+	return &Tally{scripted: make([]bool, len(config.Plan))}
+}
 
 // Count adds the run that r has just played.
 func (t *Tally) Count(r *Run, report *Report) {
@@ -66,11 +69,11 @@ func (t *Tally) AddPart(p *scenario.Part) {
 }
 
 // Result is the verdict on a search of all the scenario's seeds, without its run.
-func (t *Tally) Result(cast *stage.Cast) *scenario.Result {
-	if t.Runs < cast.Seeds {
-		return t.Judge(cast, Interrupted(t.Runs, cast.Seeds))
+func (t *Tally) Result(config *runconfig.Config) *scenario.Result {
+	if t.Runs < config.Seeds {
+		return t.Judge(config, Interrupted(t.Runs, config.Seeds))
 	}
-	return t.Judge(cast, "")
+	return t.Judge(config, "")
 }
 
 // Interrupted is the reason to doubt a search that was interrupted.
@@ -79,13 +82,13 @@ func Interrupted(runs, wanted int64) string {
 }
 
 // Judge is like Result for any choice of seeds. shortfall, unless empty, says which of them did not run.
-func (t *Tally) Judge(cast *stage.Cast, shortfall string) *scenario.Result {
-	result := &scenario.Result{Scenario: cast.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
+func (t *Tally) Judge(config *runconfig.Config, shortfall string) *scenario.Result {
+	result := &scenario.Result{Scenario: config.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
 	if t.Failed {
 		result.Verdict, result.FailedSeed = history.Fail, t.seed
 		return result
 	}
-	result.Reason = cmp.Or(shortfall, t.doubt(cast))
+	result.Reason = cmp.Or(shortfall, t.doubt(config))
 	if result.Reason != "" {
 		result.Verdict = history.Inconclusive
 	}
@@ -97,7 +100,7 @@ const CannotConnect = "clients cannot connect, even with no fault: a handshake t
 	"(try a longer session, fewer servers or a faster network)"
 
 // doubt says why a search that found no failure is not a pass, or is empty.
-func (t *Tally) doubt(c *stage.Cast) string {
+func (t *Tally) doubt(c *runconfig.Config) string {
 	if t.stranded {
 		return CannotConnect
 	}
@@ -105,7 +108,7 @@ func (t *Tally) doubt(c *stage.Cast) string {
 		return "the clients never contended for the lock"
 	}
 	const thorough = 1000 // contended runs
-	if doubt := c.Doubt(t.evidence, t.Thorough || t.Contended >= thorough); doubt != "" {
+	if doubt := stage.Doubt(c, t.evidence, t.Thorough || t.Contended >= thorough); doubt != "" {
 		return doubt
 	}
 	if i := slices.Index(t.scripted, false); i >= 0 {

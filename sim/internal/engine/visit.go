@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/jute"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
-	"github.com/zksim/zksim/sim/internal/wired"
+	"github.com/zksim/zksim/sim/internal/remote"
 )
 
 // Traffic is what clients have exchanged with one server.
@@ -33,8 +33,8 @@ type visit struct {
 
 // Connect joins a client's socket to a server. The result takes the body of
 // each of the client's packets, and nil at the end of its stream.
-func (v *Service) Connect(server ensemble.ID, socket wired.Socket) (packet func(body []byte)) {
-	var line *wired.Line
+func (v *Service) Connect(server ensemble.ID, socket remote.Socket) (packet func(body []byte)) {
+	var line *remote.Line
 	c := &visit{Service: v, traffic: &v.traffic[server]}
 	return func(body []byte) {
 		if line == nil {
@@ -42,7 +42,7 @@ func (v *Service) Connect(server ensemble.ID, socket wired.Socket) (packet func(
 			_ = hello.Decode(body) // the line hangs up on a bad one
 			c.who = v.find(hello.Session)
 			c.traffic.Connections++
-			line = wired.Dial(&v.Net, &c.who.node, &v.Server(server).Node, server, socket, c)
+			line = remote.Dial(&v.Net, &c.who.node, &v.Server(server).Node, server, socket, c)
 			if c.who.crashed {
 				line.Closed()
 			}
@@ -54,8 +54,8 @@ func (v *Service) Connect(server ensemble.ID, socket wired.Socket) (packet func(
 	}
 }
 
-// Sending implements wired.Tap. Only the calls that a recipe could make count as steps.
-func (c *visit) Sending(line *wired.Line, call *znode.Call) time.Duration {
+// Sending implements remote.Tap. Only the calls that a recipe could make count as steps.
+func (c *visit) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	c.asked = append(c.asked, c.Loop.Now())
 	c.traffic.Outstanding++
 	if isStep(call.Op) {
@@ -68,8 +68,8 @@ func (c *visit) Sending(line *wired.Line, call *znode.Call) time.Duration {
 	return 0
 }
 
-// Received implements wired.Tap.
-func (c *visit) Received(line *wired.Line, m *ensemble.Message) {
+// Received implements remote.Tap.
+func (c *visit) Received(line *remote.Line, m *ensemble.Message) {
 	c.traffic.Sent++
 	switch m.Kind {
 	case ensemble.Connected:
@@ -93,8 +93,8 @@ func (c *visit) answered() {
 	t.Outstanding, t.Answered, t.Total, t.Slowest = t.Outstanding-1, t.Answered+1, t.Total+took, max(t.Slowest, took)
 }
 
-// Ended implements wired.Tap.
-func (c *visit) Ended(line *wired.Line) {
+// Ended implements remote.Tap.
+func (c *visit) Ended(line *remote.Line) {
 	c.traffic.Connections--
 	c.traffic.Outstanding -= len(c.asked)
 	if c.who.line == line {

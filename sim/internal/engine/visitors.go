@@ -6,10 +6,10 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/trace"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
-	"github.com/zksim/zksim/sim/internal/wired"
+	"github.com/zksim/zksim/sim/internal/remote"
 )
 
 // visitors are the clients of a service. A socket does not say which process
@@ -31,7 +31,7 @@ type visitor struct {
 	link    Link
 	timeout time.Duration
 	// line is the last that a server accepted.
-	line  *wired.Line
+	line  *remote.Line
 	calls int
 	// afflicted is when the last of its faults heals.
 	afflicted time.Duration
@@ -56,7 +56,7 @@ func (vs *visitors) find(session znode.SessionID) *visitor {
 }
 
 // welcome notes that a server has accepted a client's handshake.
-func (vs *visitors) welcome(who *visitor, line *wired.Line, timeout time.Duration) {
+func (vs *visitors) welcome(who *visitor, line *remote.Line, timeout time.Duration) {
 	who.line, who.timeout = line, timeout
 	who.link = Link{State: Connected, Server: line.Server, Session: line.Session}
 	if who.number == 0 {

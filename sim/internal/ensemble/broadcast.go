@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/slab"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // broadcast is an established leader's pipeline of writes. The outstanding

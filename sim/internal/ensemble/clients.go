@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // clientConn is a server's side of a client's connection. Watches live and die with it.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // past is what came before a committed txn. With that txn's tree it makes a snapshot.

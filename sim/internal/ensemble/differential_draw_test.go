@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"pgregory.net/rapid"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 const mostSessions = 5

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/localzk"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/localzk"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // reign is a leader and its epoch.

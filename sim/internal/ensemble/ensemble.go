@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"
 )

@@ -2,7 +2,7 @@ package ensemble
 
 import (
 	"github.com/zksim/zksim/internal/slab"
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // memory is room for what the servers make in a run, and is used again in the next.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Kind is the type of a message.

@@ -3,7 +3,7 @@ package ensemble
 import (
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // RawConn is a client's connection with no library behind it: it never pings,

@@ -1,6 +1,6 @@
 package ensemble
 
-import "github.com/zksim/zksim/internal/znode"
+import "github.com/zksim/zksim/internal/zk/znode"
 
 // These are roughly the bytes of the headers of TCP, IP and ZooKeeper together, and of a stat.
 const headerBytes, statBytes = 90, 68

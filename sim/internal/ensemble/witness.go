@@ -3,7 +3,7 @@ package ensemble
 import (
 	"slices"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Witness checks, at the client's end, what one session is shown: that it never

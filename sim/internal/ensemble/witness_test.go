@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/znode"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 

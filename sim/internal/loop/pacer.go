@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/zksim/zksim/internal/finesleep"
 	"github.com/zksim/zksim/internal/mailbox"
-	"github.com/zksim/zksim/internal/nap"
 )
 
 // Pacer keeps a loop in step with the clock of package time, so that it can deal with goroutines.
@@ -53,12 +53,12 @@ func (p *Pacer) wait() time.Duration {
 	left := next - time.Since(p.origin)
 	switch {
 	case !p.Exact || left <= 0:
-	case left > nap.Longest:
-		return left - nap.Longest
+	case left > finesleep.Longest:
+		return left - finesleep.Longest
 	case p.napping != next:
 		p.napping = next
 		go func() {
-			nap.For(left)
+			finesleep.For(left)
 			p.Post(func() {})
 		}()
 	}

@@ -8,19 +8,19 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // Specimen is one run: a scenario and a seed.
 type Specimen struct {
-	Cast *stage.Cast
-	Seed int64
+	Config *runconfig.Config
+	Seed   int64
 }
 
 // Player plays one seed on the run that Shrink was given.
-type Player func(cast *stage.Cast, seed int64, detail engine.Detail) (engine.Report, error)
+type Player func(config *runconfig.Config, seed int64, detail engine.Detail) (engine.Report, error)
 
 // A smaller scenario seldom fails on the same seed, so it gets this many.
 const seedsPerCandidate = 300
@@ -42,19 +42,19 @@ type shrinker struct {
 // Shrink returns the smallest failure that it finds. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
 func Shrink(ctx context.Context, r *engine.Run, failure Specimen, budget int64, play Player) Specimen {
-	result, err := play(failure.Cast, failure.Seed, engine.WithSteps)
+	result, err := play(failure.Config, failure.Seed, engine.WithSteps)
 	if err != nil || result.Violation == nil {
 		return failure
 	}
-	s := &shrinker{ctx: ctx, run: r, play: play, best: failure, kinds: failure.Cast.Allowed(), lastSeed: failure.Seed}
+	s := &shrinker{ctx: ctx, run: r, play: play, best: failure, kinds: failure.Config.Allowed(), lastSeed: failure.Seed}
 	// A large run gets at least enough tries to be halved down to a small one.
 	s.budget = max(budget, 20*r.Messages)
 	record := r.Record(&result)
-	s.size, s.sought, s.found = sizeOf(record), failure.Cast.Property, record.Property
+	s.size, s.sought, s.found = sizeOf(record), failure.Config.Property, record.Property
 
-	scripted := failure.Cast.Scenario
+	scripted := failure.Config.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
-	if s.best.Cast, err = failure.Cast.Resized(scripted); err != nil {
+	if s.best.Config, err = failure.Config.Resized(scripted); err != nil {
 		return failure
 	}
 	for _, seeds := range []int{1, 20, seedsPerCandidate} {
@@ -94,13 +94,13 @@ func smaller(a, b size) bool {
 // try runs a changed scenario on the best seed and then on new ones, until one
 // fails with a smaller counterexample.
 func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
-	candidate := s.best.Cast.Scenario
+	candidate := s.best.Config.Scenario
 	candidate.Plan = candidate.Plan.Clone()
 	change(&candidate)
-	cast, err := s.best.Cast.Resized(candidate)
+	config, err := s.best.Config.Resized(candidate)
 	seed := s.best.Seed
 	for ; err == nil && seeds > 0 && s.budget > 0 && s.ctx.Err() == nil; seeds-- {
-		if s.fails(cast, seed) && s.adopt(cast, seed) {
+		if s.fails(config, seed) && s.adopt(config, seed) {
 			return true
 		}
 		s.lastSeed = (s.lastSeed + 1) % scenario.MaxSeed
@@ -109,8 +109,8 @@ func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 	return false
 }
 
-func (s *shrinker) fails(cast *stage.Cast, seed int64) bool {
-	result, err := s.play(cast, seed, engine.VerdictOnly)
+func (s *shrinker) fails(config *runconfig.Config, seed int64) bool {
+	result, err := s.play(config, seed, engine.VerdictOnly)
 	// A run of one server sends few messages, and is not that much cheaper.
 	s.budget -= max(s.run.Messages, 400)
 	return err == nil && s.failsAlike(&result)
@@ -127,33 +127,33 @@ func (s *shrinker) failsAlike(result *engine.Report) bool {
 
 // adopt scripts the faults that struck in the last run, and keeps that if it
 // still fails and is smaller.
-func (s *shrinker) adopt(cast *stage.Cast, seed int64) bool {
-	scripted := cast.Scenario
+func (s *shrinker) adopt(config *runconfig.Config, seed int64) bool {
+	scripted := config.Scenario
 	scripted.Faults, scripted.Plan = faults.Set{faults.None}, s.run.Struck()
-	cast, err := cast.Resized(scripted)
+	config, err := config.Resized(scripted)
 	if err != nil {
 		return false
 	}
-	result, err := s.play(cast, seed, engine.WithSteps)
+	result, err := s.play(config, seed, engine.WithSteps)
 	s.budget -= 2 * s.run.Messages
 	if err != nil || !s.failsAlike(&result) {
 		return false
 	}
 	size := sizeOf(s.run.Record(&result))
-	if !smaller(size, s.size) && (size != s.size || !leaner(cast, s.best.Cast)) {
+	if !smaller(size, s.size) && (size != s.size || !leaner(config, s.best.Config)) {
 		return false
 	}
-	s.best, s.size = Specimen{cast, seed}, size
+	s.best, s.size = Specimen{config, seed}, size
 	return true
 }
 
-func leaner(a, b *stage.Cast) bool {
+func leaner(a, b *runconfig.Config) bool {
 	return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads
 }
 
 // halve takes large scenarios down quickly.
 func (s *shrinker) halve(seeds int) bool {
-	now := s.best.Cast
+	now := s.best.Config
 	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
 		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
 		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
@@ -162,7 +162,7 @@ func (s *shrinker) halve(seeds int) bool {
 }
 
 func (s *shrinker) dropFault(seeds int) bool {
-	for i := range slices.Backward(s.best.Cast.Plan) {
+	for i := range slices.Backward(s.best.Config.Plan) {
 		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
 			return true
 		}
@@ -183,7 +183,7 @@ func (s *shrinker) redraw() bool {
 	draw := func(clients int) func(*scenario.Scenario) {
 		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
 	}
-	now := s.best.Cast
+	now := s.best.Config
 	return len(now.Plan) > 0 && s.try(seedsPerCandidate, draw(now.Clients-1)) ||
 		len(now.Plan) > 1 && s.try(4*seedsPerCandidate, draw(now.Clients))
 }
@@ -197,7 +197,7 @@ func (s *shrinker) shorten() {
 			}
 		}
 	}
-	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.Cast.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
+	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.Config.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
 		continue
 	}
 }

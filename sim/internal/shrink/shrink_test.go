@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/searchtest"
+	"github.com/zksim/zksim/internal/testkit/searchtest"
 )
 
 // This lock hangs both with an orphan and without, and the smaller runs are those with one.

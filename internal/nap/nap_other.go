@@ -1,8 +1,0 @@
-//go:build !linux
-
-package nap
-
-import "time"
-
-// For is a short sleep.
-func For(d time.Duration) { time.Sleep(d) }

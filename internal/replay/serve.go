@@ -1,0 +1,127 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// serve has the cluster carry out a step, and checks that it answers as before.
+func (d *Replayer) serve(step *scenario.Step) error {
+	// A server may get round to a connection after its client has gone on to a later one.
+	// Resuming on it here would take the session from that one, which it did not do then.
+	abandoned := step.Client != 0 && !step.Call.Op.IsWrite() && step.Conn < d.actors[step.Client-1].lastConn
+	if abandoned && step.Call.Op == znode.ResumeSession {
+		return nil
+	}
+	if step.Call.Op == znode.CloseSession {
+		d.collect(false)
+		defer d.collect(true)
+	}
+	answer, err := d.send(step)
+	if err != nil && abandoned {
+		return nil // if the client heard the answer, that step diverges
+	} else if err != nil {
+		return fmt.Errorf("%v: %w", step.Call, err)
+	}
+	call := answer.Call
+	if got := stage.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
+		return fmt.Errorf("the ensemble answers %v with %v, not %v", step.Call, got, step.Outcome)
+	}
+	call.Caller = znode.Caller{Client: step.Client, Conn: step.Conn, Call: step.ID}
+	if step.Client != 0 && step.ID != 0 {
+		a := &d.actors[step.Client-1]
+		a.served[step.ID] = call
+		if step.ID <= len(a.calls) {
+			call.Caller.Task = a.calls[step.ID-1].Caller.Task
+		}
+	}
+	if call.Op.IsWrite() {
+		d.tree, _, _ = d.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
+		d.stamps.pair(step.Zxid, call.Reply.Zxid)
+		d.stage.Committed(call, step.Server, answer.Changes)
+	} else {
+		d.stage.Served(call, step.Server)
+	}
+	return nil
+}
+
+func (d *Replayer) collect(together bool) {
+	for _, in := range d.inboxes {
+		in.collect(together)
+	}
+}
+
+func (d *Replayer) send(step *scenario.Step) (Answer, error) {
+	request := *step.Call
+	if step.Client == 0 {
+		if !request.Op.IsWrite() || request.Op == znode.CreateSession {
+			return Answer{}, errors.New("needs a client")
+		}
+		if request.Op == znode.CloseSession {
+			delete(d.newest, step.Session)
+		}
+		return d.cluster.Interfere(request, step.Session)
+	}
+
+	a := &d.actors[step.Client-1]
+	conn := a.conns[step.Conn]
+	switch {
+	case request.Op == znode.CreateSession || request.Op == znode.ResumeSession:
+		conn, answer, err := d.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
+		if err == nil {
+			p := d.stage.Process(step.Client)
+			in := &inbox{Conn: conn, lacksWatches: request.Op == znode.ResumeSession && p != nil && p.Handle().WatchList() != nil}
+			a.conns[step.Conn], a.lastConn = in, max(a.lastConn, step.Conn)
+			d.newest[step.Session], d.inboxes = in, append(d.inboxes, in)
+		}
+		return answer, err
+	case request.Op == znode.SetWatches:
+		watches := *request.Watches
+		watches.Since = d.stamps.here(step.Since)
+		request.Watches = &watches
+		if conn != nil {
+			conn.lacksWatches = false
+		}
+	case request.Op.IsWrite():
+		// A read may be sent before the client asks, as a lagging server's answer
+		// comes from the past. A write may not.
+		if err := a.checkCall(step); err != nil {
+			return Answer{}, fmt.Errorf("%s %w", d.config.Name(step.Client), err)
+		}
+		conn = d.newest[step.Session]
+		if number, wrapped := wrappedNumber(step); wrapped && conn != nil {
+			return d.createWrapped(conn, request, number)
+		}
+	}
+	if conn == nil {
+		return Answer{}, errors.New("its connection was never opened, or its session has ended")
+	}
+	return conn.Do(request)
+}
+
+// wrappedNumber is the sequence number that a create got, if that was negative.
+func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
+	if step.Outcome == nil || step.Call.Op != znode.Create {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(strings.TrimPrefix(step.Outcome.Path, step.Call.Path), 10, 32)
+	return int32(n), err == nil && n < 0
+}
+
+// createWrapped moves the counter for one create. The number only wraps while
+// creates overlap in the leader's pipeline, and here they go one at a time.
+func (d *Replayer) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
+	dir, _ := znode.Split(request.Path)
+	_, before := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
+	answer, err := conn.Do(request)
+	_, after := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)
+	return answer, cmp.Or(before, err, after)
+}

@@ -1,0 +1,184 @@
+// Package runconfig checks a scenario, and looks up the recipes and the workload that it names.
+package runconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Config is a checked scenario with its names looked up. It is shared by all runs.
+type Config struct {
+	scenario.Scenario
+	// FaultKinds are those that a run may draw.
+	FaultKinds []faults.Kind
+
+	workload *workload.Workload
+	recipes  []*recipes.Recipe
+	// locks are the names in the history of each recipe's locks.
+	locks [][]string
+	// processes are the names in the history of each client's threads, from client 1.
+	processes [][]string
+}
+
+// New normalizes a scenario, and finds its recipes in the catalog.
+func New(s scenario.Scenario, catalog []recipes.Recipe) (*Config, error) {
+	if err := s.Normalize(); err != nil {
+		return nil, err
+	}
+	config := &Config{Scenario: s}
+	config.Recipes = nil
+	for _, name := range s.Recipes {
+		recipe, err := find(name, catalog)
+		if err != nil {
+			return nil, field.In("recipe", err)
+		}
+		config.add(recipe)
+	}
+	if err := config.applyDefaults(); err != nil {
+		return nil, err
+	}
+	for id := 1; id <= config.Fresh(); id++ {
+		threads := []string{fmt.Sprintf("c%d", id)}
+		for t := 2; t <= s.Threads; t++ {
+			threads = append(threads, fmt.Sprintf("c%d.%d", id, t))
+		}
+		config.processes = append(config.processes, threads)
+	}
+	return config, nil
+}
+
+// applyDefaults fills in what the scenario leaves to its first recipe.
+func (c *Config) applyDefaults() (err error) {
+	first := c.recipes[0]
+	if len(c.Faults) == 0 && len(c.Plan) == 0 {
+		c.Faults = slices.Clone(first.Faults)
+		if err := c.Faults.Normalize(); err != nil {
+			return field.In("recipe", err)
+		}
+	}
+	c.FaultKinds = c.Allowed().Kinds()
+	if c.workload, err = workload.Lookup(cmp.Or(c.Workload, first.Workload, workload.Default)); err != nil {
+		return field.In("workload", err)
+	}
+	c.Workload = c.workload.Name
+	for _, recipe := range c.recipes {
+		if err := c.workload.Suits(recipe, c.Threads); err != nil {
+			return field.In("workload", err)
+		}
+	}
+	return field.In("property", c.workload.Shows(c.Property, c.Distinct()))
+}
+
+// TakesLocks is false for a workload that has no use for the recipe's lock.
+func (c *Config) TakesLocks() bool { return c.workload.TakesLocks() }
+
+func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
+	known := make([]string, len(catalog))
+	for i := range catalog {
+		known[i] = catalog[i].Name
+	}
+	i, err := names.Index("recipe", name, known)
+	if err != nil {
+		return nil, err
+	}
+	switch recipe := &catalog[i]; {
+	case recipe.New == nil:
+		return nil, errors.New(recipe.Name + " has no New function")
+	case client.ProfileOf(recipe.Profile) == nil:
+		return nil, fmt.Errorf("%s has the profile %q; set recipes.Java, Curator, Go or Kazoo", recipe.Name, recipe.Profile)
+	default:
+		return recipe, nil
+	}
+}
+
+func (c *Config) add(recipe *recipes.Recipe) {
+	locks := []string{workload.LockPath}
+	if len(recipe.Parts) > 0 {
+		locks = nil
+		for _, part := range recipe.Parts {
+			locks = append(locks, workload.LockPath+"/"+part)
+		}
+	}
+	c.Recipes, c.recipes, c.locks = append(c.Recipes, recipe.Name), append(c.recipes, recipe), append(c.locks, locks)
+}
+
+// Processors is how many workers the scenario allows.
+func (c *Config) Processors() int { return cmp.Or(c.Workers, runtime.GOMAXPROCS(0)) }
+
+// Fresh is the number of the client that joins in the quiet phase.
+func (c *Config) Fresh() int { return c.Clients + 1 }
+
+// Recipe is the lock that a client uses.
+func (c *Config) Recipe(id int) *recipes.Recipe { return c.recipes[(id-1)%len(c.recipes)] }
+
+// Name is what a client is called.
+func (c *Config) Name(id int) string { return c.processes[id-1][0] }
+
+// Part is a client's share of a run.
+func (c *Config) Part(id int, world workload.World) workload.Part {
+	part := workload.Part{
+		Name: c.Name(id), Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds, World: world,
+	}
+	if id == c.Fresh() {
+		part.Threads, part.Rounds = 1, 0
+	}
+	return part
+}
+
+// Resized is the config of a smaller scenario with the same recipes and workload.
+func (c *Config) Resized(s scenario.Scenario) (*Config, error) {
+	return New(s, c.Distinct())
+}
+
+// NewStore is the data that the lock protects, as a run begins.
+func (c *Config) NewStore() workload.Store {
+	return workload.NewStore(c.Clients * c.Threads * c.Rounds)
+}
+
+// Distinct lists the scenario's recipes.
+func (c *Config) Distinct() []recipes.Recipe {
+	all := make([]recipes.Recipe, len(c.recipes))
+	for i, recipe := range c.recipes {
+		all[i] = *recipe
+	}
+	return all
+}
+
+// EnoughClients is how many it takes to exceed the permits of a scenario's recipes, if that is more than it has.
+func EnoughClients(s *scenario.Scenario, catalog []recipes.Recipe) int {
+	clients := s.Clients
+	for _, name := range s.Recipes {
+		if recipe, err := find(name, catalog); err == nil { // New will say what is wrong
+			clients = max(clients, min(recipe.Permits, scenario.MaxClients-1)/max(s.Threads, 1)+1)
+		}
+	}
+	return clients
+}
+
+// RepeatedName finds a name that two recipes share. Only the first of them could ever be run.
+func RepeatedName(catalog []recipes.Recipe) (name string, found bool) {
+	for i, recipe := range catalog {
+		if slices.ContainsFunc(catalog[:i], func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, recipe.Name) }) {
+			return recipe.Name, true
+		}
+	}
+	return "", false
+}
+
+// Process is the name of a client's thread in a history. Threads count from 0.
+func (c *Config) Process(id, thread int) string { return c.processes[id-1][thread] }
+
+// Locks are the names that a client's lock has in a history: one, or one for each part of a multi-lock.
+func (c *Config) Locks(id int) []string { return c.locks[(id-1)%len(c.locks)] }

@@ -1,0 +1,216 @@
+package jute
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// Status is an error code on the wire.
+type Status int32
+
+// Some that have no znode.Code.
+const (
+	MarshallingError Status = -5
+	Unimplemented    Status = -6
+	NoAuth           Status = -102
+	InvalidACL       Status = -114
+	AuthFailed       Status = -115
+	NeedsAuth        Status = -124
+	QuotaExceeded    Status = -125
+)
+
+var refusalNames = map[Status]string{
+	Unimplemented: "Unimplemented", NoAuth: "NoAuth", InvalidACL: "InvalidACL", AuthFailed: "AuthFailed",
+	MarshallingError: "MarshallingError", NeedsAuth: "SessionClosedRequireAuth", QuotaExceeded: "QuotaExceeded",
+}
+
+func (s Status) Error() string { return cmp.Or(refusalNames[s], fmt.Sprintf("error %d", int32(s))) }
+
+var statuses = []Status{
+	znode.OK: 0, znode.NoNode: -101, znode.NodeExists: -110, znode.BadVersion: -103, znode.NotEmpty: -111,
+	znode.NoChildrenForEphemerals: -108, znode.BadArguments: -8, znode.RuntimeInconsistency: -2, znode.NoWatcher: -121,
+	znode.ConnectionLoss: -4, znode.NoServer: -4, znode.SessionExpired: -112, znode.SessionMoved: -118,
+}
+
+// Reply is any packet of a server's after its Welcome.
+type Reply struct {
+	Xid int32
+	znode.Reply
+	// Refusal is an error that has no znode.Code, also from inside a multi. Err is then ConnectionLoss.
+	Refusal Status
+	// Event is set when Xid is XidEvent.
+	Event znode.Event
+}
+
+// XidOf is the xid with which a packet's body begins, or 0 if it is too short.
+func XidOf(body []byte) int32 {
+	if len(body) < 4 {
+		return 0
+	}
+	return int32(binary.BigEndian.Uint32(body))
+}
+
+// Notification is the packet that tells of an event.
+func Notification(event znode.Event) *Reply {
+	return &Reply{Xid: XidEvent, Reply: znode.Reply{Zxid: -1}, Event: event}
+}
+
+// Append adds the packet to packets. The request that it answers may be nil if the reply has no body.
+func (r *Reply) Append(packets []byte, to *Request) []byte {
+	return encode(packets, func(c *codec) { r.record(c, to) })
+}
+
+// AppendRefusal adds the packet that refuses a request. A multi that fails at one
+// of its operations, the culprit, has an answer for each.
+func AppendRefusal(packets []byte, to *Request, refusal Status, culprit int) []byte {
+	if len(to.Ops) == 0 {
+		return (&Reply{Xid: to.Xid, Refusal: refusal}).Append(packets, nil)
+	}
+	return encode(packets, func(c *codec) {
+		(&Reply{Xid: to.Xid}).record(c, nil)
+		for i := range to.Ops {
+			header := partHeader{opcode: opError}
+			if i == culprit {
+				header.status = refusal
+			} else if i > culprit {
+				header.status = statuses[znode.RuntimeInconsistency]
+			}
+			c.part(&header)
+			c.int((*int32)(&header.status))
+		}
+		c.part(new(lastPart))
+	})
+}
+
+// Decode reads a packet's body into a zero Reply.
+func (r *Reply) Decode(body []byte, to *Request) error {
+	return decode(body, func(c *codec) { r.record(c, to) })
+}
+
+func (r *Reply) record(c *codec, to *Request) {
+	c.int(&r.Xid)
+	c.long((*int64)(&r.Zxid))
+	r.status(c, &r.Err)
+	switch {
+	case r.Err != znode.OK || r.Refusal != 0:
+	case r.Xid == XidEvent:
+		kind, state := int32(r.Event.Type), int32(zk.StateSyncConnected)
+		c.int(&kind)
+		c.int(&state)
+		c.string(&r.Event.Path)
+		if kind < 0 || kind > int32(znode.NodeChildrenChanged) {
+			c.fail("it tells of an unknown kind of event")
+		} else {
+			r.Event.Type = znode.EventType(kind)
+		}
+	case to == nil:
+	case to.Opcode == OpMulti:
+		r.multi(c, to)
+	default:
+		c.result(to.Opcode, &r.Reply)
+	}
+}
+
+func (r *Reply) status(c *codec, code *znode.Code) {
+	status := cmp.Or(r.Refusal, statuses[*code])
+	c.int((*int32)(&status))
+	if !c.reading {
+		return
+	}
+	if i := slices.Index(statuses, status); i >= 0 {
+		*code = znode.Code(i)
+	} else {
+		r.Refusal, r.Err = status, znode.ConnectionLoss
+	}
+}
+
+// multi passes every result or, if one operation failed, an error in the place of each.
+func (r *Reply) multi(c *codec, to *Request) {
+	failed := r.Failure() != znode.OK
+	for i := 0; ; i++ {
+		header := lastPart
+		switch {
+		case i >= len(r.Results):
+		case failed:
+			header = partHeader{opcode: opError, status: statuses[r.Results[i].Err]}
+		case to.Ops[i].Op != znode.Create:
+			header = partHeader{opcode: to.Forms[i].Opcode}
+		case to.Ops[i].Flags == zk.FlagContainer:
+			header = partHeader{opcode: OpCreate2}
+		default:
+			header = partHeader{opcode: OpCreate}
+		}
+		if !c.part(&header) {
+			break
+		}
+		if c.reading {
+			r.Results = append(r.Results, znode.Reply{})
+		}
+		if header.opcode == opError {
+			r.status(c, &r.Results[i].Err)
+		} else {
+			c.result(header.opcode, &r.Results[i])
+		}
+	}
+	if len(r.Results) != len(to.Ops) {
+		c.fail("it does not answer each operation of a multi")
+	}
+}
+
+// result passes what an operation gives when it succeeds.
+func (c *codec) result(opcode Opcode, r *znode.Reply) {
+	var (
+		stat  zk.Stat
+		data  []byte
+		names []string
+	)
+	if !c.reading && r.Node != nil {
+		stat, data = r.Node.Stat(), r.Node.Data()
+	}
+	switch opcode {
+	case OpCreate, OpSync:
+		c.string(&r.Path)
+		return
+	case OpCreate2, OpCreateContainer, OpCreateTTL:
+		c.string(&r.Path)
+	case OpGetData:
+		c.bytes(&data)
+	case OpGetChildren, OpGetChildren2:
+		if !c.reading {
+			names = r.Node.AppendChildren(nil)
+		}
+		c.strings(&names)
+	case OpExists, OpSetData:
+	default:
+		return
+	}
+	if opcode != OpGetChildren {
+		c.stat(&stat)
+	}
+	if c.reading && c.err == nil {
+		r.Node = znode.Observed(&stat, data, names)
+	}
+}
+
+func (c *codec) stat(s *zk.Stat) {
+	for _, v := range [...]*int64{&s.Czxid, &s.Mzxid, &s.Ctime, &s.Mtime} {
+		c.long(v)
+	}
+	for _, v := range [...]*int32{&s.Version, &s.Cversion, &s.Aversion} {
+		c.int(v)
+	}
+	c.long(&s.EphemeralOwner)
+	c.int(&s.DataLength)
+	c.int(&s.NumChildren)
+	c.long(&s.Pzxid)
+	const absurd = 1 << 26
+	if c.reading && (uint32(s.DataLength) > absurd || uint32(s.NumChildren) > absurd) {
+		c.fail("a size in its stat is out of range")
+	}
+}

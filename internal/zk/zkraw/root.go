@@ -1,0 +1,53 @@
+package zkraw
+
+import (
+	"strings"
+
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// root is a prefix for paths, as a chroot is.
+type root string
+
+// enter returns a copy of a request whose paths are under the root.
+func (r root) enter(request znode.Request) znode.Request {
+	if r == "" {
+		return request
+	}
+	if request.Path == "/" && !request.Sequential() {
+		request.Path = string(r)
+	} else if strings.HasPrefix(request.Path, "/") { // any other stays as wrong as it is
+		request.Path = string(r) + request.Path
+	}
+	ops := request.Ops
+	request.Ops = nil
+	for _, op := range ops {
+		request.Ops = append(request.Ops, r.enter(op))
+	}
+	if watches := request.Watches; watches != nil {
+		request.Watches = &znode.WatchList{Since: watches.Since}
+		for watch := range watches.All() {
+			watch.Path = r.enter(znode.Request{Path: watch.Path}).Path
+			request.Watches.Add(watch)
+		}
+	}
+	return request
+}
+
+// leave takes the root off the paths of a reply.
+func (r root) leave(reply *jute.Reply) {
+	r.strip(&reply.Path)
+	r.strip(&reply.Event.Path)
+	for i := range reply.Results {
+		r.strip(&reply.Results[i].Path)
+	}
+}
+
+func (r root) strip(path *string) {
+	if r != "" && *path == string(r) {
+		*path = "/"
+	} else {
+		*path = strings.TrimPrefix(*path, string(r))
+	}
+}

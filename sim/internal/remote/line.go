@@ -1,0 +1,239 @@
+// Package remote joins real clients to the simulated network, by translating
+// between ZooKeeper's packets and the network's messages.
+package remote
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// Socket is the way to a client. Its methods must not block, nor keep their argument.
+type Socket interface {
+	Deliver(packets []byte)
+	// HangUp ends the stream, after what has been delivered.
+	HangUp()
+}
+
+// Tap follows a line.
+type Tap interface {
+	// Sending is told of each call, the handshake included, and says how long to hold
+	// it back. Later calls wait behind it, but pings do not.
+	Sending(*Line, *znode.Call) time.Duration
+	// Received is told of each message once the socket has it.
+	Received(*Line, *ensemble.Message)
+	// Ended is told once, whichever end has closed the line.
+	Ended(*Line)
+}
+
+// throttled is a Socket that can leave a client's packets unread.
+type throttled interface{ Pause(bool) }
+
+// window is how many requests a line may have outstanding before its socket is paused.
+const window = 128
+
+// Line is one connection of a real client. It belongs to the loop.
+type Line struct {
+	End    *ensemble.End
+	Server ensemble.ID
+	// Session is set once a server has accepted the handshake.
+	Session znode.SessionID
+	// Refused is set once a request has asked for something that the ensemble does not have.
+	Refused bool
+
+	socket Socket
+	tap    Tap
+	clock  *loop.Clock
+	// doomed is set by a request after which a server reads no more.
+	greeted, doomed, ended bool
+	// unread are the packets that wait for the handshake's answer, or for a frozen client to thaw.
+	unread          [][]byte
+	thawing, paused bool
+	// waiting are the requests that have no reply yet, oldest first.
+	waiting []waiting
+	pings   int
+	buffer  []byte
+	// held are the calls that wait for release.
+	held    []ensemble.Message
+	release loop.Timer
+}
+
+type waiting struct {
+	request *jute.Request
+	// refusal, if it has a status, is the answer. It has to wait for the replies before it.
+	refusal refusal
+}
+
+// Dial opens a line from a client's machine.
+func Dial(net *ensemble.Network, from, to *ensemble.Node, server ensemble.ID, socket Socket, tap Tap) *Line {
+	l := &Line{Server: server, socket: socket, tap: tap, clock: &from.Clock}
+	l.End = net.Dial(from, to, l)
+	l.release.Init(&from.Clock, l.sendHeld)
+	return l
+}
+
+// Packet takes the body of a packet of the client's, which it may keep, or nil at the end of its stream.
+func (l *Line) Packet(body []byte) {
+	if !l.ended {
+		l.unread = append(l.unread, body)
+		l.read()
+	}
+}
+
+// Fire goes on reading once a frozen client has thawed.
+func (l *Line) Fire() {
+	l.thawing = false
+	l.read()
+}
+
+// read handles the packets that need wait no longer.
+func (l *Line) read() {
+	for len(l.unread) > 0 && !l.thawing {
+		body := l.unread[0]
+		l.thawing = l.clock.Postpone(l)
+		if l.thawing || body != nil && l.greeted && l.Session == 0 {
+			break
+		}
+		l.unread = slices.Delete(l.unread, 0, 1)
+		switch {
+		case body == nil:
+			l.Closed()
+		case !l.greeted:
+			l.greet(body)
+		case !l.doomed:
+			l.request(body)
+		}
+	}
+	full := !l.ended && (len(l.unread) > 0 || len(l.waiting)+l.pings >= window)
+	if socket, ok := l.socket.(throttled); ok && full != l.paused {
+		l.paused = full
+		socket.Pause(full)
+	}
+}
+
+func (l *Line) greet(body []byte) {
+	l.greeted = true
+	var hello jute.Hello
+	if hello.Decode(body) != nil {
+		l.Closed()
+		return
+	}
+	if hello.Session != 0 && !bytes.Equal(hello.Password, password(hello.Session)) {
+		hello.Session |= math.MinInt64 // no server has given out such an id
+	}
+	greeting := ensemble.Hello{Resume: hello.Session != 0, Session: hello.Session, Timeout: hello.Timeout, Seen: hello.Seen}
+	l.send(greeting.Message(&znode.Call{}))
+}
+
+// password keeps a client from taking over a session by mistake. It is no secret.
+func password(session znode.SessionID) []byte {
+	sum := sha256.Sum256([]byte(session.String()))
+	return sum[:16]
+}
+
+func (l *Line) request(body []byte) {
+	request := &jute.Request{}
+	if request.Decode(body) != nil {
+		l.Closed()
+		return
+	}
+	if request.Opcode == jute.OpPing {
+		l.pings++
+		l.End.Send(ensemble.Message{Kind: ensemble.Ping})
+		return
+	}
+	refusal := refuse(request)
+	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
+	l.Refused = l.Refused || refusal.status != 0
+	if refusal.status == 0 {
+		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
+	} else if len(l.waiting) == 1 {
+		l.deliver(l.appendRefusals(l.buffer))
+		l.closeIfDoomed()
+	}
+}
+
+func (l *Line) send(m ensemble.Message) {
+	delay := l.tap.Sending(l, m.Call)
+	if delay == 0 && len(l.held) == 0 {
+		l.End.Send(m)
+		return
+	}
+	l.held = append(l.held, m)
+	if len(l.held) == 1 {
+		l.release.Reset(delay)
+	}
+}
+
+func (l *Line) sendHeld() {
+	for _, m := range l.held {
+		l.End.Send(m)
+	}
+	l.held = l.held[:0]
+}
+
+func (l *Line) appendRefusals(packets []byte) []byte {
+	for ; len(l.waiting) > 0 && l.waiting[0].refusal.status != 0; l.waiting = slices.Delete(l.waiting, 0, 1) {
+		first := &l.waiting[0]
+		packets = jute.AppendRefusal(packets, first.request, first.refusal.status, first.refusal.culprit)
+	}
+	return packets
+}
+
+func (l *Line) closeIfDoomed() {
+	if l.doomed && len(l.waiting) == 0 {
+		l.Closed()
+	}
+}
+
+func (l *Line) deliver(packets []byte) {
+	l.socket.Deliver(packets)
+	if cap(packets) <= backlogLimit {
+		l.buffer = packets[:0]
+	}
+}
+
+// Receive implements network.Handler.
+func (l *Line) Receive(m *ensemble.Message) {
+	switch {
+	case m.Kind == ensemble.Connected && m.Timeout == 0:
+		l.doomed = true
+		l.deliver((&jute.Welcome{Password: make([]byte, 16)}).Append(l.buffer))
+	case m.Kind == ensemble.Connected:
+		l.Session = m.Session
+		l.deliver((&jute.Welcome{Timeout: m.Timeout, Session: m.Session, Password: password(m.Session)}).Append(l.buffer))
+	case m.Kind == ensemble.Notification:
+		l.deliver(jute.Notification(m.Event).Append(l.buffer, nil))
+	case m.Kind == ensemble.Pong:
+		l.pings--
+		l.deliver((&jute.Reply{Xid: jute.XidPing}).Append(l.buffer, nil))
+	default:
+		request := l.waiting[0].request
+		l.waiting = slices.Delete(l.waiting, 0, 1)
+		reply := jute.Reply{Xid: request.Xid, Reply: m.Call.Reply}
+		l.deliver(l.appendRefusals(reply.Append(l.buffer, request)))
+	}
+	l.tap.Received(l, m)
+	l.closeIfDoomed()
+	l.read()
+}
+
+// Closed ends the line, at both ends.
+func (l *Line) Closed() {
+	if !l.ended {
+		l.ended, l.unread = true, nil
+		l.End.Close()
+		l.socket.HangUp()
+		l.tap.Ended(l)
+	}
+}
+
+// Ended reports whether the line has been closed.
+func (l *Line) Ended() bool { return l.ended }

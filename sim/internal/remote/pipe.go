@@ -1,0 +1,143 @@
+package remote
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/zksim/zksim/internal/zk/jute"
+)
+
+// Pipe is a connection in memory: a net.Conn to a client, and a Socket to its
+// Line. Neither side's writes ever block.
+type Pipe struct {
+	// packet is given the body of each packet that the client writes, and then nil at its close.
+	packet func(body []byte)
+
+	mu                      sync.Mutex
+	readable                sync.Cond
+	unread, uncut           []byte
+	hungUp, closed, waiting bool
+	deadline                time.Time
+	// alarm wakes a reader at alarmAt, which is not after the deadline.
+	alarm   *time.Timer
+	alarmAt time.Time
+}
+
+// NewPipe returns a pipe that calls packet on the client's goroutines, one call at a time.
+func NewPipe(packet func(body []byte)) *Pipe {
+	p := &Pipe{packet: packet}
+	p.readable.L = &p.mu
+	return p
+}
+
+// Deliver implements Socket.
+func (p *Pipe) Deliver(packets []byte) { p.change(func() { p.unread = append(p.unread, packets...) }) }
+
+// HangUp implements Socket.
+func (p *Pipe) HangUp() { p.change(func() { p.hungUp = true }) }
+
+func (p *Pipe) change(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f()
+	p.readable.Broadcast()
+}
+
+func (p *Pipe) Read(buffer []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		switch {
+		case p.closed:
+			return 0, net.ErrClosed
+		case len(p.unread) > 0:
+			n := copy(buffer, p.unread)
+			p.unread = p.unread[:copy(p.unread, p.unread[n:])]
+			return n, nil
+		case p.hungUp:
+			return 0, io.EOF
+		case p.deadline.IsZero():
+		case !time.Now().Before(p.deadline):
+			return 0, os.ErrDeadlineExceeded
+		default:
+			p.setAlarm()
+		}
+		p.waiting = true
+		p.readable.Wait()
+		p.waiting = false
+	}
+}
+
+// setAlarm leaves an earlier alarm as it is, since every packet moves the deadline.
+func (p *Pipe) setAlarm() {
+	if !p.alarmAt.IsZero() && !p.alarmAt.After(p.deadline) {
+		return
+	}
+	p.alarmAt = p.deadline
+	if p.alarm == nil {
+		p.alarm = time.AfterFunc(time.Until(p.deadline), func() { p.change(func() { p.alarmAt = time.Time{} }) })
+	} else {
+		p.alarm.Reset(time.Until(p.deadline))
+	}
+}
+
+func (p *Pipe) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return 0, net.ErrClosed
+	}
+	p.uncut = append(p.uncut, data...)
+	for {
+		body, rest, err := jute.CutPacket(p.uncut)
+		if err != nil {
+			p.hungUp = true // as a server does
+			p.readable.Broadcast()
+		}
+		if body == nil {
+			return len(data), err
+		}
+		p.uncut = rest[:len(rest):len(rest)]
+		p.packet(body)
+	}
+}
+
+// Close implements net.Conn.
+func (p *Pipe) Close() error {
+	p.change(func() {
+		if !p.closed {
+			p.closed = true
+			p.packet(nil)
+		}
+		if p.alarm != nil {
+			p.alarm.Stop()
+		}
+	})
+	return nil
+}
+
+// SetReadDeadline implements net.Conn.
+func (p *Pipe) SetReadDeadline(t time.Time) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.deadline = t
+	if p.waiting {
+		p.readable.Broadcast()
+	}
+	return nil
+}
+
+// SetDeadline implements net.Conn.
+func (p *Pipe) SetDeadline(t time.Time) error { return p.SetReadDeadline(t) }
+
+// SetWriteDeadline implements net.Conn.
+func (p *Pipe) SetWriteDeadline(time.Time) error { return nil }
+
+// LocalAddr implements net.Conn.
+func (p *Pipe) LocalAddr() net.Addr { return &net.UnixAddr{Net: "pipe"} }
+
+// RemoteAddr implements net.Conn.
+func (p *Pipe) RemoteAddr() net.Addr { return p.LocalAddr() }

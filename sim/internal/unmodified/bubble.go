@@ -1,0 +1,102 @@
+package unmodified
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+
+	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// Each connection allocates 1.5 MB that it hardly uses, and clearing that would take
+// a third of a run. Memory that is fresh from the system needs no clearing, so it is
+// given back every so many connections. The ballast, which is never touched, keeps
+// the collector from reusing it before then.
+const (
+	connsPerRelease = 128
+	ballast         = 256 << 20
+)
+
+// bubbles plays each run in a synctest bubble of its own.
+type bubbles struct {
+	t     *testing.T
+	check *Check
+	pulse *escape.Pulse
+	// alone is set unless other tests may be running.
+	alone bool
+	// failed is set if the test had before the check began.
+	failed bool
+	conns  int
+}
+
+// InBubbles searches in virtual time.
+func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, error) {
+	b := &bubbles{t: t, check: c, alone: isAlone(t), failed: t.Failed()}
+	if b.alone {
+		// The goroutines take turns anyway. On one processor that is cheaper, and their order repeats.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		cryptotest.SetGlobalRandom(t, 0) // its clean-up also makes up for that of a bubble that stalls
+	}
+	defer runtime.KeepAlive(make([]byte, ballast))
+	var result *scenario.Result
+	if err := escape.WatchBubbles(func(pulse *escape.Pulse) (err error) {
+		b.pulse = pulse
+		result, err = c.search(ctx, b.play)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// isAlone asks in the only way there is: what changes the whole process panics in a parallel test.
+func isAlone(t *testing.T) (alone bool) {
+	synctest.Test(t, func(t *testing.T) {
+		defer func() { alone = recover() == nil }()
+		cryptotest.SetGlobalRandom(t, 0)
+	})
+	return alone
+}
+
+func (b *bubbles) play(r *engine.Run, config *runconfig.Config, seed int64, detail engine.Detail) (v *visit, report engine.Report, err error) {
+	b.conns += config.Fresh()
+	if b.conns > connsPerRelease {
+		b.conns = 0
+		debug.FreeOSMemory()
+	}
+	v = &visit{check: b.check, run: r}
+	b.pulse.Begin()
+	func() {
+		defer ignoreLeftovers()
+		synctest.Test(b.t, func(t *testing.T) {
+			if b.alone {
+				cryptotest.SetGlobalRandom(t, uint64(seed)) // for GUIDs
+			}
+			report, err = v.play(config, seed, detail, func() pace { return newVirtual(v, b.pulse) })
+		})
+	}()
+	if v.longest >= smallPacket && !b.check.roomy {
+		b.check.roomy = true
+		return b.play(r, config, seed, detail)
+	}
+	if b.t.Failed() && !b.failed {
+		err = fmt.Errorf("the lock has failed the test itself, at seed %d", seed)
+	}
+	return v, report, err
+}
+
+// ignoreLeftovers lets a bubble end with goroutines that are still blocked, which no property forbids.
+func ignoreLeftovers() {
+	value := recover()
+	if err, ok := value.(error); value != nil && (!ok || !strings.Contains(err.Error(), "main bubble goroutine has exited")) {
+		panic(value)
+	}
+}
