@@ -38,7 +38,7 @@ type automaton struct {
 	root        *node
 	inputs      interned[signal, *input]
 	calls       interned[string, *call]
-	stories     interned[story, int]
+	traces      interned[traceEntry, int]
 	checkpoints map[string]*node
 }
 
@@ -86,9 +86,9 @@ type call struct {
 	own     string
 }
 
-// story is all that the workload has done and drawn, and so fixes its local
+// trace is all that the workload has done and drawn, and so fixes its local
 // variables: an earlier story, and one thing more.
-type story struct {
+type traceEntry struct {
 	before int
 	mark   workload.Mark
 	kind   client.DrawKind
@@ -96,8 +96,8 @@ type story struct {
 	result workload.StoreResult
 }
 
-// forgotten is the story of a workload whose rounds are done, and which so has no locals.
-const forgotten = -1
+// noTrace is the story of a workload whose rounds are done, and which so has no locals.
+const noTrace = -1
 
 // node is a state of a process in which every thread is blocked.
 type node struct {
@@ -120,14 +120,14 @@ type node struct {
 
 // progress is what the workload has done so far.
 type progress struct {
-	story int
-	// patience is the limit that was drawn for an acquire that may yet be tried again.
-	patience int64
-	tasks    workload.Tasks
+	trace int
+	// acquireLimit is the limit that was drawn for an acquire that may yet be tried again.
+	acquireLimit int64
+	tasks        workload.Tasks
 	// downgrades has the bit of each read that began inside its thread's write, and so jumps the queue by right.
-	downgrades uint64
-	roundsDone int
-	view       string
+	downgrades   uint64
+	roundsDone   int
+	registryView string
 }
 
 type timer struct {

@@ -24,9 +24,9 @@ type set struct {
 	members []member
 	// least is the fewest faults of any member.
 	least int
-	// stances is worked out when the set is first judged, and so is the most
+	// summaries is worked out when the set is first judged, and so is the most
 	// acquires of any member that wait on a watch.
-	stances      []stance
+	summaries    []memberSummary
 	mostAwaiting int
 }
 
@@ -48,46 +48,46 @@ func (t *table) set(members []member) *set {
 	return s
 }
 
-// setting is as much of the world as one client's moves depend on.
-type setting struct {
+// environment is as much of the world as one client's moves depend on.
+type environment struct {
 	tree  *tree
 	owned uint8
 }
 
-// view is a set in a setting.
-type view struct {
+// closure is a set in a setting.
+type closure struct {
 	*set
-	setting
-	// resting are the members that can go no further here, or can go on for ever, the cheapest first.
-	resting []member
-	// deeds are what its members can do to the world, given each store met so far.
-	deeds []storeDeeds
+	environment
+	// terminal are the members that can go no further here, or can go on for ever, the cheapest first.
+	terminal []member
+	// sharedWrites are what its members can do to the world, given each store met so far.
+	sharedWrites []storeWrites
 }
 
-type storeDeeds struct {
-	store workload.Store
-	deeds []*deed
+type storeWrites struct {
+	store        workload.Store
+	sharedWrites []*sharedWrite
 }
 
-type viewKey struct {
+type closureKey struct {
 	*set
-	setting
+	environment
 }
 
-// source is a set, and a change that its members have yet to hear of.
-type source struct {
+// closureInput is a set, and a change that its members have yet to hear of.
+type closureInput struct {
 	from   *set
 	change *change
 }
 
 type advanceKey struct {
-	source
-	setting
+	closureInput
+	environment
 	allowance int
 }
 
 // advance is what becomes of a set when the tree changes.
-func (t *table) advance(key advanceKey) *view {
+func (t *table) advance(key advanceKey) *closure {
 	v, known := t.advances[key]
 	if !known {
 		v = t.close(key, nil)
@@ -106,14 +106,14 @@ type origin struct {
 // close finds everything that the members of a set can do next on their own.
 // A reply from a server that lags is among it, as a member that read before the
 // change and has not moved since. origins, if not nil, gets the way to each.
-func (t *table) close(key advanceKey, origins map[*local]origin) *view {
+func (t *table) close(key advanceKey, origins map[*local]origin) *closure {
 	t.visits++
 	var waiting [maxAllowance + 1][]*local
 	visit := func(o origin, cost int) {
 		if cost > key.allowance {
 			return
 		}
-		l := t.settle(o.raw, key.allowance-cost, key.owned)
+		l := t.collapseInert(o.raw, key.allowance-cost, key.owned)
 		if l.visit != t.visits || cost < int(l.cost) {
 			l.visit, l.cost, l.colour = t.visits, uint8(cost), unseen
 			waiting[cost] = append(waiting[cost], l)
@@ -124,10 +124,10 @@ func (t *table) close(key advanceKey, origins map[*local]origin) *view {
 	}
 	for _, m := range key.from.members {
 		l := t.at(m)
-		visit(origin{from: l, raw: t.heard(l, key.change)}, m.cost())
+		visit(origin{from: l, raw: t.afterChange(l, key.change)}, m.cost())
 	}
 
-	var members, resting []member
+	var members, terminal []member
 	for cost := range waiting {
 		for i := 0; i < len(waiting[cost]); i++ {
 			l := waiting[cost][i]
@@ -137,38 +137,38 @@ func (t *table) close(key advanceKey, origins map[*local]origin) *view {
 			t.limits.check()
 			members = append(members, memberOf(l, cost))
 			moving := false
-			t.eachMove(l, key.setting, cost < key.allowance, func(m *move) {
-				moving = moving || m.isBound(l)
+			t.eachMove(l, key.environment, cost < key.allowance, func(m *move) {
+				moving = moving || m.isInevitable(l)
 				if !t.unreduced {
 					visit(origin{l, m.to, m}, cost+m.cost())
 				}
 			})
-			t.overlong = t.overlong || t.isOverlong(l)
-			if !moving && t.isResting(l, key.setting) {
-				resting = append(resting, memberOf(l, cost))
+			t.pastStepBound = t.pastStepBound || t.isPastStepBound(l)
+			if !moving && t.isTerminal(l, key.environment) {
+				terminal = append(terminal, memberOf(l, cost))
 			}
 		}
 	}
 	s := t.set(members)
-	return t.views.get(viewKey{s, key.setting}, func(int) *view {
-		resting = append(resting, t.circling(s, key)...)
-		slices.SortStableFunc(resting, func(a, b member) int { return a.cost() - b.cost() })
-		return &view{set: s, setting: key.setting, resting: resting}
+	return t.closures.get(closureKey{s, key.environment}, func(int) *closure {
+		terminal = append(terminal, t.onCycles(s, key)...)
+		slices.SortStableFunc(terminal, func(a, b member) int { return a.cost() - b.cost() })
+		return &closure{set: s, environment: key.environment, terminal: terminal}
 	})
 }
 
-func (t *table) heard(l *local, c *change) *local {
+func (t *table) afterChange(l *local, c *change) *local {
 	if l.armed == nil || c == nil {
 		return l
 	}
-	if s := t.hear(l.situation, c.events); s.armed != l.armed {
+	if s := t.fireWatches(l.clientState, c.events); s.armed != l.armed {
 		return t.local(s)
 	}
 	return l
 }
 
 // eachMove calls f with each move of l that leaves the world as it is.
-func (t *table) eachMove(l *local, in setting, withFaults bool, f func(*move)) {
+func (t *table) eachMove(l *local, in environment, withFaults bool, f func(*move)) {
 	each := func(moves []move) {
 		for i := range moves {
 			f(&moves[i])
@@ -180,37 +180,37 @@ func (t *table) eachMove(l *local, in setting, withFaults bool, f func(*move)) {
 		each(t.faultyMoves(l))
 	}
 	// Nobody else can see the end of a session that has no node.
-	if (withFaults || l.outage) && in.owned&(1<<l.session) == 0 && l.uses(l.session) && !l.isOccupied() && !t.halted(l) {
-		each(t.quietExpiry(l))
+	if (withFaults || l.outage) && in.owned&(1<<l.session) == 0 && l.uses(l.session) && !l.isMidStep() && !t.halted(l) {
+		each(t.unobservedExpiry(l))
 	}
 }
 
-func (t *table) quietExpiry(l *local) []move {
+func (t *table) unobservedExpiry(l *local) []move {
 	if !l.hasExpiry {
 		if m, possible := t.expiry(l, l.session, nil); possible {
 			l.expiry = []move{m}
-			t.struck[m.fault]++
+			t.faultCount[m.fault]++
 		}
 		l.hasExpiry = true
 	}
 	return l.expiry
 }
 
-// isBound reports whether a move is bound to come. A fault is not, and neither
+// isInevitable reports whether a move is bound to come. A fault is not, and neither
 // is a timeout or a cancellation, which would hide a hang.
-func (m *move) isBound(from *local) bool {
+func (m *move) isInevitable(from *local) bool {
 	return m.fault == noFault &&
 		(m.input == nil || m.input.kind != client.TimerFired || from.node.timers[m.input.timer].kind != client.Patience)
 }
 
-// isResting reports whether a local that has no move of its own has no deed to do either.
-func (t *table) isResting(l *local, in setting) bool {
+// isTerminal reports whether a local that has no move of its own has no deed to do either.
+func (t *table) isTerminal(l *local, in environment) bool {
 	for session := ordinal(1); session <= l.session; session++ {
 		if in.owned&(1<<session) != 0 && !l.uses(session) {
 			return false
 		}
 	}
-	return l.broken == 0 && (t.halted(l) || t.nextCall(l) == nil && l.node.timerOf(client.Access) < 0)
+	return l.violated == 0 && (t.halted(l) || t.nextCall(l) == nil && l.node.timerOf(client.Access) < 0)
 }
 
 // The colours of a depth-first search.
@@ -220,25 +220,25 @@ const (
 	done
 )
 
-// isDueToMoveOn reports whether something is bound to happen to l that no cycle can undo:
+// mustLeaveCycle reports whether something is bound to happen to l that no cycle can undo:
 // a change of connection, an event, or a step of the workload. Only an unfair cycle passes through it.
-func (l *local) isDueToMoveOn() bool {
+func (l *local) mustLeaveCycle() bool {
 	isWorkloads := func(t timer) bool {
 		return t.kind == client.Think || t.kind == client.Work || t.kind == client.Backoff || t.kind == client.Access
 	}
-	return l.link != connected && l.link != closed || slices.ContainsFunc(l.node.timers, isWorkloads) ||
+	return l.conn != connected && l.conn != closed || slices.ContainsFunc(l.node.timers, isWorkloads) ||
 		l.inbox.contains(func(in *input) bool { return in.kind == client.Notified })
 }
 
-// circling finds members on a cycle of moves, which only merged checkpoints can close.
-func (t *table) circling(s *set, key advanceKey) (found []member) {
+// onCycles finds members on a cycle of moves, which only merged checkpoints can close.
+func (t *table) onCycles(s *set, key advanceKey) (found []member) {
 	var walk func(l *local)
 	walk = func(l *local) {
 		l.colour = onPath
-		t.eachMove(l, key.setting, false, func(m *move) {
+		t.eachMove(l, key.environment, false, func(m *move) {
 			switch to := m.to; {
-			case !m.isBound(l) || to.visit != t.visits:
-			case to.colour == onPath && !to.isDueToMoveOn():
+			case !m.isInevitable(l) || to.visit != t.visits:
+			case to.colour == onPath && !to.mustLeaveCycle():
 				found = append(found, memberOf(to, int(to.cost)))
 			case to.colour == unseen:
 				walk(to)

@@ -18,30 +18,30 @@ import (
 )
 
 // confirm plays a suspicion out with the real code. It returns the run if some property fails.
-func (s *search) confirm(st *state, doubt *suspicion) (*scenario.Run, error) {
-	var turns []turn
+func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
+	var path []pathMove
 	if err := s.guarded(s.distinct, func(*escape.Watch) error {
-		turns = s.path(st, doubt.members)
+		path = s.path(st, suspect.members)
 		return nil
 	}); err != nil {
 		return nil, err
 	}
-	run, err := s.playOut(turns, doubt.property)
-	if run == nil && err == nil && (doubt.property == history.Exclusion || doubt.property == history.Fencing) {
+	run, err := s.replayPath(path, suspect.property)
+	if run == nil && err == nil && (suspect.property == history.Exclusion || suspect.property == history.Fencing) {
 		// A history judges each hold as it begins, so one of them may have to come
 		// last. If the others then cannot do as they did, nothing is confirmed.
-		run, _ = s.playOut(winningLast(turns, doubt.last), doubt.property)
+		run, _ = s.replayPath(acquiringLast(path, suspect.last), suspect.property)
 	}
 	return run, err
 }
 
-func (s *search) playOut(turns []turn, suspected history.Property) (run *scenario.Run, err error) {
+func (s *search) replayPath(path []pathMove, suspected history.Property) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
-		p := player{config: s.config, actors: make([]actor, len(s.tables))}
+		p := pathPlayer{config: s.config, conns: make([]connRecord, len(s.tables))}
 		p.stage.Guard(watch)
 		defer p.stage.Close()
 		p.replayer = replay.New(s.config, &p.stage, &p.cluster)
-		for _, t := range turns {
+		for _, t := range path {
 			if err := p.play(t); err != nil {
 				return fmt.Errorf("a behaviour of the model does not play out: %w", err)
 			}
@@ -61,29 +61,29 @@ func (s *search) playOut(turns []turn, suspected history.Property) (run *scenari
 	return run, err
 }
 
-// player turns the model's turns into steps, and has a replayer follow them.
-type player struct {
+// pathPlayer turns the model's turns into steps, and has a replayer follow them.
+type pathPlayer struct {
 	config   *runconfig.Config
 	stage    stage.Stage
 	cluster  replay.Replica
 	replayer *replay.Replayer
-	actors   []actor
+	conns    []connRecord
 	plan     faults.Plan
 	now      time.Duration
 }
 
-// actor is what the player keeps of a client's connection.
-type actor struct {
+// connRecord is what the player keeps of a client's connection.
+type connRecord struct {
 	conn    int
 	session znode.SessionID
 	// zxids are those of the replies that are on their way, and seen is that of the last to arrive.
 	zxids []znode.Zxid
 	seen  znode.Zxid
-	// limbo has the steps that would commit the writes that broken connections left behind.
-	limbo []scenario.Step
+	// inDoubt has the steps that would commit the writes that broken connections left behind.
+	inDoubt []scenario.Step
 }
 
-func (p *player) follow(step scenario.Step) error {
+func (p *pathPlayer) follow(step scenario.Step) error {
 	p.now += time.Millisecond
 	step.Time = p.now
 	if step.Kind == scenario.Serve {
@@ -92,18 +92,18 @@ func (p *player) follow(step scenario.Step) error {
 	return p.replayer.Follow(step)
 }
 
-func (p *player) play(t turn) error {
+func (p *pathPlayer) play(t pathMove) error {
 	p.cluster.Zxid = max(p.cluster.Zxid, t.zxid-1)
 	if t.client < 0 {
 		return p.sweep(t.swept)
 	}
 	id := t.client + 1
-	err := errors.Join(p.strike(id, t.fault), p.act(id, t.move))
+	err := errors.Join(p.injectFault(id, t.fault), p.act(id, t.move))
 	if err != nil || t.input == nil {
 		return err
 	}
 
-	a, in := &p.actors[t.client], t.input
+	a, in := &p.conns[t.client], t.input
 	step := scenario.Step{Client: id, Kind: stage.InputSteps[in.kind], Draws: t.outcome.draws, Conn: a.conn}
 	switch process := p.stage.Process(id); {
 	case in.kind == client.Start:
@@ -125,7 +125,7 @@ func (p *player) play(t turn) error {
 	return p.follow(step)
 }
 
-func (p *player) sweep(deletions []znode.Event) (err error) {
+func (p *pathPlayer) sweep(deletions []znode.Event) (err error) {
 	for _, deletion := range deletions {
 		request := &znode.Request{Op: znode.SweepContainer, Path: deletion.Path, Version: znode.AnyVersion}
 		err = errors.Join(err, p.follow(scenario.Step{Kind: scenario.Serve, Call: request}))
@@ -137,21 +137,21 @@ var faultTexts = [faultKinds]string{
 	expire: "the leader ends %s's session", drop: "%s's connection drops", outage: "%s is cut off", crash: "%s crashes",
 }
 
-func (p *player) strike(id int, f fault) error {
+func (p *pathPlayer) injectFault(id int, f fault) error {
 	if f == noFault {
 		return nil
 	}
-	struck := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
+	injected := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
 	if f == outage {
-		struck.For = sessionTimeout(p.config)
+		injected.For = sessionTimeout(p.config)
 	}
-	p.plan = append(p.plan, struck)
+	p.plan = append(p.plan, injected)
 	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.config.Name(id))})
 }
 
 // act carries out the part of a move that is not the client's own.
-func (p *player) act(id int, m move) error {
-	a := &p.actors[id-1]
+func (p *pathPlayer) act(id int, m move) error {
+	a := &p.conns[id-1]
 	serving := func(request *znode.Request, call int) scenario.Step {
 		return scenario.Step{Kind: scenario.Serve, Client: id, ID: call, Conn: a.conn, Session: a.session, Call: request, Server: 1}
 	}
@@ -159,9 +159,9 @@ func (p *player) act(id int, m move) error {
 		c := p.stage.Process(id).Calls()[i]
 		return serving(&c.Request, c.Caller.Call)
 	}
-	for i, left := len(a.zxids), m.stranded; left > 0; i++ {
+	for i, left := len(a.zxids), m.leftInDoubt; left > 0; i++ {
 		if step := servingCall(i); step.Call.Op.IsWrite() {
-			a.limbo, left = append(a.limbo, step), left-1
+			a.inDoubt, left = append(a.inDoubt, step), left-1
 		}
 	}
 	switch m.action {
@@ -169,12 +169,12 @@ func (p *player) act(id int, m move) error {
 		err := p.follow(servingCall(len(a.zxids)))
 		a.zxids = append(a.zxids, p.cluster.Zxid)
 		return err
-	case commitLimbo:
-		i := slices.IndexFunc(a.limbo, func(step scenario.Step) bool {
+	case commitInDoubt:
+		i := slices.IndexFunc(a.inDoubt, func(step scenario.Step) bool {
 			return ordinalOf(step.Session) == m.late.session && step.Call.Equal(&m.late.call.request)
 		})
-		step := a.limbo[i]
-		a.limbo = slices.Delete(a.limbo, i, i+1)
+		step := a.inDoubt[i]
+		a.inDoubt = slices.Delete(a.inDoubt, i, i+1)
 		return p.follow(step)
 	case open:
 		a.conn, a.session = a.conn+1, sessionID(id, m.to.session)
@@ -190,9 +190,9 @@ func (p *player) act(id int, m move) error {
 		return err
 	case endSession:
 		return p.follow(scenario.Step{Kind: scenario.Serve, Session: sessionID(id, m.session), Call: &znode.Request{Op: znode.CloseSession}})
-	case breakLink:
+	case breakConn:
 		a.zxids = nil
-	case die:
+	case crashClient:
 		return p.follow(scenario.Step{Kind: scenario.Crash, Client: id})
 	case nothing:
 	}

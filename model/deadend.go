@@ -8,59 +8,59 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// rest is how a member that goes no further has left things.
-type rest struct {
+// endState is how a member that goes no further has left things.
+type endState struct {
 	unfinished, orphans, crashed bool
-	// unwarned is set if it still waits for its lost signal, since its lock never rests.
-	unwarned bool
-	view     string
+	// awaitsLostSignal is set if it still waits for its lost signal, since its lock never rests.
+	awaitsLostSignal bool
+	registryView     string
 }
 
 // deadEnd looks for members that all go no further, and leave something undone.
 func (s *search) deadEnd(st *state) *suspicion {
-	if st.maySweep() || slices.ContainsFunc(st.views, func(v *view) bool { return len(v.resting) == 0 }) {
+	if st.maySweep() || slices.ContainsFunc(st.closures, func(v *closure) bool { return len(v.terminal) == 0 }) {
 		return nil
 	}
-	members, rests := map[int]member{}, make([]rest, len(st.views))
-	var pick func(i, slack int) history.Property
-	pick = func(i, slack int) history.Property {
-		if i == len(st.views) {
-			return s.leftUndone(rests)
+	members, ends := map[int]member{}, make([]endState, len(st.closures))
+	var pick func(i, spareFaults int) history.Property
+	pick = func(i, spareFaults int) history.Property {
+		if i == len(st.closures) {
+			return s.deadEndViolation(ends)
 		}
-		v := st.views[i]
-		var tried []rest
-		for _, m := range v.resting { // the cheapest come first
-			rests[i], members[i] = s.restOf(st, i, m), m
-			if v.extra(m) > slack || slices.Contains(tried, rests[i]) {
+		v := st.closures[i]
+		var tried []endState
+		for _, m := range v.terminal { // the cheapest come first
+			ends[i], members[i] = s.endStateOf(st, i, m), m
+			if v.extraFaults(m) > spareFaults || slices.Contains(tried, ends[i]) {
 				continue
 			}
-			tried = append(tried, rests[i])
-			if property := pick(i+1, slack-v.extra(m)); property != "" {
+			tried = append(tried, ends[i])
+			if property := pick(i+1, spareFaults-v.extraFaults(m)); property != "" {
 				return property
 			}
 		}
 		return ""
 	}
-	if property := pick(0, s.slack(st)); property != "" {
+	if property := pick(0, s.spareFaults(st)); property != "" {
 		return &suspicion{property: property, members: members}
 	}
 	return nil
 }
 
-func (s *search) restOf(st *state, i int, m member) rest {
+func (s *search) endStateOf(st *state, i int, m member) endState {
 	l := s.tables[i].at(m)
-	r := rest{crashed: l.link == crashed, view: l.node.view, unfinished: l.node != gone && l.node.roundsDone < s.config.Threads}
-	r.unwarned = l.node.timerOf(client.Grace) >= 0
-	r.orphans = slices.ContainsFunc(st.claims, func(c claim) bool {
-		return c.client == i && c.task != 0 && (l.node == gone || l.node.story == forgotten || l.node.tasks.Abandoned(c.task))
+	r := endState{crashed: l.conn == crashed, registryView: l.node.registryView, unfinished: l.node != noProcess && l.node.roundsDone < s.config.Threads}
+	r.awaitsLostSignal = l.node.timerOf(client.Grace) >= 0
+	r.orphans = slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool {
+		return c.client == i && c.task != 0 && (l.node == noProcess || l.node.trace == noTrace || l.node.tasks.Abandoned(c.task))
 	})
 	return r
 }
 
-func (s *search) leftUndone(rests []rest) history.Property {
+func (s *search) deadEndViolation(ends []endState) history.Property {
 	var running []string
-	for i, r := range rests {
-		if r.unwarned && s.property.Covers(history.LossNotice) {
+	for i, r := range ends {
+		if r.awaitsLostSignal && s.property.Covers(history.LossNotice) {
 			return history.LossNotice
 		} else if r.orphans && s.property.Covers(history.Orphan) {
 			return history.Orphan
@@ -69,10 +69,10 @@ func (s *search) leftUndone(rests []rest) history.Property {
 		}
 	}
 	slices.Sort(running)
-	stuck := func(r rest) bool {
-		return r.unfinished || !s.config.TakesLocks() && !r.crashed && r.view != strings.Join(running, " ")
+	stuck := func(r endState) bool {
+		return r.unfinished || !s.config.TakesLocks() && !r.crashed && r.registryView != strings.Join(running, " ")
 	}
-	if slices.ContainsFunc(rests, stuck) && s.property.Covers(history.Progress) {
+	if slices.ContainsFunc(ends, stuck) && s.property.Covers(history.Progress) {
 		return history.Progress
 	}
 	return ""

@@ -152,7 +152,7 @@ func (x *execution) arrive(from *node, in *input) *node {
 		return n
 	}
 	sameCall := func(a, b *call) bool { return a.request.Equal(&b.request) }
-	if known.story != n.story || !slices.Equal(known.timers, n.timers) || !slices.EqualFunc(known.calls, n.calls, sameCall) {
+	if known.trace != n.trace || !slices.Equal(known.timers, n.timers) || !slices.EqualFunc(known.calls, n.calls, sameCall) {
 		x.found.falseCheckpoints = true
 	}
 	x.merges++
@@ -162,10 +162,10 @@ func (x *execution) arrive(from *node, in *input) *node {
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
 	place, caller := checkpointPlace()
 	// The state has each lock only while the workload has a use for it. It has a read side only until its release begins.
-	readerOutOfSight := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
+	readerHidden := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
 		return t.Mode == history.Shared && (t.State == workload.Leaving || caller == newThread && t.Over())
 	})
-	if caller == other || readerOutOfSight {
+	if caller == other || readerHidden {
 		return
 	}
 	if caller == newThread {
@@ -177,10 +177,10 @@ func (x *execution) noteCheckpoint(state client.Checkpoint) {
 // fingerprint notes all that the process's future depends on, unless some of that is out of sight.
 func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	e := encoder{key: make([]byte, 0, 512), constants: &x.constants}
-	for _, n := range [...]int64{int64(place), int64(x.done.story), x.done.patience, int64(x.guids), int64(x.clock)} {
+	for _, n := range [...]int64{int64(place), int64(x.done.trace), x.done.acquireLimit, int64(x.guids), int64(x.clock)} {
 		e.number(uint64(n))
 	}
-	for i := 0; i < len(x.done.tasks) && x.done.story != forgotten; i++ {
+	for i := 0; i < len(x.done.tasks) && x.done.trace != noTrace; i++ {
 		e.value(reflect.ValueOf(x.done.tasks[i].MadeNode))
 	}
 	e.value(reflect.ValueOf(x.done.isReleasing()))
@@ -190,9 +190,9 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	}
 }
 
-func (x *execution) tell(more story) {
-	more.before = x.done.story
-	x.done.story = x.stories.get(more, number)
+func (x *execution) appendTrace(more traceEntry) {
+	more.before = x.done.trace
+	x.done.trace = x.traces.get(more, number)
 }
 
 // Send implements client.Host. The process keeps its own list of calls.
@@ -214,7 +214,7 @@ func (x *execution) Mark(mark *workload.Mark) {
 		return
 	}
 	x.outcome.marks = append(x.outcome.marks, *mark)
-	x.tell(story{mark: *mark})
+	x.appendTrace(traceEntry{mark: *mark})
 	x.done.tasks.Apply(mark)
 	x.evidence |= stage.EvidenceOf(mark)
 	switch mark.Kind {
@@ -224,15 +224,15 @@ func (x *execution) Mark(mark *workload.Mark) {
 		}
 	case workload.Acquired:
 		if x.config.Threads == 1 {
-			x.done.patience = 0
+			x.done.acquireLimit = 0
 		}
 	case workload.RoundsDone:
 		x.done.roundsDone++
 		if x.done.roundsDone == x.config.Threads && x.config.TakesLocks() {
-			x.done.story, x.done.patience = forgotten, 0
+			x.done.trace, x.done.acquireLimit = noTrace, 0
 		}
 	case workload.Saw:
-		x.done.view = mark.Text
+		x.done.registryView = mark.Text
 	default:
 	}
 }
@@ -241,7 +241,7 @@ func (x *execution) Mark(mark *workload.Mark) {
 func (x *execution) Access(_ int, op workload.StoreOp) workload.StoreResult {
 	result := x.data.Apply(op)
 	if x.outcome != nil {
-		x.tell(story{result: result, value: -1})
+		x.appendTrace(traceEntry{result: result, value: -1})
 		x.outcome.damaged = x.outcome.damaged || result.Damage != ""
 	}
 	return result
@@ -267,11 +267,11 @@ func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
 	return value
 }
 
-// mostValues is the widest random draw that is tried in full.
-const mostValues = 8
+// maxDrawValues is the widest random draw that is tried in full.
+const maxDrawValues = 8
 
 func (x *execution) choose(kind client.DrawKind, n int64) int64 {
-	width, valueOf := int(min(n, mostValues+1)), func(choice int) int64 { return int64(choice) }
+	width, valueOf := int(min(n, maxDrawValues+1)), func(choice int) int64 { return int64(choice) }
 	switch {
 	case kind == client.DrawJitter:
 		width = 1
@@ -280,7 +280,7 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 	case kind == client.DrawClock:
 		x.found.readsClock = true
 		width, valueOf = 2, func(choice int) int64 { return int64(x.clock + time.Duration(choice)*time.Hour) }
-	case kind == client.DrawRandom && n > mostValues:
+	case kind == client.DrawRandom && n > maxDrawValues:
 		x.sampled = true
 		width, valueOf = 3, func(choice int) int64 { return [...]int64{0, (n - 1) / 2, n - 1}[choice] }
 	case kind == client.DrawThread:
@@ -299,9 +299,9 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 		x.outcome.options = max(x.outcome.options, timeouts)
 	}
 	if kind == client.DrawLimit && x.config.Threads == 1 {
-		x.done.patience = value + 1
+		x.done.acquireLimit = value + 1
 	} else if kind >= client.DrawLimit {
-		x.tell(story{kind: kind, value: value})
+		x.appendTrace(traceEntry{kind: kind, value: value})
 	}
 	if x.checkpoint != nil {
 		x.checkpoint = binary.AppendVarint(x.checkpoint, value)

@@ -10,13 +10,13 @@ import (
 
 // mayHerd reports whether the step to st is a release that could wake two waiters.
 func (s *search) mayHerd(st *state) bool {
-	if st.deed == nil || !st.deed.releases || !s.config.Recipe(st.actor+1).NoHerd || !s.property.Covers(history.Herd) ||
-		len(st.claims) > len(st.parent.claims) {
+	if st.write == nil || !st.write.releases || !s.config.Recipe(st.mover+1).NoHerd || !s.property.Covers(history.Herd) ||
+		len(st.ownedNodes) > len(st.parent.ownedNodes) {
 		return false
 	}
 	waiters := 0
-	for i, v := range st.parent.views {
-		if i != st.actor || s.config.Threads > 1 {
+	for i, v := range st.parent.closures {
+		if i != st.mover || s.config.Threads > 1 {
 			waiters += v.mostAwaiting
 		}
 	}
@@ -27,23 +27,23 @@ func (s *search) herd(st *state) *suspicion {
 	if !s.mayHerd(st) {
 		return nil
 	}
-	var offers []offer
-	for i, v := range st.views {
-		if s.config.Recipe(i+1) != s.config.Recipe(st.actor+1) {
+	var candidates []candidate
+	for i, v := range st.closures {
+		if s.config.Recipe(i+1) != s.config.Recipe(st.mover+1) {
 			continue
 		}
-		var woken offer
+		var woken candidate
 		for _, w := range s.tables[i].woken(v.set, st.change) {
-			if !w.madeNode || slices.ContainsFunc(st.claims, func(c claim) bool { return c.client == i && c.task == w.task }) {
+			if !w.madeNode || slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool { return c.client == i && c.task == w.task }) {
 				if w.member != woken.member {
 					woken.count = 0
 				}
-				woken = offer{i, w.member, woken.count + 1}
-				offers = withOffer(offers, woken)
+				woken = candidate{i, w.member, woken.count + 1}
+				candidates = withCandidate(candidates, woken)
 			}
 		}
 	}
-	if found := gather(st, offers, 2, s.slack(st)); found != nil {
+	if found := pickCandidates(st, candidates, 2, s.spareFaults(st)); found != nil {
 		return &suspicion{property: history.Herd, members: found}
 	}
 	return nil
@@ -58,7 +58,7 @@ type waiter struct {
 
 // woken lists the waiters on a watch that the change has just fired, member by member.
 func (t *table) woken(s *set, c *change) []waiter {
-	return t.waiters.get(source{s, c}, func(int) (waiters []waiter) {
+	return t.waiters.get(closureInput{s, c}, func(int) (waiters []waiter) {
 		for _, m := range s.members {
 			l := t.at(m)
 			for _, a := range l.node.awaited {

@@ -13,9 +13,9 @@ import (
 // states which differ only in which of them is which become one.
 func (s *search) isNew(st *state) bool {
 	var buffer [16][3]int
-	parts := slices.Grow(buffer[:0], len(st.views))[:len(st.views)]
-	for i, v := range st.views {
-		parts[i] = [3]int{s.tables[i].id, v.id, s.claimsOf(st, i)}
+	parts := slices.Grow(buffer[:0], len(st.closures))[:len(st.closures)]
+	for i, v := range st.closures {
+		parts[i] = [3]int{s.tables[i].id, v.id, s.ownedNodesID(st, i)}
 	}
 	slices.SortFunc(parts, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
 	key := s.sharedKey(st)
@@ -30,18 +30,18 @@ func (s *search) isNew(st *state) bool {
 	return true
 }
 
-// claimsOf numbers a client's nodes, and their places among everyone's. It is 0 for none.
-func (s *search) claimsOf(st *state, client int) int {
+// ownedNodesID numbers a client's nodes, and their places among everyone's. It is 0 for none.
+func (s *search) ownedNodesID(st *state, client int) int {
 	s.key = s.key[:0]
-	for rank, c := range st.claims {
+	for position, c := range st.ownedNodes {
 		if c.client == client {
-			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(rank))
+			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(position))
 		}
 	}
-	if id, known := s.claims.values[string(s.key)]; known || len(s.key) == 0 {
+	if id, known := s.ownedNodes.values[string(s.key)]; known || len(s.key) == 0 {
 		return id
 	}
-	return s.claims.get(string(s.key), number)
+	return s.ownedNodes.get(string(s.key), number)
 }
 
 // sharedKey begins a state's key with what belongs to no client.

@@ -19,18 +19,18 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// glimpse is one thing that a client sees or does, without the names that differ between engines.
-type glimpse struct {
+// observation is one thing that a client sees or does, without the names that differ between engines.
+type observation struct {
 	kind  scenario.StepKind
 	op    znode.Op
 	err   znode.Code
 	event znode.EventType
-	deed  string
+	entry string
 	// session is the one that a client connects to.
 	session ordinal
 }
 
-var deedNames = map[workload.MarkKind]string{
+var entryNames = map[workload.MarkKind]string{
 	workload.Acquiring: "acquire invoke", workload.Acquired: "acquire ok", workload.AcquireFailed: "acquire fail",
 	workload.Releasing: "release invoke", workload.Released: "release ok", workload.ReleaseFailed: "release info",
 	workload.Lost: "lost info",
@@ -38,8 +38,8 @@ var deedNames = map[workload.MarkKind]string{
 
 // behaviour is a simulated run up to its quiet phase: what each client saw, and who changed the tree how.
 type behaviour struct {
-	sights [][]glimpse
-	writes []treeChange
+	observed [][]observation
+	writes   []treeChange
 	// twins is set if two nodes have one GUID. Which of them a listing has first depends on that GUID.
 	twins bool
 }
@@ -50,26 +50,26 @@ type treeChange struct {
 }
 
 func behaviourOf(run *scenario.Run) behaviour {
-	b := behaviour{sights: make([][]glimpse, run.Scenario.Clients)}
+	b := behaviour{observed: make([][]observation, run.Scenario.Clients)}
 	owners, nodes := map[znode.SessionID]int{}, map[string]znode.SessionID{}
 	sessions := map[int][]znode.SessionID{}
 	for _, s := range run.Steps {
-		see := func(g glimpse) { b.sights[s.Client-1] = append(b.sights[s.Client-1], g) }
+		see := func(g observation) { b.observed[s.Client-1] = append(b.observed[s.Client-1], g) }
 		switch s.Kind {
 		case scenario.Quiet:
 			return b
 		case scenario.Reply:
-			see(glimpse{kind: s.Kind, op: s.Call.Op, err: s.Outcome.Err})
+			see(observation{kind: s.Kind, op: s.Call.Op, err: s.Outcome.Err})
 		case scenario.Event:
-			see(glimpse{kind: s.Kind, event: s.Event.Type})
+			see(observation{kind: s.Kind, event: s.Event.Type})
 		case scenario.Connected:
 			sessions[s.Client] = slices.Compact(append(sessions[s.Client], s.Session))
-			see(glimpse{kind: s.Kind, session: ordinal(len(sessions[s.Client]))})
+			see(observation{kind: s.Kind, session: ordinal(len(sessions[s.Client]))})
 		case scenario.Disconnected, scenario.Expired, scenario.Crash:
-			see(glimpse{kind: s.Kind})
+			see(observation{kind: s.Kind})
 		case scenario.Did:
 			if f := s.Deed.F; f == history.Acquire || f == history.Release || f == history.Lost {
-				see(glimpse{deed: string(f) + " " + s.Deed.Type})
+				see(observation{entry: string(f) + " " + s.Deed.Type})
 			}
 		case scenario.Serve:
 			b.noteServe(&s, owners, nodes)
@@ -108,9 +108,9 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 // isBeyondBounds reports whether an outage fails more calls or acquires than the model says
 // that it allows, or whether the run depends on GUIDs, of which the model has one choice.
 func (b *behaviour) isBeyondBounds() bool {
-	for _, sights := range b.sights {
+	for _, observed := range b.observed {
 		calls, acquires, failed := 0, 0, false
-		for _, g := range sights {
+		for _, g := range observed {
 			switch {
 			case g.kind == scenario.Connected:
 				calls, acquires, failed = 0, 0, false
@@ -118,10 +118,10 @@ func (b *behaviour) isBeyondBounds() bool {
 				calls++
 			case g.kind == scenario.Expired:
 				failed = true
-			case g.deed == "acquire invoke" && (failed || calls > 0):
+			case g.entry == "acquire invoke" && (failed || calls > 0):
 				acquires++
 			}
-			if calls > maxStrikes || acquires > 1 {
+			if calls > maxOutageFailures || acquires > 1 {
 				return true
 			}
 		}
@@ -145,33 +145,33 @@ type follower struct {
 
 // step is where a move takes a place, if the client saw just that.
 func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
-	var glimpses []glimpse
+	var observations []observation
 	switch in := m.input; {
-	case m.action == die:
-		glimpses = append(glimpses, glimpse{kind: scenario.Crash})
+	case m.action == crashClient:
+		observations = append(observations, observation{kind: scenario.Crash})
 	case in == nil || in.kind == client.TimerFired || in.kind == client.Start:
 	case in.kind == client.Replied:
-		glimpses = append(glimpses, glimpse{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
+		observations = append(observations, observation{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
 	default:
-		glimpses = append(glimpses, glimpse{kind: stage.InputSteps[in.kind], event: in.event.Type, session: in.session})
+		observations = append(observations, observation{kind: stage.InputSteps[in.kind], event: in.event.Type, session: in.session})
 	}
 	for k := 0; m.outcome != nil && k < len(m.outcome.marks); k++ {
-		if deed, told := deedNames[m.outcome.marks[k].Kind]; told {
-			glimpses = append(glimpses, glimpse{deed: deed})
+		if entry, told := entryNames[m.outcome.marks[k].Kind]; told {
+			observations = append(observations, observation{entry: entry})
 		}
 	}
-	rest := f.sights[i][from.matched:]
-	return place{m.to, from.matched + len(glimpses)}, len(glimpses) <= len(rest) && slices.Equal(glimpses, rest[:len(glimpses)])
+	rest := f.observed[i][from.matched:]
+	return place{m.to, from.matched + len(observations)}, len(observations) <= len(rest) && slices.Equal(observations, rest[:len(observations)])
 }
 
-func (f *follower) closure(i int, places []place, w *world) []place {
+func (f *follower) closure(i int, places []place, w *sharedState) []place {
 	known := map[place]bool{}
 	places = slices.DeleteFunc(places, func(p place) bool {
 		defer func() { known[p] = true }()
 		return known[p]
 	})
 	for k := 0; k < len(places); k++ {
-		f.tables[i].eachMove(places[k].local, setting{w.tree, w.owned(i)}, true, func(m *move) {
+		f.tables[i].eachMove(places[k].local, environment{w.tree, w.owned(i)}, true, func(m *move) {
 			if to, ok := f.step(i, places[k], m); ok && !known[to] {
 				places, known[to] = append(places, to), true
 			}
@@ -181,24 +181,24 @@ func (f *follower) closure(i int, places []place, w *world) []place {
 }
 
 // follows reports whether the model can make the changes from the done'th on, and show each client all that it saw.
-func (f *follower) follows(w world, places [][]place, done int) bool {
-	whole := true
+func (f *follower) follows(w sharedState, places [][]place, done int) bool {
+	complete := true
 	for i := range places {
 		places[i] = f.closure(i, slices.Clone(places[i]), &w)
 		for _, p := range places[i] {
 			f.furthest[i] = max(f.furthest[i], p.matched)
 		}
-		whole = whole && slices.ContainsFunc(places[i], func(p place) bool { return p.matched == len(f.sights[i]) })
+		complete = complete && slices.ContainsFunc(places[i], func(p place) bool { return p.matched == len(f.observed[i]) })
 	}
 	if done == len(f.writes) {
-		return whole
+		return complete
 	}
 	for _, option := range f.ways(&w, places, f.writes[done]) {
 		f.share(option.effect)
 		next := make([][]place, len(places))
 		for i := range places {
 			for _, p := range places[i] {
-				next[i] = append(next[i], place{f.tables[i].heard(p.local, option.effect.change), p.matched})
+				next[i] = append(next[i], place{f.tables[i].afterChange(p.local, option.effect.change), p.matched})
 			}
 		}
 		next[option.owner.client] = option.after
@@ -212,13 +212,13 @@ func (f *follower) follows(w world, places [][]place, done int) bool {
 // option is one way for a client to make a change.
 type option struct {
 	effect *effect
-	owner  claim
+	owner  ownedNode
 	after  []place
 }
 
-func (f *follower) ways(w *world, places [][]place, c treeChange) (ways []option) {
+func (f *follower) ways(w *sharedState, places [][]place, c treeChange) (ways []option) {
 	t := f.tables[c.client]
-	add := func(e *effect, owner claim, to place) {
+	add := func(e *effect, owner ownedNode, to place) {
 		if i := slices.IndexFunc(ways, func(o option) bool { return o.effect == e && o.owner == owner }); i >= 0 {
 			ways[i].after = append(ways[i].after, to)
 		} else {
@@ -226,16 +226,16 @@ func (f *follower) ways(w *world, places [][]place, c treeChange) (ways []option
 		}
 	}
 	for _, p := range places[c.client] {
-		one := &view{set: t.set([]member{memberOf(p.local, 0)}), setting: setting{w.tree, w.owned(c.client)}}
-		t.eachDeed(one, w.store, func(key deedKey, e *effect, _ member, m move) {
+		one := &closure{set: t.set([]member{memberOf(p.local, 0)}), environment: environment{w.tree, w.owned(c.client)}}
+		t.eachSharedWrite(one, w.store, func(key writeKey, e *effect, _ member, m move) {
 			if key.call.request.Op == c.op {
-				add(e, claim{client: c.client, session: key.session, task: key.call.task}, place{m.to, p.matched})
+				add(e, ownedNode{client: c.client, session: key.session, task: key.call.task}, place{m.to, p.matched})
 			}
 		})
 		for session := ordinal(1); c.op == znode.CloseSession && session <= p.session; session++ {
 			if nodes := w.nodesOf(c.client, session); len(nodes) > 0 {
 				e := f.removal(w.tree, nodes)
-				t.eachEnding(one.set, session, e.changes, func(_ member, m move) { add(e, claim{client: c.client}, place{m.to, p.matched}) })
+				t.eachSessionEnd(one.set, session, e.changes, func(_ member, m move) { add(e, ownedNode{client: c.client}, place{m.to, p.matched}) })
 			}
 		}
 	}
@@ -251,8 +251,8 @@ func unbounded(t *testing.T, s searchtest.Search) *search {
 	}
 	c := &checker{Exploration: e, guard: &escape.Guard{}, limits: &limits{}}
 	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists}})
-	m := c.newSearch(rules{
-		allowed: e.allowed, property: history.Herd, options: cancellations, maxSteps: math.MaxInt, strikes: maxStrikes, retries: 1,
+	m := c.newSearch(bounds{
+		allowed: e.allowed, property: history.Herd, options: cancellations, maxSteps: math.MaxInt, outageFailures: maxOutageFailures, retries: 1,
 	})
 	for _, table := range m.distinct {
 		table.starts = table.start()
@@ -268,11 +268,11 @@ func (s *search) lacks(b behaviour) (where string) {
 	for i, table := range s.tables {
 		places[i] = []place{{table.starts[0][0].to, 0}}
 	}
-	if f.follows(world{tree: s.tree(znode.Empty(), 0)}, places, 0) {
+	if f.follows(sharedState{tree: s.tree(znode.Empty(), 0)}, places, 0) {
 		return ""
 	}
 	for i, n := range f.furthest {
-		where += fmt.Sprintf("\nc%d: %v, and then not %v", i+1, b.sights[i][max(n-5, 0):n], b.sights[i][n:min(n+3, len(b.sights[i]))])
+		where += fmt.Sprintf("\nc%d: %v, and then not %v", i+1, b.observed[i][max(n-5, 0):n], b.observed[i][n:min(n+3, len(b.observed[i]))])
 	}
 	return where
 }
@@ -286,7 +286,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
-			m, disturbed, beyond := unbounded(t, s), 0, 0
+			m, faulted, beyond := unbounded(t, s), 0, 0
 			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
 				b := behaviourOf(s.Whole(t).Run)
 				if b.isBeyondBounds() {
@@ -296,13 +296,13 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 				if where := m.lacks(b); where != "" {
 					t.Errorf("seed %d is not in the model:%s", s.Seed, where)
 				}
-				if slices.Contains(slices.Concat(b.sights...), glimpse{kind: scenario.Disconnected}) {
-					disturbed++
+				if slices.Contains(slices.Concat(b.observed...), observation{kind: scenario.Disconnected}) {
+					faulted++
 				}
 			}
 			// Long outages pass the bounds in about one run in ten.
-			if disturbed < 50 || beyond > 45 {
-				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", disturbed, beyond)
+			if faulted < 50 || beyond > 45 {
+				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", faulted, beyond)
 			}
 		})
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 )
 
-// link is where a client's connection stands.
-type link uint8
+// conn is where a client's connection stands.
+type connState uint8
 
 const (
 	// opening wants a new session.
-	opening link = iota
+	opening connState = iota
 	connected
-	// severed has been closed by the server, and the client has yet to notice.
-	severed
+	// closedByServer has been closed by the server, and the client has yet to notice.
+	closedByServer
 	disconnected
 	// closed is a Java handle that has died, and has not been replaced.
 	closed
@@ -25,22 +25,22 @@ const (
 	finished
 )
 
-// situation is all there is to one client: its process, its library, and what
+// clientState is all there is to one client: its process, its library, and what
 // is on its way between them and the ensemble.
-type situation struct {
+type clientState struct {
 	node  *node
 	inbox *queue
 	// armed are its watches that no change has yet fired.
-	armed *watchSet
-	limbo *limbo
-	// fleeting is the start of a hold that was lost within the same step. The client stands
+	armed   *watchSet
+	inDoubt *inDoubtList
+	// instantHold is the start of a hold that was lost within the same step. The client stands
 	// still until its next move ends that hold, so that the checks can see it.
-	fleeting *workload.Mark
+	instantHold *workload.Mark
 	// token is that of a hold that was valid when it began, and pastToken the
 	// highest of those that are over.
-	token, pastToken rank
+	token, pastToken tokenRank
 
-	link link
+	conn connState
 	// resumed is set while its connection is not its session's first.
 	resumed bool
 	// session is its latest, and ended has the bit of each that is over.
@@ -49,43 +49,43 @@ type situation struct {
 	// served counts the oldest calls whose replies are in inbox, and failing those
 	// that a broken connection is about to fail.
 	served, failing uint8
-	// untold is set if the process is to hear of that break only once those calls have failed.
-	untold bool
+	// disconnectPending is set if the process is to hear of that break only once those calls have failed.
+	disconnectPending bool
 	// outage is set until it next connects. strikes counts the calls that this has failed.
-	outage  bool
-	strikes uint8
+	outage         bool
+	outageFailures uint8
 	// retried counts the times that the workload has tried again, after an error, since it last had a connection.
 	retried uint8
-	// disturbed is set once a fault could explain an error.
-	disturbed bool
-	broken    breach
+	// faulted is set once a fault could explain an error.
+	faulted  bool
+	violated violation
 }
 
-// breach is a property that a client's last step broke, as a place from 1 among them all.
-type breach uint8
+// violation is a property that a client's last step broke, as a place from 1 among them all.
+type violation uint8
 
-func (b breach) property() history.Property {
+func (b violation) property() history.Property {
 	if b == 0 {
 		return ""
 	}
 	return history.Properties()[b-1]
 }
 
-// rank orders fencing tokens above zero, which stands for none.
-type rank uint64
+// tokenRank orders fencing tokens above zero, which stands for none.
+type tokenRank uint64
 
-func rankOf(token int64) rank { return max(rank(token)^1<<63, 1) }
+func rankOf(token int64) tokenRank { return max(tokenRank(token)^1<<63, 1) }
 
 // local is a situation, shared among all the states that have it.
 type local struct {
-	situation
+	clientState
 	id int
 	// free, faulty and expiry are its moves that do not depend on the tree, once worked out.
 	free, faulty, expiry          []move
 	hasFree, hasFaulty, hasExpiry bool
 	answered                      []answeredMoves
-	spent                         [maxAllowance + 1]tristate
-	shown                         *posture
+	inert                         [maxAllowance + 1]tristate
+	summary                       *holdSummary
 	// visit and cost are scratch for the closure that is being worked out.
 	visit  uint32
 	cost   uint8
@@ -95,95 +95,97 @@ type local struct {
 // table is one client's share of a search; that of several if they are alike.
 type table struct {
 	*automaton
-	rules
+	bounds
 	profile *client.Profile
 
-	locals    interned[situation, *local]
-	byID      []*local
-	queues    lists[*input]
-	limbos    lists[lateWrite]
-	watchSets interned[string, *watchSet]
-	answers   interned[question, *answer]
-	sets      map[uint64][]*set
-	views     interned[viewKey, *view]
-	advances  map[advanceKey]*view
-	endings   interned[endingKey, *set]
-	starts    [][2]move
-	postures  interned[posture, *posture]
-	waiters   interned[source, []waiter]
-	setCount  int
-	visits    uint32
-	// struck counts the moves that are faults. overlong is set if some client has passed the step bound.
-	struck   [faultKinds]int64
-	overlong bool
+	locals        interned[clientState, *local]
+	byID          []*local
+	queues        lists[*input]
+	inDoubtLists  lists[writeInDoubt]
+	watchSets     interned[string, *watchSet]
+	answers       interned[answerKey, *answer]
+	sets          map[uint64][]*set
+	closures      interned[closureKey, *closure]
+	advances      map[advanceKey]*closure
+	sessionEnds   interned[sessionEndKey, *set]
+	starts        [][2]move
+	holdSummaries interned[holdSummary, *holdSummary]
+	waiters       interned[closureInput, []waiter]
+	setCount      int
+	visits        uint32
+	// faultCount counts the moves that are faults. overlong is set if some client has passed the step bound.
+	faultCount    [faultKinds]int64
+	pastStepBound bool
 }
 
-func (t *table) local(s situation) *local {
+func (t *table) local(s clientState) *local {
 	return t.locals.get(s, func(id int) *local {
-		t.byID = append(t.byID, &local{situation: s, id: id})
+		t.byID = append(t.byID, &local{clientState: s, id: id})
 		return t.byID[id]
 	})
 }
 
-func (s *situation) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
+func (s *clientState) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
 
-// isOccupied reports whether the process has more to hear of a broken connection, or
+// isMidStep reports whether the process has more to hear of a broken connection, or
 // a fleeting hold to end. Nothing else reaches it meanwhile.
-func (s *situation) isOccupied() bool { return s.failing > 0 || s.untold || s.fleeting != nil }
+func (s *clientState) isMidStep() bool {
+	return s.failing > 0 || s.disconnectPending || s.instantHold != nil
+}
 
 // uses reports whether the client still relies on that session.
-func (s *situation) uses(session ordinal) bool {
+func (s *clientState) uses(session ordinal) bool {
 	return s.session == session && !s.hasEnded(session) &&
-		(s.link == connected || s.link == disconnected || s.link == finished)
+		(s.conn == connected || s.conn == disconnected || s.conn == finished)
 }
 
 // queue is the inputs that are on their way to a client.
 type queue = list[*input]
 
 // after is the situation once the process has responded to an input.
-func (t *table) after(s situation, in *input, o *outcome) situation {
+func (t *table) after(s clientState, in *input, o *outcome) clientState {
 	s.node = o.next
-	if s.link == connected {
+	if s.conn == connected {
 		s.retried = 0
 	}
 	if in.kind == client.Expired {
-		s.link = closed
+		s.conn = closed
 	}
 	if o.opens {
-		s.link = opening
+		s.conn = opening
 	}
-	if s.link == opening || s.link == closed {
+	if s.conn == opening || s.conn == closed {
 		s.armed = nil
 	}
 	s.failing = min(s.failing, uint8(len(o.next.calls)))
-	s.fleeting = fleetingHold(o.marks)
+	s.instantHold = findInstantHold(o.marks)
 	for i := range o.marks {
 		t.follow(&s, &o.marks[i])
 	}
 	if o.damaged {
-		t.breaks(&s, history.Resource)
+		t.violate(&s, history.Resource)
 	}
 	switch failure := o.next.failure; {
 	case failure == nil:
 	case failure.Spin:
-		t.breaks(&s, history.Progress)
+		t.violate(&s, history.Progress)
 	default:
-		t.breaks(&s, history.Panic)
+		t.violate(&s, history.Panic)
 	}
-	if o.next.failure != nil && s.broken == 0 {
+	if o.next.failure != nil && s.violated == 0 {
 		return s.crash()
 	}
 	return s
 }
 
-func (t *table) follow(s *situation, mark *workload.Mark) {
+func (t *table) follow(s *clientState, mark *workload.Mark) {
 	switch {
 	case mark.Kind == workload.Silent:
-		t.breaks(s, history.LossNotice)
-	case mark.Unexplained() && !s.disturbed:
-		t.breaks(s, history.Panic)
+		t.violate(s, history.LossNotice)
+	case mark.Unexplained() && !s.faulted:
+		t.violate(s, history.Panic)
 	}
-	if !t.judgesToken(mark) || s.fleeting != nil && mark.Task == s.fleeting.Task {
+	if !t.judgesToken(mark) || s.instantHold != nil && mark.Task == s.instantHold.Task {
 		return
 	}
 	if mark.Kind == workload.Acquired && !s.hasEnded(ordinalOf(mark.Session)) {
@@ -197,8 +199,8 @@ func (t *table) judgesToken(mark *workload.Mark) bool {
 	return mark.HasToken && !mark.Reentry && mark.Mode == history.Exclusive && t.property.Covers(history.Fencing)
 }
 
-// fleetingHold finds the start of a hold that is lost among the same marks, or returns nil.
-func fleetingHold(marks []workload.Mark) *workload.Mark {
+// findInstantHold finds the start of a hold that is lost among the same marks, or returns nil.
+func findInstantHold(marks []workload.Mark) *workload.Mark {
 	for i := range marks {
 		loses := func(m workload.Mark) bool { return m.Kind == workload.Lost && m.Task == marks[i].Task }
 		if marks[i].Kind == workload.Acquired && slices.ContainsFunc(marks[i:], loses) {
@@ -208,39 +210,39 @@ func fleetingHold(marks []workload.Mark) *workload.Mark {
 	return nil
 }
 
-func (t *table) endFleeting(s situation) situation {
-	if mark := s.fleeting; t.judgesToken(mark) && !s.hasEnded(ordinalOf(mark.Session)) {
+func (t *table) endInstantHold(s clientState) clientState {
+	if mark := s.instantHold; t.judgesToken(mark) && !s.hasEnded(ordinalOf(mark.Session)) {
 		s.pastToken = max(s.pastToken, rankOf(mark.Token))
 	}
-	s.fleeting = nil
+	s.instantHold = nil
 	return s
 }
 
-func (t *table) breaks(s *situation, property history.Property) {
-	if s.broken == 0 && t.property.Covers(property) {
-		s.broken = breach(1 + slices.Index(history.Properties(), property))
+func (t *table) violate(s *clientState, property history.Property) {
+	if s.violated == 0 && t.property.Covers(property) {
+		s.violated = violation(1 + slices.Index(history.Properties(), property))
 	}
 }
 
-// gone stands for the process of a client that has crashed or finished.
-var gone = &node{}
+// noProcess stands for the process of a client that has crashed or finished.
+var noProcess = &node{}
 
-func (s *situation) crash() situation {
-	return situation{
-		node: gone, link: crashed, session: s.session, ended: s.ended,
-		limbo: s.limbo, pastToken: max(s.pastToken, s.token),
+func (s *clientState) crash() clientState {
+	return clientState{
+		node: noProcess, conn: crashed, session: s.session, ended: s.ended,
+		inDoubt: s.inDoubt, pastToken: max(s.pastToken, s.token),
 	}
 }
 
 // expire is the situation once the ensemble has ended one of the client's sessions.
-func (t *table) expire(s situation, session ordinal) situation {
-	if s.uses(session) && s.link == connected {
-		s.link, s.disturbed = severed, true
+func (t *table) expire(s clientState, session ordinal) clientState {
+	if s.uses(session) && s.conn == connected {
+		s.conn, s.faulted = closedByServer, true
 	}
 	if s.session == session {
 		s.armed = nil
 	}
-	s.limbo = t.dropLimbo(s.limbo, nil, session)
+	s.inDoubt = t.dropInDoubt(s.inDoubt, nil, session)
 	s.ended |= 1 << session
 	return s
 }

@@ -19,15 +19,15 @@ func (s *search) merge(arrivals []*state) (merged []*state) {
 	for _, st := range arrivals {
 		st.made = make([]byte, len(s.tables))
 		copy(st.made, st.parent.made)
-		if st.deed != nil && st.deed.effect != nil {
-			st.made[st.actor] += byte(len(st.deed.effect.ephemerals))
+		if st.write != nil && st.write.effect != nil {
+			st.made[st.mover] += byte(len(st.write.effect.ephemerals))
 		}
 		key = append(key[:0], s.sharedKey(st)...)
 		for i := range s.tables {
-			key = binary.AppendUvarint(append(key, byte(st.source(i).from.least)), uint64(s.claimsOf(st, i)))
+			key = binary.AppendUvarint(append(key, byte(st.closureInput(i).from.least)), uint64(s.ownedNodesID(st, i)))
 		}
 		if s.mayHerd(st) { // the check for a herd needs the step
-			key = binary.AppendUvarint(append(key, byte(st.actor)), uint64(st.change.id))
+			key = binary.AppendUvarint(append(key, byte(st.mover)), uint64(st.change.id))
 		}
 		if known := first[string(key)]; known != nil {
 			known.merged = append(known.merged, st)
@@ -39,10 +39,10 @@ func (s *search) merge(arrivals []*state) (merged []*state) {
 }
 
 // union joins client i's sources in some states to its own.
-func (t *table) union(own source, others []*state, i int) source {
-	sources := []source{own}
+func (t *table) union(own closureInput, others []*state, i int) closureInput {
+	sources := []closureInput{own}
 	for _, st := range others {
-		if other := st.source(i); !slices.Contains(sources, other) {
+		if other := st.closureInput(i); !slices.Contains(sources, other) {
 			sources = append(sources, other)
 		}
 	}
@@ -52,13 +52,13 @@ func (t *table) union(own source, others []*state, i int) source {
 	t.limits.check()
 	var members []member
 	t.visits++
-	for _, source := range sources {
-		for _, m := range source.from.members {
-			if l := t.heard(t.at(m), source.change); l.visit != t.visits || m.cost() < int(l.cost) {
+	for _, closureInput := range sources {
+		for _, m := range closureInput.from.members {
+			if l := t.afterChange(t.at(m), closureInput.change); l.visit != t.visits || m.cost() < int(l.cost) {
 				l.visit, l.cost = t.visits, uint8(m.cost())
 				members = append(members, memberOf(l, m.cost()))
 			}
 		}
 	}
-	return source{from: t.set(members)}
+	return closureInput{from: t.set(members)}
 }

@@ -99,15 +99,15 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 			result.Verdict, result.Reason = history.Inconclusive, fmt.Sprintf("%v, at depth %d of the search with max-faults %d", limit.error, s.depth, s.budget)
 			return result, nil
 		}
-		switch doubt := s.doubt(); {
+		switch reason := s.inconclusiveReason(); {
 		case err != nil:
 			return nil, err
 		case run != nil:
 			result.Verdict, result.Reason, result.Run = history.Fail, "", run
 			return result, nil
-		case level.whole && doubt != "":
-			result.Verdict, result.Reason = history.Inconclusive, doubt
-		case level.whole && result.Verdict == history.Pass:
+		case level.complete && reason != "":
+			result.Verdict, result.Reason = history.Inconclusive, reason
+		case level.complete && result.Verdict == history.Pass:
 			result.Explored.Complete = level.budget
 		}
 		c.earlierStates += int64(len(s.seen))
@@ -117,7 +117,7 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 
 // search starts over until its assumptions hold. It merges states while that
 // raises no suspicion, which is the quick way to a proof.
-func (c *checker) search(level rules) (*search, *scenario.Run, error) {
+func (c *checker) search(level bounds) (*search, *scenario.Run, error) {
 	for merging := !c.Unreduced; ; {
 		s := c.newSearch(level)
 		s.merging = merging && !c.isSymmetric()
@@ -139,15 +139,15 @@ func (c *checker) mostFaults() int {
 
 // levels are the searches, in order. Those that are not whole are far smaller,
 // and find most failures: the ones with plain acquires run a fault ahead.
-func (c *checker) levels() (levels []rules) {
+func (c *checker) levels() (levels []bounds) {
 	s := &c.config.Scenario
-	add := func(budget int, options options, whole, wanted bool) {
-		r := rules{
-			allowed: c.allowed, property: s.Property, unreduced: c.Unreduced, budget: budget, options: options, whole: whole, retries: 1,
+	add := func(budget int, options options, complete, wanted bool) {
+		r := bounds{
+			allowed: c.allowed, property: s.Property, unreduced: c.Unreduced, budget: budget, options: options, complete: complete, retries: 1,
 			maxSteps: s.Rounds*s.Threads*(40+8*s.Clients*s.Threads) + 60*budget,
 		}
-		if whole {
-			r.strikes = maxStrikes
+		if complete {
+			r.outageFailures = maxOutageFailures
 		}
 		if wanted && budget <= c.mostFaults() {
 			levels = append(levels, r)

@@ -26,8 +26,8 @@ var faultNames = [faultKinds]faults.Kind{expire: faults.Expire, drop: faults.Dro
 
 const (
 	maxAllowance = scenario.MostFaults
-	// maxStrikes is how many calls one outage may fail: enough to use up Curator's retries.
-	maxStrikes = 4
+	// maxOutageFailures is how many calls one outage may fail: enough to use up Curator's retries.
+	maxOutageFailures = 4
 )
 
 // options are the workload's, in order of how many states they cost.
@@ -40,19 +40,19 @@ const (
 	cancellations
 )
 
-// rules are the bounds of one search.
-type rules struct {
+// bounds are the bounds of one search.
+type bounds struct {
 	allowed  [faultKinds]bool
 	property history.Property
 	// options is how far the workload may depart from plain acquires.
 	options options
 	// budget is the most faults in all.
 	budget int
-	// whole is set when nothing is left out at that budget.
-	whole bool
-	// strikes is how many calls an outage may fail, and retries how often the
+	// complete is set when nothing is left out at that budget.
+	complete bool
+	// outageFailures is how many calls an outage may fail, and retries how often the
 	// workload may try again while it has no connection.
-	strikes, retries uint8
+	outageFailures, retries uint8
 	// unreduced takes one step at a time, and drops no state.
 	unreduced bool
 	// maxSteps bounds the inputs of one client.
@@ -66,15 +66,15 @@ const (
 	nothing action = iota
 	// serve answers the oldest call that has no answer yet.
 	serve
-	// commitLimbo commits the write that a broken connection left behind.
-	commitLimbo
+	// commitInDoubt commits the write that a broken connection left behind.
+	commitInDoubt
 	open
 	resume
 	// endSession ends the session named in the move.
 	endSession
-	// breakLink breaks the connection, and die kills the client.
-	breakLink
-	die
+	// breakConn breaks the connection, and die kills the client.
+	breakConn
+	crashClient
 )
 
 // move is a step of one client.
@@ -82,18 +82,18 @@ type move struct {
 	to     *local
 	fault  fault
 	action action
-	// stranded counts the writes that the move leaves in limbo, and late is the one that it commits from there.
-	stranded uint8
-	session  ordinal
-	late     *lateWrite
-	input    *input
-	outcome  *outcome
+	// leftInDoubt counts the writes that the move leaves in limbo, and late is the one that it commits from there.
+	leftInDoubt uint8
+	session     ordinal
+	late        *writeInDoubt
+	input       *input
+	outcome     *outcome
 }
 
 func (m *move) cost() int { return int(min(m.fault, 1)) }
 
 // give appends the moves in which the client, in situation s, gets an input.
-func (t *table) give(moves []move, from *local, s situation, in *input, m move) []move {
+func (t *table) give(moves []move, from *local, s clientState, in *input, m move) []move {
 	for _, o := range t.feed(s.node, in) {
 		if o.options > t.options {
 			continue
@@ -103,42 +103,42 @@ func (t *table) give(moves []move, from *local, s situation, in *input, m move) 
 		// A timer that wakes nobody is left alone, unless the code turns out to look at it,
 		// or to wait for it at a point where it cannot fire next.
 		looked := o.polled
-		if m.to.isOccupied() {
+		if m.to.isMidStep() {
 			looked = slices.Concat(looked, o.awaited)
 		}
 		for _, i := range looked {
 			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced {
-				moves = t.fireQuietly(moves, from, i)
+				moves = t.fireUnawaited(moves, from, i)
 			}
 		}
 	}
 	return moves
 }
 
-func (t *table) signal(moves []move, from *local, s situation, of signal, m move) []move {
+func (t *table) signal(moves []move, from *local, s clientState, of signal, m move) []move {
 	return t.give(moves, from, s, t.input(of, nil), m)
 }
 
 func (t *table) fire(moves []move, l *local, timer int) []move {
-	return t.signal(moves, l, l.situation, signal{kind: client.TimerFired, timer: timer}, move{})
+	return t.signal(moves, l, l.clientState, signal{kind: client.TimerFired, timer: timer}, move{})
 }
 
-func (t *table) fireQuietly(moves []move, l *local, timer int) []move {
+func (t *table) fireUnawaited(moves []move, l *local, timer int) []move {
 	in := t.input(signal{kind: client.TimerFired, timer: timer}, nil)
 	for _, o := range t.feed(l.node, in) {
-		moves = append(moves, move{to: t.local(t.after(l.situation, in, o)), input: in, outcome: o})
+		moves = append(moves, move{to: t.local(t.after(l.clientState, in, o)), input: in, outcome: o})
 	}
 	return moves
 }
 
 // halted reports whether nothing more is explored from l.
 func (t *table) halted(l *local) bool {
-	return l.broken != 0 || l.link == crashed || l.link == finished || t.isOverlong(l)
+	return l.violated != 0 || l.conn == crashed || l.conn == finished || t.isPastStepBound(l)
 }
 
-func (t *table) isOverlong(l *local) bool {
-	const mostTasks, mostCalls = 63, 100 // what a mask and a count can hold
-	return l.node.depth > t.maxSteps || len(l.node.tasks) > mostTasks || len(l.node.calls) > mostCalls
+func (t *table) isPastStepBound(l *local) bool {
+	const maxTasks, maxCalls = 63, 100 // what a mask and a count can hold
+	return l.node.depth > t.maxSteps || len(l.node.tasks) > maxTasks || len(l.node.calls) > maxCalls
 }
 
 // freeMoves are those that need no fault, and do not depend on the tree.
@@ -146,30 +146,30 @@ func (t *table) freeMoves(l *local) []move {
 	if l.hasFree || t.halted(l) {
 		return l.free
 	}
-	s := l.situation
+	s := l.clientState
 	var moves []move
 	switch {
-	case s.fleeting != nil:
-		moves = []move{{to: t.local(t.endFleeting(s))}}
+	case s.instantHold != nil:
+		moves = []move{{to: t.local(t.endInstantHold(s))}}
 	case s.failing > 0:
 		moves = t.failOldest(moves, l, s, move{})
-	case s.untold:
-		s.untold = false
+	case s.disconnectPending:
+		s.disconnectPending = false
 		moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, move{})
 	default:
-		moves = t.timerMoves(t.linkMoves(moves, l), l)
+		moves = t.timerMoves(t.connMoves(moves, l), l)
 	}
 	l.free, l.hasFree = moves, true
 	return moves
 }
 
-func (t *table) failOldest(moves []move, l *local, s situation, m move) []move {
+func (t *table) failOldest(moves []move, l *local, s clientState, m move) []move {
 	s.failing--
 	return t.signal(moves, l, s, signal{kind: client.Replied, err: znode.ConnectionLoss}, m)
 }
 
-func (t *table) linkMoves(moves []move, l *local) []move {
-	if s := l.situation; s.inbox != nil {
+func (t *table) connMoves(moves []move, l *local) []move {
+	if s := l.clientState; s.inbox != nil {
 		in := s.inbox.first
 		s.inbox = s.inbox.rest
 		if in.kind == client.Replied {
@@ -177,18 +177,18 @@ func (t *table) linkMoves(moves []move, l *local) []move {
 		}
 		moves = t.give(moves, l, s, in, move{})
 	}
-	switch s := l.situation; {
-	case s.link == severed:
+	switch s := l.clientState; {
+	case s.conn == closedByServer:
 		moves = t.breakMoves(moves, l, noFault)
-	case s.link == opening:
-		s.link, s.session, s.outage, s.strikes = connected, s.session+1, false, 0
+	case s.conn == opening:
+		s.conn, s.session, s.outage, s.outageFailures = connected, s.session+1, false, 0
 		moves = t.signal(moves, l, s, signal{kind: client.Connected, session: s.session}, move{action: open})
-	case s.link == disconnected && (s.outage || s.hasEnded(s.session)):
+	case s.conn == disconnected && (s.outage || s.hasEnded(s.session)):
 		// A leader that has been cut off may say this of a session that outlives it.
 		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
 	}
-	if s, err := l.situation, t.queuedError(l); err != znode.OK && s.strikes < t.strikes && len(s.node.calls) > 0 {
-		s.strikes++
+	if s, err := l.clientState, t.queuedError(l); err != znode.OK && s.outageFailures < t.outageFailures && len(s.node.calls) > 0 {
+		s.outageFailures++
 		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: err}, move{})
 	}
 	return moves
@@ -197,7 +197,7 @@ func (t *table) linkMoves(moves []move, l *local) []move {
 // queuedError is how a call that waits for a connection could fail now, or OK.
 func (t *table) queuedError(l *local) znode.Code {
 	switch {
-	case t.profile.RefusesExpired && l.link == opening && l.session > 0:
+	case t.profile.RefusesExpired && l.conn == opening && l.session > 0:
 		return znode.SessionExpired
 	case !l.outage || t.profile.Queued == client.FailOnDisconnect:
 		return znode.OK
@@ -213,9 +213,9 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 	for i, timer := range l.node.timers {
 		switch {
 		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.unreduced:
-		case timer.kind == client.Backoff && (l.link == disconnected || l.link == opening):
+		case timer.kind == client.Backoff && (l.conn == disconnected || l.conn == opening):
 			// A lock that fails at once could go round for ever while the connection waits.
-			if s := l.situation; s.retried < t.retries {
+			if s := l.clientState; s.retried < t.retries {
 				s.retried++
 				moves = t.signal(moves, l, s, signal{kind: client.TimerFired, timer: i}, move{})
 			}
@@ -240,28 +240,28 @@ func (l *local) isStalled(moves []move) bool {
 		}
 		return !l.outage
 	}
-	return len(l.node.calls) == 0 && (l.link != disconnected || l.outage) && !slices.ContainsFunc(moves, isPrompt)
+	return len(l.node.calls) == 0 && (l.conn != disconnected || l.outage) && !slices.ContainsFunc(moves, isPrompt)
 }
 
 // faultyMoves are those that use up a fault, apart from expiry, which may change the tree.
 func (t *table) faultyMoves(l *local) []move {
-	if l.hasFaulty || t.halted(l) || l.isOccupied() {
+	if l.hasFaulty || t.halted(l) || l.isMidStep() {
 		return l.faulty
 	}
 	var moves []move
 	for _, f := range []fault{drop, outage} {
 		// A severed client may have heard of its own nodes' going, which one that was cut off first cannot.
-		if t.allowed[f] && (l.link == connected || l.link == severed && f == outage) {
+		if t.allowed[f] && (l.conn == connected || l.conn == closedByServer && f == outage) {
 			moves = t.breakMoves(moves, l, f)
 		}
 	}
 	if t.allowed[crash] {
-		for stranded, s := range t.strandings(l, len(l.node.calls)) {
-			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: die, stranded: uint8(stranded)})
+		for leftInDoubt, s := range t.inDoubtCases(l, len(l.node.calls)) {
+			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: crashClient, leftInDoubt: uint8(leftInDoubt)})
 		}
 	}
 	for _, m := range moves {
-		t.struck[m.fault]++
+		t.faultCount[m.fault]++
 	}
 	l.faulty, l.hasFaulty = moves, true
 	return moves
@@ -272,14 +272,14 @@ func (t *table) faultyMoves(l *local) []move {
 func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 	armed := t.upToDate(l)
 	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
-		for stranded, s := range t.strandings(l, sent) {
-			s.link, s.resumed, s.outage, s.disturbed = disconnected, false, f == outage, true
+		for leftInDoubt, s := range t.inDoubtCases(l, sent) {
+			s.conn, s.resumed, s.outage, s.faulted = disconnected, false, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
 			s.armed = armed
-			m := move{fault: f, action: breakLink, stranded: uint8(stranded)}
+			m := move{fault: f, action: breakConn, leftInDoubt: uint8(leftInDoubt)}
 			moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, m)
 			if t.profile.FailsFirst && sent > 0 {
-				s.untold = true
+				s.disconnectPending = true
 				moves = t.failOldest(moves, l, s, m)
 			}
 		}
@@ -290,7 +290,7 @@ func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 // expiry is the move that ends one of the client's sessions. It costs a fault
 // only if the client is using the session, and could have kept it alive.
 func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move, possible bool) {
-	if l.hasEnded(session) || l.broken != 0 {
+	if l.hasEnded(session) || l.violated != 0 {
 		return m, false
 	}
 	if l.uses(session) && !l.outage {
@@ -299,6 +299,6 @@ func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move
 	if m.fault == expire && !t.allowed[expire] {
 		return m, false
 	}
-	m.to, m.action, m.session = t.local(t.expire(t.hear(l.situation, changes), session)), endSession, session
+	m.to, m.action, m.session = t.local(t.expire(t.fireWatches(l.clientState, changes), session)), endSession, session
 	return m, true
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// turn is one client's move, in a behaviour. A turn of the ensemble has no client.
-type turn struct {
+// pathMove is one client's move, in a behaviour. A turn of the ensemble has no client.
+type pathMove struct {
 	client int // from 0, or -1
 	move
 	// swept are the deletions of the containers that the ensemble removes.
@@ -19,9 +19,9 @@ type turn struct {
 
 // path spells out a behaviour that reaches the chosen members of a state. It goes
 // backwards, working each closure out again to learn how it got to its members.
-func (s *search) path(st *state, chosen map[int]member) (turns []turn) {
-	at := make([]*local, len(st.views))
-	for i, v := range st.views {
+func (s *search) path(st *state, chosen map[int]member) (path []pathMove) {
+	at := make([]*local, len(st.closures))
+	for i, v := range st.closures {
 		m, has := chosen[i]
 		if !has {
 			m = v.members[slices.IndexFunc(v.members, func(m member) bool { return m.cost() == v.least })]
@@ -29,33 +29,33 @@ func (s *search) path(st *state, chosen map[int]member) (turns []turn) {
 		at[i] = s.tables[i].at(m)
 	}
 	for ; ; st = st.parent {
-		var stretch []turn
+		var stretch []pathMove
 		for i, t := range s.tables {
 			var moves []move
 			moves, at[i] = t.retrace(s.advanceKey(st, i), at[i])
 			for _, m := range moves {
-				stretch = append(stretch, turn{client: i, move: m})
+				stretch = append(stretch, pathMove{client: i, move: m})
 			}
 		}
 		if st.parent == nil {
-			return slices.Concat(s.firstTurns(at), stretch, turns)
+			return slices.Concat(s.firstMoves(at), stretch, path)
 		}
-		turns = slices.Concat([]turn{s.stepTo(st, at)}, stretch, turns)
+		path = slices.Concat([]pathMove{s.stepTo(st, at)}, stretch, path)
 	}
 }
 
-// winningLast stalls a client just before the input that ends its last acquire, until all the others have had their turns.
-func winningLast(turns []turn, winner int) []turn {
+// acquiringLast stalls a client just before the input that ends its last acquire, until all the others have had their turns.
+func acquiringLast(path []pathMove, winner int) []pathMove {
 	isWin := func(mark workload.Mark) bool { return mark.Kind == workload.Acquired && !mark.Reentry }
-	for i, t := range slices.Backward(turns) {
+	for i, t := range slices.Backward(path) {
 		if t.client == winner && t.outcome != nil && slices.ContainsFunc(t.outcome.marks, isWin) {
-			delivery := turn{client: winner, move: move{input: t.input, outcome: t.outcome}}
+			delivery := pathMove{client: winner, move: move{input: t.input, outcome: t.outcome}}
 			t.input = nil
-			others := slices.DeleteFunc(slices.Clone(turns[i+1:]), func(t turn) bool { return t.client == winner && t.action != endSession })
-			return slices.Concat(turns[:i], []turn{t}, others, []turn{delivery})
+			others := slices.DeleteFunc(slices.Clone(path[i+1:]), func(t pathMove) bool { return t.client == winner && t.action != endSession })
+			return slices.Concat(path[:i], []pathMove{t}, others, []pathMove{delivery})
 		}
 	}
-	return turns
+	return path
 }
 
 // retrace returns the moves by which a closure reached l, and the member that they began from.
@@ -64,7 +64,7 @@ func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 	t.close(key, origins)
 	for {
 		o := origins[l]
-		if l.link == finished && o.raw.link != finished {
+		if l.conn == finished && o.raw.conn != finished {
 			moves = append(t.finish(o.raw), moves...)
 		}
 		if o.move == nil {
@@ -76,8 +76,8 @@ func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 
 // finish takes a spent client to its end, and to a connection if it would get one.
 func (t *table) finish(l *local) (moves []move) {
-	for !l.node.idle || l.link != connected && l.link != closed {
-		ways := t.windDown(l)
+	for !l.node.idle || l.conn != connected && l.conn != closed {
+		ways := t.inertMoves(l)
 		// A client that could keep its session does, as the search took it to.
 		m := ways[max(slices.IndexFunc(ways, func(m move) bool { return m.action == resume }), 0)]
 		moves, l = append(moves, m), m.to
@@ -86,33 +86,33 @@ func (t *table) finish(l *local) (moves []move) {
 }
 
 // stepTo returns the turn that led to st, and moves its actor back to before it.
-func (s *search) stepTo(st *state, at []*local) turn {
-	if st.actor < 0 {
-		return turn{client: -1, swept: st.change.events, zxid: st.tree.zxid}
+func (s *search) stepTo(st *state, at []*local) pathMove {
+	if st.mover < 0 {
+		return pathMove{client: -1, swept: st.change.events, zxid: st.tree.zxid}
 	}
-	t, v, after := s.tables[st.actor], st.parent.views[st.actor], at[st.actor]
-	best, least := turn{client: st.actor, zxid: st.tree.zxid}, maxAllowance+1
+	t, v, after := s.tables[st.mover], st.parent.closures[st.mover], at[st.mover]
+	best, least := pathMove{client: st.mover, zxid: st.tree.zxid}, maxAllowance+1
 	consider := func(from member, m move) {
 		if cost := from.cost() + m.cost(); m.to == after && cost < least {
-			best.move, at[st.actor], least = m, t.at(from), cost
+			best.move, at[st.mover], least = m, t.at(from), cost
 		}
 	}
-	if st.deed == nil {
-		t.eachEnding(v.set, st.ended, st.change.list(), consider)
+	if st.write == nil {
+		t.eachSessionEnd(v.set, st.ended, st.change.list(), consider)
 		return best
 	}
-	t.eachDeed(v, st.parent.store, func(key deedKey, _ *effect, from member, m move) {
-		if key == st.deed.deedKey {
+	t.eachSharedWrite(v, st.parent.store, func(key writeKey, _ *effect, from member, m move) {
+		if key == st.write.writeKey {
 			consider(from, m)
 		}
 	})
 	return best
 }
 
-func (s *search) firstTurns(at []*local) (turns []turn) {
+func (s *search) firstMoves(at []*local) (path []pathMove) {
 	for i, t := range s.tables {
 		moves := t.starts[slices.IndexFunc(t.starts, func(moves [2]move) bool { return moves[1].to == at[i] })]
-		turns = append(turns, turn{client: i, move: moves[0]}, turn{client: i, move: moves[1]})
+		path = append(path, pathMove{client: i, move: moves[0]}, pathMove{client: i, move: moves[1]})
 	}
-	return turns
+	return path
 }

@@ -16,10 +16,10 @@ func (c *checker) report(states, depth int) {
 	}
 }
 
-// doubt says why a search that found no failure is not a proof, or is empty.
-func (s *search) doubt() string {
+// reason says why a search that found no failure is not a proof, or is empty.
+func (s *search) inconclusiveReason() string {
 	switch {
-	case s.result.overlong || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.overlong }):
+	case s.result.pastStepBound || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.pastStepBound }):
 		return fmt.Sprintf("a client can go on past the bound of %d steps, though it does not when treated fairly; "+
 			"a loop that polls needs a Checkpoint", s.maxSteps)
 	case s.assumed.readsClock:
@@ -33,20 +33,20 @@ func (s *search) doubt() string {
 	for _, t := range s.distinct {
 		seen |= t.evidence
 	}
-	if doubt := stage.Doubt(s.config, seen, false); doubt != "" {
-		return doubt
+	if reason := stage.Doubt(s.config, seen, false); reason != "" {
+		return reason
 	}
 	for f, kind := range faultNames {
-		if s.budget == s.mostFaults() && s.budget > 0 && slices.Contains(s.config.Allowed().Named(), kind) && s.struck(fault(f)) == 0 {
+		if s.budget == s.mostFaults() && s.budget > 0 && slices.Contains(s.config.Allowed().Named(), kind) && s.faultCount(fault(f)) == 0 {
 			return fmt.Sprintf("the fault %s never struck", kind)
 		}
 	}
 	return ""
 }
 
-func (s *search) struck(f fault) (moves int64) {
+func (s *search) faultCount(f fault) (moves int64) {
 	for _, t := range s.distinct {
-		moves += t.struck[f]
+		moves += t.faultCount[f]
 	}
 	return moves
 }
@@ -65,7 +65,7 @@ func (s *search) describe(result *scenario.Result) {
 	result.Struck = map[faults.Kind]int64{}
 	for f, kind := range faultNames {
 		if s.allowed[f] {
-			e.Faults, result.Struck[kind] = append(e.Faults, kind), s.struck(fault(f))
+			e.Faults, result.Struck[kind] = append(e.Faults, kind), s.faultCount(fault(f))
 		}
 	}
 	add := func(list *[]string, name string, applies bool) {

@@ -12,17 +12,17 @@ import (
 // search is one breadth-first pass over the states, under one bound on faults.
 type search struct {
 	*checker
-	rules
+	bounds
 	// merging makes one state of all that have the same world.
 	merging bool
 	// tables has each client's, from 0, and distinct has each of those once.
 	tables, distinct []*table
 
-	trees    interned[string, *tree]
-	changes  interned[string, *change]
-	removals interned[removal, *effect]
-	stores   interned[workload.Store, int]
-	claims   interned[string, int]
+	trees      interned[string, *tree]
+	changes    interned[string, *change]
+	removals   interned[removal, *effect]
+	stores     interned[workload.Store, int]
+	ownedNodes interned[string, int]
 	// seen has the states themselves and not their hashes, so none is missed.
 	seen   map[string]struct{}
 	key    []byte
@@ -32,12 +32,12 @@ type search struct {
 
 // state is the world, and what each client may have done on its own by now.
 type state struct {
-	world
-	views []*view
+	sharedState
+	closures []*closure
 	// It came from parent by a step of the client actor, or of the ensemble if that is -1.
 	parent *state
-	actor  int
-	deed   *deed
+	mover  int
+	write  *sharedWrite
 	change *change
 	// ended is the actor's session that the step ended, if it was no deed.
 	ended ordinal
@@ -55,15 +55,15 @@ type removal struct {
 	paths string
 }
 
-func (c *checker) newSearch(r rules) *search {
-	s := &search{checker: c, rules: r, seen: map[string]struct{}{}}
+func (c *checker) newSearch(r bounds) *search {
+	s := &search{checker: c, bounds: r, seen: map[string]struct{}{}}
 	for _, a := range c.automata {
 		i := slices.IndexFunc(s.distinct, func(t *table) bool { return t.automaton == a })
 		if i < 0 {
 			i = len(s.distinct)
 			s.distinct = append(s.distinct, &table{
-				automaton: a, rules: r, profile: client.ProfileOf(c.config.Recipe(a.id).Profile),
-				sets: map[uint64][]*set{}, advances: map[advanceKey]*view{},
+				automaton: a, bounds: r, profile: client.ProfileOf(c.config.Recipe(a.id).Profile),
+				sets: map[uint64][]*set{}, advances: map[advanceKey]*closure{},
 			})
 		}
 		s.tables = append(s.tables, s.distinct[i])
@@ -86,8 +86,8 @@ func (s *search) run() (*scenario.Run, error) {
 			return run, err
 		}
 		if s.depth > s.maxSteps*len(s.tables) || !s.unreduced && s.depth > s.maxWrites() {
-			s.result.overlong = true
-			return s.judgeEndless(level)
+			s.result.pastStepBound = true
+			return s.checkLivelock(level)
 		}
 		if arrivals, err = s.expand(level); err != nil || len(arrivals) == 0 {
 			return nil, err
@@ -102,9 +102,9 @@ func (s *search) run() (*scenario.Run, error) {
 func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, err error) {
 	for batch := range slices.Chunk(arrivals, batchSize) {
 		for _, st := range batch {
-			st.views = make([]*view, len(s.tables))
+			st.closures = make([]*closure, len(s.tables))
 		}
-		if err := s.eachTable(func(t *table) { s.closeViews(t, batch) }); err != nil {
+		if err := s.eachTable(func(t *table) { s.computeClosures(t, batch) }); err != nil {
 			return nil, nil, err
 		}
 		for i, st := range batch {
@@ -129,9 +129,9 @@ func (s *search) maxWrites() int {
 
 // start lists the moves by which a client begins, up to its first connection.
 func (t *table) start() (moves [][2]move) {
-	root := t.local(situation{node: t.root})
-	for _, first := range t.signal(nil, root, root.situation, signal{kind: client.Start}, move{}) {
-		for _, second := range t.linkMoves(nil, first.to) {
+	root := t.local(clientState{node: t.root})
+	for _, first := range t.signal(nil, root, root.clientState, signal{kind: client.Start}, move{}) {
+		for _, second := range t.connMoves(nil, first.to) {
 			moves = append(moves, [2]move{first, second})
 		}
 	}
@@ -140,8 +140,8 @@ func (t *table) start() (moves [][2]move) {
 
 // firstStates is one state, unless there are no reductions and a client can start in several ways.
 func (s *search) firstStates() []*state {
-	w := world{tree: s.tree(znode.Empty(), 0), store: s.config.NewStore()}
-	states := []*state{{world: w, actor: -1}}
+	w := sharedState{tree: s.tree(znode.Empty(), 0), store: s.config.NewStore()}
+	states := []*state{{sharedState: w, mover: -1}}
 	for _, t := range s.tables {
 		var all []member
 		for _, moves := range t.starts {
@@ -154,7 +154,7 @@ func (s *search) firstStates() []*state {
 		var longer []*state
 		for members := range slices.Chunk(all, size) {
 			for _, st := range states {
-				longer = append(longer, &state{world: w, actor: -1, firsts: append(slices.Clip(st.firsts), t.set(slices.Clone(members)))})
+				longer = append(longer, &state{sharedState: w, mover: -1, firsts: append(slices.Clip(st.firsts), t.set(slices.Clone(members)))})
 			}
 		}
 		states = longer
@@ -167,10 +167,10 @@ func (s *search) expand(level []*state) (next []*state, err error) {
 	for batch := range slices.Chunk(level, batchSize) {
 		err := s.eachTable(func(t *table) {
 			for _, st := range batch {
-				for i, v := range st.views {
+				for i, v := range st.closures {
 					if s.tables[i] == t {
 						t.limits.check()
-						t.deeds(v, st.store)
+						t.sharedWrites(v, st.store)
 					}
 				}
 			}
@@ -179,14 +179,14 @@ func (s *search) expand(level []*state) (next []*state, err error) {
 			return nil, err
 		}
 		for _, st := range batch {
-			for i := range st.views {
-				if !s.hasTwin(st, i) {
-					next = s.appendEndings(s.appendDeeds(next, st, i), st, i)
+			for i := range st.closures {
+				if !s.hasSymmetricPeer(st, i) {
+					next = s.appendSessionEnds(s.appendSharedWrites(next, st, i), st, i)
 				}
 			}
 			if st.maySweep() {
 				e := s.removal(st.tree, st.tree.sweepable)
-				next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: -1, change: e.change})
+				next = append(next, &state{sharedState: st.with(e, ownedNode{}), parent: st, mover: -1, change: e.change})
 				next[len(next)-1].sweeps++
 			}
 		}
@@ -194,35 +194,35 @@ func (s *search) expand(level []*state) (next []*state, err error) {
 	return next, nil
 }
 
-// hasTwin reports whether an earlier client is just like client i, and so stands for it.
-func (s *search) hasTwin(st *state, i int) bool {
+// hasSymmetricPeer reports whether an earlier client is just like client i, and so stands for it.
+func (s *search) hasSymmetricPeer(st *state, i int) bool {
 	for j := range i {
-		if s.tables[j] == s.tables[i] && st.views[j] == st.views[i] && st.views[i].owned == 0 {
+		if s.tables[j] == s.tables[i] && st.closures[j] == st.closures[i] && st.closures[i].owned == 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// slack is how many more faults the state can take than its clients have had at the least.
-func (s *search) slack(st *state) int {
-	slack := s.budget
-	for _, v := range st.views {
-		slack -= v.least
+// spareFaults is how many more faults the state can take than its clients have had at the least.
+func (s *search) spareFaults(st *state) int {
+	spareFaults := s.budget
+	for _, v := range st.closures {
+		spareFaults -= v.least
 	}
-	return slack
+	return spareFaults
 }
 
-func (s *search) appendDeeds(next []*state, st *state, i int) []*state {
-	v := st.views[i]
-	for _, d := range s.tables[i].deeds(v, st.store) {
-		if d.after.least-v.least > s.slack(st) {
+func (s *search) appendSharedWrites(next []*state, st *state, i int) []*state {
+	v := st.closures[i]
+	for _, d := range s.tables[i].sharedWrites(v, st.store) {
+		if d.after.least-v.least > s.spareFaults(st) {
 			continue
 		}
-		n := &state{world: st.world, parent: st, actor: i, deed: d, after: d.after}
+		n := &state{sharedState: st.sharedState, parent: st, mover: i, write: d, after: d.after}
 		if e := d.effect; e != nil {
 			s.share(e)
-			n.world, n.change = st.with(e, claim{client: i, session: d.session, task: d.call.task}), e.change
+			n.sharedState, n.change = st.with(e, ownedNode{client: i, session: d.session, task: d.call.task}), e.change
 			n.pastToken = max(n.pastToken, d.pastToken)
 		} else if d.accesses {
 			n.store = d.store
@@ -232,58 +232,58 @@ func (s *search) appendDeeds(next []*state, st *state, i int) []*state {
 	return next
 }
 
-func (s *search) appendEndings(next []*state, st *state, i int) []*state {
-	v := st.views[i]
+func (s *search) appendSessionEnds(next []*state, st *state, i int) []*state {
+	v := st.closures[i]
 	for session := ordinal(1); v.owned>>session != 0; session++ {
 		if v.owned&(1<<session) == 0 {
 			continue
 		}
-		if s.slack(st) == 0 && !s.tables[i].mayEndFreely(v.set, session) {
+		if s.spareFaults(st) == 0 && !s.tables[i].mayEndFreely(v.set, session) {
 			continue
 		}
 		e := s.removal(st.tree, st.nodesOf(i, session))
-		if after := s.tables[i].ending(endingKey{v.set, session, e.change}); after != nil && after.least-v.least <= s.slack(st) {
-			next = append(next, &state{world: st.with(e, claim{}), parent: st, actor: i, ended: session, after: after, change: e.change})
+		if after := s.tables[i].afterSessionEnd(sessionEndKey{v.set, session, e.change}); after != nil && after.least-v.least <= s.spareFaults(st) {
+			next = append(next, &state{sharedState: st.with(e, ownedNode{}), parent: st, mover: i, ended: session, after: after, change: e.change})
 		}
 	}
 	return next
 }
 
-// source is client i's set before st's closure, and the change that it has yet to hear of.
-func (st *state) source(i int) source {
+// closureInput is client i's set before st's closure, and the change that it has yet to hear of.
+func (st *state) closureInput(i int) closureInput {
 	switch {
 	case st.parent == nil:
-		return source{from: st.firsts[i]}
-	case i == st.actor:
-		return source{from: st.after}
+		return closureInput{from: st.firsts[i]}
+	case i == st.mover:
+		return closureInput{from: st.after}
 	default:
-		return source{st.parent.views[i].set, st.change}
+		return closureInput{st.parent.closures[i].set, st.change}
 	}
 }
 
 // advanceKey says how client i's view in st comes from the state before.
 func (s *search) advanceKey(st *state, i int) advanceKey {
-	key := advanceKey{st.source(i), setting{st.tree, st.owned(i)}, s.budget}
+	key := advanceKey{st.closureInput(i), environment{st.tree, st.owned(i)}, s.budget}
 	for j := range s.tables {
 		if j != i {
-			key.allowance -= st.source(j).from.least
+			key.allowance -= st.closureInput(j).from.least
 		}
 	}
 	return key
 }
 
-func (s *search) closeViews(t *table, batch []*state) {
+func (s *search) computeClosures(t *table, batch []*state) {
 	for _, st := range batch {
-		for i := range st.views {
+		for i := range st.closures {
 			if s.tables[i] != t {
 				continue
 			}
 			key := s.advanceKey(st, i)
 			if len(st.merged) > 0 {
-				key.source = t.union(key.source, st.merged, i)
+				key.closureInput = t.union(key.closureInput, st.merged, i)
 			}
-			st.views[i] = t.advance(key)
-			t.summarize(st.views[i].set)
+			st.closures[i] = t.advance(key)
+			t.summarize(st.closures[i].set)
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// question is a call of one session, put to one tree.
-type question struct {
+// answerKey is a call of one session, put to one tree.
+type answerKey struct {
 	call    *call
 	session ordinal
 	tree    *tree
@@ -22,11 +22,11 @@ type answer struct {
 	effect *effect
 }
 
-func (t *table) ask(c *call, session ordinal, on *tree) *answer {
+func (t *table) answerTo(c *call, session ordinal, on *tree) *answer {
 	if !c.request.Op.IsWrite() {
 		session = 0
 	}
-	return t.answers.get(question{c, session, on}, func(int) *answer {
+	return t.answers.get(answerKey{c, session, on}, func(int) *answer {
 		a := &answer{}
 		var reply znode.Reply
 		if c.request.Op.IsWrite() {
@@ -82,7 +82,7 @@ type answeredMoves struct {
 
 // nextCall is the call that the ensemble could answer now, or nil.
 func (t *table) nextCall(l *local) *call {
-	if l.link != connected || int(l.served) == len(l.node.calls) || l.isOccupied() || t.halted(l) {
+	if l.conn != connected || int(l.served) == len(l.node.calls) || l.isMidStep() || t.halted(l) {
 		return nil
 	}
 	return l.node.calls[l.served]
@@ -93,12 +93,12 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 	var key answeredMoves
 	var armed znode.Watches
 	if c := t.nextCall(l); c != nil {
-		a := t.ask(c, l.session, on)
+		a := t.answerTo(c, l.session, on)
 		if a.effect != nil {
 			return nil
 		}
 		key.reply = a.input
-	} else if l.link == disconnected && !l.isOccupied() && !l.hasEnded(l.session) && !t.halted(l) {
+	} else if l.conn == disconnected && !l.isMidStep() && !l.hasEnded(l.session) && !t.halted(l) {
 		key.events, armed = t.restore(l, on)
 	} else {
 		return nil
@@ -109,8 +109,8 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 	if key.reply != nil {
 		key.moves = t.replyMoves(l, key.reply)
 	} else {
-		s := l.situation
-		s.link, s.resumed, s.outage, s.strikes = connected, true, false, 0
+		s := l.clientState
+		s.conn, s.resumed, s.outage, s.outageFailures = connected, true, false, 0
 		s.inbox, s.armed = key.events, t.watchSet(armed)
 		key.moves = t.signal(nil, l, s, signal{kind: client.Connected, session: s.session}, move{action: resume})
 	}
@@ -119,20 +119,20 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 }
 
 // served is the situation once the ensemble has taken the next call, apart from the reply.
-func (t *table) served(s situation, reply *input) situation {
+func (t *table) served(s clientState, reply *input) clientState {
 	c := s.node.calls[s.served]
 	if watch, set := znode.WatchSetBy(&c.request, reply.err); set && !s.armed.has(watch) {
 		s.armed = t.watchSet(append(s.armed.list(), watch))
 	}
 	if c.request.Op.IsWrite() {
-		s.limbo = t.dropLimbo(s.limbo, nil, s.session)
+		s.inDoubt = t.dropInDoubt(s.inDoubt, nil, s.session)
 	} else if c.request.Op == znode.Sync {
-		s.limbo = t.syncLimbo(s.limbo, s.session)
+		s.inDoubt = t.syncInDoubt(s.inDoubt, s.session)
 	}
 	return s
 }
 
-func (t *table) post(s situation, reply *input) situation {
+func (t *table) post(s clientState, reply *input) clientState {
 	s.inbox, s.served = t.queues.append(s.inbox, reply), s.served+1
 	return s
 }
@@ -140,7 +140,7 @@ func (t *table) post(s situation, reply *input) situation {
 // replyMoves answers a call that changes nothing. A client's only call gets its
 // reply in the same move: whatever could come between could as well come before.
 func (t *table) replyMoves(l *local, reply *input) []move {
-	s := t.served(l.situation, reply)
+	s := t.served(l.clientState, reply)
 	switch {
 	case len(s.node.calls) > 1 || t.unreduced:
 		return []move{{to: t.local(t.post(s, reply)), action: serve}}

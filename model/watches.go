@@ -33,9 +33,9 @@ func (t *table) watchSet(watches znode.Watches) *watchSet {
 	return t.watchSets.get(strings.Join(keys, ""), func(int) *watchSet { return &watchSet{watches} })
 }
 
-// hear fires the client's watches for changes to the tree. A client that is not
+// fireWatches fires the client's watches for changes to the tree. A client that is not
 // connected gets no event, and finds out through setWatches.
-func (t *table) hear(s situation, changes []znode.Event) situation {
+func (t *table) fireWatches(s clientState, changes []znode.Event) clientState {
 	fires := func(w znode.Watch) bool { return slices.ContainsFunc(changes, w.FiredBy) }
 	if s.armed == nil || !slices.ContainsFunc(s.armed.watches, fires) {
 		return s
@@ -46,7 +46,7 @@ func (t *table) hear(s situation, changes []znode.Event) situation {
 		events = watches.Trigger(change, events)
 	}
 	s.armed = t.watchSet(watches)
-	if s.link == connected {
+	if s.conn == connected {
 		s.inbox = t.notify(s.inbox, events)
 	}
 	return s

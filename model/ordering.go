@@ -9,18 +9,18 @@ import (
 )
 
 func (s *search) fencing(st *state) *suspicion {
-	for i, v := range st.views {
-		for _, holder := range v.stances {
+	for i, v := range st.closures {
+		for _, holder := range v.summaries {
 			if holder.token == 0 || s.permits(i) > 1 || !s.property.Covers(history.Fencing) {
 				continue
 			}
 			if holder.token <= max(st.pastToken, holder.pastToken) {
 				return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member}, last: i}
 			}
-			slack := s.slack(st) - v.extra(holder.member)
-			for j, w := range st.views {
-				for _, past := range w.stances {
-					if j != i && holder.token <= past.pastToken && w.extra(past.member) <= slack {
+			spareFaults := s.spareFaults(st) - v.extraFaults(holder.member)
+			for j, w := range st.closures {
+				for _, past := range w.summaries {
+					if j != i && holder.token <= past.pastToken && w.extraFaults(past.member) <= spareFaults {
 						return &suspicion{property: history.Fencing, members: map[int]member{i: holder.member, j: past.member}, last: i}
 					}
 				}
@@ -31,29 +31,29 @@ func (s *search) fencing(st *state) *suspicion {
 }
 
 func (s *search) fairness(st *state) *suspicion {
-	for k, later := range st.claims {
+	for k, later := range st.ownedNodes {
 		recipe := s.config.Recipe(later.client + 1)
-		first := slices.IndexFunc(st.claims, func(c claim) bool { return c.sameTask(later) })
+		first := slices.IndexFunc(st.ownedNodes, func(c ownedNode) bool { return c.sameTask(later) })
 		if !recipe.Fair || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
 			continue
 		}
-		if slices.ContainsFunc(st.claims[:k], later.queuesBehind) {
+		if slices.ContainsFunc(st.ownedNodes[:k], later.queuesBehind) {
 			s.result.evidence |= stage.SawQueue
 		}
-		v := st.views[later.client]
-		for _, holder := range v.stances {
+		v := st.closures[later.client]
+		for _, holder := range v.summaries {
 			if holder.holding>>later.task&1 == 0 || holder.session != later.session {
 				continue
 			}
 			// A semaphore may let in several at once, in any order.
-			wanted := s.permits(later.client) - passed(st, k, holder.posture, later.client, holder.posture)
-			var offers []offer
-			for i, w := range st.views {
-				for n := 0; n < len(w.stances) && i != later.client && s.config.Recipe(i+1) == recipe; n++ {
-					offers = withOffer(offers, offer{i, w.stances[n].member, passed(st, k, holder.posture, i, w.stances[n].posture)})
+			wanted := s.permits(later.client) - overtaken(st, k, holder.holdSummary, later.client, holder.holdSummary)
+			var candidates []candidate
+			for i, w := range st.closures {
+				for n := 0; n < len(w.summaries) && i != later.client && s.config.Recipe(i+1) == recipe; n++ {
+					candidates = withCandidate(candidates, candidate{i, w.summaries[n].member, overtaken(st, k, holder.holdSummary, i, w.summaries[n].holdSummary)})
 				}
 			}
-			if found := gather(st, offers, wanted, s.slack(st)-v.extra(holder.member)); found != nil {
+			if found := pickCandidates(st, candidates, wanted, s.spareFaults(st)-v.extraFaults(holder.member)); found != nil {
 				found[later.client] = holder.member
 				return &suspicion{property: history.Fairness, members: found}
 			}
@@ -62,14 +62,14 @@ func (s *search) fairness(st *state) *suspicion {
 	return nil
 }
 
-// passed counts a client's waiting claims that the holder of claim k has overtaken. A reader may pass a reader.
-func passed(st *state, k int, holder *posture, client int, waiter *posture) (count int) {
-	later := st.claims[k]
+// overtaken counts a client's waiting claims that the holder of claim k has overtaken. A reader may pass a reader.
+func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSummary) (count int) {
+	later := st.ownedNodes[k]
 	waiting := waiter.waiting
 	if holder.reading>>later.task&1 != 0 {
 		waiting &^= waiter.reading
 	}
-	for _, earlier := range st.claims[:k] {
+	for _, earlier := range st.ownedNodes[:k] {
 		if earlier.client == client && waiting>>earlier.task&1 != 0 && later.queuesBehind(earlier) {
 			count++
 		}
@@ -78,6 +78,6 @@ func passed(st *state, k int, holder *posture, client int, waiter *posture) (cou
 }
 
 // queuesBehind reports whether an older claim is another acquire's, in the same directory.
-func (c claim) queuesBehind(earlier claim) bool {
+func (c ownedNode) queuesBehind(earlier ownedNode) bool {
 	return earlier.task != 0 && (earlier.client != c.client || earlier.task != c.task) && znode.AreSiblings(earlier.path, c.path)
 }

@@ -8,28 +8,28 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 )
 
-// stance is what a member shows the other clients, and the cheapest member that shows it.
-type stance struct {
-	*posture
+// memberSummary is what a member shows the other clients, and the cheapest member that shows it.
+type memberSummary struct {
+	*holdSummary
 	member member
 }
 
-type posture struct {
-	broken history.Property
+type holdSummary struct {
+	violated history.Property
 	// exclusive and shared count its valid holds, and stale the others.
 	exclusive, shared, stale int
 	// token is that of its valid exclusive hold, and pastToken of its earlier ones.
-	token, pastToken rank
+	token, pastToken tokenRank
 	// holding, waiting and reading have the bit of each such task.
 	holding, waiting, reading uint64
 	// session is what the holding ones rest on.
 	session ordinal
-	// fleeting is set if one of its holds takes no time, and so cannot meet another such.
-	fleeting bool
+	// instantHold is set if one of its holds takes no time, and so cannot meet another such.
+	instantHold bool
 }
 
-func (l *local) posture() posture {
-	p := posture{broken: l.broken.property(), pastToken: l.pastToken, fleeting: l.fleeting != nil}
+func (l *local) holdSummary() holdSummary {
+	p := holdSummary{violated: l.violated.property(), pastToken: l.pastToken, instantHold: l.instantHold != nil}
 	writer := -1
 	show := func(id int, task workload.Task) {
 		bit := uint64(1) << id
@@ -60,29 +60,29 @@ func (l *local) posture() posture {
 	for i, task := range l.node.tasks {
 		show(i+1, task)
 	}
-	if m := l.fleeting; m != nil {
+	if m := l.instantHold; m != nil {
 		show(m.Task, workload.Task{Thread: m.Thread, Mode: m.Mode, State: workload.Holding, Session: m.Session, Token: m.Token, HasToken: m.HasToken})
 	}
 	return p
 }
 
 func (t *table) summarize(s *set) {
-	if s.stances != nil {
+	if s.summaries != nil {
 		return
 	}
 	for _, m := range s.members {
 		l := t.at(m)
-		if l.shown == nil {
-			p := l.posture()
-			l.shown = t.postures.get(p, func(int) *posture { return &p })
+		if l.summary == nil {
+			p := l.holdSummary()
+			l.summary = t.holdSummaries.get(p, func(int) *holdSummary { return &p })
 		}
 		if len(l.node.awaited) > 0 {
-			s.mostAwaiting = max(s.mostAwaiting, bits.OnesCount64(l.shown.waiting))
+			s.mostAwaiting = max(s.mostAwaiting, bits.OnesCount64(l.summary.waiting))
 		}
-		if i := slices.IndexFunc(s.stances, func(known stance) bool { return known.posture == l.shown }); i < 0 {
-			s.stances = append(s.stances, stance{l.shown, m})
-		} else if m.cost() < s.stances[i].member.cost() {
-			s.stances[i].member = m
+		if i := slices.IndexFunc(s.summaries, func(known memberSummary) bool { return known.holdSummary == l.summary }); i < 0 {
+			s.summaries = append(s.summaries, memberSummary{l.summary, m})
+		} else if m.cost() < s.summaries[i].member.cost() {
+			s.summaries[i].member = m
 		}
 	}
 }

@@ -76,24 +76,24 @@ func (t *tree) remove(paths []string, looks client.Looks) *effect {
 	return e
 }
 
-// world is what the clients share.
-type world struct {
+// sharedState is what the clients share.
+type sharedState struct {
 	tree *tree
-	// claims are the ephemeral nodes, oldest first. Their owners are kept here and
+	// ownedNodes are the ephemeral nodes, oldest first. Their owners are kept here and
 	// not in the tree, so that clients can change places.
-	claims []claim
-	store  workload.Store
-	sweeps uint8
+	ownedNodes []ownedNode
+	store      workload.Store
+	sweeps     uint8
 	// pastToken is the highest of any hold that is over.
-	pastToken rank
+	pastToken tokenRank
 }
 
 // maxSweeps bounds the leader's rounds of removing empty containers, which come a minute apart.
 const maxSweeps = 1
 
-func (w *world) maySweep() bool { return w.sweeps < maxSweeps && len(w.tree.sweepable) > 0 }
+func (w *sharedState) maySweep() bool { return w.sweeps < maxSweeps && len(w.tree.sweepable) > 0 }
 
-type claim struct {
+type ownedNode struct {
 	path    string
 	client  int // from 0
 	session ordinal
@@ -101,8 +101,8 @@ type claim struct {
 }
 
 // owned has the bit of each of a client's sessions that has a node.
-func (w *world) owned(client int) (sessions uint8) {
-	for _, c := range w.claims {
+func (w *sharedState) owned(client int) (sessions uint8) {
+	for _, c := range w.ownedNodes {
 		if c.client == client {
 			sessions |= 1 << c.session
 		}
@@ -111,24 +111,24 @@ func (w *world) owned(client int) (sessions uint8) {
 }
 
 // nodesOf lists a session's nodes in the order in which its end deletes them.
-func (w *world) nodesOf(client int, session ordinal) []string {
+func (w *sharedState) nodesOf(client int, session ordinal) []string {
 	return slices.DeleteFunc(w.tree.Ephemerals(znode.AnySession), func(path string) bool {
-		return !slices.ContainsFunc(w.claims, func(c claim) bool { return c.path == path && c.client == client && c.session == session })
+		return !slices.ContainsFunc(w.ownedNodes, func(c ownedNode) bool { return c.path == path && c.client == client && c.session == session })
 	})
 }
 
 // with is the world after an effect, of which owner has the new ephemeral nodes.
-func (w world) with(e *effect, owner claim) world {
+func (w sharedState) with(e *effect, owner ownedNode) sharedState {
 	w.tree = e.next
-	w.claims = slices.DeleteFunc(slices.Clone(w.claims), func(c claim) bool {
+	w.ownedNodes = slices.DeleteFunc(slices.Clone(w.ownedNodes), func(c ownedNode) bool {
 		return slices.Contains(e.changes, znode.Event{Type: znode.NodeDeleted, Path: c.path})
 	})
 	for _, owner.path = range e.ephemerals {
-		w.claims = append(w.claims, owner)
+		w.ownedNodes = append(w.ownedNodes, owner)
 	}
 	return w
 }
 
-func (c claim) sameTask(other claim) bool {
+func (c ownedNode) sameTask(other ownedNode) bool {
 	return c.client == other.client && c.session == other.session && c.task == other.task
 }
