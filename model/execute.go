@@ -160,15 +160,15 @@ func (x *execution) arrive(from *node, in *input) *node {
 }
 
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
-	place, caller := checkpointPlace()
+	place, kind := client.FindCheckpoint()
 	// The state has each lock only while the workload has a use for it. It has a read side only until its release begins.
 	readerHidden := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
-		return t.Mode == history.Shared && (t.State == workload.Leaving || caller == newThread && t.Over())
+		return t.Mode == history.Shared && (t.State == workload.Leaving || kind == client.InThreadBody && t.Over())
 	})
-	if caller == other || readerHidden {
+	if kind == client.InHelper || readerHidden {
 		return
 	}
-	if caller == newThread {
+	if kind == client.InThreadBody {
 		state.Live = append(slices.Clip(state.Live), x.built)
 	}
 	x.fingerprint(place, state)

@@ -6,39 +6,10 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
-	"strings"
 	"sync"
+
+	"github.com/zksim/zksim/internal/client"
 )
-
-// caller is who called the function in which a checkpoint stands. Only the engine has no locals that are out of sight.
-type caller uint8
-
-const (
-	other caller = iota
-	theWorkload
-	newThread
-)
-
-// checkpointPlace finds the call of Checkpoint on the stack.
-func checkpointPlace() (place uintptr, from caller) {
-	var counters [16]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
-	for more := true; more; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		if strings.HasSuffix(frame.Function, "client.(*Handle).Checkpoint") {
-			site, _ := frames.Next()
-			switch above, _ := frames.Next(); {
-			case strings.Contains(above.Function, "/zksim/internal/workload."):
-				return site.PC, theWorkload
-			case strings.HasSuffix(above.Function, "/zksim/internal/client.(*thread).run"):
-				return site.PC, newThread
-			}
-			break
-		}
-	}
-	return 0, other
-}
 
 // encoder writes values so that two encodings are equal only if the values are,
 // down to which of them share memory.
@@ -109,7 +80,7 @@ func (e *encoder) value(v reflect.Value) {
 		}
 	case kind == reflect.Slice || kind == reflect.Array:
 		// The engine never tells a nil slice from an empty one, or shares one's memory.
-		if element := v.Type().Elem(); kind == reflect.Slice && !isEngines(element) && e.present(v) {
+		if element := v.Type().Elem(); kind == reflect.Slice && !isEngineType(element) && e.present(v) {
 			e.locate(span{v.Pointer(), uintptr(v.Cap()) * element.Size(), v.Type()})
 		}
 		e.number(uint64(v.Len()))
@@ -163,7 +134,7 @@ func (c *constants) has(pointer reflect.Value) bool {
 	const kept = 8
 	t := pointer.Type()
 	// The engine's own values reuse their memory.
-	if c == nil || isEngines(t.Elem()) {
+	if c == nil || isEngineType(t.Elem()) {
 		return false
 	}
 	for _, seen := range c.first[t] {
@@ -178,11 +149,11 @@ func (c *constants) has(pointer reflect.Value) bool {
 	return false
 }
 
-func isEngines(t reflect.Type) bool {
+func isEngineType(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	return strings.Contains(t.PkgPath(), "/zksim/internal/")
+	return client.IsEngine(t.PkgPath())
 }
 
 var fieldCache, functionCache sync.Map
@@ -194,7 +165,7 @@ func stateFields(t reflect.Type) []int {
 	}
 	var fields []int
 	for i := range t.NumField() {
-		if t.Field(i).Tag.Get("state") != "-" || !isEngines(t) {
+		if t.Field(i).Tag.Get("state") != "-" || !isEngineType(t) {
 			fields = append(fields, i)
 		}
 	}

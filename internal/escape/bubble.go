@@ -6,8 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
 )
@@ -79,12 +82,12 @@ func diagnose(worker string) error {
 	var lines []string
 	for _, g := range members[bubble] {
 		why := explainStall(g.state)
-		if slices.ContainsFunc(g.stack, func(f client.Frame) bool { return strings.HasPrefix(f.Function, "sync.(*Once)") }) {
+		if slices.ContainsFunc(g.stack, func(f client.Frame) bool { return sameReceiver(f, (*sync.Once).Do) }) {
 			why = "waits for a sync.Once that another goroutine is blocked in, as when a connection is closed twice at once"
 		}
-		frames := client.InRecipe(slices.DeleteFunc(g.stack, func(f client.Frame) bool { return strings.HasPrefix(f.Function, "testing") }))
+		frames := client.InRecipe(g.stack)
 		// Where the lock calls the library says more than where the library has got to.
-		own := slices.IndexFunc(frames, func(f client.Frame) bool { return !strings.Contains(f.Function, "/zk.(*Conn)") })
+		own := slices.IndexFunc(frames, func(f client.Frame) bool { return !sameReceiver(f, (*zk.Conn).Close) })
 		frames = frames[max(own, 0):]
 		if len(frames) > 0 && !strings.Contains(g.state, "(durable)") && !strings.HasPrefix(g.state, "GC ") {
 			for _, cause := range blame(frames, fmt.Sprintf("goroutine %s, in %s, %s", g.id, frames[0].Name(), why)) {
@@ -97,6 +100,12 @@ func diagnose(worker string) error {
 	}
 	return fmt.Errorf("virtual time has stopped, since it passes only while every goroutine waits inside the run:\n%s",
 		strings.Join(lines[:min(len(lines), 2*shownCauses)], "\n"))
+}
+
+// sameReceiver reports whether a frame is in any method of the type that has the given method.
+func sameReceiver(f client.Frame, method any) bool {
+	name := client.FrameOf(method).Function
+	return strings.HasPrefix(f.Function, name[:strings.LastIndexByte(name, '.')+1])
 }
 
 func explainStall(state string) string {

@@ -8,12 +8,13 @@ import (
 	"go/types"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes"
 )
 
 // program is a recipe's package, with those of its module that hold recipe code
@@ -110,7 +111,7 @@ func (p *program) Import(path string) (*types.Package, error) {
 
 func importsRecipes(file *ast.File) bool {
 	return slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool {
-		return spec.Path.Value == strconv.Quote(client.Module+"/recipes")
+		return spec.Path.Value == strconv.Quote(reflect.TypeFor[recipes.Limit]().PkgPath())
 	})
 }
 

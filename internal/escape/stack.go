@@ -1,11 +1,13 @@
 package escape
 
 import (
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zksim/zksim/internal/client"
 )
@@ -30,9 +32,11 @@ func onEngine() bool {
 	if n == len(counters) {
 		return true // the root is out of sight
 	}
-	root := runtime.FuncForPC(counters[n-2] - 1).Name() // the last is runtime.goexit
-	return root == "runtime.corostart" || strings.HasPrefix(root, client.Module+"/internal/escape.")
+	root := client.Frame{Function: runtime.FuncForPC(counters[n-2] - 1).Name()} // the last is runtime.goexit
+	return root.Function == "runtime.corostart" || root.Package() == thisPackage
 }
+
+var thisPackage = reflect.TypeFor[Guard]().PkgPath()
 
 // goroutine is an entry of the runtime's dump.
 type goroutine struct {
@@ -87,12 +91,12 @@ func findRecipe(worker string) (state string, frames []client.Frame) {
 		if g.id != worker && g.parent != worker {
 			continue
 		}
-		if len(g.stack) > 0 && g.stack[0].Function == "time.Sleep" {
+		if len(g.stack) > 0 && g.stack[0].Function == client.FrameOf(time.Sleep).Function {
 			g.state = "sleep" // even if it has woken, and only waits for a processor
 		}
 		// Recipe code is only ever called by package client.
 		for i, f := range slices.Backward(g.stack) {
-			if strings.HasPrefix(f.Function, client.Module+"/internal/client.") {
+			if f.InClient() {
 				frames = client.InRecipe(g.stack[:i])
 				if len(frames) > 0 {
 					return g.state, frames

@@ -155,7 +155,7 @@ func (a *actor) attempt(mode history.Mode, patience patience, outer *grip) (g *g
 	g = &grip{lock: a.side(mode), mode: mode, reentry: outer != nil}
 	g.task = a.p.BeginTask(a.owner, g.lock, limit).ID
 	a.mark(g.mark(Acquiring))
-	err := g.lock.Acquire(limit)
+	err := client.CallAcquire(g.lock, limit)
 	g.session = a.p.EndTask()
 	if err != nil {
 		limited = timer != nil && timer.Over()
@@ -235,7 +235,7 @@ func (a *actor) release(g *grip) {
 	done := g.mark(Released)
 	a.grips = slices.DeleteFunc(a.grips, func(other *grip) bool { return other == g })
 	a.p.EnterRecipe(a.owner)
-	err := g.lock.Release()
+	err := client.CallRelease(g.lock)
 	a.p.LeaveRecipe()
 	if err != nil {
 		done.Kind, done.Err, done.Limited = ReleaseFailed, err.Error(), a.timedOut(g, err)
