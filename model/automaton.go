@@ -12,22 +12,20 @@ import (
 	"github.com/zksim/zksim/recipes"
 )
 
-// automaton is what has been learnt of one client's code. A coroutine cannot be
-// copied, but a process is a function of its inputs, so a state is named by the
-// inputs that lead to it, and the code runs again only to try a new one.
+// automaton is the state machine learnt so far from one client's code. A coroutine cannot be copied, but a process is a function
+// of its inputs, so a node is identified by the inputs that lead to it, and the code is run again only to try a new input.
 type automaton struct {
 	config *runconfig.Config
 	limits *limits
 	// id is the client whose session ids and GUIDs the code is given.
 	id      int
 	assumed assumptions
-	// recipe is the client's, but keeps the locks of the current execution in built.
+	// recipe is the client's recipe, wrapped so that it records in built each lock that the current execution creates.
 	recipe recipes.Recipe
 	built  []recipes.Lock
-	// found is what the code has turned out to need. The search starts over if
-	// that is not what it assumed.
+	// found is what the code has been seen to do. The search starts again if that differs from assumed.
 	found assumptions
-	// sampled is set if some Rand had too many values to try.
+	// sampled is set if some call of Rand had too many possible values to try them all.
 	sampled   bool
 	merges    int
 	evidence  stage.Evidence
@@ -42,21 +40,21 @@ type automaton struct {
 	checkpoints map[string]*node
 }
 
-// assumptions say what the recipe does not do, and so which reductions are sound.
+// assumptions record what the recipe is known to do. The search assumes that it does nothing else, and picks its reductions by that.
 type assumptions struct {
 	client.Looks
-	// falseCheckpoints is set once two ways to one checkpoint have gone on differently.
+	// falseCheckpoints is set once two paths with the same checkpoint fingerprint have behaved differently.
 	falseCheckpoints bool
 	readsClock       bool
 }
 
-// add takes in what else has been found.
+// add sets everything that is set in other.
 func (a *assumptions) add(other assumptions) {
 	a.Identity, a.Stats, a.ParentStats = a.Identity || other.Identity, a.Stats|other.Stats, a.ParentStats || other.ParentStats
 	a.falseCheckpoints, a.readsClock = a.falseCheckpoints || other.falseCheckpoints, a.readsClock || other.readsClock
 }
 
-// signal is what a process can tell of an input.
+// signal is the part of an input that the process can observe. Inputs with equal signals count as one.
 type signal struct {
 	kind client.InputKind
 	// timer is an index among the pending timers. A reply always goes to the oldest call.
@@ -70,7 +68,7 @@ type signal struct {
 	store workload.Store
 }
 
-// input is a signal, with one of the replies that give it.
+// input is a signal, together with one of the full replies that produce it.
 type input struct {
 	signal
 	id    int
@@ -86,8 +84,8 @@ type call struct {
 	own     string
 }
 
-// trace is all that the workload has done and drawn, and so fixes its local
-// variables: an earlier story, and one thing more.
+// traceEntry adds one mark, draw or store result to the earlier trace numbered before. A trace is all that the workload has done
+// and drawn, so two workloads with the same trace have the same local variables.
 type traceEntry struct {
 	before int
 	mark   workload.Mark
@@ -96,12 +94,12 @@ type traceEntry struct {
 	result workload.StoreResult
 }
 
-// noTrace is the story of a workload whose rounds are done, and which so has no locals.
+// noTrace is the trace of a workload that has finished its rounds, and so has no local variables left.
 const noTrace = -1
 
 // node is a state of a process in which every thread is blocked.
 type node struct {
-	// The first way found to it is by via and draws from parent.
+	// The node was first reached from parent, by the input via and these draws.
 	parent *node
 	via    *input
 	draws  []int64
@@ -121,10 +119,10 @@ type node struct {
 // progress is what the workload has done so far.
 type progress struct {
 	trace int
-	// acquireLimit is the limit that was drawn for an acquire that may yet be tried again.
+	// acquireLimit is 1 more than the time limit drawn for an acquire that may still be retried, or 0 if there is none.
 	acquireLimit int64
 	tasks        workload.Tasks
-	// downgrades has the bit of each read that began inside its thread's write, and so jumps the queue by right.
+	// downgrades has a bit for each read acquire that began while its thread held the write lock, and so may skip the queue.
 	downgrades   uint64
 	roundsDone   int
 	registryView string
@@ -132,7 +130,7 @@ type progress struct {
 
 type timer struct {
 	kind client.TimerKind
-	// wakes is false if firing it now would change nothing but the timer.
+	// wakes is false if no thread is waiting for the timer, so that firing it now would run no code.
 	wakes bool
 	// long is set if it outlasts a session timeout.
 	long bool
@@ -158,11 +156,11 @@ type outcome struct {
 	next  *node
 	draws []int64
 	marks []workload.Mark
-	// options is the furthest that the workload went in this step.
+	// options is the most costly workload option that this step used.
 	options options
 	// opens is set if it asks for a new session.
 	opens bool
-	// polled has the indexes of the timers that it found not to have fired, and awaited those of the others that it now waits for.
+	// polled indexes the timers that the step checked and found unfired, and awaited the other timers that it began to wait for.
 	polled, awaited []int
 	// store is the data afterwards, and damaged says that the step corrupted it.
 	store   workload.Store
@@ -218,7 +216,7 @@ func nextChoices(choices, widths []int) ([]int, bool) {
 	return nil, false
 }
 
-// describe makes the node for where a process now stands.
+// describe builds the node for the current state of a process.
 func (a *automaton) describe(p *client.Process, done progress) *node {
 	n := &node{progress: done, failure: p.Failure}
 	if p.Failure != nil {
@@ -241,8 +239,7 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	return n
 }
 
-// call shares one description among equal calls. A rule that is a closure cannot
-// be run apart from its process, so that recipe is taken to see the whole listing.
+// call interns a call. A rule that is a Go closure cannot be run outside its process, so its recipe is taken to read the whole listing.
 func (a *automaton) call(c *client.Call) *call {
 	rule, own := c.Rule, c.Own
 	if rule != nil && !plainFunction(reflect.ValueOf(rule).Pointer()) {

@@ -470,6 +470,11 @@ func TestBlindSpots(t *testing.T) {
 		"a field past a reader's checkpoint": trial(1, history.Orphan, none, func(b base) recipes.Lock { return &twoSided{b} }),
 		"a wait that ends within one step":   trial(1, history.Orphan, timed, func(b base) recipes.Lock { return &impatient{b} }),
 	} {
-		t.Run(name, func(t *testing.T) { mustRefute(t, s, s.Property) })
+		t.Run(name, func(t *testing.T) {
+			if name == "a herd of threads" {
+				skipIfShort(t)
+			}
+			mustRefute(t, s, s.Property)
+		})
 	}
 }

@@ -2,14 +2,14 @@ package model
 
 import "slices"
 
-// candidate is a member of a client, and how many waiters of some kind it has.
+// candidate is one member of a client's set, and how many of its waiters count towards a herd or a fairness violation.
 type candidate struct {
 	client int
 	member member
 	count  int
 }
 
-// withCandidate adds an offer, unless it is empty or its client has as good a one.
+// withCandidate adds a candidate, unless it has no waiters, or its client already has one with as many waiters at no greater cost.
 func withCandidate(candidates []candidate, o candidate) []candidate {
 	if o.count == 0 || slices.ContainsFunc(candidates, func(known candidate) bool {
 		return known.client == o.client && known.count >= o.count && known.member.cost() <= o.member.cost()
@@ -19,8 +19,8 @@ func withCandidate(candidates []candidate, o candidate) []candidate {
 	return append(candidates, o)
 }
 
-// pickCandidates picks at most one offer of each client, so that they have the waiters wanted and need no
-// more faults than slack. It returns nil if there is no way to. A client's offers must stand together.
+// pickCandidates picks at most one candidate per client, so that together they have the wanted number of waiters and need at most
+// spareFaults more faults. It returns nil if that is impossible. Each client's candidates must be adjacent.
 func pickCandidates(st *state, candidates []candidate, wanted, spareFaults int) map[int]member {
 	if spareFaults < 0 {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 )
 
-// member is a local, with the fewest faults that reach it.
+// member packs the id of a local state with its cost, which is the fewest faults that reach it.
 type member uint32
 
 const costBits = 3
@@ -16,16 +16,14 @@ func memberOf(l *local, cost int) member { return member(l.id<<costBits | cost) 
 func (m member) cost() int               { return int(m % (1 << costBits)) }
 func (t *table) at(m member) *local      { return t.byID[m>>costBits] }
 
-// set is the situations that one client may be in. Between changes to the tree
-// the clients cannot affect each other, so every combination of their sets'
-// members can come about, if their faults together are within the bound.
+// set is the local states that one client may be in. This reduction is sound because clients cannot affect each other between
+// shared writes, so every combination of one member per client is reachable if the costs add up to no more than the budget.
 type set struct {
 	id      int
 	members []member
 	// least is the fewest faults of any member.
 	least int
-	// summaries is worked out when the set is first judged, and so is the most
-	// acquires of any member that wait on a watch.
+	// summarize fills these in. mostAwaiting is the most acquires that wait on a watch in any one member.
 	summaries    []memberSummary
 	mostAwaiting int
 }
@@ -48,19 +46,19 @@ func (t *table) set(members []member) *set {
 	return s
 }
 
-// environment is as much of the world as one client's moves depend on.
+// environment is the part of the shared state that one client's moves depend on: the tree, and which of its sessions own nodes.
 type environment struct {
 	tree  *tree
 	owned uint8
 }
 
-// closure is a set in a setting.
+// closure is a set that contains every local state that its members can reach in an environment without a shared write.
 type closure struct {
 	*set
 	environment
-	// terminal are the members that can go no further here, or can go on for ever, the cheapest first.
+	// terminal lists the members that are stuck here or can loop for ever, cheapest first.
 	terminal []member
-	// sharedWrites are what its members can do to the world, given each store met so far.
+	// sharedWrites caches the shared writes that the members can make, for each value of the store seen so far.
 	sharedWrites []storeWrites
 }
 
@@ -74,7 +72,7 @@ type closureKey struct {
 	environment
 }
 
-// closureInput is a set, and a change that its members have yet to hear of.
+// closureInput is a set, and a change to the tree that has yet to fire its members' watches.
 type closureInput struct {
 	from   *set
 	change *change
@@ -86,7 +84,7 @@ type advanceKey struct {
 	allowance int
 }
 
-// advance is what becomes of a set when the tree changes.
+// advance returns the closure of a set after a change to the tree. Results are cached.
 func (t *table) advance(key advanceKey) *closure {
 	v, known := t.advances[key]
 	if !known {
@@ -96,16 +94,15 @@ func (t *table) advance(key advanceKey) *closure {
 	return v
 }
 
-// origin is how a closure reached a member: by a move from another, or, with no
-// move, as a member of the set before. raw is where it stood before it was settled.
+// origin records how a closure reached a member: by a move from another member or, if move is nil, from the previous set. raw is
+// the member before collapseInert.
 type origin struct {
 	from, raw *local
 	move      *move
 }
 
-// close finds everything that the members of a set can do next on their own.
-// A reply from a server that lags is among it, as a member that read before the
-// change and has not moved since. origins, if not nil, gets the way to each.
+// close finds every local state that the members of a set can reach without a shared write. That covers reads from a lagging
+// server: such a member read before the change and has not moved since. If origins is not nil, close records how it reached each.
 func (t *table) close(key advanceKey, origins map[*local]origin) *closure {
 	t.visits++
 	var waiting [maxAllowance + 1][]*local
@@ -167,7 +164,7 @@ func (t *table) afterChange(l *local, c *change) *local {
 	return l
 }
 
-// eachMove calls f with each move of l that leaves the world as it is.
+// eachMove calls f with each move of l that leaves the shared state unchanged.
 func (t *table) eachMove(l *local, in environment, withFaults bool, f func(*move)) {
 	each := func(moves []move) {
 		for i := range moves {
@@ -179,7 +176,7 @@ func (t *table) eachMove(l *local, in environment, withFaults bool, f func(*move
 	if withFaults {
 		each(t.faultyMoves(l))
 	}
-	// Nobody else can see the end of a session that has no node.
+	// The end of a session that owns no node is a local move, because no other client can observe it.
 	if (withFaults || l.outage) && in.owned&(1<<l.session) == 0 && l.uses(l.session) && !l.isMidStep() && !t.halted(l) {
 		each(t.unobservedExpiry(l))
 	}
@@ -196,14 +193,14 @@ func (t *table) unobservedExpiry(l *local) []move {
 	return l.expiry
 }
 
-// isInevitable reports whether a move is bound to come. A fault is not, and neither
-// is a timeout or a cancellation, which would hide a hang.
+// isInevitable reports whether a move must eventually happen. Faults, timeouts and cancellations need not: counting them would
+// hide a hang.
 func (m *move) isInevitable(from *local) bool {
 	return m.fault == noFault &&
 		(m.input == nil || m.input.kind != client.TimerFired || from.node.timers[m.input.timer].kind != client.Patience)
 }
 
-// isTerminal reports whether a local that has no move of its own has no deed to do either.
+// isTerminal reports whether a local state with no inevitable move also has no shared write to make and no abandoned session to end.
 func (t *table) isTerminal(l *local, in environment) bool {
 	for session := ordinal(1); session <= l.session; session++ {
 		if in.owned&(1<<session) != 0 && !l.uses(session) {
@@ -220,8 +217,8 @@ const (
 	done
 )
 
-// mustLeaveCycle reports whether something is bound to happen to l that no cycle can undo:
-// a change of connection, an event, or a step of the workload. Only an unfair cycle passes through it.
+// mustLeaveCycle reports whether l has a connection change, a watch event or a workload step pending. Fair scheduling must deliver
+// that eventually and no cycle can undo it, so a cycle through l is not a livelock.
 func (l *local) mustLeaveCycle() bool {
 	isWorkloads := func(t timer) bool {
 		return t.kind == client.Think || t.kind == client.Work || t.kind == client.Backoff || t.kind == client.Access
@@ -230,7 +227,7 @@ func (l *local) mustLeaveCycle() bool {
 		l.inbox.contains(func(in *input) bool { return in.kind == client.Notified })
 }
 
-// onCycles finds members on a cycle of moves, which only merged checkpoints can close.
+// onCycles finds members that lie on a fair cycle of moves. Cycles exist only where checkpoints have merged nodes.
 func (t *table) onCycles(s *set, key advanceKey) (found []member) {
 	var walk func(l *local)
 	walk = func(l *local) {

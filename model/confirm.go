@@ -17,7 +17,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// confirm plays a suspicion out with the real code. It returns the run if some property fails.
+// confirm replays the path to a suspicion with the real code. It returns the run if some property fails, and otherwise nil.
 func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 	var path []pathMove
 	if err := s.guarded(s.distinct, func(*escape.Watch) error {
@@ -28,8 +28,8 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 	}
 	run, err := s.replayPath(path, suspect.property)
 	if run == nil && err == nil && (suspect.property == history.Exclusion || suspect.property == history.Fencing) {
-		// A history judges each hold as it begins, so one of them may have to come
-		// last. If the others then cannot do as they did, nothing is confirmed.
+		// The judge checks each hold as it begins, so the violation may show only if a certain client acquires last. If the reordered path
+		// cannot be replayed, the suspicion stays unconfirmed.
 		run, _ = s.replayPath(acquiringLast(path, suspect.last), suspect.property)
 	}
 	return run, err
@@ -43,7 +43,7 @@ func (s *search) replayPath(path []pathMove, suspected history.Property) (run *s
 		p.replayer = replay.New(s.config, &p.stage, &p.cluster)
 		for _, t := range path {
 			if err := p.play(t); err != nil {
-				return fmt.Errorf("a behaviour of the model does not play out: %w", err)
+				return fmt.Errorf("a path that the model checker found cannot be replayed with the real code: %w", err)
 			}
 		}
 		outcome := p.stage.Judge()
@@ -61,7 +61,7 @@ func (s *search) replayPath(path []pathMove, suspected history.Property) (run *s
 	return run, err
 }
 
-// pathPlayer turns the model's turns into steps, and has a replayer follow them.
+// pathPlayer converts the moves of a path into scenario steps, and feeds them to a replayer.
 type pathPlayer struct {
 	config   *runconfig.Config
 	stage    stage.Stage
@@ -72,14 +72,14 @@ type pathPlayer struct {
 	now      time.Duration
 }
 
-// connRecord is what the player keeps of a client's connection.
+// connRecord is what the pathPlayer tracks of one client's connection.
 type connRecord struct {
 	conn    int
 	session znode.SessionID
-	// zxids are those of the replies that are on their way, and seen is that of the last to arrive.
+	// zxids has the zxid of each reply in flight, and seen has that of the last reply delivered.
 	zxids []znode.Zxid
 	seen  znode.Zxid
-	// inDoubt has the steps that would commit the writes that broken connections left behind.
+	// inDoubt has the step that would commit each of the client's writes in doubt.
 	inDoubt []scenario.Step
 }
 
@@ -149,7 +149,7 @@ func (p *pathPlayer) injectFault(id int, f fault) error {
 	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.config.Name(id))})
 }
 
-// act carries out the part of a move that is not the client's own.
+// act carries out the part of a move that belongs to the ensemble or the network.
 func (p *pathPlayer) act(id int, m move) error {
 	a := &p.conns[id-1]
 	serving := func(request *znode.Request, call int) scenario.Step {

@@ -8,15 +8,15 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// endState is how a member that goes no further has left things.
+// endState summarizes a terminal member for the deadlock check.
 type endState struct {
 	unfinished, orphans, crashed bool
-	// awaitsLostSignal is set if it still waits for its lost signal, since its lock never rests.
+	// awaitsLostSignal is set if the workload still waits for the lock's lost signal while the lock loops for ever.
 	awaitsLostSignal bool
 	registryView     string
 }
 
-// deadEnd looks for members that all go no further, and leave something undone.
+// deadEnd looks for one terminal member per client such that together they violate progress, orphan or loss-notice.
 func (s *search) deadEnd(st *state) *suspicion {
 	if st.maySweep() || slices.ContainsFunc(st.closures, func(v *closure) bool { return len(v.terminal) == 0 }) {
 		return nil

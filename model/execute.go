@@ -15,7 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// ordinal counts a client's sessions, from 1.
+// ordinal numbers a client's sessions, from 1.
 type ordinal uint8
 
 func sessionID(client int, session ordinal) znode.SessionID {
@@ -36,21 +36,21 @@ type execution struct {
 	process *client.Process
 	// known are the remaining draws of the known step that is being repeated.
 	known []int64
-	// guids counts the GUID draws, and clock is the least that the time can be.
+	// guids counts the GUIDs drawn, and clock is the earliest that the current time can be.
 	guids int
 	clock time.Duration
 
-	// The rest is about the new step, and outcome is nil before and after it.
+	// The remaining fields describe the new step. outcome is nil except during that step.
 	outcome *outcome
 	done    progress
-	// choices are the step's so far, each among that many widths.
+	// choices has the alternative taken at each of the step's draws, and widths how many alternatives each had.
 	choices, widths []int
-	// checkpoint identifies the state at its last checkpoint, and the draws since.
+	// checkpoint is the fingerprint taken at the step's last checkpoint, followed by the draws made since.
 	checkpoint []byte
 	data       workload.Store
 }
 
-// execute tries in at n, with draws that begin with these choices.
+// execute gives the process at n an input. Its first draws follow choices, and any later ones take their first alternative.
 func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
 	x := &execution{automaton: a, clock: client.CalendarStart}
 	part := a.config.Part(a.id, x)
@@ -96,7 +96,7 @@ func makesEphemeral(request *znode.Request) bool {
 		slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return makesEphemeral(&op) })
 }
 
-// repeat takes the process to n, and checks that it arrives.
+// repeat replays the inputs that lead to n, and checks that the process makes the same calls as it did before.
 func (x *execution) repeat(n *node) {
 	if n.parent == nil {
 		return
@@ -112,7 +112,7 @@ func (x *execution) repeat(n *node) {
 	}
 }
 
-// unrepeatable unwinds a search whose recipe is not a function of its inputs.
+// unrepeatable is the panic that unwinds a search whose recipe turns out not to be a function of its inputs.
 type unrepeatable struct{}
 
 func (x *execution) give(in *input) {
@@ -134,12 +134,13 @@ func (x *execution) give(in *input) {
 	x.process.Feed(&given)
 }
 
-// arrive returns the node that the new step has led to. After a checkpoint that
-// may be one that was reached another way.
+// arrive returns the node that the new step leads to, which is an existing node if the checkpoint fingerprints match. This
+// reduction is sound if the fingerprint has all that the future depends on, which a recipe promises by calling Checkpoint. It
+// turns off if two paths with one fingerprint are seen to differ in their calls, timers or trace.
 func (x *execution) arrive(from *node, in *input) *node {
 	n := x.describe(x.process, x.done)
 	n.parent, n.via, n.draws, n.depth = from, in, x.outcome.draws, from.depth+1
-	// Outside the recipe there are no locals but the workload's, so no promise is needed.
+	// When no thread is inside the recipe, only the workload has local variables, so the checker can take a checkpoint itself.
 	if state, ok := x.process.Checkpoint(); ok && n.failure == nil && !x.assumed.falseCheckpoints {
 		x.fingerprint(0, state)
 	}
@@ -161,7 +162,7 @@ func (x *execution) arrive(from *node, in *input) *node {
 
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
 	place, kind := client.FindCheckpoint()
-	// The state has each lock only while the workload has a use for it. It has a read side only until its release begins.
+	// The fingerprint reaches a lock only while the workload still refers to it, and a read lock only until its release begins.
 	readerHidden := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
 		return t.Mode == history.Shared && (t.State == workload.Leaving || kind == client.InThreadBody && t.Over())
 	})
@@ -174,7 +175,7 @@ func (x *execution) noteCheckpoint(state client.Checkpoint) {
 	x.fingerprint(place, state)
 }
 
-// fingerprint notes all that the process's future depends on, unless some of that is out of sight.
+// fingerprint encodes all that the process's future depends on. It records nothing if some value, such as a map, cannot be encoded.
 func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	e := encoder{key: make([]byte, 0, 512), constants: &x.constants}
 	for _, n := range [...]int64{int64(place), int64(x.done.trace), x.done.acquireLimit, int64(x.guids), int64(x.clock)} {

@@ -8,7 +8,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// mayHerd reports whether the step to st is a release that could wake two waiters.
+// mayHerd reports whether the write that led to st is a release that could wake two waiters.
 func (s *search) mayHerd(st *state) bool {
 	if st.write == nil || !st.write.releases || !s.config.Recipe(st.mover+1).NoHerd || !s.property.Covers(history.Herd) ||
 		len(st.ownedNodes) > len(st.parent.ownedNodes) {
@@ -23,6 +23,7 @@ func (s *search) mayHerd(st *state) bool {
 	return waiters > 1
 }
 
+// herd looks for members in which one release has woken two exclusive waiters.
 func (s *search) herd(st *state) *suspicion {
 	if !s.mayHerd(st) {
 		return nil
@@ -56,7 +57,7 @@ type waiter struct {
 	madeNode bool
 }
 
-// woken lists the waiters on a watch that the change has just fired, member by member.
+// woken lists, member by member, the waiters whose watch the change has just fired.
 func (t *table) woken(s *set, c *change) []waiter {
 	return t.waiters.get(closureInput{s, c}, func(int) (waiters []waiter) {
 		for _, m := range s.members {
@@ -64,7 +65,7 @@ func (t *table) woken(s *set, c *change) []waiter {
 			for _, a := range l.node.awaited {
 				task := l.node.tasks.At(a.task)
 				w := waiter{m, a.task, task.MadeNode}
-				// A watch on a missing node was used up when that was made.
+				// A watch on a missing node fires only when that node is created.
 				fires := func(e znode.Event) bool {
 					return a.watch.FiredBy(e) && (a.watch.Kind != znode.ExistWatch || e.Type == znode.NodeCreated)
 				}

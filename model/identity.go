@@ -9,8 +9,8 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// isNew remembers a state. Clients that share a table are sorted, so that
-// states which differ only in which of them is which become one.
+// isNew records a state, and reports whether it is unseen. It sorts the clients that share a table, so that under symmetry states
+// that differ only by a permutation of those clients get the same key.
 func (s *search) isNew(st *state) bool {
 	var buffer [16][3]int
 	parts := slices.Grow(buffer[:0], len(st.closures))[:len(st.closures)]
@@ -30,7 +30,7 @@ func (s *search) isNew(st *state) bool {
 	return true
 }
 
-// ownedNodesID numbers a client's nodes, and their places among everyone's. It is 0 for none.
+// ownedNodesID identifies a client's ephemeral nodes and their positions in the order of creation. It is 0 if there are none.
 func (s *search) ownedNodesID(st *state, client int) int {
 	s.key = s.key[:0]
 	for position, c := range st.ownedNodes {
@@ -44,7 +44,7 @@ func (s *search) ownedNodesID(st *state, client int) int {
 	return s.ownedNodes.get(string(s.key), number)
 }
 
-// sharedKey begins a state's key with what belongs to no client.
+// sharedKey encodes the part of a state's key that belongs to no client.
 func (s *search) sharedKey(st *state) []byte {
 	key := binary.AppendUvarint(append(s.key[:0], st.sweeps), uint64(st.tree.id))
 	key = append(key, st.made...)
@@ -57,7 +57,7 @@ func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
 	return s.trees.get(string(key), func(id int) *tree { return &tree{data, id, zxid, data.Sweepable()} })
 }
 
-// share gives an effect the tree and the change that all equal effects have.
+// share interns an effect's tree and change, so that equal effects have the same pointers.
 func (s *search) share(e *effect) {
 	if e.next == nil {
 		e.next = s.tree(e.result, e.zxid)

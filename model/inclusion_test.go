@@ -278,6 +278,9 @@ func (s *search) lacks(b behaviour) (where string) {
 }
 
 func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("300 runs of each recipe take too long for -short")
+	}
 	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
 	curator := locks.CuratorMutex()
 	curator.Timed, curator.Cancellable = false, false

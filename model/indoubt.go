@@ -1,14 +1,14 @@
 package model
 
-// inDoubt is the writes from broken connections that may still commit, oldest
-// first. Those of one session commit in order or not at all.
+// inDoubtList has a client's writes in doubt, oldest first: those whose connection broke before the reply, and which may still
+// commit. The writes of one session commit in order or not at all.
 type inDoubtList = list[writeInDoubt]
 
 type writeInDoubt struct {
 	call    *call
 	session ordinal
-	// outlastsSync is set if its connection had resumed the session. It may then have gone to a
-	// new leader, of which the client has seen nothing, and a deposed one may answer the sync.
+	// outlastsSync is set if the write was sent on a resumed connection. It may then have gone to a new leader that the client has
+	// seen nothing from, while a deposed leader answers the client's sync, so the sync does not settle it.
 	outlastsSync bool
 }
 
@@ -22,9 +22,8 @@ func (t *table) syncInDoubt(writes *inDoubtList, session ordinal) *inDoubtList {
 	return t.inDoubtLists.remove(writes, nil, func(w writeInDoubt) bool { return w.session == session && !w.outlastsSync })
 }
 
-// inDoubtCases lists the situations that a connection's end can leave, when the
-// first sent of the calls have gone out on it. In the n'th, from 0, the first n
-// writes among those that have no answer may still commit.
+// inDoubtCases lists the states that a broken connection can leave, given how many calls had been sent on it. In the case with
+// index n, the first n unanswered writes are in doubt and the rest are lost.
 func (t *table) inDoubtCases(l *local, sent int) []clientState {
 	s := l.clientState
 	all := []clientState{s}

@@ -16,8 +16,9 @@ const (
 	yes
 )
 
-// collapseInert forgets the past of a client that can no longer do anything that
-// matters, so that states which differ only in that past become one.
+// collapseInert discards the process of an inert client, so that states which differ only in its past become one. That is sound
+// because isInert has tried all its futures, and what others can still observe (its sessions and highest token) is kept.
+// It is off for the registry, whose clients never stop watching.
 func (t *table) collapseInert(l *local, allowance int, owned uint8) *local {
 	if t.unreduced {
 		return l
@@ -29,7 +30,7 @@ func (t *table) collapseInert(l *local, allowance int, owned uint8) *local {
 		}
 		s = clientState{node: noProcess, conn: finished, session: l.session, ended: l.ended, pastToken: max(l.pastToken, l.token)}
 		if !l.uses(l.session) {
-			s.session++ // as it will have one that is new, or none
+			s.session++ // the client has abandoned that session, and will have a new one or none
 		}
 	}
 	if owned == 0 && s.inDoubt == nil {
@@ -41,8 +42,7 @@ func (t *table) collapseInert(l *local, allowance int, owned uint8) *local {
 	return t.local(s)
 }
 
-// isInert reports whether every future of l, whatever happens to the tree, is
-// to go idle without another call, hold or failure.
+// isInert reports whether l goes idle without another call, hold or failure in every future, whatever happens to the tree.
 func (t *table) isInert(l *local, allowance int) bool {
 	if l.conn == crashed {
 		return l.inDoubt == nil
@@ -65,6 +65,7 @@ func (n *node) isBusy() bool {
 		n.timerOf(client.Access) >= 0 || n.timerOf(client.Think) >= 0
 }
 
+// allFuturesInert tries every move of l, every fault within the allowance, and every event that its watches could deliver.
 func (t *table) allFuturesInert(l *local, allowance int) bool {
 	moves := t.inertMoves(l)
 	if len(moves) == 0 {
@@ -86,7 +87,7 @@ func (t *table) allFuturesInert(l *local, allowance int) bool {
 	return !slices.ContainsFunc(moves, func(m move) bool { return !t.isInert(m.to, allowance-m.cost()) })
 }
 
-// inertMoves lists the moves that take a spent client towards its end.
+// inertMoves lists the moves that take an inert client towards idle.
 func (t *table) inertMoves(l *local) []move {
 	moves := slices.Clip(t.freeMoves(l))
 	if s := l.clientState; s.conn == disconnected && !s.isMidStep() && !s.hasEnded(s.session) {

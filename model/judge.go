@@ -10,11 +10,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// The checks of the model only pick out a combination of members that looks
-// wrong. The verdict comes from playing it out on a stage, under the same
-// properties as every other engine's runs.
-
-// suspicion is members of some clients that together seem to break a property.
+// suspicion is a choice of members, by client, that together seem to violate a property.
 type suspicion struct {
 	property history.Property
 	members  map[int]member
@@ -27,17 +23,19 @@ type findings struct {
 	pastStepBound bool
 	evidence      stage.Evidence
 	staleOverlaps int64
-	// unconfirmed counts the suspicions that did not play out.
+	// unconfirmed counts the suspicions that did not fail when replayed.
 	unconfirmed int
 }
 
-// maxUnconfirmed bounds the work that is spent on suspicions that do not play out.
+// maxUnconfirmed bounds how many suspicions are replayed in vain.
 const maxUnconfirmed = 50
 
+// judge runs the property checks on a state. They only raise suspicions: the verdict comes from replaying one with the real code,
+// under the same judge as every other run.
 func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 	checks := []func(*state) *suspicion{s.exclusion, s.localViolation, s.fencing, s.deadEnd, s.fairness, s.herd}
 	if !isNew {
-		checks = checks[len(checks)-1:] // a herd is a matter of the step, not of the state
+		checks = checks[len(checks)-1:] // a herd depends on the write that led here, so it is checked in known states too
 	}
 	for _, check := range checks {
 		suspect := check(st)
@@ -54,7 +52,7 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 	return nil, nil
 }
 
-// checkLivelock lets some states that are too deep run on, to see if they are a livelock.
+// checkLivelock replays some states that have passed the depth bound and lets them run on, to see whether they are a livelock.
 func (s *search) checkLivelock(states []*state) (*scenario.Run, error) {
 	if s.merging {
 		return nil, errImprecise
@@ -67,12 +65,13 @@ func (s *search) checkLivelock(states []*state) (*scenario.Run, error) {
 	return nil, nil
 }
 
-// extraFaults is how many faults a member needs beyond the least of its set.
+// extraFaults is how many more faults a member needs than the cheapest member of its set.
 func (v *closure) extraFaults(m member) int { return m.cost() - v.least }
 
 // permits is how many may hold a client's lock at once.
 func (s *search) permits(client int) int { return max(s.config.Recipe(client+1).Permits, 1) }
 
+// localViolation looks for a member that has violated a property on its own, such as by a panic.
 func (s *search) localViolation(st *state) *suspicion {
 	for i, v := range st.closures {
 		for _, summary := range v.summaries {
@@ -84,9 +83,10 @@ func (s *search) localViolation(st *state) *suspicion {
 	return nil
 }
 
+// exclusion looks for members that together have more valid holds than the lock allows. It also counts overlaps with stale holds.
 func (s *search) exclusion(st *state) *suspicion {
 	stale := false
-	// pick adds a hold of some client from i on to those so far, whose locks have at least that many permits.
+	// pick tries to add a hold of client i or a later one to sum. permits is the fewest permits among the locks in sum.
 	var pick func(i, spareFaults, permits int, sum holdSummary) map[int]member
 	pick = func(i, spareFaults, permits int, sum holdSummary) map[int]member {
 		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 || permits > 1 && sum.shared > permits {
@@ -119,8 +119,8 @@ func (s *search) exclusion(st *state) *suspicion {
 	return &suspicion{property: history.Exclusion, members: found, last: s.lastHolder(found)}
 }
 
-// lastHolder is the holder that has to come last for the holds to conflict: one whose hold
-// ends as it begins, or else the first with the fewest permits.
+// lastHolder picks the client that must acquire last for the judge to see the conflict: one with an instant hold, or else the
+// first with the fewest permits.
 func (s *search) lastHolder(holders map[int]member) int {
 	room := func(client int) int {
 		if s.tables[client].at(holders[client]).instantHold != nil {

@@ -39,7 +39,7 @@ func (l *limits) watch(ctx context.Context, timeout time.Duration, mebibytes int
 		if timeout > 0 && time.Since(start) > timeout {
 			err = fmt.Errorf("the time limit of %v ran out; %s", timeout, remedy)
 		} else if mebibytes > 0 && liveMebibytes() > uint64(mebibytes)*3/4 {
-			// The rest is the collector's room to work in.
+			// The remaining quarter is left for the garbage collector.
 			err = fmt.Errorf("the memory limit of %d MiB ran out; %s", mebibytes, remedy)
 		}
 		if err != nil {

@@ -8,60 +8,57 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 )
 
-// conn is where a client's connection stands.
+// connState is the state of a client's connection.
 type connState uint8
 
 const (
-	// opening wants a new session.
+	// opening means that the client is asking for a new session.
 	opening connState = iota
 	connected
-	// closedByServer has been closed by the server, and the client has yet to notice.
+	// closedByServer means that the server has closed the connection, and the client has yet to notice.
 	closedByServer
 	disconnected
-	// closed is a Java handle that has died, and has not been replaced.
+	// closed means that a Java handle's session has expired, and the handle has not been replaced.
 	closed
 	crashed
-	// finished has nothing left to do that anyone could see.
+	// finished means that the client is inert, and its state has been collapsed.
 	finished
 )
 
-// clientState is all there is to one client: its process, its library, and what
-// is on its way between them and the ensemble.
+// clientState is the whole state of one client: its process, its library, and the messages in flight between them and the ensemble.
 type clientState struct {
 	node  *node
 	inbox *queue
 	// armed are its watches that no change has yet fired.
 	armed   *watchSet
 	inDoubt *inDoubtList
-	// instantHold is the start of a hold that was lost within the same step. The client stands
-	// still until its next move ends that hold, so that the checks can see it.
+	// instantHold is the start of a hold that was acquired and lost within one step. The client's only next move is to end that hold,
+	// so that the checks see a state in which it is held.
 	instantHold *workload.Mark
-	// token is that of a hold that was valid when it began, and pastToken the
-	// highest of those that are over.
+	// token is the fencing token of the current hold, if that was valid when it began. pastToken is the highest of the finished holds.
 	token, pastToken tokenRank
 
 	conn connState
 	// resumed is set while its connection is not its session's first.
 	resumed bool
-	// session is its latest, and ended has the bit of each that is over.
+	// session is the client's latest session, and ended has a bit for each session that is over.
 	session ordinal
 	ended   uint8
-	// served counts the oldest calls whose replies are in inbox, and failing those
-	// that a broken connection is about to fail.
+	// served counts the oldest calls, whose replies are in inbox. failing counts the calls that a broken connection is about to fail.
 	served, failing uint8
-	// disconnectPending is set if the process is to hear of that break only once those calls have failed.
+	// disconnectPending is set if the process will be told of the disconnection only after those calls have failed.
 	disconnectPending bool
-	// outage is set until it next connects. strikes counts the calls that this has failed.
+	// outage is set from an outage fault until the next connection. outageFailures counts the calls that it has failed.
 	outage         bool
 	outageFailures uint8
-	// retried counts the times that the workload has tried again, after an error, since it last had a connection.
+	// retried counts the workload's retries after an error since it last had a connection.
 	retried uint8
 	// faulted is set once a fault could explain an error.
 	faulted  bool
 	violated violation
 }
 
-// violation is a property that a client's last step broke, as a place from 1 among them all.
+// violation is the property that a client's last step violated, as an index from 1 into history.Properties. 0 means none.
 type violation uint8
 
 func (b violation) property() history.Property {
@@ -71,12 +68,12 @@ func (b violation) property() history.Property {
 	return history.Properties()[b-1]
 }
 
-// tokenRank orders fencing tokens above zero, which stands for none.
+// tokenRank maps fencing tokens, in order, to numbers above zero, so that zero can mean no token.
 type tokenRank uint64
 
 func rankOf(token int64) tokenRank { return max(tokenRank(token)^1<<63, 1) }
 
-// local is a situation, shared among all the states that have it.
+// local is an interned clientState, with caches of what has been computed from it.
 type local struct {
 	clientState
 	id int
@@ -92,7 +89,7 @@ type local struct {
 	colour uint8
 }
 
-// table is one client's share of a search; that of several if they are alike.
+// table holds the local states, sets and caches of one client in one search. Under symmetry, clients of one recipe share a table.
 type table struct {
 	*automaton
 	bounds
@@ -113,7 +110,7 @@ type table struct {
 	waiters       interned[closureInput, []waiter]
 	setCount      int
 	visits        uint32
-	// faultCount counts the moves that are faults. overlong is set if some client has passed the step bound.
+	// faultCount counts the moves that are faults, by kind. pastStepBound is set once some local state has passed the step bound.
 	faultCount    [faultKinds]int64
 	pastStepBound bool
 }
@@ -127,8 +124,7 @@ func (t *table) local(s clientState) *local {
 
 func (s *clientState) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
 
-// isMidStep reports whether the process has more to hear of a broken connection, or
-// a fleeting hold to end. Nothing else reaches it meanwhile.
+// isMidStep reports whether the client must first finish handling a broken connection or end an instant hold. It gets no other input.
 func (s *clientState) isMidStep() bool {
 	return s.failing > 0 || s.disconnectPending || s.instantHold != nil
 }
@@ -142,7 +138,7 @@ func (s *clientState) uses(session ordinal) bool {
 // queue is the inputs that are on their way to a client.
 type queue = list[*input]
 
-// after is the situation once the process has responded to an input.
+// after returns the client's state once its process has responded to an input.
 func (t *table) after(s clientState, in *input, o *outcome) clientState {
 	s.node = o.next
 	if s.conn == connected {
@@ -178,6 +174,7 @@ func (t *table) after(s clientState, in *input, o *outcome) clientState {
 	return s
 }
 
+// follow updates the client's tokens and violation for one mark of its workload.
 func (t *table) follow(s *clientState, mark *workload.Mark) {
 	switch {
 	case mark.Kind == workload.Silent:
@@ -234,7 +231,7 @@ func (s *clientState) crash() clientState {
 	}
 }
 
-// expire is the situation once the ensemble has ended one of the client's sessions.
+// expire returns the client's state once the ensemble has ended one of its sessions.
 func (t *table) expire(s clientState, session ordinal) clientState {
 	if s.uses(session) && s.conn == connected {
 		s.conn, s.faulted = closedByServer, true

@@ -6,13 +6,12 @@ import (
 	"slices"
 )
 
-// errImprecise says that a merged state looks wrong, which only an exact search can settle.
+// errImprecise says that a merged state seems to violate a property, so the search must run again without merging.
 var errImprecise = errors.New("a merged state raises a suspicion")
 
-// merge makes one state of those in a level that have the same world, and whose
-// clients have made as many nodes, with as few faults. Each client gets the union of its
-// sets. That has every combination that the states had, and some that cannot
-// come about, so it can prove a recipe right but not wrong.
+// merge joins the states of a level that have the same shared state, and in which each client has created as many nodes and had as
+// few faults. Each client gets the union of its sets. That keeps every reachable combination and adds some unreachable ones, so it
+// can prove a recipe right but not wrong. It turns off at the first suspicion, and is not used together with symmetry.
 func (s *search) merge(arrivals []*state) (merged []*state) {
 	first := map[string]*state{}
 	var key []byte
@@ -38,7 +37,7 @@ func (s *search) merge(arrivals []*state) (merged []*state) {
 	return merged
 }
 
-// union joins client i's sources in some states to its own.
+// union adds client i's sets in the other states to its own.
 func (t *table) union(own closureInput, others []*state, i int) closureInput {
 	sources := []closureInput{own}
 	for _, st := range others {

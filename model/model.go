@@ -1,10 +1,3 @@
-// Package model checks a recipe in every interleaving, within stated bounds. It
-// runs the recipe's own Go code against what a client of ZooKeeper can see.
-//
-// Clients affect each other only by changing the tree. So a state of the search
-// is one version of the tree and, for each client, the set of all that it may
-// have done on its own by then: reads, timeouts, lost connections, late events.
-// The search branches only on changes, and never on the order of anything else.
 package model
 
 import (
@@ -22,15 +15,15 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// DefaultRounds is the rounds of an exhaustive check for which none are given.
+// DefaultRounds is the number of rounds that an exhaustive check runs when the scenario gives none.
 const DefaultRounds = 1
 
-// MaxClients is far more than any search that ends has.
+// MaxClients is the most clients that New accepts. No search with that many would finish.
 const MaxClients = 64
 
 // Exploration is a scenario that is ready to be checked.
 type Exploration struct {
-	// Progress, if set, is told how many states have been seen, and how deep.
+	// Progress, if set, is called with the number of states seen so far and the current depth.
 	Progress func(states int64, depth int)
 	// Unreduced turns every reduction off. It is only of use for testing them.
 	Unreduced bool
@@ -67,19 +60,18 @@ type checker struct {
 	*Exploration
 	guard  *escape.Guard
 	limits *limits
-	// automata has each client's, from 0, as learnt under assumed.
+	// automata has one entry per client, indexed from 0. They are valid only while assumed holds.
 	automata []*automaton
 	assumed  assumptions
-	// earlierStates counts those of the searches under lower bounds.
+	// earlierStates counts the states of the earlier searches, which had lower bounds.
 	earlierStates int64
 }
 
-// errAssumption says that the recipe does something that a reduction cannot allow.
+// errAssumption says that the recipe did something that makes a reduction unsound, so the search must start again without it.
 var errAssumption = errors.New("an assumption of the search does not hold")
 
-// Run searches under rising bounds, so that a failure is a simple one, and has the
-// fewest changes to the tree that those bounds allow. An error says that the
-// recipe has escaped the engine, or is a fault of the checker.
+// Run searches under rising bounds, so a failure that it reports is a simple one, with the fewest writes that those bounds allow. An
+// error means that the recipe blocked or behaved nondeterministically outside the engine's control, or that the checker has a bug.
 func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 	guard, err := escape.NewGuard(e.config.Distinct()...)
 	if err != nil {
@@ -115,8 +107,7 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 	return result, nil
 }
 
-// search starts over until its assumptions hold. It merges states while that
-// raises no suspicion, which is the quick way to a proof.
+// search runs one level, and starts again whenever a reduction turns itself off. It tries merged states first, as they prove fastest.
 func (c *checker) search(level bounds) (*search, *scenario.Run, error) {
 	for merging := !c.Unreduced; ; {
 		s := c.newSearch(level)
@@ -137,8 +128,8 @@ func (c *checker) mostFaults() int {
 	return c.config.MaxFaults
 }
 
-// levels are the searches, in order. Those that are not whole are far smaller,
-// and find most failures: the ones with plain acquires run a fault ahead.
+// levels lists the bounds of each search, in order. The incomplete ones are far smaller and find most failures, so the search with
+// plain acquires and n+1 faults runs before the complete one with n.
 func (c *checker) levels() (levels []bounds) {
 	s := &c.config.Scenario
 	add := func(budget int, options options, complete, wanted bool) {
@@ -167,12 +158,13 @@ func (c *checker) levels() (levels []bounds) {
 
 func retries(r recipes.Recipe) bool { return client.ProfileOf(r.Profile).Retries }
 
+// isSymmetric reports whether the symmetry reduction is on. It is sound because clients that run the same code, and never read a
+// session id, GUID or node owner, cannot tell which of them is which. It turns off at the first such read, and for the registry.
 func (c *checker) isSymmetric() bool {
 	return !c.assumed.Identity && !c.Unreduced && c.config.TakesLocks()
 }
 
-// assume starts learning the clients' code afresh. Clients with one recipe share
-// an automaton, unless the code has looked at something that tells them apart.
+// assume discards the automata, to learn them again under new assumptions. With symmetry, clients of one recipe share an automaton.
 func (c *checker) assume(a assumptions) {
 	a.falseCheckpoints = a.falseCheckpoints || c.Unreduced
 	c.assumed, c.automata = a, nil

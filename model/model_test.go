@@ -73,7 +73,15 @@ func patient(recipe recipes.Recipe) recipes.Recipe {
 	return recipe
 }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("the search is too large for -short")
+	}
+}
+
 func TestTheZoo(t *testing.T) {
+	skipIfShort(t)
 	for _, bug := range zoo.Bugs() {
 		t.Run(bug.Flawed.Name, func(t *testing.T) {
 			t.Parallel()
@@ -93,6 +101,7 @@ func TestTheZoo(t *testing.T) {
 }
 
 func TestCuratorsDoubleHold(t *testing.T) {
+	skipIfShort(t)
 	s := bounded("curator-mutex", "", 3, 1)
 	s.Property = history.Exclusion
 	mustRefute(t, s, history.Exclusion, "opens a new session while its old one lives on")
@@ -123,6 +132,10 @@ func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {
 }
 
 func TestFencedIsProved(t *testing.T) {
+	mustProve(t, bounded("fenced", "", 2, 1))
+	if testing.Short() {
+		return
+	}
 	for _, workload := range []string{"hold", "counter", "tickets"} {
 		s := bounded("fenced", "", 3, 1)
 		s.Workload = workload
@@ -143,6 +156,7 @@ func TestStateCountsStayPut(t *testing.T) {
 }
 
 func TestTheRegistryConvergesOnceRepaired(t *testing.T) {
+	skipIfShort(t)
 	s := bounded("tutorial", "expire", 2, 1)
 	s.Workload, s.Property = "registry", history.Progress
 	mustRefute(t, s, history.Progress, "never converges")
@@ -241,7 +255,7 @@ func poll(l *sketch, _ string) error {
 
 func TestPolling(t *testing.T) {
 	result := exploreWith(t.Context(), t, bounded("sketch", "none", 2, 0, plan{wait: poll}.recipe()), false)
-	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "past the bound") {
+	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "more than the bound") {
 		t.Errorf("with no checkpoint: %s", reports.Text(result, ""))
 	}
 	mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: poll, checkpoint: true}.recipe()))
@@ -267,6 +281,9 @@ func TestLivelock(t *testing.T) {
 		"sleep for ever": {prefix: prefix, key: last, wait: spin},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "the step bound" {
+				skipIfShort(t)
+			}
 			// A dropped connection leaves a node that the others poll for ever.
 			s := bounded("sketch", "drop", 2, 1, p.recipe())
 			s.Property = history.Progress
@@ -336,6 +353,7 @@ func TestLimitsAreNeverAPass(t *testing.T) {
 }
 
 func TestWorkersDoNotChangeTheResult(t *testing.T) {
+	skipIfShort(t)
 	s := bounded("kazoo", "", 3, 1)
 	s.Workers = 1
 	one := reports.Text(exploreWith(t.Context(), t, s, false), "")

@@ -30,17 +30,17 @@ const (
 	maxOutageFailures = 4
 )
 
-// options are the workload's, in order of how many states they cost.
+// options says which kinds of acquire the workload may use. Each value includes the earlier ones, and costs more states.
 type options uint8
 
 const (
 	plain options = iota
-	// timeouts stands for re-entry, reads and downgrades too.
+	// timeouts also allows re-entry, reads and downgrades.
 	timeouts
 	cancellations
 )
 
-// bounds are the bounds of one search.
+// bounds limit one search.
 type bounds struct {
 	allowed  [faultKinds]bool
 	property history.Property
@@ -48,10 +48,9 @@ type bounds struct {
 	options options
 	// budget is the most faults in all.
 	budget int
-	// complete is set when nothing is left out at that budget.
+	// complete is set if the search leaves nothing out at that budget, so that finding no failure is a proof.
 	complete bool
-	// outageFailures is how many calls an outage may fail, and retries how often the
-	// workload may try again while it has no connection.
+	// outageFailures is how many calls an outage may fail, and retries how often the workload may retry while it has no connection.
 	outageFailures, retries uint8
 	// unreduced takes one step at a time, and drops no state.
 	unreduced bool
@@ -66,7 +65,7 @@ const (
 	nothing action = iota
 	// serve answers the oldest call that has no answer yet.
 	serve
-	// commitInDoubt commits the write that a broken connection left behind.
+	// commitInDoubt commits a write in doubt.
 	commitInDoubt
 	open
 	resume
@@ -82,7 +81,7 @@ type move struct {
 	to     *local
 	fault  fault
 	action action
-	// leftInDoubt counts the writes that the move leaves in limbo, and late is the one that it commits from there.
+	// leftInDoubt counts the writes that the move leaves in doubt, and late is the write in doubt that it commits.
 	leftInDoubt uint8
 	session     ordinal
 	late        *writeInDoubt
@@ -92,7 +91,7 @@ type move struct {
 
 func (m *move) cost() int { return int(min(m.fault, 1)) }
 
-// give appends the moves in which the client, in situation s, gets an input.
+// give appends the moves in which the client, in state s, gets an input.
 func (t *table) give(moves []move, from *local, s clientState, in *input, m move) []move {
 	for _, o := range t.feed(s.node, in) {
 		if o.options > t.options {
@@ -100,8 +99,8 @@ func (t *table) give(moves []move, from *local, s clientState, in *input, m move
 		}
 		m.to, m.input, m.outcome = t.local(t.after(s, in, o)), in, o
 		moves = append(moves, m)
-		// A timer that wakes nobody is left alone, unless the code turns out to look at it,
-		// or to wait for it at a point where it cannot fire next.
+		// A timer that no thread waits for is not fired, which is sound because no code could tell. It is fired after all if the step
+		// turns out to poll it, or begins to wait for it in a state where it cannot fire next.
 		looked := o.polled
 		if m.to.isMidStep() {
 			looked = slices.Concat(looked, o.awaited)
@@ -137,11 +136,11 @@ func (t *table) halted(l *local) bool {
 }
 
 func (t *table) isPastStepBound(l *local) bool {
-	const maxTasks, maxCalls = 63, 100 // what a mask and a count can hold
+	const maxTasks, maxCalls = 63, 100 // so that tasks fit a 64-bit mask, and counts of calls fit a byte
 	return l.node.depth > t.maxSteps || len(l.node.tasks) > maxTasks || len(l.node.calls) > maxCalls
 }
 
-// freeMoves are those that need no fault, and do not depend on the tree.
+// freeMoves lists the moves of l that need no fault and do not depend on the tree.
 func (t *table) freeMoves(l *local) []move {
 	if l.hasFree || t.halted(l) {
 		return l.free
@@ -184,7 +183,7 @@ func (t *table) connMoves(moves []move, l *local) []move {
 		s.conn, s.session, s.outage, s.outageFailures = connected, s.session+1, false, 0
 		moves = t.signal(moves, l, s, signal{kind: client.Connected, session: s.session}, move{action: open})
 	case s.conn == disconnected && (s.outage || s.hasEnded(s.session)):
-		// A leader that has been cut off may say this of a session that outlives it.
+		// A leader that has been cut off may report a session as expired although it lives on.
 		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
 	}
 	if s, err := l.clientState, t.queuedError(l); err != znode.OK && s.outageFailures < t.outageFailures && len(s.node.calls) > 0 {
@@ -194,7 +193,7 @@ func (t *table) connMoves(moves []move, l *local) []move {
 	return moves
 }
 
-// queuedError is how a call that waits for a connection could fail now, or OK.
+// queuedError returns the error with which a call that is waiting for a connection could fail now, or OK if it cannot fail.
 func (t *table) queuedError(l *local) znode.Code {
 	switch {
 	case t.profile.RefusesExpired && l.conn == opening && l.session > 0:
@@ -214,7 +213,7 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 		switch {
 		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.unreduced:
 		case timer.kind == client.Backoff && (l.conn == disconnected || l.conn == opening):
-			// A lock that fails at once could go round for ever while the connection waits.
+			// Retries are bounded, since a lock that fails at once could otherwise retry for ever while there is no connection.
 			if s := l.clientState; s.retried < t.retries {
 				s.retried++
 				moves = t.signal(moves, l, s, signal{kind: client.TimerFired, timer: i}, move{})
@@ -231,8 +230,7 @@ func (t *table) timerMoves(moves []move, l *local) []move {
 	return moves
 }
 
-// isStalled reports whether a session timeout could pass before any of l's moves
-// comes. Its lock has then had its time to give the lost signal.
+// isStalled reports whether a session timeout could pass before any of l's moves happens. If so, the lost signal is overdue.
 func (l *local) isStalled(moves []move) bool {
 	isPrompt := func(m move) bool {
 		if m.input.kind == client.TimerFired {
@@ -243,14 +241,14 @@ func (l *local) isStalled(moves []move) bool {
 	return len(l.node.calls) == 0 && (l.conn != disconnected || l.outage) && !slices.ContainsFunc(moves, isPrompt)
 }
 
-// faultyMoves are those that use up a fault, apart from expiry, which may change the tree.
+// faultyMoves lists the moves of l that cost a fault, apart from expiry, which may change the tree.
 func (t *table) faultyMoves(l *local) []move {
 	if l.hasFaulty || t.halted(l) || l.isMidStep() {
 		return l.faulty
 	}
 	var moves []move
 	for _, f := range []fault{drop, outage} {
-		// A severed client may have heard of its own nodes' going, which one that was cut off first cannot.
+		// An outage can follow an expiry: the client may first have received the events for its own nodes' deletion.
 		if t.allowed[f] && (l.conn == connected || l.conn == closedByServer && f == outage) {
 			moves = t.breakMoves(moves, l, f)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
+// fencing looks for a valid exclusive hold whose token is no higher than that of a finished hold.
 func (s *search) fencing(st *state) *suspicion {
 	for i, v := range st.closures {
 		for _, holder := range v.summaries {
@@ -30,6 +31,7 @@ func (s *search) fencing(st *state) *suspicion {
 	return nil
 }
 
+// fairness looks for a holder that has overtaken as many earlier waiters as the lock has permits.
 func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.ownedNodes {
 		recipe := s.config.Recipe(later.client + 1)
@@ -62,7 +64,7 @@ func (s *search) fairness(st *state) *suspicion {
 	return nil
 }
 
-// overtaken counts a client's waiting claims that the holder of claim k has overtaken. A reader may pass a reader.
+// overtaken counts a client's waiting nodes that the holder of node k has overtaken. A reader may overtake a reader.
 func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSummary) (count int) {
 	later := st.ownedNodes[k]
 	waiting := waiter.waiting
@@ -77,7 +79,7 @@ func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSu
 	return count
 }
 
-// queuesBehind reports whether an older claim is another acquire's, in the same directory.
+// queuesBehind reports whether an older node belongs to another acquire and is in the same directory.
 func (c ownedNode) queuesBehind(earlier ownedNode) bool {
 	return earlier.task != 0 && (earlier.client != c.client || earlier.task != c.task) && znode.AreSiblings(earlier.path, c.path)
 }

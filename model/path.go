@@ -7,18 +7,17 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// pathMove is one client's move, in a behaviour. A turn of the ensemble has no client.
+// pathMove is one move on a path through the model, by a client or, for a sweep of containers, by the ensemble.
 type pathMove struct {
 	client int // from 0, or -1
 	move
 	// swept are the deletions of the containers that the ensemble removes.
 	swept []znode.Event
-	// zxid is that of the tree afterwards, if the turn is a step of the search.
+	// zxid is the tree's zxid afterwards. It is set only for a move that leads from one state of the search to the next.
 	zxid znode.Zxid
 }
 
-// path spells out a behaviour that reaches the chosen members of a state. It goes
-// backwards, working each closure out again to learn how it got to its members.
+// path lists the moves that lead to the chosen members of a state. It works backwards, computing each closure again for its origins.
 func (s *search) path(st *state, chosen map[int]member) (path []pathMove) {
 	at := make([]*local, len(st.closures))
 	for i, v := range st.closures {
@@ -44,7 +43,7 @@ func (s *search) path(st *state, chosen map[int]member) (path []pathMove) {
 	}
 }
 
-// acquiringLast stalls a client just before the input that ends its last acquire, until all the others have had their turns.
+// acquiringLast delays the input that completes a client's last acquire until all the other clients have made their moves.
 func acquiringLast(path []pathMove, winner int) []pathMove {
 	isWin := func(mark workload.Mark) bool { return mark.Kind == workload.Acquired && !mark.Reentry }
 	for i, t := range slices.Backward(path) {
@@ -74,18 +73,18 @@ func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 	}
 }
 
-// finish takes a spent client to its end, and to a connection if it would get one.
+// finish lists the moves that take an inert client to idle, and to a connection if it would get one.
 func (t *table) finish(l *local) (moves []move) {
 	for !l.node.idle || l.conn != connected && l.conn != closed {
 		ways := t.inertMoves(l)
-		// A client that could keep its session does, as the search took it to.
+		// Prefer to resume the session, since collapseInert assumed that the client keeps it.
 		m := ways[max(slices.IndexFunc(ways, func(m move) bool { return m.action == resume }), 0)]
 		moves, l = append(moves, m), m.to
 	}
 	return moves
 }
 
-// stepTo returns the turn that led to st, and moves its actor back to before it.
+// stepTo returns the move that led to st, and sets the mover's entry in at to its local state before that move.
 func (s *search) stepTo(st *state, at []*local) pathMove {
 	if st.mover < 0 {
 		return pathMove{client: -1, swept: st.change.events, zxid: st.tree.zxid}

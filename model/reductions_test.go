@@ -28,7 +28,11 @@ func mustAgree(t *testing.T, s searchtest.Search) {
 }
 
 func TestReductionsKeepTheVerdict(t *testing.T) {
-	for _, recipe := range slices.Concat(locks.All(), zoo.All()) {
+	all := slices.Concat(locks.All(), zoo.All())
+	if testing.Short() {
+		all = []recipes.Recipe{locks.Fenced()}
+	}
+	for _, recipe := range all {
 		t.Run(recipe.Name, func(t *testing.T) {
 			t.Parallel()
 			// Step by step, acquires that give up are affordable only for a client on its own.
@@ -48,6 +52,7 @@ func TestReductionsKeepTheVerdict(t *testing.T) {
 }
 
 func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
+	skipIfShort(t)
 	for _, recipe := range locks.All() {
 		if recipe.Profile == recipes.Curator {
 			continue // its own threads make this too slow for a test

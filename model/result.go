@@ -16,18 +16,18 @@ func (c *checker) report(states, depth int) {
 	}
 }
 
-// reason says why a search that found no failure is not a proof, or is empty.
+// inconclusiveReason says why a search that found no failure is not a proof. It is empty if the search is one.
 func (s *search) inconclusiveReason() string {
 	switch {
 	case s.result.pastStepBound || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.pastStepBound }):
-		return fmt.Sprintf("a client can go on past the bound of %d steps, though it does not when treated fairly; "+
+		return fmt.Sprintf("a client can run for more than the bound of %d steps, though no livelock was found under fair scheduling; "+
 			"a loop that polls needs a Checkpoint", s.maxSteps)
 	case s.assumed.readsClock:
-		return "the recipe reads the clock, and only two readings were tried each time; use After for timeouts"
+		return "the recipe reads the clock, and the search tried only two values for each reading; use After for timeouts"
 	case s.property == history.Herd && s.config.Clients*s.config.Threads < 3:
-		return "a herd takes at least three clients"
+		return "the herd property needs at least three clients, so that one release can wake two waiters"
 	case s.result.unconfirmed > 0:
-		return "some behaviours looked like a failure, but were not one when played out"
+		return "the model suspected a failure that did not happen when the real code was replayed; try zksim run"
 	}
 	seen := s.result.evidence
 	for _, t := range s.distinct {

@@ -13,9 +13,9 @@ import (
 type search struct {
 	*checker
 	bounds
-	// merging makes one state of all that have the same world.
+	// merging is set while the merged-states reduction is on.
 	merging bool
-	// tables has each client's, from 0, and distinct has each of those once.
+	// tables has one entry per client, indexed from 0. distinct lists each table once, since symmetric clients share one.
 	tables, distinct []*table
 
 	trees      interned[string, *tree]
@@ -30,22 +30,22 @@ type search struct {
 	result findings
 }
 
-// state is the world, and what each client may have done on its own by now.
+// state is the shared state and, for each client, the closure of the local states that it may be in.
 type state struct {
 	sharedState
 	closures []*closure
-	// It came from parent by a step of the client actor, or of the ensemble if that is -1.
+	// The state came from parent by a write of the client mover, or of the ensemble if mover is -1.
 	parent *state
 	mover  int
 	write  *sharedWrite
 	change *change
-	// ended is the actor's session that the step ended, if it was no deed.
+	// ended is the mover's session that ended in that step, if write is nil.
 	ended ordinal
-	// after is the actor's set straight after the step.
+	// after is the mover's set straight after the step, before its closure is computed.
 	after *set
 	// firsts are the clients' sets at the start, for a state with no parent.
 	firsts []*set
-	// merged are the other states that it stands for, and made counts each client's nodes so far; both only when merging.
+	// Only when merging: merged lists the other states that this one stands for, and made counts the nodes that each client has created.
 	merged []*state
 	made   []byte
 }
@@ -71,8 +71,7 @@ func (c *checker) newSearch(r bounds) *search {
 	return s
 }
 
-// batchSize is how many states are expanded together, so that the clients'
-// tables can work side by side.
+// batchSize is how many states are expanded together, so that the clients' tables can work in parallel.
 const batchSize = 512
 
 // run returns the first failure that it can confirm, or nil.
@@ -98,7 +97,7 @@ func (s *search) run() (*scenario.Run, error) {
 	}
 }
 
-// admit works out what the clients of each state can do, judges it, and keeps it if it is new.
+// admit computes the closures of each state, checks the state, and keeps it if it is new.
 func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, err error) {
 	for batch := range slices.Chunk(arrivals, batchSize) {
 		for _, st := range batch {
@@ -122,7 +121,7 @@ func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, er
 	return level, nil, nil
 }
 
-// maxWrites is far more than the clients need, unless they undo each other's work for ever.
+// maxWrites bounds the depth. It is far more than the clients need, unless they undo each other's work for ever.
 func (s *search) maxWrites() int {
 	return len(s.tables)*s.config.Threads*s.config.Rounds*16 + 16*s.budget
 }
@@ -162,7 +161,7 @@ func (s *search) firstStates() []*state {
 	return states
 }
 
-// expand returns the states that follow those of a level, with their views still to be closed.
+// expand returns the successors of a level's states. Their closures are yet to be computed.
 func (s *search) expand(level []*state) (next []*state, err error) {
 	for batch := range slices.Chunk(level, batchSize) {
 		err := s.eachTable(func(t *table) {
@@ -194,7 +193,7 @@ func (s *search) expand(level []*state) (next []*state, err error) {
 	return next, nil
 }
 
-// hasSymmetricPeer reports whether an earlier client is just like client i, and so stands for it.
+// hasSymmetricPeer reports whether an earlier client is interchangeable with client i, so that i's writes need not be tried.
 func (s *search) hasSymmetricPeer(st *state, i int) bool {
 	for j := range i {
 		if s.tables[j] == s.tables[i] && st.closures[j] == st.closures[i] && st.closures[i].owned == 0 {
@@ -204,7 +203,7 @@ func (s *search) hasSymmetricPeer(st *state, i int) bool {
 	return false
 }
 
-// spareFaults is how many more faults the state can take than its clients have had at the least.
+// spareFaults is what remains of the fault budget when each client is in its cheapest member.
 func (s *search) spareFaults(st *state) int {
 	spareFaults := s.budget
 	for _, v := range st.closures {
@@ -249,7 +248,7 @@ func (s *search) appendSessionEnds(next []*state, st *state, i int) []*state {
 	return next
 }
 
-// closureInput is client i's set before st's closure, and the change that it has yet to hear of.
+// closureInput returns client i's set before its closure in st is computed, and the change that has yet to fire its watches.
 func (st *state) closureInput(i int) closureInput {
 	switch {
 	case st.parent == nil:
@@ -261,7 +260,8 @@ func (st *state) closureInput(i int) closureInput {
 	}
 }
 
-// advanceKey says how client i's view in st comes from the state before.
+// advanceKey has all that client i's closure in st depends on. Its allowance is the budget less the faults that the others must
+// have had.
 func (s *search) advanceKey(st *state, i int) advanceKey {
 	key := advanceKey{st.closureInput(i), environment{st.tree, st.owned(i)}, s.budget}
 	for j := range s.tables {

@@ -8,14 +8,14 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// answerKey is a call of one session, put to one tree.
+// answerKey identifies a call that one session makes on one version of the tree.
 type answerKey struct {
 	call    *call
 	session ordinal
 	tree    *tree
 }
 
-// answer is the ensemble's.
+// answer is the ensemble's reply to a call, and the call's effect.
 type answer struct {
 	input *input
 	// effect is nil unless the call changes the tree.
@@ -39,7 +39,8 @@ func (t *table) answerTo(c *call, session ordinal, on *tree) *answer {
 	})
 }
 
-// seen is what the recipe can tell of a reply. The less that is, the fewer the states.
+// seen encodes the parts of a reply that the recipe reads. This is the partial-replies reduction, which is sound because code
+// cannot depend on what it never reads. When the recipe first reads a stat, the search starts again with those stats included.
 func (t *table) seen(c *call, reply *znode.Reply) string {
 	text := fmt.Sprint(c.request.Op, " ", reply.Path)
 	for _, result := range reply.Results {
@@ -63,7 +64,7 @@ func (t *table) seen(c *call, reply *znode.Reply) string {
 	return text
 }
 
-// applyRule leaves a rule's panic for the process to meet in its own thread.
+// applyRule runs a call's rule on a listing. If the rule panics it returns the whole listing, and the process panics later by itself.
 func applyRule(c *call, dir *znode.Node) (result any) {
 	defer func() {
 		if recover() != nil {
@@ -88,7 +89,7 @@ func (t *table) nextCall(l *local) *call {
 	return l.node.calls[l.served]
 }
 
-// treeMoves are those that depend on the tree, and leave it as it is.
+// treeMoves lists the moves of l that read the tree without changing it: a reply, or a reconnection with its setWatches.
 func (t *table) treeMoves(l *local, on *tree) []move {
 	var key answeredMoves
 	var armed znode.Watches
@@ -118,7 +119,7 @@ func (t *table) treeMoves(l *local, on *tree) []move {
 	return key.moves
 }
 
-// served is the situation once the ensemble has taken the next call, apart from the reply.
+// served returns the client's state once the ensemble has processed its next call, but before the reply is queued.
 func (t *table) served(s clientState, reply *input) clientState {
 	c := s.node.calls[s.served]
 	if watch, set := znode.WatchSetBy(&c.request, reply.err); set && !s.armed.has(watch) {
@@ -137,8 +138,8 @@ func (t *table) post(s clientState, reply *input) clientState {
 	return s
 }
 
-// replyMoves answers a call that changes nothing. A client's only call gets its
-// reply in the same move: whatever could come between could as well come before.
+// replyMoves answers a call that changes nothing. If it is the client's only call, the reply is delivered in the same move. That
+// is sound because any input that could come between the two could equally come before the call is served.
 func (t *table) replyMoves(l *local, reply *input) []move {
 	s := t.served(l.clientState, reply)
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// tree is a version of the data, shared by all that no recipe could tell from it.
+// tree is a version of the znode tree. Versions that the recipe cannot tell apart are interned as one.
 type tree struct {
 	znode.Tree
 	id int
@@ -25,7 +25,7 @@ type effect struct {
 	changes []znode.Event
 	// ephemerals are the paths among the changes that now belong to the writer.
 	ephemerals []string
-	// next and change are those of result and changes, once the search has shared them out.
+	// next and change are the interned forms of result and changes. search.share sets them.
 	next   *tree
 	change *change
 }
@@ -43,7 +43,7 @@ func (c *change) list() []znode.Event {
 	return c.events
 }
 
-// zxidGap leaves room for the writes that no stat shows, so that a recipe reads the same zxids when a path is played out.
+// zxidGap leaves room for the writes that no stat shows, so that a recipe reads the same zxids when a path is replayed.
 const zxidGap = 100
 
 // write applies a request. Its effect is nil if it changes nothing.
@@ -76,15 +76,14 @@ func (t *tree) remove(paths []string, looks client.Looks) *effect {
 	return e
 }
 
-// sharedState is what the clients share.
+// sharedState is all that one client can change and another can observe.
 type sharedState struct {
 	tree *tree
-	// ownedNodes are the ephemeral nodes, oldest first. Their owners are kept here and
-	// not in the tree, so that clients can change places.
+	// ownedNodes lists the ephemeral nodes, oldest first. Their owners are kept here and not in the tree, so that symmetry can swap clients.
 	ownedNodes []ownedNode
 	store      workload.Store
 	sweeps     uint8
-	// pastToken is the highest of any hold that is over.
+	// pastToken is the highest fencing token of any finished hold.
 	pastToken tokenRank
 }
 
@@ -93,6 +92,7 @@ const maxSweeps = 1
 
 func (w *sharedState) maySweep() bool { return w.sweeps < maxSweeps && len(w.tree.sweepable) > 0 }
 
+// ownedNode is an ephemeral node, with the client, session and task that created it.
 type ownedNode struct {
 	path    string
 	client  int // from 0
@@ -117,7 +117,7 @@ func (w *sharedState) nodesOf(client int, session ordinal) []string {
 	})
 }
 
-// with is the world after an effect, of which owner has the new ephemeral nodes.
+// with returns the shared state after an effect. Any new ephemeral nodes belong to owner.
 func (w sharedState) with(e *effect, owner ownedNode) sharedState {
 	w.tree = e.next
 	w.ownedNodes = slices.DeleteFunc(slices.Clone(w.ownedNodes), func(c ownedNode) bool {

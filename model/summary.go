@@ -8,23 +8,24 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 )
 
-// memberSummary is what a member shows the other clients, and the cheapest member that shows it.
+// memberSummary is a hold summary, and the cheapest member of a set that has it.
 type memberSummary struct {
 	*holdSummary
 	member member
 }
 
+// holdSummary is what the property checks need to know of a local state. Many members share one, so the checks have few to combine.
 type holdSummary struct {
 	violated history.Property
-	// exclusive and shared count its valid holds, and stale the others.
+	// exclusive and shared count the valid holds, and stale counts those whose session has ended.
 	exclusive, shared, stale int
-	// token is that of its valid exclusive hold, and pastToken of its earlier ones.
+	// token is the fencing token of the valid exclusive hold, and pastToken the highest of the earlier holds.
 	token, pastToken tokenRank
-	// holding, waiting and reading have the bit of each such task.
+	// holding, waiting and reading have a bit for each task that holds, waits, or is a read acquire.
 	holding, waiting, reading uint64
-	// session is what the holding ones rest on.
+	// session is the session that the holding tasks rely on.
 	session ordinal
-	// instantHold is set if one of its holds takes no time, and so cannot meet another such.
+	// instantHold is set if one of the holds takes no time, and so cannot overlap another such hold.
 	instantHold bool
 }
 
@@ -66,6 +67,7 @@ func (l *local) holdSummary() holdSummary {
 	return p
 }
 
+// summarize computes the distinct hold summaries of a set, once.
 func (t *table) summarize(s *set) {
 	if s.summaries != nil {
 		return

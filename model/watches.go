@@ -33,8 +33,7 @@ func (t *table) watchSet(watches znode.Watches) *watchSet {
 	return t.watchSets.get(strings.Join(keys, ""), func(int) *watchSet { return &watchSet{watches} })
 }
 
-// fireWatches fires the client's watches for changes to the tree. A client that is not
-// connected gets no event, and finds out through setWatches.
+// fireWatches fires the client's watches for changes to the tree. A disconnected client finds out later, through setWatches.
 func (t *table) fireWatches(s clientState, changes []znode.Event) clientState {
 	fires := func(w znode.Watch) bool { return slices.ContainsFunc(changes, w.FiredBy) }
 	if s.armed == nil || !slices.ContainsFunc(s.armed.watches, fires) {
@@ -59,8 +58,8 @@ func (t *table) notify(inbox *queue, events []znode.Event) *queue {
 	return inbox
 }
 
-// upToDate is the watches that the client knows of, and that have missed nothing if its connection ends now.
-// One whose event is still on its way has, even if a later call has set it again.
+// upToDate returns the watches that the client knows of and that will have missed no event if its connection breaks now. A watch
+// whose event is still in flight has missed that event, even if a later call has set the watch again.
 func (t *table) upToDate(l *local) *watchSet {
 	return t.watchSet(slices.DeleteFunc(l.armed.list(), func(w znode.Watch) bool {
 		isMissed := func(in *input) bool { return in.kind == client.Notified && w.Hears(in.event) }
@@ -68,7 +67,7 @@ func (t *table) upToDate(l *local) *watchSet {
 	}))
 }
 
-// restore is setWatches. A watch that is no longer armed has missed a change.
+// restore models setWatches on a reconnection. A watch that is no longer armed has missed a change, so it may fire at once.
 func (t *table) restore(l *local, on *tree) (inbox *queue, armed znode.Watches) {
 	for _, watch := range l.node.watches {
 		list := znode.WatchList{Since: -1}

@@ -8,7 +8,7 @@ import (
 	"github.com/zksim/zksim/internal/escape"
 )
 
-// eachTable does some work on each client's table, side by side.
+// eachTable runs work on every table in parallel. It returns errAssumption if the recipes did something that was assumed away.
 func (s *search) eachTable(work func(*table)) error {
 	var group errgroup.Group
 	group.SetLimit(1)

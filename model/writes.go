@@ -9,31 +9,30 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// writeKey is something that a client does to the world: a write, or an operation
-// on the store. Without reductions every move is one.
+// writeKey identifies a shared write: a change to the tree, or an operation on the store. Without reductions, every move counts as one.
 type writeKey struct {
 	call    *call
 	session ordinal
 	// releases is set for any write of a client that has begun to release an exclusive hold.
 	releases bool
-	// pastToken passes from the client to the world.
+	// pastToken is the client's highest finished fencing token, which this write moves into the shared state.
 	pastToken tokenRank
 
-	// accesses is set for an operation on the store, which it leaves as store.
+	// accesses is set for an operation on the store, and store is then the data after it.
 	accesses bool
 	store    workload.Store
-	// unreducedTo is where a move leads that is a deed only for want of reductions.
+	// unreducedTo is the target of a local move that counts as a shared write only because reductions are off.
 	unreducedTo *local
 }
 
-// sharedWrite is a deedKey, and the situations that the client may be in once it is done.
+// sharedWrite is a write, its effect on the tree, and the set of local states that the client may be in afterwards.
 type sharedWrite struct {
 	writeKey
 	effect *effect
 	after  *set
 }
 
-// sharedWrites lists what the members of a view can do to the world, apart from ending sessions.
+// sharedWrites lists the shared writes that the members of a closure can make. Ends of sessions are handled by afterSessionEnd.
 func (t *table) sharedWrites(v *closure, store workload.Store) (sharedWrites []*sharedWrite) {
 	for _, known := range v.sharedWrites {
 		if known.store == store {
@@ -79,7 +78,7 @@ func (t *table) eachSharedWrite(v *closure, store workload.Store, f writeFunc) {
 		if i := l.node.timerOf(client.Access); i >= 0 && !l.isMidStep() && !t.halted(l) {
 			for _, m := range t.signal(nil, l, l.clientState, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
 				key := writeKey{accesses: true, store: store}
-				if m.input.timer == i { // and not a timer that the step looks at
+				if m.input.timer == i { // the move fired the Access timer, and not one that the step polls
 					key.store = m.outcome.store
 				}
 				f(key, nil, from, m)
@@ -101,7 +100,7 @@ func (p *progress) isReleasing() bool {
 	return false
 }
 
-// eachSessionEnd calls f with each member's move when a session that has nodes ends.
+// eachSessionEnd calls f with each member's move for the end of a session that owns nodes.
 func (t *table) eachSessionEnd(s *set, session ordinal, changes []znode.Event, f func(from member, m move)) {
 	for _, from := range s.members {
 		if m, possible := t.expiry(t.at(from), session, changes); possible && from.cost()+m.cost() <= maxAllowance {
@@ -116,7 +115,7 @@ type sessionEndKey struct {
 	change  *change
 }
 
-// afterSessionEnd is the set after the end of a session that has nodes; nil if it cannot end.
+// afterSessionEnd returns the client's set after a session that owns nodes has ended, or nil if it cannot end.
 func (t *table) afterSessionEnd(key sessionEndKey) *set {
 	return t.sessionEnds.get(key, func(int) *set {
 		var after []member
@@ -131,7 +130,7 @@ func (t *table) afterSessionEnd(key sessionEndKey) *set {
 	})
 }
 
-// mayEndFreely reports whether some member with the set's fewest faults has let go of a session.
+// mayEndFreely reports whether a session can end at no cost in faults, because a cheapest member has abandoned it or is in an outage.
 func (t *table) mayEndFreely(s *set, session ordinal) bool {
 	return slices.ContainsFunc(s.members, func(m member) bool {
 		l := t.at(m)
