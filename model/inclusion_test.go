@@ -68,8 +68,8 @@ func behaviourOf(run *scenario.Run) behaviour {
 		case scenario.Disconnected, scenario.Expired, scenario.Crash:
 			see(observation{kind: s.Kind})
 		case scenario.Did:
-			if f := s.Deed.F; f == history.Acquire || f == history.Release || f == history.Lost {
-				see(observation{entry: string(f) + " " + s.Deed.Type})
+			if f := s.Did.F; f == history.Acquire || f == history.Release || f == history.Lost {
+				see(observation{entry: string(f) + " " + s.Did.Type})
 			}
 		case scenario.Serve:
 			b.noteServe(&s, owners, nodes)

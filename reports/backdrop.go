@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // cue is the start or the end of some bars, at a time when there may be no step.
@@ -23,7 +23,7 @@ func (c *chart) cueBackdrop() {
 		c.bars = append(c.bars, b)
 		return len(c.bars) - 1
 	}
-	for _, blow := range c.run.Backdrop.Blows {
+	for _, blow := range c.run.Timeline.Faults {
 		b := bar{kind: faultBar, about: string(blow.Kind)}
 		if blow.For > 0 {
 			b.about += " for " + blow.For.Round(time.Millisecond).String()
@@ -44,11 +44,11 @@ func (c *chart) cueBackdrop() {
 		c.cues = append(c.cues, cue{trace.Line{Time: blow.Time}, bars, true}, cue{ending, bars, false})
 	}
 	terms := map[int][]int{}
-	for _, lead := range c.run.Backdrop.Leads {
+	for _, lead := range c.run.Timeline.Leaders {
 		line := trace.Line{Time: lead.Time, Who: serverName(lead.Server), Text: "stops leading"}
 		if lead.Leads {
 			terms[lead.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
-		} else if slices.ContainsFunc(c.run.Backdrop.Blows, func(b scenario.Blow) bool { return b.Time == lead.Time }) {
+		} else if slices.ContainsFunc(c.run.Timeline.Faults, func(b scenario.AppliedFault) bool { return b.Time == lead.Time }) {
 			line.Text = "" // the fault's own step will do
 		}
 		c.cues = append(c.cues, cue{line, terms[lead.Server], lead.Leads})

@@ -9,9 +9,9 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // unending is the end of what outlasts a run's steps.
@@ -86,10 +86,10 @@ func lineOf(s *scenario.Step, phrases []story.Phrase) trace.Line {
 		line.Text = "connects"
 	case s.Kind == scenario.Fault:
 		line.Who, line.Text = trace.Fault, s.Text
-	case s.Kind == scenario.Did && s.Deed.F == history.Violated:
-		line.Who, line.Text = trace.Fault, story.Shorten(s.Deed.Error)
-	case s.Kind == scenario.Did && s.Deed.F != history.Expire: // the session's end has just been told
-		line.Who, line.Text = s.Deed.Process, plainDeed(s.Deed.F, s.Deed.Type, s.Deed.Lock)
+	case s.Kind == scenario.Did && s.Did.F == history.Violated:
+		line.Who, line.Text = trace.Fault, story.Shorten(s.Did.Error)
+	case s.Kind == scenario.Did && s.Did.F != history.Expire: // the session's end has just been told
+		line.Who, line.Text = s.Did.Process, plainDeed(s.Did.F, s.Did.Type, s.Did.Lock)
 	}
 	return line
 }
@@ -135,7 +135,7 @@ func (c *chart) relink(client int, kind barKind, about string) {
 func (c *chart) follow(s *scenario.Step) {
 	switch s.Kind {
 	case scenario.Did:
-		c.ofEvent, c.laneOf[s.Deed.Process] = append(c.ofEvent, c.now()), clientName(s.Client)
+		c.ofEvent, c.laneOf[s.Did.Process] = append(c.ofEvent, c.now()), clientName(s.Client)
 	case scenario.Connected:
 		about := "connected"
 		if server := c.servers[s.Session]; server != 0 {
@@ -151,7 +151,7 @@ func (c *chart) follow(s *scenario.Step) {
 	case scenario.Expired, scenario.Crash:
 		c.relink(s.Client, offlineBar, "")
 	case scenario.Fault:
-		if len(c.run.Backdrop.Blows) == 0 && s.Client != 0 {
+		if len(c.run.Timeline.Faults) == 0 && s.Client != 0 {
 			c.mark(s.Client, s.Text)
 		}
 	case scenario.Serve:
@@ -245,7 +245,7 @@ func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeli
 	for id := range c.run.Size().Clients {
 		lanes = append(lanes, clientName(id+1))
 	}
-	for id := 1; id <= c.run.Scenario.Servers && len(c.run.Backdrop.Leads) > 0; id++ {
+	for id := 1; id <= c.run.Scenario.Servers && len(c.run.Timeline.Leaders) > 0; id++ {
 		lanes = append(lanes, serverName(id))
 	}
 	t.arrange(lanes)

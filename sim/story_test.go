@@ -9,8 +9,8 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/reports"
 )
 

@@ -103,7 +103,7 @@ func (s *Stage) stamp(m *member, reentry bool) {
 	if s.recorder == nil {
 		return
 	}
-	step := scenario.Step{Kind: scenario.Did, Deed: &scenario.Deed{
+	step := scenario.Step{Kind: scenario.Did, Did: &scenario.HistoryEvent{
 		Process: event.Process, F: event.F, Type: event.Type.String(), Lock: event.Lock,
 		Shared: event.Mode == history.Shared, Reentry: reentry, Error: event.Error,
 	}}

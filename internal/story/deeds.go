@@ -9,11 +9,11 @@ import (
 )
 
 type hold struct {
-	*scenario.Deed
+	*scenario.HistoryEvent
 	session *sessionStory
 }
 
-func (n *narrator) deed(d *scenario.Deed) {
+func (n *narrator) deed(d *scenario.HistoryEvent) {
 	what := "the lock"
 	if n.severalLocks {
 		what = d.Lock
@@ -55,7 +55,7 @@ func (n *narrator) deed(d *scenario.Deed) {
 }
 
 // rivals names the others whose holds stand beside a new one.
-func (n *narrator) rivals(d *scenario.Deed) string {
+func (n *narrator) rivals(d *scenario.HistoryEvent) string {
 	var others []string
 	for process, holds := range n.holds {
 		i := slices.IndexFunc(holds, func(h hold) bool { return h.Lock == d.Lock && (!h.Shared || !d.Shared) })

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // narrator turns steps into phrases. It tells of a write when it commits, and
@@ -52,9 +52,9 @@ func Narrate(steps []scenario.Step) []Phrase {
 			n.heard[callID{s.Client, s.ID}] = true
 		case s.Kind == scenario.Reply:
 			n.heard[callID{s.Client, s.ID}] = false
-		case s.Kind == scenario.Did && s.Deed.Lock != "":
-			lock = cmp.Or(lock, s.Deed.Lock)
-			n.severalLocks = n.severalLocks || s.Deed.Lock != lock
+		case s.Kind == scenario.Did && s.Did.Lock != "":
+			lock = cmp.Or(lock, s.Did.Lock)
+			n.severalLocks = n.severalLocks || s.Did.Lock != lock
 		}
 	}
 	for i := range steps {
@@ -103,7 +103,7 @@ func (n *narrator) tell() {
 		}
 		n.quiet = true
 	case scenario.Did:
-		n.deed(s.Deed)
+		n.deed(s.Did)
 	case scenario.Fault:
 		n.sayAs(trace.Fault, cause, "%s", s.Text)
 	case scenario.Note:

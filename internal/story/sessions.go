@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 type sessionStory struct {

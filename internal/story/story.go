@@ -9,8 +9,8 @@ import (
 
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // A story fits on one screen.

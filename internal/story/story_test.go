@@ -31,7 +31,7 @@ func by(process string, step scenario.Step) scenario.Step {
 }
 
 func acquired(kind, err string) scenario.Step {
-	return scenario.Step{Kind: scenario.Did, Client: 1, Deed: &scenario.Deed{Process: "c1", F: history.Acquire, Type: kind, Error: err}}
+	return scenario.Step{Kind: scenario.Did, Client: 1, Did: &scenario.HistoryEvent{Process: "c1", F: history.Acquire, Type: kind, Error: err}}
 }
 
 func TestStories(t *testing.T) {

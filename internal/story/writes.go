@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // Result is what an engine found, and what it covered on the way.
@@ -76,7 +76,7 @@ const (
 type Run struct {
 	Counterexample
 	History  []history.Event
-	Backdrop Backdrop
+	Timeline Timeline
 	// Trace has every message, and is only kept on request.
 	Trace []trace.Line
 	// Shrunk is set when the run was reduced from a larger failure.

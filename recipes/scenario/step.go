@@ -67,15 +67,15 @@ type Step struct {
 	// Draws are the random numbers and clock readings that the client took in response.
 	Draws []int64 `json:"draws,omitempty"`
 
-	Deed *Deed `json:"did,omitempty"`
+	Did *HistoryEvent `json:"did,omitempty"`
 	// Process is the thread that the step is about, where that is known and worth saying.
 	// Text is a line of the story.
 	Process string `json:"process,omitempty"`
 	Text    string `json:"text,omitempty"`
 }
 
-// Deed is a history event, as a story needs it.
-type Deed struct {
+// HistoryEvent is the part of a [history.Event] that a Did step keeps, for the story.
+type HistoryEvent struct {
 	Process string       `json:"process"`
 	F       history.Func `json:"f"`
 	Type    string       `json:"type"`
@@ -169,7 +169,7 @@ func (s *Step) missing() string {
 		return "session"
 	case s.Kind == Event && s.Event == nil:
 		return "event"
-	case s.Kind == Did && s.Deed == nil:
+	case s.Kind == Did && s.Did == nil:
 		return "did"
 	default:
 		return ""

@@ -48,6 +48,6 @@ func (t *trial) judge(ctx context.Context, s *stage.Stage) (engine.Report, *scen
 		return report, nil, unjudged{errors.New("the clients got stuck on the cluster, but the same steps lead on in the simulator")}
 	}
 	record := s.Run(&report.Outcome)
-	record.Faults, record.Trace, record.Backdrop = seen.Faults, seen.Trace, seen.Backdrop
+	record.Faults, record.Trace, record.Timeline = seen.Faults, seen.Trace, seen.Timeline
 	return report, record, nil
 }

@@ -12,14 +12,14 @@ func (h hosted) witness(b *blow) {
 	if !h.Stage.Recording() {
 		return
 	}
-	seen := scenario.Blow{Kind: b.Kind, Time: h.Now(), For: b.For, Client: b.Client}
+	seen := scenario.AppliedFault{Kind: b.Kind, Time: h.Now(), For: b.For, Client: b.Client}
 	for _, s := range b.picked {
 		seen.Servers = append(seen.Servers, int(s))
 		if b.Kind == faults.CrashServer {
 			h.noteLead(s, false)
 		}
 	}
-	h.backdrop.Blows = append(h.backdrop.Blows, seen)
+	h.backdrop.Faults = append(h.backdrop.Faults, seen)
 }
 
 // noteLead records whether a server leads, if that is news. What comes before the clients start is at time zero.
@@ -28,17 +28,17 @@ func (r *Run) noteLead(server ensemble.ID, leads bool) {
 		return
 	}
 	led := false
-	for _, lead := range slices.Backward(r.backdrop.Leads) {
+	for _, lead := range slices.Backward(r.backdrop.Leaders) {
 		if lead.Server == int(server) {
 			led = lead.Leads
 			break
 		}
 	}
 	if leads != led {
-		lead := scenario.Lead{Server: int(server), Leads: leads}
+		lead := scenario.LeaderChange{Server: int(server), Leads: leads}
 		if r.origin > 0 || r.RealTime {
 			lead.Time = r.Now()
 		}
-		r.backdrop.Leads = append(r.backdrop.Leads, lead)
+		r.backdrop.Leaders = append(r.backdrop.Leaders, lead)
 	}
 }

@@ -59,7 +59,7 @@ type Run struct {
 	seed     int64
 	regime   regime
 	injector injector
-	backdrop scenario.Backdrop
+	backdrop scenario.Timeline
 	alarms   slab.Slab[alarm]
 	hellos   slab.Slab[znode.Call]
 	supervisor
@@ -110,7 +110,7 @@ func (r *Run) Prepare(config *runconfig.Config, seed int64, detail Detail) {
 	if r.Meter != nil {
 		r.regime.steady(&config.Scenario)
 	}
-	r.supervisor, r.backdrop = supervisor{}, scenario.Backdrop{}
+	r.supervisor, r.backdrop = supervisor{}, scenario.Timeline{}
 	r.reset(r.regime.network, detail >= WithTrace)
 	r.charge(&config.Scenario)
 }
@@ -188,7 +188,7 @@ func (r *Run) Report(s *stage.Stage) Report {
 func (r *Run) Record(report *Report) *scenario.Run {
 	record := r.Stage.Run(&report.Outcome)
 	record.Seed, record.Faults, record.Trace = new(r.seed), r.injector.plan(false), r.Trace
-	record.Backdrop = r.backdrop
+	record.Timeline = r.backdrop
 	return record
 }
 

@@ -3,9 +3,9 @@ package engine
 import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"

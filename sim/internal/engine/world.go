@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zksim/zksim/internal/trace"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
