@@ -31,7 +31,7 @@ func TestStoriesTellWhatTheRunKnows(t *testing.T) {
 func TestShrinkingPrefersRunsWithoutStalls(t *testing.T) {
 	s := searchtest.Of("tutorial", "none", history.Exclusion)
 	stalls := func(result *scenario.Result) bool {
-		return slices.ContainsFunc(result.Run.Steps, func(step scenario.Step) bool { return step.Stall() })
+		return slices.ContainsFunc(result.Run.Steps, func(step scenario.Step) bool { return step.Stall })
 	}
 	for range 12 {
 		s.Seed = s.MustFind(t, stalls).FailedSeed

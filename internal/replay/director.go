@@ -130,7 +130,9 @@ func (d *Replayer) follow(step *scenario.Step) error {
 		d.stage.Fault(step.Client, step.Text)
 		return nil
 	case scenario.Note:
-		if step.Process == "" { // the clients tell their own part again
+		if step.Stall {
+			d.stage.NoteStall(step.Client, step.Text)
+		} else if step.Process == "" { // the clients tell their own part again
 			d.stage.NoteOn(step.Client, step.Text)
 		}
 		return nil

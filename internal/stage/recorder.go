@@ -95,6 +95,11 @@ func (s *Stage) threadBehind(call *znode.Call) string {
 	return m.thread(task)
 }
 
+// NoteStall adds a line to the story about a long gap before one of a client's calls.
+func (s *Stage) NoteStall(id int, text string) {
+	s.record(scenario.Step{Kind: scenario.Note, Client: id, Text: text, Stall: true})
+}
+
 // NoteOn adds a line to the story about something that befell a client, or the ensemble if id is 0.
 func (s *Stage) NoteOn(id int, text string) {
 	s.record(scenario.Step{Kind: scenario.Note, Client: id, Text: text})

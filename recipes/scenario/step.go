@@ -11,7 +11,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
-	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/protocol"
 )
 
 // StepKind is the kind of a Step.
@@ -56,14 +56,14 @@ type Step struct {
 	Conn   int `json:"conn,omitempty"`
 	Server int `json:"server,omitempty"`
 
-	Session znode.SessionID `json:"session,omitempty"`
-	Timeout time.Duration   `json:"timeout,omitempty"`
-	Call    *znode.Request  `json:"call,omitempty"`
-	Outcome *Outcome        `json:"reply,omitempty"`
+	Session protocol.SessionID `json:"session,omitempty"`
+	Timeout time.Duration      `json:"timeout,omitempty"`
+	Call    *protocol.Request  `json:"call,omitempty"`
+	Outcome *Outcome           `json:"reply,omitempty"`
 	// Zxid places a Serve step, and Since is the zxid that a setWatches gave.
-	Zxid  znode.Zxid   `json:"zxid,omitempty"`
-	Since znode.Zxid   `json:"since,omitempty"`
-	Event *znode.Event `json:"event,omitempty"`
+	Zxid  protocol.Zxid   `json:"zxid,omitempty"`
+	Since protocol.Zxid   `json:"since,omitempty"`
+	Event *protocol.Event `json:"event,omitempty"`
 	// Draws are the random numbers and clock readings that the client took in response.
 	Draws []int64 `json:"draws,omitempty"`
 
@@ -72,6 +72,8 @@ type Step struct {
 	// Text is a line of the story.
 	Process string `json:"process,omitempty"`
 	Text    string `json:"text,omitempty"`
+	// Stall marks a Note about a long gap before one of the client's calls.
+	Stall bool `json:"stall,omitempty"`
 }
 
 // HistoryEvent is the part of a [history.Event] that a Did step keeps, for the story.
@@ -88,16 +90,12 @@ type HistoryEvent struct {
 // told reports whether the step is only there for the story.
 func (s *Step) told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
 
-// Stall reports whether the step tells of a long gap before a client's call: a note
-// on the client that none of its threads made.
-func (s *Step) Stall() bool { return s.Kind == Note && s.Client != 0 && s.Process == "" }
-
 // Outcome is the part of a reply that a replay needs. All but Stat is the same on any ensemble.
 type Outcome struct {
-	Err      znode.Code `json:"err"`
-	Path     string     `json:"path,omitempty"`
-	Data     []byte     `json:"data,omitempty"`
-	Children []string   `json:"children,omitempty"`
+	Err      protocol.Code `json:"err"`
+	Path     string        `json:"path,omitempty"`
+	Data     []byte        `json:"data,omitempty"`
+	Children []string      `json:"children,omitempty"`
 	// Stat is on a Reply step, if the recipe looks at the stats of such calls.
 	Stat *Stamps `json:"stat,omitempty"`
 }
@@ -139,7 +137,7 @@ func (s *Step) check(scenario *Scenario) error {
 	if key := s.missing(); key != "" {
 		return fmt.Errorf("this %s step needs %q", s.Kind, key)
 	}
-	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op znode.Request) bool { return op.Op < znode.Create || op.Op > znode.Check }) {
+	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op protocol.Request) bool { return op.Op < protocol.Create || op.Op > protocol.Check }) {
 		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
 	}
 	lowestClient := 1
@@ -158,14 +156,14 @@ func (s *Step) missing() string {
 	switch {
 	case answered && s.Call == nil:
 		return "call"
-	case answered && s.Call.Op == znode.NoOp:
+	case answered && s.Call.Op == protocol.NoOp:
 		return "call.op"
 	case answered && s.Outcome == nil:
 		return "reply"
-	case s.Kind == Serve && s.Call.Op == znode.SetWatches && s.Call.Watches == nil:
+	case s.Kind == Serve && s.Call.Op == protocol.SetWatches && s.Call.Watches == nil:
 		return "call.watches"
 	case s.Kind == Serve && s.Session == 0 &&
-		(s.Call.Op == znode.CreateSession || s.Call.Op == znode.ResumeSession || s.Call.Op == znode.CloseSession && s.Client == 0):
+		(s.Call.Op == protocol.CreateSession || s.Call.Op == protocol.ResumeSession || s.Call.Op == protocol.CloseSession && s.Client == 0):
 		return "session"
 	case s.Kind == Event && s.Event == nil:
 		return "event"

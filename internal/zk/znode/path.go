@@ -3,20 +3,12 @@ package znode
 import (
 	"encoding/binary"
 	"strings"
+
+	"github.com/zksim/zksim/recipes/protocol"
 )
 
 // Split cuts a path at its last slash. The parent of a top-level node is "/".
-func Split(path string) (parent, name string) {
-	// Names are long and paths shallow, and only the forward search is vectorised.
-	slash := -1
-	for next := strings.IndexByte(path, '/'); next >= 0; next = strings.IndexByte(path[slash+1:], '/') {
-		slash += next + 1
-	}
-	if slash <= 0 {
-		return "/", path[slash+1:]
-	}
-	return path[:slash], path[slash+1:]
-}
+func Split(path string) (parent, name string) { return protocol.Split(path) }
 
 // ValidPath applies the check that client libraries make before they send, and
 // that a server repeats on a create. A sequential name will gain a suffix, so it

@@ -140,7 +140,7 @@ func (w *writer) create(request *Request) Reply {
 		parent.overflow = overflow + 1
 	}
 	w.tree = w.tree.with(dir, parent, &w.drafts)
-	w.changes = append(w.changes, Event{NodeCreated, path})
+	w.changes = append(w.changes, Event{Type: NodeCreated, Path: path})
 	return Reply{Path: path, Node: node}
 }
 
@@ -160,7 +160,7 @@ func (w *writer) setData(path string, node *Node, data []byte) Reply {
 	c.version++
 	changed.content = &c
 	w.tree = w.tree.with(path, &changed, &w.drafts)
-	w.changes = append(w.changes, Event{NodeDataChanged, path})
+	w.changes = append(w.changes, Event{Type: NodeDataChanged, Path: path})
 	return Reply{Node: &changed}
 }
 
@@ -173,7 +173,7 @@ func (w *writer) remove(path string) {
 	}
 	parent.pzxid = w.stamp.Zxid
 	w.tree = w.tree.with(dir, parent, &w.drafts)
-	w.changes = append(w.changes, Event{NodeDeleted, path})
+	w.changes = append(w.changes, Event{Type: NodeDeleted, Path: path})
 }
 
 func (w *writer) multi(ops []Request) Reply {

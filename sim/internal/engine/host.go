@@ -171,7 +171,7 @@ func (h *Host) Gap(op znode.Op) time.Duration {
 		h.run.Stage.Excuse(h.ID) // it may run out a timeout that is out of sight
 	}
 	if stalls && h.run.Stage.Recording() {
-		h.run.Stage.NoteOn(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), op))
+		h.run.Stage.NoteStall(h.ID, fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), op))
 	}
 	return gap + h.brake()
 }

@@ -80,7 +80,7 @@ type size struct {
 func sizeOf(record *scenario.Run) size {
 	s := size{Size: record.Size()}
 	for i := range record.Steps {
-		if record.Steps[i].Stall() {
+		if record.Steps[i].Stall {
 			s.stalls++
 		}
 	}

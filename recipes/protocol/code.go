@@ -1,4 +1,4 @@
-package znode
+package protocol
 
 import (
 	"errors"

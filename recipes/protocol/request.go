@@ -1,0 +1,134 @@
+// Package protocol has ZooKeeper's requests, error codes and watch events, as the steps of a run record them.
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/names"
+)
+
+// Zxid orders transactions: the leader's epoch above a 32-bit counter.
+type Zxid int64
+
+// Epoch is the epoch of the leader that gave out z.
+func (z Zxid) Epoch() uint32 { return uint32(z >> 32) }
+
+func (z Zxid) String() string { return fmt.Sprintf("%d:%d", z.Epoch(), uint32(z)) }
+
+// SessionID names a session. Zero is no session.
+type SessionID int64
+
+func (s SessionID) String() string {
+	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), uint64(s), 16))
+}
+
+// MarshalText writes hexadecimal, since a session id is too large for a JSON number.
+func (s SessionID) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (s *SessionID) UnmarshalText(text []byte) error {
+	id, err := strconv.ParseUint(string(text), 0, 64)
+	if err != nil {
+		return fmt.Errorf("%q is not a session id", text)
+	}
+	*s = SessionID(id)
+	return nil
+}
+
+// Op is the kind of a request.
+type Op uint8
+
+// The operations. Those from Create to SetCounter go through the leader and take a zxid.
+const (
+	NoOp Op = iota
+	Exists
+	GetData
+	GetChildren
+	Sync
+	SetWatches
+	ResumeSession
+	Create
+	Delete
+	SetData
+	Check
+	Multi
+	CreateSession
+	CloseSession
+	// SweepContainer is the leader's removal of an empty container.
+	SweepContainer
+	// SetCounter moves a node's sequence counter to Request.Version. It stands
+	// for the two thousand million creates that would take it there or, if
+	// that is negative, for those that would share the leader's pipeline at the limit.
+	SetCounter
+	// CheckWatches and RemoveWatches have their Watchers in Request.Flags.
+	CheckWatches
+	RemoveWatches
+)
+
+var opNames = []string{
+	"", "exists", "getData", "getChildren", "sync", "setWatches", "resumeSession",
+	"create", "delete", "setData", "check", "multi", "createSession", "closeSession",
+	"sweepContainer", "setCounter", "checkWatches", "removeWatches",
+}
+
+func (op Op) String() string { return opNames[op] }
+
+// MarshalText gives the operation's name in ZooKeeper's protocol.
+func (op Op) MarshalText() ([]byte, error) { return []byte(op.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (op *Op) UnmarshalText(text []byte) error { return names.Parse(op, "operation", text, opNames) }
+
+// IsWrite reports whether op becomes a transaction, even when it fails.
+func (op Op) IsWrite() bool { return op >= Create && op <= SetCounter }
+
+// Request is one operation and its arguments.
+type Request struct {
+	Op      Op         `json:"op"`
+	Watch   bool       `json:"watch,omitempty"`
+	Flags   int32      `json:"flags,omitempty"` // a create mode, as go-zookeeper numbers them
+	Version int32      `json:"version,omitempty"`
+	Path    string     `json:"path,omitempty"`
+	Data    []byte     `json:"data,omitempty"`
+	Ops     []Request  `json:"ops,omitempty"`     // of a Multi
+	Watches *WatchList `json:"watches,omitempty"` // of a SetWatches
+}
+
+// KnownMode reports whether a create's flags name a mode that is modelled.
+func (r *Request) KnownMode() bool { return r.Flags >= 0 && r.Flags <= zk.FlagContainer }
+
+// Sequential reports whether a create appends the parent's counter to the name.
+func (r *Request) Sequential() bool {
+	return r.Flags == zk.FlagSequence || r.Flags == zk.FlagEphemeralSequential
+}
+
+// Ephemeral reports whether a create ties the node to the session.
+func (r *Request) Ephemeral() bool {
+	return r.Flags == zk.FlagEphemeral || r.Flags == zk.FlagEphemeralSequential
+}
+
+// Equal reports whether two calls of a recipe ask for the same thing.
+func (r *Request) Equal(other *Request) bool {
+	return r.Op == other.Op && r.Watch == other.Watch && r.Flags == other.Flags && r.Version == other.Version &&
+		r.Path == other.Path && bytes.Equal(r.Data, other.Data) &&
+		slices.EqualFunc(r.Ops, other.Ops, func(a, b Request) bool { return a.Equal(&b) })
+}
+
+func (r *Request) String() string {
+	text := r.Op.String()
+	if r.Path != "" {
+		text += " " + r.Path
+	}
+	if r.Watch {
+		text += " +watch"
+	}
+	for i := range r.Ops {
+		text += " [" + r.Ops[i].String() + "]"
+	}
+	return text
+}
