@@ -142,7 +142,7 @@ func (h *Handle) Retry(f func() error) error {
 	}
 	for {
 		err := f()
-		if !Transient(err) {
+		if !recipes.IsTransient(err) {
 			return err
 		}
 		t.retries++

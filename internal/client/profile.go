@@ -1,10 +1,7 @@
 package client
 
 import (
-	"errors"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/recipes"
 )
@@ -109,11 +106,4 @@ func CuratorBackoff(c recipes.Client, k int, interrupt recipes.Signal) bool {
 	}
 	c.Sleep(max(c.Jitter(curatorBackoffBase<<(k+1)).Truncate(curatorBackoffBase), curatorBackoffBase))
 	return interrupt == nil || !interrupt.Fired()
-}
-
-// Transient reports whether err comes from the connection or the session, and
-// so leaves open whether the call took effect.
-func Transient(err error) bool {
-	return err != nil && (errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) ||
-		errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved))
 }

@@ -6,9 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // curator is the part of the Curator framework that its locks are built on.
@@ -45,7 +43,7 @@ func (c curator) createProtected(dir, name string, flags int32) (path string, er
 		retrying = true
 		path, err = c.Create(prefix+name, clientAddress, flags)
 		if errors.Is(err, zk.ErrNoNode) {
-			if err = queue.ProbePath(c, dir, zk.FlagContainer); err == nil {
+			if err = probePath(c, dir, zk.FlagContainer); err == nil {
 				path, err = c.Create(prefix+name, clientAddress, flags)
 			}
 		}
@@ -53,7 +51,7 @@ func (c curator) createProtected(dir, name string, flags int32) (path string, er
 	})
 	if errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, recipes.ErrCancelled) {
 		c.inBackground(func() error {
-			found, err := c.Survey(prefix, queue.ByPrefix)
+			found, err := c.Survey(prefix, recipes.ByPrefix)
 			if err == nil && !found.Missing {
 				c.deleteInBackground(dir + "/" + found.Name)
 			}
@@ -67,9 +65,9 @@ func (c curator) createProtected(dir, name string, flags int32) (path string, er
 // session changed is deleted, not adopted.
 func (c curator) findProtected(dir, prefix string, session *int64) (path string, err error) {
 	err = c.Retry(func() error {
-		found, err := c.Survey(prefix, queue.ByPrefix)
+		found, err := c.Survey(prefix, recipes.ByPrefix)
 		if err != nil {
-			return queue.Ignore(err, zk.ErrNoNode)
+			return recipes.Ignore(err, zk.ErrNoNode)
 		}
 		changed := *session != c.SessionID()
 		*session = c.SessionID()
@@ -90,16 +88,16 @@ func (c curator) wait(limit recipes.Limit, watch recipes.Watch) error {
 	if err := limit.Err(); err != nil {
 		return err
 	}
-	return queue.Ignore(c.Wait(limit, watch), recipes.ErrTimeout)
+	return recipes.Ignore(c.Wait(limit, watch), recipes.ErrTimeout)
 }
 
 // deleteGuaranteed deletes a node. If that fails it says so, and goes on trying in the background.
 func (c curator) deleteGuaranteed(path string) error {
 	err := c.Delete(path, -1)
-	if client.Transient(err) || errors.Is(err, recipes.ErrCancelled) {
+	if recipes.IsTransient(err) || errors.Is(err, recipes.ErrCancelled) {
 		c.deleteInBackground(path)
 	}
-	return queue.Ignore(err, zk.ErrNoNode)
+	return recipes.Ignore(err, zk.ErrNoNode)
 }
 
 func (c curator) deleteInBackground(path string) {
@@ -109,7 +107,7 @@ func (c curator) deleteInBackground(path string) {
 // inBackground repeats f until a server has answered it.
 func (c curator) inBackground(f func() error) {
 	c.Go(func() {
-		for client.Transient(f()) {
+		for recipes.IsTransient(f()) {
 			c.Sleep(time.Second)
 		}
 	})

@@ -38,7 +38,7 @@ func newCuratorMutex(c recipes.Client, dir string) *curatorMutex {
 }
 
 func curatorPlace(names []string, own string) recipes.Answer {
-	return queue.Predecessor(names, own, func(name string) string { return queue.TextAfter("lock-", name) })
+	return recipes.Predecessor(names, own, func(name string) string { return queue.TextAfter("lock-", name) })
 }
 
 func (l *curatorMutex) Acquire(limit recipes.Limit) error {
@@ -83,7 +83,7 @@ func (l *curatorMutex) awaitTurn(limit recipes.Limit) error {
 		if err == nil {
 			err = l.c.wait(limit, watch)
 		}
-		if err := queue.Ignore(err, zk.ErrNoNode); err != nil {
+		if err := recipes.Ignore(err, zk.ErrNoNode); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func curatorQueueKey(name string) string {
 }
 
 func curatorWriterPlace(names []string, own string) recipes.Answer {
-	return queue.Predecessor(names, own, curatorQueueKey)
+	return recipes.Predecessor(names, own, curatorQueueKey)
 }
 
 // curatorReaderPlace waits for the first writer ahead, and not the nearest.

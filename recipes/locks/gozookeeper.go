@@ -57,7 +57,7 @@ func (l *goLock) Acquire(recipes.Limit) error {
 			recipes.Await(l.c, watch)
 			err = watch.Event().Err
 		}
-		if err := queue.Ignore(err, zk.ErrNoNode); err != nil {
+		if err := recipes.Ignore(err, zk.ErrNoNode); err != nil {
 			return err
 		}
 	}
@@ -68,7 +68,7 @@ func (l *goLock) enqueue() (node string, err error) {
 		if node, err = l.createProtected(); !errors.Is(err, zk.ErrNoNode) {
 			break
 		}
-		if err := queue.ProbePath(l.c, l.dir, zk.FlagPersistent); err != nil {
+		if err := probePath(l.c, l.dir, zk.FlagPersistent); err != nil {
 			return "", err
 		}
 	}
@@ -81,7 +81,7 @@ func (l *goLock) createProtected() (node string, err error) {
 	for range goTries {
 		node, err = l.c.Create(prefix+"-lock-", nil, zk.FlagEphemeralSequential)
 		if errors.Is(err, zk.ErrConnectionClosed) {
-			found, err := l.c.Survey(prefix, queue.ByPrefix)
+			found, err := l.c.Survey(prefix, recipes.ByPrefix)
 			if err != nil {
 				return "", err
 			}

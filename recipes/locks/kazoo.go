@@ -8,10 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 const kazooMarker = "__lock__"
@@ -21,7 +19,7 @@ func Kazoo(extraPatterns ...string) recipes.Recipe {
 	place := kazooPlace
 	if len(extraPatterns) > 0 {
 		place = func(names []string, own string) recipes.Answer {
-			return queue.Predecessor(names, own, func(name string) string { return kazooKey(name, extraPatterns) })
+			return recipes.Predecessor(names, own, func(name string) string { return kazooKey(name, extraPatterns) })
 		}
 	}
 	return recipes.Recipe{
@@ -34,7 +32,7 @@ func Kazoo(extraPatterns ...string) recipes.Recipe {
 }
 
 func kazooPlace(names []string, own string) recipes.Answer {
-	return queue.Predecessor(names, own, func(name string) string { return kazooKey(name, nil) })
+	return recipes.Predecessor(names, own, func(name string) string { return kazooKey(name, nil) })
 }
 
 // kazooKey is the number, as text, of a name that ends in one of the patterns and a number.
@@ -75,7 +73,7 @@ var errKazooRetry = errors.New("the lock's own node is gone")
 // retry is KazooRetry with no bound on the tries.
 func (l *kazoo) retry(deadline recipes.Signal, f func() error) error {
 	for delay := 100 * time.Millisecond; ; delay = min(2*delay, time.Minute) {
-		if err := f(); !client.Transient(err) && !errors.Is(err, errKazooRetry) {
+		if err := f(); !recipes.IsTransient(err) && !errors.Is(err, errKazooRetry) {
 			return err
 		}
 		pause := l.c.After(delay*6/10 + l.c.Jitter(delay*8/10))
@@ -122,7 +120,7 @@ func (l *kazoo) tryAcquire(limit recipes.Limit) error {
 		if err == nil {
 			err = l.c.Wait(limit, watch, sessionChanged)
 		}
-		if err := queue.Ignore(err, zk.ErrNoNode); err != nil {
+		if err := recipes.Ignore(err, zk.ErrNoNode); err != nil {
 			return err
 		}
 	}
@@ -131,7 +129,7 @@ func (l *kazoo) tryAcquire(limit recipes.Limit) error {
 // enqueue adopts a node of this handle if there is one, whatever session made it.
 func (l *kazoo) enqueue() (err error) {
 	if !l.hasPath {
-		if err := queue.ProbePath(l.c, l.dir, zk.FlagPersistent); err != nil {
+		if err := probePath(l.c, l.dir, zk.FlagPersistent); err != nil {
 			return err
 		}
 		l.hasPath = true
@@ -153,7 +151,7 @@ func (l *kazoo) enqueue() (err error) {
 }
 
 func (l *kazoo) findNode() (string, error) {
-	found, err := l.c.Survey(l.prefix, queue.ByPrefix)
+	found, err := l.c.Survey(l.prefix, recipes.ByPrefix)
 	if err != nil || found.Missing {
 		return "", err
 	}
@@ -175,7 +173,7 @@ func (l *kazoo) Release() error {
 	if !l.isHeld {
 		return nil
 	}
-	err := l.retry(nil, func() error { return queue.Ignore(l.c.Delete(l.node, -1), zk.ErrNoNode) })
+	err := l.retry(nil, func() error { return recipes.Ignore(l.c.Delete(l.node, -1), zk.ErrNoNode) })
 	if err == nil {
 		l.isHeld, l.node = false, ""
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // SingleNode is the simplest lock: everyone races to create one ephemeral node,
@@ -16,7 +15,7 @@ func SingleNode() recipes.Recipe {
 		Name: "single-node", Summary: "everyone races for one ephemeral node, with no error recovery",
 		Profile: recipes.Java, Timed: true, Cancellable: true,
 		New: func(c recipes.Client, path string) (recipes.Lock, error) {
-			return &singleNode{c, path + "/lock"}, queue.MakePath(c, path, zk.FlagPersistent)
+			return &singleNode{c, path + "/lock"}, recipes.MakePath(c, path, zk.FlagPersistent)
 		},
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // Textbook is the queue lock as tutorials describe it in prose. It is right
@@ -16,7 +15,7 @@ func Textbook() recipes.Recipe {
 		Name: "textbook", Summary: "the queue lock as tutorials describe it, with no error recovery",
 		Profile: recipes.Java, Fair: true, NoHerd: true,
 		New: func(c recipes.Client, path string) (recipes.Lock, error) {
-			return &textbook{c: c, dir: path}, queue.MakePath(c, path, zk.FlagPersistent)
+			return &textbook{c: c, dir: path}, recipes.MakePath(c, path, zk.FlagPersistent)
 		},
 	}
 }
@@ -33,7 +32,7 @@ func (l *textbook) Acquire(recipes.Limit) (err error) {
 		return err
 	}
 	for {
-		ahead, err := l.c.Survey(l.node, queue.BySequence)
+		ahead, err := l.c.Survey(l.node, recipes.BySequence)
 		switch {
 		case err != nil:
 			return err

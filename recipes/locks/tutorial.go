@@ -37,7 +37,7 @@ func tutorialPlace(names []string, own string) recipes.Answer {
 	if len(names) == 1 {
 		return recipes.Answer{}
 	}
-	return recipes.Answer{Name: queue.Predecessor(names, own, queue.WholeName).Name}
+	return recipes.Answer{Name: recipes.Predecessor(names, own, queue.WholeName).Name}
 }
 
 func (l *tutorial) Acquire(recipes.Limit) error {

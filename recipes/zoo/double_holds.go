@@ -1,8 +1,6 @@
 package zoo
 
 import (
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/internal/queue"
@@ -13,13 +11,12 @@ func doubleHolds() []entry {
 	return []entry{{
 		name: "adopts-dying-node", summary: "GUID recovery adopts the previous session's node (CURATOR-498)",
 		property: history.Exclusion, adjust: on(recipes.Curator),
-		change: func(s *queue.Steps, flawed bool) {
-			verify := s.Verify
-			s.Verify = func(l *queue.Lock) error {
-				if !flawed || !l.Claim.Recovered {
+		change: func(s *steps, flawed bool) {
+			s.verify = func(l *lock) error {
+				if !flawed || !l.node.Recovered {
 					return verify(l)
 				}
-				_, err := l.Inspect() // whoever owns it
+				_, err := l.watchNode() // whoever owns it
 				return err
 			}
 		},
@@ -29,7 +26,7 @@ func doubleHolds() []entry {
 	}, {
 		name: "downgrade", summary: "a downgrade lets a queued writer in (CURATOR-621)",
 		property: history.Exclusion, adjust: func(r *recipes.Recipe) { r.Downgrades = true },
-		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+		wrap: func(l *lock, flawed bool) recipes.Lock {
 			rw := newReadWrite(l)
 			rw.allowDowngrade(flawed)
 			return rw
@@ -37,7 +34,7 @@ func doubleHolds() []entry {
 	}, {
 		name: "uncounted-reentry", summary: "a second acquire succeeds, and the first release deletes the node (kazoo issue 291)",
 		property: history.Exclusion, adjust: func(r *recipes.Recipe) { r.Reentrant = true },
-		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+		wrap: func(l *lock, flawed bool) recipes.Lock {
 			if flawed {
 				return plain{uncounted{l}}
 			}
@@ -48,35 +45,28 @@ func doubleHolds() []entry {
 
 // leaderLatch joins the queue anew after each reconnect, and wins when a flag is
 // set. A watch callback checks the old node just before that is deleted.
-func leaderLatch(latch *queue.Lock, flawed bool) recipes.Lock {
-	s, leads := latch.Steps, false
-	verify := s.Verify
-	s.Verify = func(l *queue.Lock) error {
-		if l.Claim.SessionChanged == nil {
+func leaderLatch(latch *lock, flawed bool) recipes.Lock {
+	s, leads := latch.steps, false
+	s.verify = func(l *lock) error {
+		if l.node.sessionChanged == nil {
 			return verify(l)
 		}
-		ahead, err := l.Client.Survey(l.Claim.Path, l.Place)
+		ahead, err := l.c.Survey(l.node.Path, l.order)
 		leads = err == nil && !ahead.Missing && ahead.Name == ""
-		return l.Requeue()
+		return l.startOver()
 	}
-	s.Advance = func(l *queue.Lock, limit recipes.Limit) (bool, error) {
-		ahead, err := l.Client.Survey(l.Claim.Path, l.Place)
-		if l.Doubt(ahead, err) {
-			return false, queue.Ignore(err, zk.ErrNoNode)
-		}
-		if won := ahead.Name == "" || leads && flawed; won {
-			leads = false
-			return true, nil
-		}
-		return false, l.Await(l, l.Dir+"/"+ahead.Name, limit)
+	s.advance = func(l *lock, limit recipes.Limit) (bool, error) {
+		won, err := l.advanceUnless(leads && flawed, limit)
+		leads = leads && !won
+		return won, err
 	}
 	return plain{latch}
 }
 
 // uncounted knows only whether it is held.
-type uncounted struct{ *queue.Lock }
+type uncounted struct{ *lock }
 
 func (l uncounted) Release() error {
-	l.Depth = min(l.Depth, 1)
-	return queue.Ignore(l.Lock.Release(), queue.ErrNotHeld)
+	l.holds = min(l.holds, 1)
+	return recipes.Ignore(l.lock.Release(), queue.ErrNotHeld)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // hangs are the lost wake-ups and deadlocks.
@@ -17,43 +16,42 @@ func hangs() []entry {
 	return []entry{{
 		name: "predecessor-gone", summary: "the predecessor goes between list and watch, and the wait goes on (Helix PR 44)",
 		property: history.Progress,
-		change: func(s *queue.Steps, flawed bool) {
-			s.Await = func(l *queue.Lock, path string, limit recipes.Limit) error {
-				exists, _, watch, err := l.Client.ExistsW(path)
+		change: func(s *steps, flawed bool) {
+			s.await = func(l *lock, path string, limit recipes.Limit) error {
+				exists, _, watch, err := l.c.ExistsW(path)
 				if err != nil || !exists && !flawed {
 					return err
 				}
-				return l.Client.Wait(limit, watch, l.Claim)
+				return l.c.Wait(limit, watch, l.node)
 			}
 		},
 	}, {
 		name: "deaf-to-reconnect", summary: "a waiter listens only to a watch that the connection took with it (kazoo 0937c79)",
 		property: history.Progress, adjust: on(recipes.Kazoo),
-		change: func(s *queue.Steps, flawed bool) {
+		change: func(s *steps, flawed bool) {
 			if flawed {
-				s.Await = awaitNodeEventOnly
+				s.await = awaitNodeEventOnly
 			}
 		},
 	}, {
 		name: "reader-waits-for-later-writer", summary: "a reader picks the last writer, even one behind it (kazoo issue 649)",
 		property: history.Progress,
-		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+		wrap: func(l *lock, flawed bool) recipes.Lock {
 			rw := newReadWrite(l)
 			if flawed {
-				rw.reader.Place = lastWriter
+				rw.reader.order = lastWriter
 			}
 			return rw
 		},
 	}, {
 		name: "missing-directory", summary: "the listing after a reconnect ignores NoNode (CURATOR-724)",
 		property: history.Progress,
-		change: func(s *queue.Steps, flawed bool) {
-			s.DirFlags = zk.FlagContainer
-			verify := s.Verify
-			s.Verify = func(l *queue.Lock) error {
-				_, err := l.Client.Survey(l.Claim.Path, l.Place)
+		change: func(s *steps, flawed bool) {
+			s.dirFlags = zk.FlagContainer
+			s.verify = func(l *lock) error {
+				_, err := l.c.Survey(l.node.Path, l.order)
 				if flawed && errors.Is(err, zk.ErrNoNode) {
-					recipes.Await(l.Client, l.Client.SessionW())
+					recipes.Await(l.c, l.c.SessionW())
 					return nil
 				}
 				return verify(l)
@@ -66,40 +64,40 @@ func hangs() []entry {
 	}}
 }
 
-func awaitNodeEventOnly(l *queue.Lock, path string, limit recipes.Limit) error {
-	_, _, watch, err := l.Client.GetW(path)
+func awaitNodeEventOnly(l *lock, path string, limit recipes.Limit) error {
+	_, _, watch, err := l.c.GetW(path)
 	for ; err == nil; watch = watch.Next() {
-		if err = l.Client.Wait(limit, watch); err == nil && watch.Event().Type != zk.EventSession {
+		if err = l.c.Wait(limit, watch); err == nil && watch.Event().Type != zk.EventSession {
 			break
 		}
 	}
-	return queue.Ignore(err, zk.ErrNoNode)
+	return recipes.Ignore(err, zk.ErrNoNode)
 }
 
 const raisedLimit = 2
 
 // newRisingSemaphore starts with a limit of zero. From any other, a holder's
 // release would end the hang, and it would only be a delay.
-func newRisingSemaphore(l *queue.Lock, flawed bool) recipes.Lock {
+func newRisingSemaphore(l *lock, flawed bool) recipes.Lock {
 	permits := 0
 	raised := &recipes.Latch{}
-	l.Client.Go(func() { // the listener on the shared limit
-		l.Client.Sleep(100 * time.Millisecond)
+	l.c.Go(func() { // the listener on the shared limit
+		l.c.Sleep(100 * time.Millisecond)
 		permits = raisedLimit
 		if !flawed {
 			raised.Fire()
 		}
 	})
-	l.Advance = func(l *queue.Lock, limit recipes.Limit) (bool, error) {
-		ahead, watch, err := l.Client.SurveyW(l.Claim.Path, countAhead)
+	l.advance = func(l *lock, limit recipes.Limit) (bool, error) {
+		ahead, watch, err := l.c.SurveyW(l.node.Path, countAhead)
 		switch {
-		case l.Doubt(ahead, err):
-			return false, queue.Ignore(err, zk.ErrNoNode)
+		case l.mustVerify(ahead, err):
+			return false, recipes.Ignore(err, zk.ErrNoNode)
 		case ahead.Count < permits:
 			return true, nil
 		}
 		raised.Reset()
-		return false, l.Client.Wait(limit, watch, l.Claim, raised)
+		return false, l.c.Wait(limit, watch, l.node, raised)
 	}
 	return plain{l}
 }

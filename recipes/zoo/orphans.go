@@ -8,7 +8,6 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // orphans are the bugs that leave a node behind.
@@ -16,34 +15,34 @@ func orphans() []entry {
 	return []entry{{
 		name: "error-abandons-node", summary: "an error after the create returns without a delete (go-zookeeper issue 229)",
 		property: history.Orphan,
-		change: func(s *queue.Steps, flawed bool) {
+		change: func(s *steps, flawed bool) {
 			giveUpAfter(s, 0)
-			skipCleanUp(s, flawed, func(l *queue.Lock, cause error) bool {
-				return l.Claim.Path != "" && errors.Is(cause, zk.ErrConnectionClosed)
+			skipCleanUp(s, flawed, func(l *lock, cause error) bool {
+				return l.node.Path != "" && errors.Is(cause, zk.ErrConnectionClosed)
 			})
 		},
 	}, {
 		name: "lost-create", summary: "retries run out, and nobody looks for the GUID (CURATOR-45)",
 		property: history.Orphan,
-		change: func(s *queue.Steps, flawed bool) {
+		change: func(s *steps, flawed bool) {
 			giveUpAfter(s, 2*time.Second)
-			skipCleanUp(s, flawed, func(l *queue.Lock, cause error) bool {
-				return l.Claim.Unsure && errors.Is(cause, zk.ErrConnectionClosed)
+			skipCleanUp(s, flawed, func(l *lock, cause error) bool {
+				return l.node.Unsure && errors.Is(cause, zk.ErrConnectionClosed)
 			})
 		},
 	}, {
 		name: "timeout-skips-cleanup", summary: "a wait that times out keeps its node (zk-ruby issue 49)",
 		property: history.Orphan,
-		change: func(s *queue.Steps, flawed bool) {
-			skipCleanUp(s, flawed, func(_ *queue.Lock, cause error) bool { return errors.Is(cause, recipes.ErrTimeout) })
+		change: func(s *steps, flawed bool) {
+			skipCleanUp(s, flawed, func(_ *lock, cause error) bool { return errors.Is(cause, recipes.ErrTimeout) })
 		},
 	}, {
 		name: "release-tried-once", summary: "release sends one delete, and ignores its error (Vault issue 4491)",
 		property: history.Orphan,
-		change: func(s *queue.Steps, flawed bool) {
+		change: func(s *steps, flawed bool) {
 			if flawed {
-				s.Leave = func(l *queue.Lock) error {
-					_ = l.Client.Delete(l.Claim.Path, -1)
+				s.release = func(l *lock) error {
+					_ = l.c.Delete(l.node.Path, -1)
 					return nil
 				}
 			}
@@ -51,22 +50,20 @@ func orphans() []entry {
 	}, {
 		name: "close-during-create", summary: "a cancel finds no node recorded yet, and deletes none (CURATOR-18)",
 		property: history.Orphan,
-		change: func(s *queue.Steps, flawed bool) {
-			enqueue := s.Enqueue
-			s.Enqueue = func(l *queue.Lock, limit recipes.Limit) error {
-				return l.Client.Interruptibly(limit.Cancel, func() error { return enqueue(l, limit) })
+		change: func(s *steps, flawed bool) {
+			s.enqueue = func(l *lock, limit recipes.Limit) error {
+				return l.c.Interruptibly(limit.Cancel, func() error { return enqueue(l, limit) })
 			}
-			skipCleanUp(s, flawed, func(l *queue.Lock, cause error) bool {
-				return l.Claim.Path == "" && errors.Is(cause, recipes.ErrCancelled)
+			skipCleanUp(s, flawed, func(l *lock, cause error) bool {
+				return l.node.Path == "" && errors.Is(cause, recipes.ErrCancelled)
 			})
 		},
 	}}
 }
 
 // giveUpAfter fails an acquire whose connection has been gone that long.
-func giveUpAfter(s *queue.Steps, budget time.Duration) {
-	s.Reconnect = func(l *queue.Lock, limit recipes.Limit) error {
-		c := l.Client
+func giveUpAfter(s *steps, budget time.Duration) {
+	s.reconnect = func(c recipes.Client, limit recipes.Limit) error {
 		if c.State() != zk.StateHasSession && budget > 0 {
 			timer := c.After(budget)
 			defer timer.Stop()
@@ -82,12 +79,6 @@ func giveUpAfter(s *queue.Steps, budget time.Duration) {
 }
 
 // skipCleanUp makes the flawed lock leave its node after some failures.
-func skipCleanUp(s *queue.Steps, flawed bool, when func(l *queue.Lock, cause error) bool) {
-	abort := s.Abort
-	s.Abort = func(l *queue.Lock, cause error) error {
-		if flawed && when(l, cause) {
-			return nil
-		}
-		return abort(l, cause)
-	}
+func skipCleanUp(s *steps, flawed bool, when func(l *lock, cause error) bool) {
+	s.abandons = func(l *lock, cause error) bool { return flawed && when(l, cause) }
 }

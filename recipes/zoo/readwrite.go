@@ -8,13 +8,13 @@ import (
 
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
+	"github.com/zksim/zksim/recipes/locks"
 )
 
 // readWrite is a correct read-write lock: two queue locks on one directory.
 type readWrite struct {
 	plain
-	writer, reader *queue.Lock
+	writer, reader *lock
 }
 
 const readMarker, writeMarker = "-read-", "-write-"
@@ -22,16 +22,16 @@ const readMarker, writeMarker = "-read-", "-write-"
 func readName(c recipes.Client) string  { return c.GUID() + readMarker }
 func writeName(c recipes.Client) string { return c.GUID() + writeMarker }
 
-func newReadWrite(writer *queue.Lock) *readWrite {
-	reader := queue.Careful().New(writer.Client, writer.Dir)
-	writer.Name, reader.Name, reader.Place = writeName, readName, writerAhead
+func newReadWrite(writer *lock) *readWrite {
+	reader := &lock{steps: correctSteps(), c: writer.c, dir: writer.dir}
+	writer.name, reader.name, reader.order = writeName, readName, writerAhead
 	return &readWrite{plain{writer}, writer, reader}
 }
 
 func (l *readWrite) Reader() recipes.Lock { return plain{l.reader} }
 
 func writerAhead(names []string, own string) recipes.Answer {
-	return queue.Predecessor(names, own, func(name string) string {
+	return recipes.Predecessor(names, own, func(name string) string {
 		if name != own && !strings.Contains(name, writeMarker) {
 			return ""
 		}
@@ -53,19 +53,18 @@ func lastWriter(names []string, own string) (last recipes.Answer) {
 // allowDowngrade gives the writer the read lock at once. The read node has to
 // take the write node's number; the flawed lock sends it to the back of the queue.
 func (l *readWrite) allowDowngrade(flawed bool) {
-	enqueue, advance := l.reader.Enqueue, l.reader.Advance
-	l.reader.Enqueue = func(reader *queue.Lock, limit recipes.Limit) error {
-		if l.writer.Depth == 0 || flawed {
+	l.reader.enqueue = func(reader *lock, limit recipes.Limit) error {
+		if l.writer.holds == 0 || flawed {
 			return enqueue(reader, limit)
 		}
-		return reader.Create(znode.SequenceDigits(l.writer.Claim.Path), zk.FlagEphemeral)
+		return reader.create(znode.SequenceDigits(l.writer.node.Path), zk.FlagEphemeral)
 	}
-	l.reader.Advance = func(reader *queue.Lock, limit recipes.Limit) (bool, error) {
+	l.reader.advance = func(reader *lock, limit recipes.Limit) (bool, error) {
 		switch {
-		case l.writer.Depth == 0:
+		case l.writer.holds == 0:
 			return advance(reader, limit)
 		case l.writer.Lost().Fired():
-			return false, queue.ErrLost
+			return false, locks.ErrLost
 		default:
 			return true, nil
 		}

@@ -3,7 +3,6 @@ package zoo
 import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // unheeded are the bugs in which a holder works on after its session has ended.
@@ -11,13 +10,13 @@ func unheeded() []entry {
 	return []entry{{
 		name: "never-lost", summary: "nothing ever fires the lost signal (libkv PR 156)",
 		property: history.LossNotice,
-		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+		wrap: func(l *lock, flawed bool) recipes.Lock {
 			return losable{plain{l}, l, flawed}
 		},
 	}, {
 		name: "unfenced-write", summary: "a deposed leader's write lands (Vespa issue 4532)",
 		property: history.Resource, adjust: func(r *recipes.Recipe) { r.Workload = "counter" },
-		wrap: func(l *queue.Lock, flawed bool) recipes.Lock {
+		wrap: func(l *lock, flawed bool) recipes.Lock {
 			if flawed {
 				return losable{plain{l}, l, false}
 			}
@@ -29,7 +28,7 @@ func unheeded() []entry {
 // losable has a lost signal, but no token.
 type losable struct {
 	plain
-	inner  *queue.Lock
+	inner  *lock
 	silent bool
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes"
-	"github.com/zksim/zksim/recipes/internal/queue"
 )
 
 // Bug is one entry of the zoo.
@@ -44,9 +43,9 @@ type entry struct {
 	// adjust changes what the recipe promises or needs.
 	adjust func(*recipes.Recipe)
 	// change edits the steps, which all handles share. Most entries need nothing else.
-	change func(s *queue.Steps, flawed bool)
+	change func(s *steps, flawed bool)
 	// wrap, if set, makes the recipe's lock from a handle with steps of its own.
-	wrap func(l *queue.Lock, flawed bool) recipes.Lock
+	wrap func(l *lock, flawed bool) recipes.Lock
 }
 
 // plain hides the lost signal and the token, which most of the originals lack.
@@ -63,15 +62,15 @@ func (e entry) recipe(flawed bool) recipes.Recipe {
 	if e.adjust != nil {
 		e.adjust(&r)
 	}
-	steps := queue.Careful()
+	shared := correctSteps()
 	if e.change != nil {
-		e.change(steps, flawed)
+		e.change(shared, flawed)
 	}
 	r.New = func(c recipes.Client, path string) (recipes.Lock, error) {
 		if e.wrap != nil {
-			return e.wrap(new(*steps).New(c, path), flawed), nil
+			return e.wrap(&lock{steps: new(*shared), c: c, dir: path}, flawed), nil
 		}
-		return plain{steps.New(c, path)}, nil
+		return plain{&lock{steps: shared, c: c, dir: path}}, nil
 	}
 	return r
 }

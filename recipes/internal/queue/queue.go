@@ -1,13 +1,14 @@
-// Package queue has the pieces that locks built on a queue of sequential nodes share.
+// Package queue has what the built-in locks and the zoo share, and most locks do not need.
 package queue
 
 import (
 	"errors"
+	"math"
 	"strings"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -20,79 +21,37 @@ func WholeName(name string) string { return name }
 // TextAfter is what follows the last marker in name, or else the whole name.
 func TextAfter(marker, name string) string {
 	after := name
-	// Only the forward search is vectorised.
+	// strings.Index is vectorised, and strings.LastIndex is not.
 	for i := strings.Index(name, marker); i >= 0; i = strings.Index(name, marker) {
 		after, name = name[i+len(marker):], name[i+1:]
 	}
 	return after
 }
 
-// Predecessor finds the name just before own when names are sorted by key.
-// Names whose key is empty do not compete. The sort is stable, as those of the
-// libraries are, so equal keys keep the order of the listing.
-func Predecessor(names []string, own string, key func(name string) string) recipes.Answer {
-	answer, ownKey, nearest := recipes.Answer{Missing: true}, key(own), ""
-	for _, name := range names {
-		if name == own {
-			answer.Missing = false
-		} else if k := key(name); k != "" && k >= nearest && (k < ownKey || k == ownKey && answer.Missing) {
-			answer.Name, nearest = name, k
-		}
-	}
-	if answer.Missing {
-		return recipes.Answer{Missing: true}
-	}
-	return answer
+// Overflowed reports whether a node's sequence number is useless for ordering.
+// When a directory runs out of numbers, ZooKeeper repeats the last one or goes negative.
+func Overflowed(node *recipes.Node) bool {
+	number := node.Path[len(node.Prefix):]
+	return number == "2147483647" || number[0] == '-'
 }
 
-// BySequence is the usual rule: wait for the next lower sequence number.
-func BySequence(names []string, own string) recipes.Answer {
-	return Predecessor(names, own, znode.SequenceDigits)
-}
-
-// ByPrefix finds a name that starts with prefix, to recover from a lost create reply.
-func ByPrefix(names []string, prefix string) recipes.Answer {
-	for _, name := range names {
-		if strings.HasPrefix(name, prefix) {
-			return recipes.Answer{Name: name}
+// RestartNumbers deletes dir once every contender has left it, so that its sequence numbers start again.
+func RestartNumbers(c recipes.Client, dir string, limit recipes.Limit) error {
+	for {
+		if err := c.Delete(dir, -1); !errors.Is(err, zk.ErrNotEmpty) {
+			return recipes.Ignore(err, zk.ErrNoNode)
 		}
-	}
-	return recipes.Answer{Missing: true}
-}
-
-// MakePath creates path and its missing ancestors with these flags.
-func MakePath(c recipes.Client, path string, flags int32) error {
-	_, err := c.Create(path, nil, flags)
-	if slash := strings.LastIndexByte(path, '/'); errors.Is(err, zk.ErrNoNode) && slash > 0 {
-		if err = MakePath(c, path[:slash], flags); err == nil {
-			_, err = c.Create(path, nil, flags)
+		// Another client may have made the directory anew already.
+		if _, stat, err := c.Exists(dir); err != nil || nextNumber(stat.Read()) < math.MaxInt32 {
+			return err
 		}
-	}
-	return Ignore(err, zk.ErrNodeExists)
-}
-
-// ProbePath is MakePath as Curator and go-zookeeper do it: from the top down,
-// asking whether each node exists before creating it.
-func ProbePath(c recipes.Client, path string, flags int32) error {
-	for end := 1; end <= len(path); end++ {
-		if end < len(path) && path[end] != '/' {
-			continue
-		}
-		exists, _, err := c.Exists(path[:end])
-		if err == nil && !exists {
-			_, err = c.Create(path[:end], nil, flags)
-		}
-		if err := Ignore(err, zk.ErrNodeExists); err != nil {
+		pause := c.After(50*time.Millisecond + c.Jitter(time.Second))
+		if err := c.Wait(limit, pause); err != nil {
+			pause.Stop()
 			return err
 		}
 	}
-	return nil
 }
 
-// Ignore returns err, unless it is the harmless one.
-func Ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
+// nextNumber is a directory's next sequence number. Cversion counts both the creation and the deletion of each child.
+func nextNumber(dir zk.Stat) uint32 { return uint32(dir.Cversion+dir.NumChildren) / 2 }
