@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/reports"
 )
@@ -65,5 +66,5 @@ func (a *app) readHistory(name string) (*history.Outline, error) {
 	debug.SetGCPercent(20_000)
 	runtime.AddCleanup(new(*int), func(struct{}) { collectRarely() }, struct{}{})
 	defer runtime.GC()
-	return readFile(a, name, history.ReadOutline)
+	return readFile(a, name, historyfile.ReadOutline)
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
-	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/sim"
 )
@@ -44,7 +44,7 @@ type app struct {
 	code    int
 	began   time.Time
 	// zooCfg is the file of --zoo-cfg, once it has been read.
-	zooCfg *scenario.ZooCfg
+	zooCfg *scenariofile.ZooCfg
 }
 
 // internalError is a fault of zksim or its environment. Any other error is one of usage or input.

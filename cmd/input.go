@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/history/historyfile"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 )
 
 // readFile parses the file called name, which is standard input if that is "-".
@@ -54,15 +54,15 @@ type format struct {
 
 var (
 	scenarioFormat = format{"a scenario", "run", func(name string) bool {
-		file, err := parseFile(name, scenario.Read)
+		file, err := parseFile(name, scenariofile.Read)
 		return err == nil && len(file.Recipes) > 0
 	}}
 	counterexampleFormat = format{"a counterexample", "replay", func(name string) bool {
-		_, err := parseFile(name, scenario.ReadCounterexample)
+		_, err := parseFile(name, scenariofile.ReadCounterexample)
 		return err == nil
 	}}
 	historyFormat = format{"a history", "check", func(name string) bool {
-		events, err := parseFile(name, history.Read)
+		events, err := parseFile(name, historyfile.Read)
 		return err == nil && len(events) > 0
 	}}
 )

@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim/live"
 )
 
@@ -106,7 +107,7 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 }
 
 func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) error {
-	saved, err := readFile(a, arg, scenario.ReadCounterexample)
+	saved, err := readFile(a, arg, scenariofile.ReadCounterexample)
 	c.Flags().Visit(func(given *pflag.Flag) {
 		if !slices.Contains([]string{"local", "connect", "auth", "attempts", "history", "json", "out"}, given.Name) {
 			err = cmp.Or(err, fmt.Errorf("--%s: does not apply to a counterexample, which is replayed as it was saved", given.Name))

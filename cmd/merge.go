@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -33,7 +34,7 @@ func (a *app) merge(c *cobra.Command, files []string, out string) error {
 	var unread error
 	ctx, stoppedAt := interruptible(c), ""
 	for _, name := range files {
-		read, err := unlessStopped(ctx, func() ([]*scenario.Part, error) { return readFile(a, name, scenario.ReadParts) })
+		read, err := unlessStopped(ctx, func() ([]*scenario.Part, error) { return readFile(a, name, scenariofile.ReadParts) })
 		if errors.Is(err, errStopped) {
 			stoppedAt = name
 			break

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -44,7 +45,7 @@ func (a *app) replayCommand() *cobra.Command {
 }
 
 func (a *app) replay(name string, stepsOnly, trace bool) (*scenario.Result, error) {
-	saved, err := readFile(a, name, scenario.ReadCounterexample)
+	saved, err := readFile(a, name, scenariofile.ReadCounterexample)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim/wire"
 )
@@ -45,7 +46,7 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err error) {
 	t := &target{Scenario: scenario.Default(), flags: c.Flags()}
 	if len(args) > 0 {
-		if t.file, err = readFile(a, args[0], scenario.Read); err != nil {
+		if t.file, err = readFile(a, args[0], scenariofile.Read); err != nil {
 			return err
 		}
 		t.Scenario = t.file.Scenario

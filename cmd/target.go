@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 // target is a command's TARGET with its flags applied.
 type target struct {
 	scenario.Scenario
-	file   *scenario.File   // nil for recipe names
-	zooCfg *scenario.ZooCfg // nil without --zoo-cfg
+	file   *scenariofile.File   // nil for recipe names
+	zooCfg *scenariofile.ZooCfg // nil without --zoo-cfg
 	flags  *pflag.FlagSet
 }
 
@@ -37,7 +38,7 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		if filepath.Ext(arg) == ".go" {
 			return nil, fmt.Errorf("%s: Go source is not a target; test a lock with package simtest, or build its recipe in with cmd.Main", arg)
 		}
-		if t.file, err = readFile(a, arg, scenario.Read); err != nil {
+		if t.file, err = readFile(a, arg, scenariofile.Read); err != nil {
 			return nil, err
 		}
 		t.Scenario = t.file.Scenario
@@ -50,7 +51,7 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 }
 
 // readZooCfg reads the file that --zoo-cfg names, if any, once for all of a command's targets.
-func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenario.ZooCfg, err error) {
+func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenariofile.ZooCfg, err error) {
 	if a.zooCfg != nil || !flags.Changed("zoo-cfg") {
 		return a.zooCfg, nil
 	}
@@ -58,7 +59,7 @@ func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenario.ZooCfg, err error) {
 	if name == "" {
 		return nil, errors.New("--zoo-cfg: is empty")
 	}
-	if a.zooCfg, err = readFile(a, name, scenario.ReadZooCfg); err != nil {
+	if a.zooCfg, err = readFile(a, name, scenariofile.ReadZooCfg); err != nil {
 		return nil, err
 	}
 	for _, text := range a.zooCfg.Notes {

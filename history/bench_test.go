@@ -1,9 +1,11 @@
-package history
+package history_test
 
 import (
 	"fmt"
 	"testing"
 	"time"
+
+	. "github.com/zksim/zksim/history"
 )
 
 // busyLock is a legal history in which every client is always holding or waiting.

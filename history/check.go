@@ -31,7 +31,7 @@ type Judgement struct {
 
 // Check judges events, which must be in time order. It does not change them.
 //
-// Events that [Read] would refuse, such as an acquire that succeeds without having
+// Events that the file reader would refuse, such as an acquire that succeeds without having
 // been invoked, leave the holds unjudged and the verdict inconclusive.
 func Check(events []Event) Judgement {
 	if len(events) > shortHistory {

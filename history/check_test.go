@@ -1,10 +1,12 @@
-package history
+package history_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	. "github.com/zksim/zksim/history"
 )
 
 func TestEachRuleHasAPassAndAFailure(t *testing.T) {

@@ -2,9 +2,6 @@ package history
 
 import (
 	"slices"
-	"strings"
-
-	"github.com/goccy/go-json/jsontext"
 )
 
 // Survey is what an audit saw, for a reader to hold against what the logger should have written.
@@ -32,25 +29,16 @@ type Doubt struct {
 // Concerns reports whether the doubt bears on a verdict about p.
 func (d Doubt) Concerns(p Property) bool { return d.Property == "" || p.Covers(d.Property) }
 
-// layout is what only the reader of a file knows about it.
-type layout struct {
-	extraKeys []string
-	// joins are the lines at which time steps back, as it does where one log follows another.
-	joins []int
-}
-
 type auditor struct {
 	*tracker
-	layout
+	Layout
 	Survey
-	decoder jsontext.Decoder
-	extra   strings.Reader
 }
 
 // Audit is [Outline.Check] for a history whose logger may be at fault. It adds a [Survey],
-// whose doubts can make a pass inconclusive. It sees most in an outline from [ReadOutline].
+// whose doubts can make a pass inconclusive. It sees most in an outline from [OutlineOfFile].
 func (o *Outline) Audit() Judgement {
-	j, a := o.Check(), &auditor{tracker: &o.t, layout: o.layout}
+	j, a := o.Check(), &auditor{tracker: &o.t, Layout: o.layout}
 	a.count(j.Holds)
 	excluded := !slices.ContainsFunc(j.Violations, func(v Violation) bool { return v.Property == Exclusion })
 	users := a.countUsers()
@@ -61,7 +49,7 @@ func (o *Outline) Audit() Judgement {
 	}
 	a.doubt("", true, a.aliases(users))
 	a.doubt(Fencing, true, a.strayTokens())
-	timed := slices.ContainsFunc(a.events, func(e Event) bool { return e.Time != 0 && isJudged(&e) })
+	timed := slices.ContainsFunc(a.events, func(e Event) bool { return e.Time != 0 && e.Judged() })
 	if !timed && a.Processes > 1 {
 		a.doubt("", true, a.strayTimes())
 	}
@@ -93,7 +81,7 @@ func (a *auditor) doubt(p Property, barsPass bool, text string) {
 func (a *auditor) count(holds int) {
 	a.Ignored, a.Reentries = map[Func]int{}, -holds
 	for i := range a.events {
-		if e := &a.events[i]; !isJudged(e) {
+		if e := &a.events[i]; !e.Judged() {
 			a.Ignored[e.F]++
 		} else if e.F == Acquire && e.Type == OK {
 			a.Reentries++

@@ -1,4 +1,4 @@
-package history
+package history_test
 
 import (
 	"fmt"
@@ -8,11 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	. "github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 )
 
 func audit(t *testing.T, file string) Judgement {
 	t.Helper()
-	outline, err := ReadOutline("h", strings.NewReader(file))
+	outline, err := historyfile.ReadOutline("h", strings.NewReader(file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,7 +25,7 @@ func audit(t *testing.T, file string) Judgement {
 // logged is a hold of /a from one time to another, as its own host logs it.
 func logged(process string, from, to int) (file string) {
 	for i, at := range []int{from - 1, from, to, to + 1} {
-		file += fmt.Sprintf(`{"time":%d,"process":%q,"type":%q,"f":%q,"lock":"/a"}`+"\n", at, process, Type(i%2), funcNames[i/2])
+		file += fmt.Sprintf(`{"time":%d,"process":%q,"type":%q,"f":%q,"lock":"/a"}`+"\n", at, process, Type(i%2), []Func{Acquire, Release}[i/2])
 	}
 	return file
 }
@@ -142,7 +145,7 @@ func TestForeignVerbs(t *testing.T) {
 		Release: "unlock RUnlock release_lock",
 	} {
 		for verb := range strings.FieldsSeq(verbs) {
-			if _, err := Read("h", strings.NewReader(script("a take; b "+verb+":invoke"))); err == nil ||
+			if _, err := historyfile.Read("h", strings.NewReader(script("a take; b "+verb+":invoke"))); err == nil ||
 				!strings.Contains(err.Error(), fmt.Sprintf("h:3: unknown f %q; did you mean %q?", verb, meant)) {
 				t.Errorf("%s: got %v", verb, err)
 			}

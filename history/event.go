@@ -34,11 +34,11 @@ const (
 	Violated Func = "violation" // the recorder saw a failure that other events cannot show
 )
 
-// isCall reports whether f is written as an invoke and a completion.
-func (f Func) isCall() bool { return f == Acquire || f == Release }
+// IsCall reports whether f is written as an invoke and a completion.
+func (f Func) IsCall() bool { return f == Acquire || f == Release }
 
-// affectsHolds reports whether f can start, end or invalidate a hold.
-func (f Func) affectsHolds() bool { return f.isCall() || f == Lost || f == Crash || f == Expire }
+// AffectsHolds reports whether f can start, end or invalidate a hold.
+func (f Func) AffectsHolds() bool { return f.IsCall() || f == Lost || f == Crash || f == Expire }
 
 // Mode says whom a hold keeps out.
 type Mode uint8
@@ -90,10 +90,18 @@ type Event struct {
 	Mode     Mode
 	HasToken bool
 
-	// modeOmitted marks the invoke of a release whose file gave no mode. It may
-	// mean a shared hold, which one that says "exclusive" cannot.
-	modeOmitted bool
+	// ModeOmitted is set on the invoke of a release whose file gave no mode. Such a release
+	// may end a shared hold, which one that says "exclusive" cannot.
+	ModeOmitted bool
 }
 
 // happened reports whether a notice, such as Lost or Expire, takes effect.
 func (e *Event) happened() bool { return e.Type == OK || e.Type == Info }
+
+// Nemesis is the process that injects faults in a Jepsen history. Its events may have any f.
+const Nemesis = "nemesis"
+
+// Judged reports whether e can bear on a verdict.
+func (e *Event) Judged() bool {
+	return e.F == Violated || e.F == Expire || e.F.AffectsHolds() && e.Process != Nemesis
+}

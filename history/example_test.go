@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 )
 
 func Example() {
@@ -14,7 +15,7 @@ func Example() {
 {"process":"c1","type":"ok","f":"acquire"}
 {"process":"c2","type":"ok","f":"acquire"}`
 
-	events, err := history.Read("example.jsonl", strings.NewReader(file))
+	events, err := historyfile.Read("example.jsonl", strings.NewReader(file))
 	if err != nil {
 		log.Fatal(err)
 	}

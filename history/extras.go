@@ -9,19 +9,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-json/jsontext"
+	"github.com/zksim/zksim/history/internal/vocabulary"
 )
 
 // strayTokens judges fencing again, with the tokens that are on an invoke or under another key.
 func (a *auditor) strayTokens() string {
-	keys := a.keysLike(tokenKey)
+	keys := a.keysLike(vocabulary.IsTokenKey)
 	v, _ := a.fencingBy(func(ok int32) (int64, bool) {
 		if e := &a.events[ok]; e.HasToken {
 			return e.Token, true
 		}
 		invoke := a.links[ok].invoke
 		for _, key := range keys {
-			if token, found := wholeNumber([]byte(a.callMember(ok, key))); found {
+			if token, found := vocabulary.WholeNumber([]byte(a.callMember(ok, key))); found {
 				return token, true
 			}
 		}
@@ -36,10 +36,10 @@ func (a *auditor) strayTokens() string {
 
 // strayTimes finds a time under another key that contradicts the order of the lines.
 func (a *auditor) strayTimes() string {
-	for _, key := range a.keysLike(timeKey) {
+	for _, key := range a.keysLike(vocabulary.IsTimeKey) {
 		before, latest := int32(none), 0.0
 		for i := range int32(len(a.events)) {
-			if e := &a.events[i]; !isJudged(e) || e.F.isCall() && (e.F == Acquire) == (e.Type == Invoke) {
+			if e := &a.events[i]; !e.Judged() || e.F.IsCall() && (e.F == Acquire) == (e.Type == Invoke) {
 				continue // it neither starts nor ends a hold
 			}
 			now, ok := moment(a.member(i, key))
@@ -77,34 +77,19 @@ func (a *auditor) doubtfulSuccess(v *Violation) string {
 			sign = `an "error"`
 		}
 		if sign != "" {
-			return fmt.Sprintf(`%s is an acquire's ok with %s; %s`, a.line(i), sign, logAsFail)
+			return fmt.Sprintf(`%s is an acquire's ok with %s; %s`, a.line(i), sign, vocabulary.LogAsFail)
 		}
 	}
 	return ""
 }
 
-func (a *auditor) keysLike(pattern *regexp.Regexp) []string {
-	return slices.DeleteFunc(slices.Clone(a.extraKeys), func(key string) bool { return !pattern.MatchString(bare(key)) })
+func (a *auditor) keysLike(matches func(key string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(a.ExtraKeys), func(key string) bool { return !matches(key) })
 }
 
-// callMember is member of a completion, or else of its invoke.
+// callMember returns the value of an extra key on a completion, or else on its invoke.
 func (a *auditor) callMember(completion int32, key string) string {
 	return cmp.Or(a.member(completion, key), a.member(a.links[completion].invoke, key))
 }
 
-// member returns the value of one of an event's extra keys, without its quotes, or "".
-func (a *auditor) member(event int32, key string) string {
-	extra := a.events[event].Extra
-	if !strings.Contains(extra, key) {
-		return ""
-	}
-	a.extra.Reset(extra)
-	a.decoder.Reset(&a.extra, jsontext.AllowDuplicateNames(true))
-	for _, err := a.decoder.ReadToken(); err == nil && a.decoder.PeekKind() == '"'; err = a.decoder.SkipValue() {
-		if name, _ := a.decoder.ReadValue(); string(name[1:len(name)-1]) == key { // it has been parsed already
-			value, _ := a.decoder.ReadValue()
-			return strings.Trim(string(value), `"`)
-		}
-	}
-	return ""
-}
+func (a *auditor) member(event int32, key string) string { return a.Member(a.events[event].Extra, key) }

@@ -168,7 +168,7 @@ func limitOf(call *Event) int32 {
 func (t *tracker) release(i int32) {
 	e, p := &t.events[i], &t.places[t.links[i].seat]
 	h := p.top[e.Mode]
-	if h == nil && e.modeOmitted {
+	if h == nil && e.ModeOmitted {
 		h = p.top[Shared]
 	}
 	if h == nil {

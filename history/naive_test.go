@@ -1,8 +1,10 @@
-package history
+package history_test
 
 import (
 	"slices"
 	"time"
+
+	. "github.com/zksim/zksim/history"
 )
 
 // naive is Check's twin. It shares no code with it, keeps one flat list of holds

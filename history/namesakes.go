@@ -3,6 +3,8 @@ package history
 import (
 	"fmt"
 	"slices"
+
+	"github.com/zksim/zksim/history/internal/vocabulary"
 )
 
 // namesakes looks for a process that is really two, whose overlapping holds would pass for its own.
@@ -11,7 +13,7 @@ func (a *auditor) namesakes() (evidence, note string) {
 	if evidence := a.overlappingCalls(); evidence != "" {
 		return evidence, ""
 	}
-	hosts := a.keysLike(hostKey)
+	hosts := a.keysLike(vocabulary.IsHostKey)
 	crossings := map[int32]nesting{} // by seat: a nesting that spans two logs
 	for i, outer := range a.walkHolds {
 		e, seat := &a.events[i], a.links[i].seat
@@ -53,7 +55,7 @@ func (a *auditor) overlappingCalls() string {
 		switch e, l := &a.events[i], a.links[i]; {
 		case e.F == Crash && e.happened():
 			crashed[a.seats[l.seat].caller] = i + 1
-		case !e.F.isCall() || !isJudged(e):
+		case !e.F.IsCall() || !e.Judged():
 		case e.Type == Invoke:
 			if earlier := open[l.seat][e.Mode]; earlier > crashed[a.seats[l.seat].caller] {
 				return a.suspect(earlier-1, i, "has two calls on "+a.lockAt(i)+" open at once")
@@ -135,6 +137,6 @@ func (a *auditor) neitherExpires(n nesting) bool {
 
 // log numbers the joined log that an event is in.
 func (a *auditor) log(event int32) int {
-	n, _ := slices.BinarySearch(a.joins, a.events[event].Line+1)
+	n, _ := slices.BinarySearch(a.Joins, a.events[event].Line+1)
 	return n
 }

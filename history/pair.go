@@ -66,7 +66,7 @@ func (p *pairing) pair(events []Event) (at int, err error) {
 		seatIDs:   emptied(p.seatIDs),
 	}
 	for i := range events {
-		if !events[i].F.affectsHolds() {
+		if !events[i].F.AffectsHolds() {
 			continue
 		}
 		if err := p.add(int32(i)); err != nil {
@@ -83,9 +83,9 @@ func (p *pairing) add(i int32) error {
 	}
 	id := p.callerOf(e.Process)
 	switch {
-	case e.F.isCall() && e.Type == Invoke:
+	case e.F.IsCall() && e.Type == Invoke:
 		return p.invoke(i, id)
-	case e.F.isCall():
+	case e.F.IsCall():
 		return p.complete(i, id)
 	case e.F == Crash && e.happened():
 		p.links[i].invoke = p.callers[id].acquire
@@ -173,7 +173,7 @@ func (p *pairing) isOpen(at int32, call int) bool {
 func (p *pairing) unfinished() (invokes []int) {
 	for i, l := range p.links {
 		e := &p.events[i]
-		if e.Type == Invoke && l.outcome == Invoke && e.F.isCall() &&
+		if e.Type == Invoke && l.outcome == Invoke && e.F.IsCall() &&
 			int32(i) > p.callers[p.seats[l.seat].caller].crashed {
 			invokes = append(invokes, i)
 		}

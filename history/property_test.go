@@ -1,15 +1,17 @@
-package history
+package history_test
 
 import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	. "github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 )
 
 // world generates histories of a lock service that is right, except that it lets
@@ -141,7 +143,7 @@ func agree(t rapid.TB, events []Event) *naive {
 	j, n := Check(events), judgeNaively(events)
 	certain := func(p Property) []int {
 		if _, v, _ := j.Verdict(p); v != nil {
-			return []int{v.last()}
+			return []int{v.Events[len(v.Events)-1]}
 		}
 		return nil
 	}
@@ -166,7 +168,7 @@ func TestTheTwinsAgreeOnEveryKindOfOutcome(t *testing.T) {
 	for seed := range 600 {
 		w := worlds.Example(seed)
 		n := agree(t, w.history())
-		seen[fmt.Sprint(w.kind, " conflict=", n.exclusion != nil, " chunks=", n.admitted > chunkSize)]++
+		seen[fmt.Sprint(w.kind, " conflict=", n.exclusion != nil, " chunks=", n.admitted > ChunkSize)]++
 		seen[fmt.Sprint("fencing=", n.fencing != nil)]++
 		seen[fmt.Sprint(w.kind, " overlaps=", n.overlaps != nil)]++
 	}
@@ -180,7 +182,7 @@ func TestHoldersAreCarriedAcrossChunks(t *testing.T) {
 		return []Event{{Process: process, F: Acquire, Mode: mode}, {Process: process, Type: OK, F: Acquire}}
 	}
 	visit := append(take("b", Shared), Event{Process: "b", Type: Info, F: Lost})
-	for visits := range 3 * chunkSize {
+	for visits := range 3 * ChunkSize {
 		// The last chunk of this legal twin differs only in what it carries over, and must not answer for it.
 		if twin := Check(slices.Concat(slices.Repeat(visit, visits+1), take("c", Exclusive))); len(twin.Violations) > 0 {
 			t.Fatalf("after %d visits alone: got %v", visits, twin.Violations)
@@ -201,21 +203,8 @@ func roundTrip(t rapid.TB, events []Event) {
 	if err := Write(&file, events); err != nil {
 		t.Fatal(err)
 	}
-	again, err := Read("h", &file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	sameEvents(t, again, events)
-}
-
-func sameEvents(t rapid.TB, got, want []Event) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("got %d events, want %d", len(got), len(want))
-	}
-	for i, e := range got {
-		if e.Line = want[i].Line; !reflect.DeepEqual(e, want[i]) {
-			t.Fatalf("event %d:\n got %+v\nwant %+v", i, e, want[i])
-		}
+	again, err := historyfile.Read("h", &file)
+	if err != nil || !slices.EqualFunc(again, events, func(a, b Event) bool { a.Line = b.Line; return a == b }) {
+		t.Fatalf("%v:\n got %+v\nwant %+v", err, again, events)
 	}
 }

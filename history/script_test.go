@@ -1,9 +1,12 @@
-package history
+package history_test
 
 import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	. "github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 )
 
 // script turns a short story into a JSON Lines file, one second to a line. Steps are
@@ -47,7 +50,7 @@ func script(story string) string {
 
 func mustRead(t testing.TB, file string) []Event {
 	t.Helper()
-	events, err := Read("h", strings.NewReader(file))
+	events, err := historyfile.Read("h", strings.NewReader(file))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ type Outline struct {
 	p         pairing
 	t         tracker
 	malformed string // why the holds could not be worked out
-	layout    layout
+	layout    Layout
 }
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
@@ -26,6 +26,34 @@ func NewOutline(events []Event) *Outline {
 	o := &Outline{}
 	o.draw(events)
 	return o
+}
+
+// Layout is what only the reader of a file knows about its events.
+type Layout struct {
+	// ExtraKeys are the keys that occur in any event's Extra.
+	ExtraKeys []string
+	// Member returns the value of one key of an Extra, without its quotes, or "".
+	Member func(extra, key string) string
+	// Joins are the lines at which time steps back, as it does where one log follows another.
+	Joins []int
+}
+
+// OutlineOfFile is [NewOutline] for the reader of a file, which sets ModeOmitted on completions too.
+// Events that do not make sense together give an error, and the line at fault.
+func OutlineOfFile(events []Event, layout Layout) (o *Outline, line int, err error) {
+	o = &Outline{events: events, layout: layout}
+	if at, err := o.p.pair(events); err != nil {
+		return nil, events[at].Line, err
+	}
+	for i := range events {
+		e := &events[i]
+		if e.ModeOmitted && o.p.links[i].needsMode {
+			return nil, e.Line, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`, who(e.Process), e.F)
+		}
+		e.ModeOmitted = e.ModeOmitted && e.Type == Invoke
+	}
+	o.t.track(&o.p)
+	return o, 0, nil
 }
 
 func (o *Outline) draw(events []Event) {

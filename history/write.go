@@ -2,85 +2,83 @@ package history
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-
-	"github.com/goccy/go-json/jsontext"
+	"time"
 )
 
+// Version is the file format that Write writes, and the newest that can be read.
+const Version = 1
+
+// eventJSON is an event as a file has it, without its extra keys.
+type eventJSON struct {
+	Time time.Duration `json:"time"`
+	// Process is a number if its name is one, as in Jepsen's histories.
+	Process  any      `json:"process,omitempty"`
+	Type     string   `json:"type"`
+	F        Func     `json:"f,omitempty"`
+	Lock     string   `json:"lock,omitempty"`
+	Mode     string   `json:"mode,omitempty"`
+	Permits  int      `json:"permits,omitempty"`
+	Token    *int64   `json:"token,omitempty"`
+	Session  string   `json:"session,omitempty"`
+	Property Property `json:"property,omitempty"`
+	Error    string   `json:"error,omitempty"`
+}
+
 // Write writes events as JSON Lines, after a header with the version and their number.
-// [Read] gives them back unchanged, but for Line.
+// Package historyfile reads them back unchanged, but for Line.
 func Write(w io.Writer, events []Event) error {
 	var p pairing
 	_, _ = p.pair(events) // events that do not pair are still worth saving
 	out := bufio.NewWriter(w)
-	line := fmt.Appendf(nil, "{\"version\":%d,\"events\":%d}\n", version, len(events))
-	_, _ = out.Write(line) // the first error sticks, and Flush returns it
+	_, _ = fmt.Fprintf(out, "{\"version\":%d,\"events\":%d}\n", Version, len(events)) // Flush returns the first error
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
 	for i := range events {
-		var err error
-		if line, err = appendEvent(line[:0], &events[i], p.links[i].needsMode); err != nil {
+		err := encoder.Encode(newEventJSON(&events[i], p.links[i].needsMode))
+		if err == nil && events[i].Extra != "" {
+			err = addMembers(&line, events[i].Extra)
+		}
+		if err != nil {
 			return fmt.Errorf("event %d: %w", i, err)
 		}
-		_, _ = out.Write(line)
+		_, _ = line.WriteTo(out)
 	}
 	return out.Flush()
 }
 
-func appendEvent(line []byte, e *Event, needsMode bool) ([]byte, error) {
-	name := func(f field) {
-		line = append(append(append(line, `,"`...), fieldNames[f]...), `":`...)
+func newEventJSON(e *Event, needsMode bool) *eventJSON {
+	j := &eventJSON{
+		Time: e.Time, Type: e.Type.String(), F: e.F, Lock: e.Lock, Permits: e.Permits,
+		Session: e.Session, Property: e.Property, Error: e.Error,
 	}
-	text := func(f field, value string) {
-		if value != "" {
-			name(f)
-			line = appendString(line, value)
-		}
-	}
-	integer := func(f field, value int64, present bool) {
-		if present {
-			name(f)
-			line = strconv.AppendInt(line, value, 10)
-		}
-	}
-	integer(fieldTime, int64(e.Time), true)
-	line[0] = '{'
 	if isInteger(e.Process) {
-		name(fieldProcess)
-		line = append(line, e.Process...)
-	} else {
-		text(fieldProcess, e.Process)
+		j.Process = json.Number(e.Process)
+	} else if e.Process != "" {
+		j.Process = e.Process
 	}
-	text(fieldType, e.Type.String())
-	text(fieldF, string(e.F))
-	text(fieldLock, e.Lock)
-	if e.Mode != Exclusive || needsMode || e.F.isCall() && e.Type == Invoke && !e.modeOmitted && isJudged(e) {
-		text(fieldMode, e.Mode.String())
+	if e.Mode != Exclusive || needsMode || e.F.IsCall() && e.Type == Invoke && !e.ModeOmitted && e.Judged() {
+		j.Mode = e.Mode.String()
 	}
-	integer(fieldPermits, int64(e.Permits), e.Permits != 0)
-	integer(fieldToken, e.Token, e.HasToken)
-	text(fieldSession, e.Session)
-	text(fieldProperty, string(e.Property))
-	text(fieldError, e.Error)
-	if e.Extra != "" {
-		object, err := compact(nil, []byte(e.Extra))
-		if err != nil || object[0] != '{' {
-			return nil, fmt.Errorf("extra keys must be a JSON object, not %.40s", e.Extra)
-		}
-		if members := object[1 : len(object)-1]; len(members) > 0 {
-			line = append(append(line, ','), members...)
-		}
+	if e.HasToken {
+		j.Token = &e.Token
 	}
-	return append(line, "}\n"...), nil
+	return j
 }
 
-// appendString appends s as JSON. Bytes that are not UTF-8 become U+FFFD.
-func appendString(to []byte, s string) []byte {
-	to, _ = jsontext.AppendQuote(to, s)
-	return to
-}
-
-// compact appends a JSON value without its white space, so that it fits on a line.
-func compact(to, value []byte) ([]byte, error) {
-	return jsontext.AppendFormat(to, value, jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+// addMembers adds the members of a JSON object to the object that ends line.
+func addMembers(line *bytes.Buffer, object string) error {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(object)) != nil || compact.Bytes()[0] != '{' {
+		return fmt.Errorf("extra keys must be a JSON object, not %.40s", object)
+	}
+	if compact.Len() > len("{}") {
+		line.Truncate(line.Len() - len("}\n"))
+		fmt.Fprintf(line, ",%s\n", compact.Bytes()[1:])
+	}
+	return nil
 }

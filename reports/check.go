@@ -83,14 +83,14 @@ func (p *page) survey(s *history.Survey) {
 		if n == 1 {
 			return "1 " + one
 		}
-		return prose.English.Sprintf("%d %s", n, many)
+		return prose.Number(n) + " " + many
 	}
 	p.line("  seen:    %s, %s, %s with a token", count(s.Processes, "process", "processes"),
 		count(s.Reentries, "re-entry", "re-entries"), prose.Count(s.Tokens, "hold"))
-	p.line("  locks:   %s", prose.English.Sprintf("%d, with %d used by more than one process", s.Locks, s.CommonLocks))
+	p.line("  locks:   %s, with %s used by more than one process", prose.Number(s.Locks), prose.Number(s.CommonLocks))
 	var ignored []string
 	for _, f := range slices.Sorted(maps.Keys(s.Ignored)) {
-		ignored = append(ignored, prose.English.Sprintf("%s (%d)", f, s.Ignored[f]))
+		ignored = append(ignored, fmt.Sprintf("%s (%s)", f, prose.Number(s.Ignored[f])))
 	}
 	if ignored != nil {
 		p.line("  ignored: %s", strings.Join(ignored, ", "))
@@ -111,10 +111,10 @@ func describe(e *history.Event) string {
 	}
 	text := strings.Join(strings.Fields("process "+e.Process+" "+string(e.F)+" "+e.Type.String()+" "+e.Lock), " ")
 	if e.HasToken {
-		text += prose.English.Sprintf(", token %d", e.Token)
+		text += ", token " + prose.Number(e.Token)
 	}
 	if e.Time != 0 {
-		text += prose.English.Sprintf(", at %.6fs", e.Time.Seconds())
+		text += fmt.Sprintf(", at %.6fs", e.Time.Seconds())
 	}
 	return text
 }

@@ -32,7 +32,7 @@ func (p *page) coverage(result *scenario.Result) {
 		if len(struck) == 5 {
 			flush()
 		}
-		struck = append(struck, prose.English.Sprintf("%s %d", kind, result.Struck[kind]))
+		struck = append(struck, string(kind)+" "+prose.Number(result.Struck[kind]))
 	}
 	if len(struck) == 0 {
 		struck = append(struck, "none")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
@@ -36,7 +37,7 @@ func ExampleCheck() {
 {"process":"c2","type":"invoke","f":"acquire","lock":"/a"}
 {"process":"c2","type":"ok","f":"acquire"}`
 
-	events, err := history.Read(name, strings.NewReader(file))
+	events, err := historyfile.Read(name, strings.NewReader(file))
 	if err != nil {
 		log.Fatal(err)
 	}

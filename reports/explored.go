@@ -24,7 +24,7 @@ func (p *page) explored(result *scenario.Result) {
 	p.line("  bounds:   %s", size(s))
 	var struck []string
 	for _, kind := range e.Faults {
-		struck = append(struck, prose.English.Sprintf("%s (%d ways)", kind, result.Struck[kind]))
+		struck = append(struck, fmt.Sprintf("%s (%s ways)", kind, prose.Number(result.Struck[kind])))
 	}
 	if len(struck) == 0 || s.MaxFaults == 0 {
 		p.line("  faults:   none")

@@ -54,7 +54,7 @@ func Page(result *scenario.Result) ([]byte, error) {
 
 func (p *failurePage) render(outline *history.Outline, v *history.Violation) ([]byte, error) {
 	if t := p.Timeline; t.end-t.first < t.all {
-		p.Cut = prose.English.Sprintf("Only steps %d to %d of %d are shown.", t.first+1, t.end, t.all)
+		p.Cut = fmt.Sprintf("Only steps %s to %s of %s are shown.", prose.Number(t.first+1), prose.Number(t.end), prose.Number(t.all))
 	}
 	var view strings.Builder
 	if err := outline.Visualize(&view, v); err != nil {

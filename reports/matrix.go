@@ -73,7 +73,7 @@ func (m *Matrix) notes() []string {
 		}
 	}
 	notes := []string{
-		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, prose.Count(ran, "cell"), prose.Count(runs, "run"), prose.English.Sprint(most)),
+		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, prose.Count(ran, "cell"), prose.Count(runs, "run"), prose.Number(most)),
 		"A longer search may fail where this one passed.",
 	}
 	if faultless > 0 {

@@ -51,7 +51,7 @@ func seeds(result *scenario.Result) string {
 		}
 	}
 	if highest > last {
-		return prose.English.Sprintf("%d", result.Runs) + fmt.Sprintf(" of the seeds %d to %d", first, highest)
+		return prose.Number(result.Runs) + fmt.Sprintf(" of the seeds %d to %d", first, highest)
 	}
 	return fmt.Sprintf("seeds %d to %d", first, last)
 }

@@ -23,7 +23,7 @@ func Struck(s *scenario.Scenario, struck map[faults.Kind]int64) string {
 	var counts []string
 	for _, kind := range faults.Kinds() {
 		if slices.Contains(s.Faults.Kinds(), kind) || slices.ContainsFunc(s.Plan, func(f faults.Fault) bool { return f.Kind == kind }) {
-			counts = append(counts, prose.English.Sprintf("%s %d", kind, struck[kind]))
+			counts = append(counts, string(kind)+" "+prose.Number(struck[kind]))
 		}
 	}
 	return "faults: " + cmp.Or(strings.Join(counts, ", "), "none")

@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -49,7 +50,7 @@ func ExampleReplay() {
 		log.Fatal(err)
 	}
 
-	saved, err := scenario.ReadCounterexample("saved.json", bytes.NewReader(file))
+	saved, err := scenariofile.ReadCounterexample("saved.json", bytes.NewReader(file))
 	if err != nil {
 		log.Fatal(err)
 	}

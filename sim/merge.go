@@ -29,8 +29,7 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	lead := parts[0]
 	set, err := collect(parts)
 	if lead.Failure != nil {
-		result, unpackErr := set.failure(lead)
-		return result, errors.Join(err, unpackErr)
+		return set.failure(lead), err
 	}
 	if err != nil {
 		return nil, err
@@ -95,15 +94,15 @@ func collect(parts []*scenario.Part) (set shardSet, err error) {
 
 func repeated(part, earlier *scenario.Part) error {
 	if part.Shard != earlier.Shard {
-		return fmt.Errorf("shard %v is the same as %v, which is in %s", part.Shard, earlier.Shard, earlier.Name())
+		return fmt.Errorf("shard %v is the same as %v, which is in %s", part.Shard, earlier.Shard, earlier.File)
 	}
-	return fmt.Errorf("shard %v is given twice; it is also in %s", part.Shard, earlier.Name())
+	return fmt.Errorf("shard %v is given twice; it is also in %s", part.Shard, earlier.File)
 }
 
 // mismatch says how two parts come from different searches, if they do.
 func mismatch(part, lead *scenario.Part) error {
 	if part.Shard.Count != lead.Shard.Count {
-		return fmt.Errorf("shard %v is not of one set with %v, which is in %s", part.Shard, lead.Shard, lead.Name())
+		return fmt.Errorf("shard %v is not of one set with %v, which is in %s", part.Shard, lead.Shard, lead.File)
 	}
 	these, err1 := settings(&part.Scenario)
 	those, err2 := settings(&lead.Scenario)
@@ -112,14 +111,14 @@ func mismatch(part, lead *scenario.Part) error {
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(these)), slices.Sorted(maps.Keys(those))) {
 		if !bytes.Equal(these[key], those[key]) {
-			return fmt.Errorf("this is from another search than %s: they differ in %q", lead.Name(), key)
+			return fmt.Errorf("this is from another search than %s: they differ in %q", lead.File, key)
 		}
 	}
 	switch {
 	case part.Build != lead.Build:
-		return fmt.Errorf("this is from version %s of the program, and %s from %s", part.Build, lead.Name(), lead.Build)
+		return fmt.Errorf("this is from version %s of the program, and %s from %s", part.Build, lead.File, lead.Build)
 	case part.Fingerprint != lead.Fingerprint:
-		return fmt.Errorf("this is from another simulator or lock than %s: the same seeds gave other runs", lead.Name())
+		return fmt.Errorf("this is from another simulator or lock than %s: the same seeds gave other runs", lead.File)
 	default:
 		return nil
 	}
@@ -145,19 +144,15 @@ func (set shardSet) spans() (spans []scenario.Span) {
 }
 
 // failure is the result of a search whose lowest failing seed is in lead.
-func (set shardSet) failure(lead *scenario.Part) (*scenario.Result, error) {
-	run, err := lead.Failure.Unpack()
-	if err != nil {
-		return nil, lead.Locate(err)
-	}
-	result := &scenario.Result{Scenario: lead.Scenario, Verdict: history.Fail, FailedSeed: failedSeed(lead), Run: run, Spans: set.spans()}
+func (set shardSet) failure(lead *scenario.Part) *scenario.Result {
+	result := &scenario.Result{Scenario: lead.Scenario, Verdict: history.Fail, FailedSeed: failedSeed(lead), Run: lead.Failure.Unpack(), Spans: set.spans()}
 	for _, part := range set.given() {
 		result.Add(&part.Coverage)
 	}
 	if gap := set.gap(result.FailedSeed); gap != "" {
 		result.Reason = "a lower seed may fail too, since " + gap
 	}
-	return result, nil
+	return result
 }
 
 // gap names the shards that should have run a seed below limit and did not, or is empty.

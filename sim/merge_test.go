@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
@@ -44,7 +45,7 @@ func mergeOutputs(t *testing.T, results ...*scenario.Result) (*scenario.Result, 
 		}
 		outputs.WriteString(text)
 	}
-	parts, err := scenario.ReadParts("outputs", strings.NewReader(outputs.String()))
+	parts, err := scenariofile.ReadParts("outputs", strings.NewReader(outputs.String()))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
@@ -96,7 +97,7 @@ func TestCheckAgreesWithRun(t *testing.T) {
 			if err := history.Write(&file, result.Run.History); err != nil {
 				t.Fatal(err)
 			}
-			events, err := history.Read("history", &file)
+			events, err := historyfile.Read("history", &file)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
@@ -70,7 +71,7 @@ func TestAFailureBeyondAGapSurvivesAMerge(t *testing.T) {
 			t.Fatal(err)
 		}
 		output, _ := reports.JSON(result, "", "")
-		parts, err := scenario.ReadParts("output", strings.NewReader(output))
+		parts, err := scenariofile.ReadParts("output", strings.NewReader(output))
 		if err != nil {
 			t.Fatal(err)
 		}

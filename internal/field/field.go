@@ -46,3 +46,19 @@ func Within[T cmp.Ordered](name string, value, low, high T) error {
 	}
 	return nil
 }
+
+// LineError is a mistake on a line of a file that belongs to no one setting.
+type LineError struct {
+	Line int
+	Err  error
+}
+
+func (e LineError) Error() string { return e.Err.Error() }
+
+// AtLine places err on a line. Line zero stands for the whole file.
+func AtLine(line int, err error) error {
+	if line == 0 {
+		return err
+	}
+	return LineError{line, err}
+}

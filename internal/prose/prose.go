@@ -6,9 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
 // Printable spells out the characters that a terminal would obey, or XML would refuse.
@@ -24,15 +21,21 @@ func Printable(text string) string {
 	return shown.String()
 }
 
-// English prints numbers with commas between their thousands.
-var English = message.NewPrinter(language.English)
+// Number writes n with commas between its thousands.
+func Number[N int | int64](n N) string {
+	text := strconv.FormatInt(int64(n), 10)
+	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
 
 // Count gives "1 run" or "10,000 runs".
 func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return English.Sprintf("%d %s", n, noun)
+	return Number(n) + " " + noun
 }
 
 // JSON is the object as the --json flag prints it.

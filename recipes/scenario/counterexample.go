@@ -2,23 +2,16 @@ package scenario
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"reflect"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 )
 
-const (
-	// counterexampleVersion is the format that this program writes, and the newest that it reads.
-	counterexampleVersion = 1
-	maxCounterexampleMiB  = 1024
-)
+// CounterexampleVersion is the format that this program writes, and the newest that it reads.
+const CounterexampleVersion = 1
 
 // Counterexample is one run, saved. The seed repeats it exactly on this version
 // of the simulator; the steps repeat it on any engine.
@@ -34,7 +27,7 @@ type Counterexample struct {
 	Faults   faults.Plan `json:"faults,omitempty"`
 	Steps    []Step      `json:"steps,omitempty"`
 
-	source
+	Source `json:"-"`
 }
 
 // Size is how large a counterexample is.
@@ -60,7 +53,7 @@ func (c *Counterexample) Size() Size {
 // Encode returns the file's contents, with one step to a line.
 func (c *Counterexample) Encode() ([]byte, error) {
 	steps, rest := c.Steps, *c
-	rest.Version, rest.Steps = counterexampleVersion, nil
+	rest.Version, rest.Steps = CounterexampleVersion, nil
 	head, err := json.MarshalIndent(rest, "", "  ")
 	if err != nil {
 		return nil, err
@@ -79,41 +72,8 @@ func (c *Counterexample) Encode() ([]byte, error) {
 	return append(text, "\n  ]\n}\n"...), nil
 }
 
-// ReadCounterexample parses and checks what Encode wrote.
-func ReadCounterexample(name string, r io.Reader) (*Counterexample, error) {
-	s, text, err := readSource(name, r, "counterexample", maxCounterexampleMiB)
-	c := &Counterexample{Version: counterexampleVersion, Scenario: Default(), source: s}
-	c.Scenario.MaxFaults, c.Scenario.Timeout, c.Scenario.MaxMemory = 0, 0, 0 // a replay has no use for them
-	if err == nil {
-		err = c.decode(text)
-	}
-	if err == nil {
-		err = c.normalize()
-	}
-	if err != nil {
-		return nil, c.Locate(err)
-	}
-	return c, nil
-}
-
-func (c *Counterexample) decode(text []byte) error {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return errors.New("the file is empty")
-	}
-	checker := newJSONChecker(&c.source, text)
-	head := struct{ Version int }{counterexampleVersion}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &head)); ok {
-		return lineError{checker.lineAt(syntax.Offset), fmt.Errorf("not a counterexample in JSON: %w", syntax)}
-	}
-	// The checker runs either way, to find the version's line.
-	schemaErr := checker.check(place{typ: reflect.TypeFor[Counterexample]()}, 0)
-	if err := cmp.Or(checkVersion("counterexample", head.Version, counterexampleVersion), schemaErr); err != nil {
-		return err
-	}
-	return json.Unmarshal(text, c)
-}
-
-func (c *Counterexample) normalize() error {
+// Normalize checks that the scenario, the faults and the steps are whole, and respells names in their usual case.
+func (c *Counterexample) Normalize() error {
 	if len(c.Steps) == 0 {
 		return field.Errorf("steps", "there are none, so this is not a whole counterexample")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/internal/zk/localzk"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim/live"
 )
 
@@ -39,7 +40,7 @@ func savedReplay(t *testing.T, s searchtest.Search, run *scenario.Run, edits ...
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, err := scenario.ReadCounterexample("saved.json", bytes.NewReader(text))
+	saved, err := scenariofile.ReadCounterexample("saved.json", bytes.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}

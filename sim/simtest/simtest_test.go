@@ -17,6 +17,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/sim/simtest"
 )
@@ -93,7 +94,7 @@ func TestFindsCuratorsDoubleHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, err := scenario.ReadCounterexample("saved", strings.NewReader(string(text)))
+	saved, err := scenariofile.ReadCounterexample("saved", strings.NewReader(string(text)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
@@ -107,7 +108,7 @@ func (s Search) Replay(t testing.TB, run *scenario.Run, edit func(*scenario.Coun
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, err := scenario.ReadCounterexample("saved.json", strings.NewReader(string(text)))
+	saved, err := scenariofile.ReadCounterexample("saved.json", strings.NewReader(string(text)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package scenario
+package scenariofile
 
 import (
 	"errors"
@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"github.com/magiconair/properties"
+
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // property is a setting in a file of Java properties.
@@ -31,7 +34,7 @@ func (p property) name() string {
 
 // readProperties gives the last setting of each key, in the order of their lines.
 // The library keeps no line numbers, so it gets one setting at a time.
-func readProperties(name string, r io.Reader) (source, []property, error) {
+func readProperties(name string, r io.Reader) (scenario.Source, []property, error) {
 	s, text, err := readSource(name, r, "zoo.cfg", maxScenarioMiB)
 	if err != nil {
 		return s, nil, err
@@ -46,7 +49,7 @@ func readProperties(name string, r io.Reader) (source, []property, error) {
 		setting, rest = cutSetting(rest)
 		parsed, err := loader.LoadBytes([]byte(setting))
 		if err != nil { // whose text may quote a value
-			return s, nil, lineError{line, errors.New(`expected key=value, in which \u begins four hexadecimal digits`)}
+			return s, nil, field.AtLine(line, errors.New(`expected key=value, in which \u begins four hexadecimal digits`))
 		}
 		for key, value := range parsed.Map() {
 			key, value = trimAsJava(key), trimAsJava(value)

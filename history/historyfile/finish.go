@@ -1,15 +1,17 @@
-package history
+package historyfile
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/zksim/zksim/history"
 )
 
 // finish orders the events and checks that they make sense together. An error
 // comes with its line.
-func (b *builder) finish() (_ *pairing, line int, err error) {
+func (b *builder) finish() (_ *history.Outline, line int, err error) {
 	if err := b.checkPromise(); err != nil {
 		return nil, b.promise.line, err
 	}
@@ -23,28 +25,16 @@ func (b *builder) finish() (_ *pairing, line int, err error) {
 	case b.timed != 0 && b.untimed != 0:
 		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)
 	case b.untimed == 0:
-		b.layout.joins = stepsBack(b.events)
-		if len(b.layout.joins) > 0 {
+		b.layout.Joins = stepsBack(b.events)
+		if len(b.layout.Joins) > 0 {
 			sortByTime(b.events)
 		}
 	}
-	p := &pairing{}
-	if at, err := p.pair(b.events); err != nil {
-		return nil, b.events[at].Line, err
-	}
-	for i := range b.events {
-		e := &b.events[i]
-		if e.modeOmitted && p.links[i].needsMode {
-			return nil, e.Line, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`,
-				who(e.Process), e.F)
-		}
-		e.modeOmitted = e.modeOmitted && e.Type == Invoke
-	}
-	return p, 0, nil
+	return history.OutlineOfFile(b.events, b.layout)
 }
 
 // stepsBack lists the lines whose time is before that of the event above.
-func stepsBack(events []Event) (lines []int) {
+func stepsBack(events []history.Event) (lines []int) {
 	for i := 1; i < len(events); i++ {
 		if events[i].Time < events[i-1].Time {
 			lines = append(lines, events[i].Line)
@@ -55,7 +45,7 @@ func stepsBack(events []Event) (lines []int) {
 
 // sortByTime is a stable sort that moves each event once. Events are large, and
 // logs joined end to end are far from sorted.
-func sortByTime(events []Event) {
+func sortByTime(events []history.Event) {
 	type key struct {
 		time time.Duration
 		from int

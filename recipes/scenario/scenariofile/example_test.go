@@ -1,15 +1,15 @@
-package scenario_test
+package scenariofile_test
 
 import (
 	"fmt"
 	"log"
 	"strings"
 
-	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 )
 
 func ExampleRead() {
-	file, err := scenario.Read("pause.yaml", strings.NewReader(`recipe: fenced
+	file, err := scenariofile.Read("pause.yaml", strings.NewReader(`recipe: fenced
 plan:
   - {kind: pause, client: 3, step: {call: hold}, for: 8s}
 `))

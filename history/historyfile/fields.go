@@ -1,7 +1,6 @@
-package history
+package historyfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/internal/vocabulary"
 	"github.com/zksim/zksim/internal/names"
 )
 
@@ -43,15 +44,15 @@ var fieldNames = [fieldCount]string{
 
 // isStrict reports whether a bad value of f is an error in e. Otherwise Check never
 // looks at it, and its writer may use the key for something else.
-func (f field) isStrict(e *Event) bool {
-	return f <= fieldTime || f <= fieldSession && isJudged(e) || f == fieldProperty && e.F == Violated
+func (f field) isStrict(e *history.Event) bool {
+	return f <= fieldTime || f <= fieldSession && e.Judged() || f == fieldProperty && e.F == history.Violated
 }
 
 // errMisfit has a value carried along as an extra key. Nobody sees it.
 var errMisfit = errors.New("the value has no field")
 
 // parse sets one field of e. After an error that is not strict, the field is as it was.
-func (b *builder) parse(f field, e *Event) (err error) {
+func (b *builder) parse(f field, e *history.Event) (err error) {
 	if f == fieldTime || f == fieldPermits || f == fieldToken {
 		return b.parseInteger(f, e)
 	}
@@ -103,7 +104,7 @@ func usualWord[E ~uint8](into *E, raw []byte, known []string) bool {
 	return false
 }
 
-func (b *builder) parseInteger(f field, e *Event) error {
+func (b *builder) parseInteger(f field, e *history.Event) error {
 	n, err := b.integer(f)
 	switch {
 	case err != nil && f == fieldTime:
@@ -130,21 +131,10 @@ func (b *builder) integer(f field) (int64, error) {
 	if raw[0] == '"' {
 		digits = raw[1 : len(raw)-1]
 	}
-	if n, ok := wholeNumber(digits); ok {
+	if n, ok := vocabulary.WholeNumber(digits); ok {
 		return n, nil
 	}
 	return 0, fmt.Errorf("%q must be a whole number that fits in 64 bits, not %.40s", fieldNames[f], raw)
-}
-
-func wholeNumber(digits []byte) (int64, bool) {
-	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
-		return n, true
-	}
-	if n, err := strconv.ParseInt(strings.TrimSuffix(string(digits), ".0"), 10, 64); err == nil {
-		return n, true // exact, where a float would round
-	}
-	x, err := strconv.ParseFloat(string(digits), 64)
-	return int64(x), err == nil && x == math.Trunc(x) && math.Abs(x) < 1<<63
 }
 
 // text returns a JSON string or number as a name. The number 1 and "1" are the same name.
@@ -162,7 +152,7 @@ func (b *builder) text(raw []byte) (spelling, bool) {
 		s.text = string(unquoted)
 	case kind == '0':
 		s.text = s.raw
-		if n, ok := wholeNumber(raw); ok {
+		if n, ok := vocabulary.WholeNumber(raw); ok {
 			s.text = strconv.FormatInt(n, 10)
 		}
 	default:
@@ -172,29 +162,45 @@ func (b *builder) text(raw []byte) (spelling, bool) {
 	return s, true
 }
 
+var (
+	typeNames = []string{history.Invoke.String(), history.OK.String(), history.Failed.String(), history.Info.String()}
+	modeNames = []string{history.Exclusive.String(), history.Shared.String()}
+)
+
 var funcNames = []string{
-	string(Acquire), string(Release), string(Lost), string(Crash), string(Expire), string(Violated),
+	string(history.Acquire), string(history.Release), string(history.Lost), string(history.Crash), string(history.Expire), string(history.Violated),
 }
 
 // parseFunc refuses a near miss of a known f, or another word for one: carried along, it would change the
 // verdict without a word.
-func (b *builder) parseFunc(text string, e *Event) error {
-	e.F = Func(text)
-	if e.F.isCall() {
+func (b *builder) parseFunc(text string, e *history.Event) error {
+	e.F = history.Func(text)
+	if e.F.IsCall() {
 		return nil
 	}
 	meant, ok := b.funcs[text]
 	if !ok {
-		meant = cmp.Or(callMeant(text), Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames)))
+		meant = funcMeant(text)
 		b.funcs[text] = meant
 	}
 	switch {
 	case meant != "" && strings.EqualFold(strings.TrimSpace(text), string(meant)):
 		e.F = meant
-	case meant != "" && e.Process != nemesis:
+	case meant != "" && e.Process != history.Nemesis:
 		return fmt.Errorf("unknown f %q; did you mean %q? If not, give it a name less like that", text, meant)
 	}
 	return nil
+}
+
+// funcMeant returns the known f that text is, stands for or is probably a typo of, or "".
+func funcMeant(text string) history.Func {
+	switch {
+	case vocabulary.MeansAcquire(text):
+		return history.Acquire
+	case vocabulary.MeansRelease(text):
+		return history.Release
+	}
+	return history.Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames))
 }
 
 // slipForField covers the keys that bear on a verdict.

@@ -1,4 +1,4 @@
-package scenario_test
+package scenariofile_test
 
 import (
 	"strings"
@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
@@ -24,13 +25,13 @@ func FuzzReadParts(f *testing.F) {
 			f.Fatal(err)
 		}
 		text, _ := reports.JSON(&scenario.Result{Part: result.Part}, "", "")
-		if _, err := scenario.ReadParts("p.json", strings.NewReader(text)); err != nil {
+		if _, err := scenariofile.ReadParts("p.json", strings.NewReader(text)); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(strings.Join(strings.Fields(text), " "))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		parts, err := scenario.ReadParts("p.json", strings.NewReader(text))
+		parts, err := scenariofile.ReadParts("p.json", strings.NewReader(text))
 		if err != nil && !strings.HasPrefix(err.Error(), "p.json:") {
 			t.Fatalf("%q does not name the file", err)
 		}

@@ -1,4 +1,5 @@
-package scenario
+// Package scenariofile reads scenarios, zoo.cfg files, counterexamples and shards' results.
+package scenariofile
 
 import (
 	"errors"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 const (
@@ -20,19 +23,19 @@ const (
 
 // File is a scenario as read, before flags have overridden it or it has been normalized.
 type File struct {
-	Scenario
-	source
+	scenario.Scenario
+	scenario.Source
 }
 
 type document struct {
-	Scenario `json:",inline"`
-	Version  int `json:"version"`
+	scenario.Scenario `json:",inline"`
+	Version           int `json:"version"`
 }
 
 // Read parses a YAML scenario. What the file leaves out keeps its default.
 func Read(name string, r io.Reader) (*File, error) {
 	s, text, err := readSource(name, r, "scenario", maxScenarioMiB)
-	f := &File{source: s}
+	f := &File{Source: s}
 	if err == nil {
 		err = f.parse(string(text))
 	}
@@ -43,7 +46,7 @@ func Read(name string, r io.Reader) (*File, error) {
 }
 
 // Has reports whether the file gives the setting at path, such as "out" or "timing.tick".
-func (f *File) Has(path string) bool { return f.lines[path] > 0 }
+func (f *File) Has(path string) bool { return f.Lines[path] > 0 }
 
 func (f *File) parse(text string) error {
 	body, err := parseYAML(text)
@@ -54,20 +57,20 @@ func (f *File) parse(text string) error {
 	if !ok {
 		return errorAt(body, errors.New(`a scenario is lines of "key: value", such as "recipe: fenced"`))
 	}
-	checker := yamlChecker{source: &f.source, anchors: map[string]ast.Node{}}
+	checker := yamlChecker{Source: &f.Source, anchors: map[string]ast.Node{}}
 	if err := checker.version(top); err != nil {
 		return err
 	}
 	if err := checker.mapping(top, place{typ: reflect.TypeFor[document]()}); err != nil {
 		return err
 	}
-	doc := document{Scenario: Default()}
+	doc := document{Scenario: scenario.Default()}
 	if err := yaml.NodeToValue(top, &doc); err != nil {
 		return yamlError(err)
 	}
 	f.Scenario = doc.Scenario
 	if !f.Has("clients") {
-		f.Clients = Default(f.Recipes...).Clients
+		f.Clients = scenario.Default(f.Recipes...).Clients
 	}
 	return nil
 }
@@ -77,7 +80,7 @@ func (c *yamlChecker) version(top *ast.MappingNode) error {
 		// What is not a number is left for the check of the whole document.
 		version, err := strconv.Atoi(entry.Value.GetToken().Value)
 		if err == nil && strings.EqualFold(entry.Key.GetToken().Value, "version") {
-			c.lines["version"] = lineOf(entry.Key)
+			c.Lines["version"] = lineOf(entry.Key)
 			return checkVersion("scenario", version, scenarioVersion)
 		}
 	}

@@ -1,4 +1,4 @@
-package history
+package historyfile
 
 import (
 	"bytes"
@@ -9,14 +9,19 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/goccy/go-json/jsontext"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/internal/vocabulary"
 )
 
 // builder makes events out of the keys and JSON values that a decoder finds. It
 // allocates only for names that it has not seen lately and for extra keys.
 type builder struct {
 	// events are the latest, and filled has those before them. Growing one slice would copy each many times.
-	events []Event
-	filled [][]Event
+	events []history.Event
+	filled [][]history.Event
 	count  int
 	// promise is from the last header that says how many events follow it.
 	promise struct {
@@ -25,7 +30,7 @@ type builder struct {
 	}
 	// The first lock events with and without a time, as lines; zero if there is none.
 	timed, untimed int
-	layout         layout
+	layout         history.Layout
 
 	// The event under construction.
 	values   [fieldCount][]byte // empty if absent
@@ -35,8 +40,8 @@ type builder struct {
 	denial   string // a member that says that the call failed
 	latest   *key
 
-	keys  map[string]*key // by their JSON text
-	funcs map[string]Func // what each spelling of f is, or is a slip for; else empty
+	keys  map[string]*key         // by their JSON text
+	funcs map[string]history.Func // what each spelling of f is, or is a slip for; else empty
 	// texts has recent names by their hash, and last by field, so that events share their strings.
 	// A map of them all would outgrow the processor's cache.
 	texts [4096]spelling
@@ -64,10 +69,11 @@ func (k *key) denies(value []byte) bool {
 func newBuilder(room int) *builder {
 	return &builder{
 		latest: &key{},
-		events: make([]Event, 0, room),
+		layout: history.Layout{Member: new(memberFinder).find},
+		events: make([]history.Event, 0, room),
 		keys:   map[string]*key{},
 		seed:   maphash.MakeSeed(),
-		funcs:  map[string]Func{},
+		funcs:  map[string]history.Func{},
 	}
 }
 
@@ -89,8 +95,8 @@ func (b *builder) lookUp(quoted []byte) *key {
 	if i := slices.Index(fieldNames[:], name); i >= 0 {
 		k.field = field(i)
 	} else {
-		k.slip, k.denials = slipForField(name), denialsUnder(name)
-		b.layout.extraKeys = append(b.layout.extraKeys, spelt.text)
+		k.slip, k.denials = slipForField(name), vocabulary.FailureValues(name)
+		b.layout.ExtraKeys = append(b.layout.ExtraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
 	return k
@@ -123,7 +129,8 @@ func (b *builder) carry(quoted string, value []byte) {
 		b.extra = append(b.extra, value...)
 		return
 	}
-	b.extra, _ = compact(b.extra, value) // it has been parsed already
+	// Without white space, the value fits on a line. It has been parsed already, so this cannot fail.
+	b.extra, _ = jsontext.AppendFormat(b.extra, value, jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 }
 
 // end completes the event, or the header, that starts on line.
@@ -159,7 +166,7 @@ func (b *builder) build(line int) error {
 		}
 	}
 	// A finding, or the end of a named session, can be nobody's in particular.
-	anonymous := e.F == Violated || e.F == Expire && e.Session != ""
+	anonymous := e.F == history.Violated || e.F == history.Expire && e.Session != ""
 	for _, f := range []field{fieldType, fieldF, fieldProcess} {
 		if !b.has(f) && (f != fieldProcess || !anonymous) {
 			return cmp.Or(b.checkSlips(), fmt.Errorf("%q is missing", fieldNames[f]))
@@ -169,21 +176,21 @@ func (b *builder) build(line int) error {
 		e.Extra = "{" + string(b.extra[1:]) + "}"
 	}
 	b.noteTime(e)
-	e.modeOmitted = e.F.isCall() && isJudged(e) && !b.has(fieldMode) && (e.F == Release || e.Type != Invoke)
+	e.ModeOmitted = e.F.IsCall() && e.Judged() && !b.has(fieldMode) && (e.F == history.Release || e.Type != history.Invoke)
 	return b.vet(e)
 }
 
 // add starts an event, at the time of the one before it.
-func (b *builder) add(line int) *Event {
+func (b *builder) add(line int) *history.Event {
 	n := len(b.events)
 	var now time.Duration
 	if n > 0 {
 		now = b.events[n-1].Time
 	}
 	if n > 0 && n == cap(b.events) {
-		b.filled, b.events = append(b.filled, b.events), make([]Event, 0, min(2*b.count, 1<<16))
+		b.filled, b.events = append(b.filled, b.events), make([]history.Event, 0, min(2*b.count, 1<<16))
 	}
-	b.events, b.count = append(b.events, Event{Time: now, Line: line}), b.count+1
+	b.events, b.count = append(b.events, history.Event{Time: now, Line: line}), b.count+1
 	return &b.events[len(b.events)-1]
 }
 
@@ -195,8 +202,8 @@ func (b *builder) header(line int) (bool, error) {
 	switch n, err := b.integer(fieldVersion); {
 	case err != nil:
 		return false, err
-	case n > version:
-		return false, fmt.Errorf("this history has version %d, and this zksim reads up to version %d", n, version)
+	case n > history.Version:
+		return false, fmt.Errorf("this history has version %d, and this zksim reads up to version %d", n, history.Version)
 	case n < 1:
 		return false, fmt.Errorf("there is no version %d", n)
 	}
@@ -219,8 +226,8 @@ func (b *builder) checkPromise() error {
 	return nil
 }
 
-func (b *builder) noteTime(e *Event) {
-	isLockEvent := e.F.affectsHolds() && isJudged(e)
+func (b *builder) noteTime(e *history.Event) {
+	isLockEvent := e.F.AffectsHolds() && e.Judged()
 	switch {
 	case b.has(fieldTime) && isLockEvent:
 		b.timed = cmp.Or(b.timed, e.Line)
@@ -230,15 +237,15 @@ func (b *builder) noteTime(e *Event) {
 }
 
 // vet refuses an event that is well formed, but would not be judged as its writer meant.
-func (b *builder) vet(e *Event) error {
+func (b *builder) vet(e *history.Event) error {
 	switch {
-	case !isJudged(e):
+	case !e.Judged():
 		return nil
-	case e.Type == Invoke && !e.F.isCall():
+	case e.Type == history.Invoke && !e.F.IsCall():
 		return fmt.Errorf(`%s is a notice, not a call; write one line, of type "info"`, e.F)
-	case e.F == Acquire && e.Type == OK && b.denial != "":
-		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.denial, logAsFail)
-	case e.F == Violated && e.Property == "":
+	case e.F == history.Acquire && e.Type == history.OK && b.denial != "":
+		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.denial, vocabulary.LogAsFail)
+	case e.F == history.Violated && e.Property == "":
 		return errors.New(`"property" is missing`)
 	}
 	return b.checkSlips()
@@ -251,12 +258,4 @@ func (b *builder) checkSlips() error {
 		}
 	}
 	return nil
-}
-
-// nemesis is the process that injects faults in a Jepsen history. It names them as it likes.
-const nemesis = "nemesis"
-
-// isJudged reports whether e can bear on a verdict.
-func isJudged(e *Event) bool {
-	return e.F == Violated || e.F == Expire || e.F.affectsHolds() && e.Process != nemesis
 }

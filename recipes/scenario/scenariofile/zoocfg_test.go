@@ -1,4 +1,4 @@
-package scenario_test
+package scenariofile_test
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 )
 
 const (
@@ -35,7 +36,7 @@ func TestZooCfgApplies(t *testing.T) {
 		"\ufeff# C:\\\r\n tickTime : 5\\\r\n  00 \r\ninitLimit 7\rsync\\u004cimit=3\\": {1, timing},
 		"initLimit=7\nsyncLimit=3": {1, scenario.Timing{Tick: 3 * time.Second, InitLimit: 7, SyncLimit: 3, MaxSession: time.Hour}},
 	} {
-		z, err := scenario.ReadZooCfg("zoo.cfg", strings.NewReader(text))
+		z, err := scenariofile.ReadZooCfg("zoo.cfg", strings.NewReader(text))
 		if err != nil {
 			t.Errorf("%q: %v", text, err)
 			continue
@@ -82,7 +83,7 @@ var zooMessages = map[string]string{
 func TestZooCfgMessages(t *testing.T) {
 	for text, want := range zooMessages {
 		var got string
-		if z, err := scenario.ReadZooCfg("zoo.cfg", strings.NewReader(zooTiming+text)); err != nil {
+		if z, err := scenariofile.ReadZooCfg("zoo.cfg", strings.NewReader(zooTiming+text)); err != nil {
 			got = "error " + err.Error()
 		} else if len(z.Notes) > 0 {
 			got = "note " + strings.Join(z.Notes, "\n")
@@ -100,7 +101,7 @@ func TestZooCfgDynamicFileAndForceSync(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, value := range map[string]string{filepath.Join(dir, "zoo.cfg"): "/on/the/server/zoo.cfg.dynamic.1", "zoo.cfg": filepath.ToSlash(path)} {
-		z, err := scenario.ReadZooCfg(name, strings.NewReader(zooTiming+"forceSync=no\ndynamicConfigFile="+value))
+		z, err := scenariofile.ReadZooCfg(name, strings.NewReader(zooTiming+"forceSync=no\ndynamicConfigFile="+value))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -120,9 +121,9 @@ func FuzzZooCfg(f *testing.F) {
 		if strings.Contains(text, "ConfigFile") {
 			t.Skip("would open a file by a random name")
 		}
-		z, err := scenario.ReadZooCfg("zoo.cfg", strings.NewReader(text+"\n\nssl.keyStore.password=Tr0ub4dor"))
+		z, err := scenariofile.ReadZooCfg("zoo.cfg", strings.NewReader(text+"\n\nssl.keyStore.password=Tr0ub4dor"))
 		if err != nil {
-			z = &scenario.ZooCfg{Notes: []string{err.Error()}}
+			z = &scenariofile.ZooCfg{Notes: []string{err.Error()}}
 		} else {
 			var s scenario.Scenario
 			if z.Apply(&s); s.Servers < 1 || s.Timing.Tick <= 0 {

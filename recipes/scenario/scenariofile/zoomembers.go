@@ -1,4 +1,4 @@
-package scenario
+package scenariofile
 
 import (
 	"errors"
@@ -19,13 +19,13 @@ func (z *ZooCfg) takeMembers(settings []property) error {
 		return z.countVoters(settings)
 	}
 	if j := slices.IndexFunc(settings, property.isMembership); j >= 0 {
-		return lineError{settings[j].line, fmt.Errorf("%s: ZooKeeper takes this only in the dynamicConfigFile of line %d", settings[j].name(), settings[i].line)}
+		return field.AtLine(settings[j].line, fmt.Errorf("%s: ZooKeeper takes this only in the dynamicConfigFile of line %d", settings[j].name(), settings[i].line))
 	}
-	dynamic, err := readDynamic(filepath.Dir(z.name), settings[i].value)
+	dynamic, err := readDynamic(filepath.Dir(z.File), settings[i].value)
 	if err != nil {
-		return lineError{settings[i].line, field.In("dynamicConfigFile", err)}
+		return field.AtLine(settings[i].line, field.In("dynamicConfigFile", err))
 	}
-	z.servers, z.Notes, z.lines["servers"] = dynamic.servers, append(z.Notes, dynamic.Notes...), settings[i].line
+	z.servers, z.Notes, z.Lines["servers"] = dynamic.servers, append(z.Notes, dynamic.Notes...), settings[i].line
 	return nil
 }
 
@@ -40,11 +40,11 @@ func readDynamic(dir, path string) (*ZooCfg, error) {
 			return nil, errors.New(err.Error()) // not to be taken for trouble with the zoo.cfg itself
 		}
 		s, settings, err := readProperties(name, file)
-		z := &ZooCfg{source: s}
+		z := &ZooCfg{Source: s}
 		if err = errors.Join(err, file.Close()); err == nil {
 			err = z.countVoters(settings)
 		}
-		if err == nil && z.lines["servers"] == 0 {
+		if err == nil && z.Lines["servers"] == 0 {
 			err = errors.New("there is no server.N line")
 		}
 		if err != nil {
@@ -74,13 +74,13 @@ func (z *ZooCfg) countVoters(settings []property) error {
 		}
 		id, err := strconv.ParseInt(number, 10, 64)
 		if err != nil {
-			return lineError{p.line, errors.New("expected server.N, where N is the server's myid")}
+			return field.AtLine(p.line, errors.New("expected server.N, where N is the server's myid"))
 		}
 		observer, err := isObserver(p)
 		if err != nil {
-			return lineError{p.line, err}
+			return field.AtLine(p.line, err)
 		}
-		z.lines["servers"] = p.line
+		z.Lines["servers"] = p.line
 		if observer {
 			observers = append(observers, p)
 		} else {
@@ -89,7 +89,7 @@ func (z *ZooCfg) countVoters(settings []property) error {
 	}
 	if len(observers) > 0 {
 		if len(voters) == 0 {
-			return lineError{observers[0].line, errors.New("every server is an observer, so none can vote")}
+			return field.AtLine(observers[0].line, errors.New("every server is an observer, so none can vote"))
 		}
 		z.note(observers[0].line, "observers are not modelled: the ensemble is the voters alone, %d of %d servers", len(voters), len(voters)+len(observers))
 	}

@@ -1,4 +1,5 @@
-package history
+// Package historyfile reads histories in JSON Lines, a JSON array or Jepsen's EDN.
+package historyfile
 
 import (
 	"bufio"
@@ -9,11 +10,9 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/textfile"
 )
-
-// version is the newest file format that Read understands and the one Write writes.
-const version = 1
 
 const bufferSize = 64 << 10
 
@@ -41,29 +40,19 @@ var ednStart = regexp.MustCompile(`^[\s,\x{feff}]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;]
 // Read parses a history in JSON Lines, a JSON array or Jepsen's EDN, whichever r
 // holds. It returns the events in time order, with line order breaking ties.
 // Errors have the form "name:LINE: cause".
-func Read(name string, r io.Reader) ([]Event, error) {
-	p, _, err := read(name, r)
+func Read(name string, r io.Reader) ([]history.Event, error) {
+	outline, err := ReadOutline(name, r)
 	if err != nil {
 		return nil, err
 	}
-	return p.events, nil
+	return outline.Events(), nil
 }
 
-// ReadOutline is [Read] and then [NewOutline], without the work that they would both do.
-func ReadOutline(name string, r io.Reader) (*Outline, error) {
-	p, layout, err := read(name, r)
-	if err != nil {
-		return nil, err
-	}
-	o := &Outline{events: p.events, layout: layout}
-	o.t.track(p)
-	return o, nil
-}
-
-func read(name string, r io.Reader) (p *pairing, _ layout, err error) {
+// ReadOutline is [Read] for a history that is to be judged. Its outline also knows how the file was laid out.
+func ReadOutline(name string, r io.Reader) (outline *history.Outline, err error) {
 	room, err := estimateEvents(r)
 	if err != nil {
-		return nil, layout{}, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	lines := &lineCounter{r: textfile.NewReader(bufio.NewReaderSize(r, bufferSize)), line: 1} // it would read 4 kB at a time
 	text := bufio.NewReaderSize(lines, bufferSize)
@@ -76,15 +65,15 @@ func read(name string, r io.Reader) (p *pairing, _ layout, err error) {
 	if errors.Is(lines.err, errEventTooLong) {
 		line, err = lines.line, lines.err
 	} else if lines.err != nil {
-		return nil, layout{}, fmt.Errorf("%s: %w", name, lines.err)
+		return nil, fmt.Errorf("%s: %w", name, lines.err)
 	}
 	if err == nil {
-		p, line, err = b.finish()
+		outline, line, err = b.finish()
 	}
 	if err != nil {
-		return nil, layout{}, fmt.Errorf("%s:%d: %w", name, line, err)
+		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
-	return p, b.layout, nil
+	return outline, nil
 }
 
 // estimateEvents counts the opening braces in r if it is a file, and rewinds it. Allocating

@@ -1,4 +1,4 @@
-package scenario
+package scenariofile
 
 import (
 	"encoding"
@@ -16,6 +16,9 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 const (
@@ -73,7 +76,7 @@ func checkSize(tokens token.Tokens) error {
 			dashes++
 		}
 		if brackets+dashes > maxDepth {
-			return lineError{t.Position.Line, errTooDeep}
+			return field.AtLine(t.Position.Line, errTooDeep)
 		}
 		if t.Next != nil && t.Next.Position.Line != t.Position.Line {
 			dashes = 0
@@ -91,17 +94,17 @@ func yamlError(err error) error {
 	if strings.Contains(message, "\t") {
 		message = "indent with spaces, not tabs"
 	}
-	return lineError{syntax.GetToken().Position.Line, errors.New("bad YAML: " + message)}
+	return field.AtLine(syntax.GetToken().Position.Line, errors.New("bad YAML: "+message))
 }
 
 func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
 
-func errorAt(node ast.Node, err error) error { return lineError{lineOf(node), err} }
+func errorAt(node ast.Node, err error) error { return field.AtLine(lineOf(node), err) }
 
 // yamlChecker holds a document against the schema, and rewrites it so plainly
 // that the decoder has nothing to guess: no aliases, merges, tags or odd spellings.
 type yamlChecker struct {
-	*source
+	*scenario.Source
 	anchors map[string]ast.Node
 	// visited counts values, each as often as aliases repeat it.
 	visited int
@@ -171,7 +174,7 @@ func (c *yamlChecker) mapping(node *ast.MappingNode, at place) error {
 		if err != nil {
 			return errorAt(entry.Key, err)
 		}
-		c.lines[inner.path] = lineOf(entry.Key)
+		c.Lines[inner.path] = lineOf(entry.Key)
 		entry.Key = ast.String(token.New(inner.key, inner.key, entry.Key.GetToken().Position))
 		if entry.Value, err = c.check(entry.Value, inner); err != nil {
 			return err
@@ -200,7 +203,7 @@ func (c *yamlChecker) sequence(node *ast.SequenceNode, at place) (err error) {
 	}
 	for i := 0; i < len(node.Values) && err == nil; i++ {
 		item := at.item(i)
-		c.lines[item.path] = lineOf(node.Values[i])
+		c.Lines[item.path] = lineOf(node.Values[i])
 		node.Values[i], err = c.check(node.Values[i], item)
 	}
 	return err

@@ -1,4 +1,4 @@
-package scenario
+package scenariofile
 
 import (
 	"bytes"
@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // jsonChecker holds well-formed JSON against the schema.
 type jsonChecker struct {
-	*source
+	*scenario.Source
 	decoder *json.Decoder
 	text    []byte
 	// newlines counts those in the text before the offset counted.
@@ -18,10 +21,10 @@ type jsonChecker struct {
 	counted  int64
 }
 
-func newJSONChecker(s *source, text []byte) *jsonChecker {
+func newJSONChecker(s *scenario.Source, text []byte) *jsonChecker {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	return &jsonChecker{source: s, decoder: decoder, text: text}
+	return &jsonChecker{Source: s, decoder: decoder, text: text}
 }
 
 // lineAt is the line of the byte before offset, which must not go backwards.
@@ -37,7 +40,7 @@ func (c *jsonChecker) line() int { return c.lineAt(c.decoder.InputOffset()) }
 // check reads one value, whose parent begins on the line parent.
 func (c *jsonChecker) check(at place, parent int) error {
 	if at.depth > maxDepth {
-		return lineError{c.line(), errTooDeep}
+		return field.AtLine(c.line(), errTooDeep)
 	}
 	next, err := c.decoder.Token()
 	if err != nil {
@@ -45,7 +48,7 @@ func (c *jsonChecker) check(at place, parent int) error {
 	}
 	line := c.line()
 	if line != parent {
-		c.lines[at.path] = line
+		c.Lines[at.path] = line
 	}
 	switch kind := at.typ.Kind(); {
 	case next == json.Delim('{') && (kind == reflect.Struct && !at.isText() || kind == reflect.Map):
@@ -60,7 +63,7 @@ func (c *jsonChecker) check(at place, parent int) error {
 		err = checkJSONScalar(next, at)
 	}
 	if err != nil {
-		return lineError{line, err}
+		return field.AtLine(line, err)
 	}
 	return nil
 }
@@ -73,7 +76,7 @@ func (c *jsonChecker) object(at place, line int) error {
 		}
 		inner, err := at.entry(key.(string), seen)
 		if err != nil {
-			return lineError{c.line(), err}
+			return field.AtLine(c.line(), err)
 		}
 		if err := c.check(inner, line); err != nil {
 			return err

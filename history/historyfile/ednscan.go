@@ -1,4 +1,4 @@
-package history
+package historyfile
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/goccy/go-json/jsontext"
 )
 
 // ednScanner translates EDN values into JSON: keywords, symbols and characters become
@@ -332,4 +334,10 @@ func ednNumber(word []byte) ([]byte, bool) {
 	}
 	word = bytes.TrimSuffix(bytes.TrimSuffix(bytes.TrimPrefix(word, []byte("+")), []byte("N")), []byte("M"))
 	return word, len(word) > 0 && (isDigit(word[0]) || word[0] == '-') && json.Valid(word)
+}
+
+// appendString appends s as JSON. Bytes that are not UTF-8 become U+FFFD.
+func appendString(to []byte, s string) []byte {
+	to, _ = jsontext.AppendQuote(to, s)
+	return to
 }

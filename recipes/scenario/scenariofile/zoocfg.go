@@ -1,4 +1,4 @@
-package scenario
+package scenariofile
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // defaultTickTime is what ZooKeeper takes when a zoo.cfg has none.
@@ -23,16 +24,16 @@ type ZooCfg struct {
 	// Notes name each setting that matters and is not modelled, or that ZooKeeper would not take as it was meant.
 	Notes []string
 
-	source
+	scenario.Source
 	servers int
-	timing  Timing
+	timing  scenario.Timing
 	noFsync bool
 }
 
 // ReadZooCfg parses a zoo.cfg. It looks for a dynamicConfigFile in the folder of name, and then where the file says.
 func ReadZooCfg(name string, r io.Reader) (*ZooCfg, error) {
 	s, settings, err := readProperties(name, r)
-	z := &ZooCfg{source: s}
+	z := &ZooCfg{Source: s}
 	if err == nil {
 		err = z.take(settings)
 	}
@@ -43,7 +44,7 @@ func ReadZooCfg(name string, r io.Reader) (*ZooCfg, error) {
 }
 
 // Apply overrides the servers, the tick, and whichever other settings the file has.
-func (z *ZooCfg) Apply(s *Scenario) {
+func (z *ZooCfg) Apply(s *scenario.Scenario) {
 	t := &s.Timing
 	s.Servers, t.Tick = z.servers, z.timing.Tick
 	t.InitLimit, t.SyncLimit = cmp.Or(z.timing.InitLimit, t.InitLimit), cmp.Or(z.timing.SyncLimit, t.SyncLimit)
@@ -54,25 +55,17 @@ func (z *ZooCfg) Apply(s *Scenario) {
 		t.MaxSession = z.timing.MaxSession
 	}
 	if z.noFsync {
-		s.Disk = Latency{Delay: time.Microsecond} // zero would be left to a preset or a seed
+		s.Disk = scenario.Latency{Delay: time.Microsecond} // zero would be left to a preset or a seed
 	}
 }
 
 // Has reports whether Apply sets the scenario's setting at path, such as "timing.tick".
 func (z *ZooCfg) Has(path string) bool {
-	return path == "servers" || path == "timing.tick" || z.lines[path] > 0
+	return path == "servers" || path == "timing.tick" || z.Lines[path] > 0
 }
 
 func (z *ZooCfg) note(line int, format string, args ...any) {
-	z.Notes = append(z.Notes, z.Locate(atLine(line, fmt.Errorf(format, args...))).Error())
-}
-
-// atLine leaves an error of the whole file, whose line is zero, as it is.
-func atLine(line int, err error) error {
-	if line == 0 || err == nil {
-		return err
-	}
-	return lineError{line, err}
+	z.Notes = append(z.Notes, z.Locate(field.AtLine(line, fmt.Errorf(format, args...))).Error())
 }
 
 func (z *ZooCfg) take(settings []property) error {
@@ -84,7 +77,7 @@ func (z *ZooCfg) take(settings []property) error {
 			z.note(p.line, "%s is also on line %d; ZooKeeper takes the last", p.name(), p.replaces)
 		}
 		if err := z.set(p); err != nil {
-			return lineError{p.line, err}
+			return field.AtLine(p.line, err)
 		}
 	}
 	if err := z.takeMembers(settings); err != nil {
@@ -104,23 +97,23 @@ func (z *ZooCfg) set(p property) (err error) {
 	switch p.key {
 	case "tickTime":
 		z.timing.Tick, err = p.milliseconds(1)
-		z.lines["timing.tick"] = p.line
+		z.Lines["timing.tick"] = p.line
 	case "initLimit":
 		z.timing.InitLimit, err = p.whole(0)
-		z.lines["timing.init-limit"] = p.line
+		z.Lines["timing.init-limit"] = p.line
 	case "syncLimit":
 		z.timing.SyncLimit, err = p.whole(0)
-		z.lines["timing.sync-limit"] = p.line
+		z.Lines["timing.sync-limit"] = p.line
 	case "minSessionTimeout":
 		z.timing.MinSession, err = p.sessionLimit()
-		z.lines["timing.min-session"] = p.line
+		z.Lines["timing.min-session"] = p.line
 	case "maxSessionTimeout":
 		z.timing.MaxSession, err = p.sessionLimit()
-		z.lines["timing.max-session"] = p.line
+		z.Lines["timing.max-session"] = p.line
 	case "forceSync":
 		z.noFsync = p.value == "no"
 		if z.noFsync {
-			z.lines["disk"] = p.line
+			z.Lines["disk"] = p.line
 			z.note(p.line, "forceSync=no is modelled as a disk that takes no time; the writes that a power cut would lose are not")
 		} else if p.value != "yes" && !isTrue(p.value) {
 			z.note(p.line, `forceSync stays on, since ZooKeeper turns it off only for exactly "no"`)

@@ -1,18 +1,20 @@
-package history
+package historyfile
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/zksim/zksim/history"
 )
 
 // unifySessions gives each numbered session the first of its spellings. ZooKeeper prints an id in
 // hexadecimal, and its clients return a number that may be signed. An error comes with its line.
-func unifySessions(events []Event) (line int, err error) {
-	first := map[uint64]*Event{}
+func unifySessions(events []history.Event) (line int, err error) {
+	first := map[uint64]*history.Event{}
 	for i := range events {
 		e := &events[i]
-		if id, ok := sessionID(e.Session, 10); ok && isJudged(e) {
+		if id, ok := sessionID(e.Session, 10); ok && e.Judged() {
 			if first[id] == nil {
 				first[id] = e
 			}
@@ -21,7 +23,7 @@ func unifySessions(events []Event) (line int, err error) {
 	}
 	for i := 0; i < len(events) && len(first) > 0; i++ {
 		e := &events[i]
-		if _, decimal := sessionID(e.Session, 10); decimal && len(e.Session) <= 8 || !isJudged(e) {
+		if _, decimal := sessionID(e.Session, 10); decimal && len(e.Session) <= 8 || !e.Judged() {
 			continue // short numbers, such as 10 and 16, are too likely to match by chance
 		}
 		if id, ok := sessionID(e.Session, 16); ok && first[id] != nil && first[id].Session != e.Session {

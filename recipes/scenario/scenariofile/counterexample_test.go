@@ -1,4 +1,4 @@
-package scenario_test
+package scenariofile_test
 
 import (
 	"bytes"
@@ -18,6 +18,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -38,7 +39,7 @@ const smallJSON = `{
 `
 
 func readCounterexample(text string) (*scenario.Counterexample, error) {
-	return scenario.ReadCounterexample("c.json", strings.NewReader(text))
+	return scenariofile.ReadCounterexample("c.json", strings.NewReader(text))
 }
 
 func TestReadCounterexample(t *testing.T) {

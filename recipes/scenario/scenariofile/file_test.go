@@ -1,4 +1,4 @@
-package scenario_test
+package scenariofile_test
 
 import (
 	"reflect"
@@ -11,6 +11,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 )
 
 const fullYAML = `version: 1
@@ -73,7 +74,7 @@ var full = scenario.Scenario{
 
 // load reads and normalizes a scenario, as a command does.
 func load(text string) (scenario.Scenario, error) {
-	file, err := scenario.Read("s.yaml", strings.NewReader(text))
+	file, err := scenariofile.Read("s.yaml", strings.NewReader(text))
 	if err != nil {
 		return scenario.Scenario{}, err
 	}

@@ -1,0 +1,3 @@
+package history
+
+const ChunkSize = chunkSize

@@ -1,0 +1,71 @@
+// Package vocabulary recognizes how other loggers spell the things that bear on a verdict.
+package vocabulary
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// These match a name as [bare] leaves it.
+var (
+	acquireVerb = regexp.MustCompile(`^(try|re)?((r|w|read|write|get|take|obtain)?lock(ed|acquired?)?|acquired?(read|write)?(lock)?)` + verbEnding)
+	releaseVerb = regexp.MustCompile(`^(try)?((r|w|read|write)?unlock(ed)?|lockreleased?|released?(read|write)?(lock)?)` + verbEnding)
+	timeKey     = regexp.MustCompile(`^((event|log|wall|unix|epoch|nano|date|asc)?time(stamp)?|ts|date|created(at)?)(unix|epoch)?(utc|iso|[num]?s|sec(ond)?s?|(nano|micro|milli)s?)?$`)
+	tokenKey    = regexp.MustCompile(`^(fence|fencing|(fence|fencing|lock)token)$`)
+	hostKey     = regexp.MustCompile(`^(host|hostname|pod|pid)$`)
+	resultKey   = regexp.MustCompile(`^(val(ue)?|res(ult)?|ret(urn(ed|s)?)?(val(ue)?)?|outcome|status)$`)
+	successKey  = regexp.MustCompile(`^(is|was|has|lock)?(ok|success(ful)?|succeeded|acquired|locked|granted|obtained|got(it|lock)?)$`)
+	failureKey  = regexp.MustCompile(`^(is|was|has)?(failed|timedout)$`)
+)
+
+const verbEnding = `(read|write|shared|exclusive|interruptibly|context|async|(with)?timeout)?$`
+
+var punctuation = strings.NewReplacer("_", "", "-", "", ".", "", " ", "", "@", "", "!", "", "?", "")
+
+// bare drops a name's letter case and punctuation.
+func bare(name string) string { return punctuation.Replace(strings.ToLower(name)) }
+
+// MeansAcquire reports whether a verb, such as "tryLock", plainly stands for an acquire.
+func MeansAcquire(verb string) bool { return acquireVerb.MatchString(bare(verb)) }
+
+// MeansRelease reports whether a verb, such as "unlock", plainly stands for a release.
+func MeansRelease(verb string) bool { return releaseVerb.MatchString(bare(verb)) }
+
+// IsTimeKey reports whether a key, such as "ts", is likely to hold the event's time.
+func IsTimeKey(key string) bool { return timeKey.MatchString(bare(key)) }
+
+// IsTokenKey reports whether a key, such as "fence", is likely to hold a fencing token.
+func IsTokenKey(key string) bool { return tokenKey.MatchString(bare(key)) }
+
+// IsHostKey reports whether a key, such as "pod", is likely to say where a process runs.
+func IsHostKey(key string) bool { return hostKey.MatchString(bare(key)) }
+
+// LogAsFail is the advice for an acquire that is logged as "ok" but seems to have failed.
+const LogAsFail = `log one that did not get the lock as "fail"`
+
+// FailureValues lists the values by which a key says that a call failed. A result of 0 may well be a success.
+func FailureValues(key string) []string {
+	switch key = bare(key); {
+	case resultKey.MatchString(key):
+		return []string{"false", "fail", "failed", "failure", "timeout"}
+	case successKey.MatchString(key):
+		return []string{"false", "no", "0"}
+	case failureKey.MatchString(key):
+		return []string{"true", "yes", "1"}
+	}
+	return nil
+}
+
+// WholeNumber reads an integer, also if it is written as 12.0 or 1.2e1.
+func WholeNumber(digits []byte) (int64, bool) {
+	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
+		return n, true
+	}
+	if n, err := strconv.ParseInt(strings.TrimSuffix(string(digits), ".0"), 10, 64); err == nil {
+		return n, true // exact, where a float would round
+	}
+	x, err := strconv.ParseFloat(string(digits), 64)
+	return int64(x), err == nil && x == math.Trunc(x) && math.Abs(x) < 1<<63
+}
