@@ -164,7 +164,7 @@ func (t *table) freeMoves(l *local) []move {
 
 func (t *table) failOldest(moves []move, l *local, s clientState, m move) []move {
 	s.failing--
-	return t.signal(moves, l, s, signal{kind: client.Replied, err: znode.ConnectionLoss}, m)
+	return t.signal(moves, l, s, signal{kind: client.Replied, err: t.profile.Errors.InFlight}, m)
 }
 
 func (t *table) connMoves(moves []move, l *local) []move {
@@ -186,25 +186,13 @@ func (t *table) connMoves(moves []move, l *local) []move {
 		// A leader that has been cut off may report a session as expired although it lives on.
 		moves = t.signal(moves, l, s, signal{kind: client.Expired}, move{})
 	}
-	if s, err := l.clientState, t.queuedError(l); err != znode.OK && s.outageFailures < t.outageFailures && len(s.node.calls) > 0 {
-		s.outageFailures++
-		moves = t.signal(moves, l, s, signal{kind: client.Replied, err: err}, move{})
+	for _, err := range t.profile.Errors.WhileWaiting(l.outage, l.conn == opening && l.session > 0) {
+		if s := l.clientState; err != znode.OK && s.outageFailures < t.outageFailures && len(s.node.calls) > 0 {
+			s.outageFailures++
+			moves = t.signal(moves, l, s, signal{kind: client.Replied, err: err}, move{})
+		}
 	}
 	return moves
-}
-
-// queuedError returns the error with which a call that is waiting for a connection could fail now, or OK if it cannot fail.
-func (t *table) queuedError(l *local) znode.Code {
-	switch {
-	case t.profile.RefusesExpired && l.conn == opening && l.session > 0:
-		return znode.SessionExpired
-	case !l.outage || t.profile.Queued == client.FailOnDisconnect:
-		return znode.OK
-	case t.profile.Queued == client.FailEachLap:
-		return znode.NoServer
-	default:
-		return znode.ConnectionLoss
-	}
 }
 
 func (t *table) timerMoves(moves []move, l *local) []move {

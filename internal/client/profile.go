@@ -3,11 +3,12 @@ package client
 import (
 	"time"
 
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
 // Profile is how a client library behaves. A Process applies the first group of
-// rules; the engine, which owns the connection, applies the second.
+// rules. The second is for whatever owns the socket, and for its Connection.
 type Profile struct {
 	// Renews opens a new session when one ends. Otherwise the handle dies.
 	Renews bool
@@ -27,18 +28,15 @@ type Profile struct {
 	// read timeouts. Otherwise both share the session timeout divided by the hosts.
 	DialTimeout time.Duration
 	// RedialJitter is the most that the client sleeps before each redial, and
-	// LapPause what it adds each time it has tried every host.
+	// LapPause is what it adds after each lap, which is one try at every host.
 	RedialJitter, LapPause time.Duration
-	// MaxLapPause, when set, selects kazoo's loop. A lap goes on across connections and sessions, and each
-	// has a new order. The pause is jittered, and doubles up to this bound until a server answers.
+	// MaxLapPause, when set, selects kazoo's way to reconnect. A lap goes on across connections and sessions,
+	// and each lap shuffles the hosts. The pause is jittered, and doubles up to this bound until a server answers.
 	MaxLapPause time.Duration
-	// RefusesExpired fails calls with SessionExpired from the end of a session until the next dial.
-	RefusesExpired bool
 	// FailsFirst fails the calls in flight before it announces a disconnection.
-	// Their threads then race with the change of state, and may see either.
+	// Their threads then race with the change of state, and may see either state.
 	FailsFirst bool
-	// Queued says when calls that are waiting for a connection fail.
-	Queued QueueRule
+	Errors     CallErrors
 	// WatchesFirst sends setWatches ahead of the queued calls, not among them.
 	WatchesFirst bool
 }
@@ -56,34 +54,44 @@ const (
 	DieWithConnection
 )
 
-// QueueRule is when calls that are waiting for a connection fail.
-type QueueRule uint8
-
-// The rules.
-const (
-	FailEachAttempt QueueRule = iota // with ConnectionLoss
-	FailEachLap                      // with NoServer
-	FailOnDisconnect
-)
-
-// FailsAtClose reports whether they fail when a connection ends, or else an attempt at one.
-func (r QueueRule) FailsAtClose(wasConnected bool) bool {
-	return r == FailEachAttempt || r == FailOnDisconnect && wasConnected
+// CallErrors says how calls fail for want of a connection. Where an error is OK, the calls go on waiting.
+type CallErrors struct {
+	// InFlight is for the calls that were sent on a connection, when it ends.
+	InFlight znode.Code
+	// These are for the calls that wait for a connection: when an attempt
+	// at one fails, and when every host has been tried in vain.
+	AtFailedAttempt, AtLapEnd znode.Code
+	// AfterExpiry is for the calls that are made between the end of a session and the next dial.
+	AfterExpiry znode.Code
 }
 
+// WhileWaiting lists the errors that a call can get while it waits for a connection, during an outage
+// or between two sessions, for an engine that tries them all. Any of them may be OK.
+func (e *CallErrors) WhileWaiting(outage, expired bool) (errs [3]znode.Code) {
+	if outage {
+		errs[0], errs[1] = e.AtFailedAttempt, e.AtLapEnd
+	}
+	if expired {
+		errs[2] = e.AfterExpiry
+	}
+	return errs
+}
+
+var javaErrors = CallErrors{InFlight: znode.ConnectionLoss, AtFailedAttempt: znode.ConnectionLoss}
+
 var profiles = map[recipes.Profile]*Profile{
-	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, WatchesFirst: true},
+	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, Errors: javaErrors, WatchesFirst: true},
 	recipes.Curator: {
 		Renews: true, Retries: true, GivesUp: true,
-		RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, WatchesFirst: true,
+		RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, Errors: javaErrors, WatchesFirst: true,
 	},
 	recipes.Go: {
-		Renews: true, CarriesCalls: true, Watchers: HearExpiry,
-		FixedPing: true, DialTimeout: time.Second, LapPause: time.Second, Queued: FailEachLap,
+		Renews: true, CarriesCalls: true, Watchers: HearExpiry, FixedPing: true, DialTimeout: time.Second, LapPause: time.Second,
+		Errors: CallErrors{InFlight: znode.ConnectionLoss, AtLapEnd: znode.NoServer},
 	},
 	recipes.Kazoo: {
-		Renews: true, Watchers: DieWithConnection,
-		LapPause: 100 * time.Millisecond, MaxLapPause: time.Hour, RefusesExpired: true, FailsFirst: true, Queued: FailOnDisconnect,
+		Renews: true, Watchers: DieWithConnection, LapPause: 100 * time.Millisecond, MaxLapPause: time.Hour, FailsFirst: true,
+		Errors: CallErrors{InFlight: znode.ConnectionLoss, AfterExpiry: znode.SessionExpired},
 	},
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/client/gozk"
 	"github.com/zksim/zksim/internal/mailbox"
-	"github.com/zksim/zksim/internal/zk/zkcall"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -21,7 +21,7 @@ var ErrClosed = errors.New("zkconn: the client is closed")
 
 // Client makes locks on one connection. It is safe for concurrent use.
 type Client struct {
-	wire    zkcall.Caller
+	caller  gozk.Caller
 	onEvent func(zk.Event)
 	started time.Time
 	// inbox is the only way in to the loop.
@@ -33,9 +33,16 @@ type Client struct {
 	workers sync.WaitGroup
 
 	// The rest belongs to the loop.
-	link    link
-	watches map[znode.Watch]*watch
-	pool    client.Pool
+	conn interface {
+		State() zk.State
+		SessionID() int64
+	}
+	events <-chan zk.Event
+	status gozk.Status
+	// closed is set once events has closed, and doubted for a moment after doubt.
+	closed, doubted bool
+	watches         map[znode.Watch]*watch
+	pool            client.Pool
 	// active are the hosts that have work in hand. The others catch up when they
 	// are next used, so an idle Lock costs nothing and needs no closing.
 	active []*host
@@ -47,7 +54,7 @@ type Option func(*Client)
 // WithACL sets the ACL of every node that a recipe creates, directories
 // included. The default is zk.WorldACL(zk.PermAll).
 func WithACL(acl []zk.ACL) Option {
-	return func(c *Client) { c.wire.ACL = slices.Clone(acl) }
+	return func(c *Client) { c.caller.ACL = slices.Clone(acl) }
 }
 
 // WithEvents passes on the events that the Client reads from the connection's
@@ -63,16 +70,16 @@ func New(conn *zk.Conn, events <-chan zk.Event, options ...Option) *Client {
 		panic("zkconn: New needs the connection and the event channel that zk.Connect returned")
 	}
 	c := &Client{
-		wire: zkcall.Caller{Conn: conn, ACL: zk.WorldACL(zk.PermAll)}, started: time.Now(),
+		caller: gozk.Caller{Conn: conn, ACL: zk.WorldACL(zk.PermAll)}, started: time.Now(),
 		inbox: mailbox.New(), quit: make(chan struct{}), done: make(chan struct{}),
-		link: link{conn: conn, events: events}, watches: map[znode.Watch]*watch{},
+		conn: conn, events: events, watches: map[znode.Watch]*watch{},
 	}
 	for _, option := range options {
 		option(c)
 	}
-	if c.onEvent != nil {
+	if deliver := c.onEvent; deliver != nil {
 		outbox := mailbox.New()
-		c.link.relay = func(event zk.Event) { outbox.Post(func() { c.onEvent(event) }) }
+		c.onEvent = func(event zk.Event) { outbox.Post(func() { deliver(event) }) }
 		go outbox.Serve(c.done)
 	}
 	go c.loop()
@@ -80,29 +87,57 @@ func New(conn *zk.Conn, events <-chan zk.Event, options ...Option) *Client {
 }
 
 // Close closes the Lost channel of every hold, stops every recipe, and then
-// closes the connection. That ends the session, which removes its nodes: only
-// so can a clean-up that was cut short leave nothing behind.
+// closes the connection. That ends the session and so removes its nodes,
+// even those of a recipe that was stopped in the middle of cleaning up.
 func (c *Client) Close() {
 	c.quitOnce.Do(func() { close(c.quit) })
 	<-c.done
-	c.wire.Conn.Close()
+	c.caller.Conn.Close()
 	c.workers.Wait()
 }
 
 // loop owns every host, and so runs all recipe code, one thread at a time.
 func (c *Client) loop() {
 	defer c.shutDown()
-	for !c.link.closed {
+	for !c.closed {
 		select {
 		case <-c.quit:
 			return
-		case event, open := <-c.link.events:
-			c.link.hear(event, open)
+		case event, open := <-c.events:
+			c.hear(event, open)
 		case <-c.inbox.Ready:
 			c.inbox.Run()
 		}
-		c.link.refresh()
+		c.refresh()
 		c.settle()
+	}
+}
+
+// hear takes the result of one receive from the event channel.
+func (c *Client) hear(event zk.Event, open bool) {
+	if c.closed = !open; c.closed {
+		c.status.Drop()
+		return
+	}
+	if c.onEvent != nil {
+		c.onEvent(event)
+	}
+	c.status.Hear(event)
+}
+
+// refresh brings the status up to date. A reading counts only if no event is
+// waiting after it: an older event would later pass for a new break, and a newer
+// one may be the only sign that the reading is stale.
+func (c *Client) refresh() {
+	for !c.closed {
+		state, session := c.conn.State(), c.conn.SessionID()
+		select {
+		case event, open := <-c.events:
+			c.hear(event, open)
+		default:
+			c.status.Set(state == zk.StateHasSession && !c.doubted, session)
+			return
+		}
 	}
 }
 
@@ -133,9 +168,9 @@ func (c *Client) shutDown() {
 // while it still reports a session, as one that is being closed does.
 const doubtPause = 100 * time.Millisecond
 
-// doubt takes the link down for a moment, on the word of a call that failed.
+// doubt counts the connection as down for a moment, because a call has failed on it.
 func (c *Client) doubt() {
-	c.link.drop()
-	c.link.doubted = true
-	time.AfterFunc(doubtPause, func() { c.inbox.Post(func() { c.link.doubted = false }) })
+	c.status.Drop()
+	c.doubted = true
+	time.AfterFunc(doubtPause, func() { c.inbox.Post(func() { c.doubted = false }) })
 }

@@ -42,8 +42,8 @@ func (h *hold) end(err error) {
 	close(h.ended)
 }
 
-// driver calls a recipe's lock, from inside the recipe's process.
-type driver struct {
+// runner calls a recipe's lock, from inside the recipe's process.
+type runner struct {
 	process *client.Process
 	recipe  recipes.Recipe
 	path    string
@@ -54,67 +54,67 @@ type driver struct {
 }
 
 // run is the whole life of a hold, on one thread.
-func (d *driver) run(h *hold, limit recipes.Limit) error {
-	if err := d.build(&h.giveUp); err != nil {
+func (r *runner) run(h *hold, limit recipes.Limit) error {
+	if err := r.build(&h.giveUp); err != nil {
 		return err
 	}
-	if err := d.lock.Acquire(limit); err != nil {
+	if err := r.lock.Acquire(limit); err != nil {
 		return err
 	}
-	if fencing, ok := d.lock.(recipes.Fencing); ok {
+	if fencing, ok := r.lock.(recipes.Fencing); ok {
 		h.token = fencing.Token()
 	}
 	// The connection's loss counts even for a recipe that has no signal of its own.
-	ends := []recipes.Signal{&h.leave, d.handle.SessionW()}
-	if losable, ok := d.lock.(recipes.Losable); ok {
+	ends := []recipes.Signal{&h.leave, r.handle.SessionW()}
+	if losable, ok := r.lock.(recipes.Losable); ok {
 		ends = append(ends, losable.Lost())
 	}
-	if d.handle.State() != zk.StateHasSession || slices.ContainsFunc(ends, fired) {
+	if r.handle.State() != zk.StateHasSession || slices.ContainsFunc(ends, fired) {
 		h.lose() // before the caller can look
 	}
 	close(h.won)
 
 	if !h.isLost {
-		recipes.Await(d.handle, ends...)
+		recipes.Await(r.handle, ends...)
 		h.lose()
 	}
-	recipes.Await(d.handle, &h.leave)
-	return d.lock.Release()
+	recipes.Await(r.handle, &h.leave)
+	return r.lock.Release()
 }
 
 func fired(signal recipes.Signal) bool { return signal != nil && signal.Fired() }
 
 // build makes sure that there is a lock on a live handle.
-func (d *driver) build(giveUp recipes.Signal) error {
-	for d.lock == nil || d.handle.Dead() {
-		if d.process.Handle().Dead() {
-			d.process.Reopen()
+func (r *runner) build(giveUp recipes.Signal) error {
+	for r.lock == nil || r.handle.Dead() {
+		if r.process.Handle().Dead() {
+			r.process.Reopen()
 		}
-		d.lock, d.handle = nil, d.process.Handle()
-		if err := d.handle.AwaitSession(recipes.Limit{Cancel: giveUp}); err != nil {
+		r.lock, r.handle = nil, r.process.Handle()
+		if err := r.handle.AwaitSession(recipes.Limit{Cancel: giveUp}); err != nil {
 			return err
 		}
-		if d.handle.Dead() {
+		if r.handle.Dead() {
 			continue
 		}
-		lock, err := d.newLock()
+		lock, err := r.newLock()
 		if err != nil {
 			return err
 		}
-		d.lock = lock
+		r.lock = lock
 	}
 	return recipes.Limit{Cancel: giveUp}.Err()
 }
 
-func (d *driver) newLock() (recipes.Lock, error) {
-	lock, err := d.recipe.New(d.handle, d.path)
+func (r *runner) newLock() (recipes.Lock, error) {
+	lock, err := r.recipe.New(r.handle, r.path)
 	both, readable := lock.(recipes.ReadWrite)
 	switch {
 	case err != nil:
 		return nil, err
 	case lock == nil:
 		return nil, errors.New("the recipe's New returned neither a lock nor an error")
-	case !d.reader:
+	case !r.reader:
 		return lock, nil
 	case readable:
 		return both.Reader(), nil

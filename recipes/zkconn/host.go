@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/zk/zkcall"
+	"github.com/zksim/zksim/internal/client/gozk"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -19,26 +19,18 @@ import (
 type host struct {
 	c       *Client
 	process *client.Process
+	driver  *gozk.Driver
 	active  bool
 	// hold is the acquire or hold under way, if any.
 	hold *hold
 	// err is why the process has stopped for good.
 	err error
 
-	// told is the link as the process last heard of it.
-	told struct {
-		up            bool
-		session       int64
-		breaks, dials int
-	}
-	// sending is set while a call is with go-zookeeper. Its blocking methods keep
-	// calls in order only if they are made one at a time.
-	sending bool
 	watches []*watch
 	timers  []alarm
 }
 
-// alarm is the real timer behind one of the process's.
+// alarm is the real timer behind one of the process's timers.
 type alarm struct {
 	id    int
 	timer *time.Timer
@@ -48,6 +40,8 @@ func newHost(c *Client, profile client.Profile) *host {
 	profile.GivesUp = false // go-zookeeper cannot be made to abandon a session
 	profile.SharesWatchers = true
 	h := &host{c: c}
+	// A zk.Conn does not say how many hosts it has, so every dial counts as a lap of them.
+	h.driver = gozk.NewDriver(&profile, h, &c.status, 1)
 	h.process = client.NewProcess(1, &profile, h, &c.pool, func() {})
 	return h
 }
@@ -64,17 +58,23 @@ func (h *host) activate() {
 }
 
 func (h *host) busy() bool {
-	return h.err == nil && (h.sending || h.process.Threads() > 0 || !h.process.Idle())
+	return h.err == nil && (h.driver.Sending() != nil || h.process.Threads() > 0 || !h.process.Idle())
 }
 
-// feed gives the process an input, unless that has become moot.
-func (h *host) feed(in client.Input) {
+// CallsFailFirst implements client.Listener. It is safest for a recipe to hear of a disconnection at once.
+func (h *host) CallsFailFirst() bool { return false }
+
+// Feed implements client.Listener.
+func (h *host) Feed(in client.Input) {
+	if in.Kind == client.Expired {
+		h.watches = nil
+	}
 	if h.err == nil && h.process.Expects(&in) {
 		h.process.Feed(&in)
 	}
 }
 
-// settle runs the process until it waits for something, and sends its next call.
+// settle runs the process until it blocks, and sends its next call.
 func (h *host) settle() {
 	h.catchUp()
 	if failure := h.process.Failure; failure != nil {
@@ -88,8 +88,8 @@ func (h *host) settle() {
 		}
 		return over
 	})
-	if calls := h.process.Calls(); len(calls) > 0 && h.told.up && !h.sending {
-		h.send(calls[0])
+	if call := h.driver.Next(); call != nil {
+		h.send(call)
 	}
 }
 
@@ -110,55 +110,9 @@ func (h *host) finish(err error) {
 	h.hold = nil
 }
 
-// catchUp tells the process what it has missed, in the order in which the simulator would.
+// catchUp tells the process of the changes of connection and the watch events that it has missed.
 func (h *host) catchUp() {
-	for h.err == nil && h.tellNext() {
-	}
-}
-
-func (h *host) tellNext() (more bool) {
-	link, told := &h.c.link, &h.told
-	switch {
-	case told.up && told.breaks != link.breaks:
-		told.up = false
-		h.disconnect()
-	case told.session != 0 && told.session != link.session:
-		told.session, h.watches = 0, nil
-		h.feed(client.Input{Kind: client.Expired})
-	case !told.up && link.up && !h.process.Handle().Dead():
-		told.up, told.session, told.breaks = true, link.session, link.breaks
-		h.feed(client.Input{Kind: client.Connected, Session: znode.SessionID(link.session)})
-	case told.dials != link.dials:
-		told.dials = link.dials
-		h.redial()
-	default:
-		return told.up && h.notify()
-	}
-	return true
-}
-
-// disconnect fails the call that is on its way, whatever becomes of it: there is
-// no telling which connection, or which session, will have answered.
-func (h *host) disconnect() {
-	calls := slices.Clone(h.process.Calls())
-	h.feed(client.Input{Kind: client.Disconnected})
-	h.fail(calls, znode.ConnectionLoss)
-}
-
-// redial fails the calls that are waiting for a connection, by the profile's rule.
-func (h *host) redial() {
-	switch rule := h.process.Profile.Queued; {
-	case h.told.up:
-	case rule == client.FailEachAttempt:
-		h.fail(slices.Clone(h.process.Calls()), znode.ConnectionLoss)
-	case rule == client.FailEachLap:
-		h.fail(slices.Clone(h.process.Calls()), znode.NoServer)
-	}
-}
-
-func (h *host) fail(calls []*client.Call, code znode.Code) {
-	for _, call := range calls {
-		h.feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: code})
+	for h.err == nil && (h.driver.Step() || h.driver.Up() && h.notify()) {
 	}
 }
 
@@ -170,61 +124,54 @@ func (h *host) notify() bool {
 	}
 	event := h.watches[i].event
 	h.watches = slices.Delete(h.watches, i, i+1)
-	if event.Type != zk.EventNotWatching { // the link tells of the session's end
-		h.feed(client.Input{Kind: client.Notified, Event: znode.Event{Type: znode.EventType(event.Type), Path: event.Path}})
+	if event.Type != zk.EventNotWatching { // the driver tells of the session's end
+		h.Feed(gozk.Notification(event))
 	}
 	return true
 }
 
 func (h *host) send(call *client.Call) {
-	c, request, sentOn := h.c, call.Request, h.told.breaks
+	c, request, sentOn := h.c, call.Request, h.c.status.Breaks
 	request.Watch = request.Watch && !c.watching(&request)
-	h.sending = true
 	c.workers.Go(func() {
-		outcome := c.wire.Perform(&request)
+		outcome := c.caller.Perform(&request)
 		c.inbox.Post(func() { h.receive(call, sentOn, outcome) })
 	})
 }
 
-func (h *host) receive(call *client.Call, sentOn int, o zkcall.Outcome) {
+func (h *host) receive(call *client.Call, sentOn int, o gozk.Outcome) {
 	c := h.c
-	h.sending = false
-	c.link.refresh()
-	if o.Reply == nil && o.Refusal == nil && sentOn == c.link.breaks {
+	c.refresh()
+	if o.Reply == nil && o.Refusal == nil && sentOn == c.status.Breaks {
 		c.doubt()
 	}
 	h.catchUp()
-	if h.err != nil || call.Fired() {
-		return
-	}
-	if o.Reply == nil {
-		call.Refusal = o.Refusal
-		h.fail([]*client.Call{call}, znode.ConnectionLoss)
-		return
-	}
-	if key, set := znode.WatchSetBy(&call.Request, o.Reply.Err); set {
-		w := c.adopt(key, o.Events)
-		if w == nil {
-			return // the read is sent again, and sets a watch of its own
-		}
-		if !slices.Contains(h.watches, w) {
-			h.watches = append(h.watches, w)
+	if o.Reply != nil && h.err == nil && !call.Fired() {
+		if key, set := znode.WatchSetBy(&call.Request, o.Reply.Err); set {
+			w := c.adopt(key, o.Events)
+			if w == nil {
+				h.driver.Resend() // the watch that it relied on has fired, so it has to set its own
+				return
+			}
+			if !slices.Contains(h.watches, w) {
+				h.watches = append(h.watches, w)
+			}
 		}
 	}
-	h.feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Reply: o.Reply})
+	h.driver.Finish(o)
 }
 
-// Send implements client.Host. The call waits among the process's own until settle finds it.
-func (h *host) Send(*client.Call) {}
+// Send implements client.Host.
+func (h *host) Send(call *client.Call) { h.driver.Submit(call) }
 
-// Open implements client.Host. go-zookeeper opens a new session unasked.
-func (h *host) Open() {}
+// Open implements client.Host.
+func (h *host) Open() { h.driver.Open() }
 
 // SetTimer implements client.Host.
 func (h *host) SetTimer(timer *client.Timer) {
 	in := client.Input{Kind: client.TimerFired, ID: timer.ID}
 	h.timers = append(h.timers, alarm{timer.ID, time.AfterFunc(timer.Duration, func() {
-		h.c.inbox.Post(func() { h.feed(in) })
+		h.c.inbox.Post(func() { h.Feed(in) })
 	})})
 }
 

@@ -4,6 +4,9 @@ import (
 	"testing"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes"
 )
 
 type reading struct {
@@ -14,7 +17,7 @@ type reading struct {
 func (r reading) State() zk.State  { return r.state }
 func (r reading) SessionID() int64 { return r.session }
 
-func TestLinkSeesPastDroppedEvents(t *testing.T) {
+func TestTheClientSeesPastDroppedEvents(t *testing.T) {
 	for _, test := range []struct {
 		name   string
 		events []zk.State
@@ -33,10 +36,17 @@ func TestLinkSeesPastDroppedEvents(t *testing.T) {
 		for _, state := range test.events {
 			events <- zk.Event{Type: zk.EventSession, State: state}
 		}
-		l := link{conn: test.now, events: events, up: true, session: 1}
-		l.refresh()
-		if l.up != test.up || l.breaks != test.breaks || l.session != test.now.session {
-			t.Errorf("%s: got %+v", test.name, l)
+		c := &Client{conn: test.now, events: events}
+		c.status.Set(true, 1)
+		h := newHost(c, *client.ProfileOf(recipes.Go))
+		h.activate()
+		h.catchUp()
+		c.refresh()
+		h.catchUp()
+		if up, session := h.driver.Up(), h.process.Handle().SessionID(); up != test.up || c.status.Breaks != test.breaks || session != test.now.session {
+			t.Errorf("%s: up is %v in session %d, after %d breaks", test.name, up, session, c.status.Breaks)
 		}
+		h.stop(ErrClosed)
+		c.pool.Close()
 	}
 }

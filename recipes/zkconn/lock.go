@@ -31,36 +31,36 @@ type Lock struct {
 	// turn is full from the start of an acquire to the end of its release or clean-up.
 	turn chan struct{}
 	held atomic.Pointer[hold]
-	// host and driver belong to the loop.
+	// host and runner belong to the loop.
 	host   *host
-	driver driver
+	runner runner
 }
 
 // NewLock returns a contender for the lock at path, or for the write side of a
 // read-write lock. It makes no call: the first acquire builds the recipe's lock.
 func (c *Client) NewLock(recipe recipes.Recipe, path string) (*Lock, error) {
-	return c.newLock(driver{recipe: recipe, path: path})
+	return c.newLock(runner{recipe: recipe, path: path})
 }
 
 // NewReadLock is NewLock for the read side of a recipes.ReadWrite lock.
 // Goroutines that are to read at the same time need one each.
 func (c *Client) NewReadLock(recipe recipes.Recipe, path string) (*Lock, error) {
-	return c.newLock(driver{recipe: recipe, path: path, reader: true})
+	return c.newLock(runner{recipe: recipe, path: path, reader: true})
 }
 
-func (c *Client) newLock(d driver) (*Lock, error) {
-	profile := client.ProfileOf(d.recipe.Profile)
+func (c *Client) newLock(r runner) (*Lock, error) {
+	profile := client.ProfileOf(r.recipe.Profile)
 	switch {
-	case d.recipe.New == nil:
-		return nil, fmt.Errorf("zkconn: recipe %q has no New", d.recipe.Name)
+	case r.recipe.New == nil:
+		return nil, fmt.Errorf("zkconn: recipe %q has no New", r.recipe.Name)
 	case profile == nil:
-		return nil, fmt.Errorf("zkconn: recipe %q has the unknown profile %q", d.recipe.Name, d.recipe.Profile)
-	case d.path == "/" || !znode.ValidPath(d.path, false):
-		return nil, fmt.Errorf("zkconn: a lock cannot be at %q: %w", d.path, zk.ErrInvalidPath)
+		return nil, fmt.Errorf("zkconn: recipe %q has the unknown profile %q", r.recipe.Name, r.recipe.Profile)
+	case r.path == "/" || !znode.ValidPath(r.path, false):
+		return nil, fmt.Errorf("zkconn: a lock cannot be at %q: %w", r.path, zk.ErrInvalidPath)
 	}
 	h := newHost(c, *profile)
-	d.process = h.process
-	return &Lock{c: c, turn: make(chan struct{}, 1), host: h, driver: d}, nil
+	r.process = h.process
+	return &Lock{c: c, turn: make(chan struct{}, 1), host: h, runner: r}, nil
 }
 
 // Lock blocks until the lock is held, or the recipe fails.
@@ -87,7 +87,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 	}
 
 	h := newHold(l.turn)
-	limit := limitFor(ctx, &l.driver.recipe, &h.giveUp)
+	limit := limitFor(ctx, &l.runner.recipe, &h.giveUp)
 	l.c.inbox.Post(func() { l.begin(h, limit) })
 	select {
 	case <-h.won:
@@ -127,9 +127,9 @@ func (l *Lock) begin(h *hold, limit recipes.Limit) {
 	}
 	host.hold = h
 	host.activate()
-	l.c.link.refresh()
+	l.c.refresh()
 	host.catchUp()
-	host.process.Spawn(func() { host.finish(l.driver.run(h, limit)) })
+	host.process.Spawn(func() { host.finish(l.runner.run(h, limit)) })
 	host.process.Wake()
 }
 

@@ -13,7 +13,7 @@ type watch struct {
 	// the loop, and if it gets the event first, passes it on through relayed.
 	events  <-chan zk.Event
 	relayed chan zk.Event
-	// setOn is the last connection that the watch was set on, as link.breaks names it.
+	// setOn is the last connection that the watch was set on, as Status.Breaks numbers them.
 	setOn int
 	fired bool
 	event zk.Event
@@ -50,7 +50,7 @@ func (c *Client) armed(key znode.Watch) *watch {
 func (c *Client) watching(request *znode.Request) bool {
 	for _, outcome := range [...]znode.Code{znode.OK, znode.NoNode} {
 		if key, set := znode.WatchSetBy(request, outcome); set {
-			if w := c.armed(key); w != nil && w.setOn == c.link.breaks {
+			if w := c.armed(key); w != nil && w.setOn == c.status.Breaks {
 				return true
 			}
 		}
@@ -58,8 +58,8 @@ func (c *Client) watching(request *znode.Request) bool {
 	return false
 }
 
-// adopt returns the watch that covers key from a reply onwards. Events is nil
-// if the call relied on an earlier watch, and so is the result if that has fired.
+// adopt returns the watch that covers key from a reply onwards. If the call relied on an earlier
+// watch, events is nil, and adopt returns nil if that watch has fired meanwhile.
 func (c *Client) adopt(key znode.Watch, events <-chan zk.Event) *watch {
 	w := c.armed(key)
 	if events == nil {
@@ -70,7 +70,7 @@ func (c *Client) adopt(key znode.Watch, events <-chan zk.Event) *watch {
 		c.watches[key] = w
 		c.workers.Go(func() { c.await(key, w) })
 	}
-	w.setOn = c.link.breaks
+	w.setOn = c.status.Breaks
 	return w
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/zk/zkcall"
+	"github.com/zksim/zksim/internal/client/gozk"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
@@ -18,151 +18,171 @@ import (
 	"github.com/zksim/zksim/sim/internal/remote"
 )
 
-// library is an engine.Library made of go-zookeeper. The process above it adds
-// the rest of its profile, as it does in the simulator.
-type library struct {
+// goLibrary is an engine.Library made of go-zookeeper, under the same gozk.Driver as in zkconn.
+// Unlike zkconn, it takes events from a callback, which loses none and keeps the server's order.
+type goLibrary struct {
 	trial   *trial
 	host    *engine.Host
 	profile *client.Profile
 	link    engine.Link
-	// handle is nil between sessions, unless go-zookeeper itself opens the next.
-	handle *handle
-	// queued calls have yet to go to go-zookeeper, whose blocking methods keep
-	// calls in order only if they are made one at a time.
-	queued []*client.Call
-	// backlog is what go-zookeeper has done. It waits for thaw while the client is paused.
+	// conn is nil between sessions, unless go-zookeeper itself opens the next.
+	conn *goConn
+	// backlog is what go-zookeeper has done and the client has yet to hear of. resume works it off, unless the client is paused.
 	backlog []func()
-	thaw    loop.Timer
+	resume  loop.Timer
 }
 
-// handle is one go-zookeeper connection.
-type handle struct {
-	conn *zk.Conn
-	line *remote.Line
-	// welcome is the last handshake that was accepted.
-	welcome client.Input
-	// call is with go-zookeeper, and sent once it is on the wire. Once its reply has been delivered it is answered,
-	// and all that follows is held until it returns, to keep the server's order.
-	call           *client.Call
+// goConn is one zk.Conn, across its reconnections.
+type goConn struct {
+	*gozk.Driver
+	zk     *zk.Conn
+	status gozk.Status
+	line   *remote.Line
+	// session and timeout are those of the last handshake that a server answered.
+	session znode.SessionID
+	timeout time.Duration
+	// sent is set once the driver's call is on the wire, and answered once its reply has been delivered.
+	// Whatever follows the reply is held until the call returns, to keep the server's order.
 	sent, answered bool
 	held           []func()
 }
 
 func (t *trial) newLibrary(host *engine.Host) engine.Library {
-	l := &library{trial: t, host: host, profile: client.ProfileOf(t.run.Config.Recipe(host.ID).Profile)}
-	l.thaw.Init(&host.Node.Clock, l.catchUp)
+	l := &goLibrary{trial: t, host: host, profile: client.ProfileOf(t.run.Config.Recipe(host.ID).Profile)}
+	l.resume.Init(&host.Node.Clock, l.catchUp)
 	t.libraries = append(t.libraries, l)
 	return l
 }
 
-func (l *library) Link() *engine.Link { return &l.link }
+func (l *goLibrary) Link() *engine.Link { return &l.link }
 
-func (l *library) Open() {
-	if l.handle != nil && l.profile.CarriesCalls {
-		return
+func (l *goLibrary) Open() {
+	if l.conn == nil || !l.profile.CarriesCalls {
+		l.Stop()
+		c, size := &goConn{}, l.trial.cluster.Size()
+		c.Driver = gozk.NewDriver(l.profile, l, &c.status, size)
+		l.conn, l.link.State, l.link.Session = c, engine.Greeting, 0
+		c.zk, _ = remote.Connect(l.host.Ring(nil), l.host.Timeout(), 0,
+			func(_, address string, _ time.Duration) (net.Conn, error) {
+				return l.dial(c, remote.ServerAt(address, size)), nil
+			},
+			func(event zk.Event) { l.post(c, func() { l.hear(c, event) }) })
 	}
-	l.Stop()
-	h := &handle{}
-	l.handle, l.link.State, l.link.Session = h, engine.Greeting, 0
-	h.conn, _ = remote.Connect(l.host.Ring(nil), l.host.Timeout(), 0,
-		func(_, address string, _ time.Duration) (net.Conn, error) {
-			return l.dial(h, remote.ServerAt(address, l.trial.cluster.Size())), nil
-		},
-		func(event zk.Event) { l.post(h, func() { l.hear(event) }) })
+	l.conn.Open()
 }
 
 // Stop abandons the session: go-zookeeper's request to close it goes nowhere.
-func (l *library) Stop() {
-	h := l.handle
-	l.handle, l.link.State = nil, engine.Stopped
-	if h == nil {
+func (l *goLibrary) Stop() {
+	c := l.conn
+	l.conn, l.link.State = nil, engine.Stopped
+	if c == nil {
 		return
 	}
-	if h.line != nil {
-		h.line.Closed()
+	if c.line != nil {
+		c.line.Closed()
 	}
-	h.release()
-	go h.conn.Close()
+	c.release()
+	go c.zk.Close()
 }
 
-func (l *library) Drop(atOnce bool) {
-	l.handle.line.End.Break()
+func (l *goLibrary) Drop(atOnce bool) {
+	l.conn.line.End.Break()
 	if atOnce {
-		l.handle.line.Closed()
+		l.conn.line.Closed()
 	}
 }
 
-func (l *library) Submit(call *client.Call) {
-	l.queued = append(l.queued, call)
-	l.sendNext()
+func (l *goLibrary) Submit(call *client.Call) {
+	if !call.Fired() { // or else it ended with its session
+		l.conn.Submit(call)
+		l.sendNext()
+	}
 }
 
-// post has the loop run f, unless the handle has been abandoned.
-func (l *library) post(h *handle, f func()) {
+// CallsFailFirst implements client.Listener.
+func (l *goLibrary) CallsFailFirst() bool { return l.host.CallsFailFirst() }
+
+// Feed implements client.Listener.
+func (l *goLibrary) Feed(in client.Input) {
+	switch c := l.conn; {
+	case in.Kind == client.Connected:
+		l.link.State, l.link.Session, l.link.Server, in.Timeout = engine.Connected, in.Session, c.line.Server, c.timeout
+	case in.Kind == client.Disconnected:
+		l.link.State = engine.Greeting
+	case in.Kind == client.Expired:
+		if l.link.Session = 0; !l.profile.CarriesCalls {
+			l.Stop()
+		}
+	}
+	l.host.Feed(in)
+}
+
+// post has the loop run f, unless the connection has been abandoned by then.
+func (l *goLibrary) post(c *goConn, f func()) {
 	l.trial.pacer.Post(func() {
 		l.backlog = append(l.backlog, func() {
-			if l.handle == h {
+			if l.conn == c {
 				f()
 			}
 		})
-		l.thaw.Reset(0)
+		l.resume.Reset(0)
 	})
 }
 
-func (l *library) catchUp() {
+func (l *goLibrary) catchUp() {
 	if len(l.backlog) > 0 {
 		f := l.backlog[0]
 		l.backlog = l.backlog[1:]
 		f()
 		l.host.Flush()
 		l.sendNext()
-		l.thaw.Reset(0) // one at a time, since any of them may bring on a pause
+		l.resume.Reset(0) // one at a time, since any of them may bring on a pause
 	}
 }
 
 // dial runs on go-zookeeper's goroutine.
-func (l *library) dial(h *handle, server ensemble.ID) net.Conn {
+func (l *goLibrary) dial(c *goConn, server ensemble.ID) net.Conn {
 	var line *remote.Line
-	pipe := remote.NewPipe(func(body []byte) { l.post(h, func() { line.Packet(body) }) })
-	l.post(h, func() {
+	pipe := remote.NewPipe(func(body []byte) { l.post(c, func() { line.Packet(body) }) })
+	l.post(c, func() {
 		l.link.Conn++
-		line = remote.Dial(&l.trial.run.Net, &l.host.Node, l.trial.servers.Node(server), server, gate{h, pipe}, l)
-		h.line = line
+		line = remote.Dial(&l.trial.run.Net, &l.host.Node, l.trial.servers.Node(server), server, orderedPipe{c, pipe}, l)
+		c.line = line
 		remote.LimitDial(&l.trial.run.Loop, line)
 	})
 	return pipe
 }
 
-// gate is a pipe that keeps to a handle's order.
-type gate struct {
-	handle *handle
-	pipe   *remote.Pipe
+// orderedPipe is a remote.Socket that holds back what follows a reply, until that reply's call has returned.
+type orderedPipe struct {
+	conn *goConn
+	pipe *remote.Pipe
 }
 
-func (g gate) Deliver(packets []byte) {
+func (p orderedPipe) Deliver(packets []byte) {
 	packets = slices.Clone(packets)
-	g.handle.pass(func() { g.pipe.Deliver(packets) })
+	p.conn.pass(func() { p.pipe.Deliver(packets) })
 }
 
-func (g gate) HangUp() { g.handle.pass(g.pipe.HangUp) }
+func (p orderedPipe) HangUp() { p.conn.pass(p.pipe.HangUp) }
 
-func (h *handle) pass(f func()) {
-	if h.answered {
-		h.held = append(h.held, f)
+func (c *goConn) pass(f func()) {
+	if c.answered {
+		c.held = append(c.held, f)
 	} else {
 		f()
 	}
 }
 
-func (h *handle) release() {
-	for _, f := range h.held {
+func (c *goConn) release() {
+	for _, f := range c.held {
 		f()
 	}
-	h.call, h.sent, h.answered, h.held = nil, false, false, nil
+	c.sent, c.answered, c.held = false, false, nil
 }
 
 // Sending implements remote.Tap.
-func (l *library) Sending(_ *remote.Line, call *znode.Call) time.Duration {
+func (l *goLibrary) Sending(_ *remote.Line, call *znode.Call) time.Duration {
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:
 	case znode.SetWatches:
@@ -170,88 +190,65 @@ func (l *library) Sending(_ *remote.Line, call *znode.Call) time.Duration {
 			call.Watches = &znode.WatchList{}
 		}
 	default:
-		call.Caller, l.handle.sent = l.handle.call.Caller, true
+		call.Caller, l.conn.sent = l.conn.Sending().Caller, true
 	}
 	call.Caller.Client, call.Caller.Conn = l.host.ID, l.link.Conn
 	return 0
 }
 
-// Ended implements remote.Tap. go-zookeeper tells of it.
-func (l *library) Ended(*remote.Line) {}
+// Ended implements remote.Tap. The client hears of it from go-zookeeper.
+func (l *goLibrary) Ended(*remote.Line) {}
 
 // Received implements remote.Tap.
-func (l *library) Received(_ *remote.Line, m *ensemble.Message) {
-	switch h := l.handle; {
+func (l *goLibrary) Received(_ *remote.Line, m *ensemble.Message) {
+	switch c := l.conn; {
 	case m.Kind == ensemble.Connected:
-		h.welcome = client.Input{Kind: client.Connected, Session: m.Session, Timeout: m.Timeout}
-	case m.Kind == ensemble.Response && h.call != nil && m.Call.Caller.Call == h.call.Caller.Call:
-		h.answered = true
+		c.session, c.timeout = m.Session, m.Timeout
+	case m.Kind == ensemble.Response && c.Sending() != nil && m.Call.Caller.Call == c.Sending().Caller.Call:
+		c.answered = true
 	}
 }
 
-func (l *library) hear(event zk.Event) {
-	h := l.handle
+func (l *goLibrary) hear(c *goConn, event zk.Event) {
+	c.status.Hear(event)
 	switch {
 	case event.Type == zk.EventNotWatching:
 	case event.Type != zk.EventSession:
-		l.host.Feed(client.Input{Kind: client.Notified, Event: znode.Event{Type: znode.EventType(event.Type), Path: event.Path}})
+		l.Feed(gozk.Notification(event))
 	case event.State == zk.StateHasSession:
-		l.link.State, l.link.Session, l.link.Server = engine.Connected, h.welcome.Session, h.line.Server
-		l.host.Feed(h.welcome)
+		c.status.Set(true, int64(c.session))
 	case event.State == zk.StateExpired:
-		l.link.Session = 0
-		if !l.profile.CarriesCalls {
-			l.Stop()
-		}
-		l.host.Feed(client.Input{Kind: client.Expired})
-	case event.State == zk.StateDisconnected:
-		wasConnected := l.link.State == engine.Connected
-		l.link.State = engine.Greeting
-		if wasConnected {
-			var inFlight []*client.Call
-			if h.sent && !h.answered {
-				inFlight = append(inFlight, h.call)
-			}
-			l.host.Disconnect(l.profile, &inFlight)
-		}
-		if l.profile.Queued.FailsAtClose(wasConnected) {
-			l.host.Fail(&l.queued, znode.ConnectionLoss)
-		}
+		c.status.Set(false, 0)
+	case c.Sending() != nil && !c.sent:
+		// go-zookeeper may yet send this call on its next connection. To fail it with this
+		// one would blame the recipe for a write that no library makes after its failure.
+		c.Remove(c.Sending().Caller.Call)
+	}
+	for l.conn == c && c.Step() {
 	}
 }
 
-// sendNext gives go-zookeeper a call. Only a profile that carries calls to a new session lets it queue one.
-func (l *library) sendNext() {
-	l.queued = slices.DeleteFunc(l.queued, (*client.Call).Fired)
-	h, connected := l.handle, l.link.State == engine.Connected
-	switch {
-	case h == nil || h.call != nil || len(l.queued) == 0 || !connected && !l.profile.CarriesCalls:
+func (l *goLibrary) sendNext() {
+	c := l.conn
+	if c == nil || !c.Up() || c.line.Ended() { // go-zookeeper is about to find that it has ended
 		return
-	case connected && h.line.Ended():
-		return // go-zookeeper is about to find out
 	}
-	call := l.queued[0]
-	h.call, l.queued = call, l.queued[1:]
-	request := call.Request
-	go func() {
-		outcome := zkcall.Caller{Conn: h.conn, ACL: zk.WorldACL(zk.PermAll)}.Perform(&request)
-		l.post(h, func() { l.returned(call, outcome) })
-	}()
+	if call := c.Next(); call != nil {
+		request := call.Request
+		go func() {
+			outcome := gozk.Caller{Conn: c.zk, ACL: zk.WorldACL(zk.PermAll)}.Perform(&request)
+			l.post(c, func() { l.returned(c, call, outcome) })
+		}()
+	}
 }
 
-func (l *library) returned(call *client.Call, outcome zkcall.Outcome) {
-	l.handle.release()
-	in := client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: znode.ConnectionLoss, Reply: outcome.Reply}
-	switch {
-	case outcome.Reply != nil:
-		in.Err = in.Reply.Err
-	case outcome.Refusal != nil:
+func (l *goLibrary) returned(c *goConn, call *client.Call, outcome gozk.Outcome) {
+	if outcome.Refusal != nil {
 		l.trial.abort(fmt.Errorf("%v: %w", &call.Request, outcome.Refusal))
-	case outcome.Unsent && l.profile.Queued == client.FailEachLap:
-		in.Err = znode.NoServer
 	}
-	l.host.Feed(in)
-	if in.Reply != nil {
+	c.release()
+	c.Finish(outcome)
+	if outcome.Reply != nil {
 		l.trial.run.Reach(&call.Call, faults.Replied)
 	}
 }

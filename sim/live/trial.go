@@ -32,7 +32,7 @@ type trial struct {
 	run       engine.Run
 	pacer     *loop.Pacer
 	servers   *servers
-	libraries []*library
+	libraries []*goLibrary
 	journal   journal
 	// healthy is when the cluster last answered, or had a fault to excuse it.
 	healthy time.Duration

@@ -13,9 +13,12 @@ import (
 	"github.com/zksim/zksim/internal/zk/localzk"
 )
 
-// Need skips the test without Java or ZooKeeper, or fails it if ZKSIM_REQUIRE_ZOOKEEPER is set.
+// Need skips the test under -short. Without Java or ZooKeeper, it skips or fails as Absent does.
 func Need(t testing.TB) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts ZooKeeper")
+	}
 	if err := localzk.Installed(); err != nil {
 		Absent(t, err)
 	}

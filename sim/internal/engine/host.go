@@ -55,7 +55,7 @@ type Host struct {
 	Node    ensemble.Node
 	library Library
 	// simulated is the library, unless the run makes its own.
-	simulated library
+	simulated simLibrary
 
 	// outbox has the calls that the process has made and the library has yet to
 	// get. gap holds them up; gapDrawn and hooked say how far the first has come.
@@ -115,22 +115,8 @@ func (h *Host) Feed(in client.Input) {
 	h.run.Stage.Feed(h.ID, h.library.Link().Conn, &in)
 }
 
-// Fail ends calls that no server has answered, and empties their list.
-func (h *Host) Fail(calls *[]*client.Call, err znode.Code) {
-	for _, call := range *calls {
-		h.Feed(client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: err})
-	}
-	*calls = (*calls)[:0]
-}
-
-// Disconnect tells the process that its connection has ended, and draws whether the calls in flight fail
-// before that. If they do not, they are left for the library to fail.
-func (h *Host) Disconnect(profile *client.Profile, inFlight *[]*client.Call) {
-	if profile.FailsFirst && len(*inFlight) > 0 && h.run.Loop.Chance(50) {
-		h.Fail(inFlight, znode.ConnectionLoss)
-	}
-	h.Feed(client.Input{Kind: client.Disconnected})
-}
+// CallsFailFirst implements client.Listener.
+func (h *Host) CallsFailFirst() bool { return h.run.Loop.Chance(50) }
 
 // Flush carries out what the process has asked for.
 func (h *Host) Flush() {

@@ -5,62 +5,58 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// library is a simulated Library: it dials, pings, times out and redials, by the rules of its profile.
-type library struct {
+// simLibrary is a simulated Library. It dials, pings, times out and redials with the
+// timings of its profile, and leaves the fate of each call to a client.Connection.
+type simLibrary struct {
 	host    *Host
 	profile *client.Profile
 	link    Link
-	// ring is the servers in this client's order. tried counts the dials since
-	// the last one that worked, or in kazoo's loop since the first.
+	conn    client.Connection
+	// ring is the servers in this client's order, and index the one in use. tried counts
+	// the dials since the last one that worked or, for kazoo, since the first.
 	ring         []ensemble.ID
 	index, tried int
 	end          *ensemble.End
-	// lapPause is the next one, before any jitter.
+	// lapPause is the pause at the end of the current lap, before any jitter.
 	lapPause time.Duration
 
 	timeout time.Duration
 	witness ensemble.Witness
-	// queued calls wait for a connection, and sent ones for their replies.
-	queued, sent []*client.Call
 	// deadline ends the current state; while connected it is the read timeout.
-	deadline, pinger loop.Timer
-	// refusing is set while calls fail for want of a session. They wait in refused for
-	// refuser, since Submit may not feed the host.
-	refusing bool
-	refused  []*client.Call
-	refuser  loop.Timer
+	// refuser fails the refused calls, since Submit may not feed the host.
+	deadline, pinger, refuser loop.Timer
 }
 
-func (l *library) init(h *Host) *library {
-	*l = library{
+func (l *simLibrary) init(h *Host) *simLibrary {
+	*l = simLibrary{
 		host: h, profile: client.ProfileOf(h.run.Config.Recipe(h.ID).Profile),
-		ring: h.Ring(l.ring[:0]), queued: l.queued[:0], sent: l.sent[:0], witness: l.witness,
+		ring: h.Ring(l.ring[:0]), conn: l.conn, witness: l.witness,
 	}
+	l.conn.Reset(l.profile, h)
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
 	l.lapPause = l.profile.LapPause
-	if l.profile.RefusesExpired {
+	if l.profile.Errors.AfterExpiry != znode.OK {
 		l.refuser.Init(&h.Node.Clock, l.refuse)
 	}
 	return l
 }
 
-func (l *library) Link() *Link { return &l.link }
+func (l *simLibrary) Link() *Link { return &l.link }
 
-func (l *library) Drop(atOnce bool) {
+func (l *simLibrary) Drop(atOnce bool) {
 	l.end.Break()
 	if atOnce {
 		l.Closed()
 	}
 }
 
-func (l *library) Open() {
+func (l *simLibrary) Open() {
 	l.Stop()
 	r := l.host.run
 	l.link.Session, l.timeout = 0, r.regime.requested
@@ -75,7 +71,7 @@ func (l *library) Open() {
 	l.rest(0)
 }
 
-func (l *library) Stop() {
+func (l *simLibrary) Stop() {
 	if l.end != nil {
 		l.end.Close()
 	}
@@ -85,7 +81,7 @@ func (l *library) Stop() {
 }
 
 // rest moves on to the next server, after a pause.
-func (l *library) rest(pause time.Duration) {
+func (l *simLibrary) rest(pause time.Duration) {
 	l.index = (l.index + 1) % len(l.ring)
 	l.tried++
 	lapped := l.tried > 0 && l.tried%len(l.ring) == 0
@@ -94,13 +90,13 @@ func (l *library) rest(pause time.Duration) {
 	}
 	l.link.State = resting
 	l.deadline.Reset(pause)
-	if lapped && l.profile.Queued == client.FailEachLap {
-		l.host.Fail(&l.queued, znode.NoServer)
+	if lapped {
+		l.conn.LapEnded()
 	}
 }
 
-// endLap returns the pause before the next.
-func (l *library) endLap() time.Duration {
+// endLap returns the pause before the next lap.
+func (l *simLibrary) endLap() time.Duration {
 	if l.profile.MaxLapPause == 0 {
 		return l.lapPause
 	}
@@ -111,7 +107,7 @@ func (l *library) endLap() time.Duration {
 	return pause
 }
 
-func (l *library) onDeadline() {
+func (l *simLibrary) onDeadline() {
 	switch {
 	case l.link.State == resting:
 		l.dial()
@@ -126,12 +122,12 @@ func (l *library) onDeadline() {
 	}
 }
 
-func (l *library) readTimeout() time.Duration { return l.timeout * 2 / 3 }
+func (l *simLibrary) readTimeout() time.Duration { return l.timeout * 2 / 3 }
 
-func (l *library) dial() {
+func (l *simLibrary) dial() {
 	h := l.host
 	l.link.Conn++
-	l.refusing = false
+	l.conn.Dialled()
 	l.end = h.run.Net.Dial(&h.Node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
 	hello := ensemble.Hello{Resume: l.link.Session != 0, Session: l.link.Session, Timeout: l.timeout, Seen: l.witness.Seen}
 	call := h.run.hellos.New()
@@ -147,40 +143,30 @@ func (l *library) dial() {
 }
 
 // Closed gives up the connection, or the attempt at one.
-func (l *library) Closed() {
-	wasConnected := l.link.State == Connected
+func (l *simLibrary) Closed() {
 	l.Stop()
-	if wasConnected {
-		l.host.Disconnect(l.profile, &l.sent)
-	}
-	l.host.Fail(&l.sent, znode.ConnectionLoss)
-	if l.profile.Queued.FailsAtClose(wasConnected) {
-		l.host.Fail(&l.queued, znode.ConnectionLoss)
-	}
+	l.conn.Closed()
 	l.rest(l.host.run.Loop.Within(l.profile.RedialJitter))
 	l.host.Flush()
 }
 
-func (l *library) Submit(call *client.Call) {
-	switch {
-	case call.Fired(): // it ended with its session
-	case l.link.State == Connected:
-		l.sent = append(l.sent, call)
+func (l *simLibrary) Submit(call *client.Call) {
+	if call.Fired() {
+		return // it ended with its session
+	}
+	if state := l.conn.Submit(call); state == client.InFlight {
 		l.send(&call.Call)
-	case l.refusing:
-		l.refused = append(l.refused, call)
+	} else if state == client.Refused {
 		l.refuser.Reset(0)
-	default:
-		l.queued = append(l.queued, call)
 	}
 }
 
-func (l *library) refuse() {
-	l.host.Fail(&l.refused, znode.SessionExpired)
+func (l *simLibrary) refuse() {
+	l.conn.FailRefused()
 	l.host.Flush()
 }
 
-func (l *library) send(call *znode.Call) {
+func (l *simLibrary) send(call *znode.Call) {
 	call.Caller.Client, call.Caller.Conn = l.host.ID, l.link.Conn
 	l.end.Send(ensemble.Message{Kind: ensemble.Request, Call: call})
 	if !l.profile.FixedPing {
@@ -188,13 +174,13 @@ func (l *library) send(call *znode.Call) {
 	}
 }
 
-func (l *library) ping() {
+func (l *simLibrary) ping() {
 	l.end.Send(ensemble.Message{Kind: ensemble.Ping})
 	l.pinger.Reset(l.timeout / 3)
 }
 
 // Receive implements network.Handler.
-func (l *library) Receive(m *ensemble.Message) {
+func (l *simLibrary) Receive(m *ensemble.Message) {
 	h := l.host
 	switch m.Kind {
 	case ensemble.Connected:
@@ -212,12 +198,12 @@ func (l *library) Receive(m *ensemble.Message) {
 	h.Flush()
 }
 
-func (l *library) replied(call *znode.Call) {
+func (l *simLibrary) replied(call *znode.Call) {
 	l.witness.Replied(call)
 	if call.Op == znode.SetWatches {
 		return
 	}
-	l.sent = slab.Without(l.sent, 0)
+	l.conn.Remove(call.Caller.Call)
 	in := client.Input{Kind: client.Replied, ID: call.Caller.Call, Err: call.Reply.Err}
 	if in.Err.Answered() {
 		in.Reply = &call.Reply
@@ -226,13 +212,13 @@ func (l *library) replied(call *znode.Call) {
 	l.host.run.Reach(call, faults.Replied)
 }
 
-func (l *library) greeted(session znode.SessionID, timeout time.Duration) {
+// greeted takes the answer to the handshake, in which a zero timeout means that the session has expired.
+func (l *simLibrary) greeted(session znode.SessionID, timeout time.Duration) {
 	h := l.host
 	l.lapPause = l.profile.LapPause
 	if timeout == 0 {
 		l.Stop()
-		l.refusing = l.profile.RefusesExpired
-		h.Feed(client.Input{Kind: client.Expired})
+		l.conn.Expired()
 		return
 	}
 	l.link.State, l.link.Session, l.timeout = Connected, session, timeout
@@ -244,20 +230,19 @@ func (l *library) greeted(session znode.SessionID, timeout time.Duration) {
 
 	watches := h.Process().Handle().WatchList()
 	l.witness.Reconnected(watches != nil)
-	ahead := 0
+	queued, ahead := l.conn.Connected(), 0 // ahead of setWatches
 	if watches != nil && !l.profile.WatchesFirst {
-		ahead = int(h.run.Loop.Below(int64(len(l.queued) + 1)))
+		ahead = int(h.run.Loop.Below(int64(len(queued) + 1)))
 	}
-	for _, call := range l.queued[:ahead] {
+	for _, call := range queued[:ahead] {
 		l.Submit(call)
 	}
 	if watches != nil {
 		watches.Since = l.witness.Seen
 		l.send(&znode.Call{Request: znode.Request{Op: znode.SetWatches, Watches: watches}})
 	}
-	for _, call := range l.queued[ahead:] {
+	for _, call := range queued[ahead:] {
 		l.Submit(call)
 	}
-	l.queued = l.queued[:0]
 	h.Feed(client.Input{Kind: client.Connected, Session: session, Timeout: timeout})
 }

@@ -1,4 +1,4 @@
-package zkcall
+package gozk
 
 import (
 	"errors"

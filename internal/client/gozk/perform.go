@@ -1,5 +1,4 @@
-// Package zkcall turns requests into go-zookeeper's blocking calls.
-package zkcall
+package gozk
 
 import (
 	"errors"
@@ -8,6 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -28,8 +28,13 @@ type Outcome struct {
 	Unsent bool
 }
 
-// Perform makes the call.
-func (w Caller) Perform(r *znode.Request) Outcome {
+// Notification is the input for one of go-zookeeper's watch events.
+func Notification(event zk.Event) client.Input {
+	return client.Input{Kind: client.Notified, Event: znode.Event{Type: znode.EventType(event.Type), Path: event.Path}}
+}
+
+// Perform makes a request through go-zookeeper's blocking method for it.
+func (c Caller) Perform(r *znode.Request) Outcome {
 	var (
 		reply  znode.Reply
 		events <-chan zk.Event
@@ -37,20 +42,22 @@ func (w Caller) Perform(r *znode.Request) Outcome {
 	)
 	switch r.Op {
 	case znode.Create:
-		reply.Path, err = w.create(r)
+		reply.Path, err = c.create(r)
 	case znode.Delete:
-		err = w.Conn.Delete(r.Path, r.Version)
+		err = c.Conn.Delete(r.Path, r.Version)
 	case znode.SetData:
 		var stat *zk.Stat
-		if stat, err = w.Conn.Set(r.Path, r.Data, r.Version); err == nil {
+		if stat, err = c.Conn.Set(r.Path, r.Data, r.Version); err == nil {
 			reply.Node = znode.Observed(stat, r.Data, nil)
 		}
 	case znode.Sync:
-		_, err = w.Conn.Sync(r.Path)
+		_, err = c.Conn.Sync(r.Path)
 	case znode.Multi:
-		reply.Results, err = w.multi(r.Ops)
+		reply.Results, err = c.multi(r.Ops)
+	case znode.Exists, znode.GetData, znode.GetChildren:
+		reply.Node, events, err = c.read(r)
 	default:
-		reply.Node, events, err = w.read(r)
+		err = fmt.Errorf("%w: go-zookeeper has no call for %v", zk.ErrAPIError, r.Op)
 	}
 
 	var known bool
@@ -65,7 +72,7 @@ func (w Caller) Perform(r *znode.Request) Outcome {
 	}
 }
 
-func (w Caller) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, err error) {
+func (c Caller) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event, err error) {
 	var (
 		stat   *zk.Stat
 		data   []byte
@@ -74,17 +81,17 @@ func (w Caller) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event
 	)
 	switch {
 	case r.Op == znode.Exists && r.Watch:
-		exists, stat, events, err = w.Conn.ExistsW(r.Path)
+		exists, stat, events, err = c.Conn.ExistsW(r.Path)
 	case r.Op == znode.Exists:
-		exists, stat, err = w.Conn.Exists(r.Path)
+		exists, stat, err = c.Conn.Exists(r.Path)
 	case r.Op == znode.GetData && r.Watch:
-		data, stat, events, err = w.Conn.GetW(r.Path)
+		data, stat, events, err = c.Conn.GetW(r.Path)
 	case r.Op == znode.GetData:
-		data, stat, err = w.Conn.Get(r.Path)
+		data, stat, err = c.Conn.Get(r.Path)
 	case r.Watch:
-		names, stat, events, err = w.Conn.ChildrenW(r.Path)
+		names, stat, events, err = c.Conn.ChildrenW(r.Path)
 	default:
-		names, stat, err = w.Conn.Children(r.Path)
+		names, stat, err = c.Conn.Children(r.Path)
 	}
 	switch {
 	case err != nil:
@@ -96,12 +103,12 @@ func (w Caller) read(r *znode.Request) (node *znode.Node, events <-chan zk.Event
 	}
 }
 
-func (w Caller) create(r *znode.Request) (string, error) {
+func (c Caller) create(r *znode.Request) (string, error) {
 	switch {
 	case r.Flags == zk.FlagContainer:
-		return w.Conn.CreateContainer(r.Path, r.Data, r.Flags, w.ACL)
+		return c.Conn.CreateContainer(r.Path, r.Data, r.Flags, c.ACL)
 	case plainCreate(r):
-		return w.Conn.Create(r.Path, r.Data, r.Flags, w.ACL)
+		return c.Conn.Create(r.Path, r.Data, r.Flags, c.ACL)
 	default:
 		return "", zk.ErrBadArguments // as the simulated tree answers
 	}
@@ -111,7 +118,7 @@ func plainCreate(r *znode.Request) bool {
 	return r.Flags >= zk.FlagPersistent && r.Flags <= zk.FlagEphemeralSequential
 }
 
-func (w Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
+func (c Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
 	requests := make([]any, len(ops))
 	for i, op := range ops {
 		switch {
@@ -121,13 +128,13 @@ func (w Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
 			requests[i] = &zk.SetDataRequest{Path: op.Path, Data: op.Data, Version: op.Version}
 		case op.Op == znode.Check:
 			requests[i] = &zk.CheckVersionRequest{Path: op.Path, Version: op.Version}
-		case plainCreate(&op):
-			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: w.ACL, Flags: op.Flags}
+		case op.Op == znode.Create && plainCreate(&op):
+			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: c.ACL, Flags: op.Flags}
 		default:
 			return nil, fmt.Errorf("%w: go-zookeeper cannot create with flags %d in a multi", zk.ErrInvalidFlags, op.Flags)
 		}
 	}
-	responses, err := w.Conn.Multi(requests...)
+	responses, err := c.Conn.Multi(requests...)
 	failure, known := codeOf(err)
 	if !known || len(responses) != len(ops) {
 		return nil, err
@@ -136,7 +143,7 @@ func (w Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
 	for i, response := range responses {
 		results[i].Path = response.String
 		if response.Error != nil {
-			// Every error but the first is this one, for which go-zookeeper has no value.
+			// Every error after the first is RuntimeInconsistency, for which go-zookeeper has no value.
 			results[i].Err, failure = failure, znode.RuntimeInconsistency
 		}
 	}
