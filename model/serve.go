@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/protocol"
 )
 
 // answerKey identifies a call that one session makes on one version of the tree.
@@ -27,15 +28,8 @@ func (t *table) answerTo(c *call, session ordinal, on *tree) *answer {
 		session = 0
 	}
 	return t.answers.get(answerKey{c, session, on}, func(int) *answer {
-		a := &answer{}
-		var reply znode.Reply
-		if c.request.Op.IsWrite() {
-			reply, a.effect = on.write(&c.request, sessionID(t.id, session), t.assumed.Looks)
-		} else {
-			reply = on.Read(&c.request)
-		}
-		a.input = t.input(signal{kind: client.Replied, err: reply.Failure(), seen: t.seen(c, &reply)}, &reply)
-		return a
+		reply, effect := on.apply(&c.request, sessionID(t.id, session), t.assumed.Looks)
+		return &answer{t.input(signal{kind: client.Replied, err: reply.Failure(), seen: t.seen(c, &reply)}, &reply), effect}
 	})
 }
 
@@ -53,9 +47,9 @@ func (t *table) seen(c *call, reply *znode.Reply) string {
 	case c.rule != nil:
 		// The same rule on another listing may tell the two apart, so the call is part of the key.
 		text += fmt.Sprintf("%d %#v", c.id, applyRule(c, reply.Node))
-	case c.request.Op == znode.GetChildren:
+	case c.request.Op.Has(protocol.ReadsChildren):
 		text += fmt.Sprintf("%q", reply.Node.AppendChildren(nil))
-	case c.request.Op == znode.GetData:
+	case c.request.Op.Has(protocol.ReadsData):
 		text += fmt.Sprintf("%q", reply.Node.Data())
 	}
 	if t.assumed.Stats&(1<<c.request.Op) != 0 {

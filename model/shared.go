@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
@@ -46,24 +45,25 @@ func (c *change) list() []znode.Event {
 // zxidGap leaves room for the writes that no stat shows, so that a recipe reads the same zxids when a path is replayed.
 const zxidGap = 100
 
-// write applies a request. Its effect is nil if it changes nothing.
-func (t *tree) write(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
-	stamp := replay.StampAfter(t.zxid+zxidGap-1, session)
-	result, reply, changes := t.Write(request, stamp, nil)
+// apply has the abstract server answer a request. The effect is nil if the tree stays as it is.
+// Watches are part of each client's state, so fireWatches fires them later, from the effect's changes.
+func (t *tree) apply(request *znode.Request, session znode.SessionID, looks client.Looks) (znode.Reply, *effect) {
+	server, call := znode.Server{Tree: t.Tree, Zxid: t.zxid + zxidGap - 1}, znode.Call{Request: *request, Session: session}
+	changes := server.Do(&call, nil)
 	if len(changes) == 0 {
-		return reply, nil
+		return call.Reply, nil
 	}
-	e := &effect{result: result, zxid: t.zxid, changes: changes}
+	e := &effect{result: server.Tree, zxid: t.zxid, changes: changes}
 	for _, c := range changes {
 		// A deletion leaves its zxid only in the parent's stat.
 		if looks.Stats != 0 && (c.Type != znode.NodeDeleted || looks.ParentStats) {
-			e.zxid = stamp.Zxid
+			e.zxid = server.Zxid
 		}
-		if node := result.Find(c.Path); c.Type == znode.NodeCreated && node != nil && node.Stat().EphemeralOwner != 0 {
+		if node := e.result.Find(c.Path); c.Type == znode.NodeCreated && node != nil && node.Stat().EphemeralOwner != 0 {
 			e.ephemerals = append(e.ephemerals, c.Path)
 		}
 	}
-	return reply, e
+	return call.Reply, e
 }
 
 // remove deletes nodes, as the end of a session or a sweep does.
@@ -72,7 +72,7 @@ func (t *tree) remove(paths []string, looks client.Looks) *effect {
 	for _, path := range paths {
 		request.Ops = append(request.Ops, znode.Request{Op: znode.Delete, Path: path, Version: znode.AnyVersion})
 	}
-	_, e := t.write(&request, 0, looks)
+	_, e := t.apply(&request, 0, looks)
 	return e
 }
 

@@ -40,10 +40,7 @@ func (t *table) fireWatches(s clientState, changes []znode.Event) clientState {
 		return s
 	}
 	watches := s.armed.list()
-	var events []znode.Event
-	for _, change := range changes {
-		events = watches.Trigger(change, events)
-	}
+	events := watches.TriggerAll(changes, nil)
 	s.armed = t.watchSet(watches)
 	if s.conn == connected {
 		s.inbox = t.notify(s.inbox, events)

@@ -8,8 +8,6 @@ import (
 	"strconv"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/zksim/zksim/internal/names"
 )
 
 // Zxid orders transactions: the leader's epoch above a 32-bit counter.
@@ -39,53 +37,6 @@ func (s *SessionID) UnmarshalText(text []byte) error {
 	*s = SessionID(id)
 	return nil
 }
-
-// Op is the kind of a request.
-type Op uint8
-
-// The operations. Those from Create to SetCounter go through the leader and take a zxid.
-const (
-	NoOp Op = iota
-	Exists
-	GetData
-	GetChildren
-	Sync
-	SetWatches
-	ResumeSession
-	Create
-	Delete
-	SetData
-	Check
-	Multi
-	CreateSession
-	CloseSession
-	// SweepContainer is the leader's removal of an empty container.
-	SweepContainer
-	// SetCounter moves a node's sequence counter to Request.Version. It stands
-	// for the two thousand million creates that would take it there or, if
-	// that is negative, for those that would share the leader's pipeline at the limit.
-	SetCounter
-	// CheckWatches and RemoveWatches have their Watchers in Request.Flags.
-	CheckWatches
-	RemoveWatches
-)
-
-var opNames = []string{
-	"", "exists", "getData", "getChildren", "sync", "setWatches", "resumeSession",
-	"create", "delete", "setData", "check", "multi", "createSession", "closeSession",
-	"sweepContainer", "setCounter", "checkWatches", "removeWatches",
-}
-
-func (op Op) String() string { return opNames[op] }
-
-// MarshalText gives the operation's name in ZooKeeper's protocol.
-func (op Op) MarshalText() ([]byte, error) { return []byte(op.String()), nil }
-
-// UnmarshalText is the inverse of MarshalText.
-func (op *Op) UnmarshalText(text []byte) error { return names.Parse(op, "operation", text, opNames) }
-
-// IsWrite reports whether op becomes a transaction, even when it fails.
-func (op Op) IsWrite() bool { return op >= Create && op <= SetCounter }
 
 // Request is one operation and its arguments.
 type Request struct {

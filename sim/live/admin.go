@@ -19,7 +19,7 @@ const (
 	outageLimit = 30 * time.Second
 )
 
-// admin is zksim's own session, to which no fault is done. It is for one goroutine at a time.
+// admin is zksim's own session, which no fault affects. It is for one goroutine at a time.
 type admin struct {
 	addresses []string
 	dialer    zkraw.Dialer
@@ -30,14 +30,12 @@ type admin struct {
 	seen znode.Zxid
 }
 
-// connect takes the first server that answers, so that one that is silent costs nothing.
-func (a *admin) connect(ctx context.Context) error {
-	conn, err := a.dialAny(ctx, time.Minute)
-	a.conn = conn
+func (a *admin) connect(ctx context.Context) (err error) {
+	a.conn, err = a.dialAny(ctx, time.Minute)
 	return err
 }
 
-// dialAny opens a session, and asks for that timeout.
+// dialAny opens a session with that timeout on the first server that answers, so that a silent one costs little.
 func (a *admin) dialAny(ctx context.Context, timeout time.Duration) (*zkraw.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, reachLimit)
 	defer cancel()
@@ -47,7 +45,7 @@ func (a *admin) dialAny(ctx context.Context, timeout time.Duration) (*zkraw.Conn
 		dial := time.AfterFunc(time.Duration(i)*headStart, func() {
 			conn, err := a.dialer.Dial(ctx, address, hello)
 			if errors.Is(err, io.EOF) {
-				err = errors.New("it closes the connection, as a server does that is outside a quorum or wants TLS")
+				err = errors.New("it closes the connection, which a server does when it is not part of a quorum or expects TLS")
 			}
 			if err != nil {
 				failures <- fmt.Errorf("%s: %w", address, err)
@@ -74,7 +72,7 @@ func (a *admin) dialAny(ctx context.Context, timeout time.Duration) (*zkraw.Conn
 	return nil, fmt.Errorf("cannot reach the cluster: %w", errors.Join(all...))
 }
 
-// endSession closes a connection's session, without waiting. If that fails, the session expires.
+// endSession closes a connection's session, and waits at most a second. If that fails, the session expires.
 func endSession(conn *zkraw.Conn) {
 	if conn.Send(znode.Request{Op: znode.CloseSession}) == nil {
 		stop := time.AfterFunc(time.Second, conn.Close)
@@ -110,10 +108,7 @@ func (a *admin) try(ctx context.Context, request znode.Request) (znode.Reply, er
 	}
 	stop := context.AfterFunc(ctx, a.conn.Close)
 	defer stop()
-	reply, err := a.conn.Do(request)
-	if err == nil && !reply.Err.Answered() {
-		err = reply.Err.Err()
-	}
+	reply, err := ask(a.conn, request)
 	a.seen = max(a.seen, reply.Zxid)
 	if err != nil {
 		a.conn.Close()
@@ -122,7 +117,16 @@ func (a *admin) try(ctx context.Context, request znode.Request) (znode.Reply, er
 	return reply, err
 }
 
-// create makes a node whose name nobody else uses.
+// ask makes a call. A reply that says nothing about the tree, such as SessionMoved, is an error.
+func ask(conn *zkraw.Conn, request znode.Request) (znode.Reply, error) {
+	reply, err := conn.Do(request)
+	if err == nil && !reply.Err.Answered() {
+		err = reply.Err.Err()
+	}
+	return reply, err
+}
+
+// create makes a node whose name nobody else uses, so NodeExists means that an earlier try succeeded.
 func (a *admin) create(ctx context.Context, path string) error {
 	reply, err := a.do(ctx, znode.Request{Op: znode.Create, Path: path})
 	if err == nil && reply.Err != znode.NodeExists {

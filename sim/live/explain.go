@@ -25,8 +25,8 @@ type placed struct {
 
 // explain finds the order in which the cluster did things. Zxids give most of it.
 // What they leave open is whether and when a write whose reply was lost took
-// effect, and when a container was swept. Those are guessed, as late as can be,
-// until ZooKeeper's rules give every reply and event that was seen.
+// effect, and when a container was swept. It tries each
+// possibility, the latest first, until the abstract server gives every reply and event that was seen.
 func (j *journal) explain(ctx context.Context) ([]placed, error) {
 	x := explainer{conns: j.conns}
 	for _, e := range j.entries {
@@ -45,23 +45,23 @@ func (j *journal) explain(ctx context.Context) ([]placed, error) {
 		x.lost[i].bound(x.known)
 	}
 
-	furthest, complaint := -1, error(nil)
+	furthest, mismatch := -1, error(nil)
 	for guesses := 0; guesses < maxGuesses && ctx.Err() == nil; guesses++ {
 		reached, err := x.guess()
 		if err == nil {
 			return x.order, nil
 		}
 		if reached > furthest {
-			furthest, complaint = reached, err
+			furthest, mismatch = reached, err
 		}
 		if !x.choices.advance() {
-			return nil, fmt.Errorf("no order of its calls fits ZooKeeper's rules as zksim knows them: %w", complaint)
+			return nil, fmt.Errorf("no order of its calls fits ZooKeeper's rules as zksim knows them: %w", mismatch)
 		}
 	}
-	return nil, fmt.Errorf("%d lost replies are too many to put in order", len(x.lost))
+	return nil, fmt.Errorf("the run lost %d replies, which are too many to work out the order of its calls", len(x.lost))
 }
 
-// lostCall may stand just before any known entry from number first to number last.
+// lostCall is a call that got no reply. It may have taken effect just before any known entry from index first to index last.
 type lostCall struct {
 	*entry
 	first, last int
@@ -81,30 +81,30 @@ func (l *lostCall) bound(known []*entry) {
 	}
 }
 
-// explainer plays one guess at a time on a tree of its own.
+// explainer plays one guess at a time on an abstract server.
 type explainer struct {
-	conns   []*connection
+	conns []*connection
+	// known are the answered calls, in order of zxid, and lost are those that got no reply.
 	known   []*entry
 	lost    []lostCall
 	choices choices
 
-	tree    znode.Tree
-	zxid    znode.Zxid
-	watches map[*connection]*watching
+	server  znode.Server
+	mirrors map[*connection]*mirror
 	order   []placed
 }
 
-// watching is a connection's watches, and how many events they have given.
-type watching struct {
-	znode.Watches
-	events int
+// mirror is the abstract server's copy of a real connection, and how many of its events have been compared.
+type mirror struct {
+	*znode.Conn
+	matched int
 }
 
-// guess returns how many known entries it got through.
+// guess plays the order that the choices give, and returns how many known entries it got through.
 func (x *explainer) guess() (reached int, err error) {
-	x.tree, x.zxid, x.order, x.watches = znode.Empty(), 0, x.order[:0], map[*connection]*watching{}
+	x.server, x.order, x.mirrors = znode.Server{Tree: znode.Empty()}, x.order[:0], map[*connection]*mirror{nil: {}}
 	for _, conn := range x.conns {
-		x.watches[conn] = &watching{}
+		x.mirrors[conn] = &mirror{Conn: x.server.Connect(conn.handshake.call.Session)}
 	}
 	for i := range x.lost {
 		x.lost[i].done = false
@@ -124,7 +124,8 @@ func (x *explainer) guess() (reached int, err error) {
 func (x *explainer) fillGap(i int) error {
 	next := x.known[i].call
 	for {
-		room := x.zxid < next.Reply.Zxid-1 || x.zxid < next.Reply.Zxid && !next.Op.IsWrite()
+		// There is room for a lost write only where the zxids leave a gap.
+		room := x.server.Zxid < next.Reply.Zxid-1 || x.server.Zxid < next.Reply.Zxid && !next.Op.IsWrite()
 		var options []*lostCall
 		for k := range x.lost {
 			if l := &x.lost[k]; !l.done && l.first <= i && i <= l.last && x.fits(l.entry, i, room) {
@@ -132,7 +133,7 @@ func (x *explainer) fillGap(i int) error {
 			}
 		}
 		if room {
-			for _, path := range x.tree.Sweepable() {
+			for _, path := range x.server.Tree.Sweepable() {
 				sweep := &znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: path, Version: znode.AnyVersion}}
 				options = append(options, &lostCall{entry: &entry{call: sweep}})
 			}
@@ -147,12 +148,13 @@ func (x *explainer) fillGap(i int) error {
 	}
 }
 
-// fits reports whether a lost call would make a difference before known entry number i, and one that could be right.
+// fits reports whether a lost call is worth trying before known entry number i: it would
+// have an effect there, and no later listing is already known to contradict it.
 func (x *explainer) fits(e *entry, i int, room bool) bool {
 	if e.call.Op == znode.SetWatches {
-		return x.watches[e.conn].events < len(e.conn.events)
+		return x.mirrors[e.conn].matched < len(e.conn.events)
 	}
-	_, reply, _ := x.tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session}, nil)
+	_, reply, _ := x.server.Tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session}, nil)
 	made := append(reply.Results, reply)
 	return room && reply.Failure() == znode.OK && !slices.ContainsFunc(made, func(r znode.Reply) bool { return x.numberIsTaken(r.Path, i) })
 }
@@ -183,51 +185,44 @@ func (x *explainer) numberIsTaken(path string, from int) bool {
 func (x *explainer) applyLost(l *lostCall) error {
 	l.done = true
 	if !l.call.Op.IsWrite() {
-		return x.apply(l.entry, x.zxid)
+		return x.apply(l.entry, x.server.Zxid)
 	}
 	for k := range x.lost { // a session's writes commit in the order in which they were sent
 		if earlier := &x.lost[k]; earlier.call.Session == l.call.Session && earlier.call.Op.IsWrite() && earlier.sent < l.sent {
 			earlier.done = true
 		}
 	}
-	return x.apply(l.entry, x.zxid+1)
+	return x.apply(l.entry, x.server.Zxid+1)
 }
 
 // apply plays an entry, and compares what comes of it with what was seen.
 func (x *explainer) apply(e *entry, zxid znode.Zxid) (err error) {
-	x.zxid, x.order = zxid, append(x.order, placed{e, zxid, e.answered})
-	model := znode.Call{Request: e.call.Request}
-	switch {
-	case model.Op.IsWrite():
-		var changes []znode.Event
-		x.tree, model.Reply, changes = x.tree.Write(&model.Request, znode.Stamp{Session: e.call.Session, Zxid: zxid, Committed: zxid - 1}, nil)
-		err = x.checkHeard(e.sent)
-		for _, conn := range x.conns {
-			var events []znode.Event
-			for _, change := range changes {
-				events = x.watches[conn].Trigger(change, events)
-			}
-			err = cmp.Or(err, x.send(conn, events, model.Op == znode.CloseSession))
-		}
-	case e.conn == nil:
-		model.Reply = x.tree.Read(&model.Request)
-	default:
-		err = x.send(e.conn, x.watches[e.conn].Serve(x.tree, &model, nil), false)
+	x.order = append(x.order, placed{e, zxid, e.answered})
+	x.server.Zxid = zxid
+	if e.call.Op.IsWrite() {
+		x.server.Zxid, err = zxid-1, x.checkHeard(e.sent)
+	}
+	expected := znode.Call{Request: e.call.Request, Session: e.call.Session}
+	x.server.Do(&expected, x.mirrors[e.conn].Conn)
+	for _, conn := range x.conns {
+		err = cmp.Or(err, x.matchEvents(conn, e.call.Op == znode.CloseSession))
 	}
 	if err != nil || e.answered == 0 {
 		return err
 	}
-	if e.conn != nil && x.watches[e.conn].events != e.eventsBefore {
-		return fmt.Errorf("%d events came before the reply to %v, not %d", e.eventsBefore, &model.Request, x.watches[e.conn].events)
+	if matched := x.mirrors[e.conn].matched; matched != e.eventsBefore {
+		return fmt.Errorf("%d events came before the reply to %v, not %d", e.eventsBefore, &e.call.Request, matched)
 	}
-	return compare(e.call, &model)
+	return compare(e.call, &expected)
 }
 
-// send matches the events that the last entry gives a connection. Those beyond the last that came were lost with it.
-func (x *explainer) send(conn *connection, events []znode.Event, anyOrder bool) error {
-	w, cause := x.watches[conn], &x.order[len(x.order)-1]
-	came := conn.events[min(w.events, len(conn.events)):min(w.events+len(events), len(conn.events))]
-	w.events += len(events)
+// matchEvents compares the events that the last entry gave a connection with those that
+// it really got. Any that come after the last real one were lost with the connection.
+func (x *explainer) matchEvents(conn *connection, anyOrder bool) error {
+	m, cause := x.mirrors[conn], &x.order[len(x.order)-1]
+	events := m.Events[m.matched:]
+	came := conn.events[min(m.matched, len(conn.events)):min(len(m.Events), len(conn.events))]
+	m.matched = len(m.Events)
 	for i, n := range came {
 		if n.Event != events[i] && (!anyOrder || !slices.Contains(events, n.Event)) {
 			return fmt.Errorf("the event %v came, not %v", n.Event, events[i])
@@ -242,23 +237,23 @@ func (x *explainer) send(conn *connection, events []znode.Event, anyOrder bool) 
 // checkHeard checks that each event that came before some time has had its cause.
 func (x *explainer) checkHeard(before time.Duration) error {
 	for _, conn := range x.conns {
-		if given := x.watches[conn].events; given < len(conn.events) && conn.events[given].at < before {
+		if given := x.mirrors[conn].matched; given < len(conn.events) && conn.events[given].at < before {
 			return fmt.Errorf("nothing explains the event %v", conn.events[given].Event)
 		}
 	}
 	return nil
 }
 
-func compare(seen, model *znode.Call) error {
-	if got, want := stage.OutcomeOf(seen), stage.OutcomeOf(model); !got.Equal(want) {
+func compare(seen, expected *znode.Call) error {
+	if got, want := stage.OutcomeOf(seen), stage.OutcomeOf(expected); !got.Equal(want) {
 		return fmt.Errorf("%v was answered with %v, not %v", &seen.Request, got, want)
 	}
-	if seen.Reply.Node == nil || model.Reply.Node == nil || seen.Path == "/" {
+	if seen.Reply.Node == nil || expected.Reply.Node == nil || seen.Path == "/" {
 		return nil // the root is an ordinary node on the cluster
 	}
-	got, want := seen.Reply.Node.Stat(), model.Reply.Node.Stat()
+	got, want := seen.Reply.Node.Stat(), expected.Reply.Node.Stat()
 	if got.Version != want.Version || got.Cversion != want.Cversion || got.EphemeralOwner != want.EphemeralOwner {
-		return fmt.Errorf("%v was answered with other versions, or another owner", &seen.Request)
+		return fmt.Errorf("%v was answered with a stat whose version, cversion or owner is not the expected one", &seen.Request)
 	}
 	return nil
 }

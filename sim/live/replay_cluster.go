@@ -23,7 +23,7 @@ const (
 
 var errNoCounter = errors.New("a real cluster's sequence counter cannot be moved, short of two thousand million creates")
 
-// scriptedCluster is a replay.Cluster on real servers. It speaks of sessions
+// scriptedCluster is a replay.Cluster on real servers. It names sessions
 // by their recorded ids, and keeps each alive until a step ends it.
 type scriptedCluster struct {
 	dialer  zkraw.Dialer
@@ -34,11 +34,14 @@ type scriptedCluster struct {
 
 	// mu guards the rest, since an attempt may be ended in the middle of a step.
 	mu sync.Mutex
-	// err is the first failure that is not the steps' doing. Nothing is sent after it.
+	// err is the first failure that the steps did not cause. Nothing is sent after it.
 	err error
-	// sessions are those that live, by recorded id. The operator, who interferes from outside, is 0.
+	// sessions are the open ones, by recorded id. Session 0 makes the writes that come from outside the workload.
 	sessions map[znode.SessionID]*scriptedSession
-	ledger   ledger
+	// recorded maps each real session id to the one in the steps.
+	recorded map[znode.SessionID]znode.SessionID
+	// mirror repeats each successful write, to learn what no reply says: which nodes it changed, and which are containers.
+	mirror znode.Server
 	// zxid is that of the last write.
 	zxid znode.Zxid
 }
@@ -53,6 +56,7 @@ func (s *scriptedSession) newest() *scriptedConn { return s.conns[len(s.conns)-1
 
 func newScriptedCluster(dialer zkraw.Dialer, servers []string) *scriptedCluster {
 	c := &scriptedCluster{dialer: dialer, servers: servers, sessions: map[znode.SessionID]*scriptedSession{}}
+	c.recorded, c.mirror.Tree = map[znode.SessionID]znode.SessionID{}, znode.Empty()
 	c.sockets, c.hangUp = context.WithCancel(context.Background())
 	return c
 }
@@ -104,7 +108,7 @@ func (c *scriptedCluster) Connect(server int, id znode.SessionID, resume bool) (
 	return conn, replay.Answer{Call: call}, nil
 }
 
-// dial opens a connection of a session, which is new unless it lives.
+// dial opens a connection. It resumes the session if that is open, and creates it otherwise.
 func (c *scriptedCluster) dial(address string, id znode.SessionID) (*scriptedConn, error) {
 	hello, session := jute.Hello{Timeout: scriptedTimeout}, c.sessions[id]
 	if session != nil {
@@ -123,7 +127,7 @@ func (c *scriptedCluster) dial(address string, id znode.SessionID) (*scriptedCon
 	if session == nil {
 		session = &scriptedSession{recorded: id}
 		c.sessions[id] = session
-		c.ledger.opened(id, raw.Session)
+		c.recorded[raw.Session] = id
 	}
 	conn := newScriptedConn(c, session, address, raw)
 	session.conns = append(session.conns, conn)
@@ -167,19 +171,28 @@ func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (
 
 // sweep deletes a node, provided that the leader's sweep would.
 func (c *scriptedCluster) sweep(request znode.Request) (replay.Answer, error) {
-	operator := c.sessions[0].newest()
-	answer, err := operator.do(znode.Request{Op: znode.Exists, Path: request.Path})
-	if err != nil {
-		return answer, err
+	deletion, tree := znode.Request{Op: znode.Delete, Path: request.Path, Version: request.Version}, c.mirror.Tree
+	if node := tree.Find(request.Path); node != nil && node.Stat().NumChildren == 0 && !slices.Contains(tree.Sweepable(), request.Path) {
+		deletion.Version = node.Stat().Version + 1 // it fails, and takes a zxid in doing so
 	}
-	deletion := znode.Request{Op: znode.Delete, Path: request.Path, Version: request.Version}
-	if node := answer.Call.Reply.Node; node != nil {
-		if stat := node.Stat(); stat.NumChildren == 0 && (stat.Cversion == 0 || !slices.Contains(c.ledger.containers, request.Path)) {
-			deletion.Version = stat.Version + 1 // it fails, and takes a zxid in doing so
-		}
-	}
-	if answer, err = operator.do(deletion); err == nil {
+	answer, err := c.sessions[0].newest().do(deletion)
+	if err == nil {
 		answer.Call.Request = request
 	}
 	return answer, err
+}
+
+// restoreOwners replaces the real session ids in a reply's stats with the recorded ones.
+func (c *scriptedCluster) restoreOwners(reply *znode.Reply) {
+	for i := range reply.Results {
+		c.restoreOwners(&reply.Results[i])
+	}
+	if reply.Node == nil {
+		return
+	}
+	stat := reply.Node.Stat()
+	if owner, known := c.recorded[znode.SessionID(stat.EphemeralOwner)]; known {
+		stat.EphemeralOwner = int64(owner)
+		reply.Node = znode.Observed(&stat, reply.Node.Data(), nil) // an ephemeral node has no children
+	}
 }

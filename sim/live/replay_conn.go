@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +13,11 @@ import (
 	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/protocol"
 )
 
-// scriptedConn is a replay.Conn. It catches up with the last write whenever it
-// is used, which to the replayer is as if every write had waited for it.
+// scriptedConn is a replay.Conn to a real server. Whenever it is used, it first waits until its server
+// has applied the last write. To the replayer, every write thus reaches every server at once.
 type scriptedConn struct {
 	cluster *scriptedCluster
 	session *scriptedSession
@@ -64,10 +66,7 @@ func (c *scriptedConn) exchange(request znode.Request) (znode.Reply, error) {
 	} else if c.closed {
 		return znode.Reply{}, errClosed
 	}
-	reply, err := c.raw.Do(request)
-	if err == nil {
-		err = unanswered(reply.Err)
-	}
+	reply, err := ask(c.raw, request)
 	switch {
 	case err == nil:
 		c.seen = max(c.seen, reply.Zxid)
@@ -78,13 +77,6 @@ func (c *scriptedConn) exchange(request znode.Request) (znode.Reply, error) {
 	default:
 		return reply, c.cluster.fail(c.address, fmt.Errorf("%v: %w", &request, err))
 	}
-}
-
-func unanswered(code znode.Code) error {
-	if code.Answered() {
-		return nil
-	}
-	return code.Err()
 }
 
 // catchUp waits until the server has applied the last write. One sync is not
@@ -104,8 +96,7 @@ func (c *scriptedConn) NextEvent() (event znode.Event, ok bool) {
 	if len(c.raw.Events) == 0 {
 		_ = c.catchUp() // the cluster keeps any error that matters
 	}
-	ok = len(c.raw.Events) > 0
-	if ok {
+	if ok = len(c.raw.Events) > 0; ok {
 		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
 	}
 	return event, ok
@@ -132,11 +123,14 @@ func (c *scriptedConn) do(request znode.Request) (replay.Answer, error) {
 		return replay.Answer{}, err
 	}
 	call := &znode.Call{Request: request, Reply: reply, Session: c.session.recorded}
-	c.cluster.ledger.disguise(&call.Reply)
-	if !call.Op.IsWrite() {
-		return replay.Answer{Call: call}, nil
+	c.cluster.restoreOwners(&call.Reply)
+	answer := replay.Answer{Call: call}
+	if call.Op.IsWrite() {
+		c.cluster.zxid = reply.Zxid
+		if reply.Failure() == znode.OK {
+			answer.Changes = c.cluster.mirror.Do(&znode.Call{Request: request, Session: call.Session}, nil)
+		}
 	}
-	c.cluster.zxid = reply.Zxid
 	if call.Op == znode.CloseSession {
 		delete(c.cluster.sessions, call.Session)
 		c.leave()
@@ -145,36 +139,27 @@ func (c *scriptedConn) do(request znode.Request) (replay.Answer, error) {
 			conn.raw.Close()
 		}
 	}
-	return replay.Answer{Call: call, Changes: c.cluster.ledger.enter(call)}, nil
+	return answer, nil
 }
 
 // checkSendable refuses what no client library would send. A file may have been
 // edited, and its paths must not lead out of the attempt's root.
-func checkSendable(request *znode.Request) error {
-	var paths []string
-	switch request.Op {
-	case znode.CloseSession:
-	case znode.SetWatches:
-		for watch := range request.Watches.All() {
-			paths = append(paths, watch.Path)
-		}
-	case znode.Multi:
-		for i := range request.Ops {
-			if err := checkSendable(&request.Ops[i]); err != nil {
-				return err
-			}
-		}
-	case znode.Exists, znode.GetData, znode.GetChildren, znode.Sync, znode.Create, znode.Delete, znode.SetData, znode.Check:
-		paths = []string{request.Path}
-	default:
+func checkSendable(request *znode.Request) (err error) {
+	if !request.Op.Has(protocol.FromClient) {
 		return errors.New("no client can send it")
 	}
-	for _, path := range paths {
-		if !znode.ValidPath(path, request.Op == znode.Create && request.Sequential()) {
-			return fmt.Errorf("%q is not a path", path)
+	if request.Op.Has(protocol.OnPath) && !znode.ValidPath(request.Path, request.Op == znode.Create && request.Sequential()) {
+		return fmt.Errorf("%q is not a path", request.Path)
+	}
+	for i := range request.Ops {
+		err = cmp.Or(err, checkSendable(&request.Ops[i]))
+	}
+	if request.Watches != nil {
+		for watch := range request.Watches.All() {
+			err = cmp.Or(err, checkSendable(&znode.Request{Op: znode.Exists, Path: watch.Path}))
 		}
 	}
-	return nil
+	return err
 }
 
 // withoutContainers makes persistent nodes in the place of containers. No reply

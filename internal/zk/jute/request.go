@@ -4,6 +4,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/protocol"
 )
 
 // Opcode is the kind of a request on the wire.
@@ -179,7 +180,7 @@ func (r *Request) multi(c *codec) {
 		if c.reading {
 			r.Forms, r.Ops = append(r.Forms, Form{Opcode: header.opcode}), append(r.Ops, znode.Request{})
 		}
-		if op := header.opcode.Op(); op < znode.Create || op > znode.Check {
+		if !header.opcode.Op().Has(protocol.InMulti) {
 			c.fail("a multi may only create, delete, setData and check")
 		}
 		c.operation(&r.Forms[i], &r.Ops[i])

@@ -1,6 +1,6 @@
 // Package znode is ZooKeeper's data model: the requests, the tree that they act
-// on, and the rules for watches. It has no clock and no event loop, so that
-// every engine can share it.
+// on, the rules for watches, and a Server that joins them. It has no clock and no
+// event loop, so that every engine can share it.
 package znode
 
 // FirstZxid is the zxid just before the first transaction of an epoch.

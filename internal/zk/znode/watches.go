@@ -1,8 +1,6 @@
 package znode
 
-import (
-	"slices"
-)
+import "slices"
 
 // WatchSetBy returns the watch that a request leaves behind, given its outcome.
 func WatchSetBy(request *Request, outcome Code) (watch Watch, set bool) {
@@ -35,6 +33,14 @@ func (ws *Watches) Trigger(change Event, events []Event) []Event {
 	if change.Type != NodeDataChanged && slices.ContainsFunc(*ws, func(w Watch) bool { return w.Kind == ChildWatch }) {
 		parent, _ := Split(change.Path)
 		events = ws.fire(Event{Type: NodeChildrenChanged, Path: parent}, events)
+	}
+	return events
+}
+
+// TriggerAll is Trigger for each of a write's changes in turn.
+func (ws *Watches) TriggerAll(changes, events []Event) []Event {
+	for _, change := range changes {
+		events = ws.Trigger(change, events)
 	}
 	return events
 }

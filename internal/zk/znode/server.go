@@ -1,0 +1,55 @@
+package znode
+
+// Server is ZooKeeper as one server with no network: a tree, and the watches of each
+// connection. It is a value until it has connections. The zero Server is a new ensemble.
+type Server struct {
+	Tree Tree
+	// Zxid is that of the last write. The next write takes the one after it.
+	Zxid  Zxid
+	conns []*Conn
+}
+
+// Conn is one connection to a Server.
+type Conn struct {
+	Session SessionID
+	// Events are the watch events that the server has sent, for the caller to take.
+	Events []Event
+	// Closed is set once the session has ended.
+	Closed  bool
+	watches Watches
+}
+
+// Connect opens a connection. The session's earlier connections stay open, as they would on other servers.
+func (s *Server) Connect(session SessionID) *Conn {
+	conn := &Conn{Session: session}
+	s.conns = append(s.conns, conn)
+	return conn
+}
+
+// Do fills in a call's reply, sends the watch events that come before it, and returns
+// the changes to the tree. The connection, if it is not nil, gets any watch that the call sets.
+func (s *Server) Do(call *Call, from *Conn) (changes []Event) {
+	if s.Tree.root == nil {
+		s.Tree = Empty()
+	}
+	switch {
+	case call.Op.IsWrite():
+		s.Zxid++
+		// Nodes' times only rise, by a second for each zxid.
+		stamp := Stamp{Session: call.Session, Zxid: s.Zxid, Committed: s.Zxid - 1, UnixMilli: 1000 * int64(s.Zxid)}
+		s.Tree, call.Reply, changes = s.Tree.Write(&call.Request, stamp, nil)
+		for _, conn := range s.conns {
+			if !conn.Closed {
+				conn.Events = conn.watches.TriggerAll(changes, conn.Events)
+				conn.Closed = call.Op == CloseSession && conn.Session == call.Session
+			}
+		}
+	case call.Op == ResumeSession:
+	case from == nil:
+		new(Watches).Serve(s.Tree, call, nil)
+	default:
+		from.Events = from.watches.Serve(s.Tree, call, from.Events)
+	}
+	call.Reply.Zxid = s.Zxid
+	return changes
+}
