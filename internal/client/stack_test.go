@@ -12,7 +12,7 @@ import (
 func TestOnlyOurInternalPackagesAreTheEngine(t *testing.T) {
 	for pkg, want := range map[string]bool{
 		reflect.TypeFor[client.Frame]().PkgPath():  true,
-		reflect.TypeFor[znode.Watch]().PkgPath():   true,
+		reflect.TypeFor[znode.Tree]().PkgPath():    true,
 		reflect.TypeFor[recipes.Latch]().PkgPath(): false,
 		"example.com/zksim/internal/lock":          false,
 		"":                                         false,

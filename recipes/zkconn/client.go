@@ -43,7 +43,7 @@ type Client struct {
 	closed, doubted bool
 	watches         map[znode.Watch]*watch
 	pool            client.Pool
-	// active are the hosts that have work in hand. The others catch up when they
+	// active are the hosts that have a call, a timer or a thread. The others catch up when they
 	// are next used, so an idle Lock costs nothing and needs no closing.
 	active []*host
 }

@@ -46,7 +46,7 @@ func newHost(c *Client, profile client.Profile) *host {
 	return h
 }
 
-// activate has the loop attend to the host until it is no longer busy.
+// activate has the loop run the host until it is no longer busy.
 func (h *host) activate() {
 	if !h.active {
 		h.active = true

@@ -103,7 +103,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 	}
 }
 
-// limitFor gives a recipe one limit that it honours, as workloads do.
+// limitFor turns a context into a deadline or a cancellation, whichever the recipe supports, as the simulator's workloads do.
 func limitFor(ctx context.Context, recipe *recipes.Recipe, giveUp recipes.Signal) recipes.Limit {
 	_, hasDeadline := ctx.Deadline()
 	switch {

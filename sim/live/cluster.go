@@ -27,14 +27,14 @@ const Tick = 200 * time.Millisecond
 type Cluster struct {
 	// addresses are the servers', by myid if they are local.
 	addresses []string
-	// local is nil for a cluster that is not ours to harm.
+	// local is nil for the user's own cluster, whose servers get no faults.
 	local *localzk.Ensemble
-	// dialer connects with no root, and admin is such a connection.
+	// dialer and admin use the cluster's real paths, with no root in front.
 	dialer zkraw.Dialer
 	admin  admin
 	root   string
 	areas  int
-	// silent has the address of each server of the user's that has let a handshake time out.
+	// silent has the addresses of the user's servers at which a handshake has timed out.
 	silent sync.Map
 }
 
@@ -73,7 +73,7 @@ func (c *Cluster) open(ctx context.Context, chroot string) error {
 		return err
 	}
 	c.root = chroot + "/zksim-" + strings.ToLower(rand.Text())
-	err := c.admin.create(context.WithoutCancel(ctx), c.root) // once it is asked for, Close has to know of it
+	err := c.admin.create(context.WithoutCancel(ctx), c.root) // not cancelled, or a root could be left that Close does not know of
 	switch {
 	case err == nil:
 		return nil
@@ -117,8 +117,8 @@ func (c *Cluster) grant(ctx context.Context, asked time.Duration) (time.Duration
 
 var errSilent = errors.New("the server does not answer")
 
-// dial connects a client. A server that is silent by no fault of ours gets only one
-// chance, since go-zookeeper would wait for it at every turn.
+// dial connects a client. A user's server at which a handshake times out is not tried
+// again, since go-zookeeper would otherwise wait for it on every lap of the hosts.
 func (c *Cluster) dial(ctx context.Context, dialer zkraw.Dialer, server ensemble.ID, hello jute.Hello) (*zkraw.Conn, error) {
 	address := c.addresses[server-1]
 	if c.local != nil || len(c.addresses) == 1 {
@@ -136,8 +136,8 @@ func (c *Cluster) dial(ctx context.Context, dialer zkraw.Dialer, server ensemble
 	return conn, err
 }
 
-// newArea makes an empty node under the root, and returns a dialer for which that
-// is "/". It goes with the root.
+// newArea makes an empty node under the root for one run, and returns a dialer
+// for which that node is "/". Close removes it together with the root.
 func (c *Cluster) newArea(ctx context.Context) (zkraw.Dialer, error) {
 	c.areas++
 	dialer := c.dialer

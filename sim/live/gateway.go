@@ -14,8 +14,8 @@ import (
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
-// gateway is the far end of one client's connection. It stands on the simulated
-// network in a server's place, passes everything on to the real one, and keeps the journal.
+// gateway is the far end of one client's connection. It takes a server's place on the simulated
+// network, passes everything on to the real server, and records it in the journal.
 type gateway struct {
 	trial  *trial
 	end    *ensemble.End
@@ -24,11 +24,11 @@ type gateway struct {
 	conn   *zkraw.Conn
 	record *connection
 	cancel context.CancelFunc
-	// pending are the calls that have no reply yet. The close that expires a session is a nil one.
+	// pending are the calls that have no reply yet. A nil entry is the closeSession that expire has sent.
 	pending []*entry
 }
 
-// Receive implements network.Handler. A real socket's failure is left for its reader to find.
+// Receive implements network.Handler. It ignores errors in writing, since relay meets the same failure when it reads.
 func (g *gateway) Receive(m *ensemble.Message) {
 	switch t := g.trial; {
 	case m.Kind == ensemble.Ping:
@@ -75,28 +75,28 @@ func (g *gateway) relay(ctx context.Context, hello jute.Hello, handshake *entry)
 	defer post(g.Closed)
 	conn, err := t.cluster.dial(ctx, t.area, g.server, hello)
 	if err != nil {
-		post(func() { g.turnAway(err) })
+		post(func() { g.handshakeFailed(err) })
 		return
 	}
 	context.AfterFunc(ctx, conn.Close)
-	var born znode.Reply
+	var createdAt znode.Reply
 	if hello.Session == 0 {
-		if born, err = conn.Do(newSentinel(conn.Session)); err != nil || born.Failure() != znode.OK {
+		if createdAt, err = conn.Do(newSentinel(conn.Session)); err != nil || createdAt.Failure() != znode.OK {
 			post(func() { t.abortIfRefused(err) })
 			return
 		}
 	}
-	post(func() { g.welcome(conn, handshake, born.Zxid) })
+	post(func() { g.welcome(conn, handshake, createdAt.Zxid) })
 	for {
 		reply, err := conn.Receive()
 		if err != nil {
 			return
 		}
-		post(func() { g.hear(reply) })
+		post(func() { g.fromServer(reply) })
 	}
 }
 
-func (g *gateway) turnAway(err error) {
+func (g *gateway) handshakeFailed(err error) {
 	switch t := g.trial; {
 	case errors.Is(err, zkraw.ErrExpired):
 		g.end.Send(ensemble.Message{Kind: ensemble.Connected})
@@ -105,13 +105,13 @@ func (g *gateway) turnAway(err error) {
 	}
 }
 
-func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, born znode.Zxid) {
+func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, createdAt znode.Zxid) {
 	t := g.trial
 	if t.run.Over() {
 		g.Closed()
 		return
 	}
-	handshake.call.Session, handshake.call.Reply.Zxid, handshake.answered = conn.Session, born, t.run.Now()
+	handshake.call.Session, handshake.call.Reply.Zxid, handshake.answered = conn.Session, createdAt, t.run.Now()
 	g.conn, g.record = conn, t.journal.connect(handshake, g.server, conn.Password)
 	t.servers.newest[conn.Session] = g
 	if handshake.call.Op == znode.CreateSession {
@@ -120,7 +120,7 @@ func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, born znode.Zxid) {
 	g.end.Send(ensemble.Message{Kind: ensemble.Connected, Session: conn.Session, Timeout: conn.Timeout})
 }
 
-func (g *gateway) hear(reply *jute.Reply) {
+func (g *gateway) fromServer(reply *jute.Reply) {
 	switch t := g.trial; {
 	case reply.Xid == jute.XidPing:
 		g.end.Send(ensemble.Message{Kind: ensemble.Pong})
@@ -147,7 +147,7 @@ func (g *gateway) answer(reply *jute.Reply, now time.Duration) {
 	}
 }
 
-// expire ends the session, as its client would, but without telling that client.
+// expire closes the session without telling its client, to which that looks like an expiry.
 func (g *gateway) expire() bool {
 	if g == nil || g.conn == nil || slices.Contains(g.pending, nil) {
 		return false

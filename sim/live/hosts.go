@@ -23,7 +23,7 @@ type Hosts struct {
 
 // ParseHosts reads a connect string such as "zk1:2181,zk2:2181/chroot". A port that is left out is 2181.
 func ParseHosts(text string) (Hosts, error) {
-	if strings.Contains(text, "@") { // what comes before it is not to be shown
+	if strings.Contains(text, "@") { // the error must not repeat what may be a password
 		return Hosts{}, errors.New("a connect string has no place for a login")
 	}
 	if strings.Contains(text, "://") {

@@ -7,8 +7,8 @@ import (
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
-// journal is all that is known of the cluster's side of a run. Its times are the
-// one loop's, and say only what was known before what: zxids give the cluster's order.
+// journal is all that is known of the cluster's side of a run. Its times come from the run's
+// loop, and say only in which order zksim saw things. The cluster's own order is in the zxids.
 type journal struct {
 	// entries are the calls, and the beginnings and ends of sessions.
 	entries  []*entry
@@ -19,14 +19,14 @@ type journal struct {
 // entry is one call.
 type entry struct {
 	call *znode.Call
-	// conn is nil for the end of a session, and for zksim's own last look at the tree.
+	// conn is nil for the end of a session, and for zksim's own reads of the tree after the run.
 	conn *connection
-	// answered is zero if the reply never came. eventsBefore counts those ahead of it on conn.
+	// answered is zero if the reply never came. eventsBefore counts the watch events that came on conn before the reply.
 	sent, answered time.Duration
 	eventsBefore   int
 }
 
-// connection is one that a server accepted.
+// connection is a client's connection whose handshake a server accepted.
 type connection struct {
 	handshake *entry
 	server    ensemble.ID

@@ -104,15 +104,16 @@ func (l *goLibrary) CallsFailFirst() bool { return l.host.CallsFailFirst() }
 
 // Feed implements client.Listener.
 func (l *goLibrary) Feed(in client.Input) {
-	switch c := l.conn; {
-	case in.Kind == client.Connected:
+	switch c := l.conn; in.Kind {
+	case client.Connected:
 		l.link.State, l.link.Session, l.link.Server, in.Timeout = engine.Connected, in.Session, c.line.Server, c.timeout
-	case in.Kind == client.Disconnected:
+	case client.Disconnected:
 		l.link.State = engine.Greeting
-	case in.Kind == client.Expired:
+	case client.Expired:
 		if l.link.Session = 0; !l.profile.CarriesCalls {
 			l.Stop()
 		}
+	default:
 	}
 	l.host.Feed(in)
 }

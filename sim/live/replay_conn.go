@@ -23,10 +23,10 @@ type scriptedConn struct {
 	session *scriptedSession
 	address string
 	raw     *zkraw.Conn
-	// seen is the zxid of the last reply. The events of all writes up to it came first.
+	// seen is the zxid of the last reply. The events of all writes up to it have arrived.
 	seen      znode.Zxid
 	stopPings context.CancelFunc
-	// left is set once the session has moved on or ended, so that the server may close the socket.
+	// left is set once the session has moved to another connection or ended, so that the server may close the socket.
 	left, closed bool
 }
 
@@ -162,7 +162,7 @@ func checkSendable(request *znode.Request) (err error) {
 	return err
 }
 
-// withoutContainers makes persistent nodes in the place of containers. No reply
+// withoutContainers makes persistent nodes instead of containers. No reply
 // tells them apart, and the leader's own sweep leaves them for the steps to remove.
 func withoutContainers(request znode.Request) znode.Request {
 	if request.Flags == zk.FlagContainer {

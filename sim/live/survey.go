@@ -25,16 +25,16 @@ func newSentinel(session znode.SessionID) znode.Request {
 
 // survey is what zksim's own session has found in a run's area.
 type survey struct {
-	// ends are those of sessions, and reads show every node, if that was asked for.
+	// ends has a closeSession for each session that has ended. reads has a getChildren for every node, if the whole tree was read.
 	ends, reads []*znode.Call
-	// began is the zxid at which the reading of the tree did.
+	// began is the cluster's zxid just before the tree was read.
 	began znode.Zxid
 }
 
-// survey reads the sentinels last, so that it knows of every end that the tree shows.
+// survey reads the sentinels last, so that any session whose nodes are gone from the tree is among the ends.
 func (a *admin) survey(ctx context.Context, area string, living []znode.SessionID, whole bool) (found survey, err error) {
 	if whole {
-		// After a write of its own, a session cannot read anything stale. After a sync it can.
+		// A session's own write makes its next reads fresh, which a sync does not guarantee.
 		var reply znode.Reply
 		if reply, err = a.do(ctx, znode.Request{Op: znode.SetData, Path: area + sentinels, Version: znode.AnyVersion}); err == nil {
 			found.began = reply.Zxid

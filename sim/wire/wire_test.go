@@ -165,6 +165,9 @@ func TestStatsCarryTheTimeAndSessionsDoNotOutliveARestart(t *testing.T) {
 }
 
 func TestCrashedAndLookingServersRefuseClients(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits in real time")
+	}
 	e := wiretest.Serve(t, scenario.Default(), nil)
 	addresses := e.Addresses()
 	stats, ok := zk.FLWSrvr(addresses, patience)
@@ -216,6 +219,9 @@ func TestABadPacketClosesOnlyItsConnection(t *testing.T) {
 
 // TestAFloodIsHeldUp has a client send without end and never read, while replies pile up or none comes.
 func TestAFloodIsHeldUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it floods a socket")
+	}
 	big := znode.Request{Op: znode.SetData, Path: "/", Data: make([]byte, 100_000), Version: znode.AnyVersion}
 	request := func(r znode.Request) []byte { return jute.NewRequest(1, r, open).Append(nil) }
 	silence := faults.Fault{Kind: faults.Outage, Client: 2, Silent: true, For: time.Hour, Step: &faults.Step{Call: faults.AnyCall}}
@@ -253,6 +259,9 @@ func TestAFloodIsHeldUp(t *testing.T) {
 }
 
 func TestAThousandConnectionsHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens a thousand sockets")
+	}
 	addresses := wiretest.Serve(t, scenario.Default(), nil).Addresses()
 	conns := make([]*zkraw.Conn, 1000)
 	for i := range conns {

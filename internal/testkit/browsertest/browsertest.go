@@ -38,9 +38,12 @@ type Page struct {
 	troubles []string
 }
 
-// Open starts Chromium on a file. Without Chromium it skips or fails as [zktest.Absent] does.
+// Open starts Chromium on a file. It skips under -short. Without Chromium it skips or fails as [zktest.Absent] does.
 func Open(t testing.TB, path string) *Page {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts a browser")
+	}
 	browser, err := exec.LookPath("chromium")
 	if err != nil {
 		zktest.Absent(t, err)

@@ -18,14 +18,14 @@ type Proxy struct {
 
 	mu          sync.Mutex
 	server      string
-	links       []*link
+	conns       []*proxiedConn
 	cut, closed bool
 	// traps are those that no call has sprung yet.
 	traps []*Trap
 }
 
-// link is one connection through the proxy.
-type link struct {
+// proxiedConn is one connection through the proxy.
+type proxiedConn struct {
 	client, server net.Conn
 	broken         chan struct{}
 	// sprung has the traps that wait for a reply, by xid. The proxy's mutex guards it.
@@ -83,12 +83,12 @@ func (p *Proxy) locked(f func()) {
 }
 
 func (p *Proxy) reset() {
-	for _, l := range p.links {
+	for _, l := range p.conns {
 		shut(l.client)
 		shut(l.server)
 		close(l.broken)
 	}
-	p.links = nil
+	p.conns = nil
 }
 
 func (p *Proxy) accept() {
@@ -107,8 +107,8 @@ func (p *Proxy) join(client net.Conn) {
 		shut(client)
 		return
 	}
-	l := &link{client, server, make(chan struct{}), map[int32]*Trap{}}
-	p.links = append(p.links, l)
+	l := &proxiedConn{client, server, make(chan struct{}), map[int32]*Trap{}}
+	p.conns = append(p.conns, l)
 	if p.closed {
 		p.reset()
 	}
@@ -121,7 +121,7 @@ func (p *Proxy) join(client net.Conn) {
 const settling = 50 * time.Millisecond
 
 // relay copies packets one way. It asks trapOf, under the mutex, about each one after the handshake.
-func (p *Proxy) relay(l *link, from, to net.Conn, trapOf func(l *link, body []byte) *Trap) {
+func (p *Proxy) relay(l *proxiedConn, from, to net.Conn, trapOf func(l *proxiedConn, body []byte) *Trap) {
 	for handshake := true; ; handshake = false {
 		body, err := jute.ReadPacket(from, math.MaxInt32)
 		var cut bool

@@ -59,7 +59,7 @@ func (p *Proxy) set(point Point, op znode.Op, prefix string, caught func()) *Tra
 }
 
 // trapOfRequest springs the oldest trap that fits, and returns it unless it is to wait for the reply.
-func (p *Proxy) trapOfRequest(l *link, body []byte) *Trap {
+func (p *Proxy) trapOfRequest(l *proxiedConn, body []byte) *Trap {
 	var request jute.Request
 	if request.Decode(body) != nil {
 		return nil // the server is the one to refuse it
@@ -79,14 +79,14 @@ func (p *Proxy) trapOfRequest(l *link, body []byte) *Trap {
 	return trap
 }
 
-func trapOfReply(l *link, body []byte) *Trap {
+func trapOfReply(l *proxiedConn, body []byte) *Trap {
 	xid := jute.XidOf(body)
 	defer delete(l.sprung, xid)
 	return l.sprung[xid]
 }
 
 // around forwards a packet, before or after the wait. A nil trap only forwards it.
-func (t *Trap) around(l *link, forward func()) {
+func (t *Trap) around(l *proxiedConn, forward func()) {
 	if t == nil {
 		forward()
 		return
@@ -94,7 +94,7 @@ func (t *Trap) around(l *link, forward func()) {
 	if t.point == Sent {
 		forward()
 	} else {
-		defer forward() // which does nothing to a broken link
+		defer forward() // which does nothing to a broken connection
 	}
 	close(t.reached)
 	t.caught()

@@ -120,7 +120,7 @@ func (c *codec) bool(v *bool) {
 // null is the length of a missing buffer, string or list.
 const null = -1
 
-// length passes a count of things that each take at least size bytes. One that
+// length reads or writes a count of things that each take at least size bytes. A count that
 // the packet has no room for is refused before anything is allocated.
 func (c *codec) length(n, size int) int {
 	count := int32(n)

@@ -14,7 +14,7 @@ import (
 // Status is an error code on the wire.
 type Status int32
 
-// Some that have no znode.Code.
+// The statuses that are named here although they have no znode.Code.
 const (
 	MarshallingError Status = -5
 	Unimplemented    Status = -6
@@ -130,7 +130,7 @@ func (r *Reply) status(c *codec, code *znode.Code) {
 	}
 }
 
-// multi passes every result or, if one operation failed, an error in the place of each.
+// multi reads or writes every result or, if one operation failed, an error in the place of each.
 func (r *Reply) multi(c *codec, to *Request) {
 	failed := r.Failure() != znode.OK
 	for i := 0; ; i++ {
@@ -163,7 +163,7 @@ func (r *Reply) multi(c *codec, to *Request) {
 	}
 }
 
-// result passes what an operation gives when it succeeds.
+// result reads or writes the body of a successful operation's reply.
 func (c *codec) result(opcode Opcode, r *znode.Reply) {
 	var (
 		stat  zk.Stat

@@ -35,7 +35,7 @@ const (
 	opError           Opcode = -1
 )
 
-// The xids that are not a client's count of its calls.
+// The reserved xids. Any other xid is a client's count of its calls.
 const (
 	XidEvent int32 = -1
 	XidPing  int32 = -2
@@ -67,7 +67,7 @@ var usualOpcodes = [...]Opcode{
 	znode.CheckWatches: OpCheckWatches, znode.RemoveWatches: OpRemoveWatches,
 }
 
-// Form is what the wire says of an operation beyond a znode.Request.
+// Form is the part of an operation's encoding that a znode.Request does not hold.
 type Form struct {
 	Opcode Opcode
 	// ACL and TTL belong to a create.
@@ -87,7 +87,7 @@ type Request struct {
 	Persistent []string
 }
 
-// NewRequest puts an operation in the form whose reply says the most. Its creates get the ACL.
+// NewRequest picks the opcode whose reply says the most, such as create2 for a create. Its creates get the ACL.
 func NewRequest(xid int32, operation znode.Request, acl []zk.ACL) *Request {
 	r := &Request{Xid: xid, Form: formOf(&operation, acl), Request: operation}
 	for i := range r.Ops {
@@ -131,7 +131,7 @@ func (r *Request) record(c *codec) {
 	}
 }
 
-// operation passes the arguments of an operation on one node.
+// operation reads or writes the arguments of an operation on one node.
 func (c *codec) operation(form *Form, r *znode.Request) {
 	if c.reading {
 		r.Op = form.Opcode.Op()

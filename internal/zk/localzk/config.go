@@ -75,7 +75,7 @@ log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 `
 )
 
-// files gives the contents of a server's directory. The view is where it finds each server.
+// files gives the contents of a server's directory. The view has the address at which it reaches each server.
 func (c Config) files(s *server, view []peerAddress) map[string]string {
 	tick := cmp.Or(c.Tick, 2*time.Second)
 	shortest, longest := znode.SessionLimits(tick, c.MinSession, c.MaxSession)

@@ -21,7 +21,7 @@ type Ensemble struct {
 const (
 	startAttempts = 3
 	pollInterval  = 20 * time.Millisecond
-	// servingLimit exceeds the longest pause between a server's calls for votes, which is a minute.
+	// servingLimit exceeds the longest pause between a server's election notifications, which is a minute.
 	servingLimit = 90 * time.Second
 )
 
@@ -99,7 +99,7 @@ func (e *Ensemble) Kill(id int) { e.servers[id-1].kill() }
 // nothing to a server that is running.
 func (e *Ensemble) Restart(id int) error { return e.servers[id-1].start() }
 
-// Status asks a server how it is.
+// Status asks a server for its mode and last zxid.
 func (e *Ensemble) Status(id int) Status { return e.servers[id-1].status() }
 
 // SetLink decides what becomes of the traffic from one server to another.

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// logDigest keeps the telling lines of a Java program's output: the latest few, without repeats
+// logDigest keeps the useful lines of a Java program's output: the latest few, without repeats
 // or stack frames.
 type logDigest struct {
 	mu         sync.Mutex

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Link is the state of the way from one server to another. The zero Link is open.
+// Link is the state of the network from one server to another. The zero Link is open.
 type Link struct {
 	// Reset breaks and refuses the connections between the two, in both directions.
 	Reset bool

@@ -17,7 +17,7 @@ func (r root) enter(request znode.Request) znode.Request {
 	}
 	if request.Path == "/" && !request.Sequential() {
 		request.Path = string(r)
-	} else if strings.HasPrefix(request.Path, "/") { // any other stays as wrong as it is
+	} else if strings.HasPrefix(request.Path, "/") { // a path with no leading slash stays invalid
 		request.Path = string(r) + request.Path
 	}
 	ops := request.Ops

@@ -32,8 +32,8 @@ var noMemory Memory
 // drafts makes the nodes of one txn.
 type drafts struct {
 	memory *Memory
-	// long are the long lists of children that it has made, by the address of their first
-	// item. No earlier tree has them, so its next operations change them in place: to copy
+	// long has the long lists of children that this txn has made, by the address of their first
+	// item. No earlier tree shares them, so the txn's later operations change them in place: to copy
 	// them each time would make a large multi, or the end of a large session, take seconds.
 	long map[**Node]bool
 }
@@ -54,7 +54,7 @@ func (d *drafts) copyOf(n *Node) *Node {
 	return copied
 }
 
-// draft returns a list of size items that may be changed, whose first kept are those of children.
+// draft returns a list of size items that the caller may change. It begins with children[:kept].
 func (d *drafts) draft(children []*Node, size, kept int) (list []*Node) {
 	switch {
 	case size <= fewChildren:

@@ -17,7 +17,7 @@ type Node struct {
 	pzxid    Zxid
 	// created counts every child ever made, and is the next sequence number.
 	created int32
-	// overflow counts the creates in the leader's pipeline since created stuck.
+	// overflow counts the creates in the leader's pipeline since created reached its limit.
 	overflow uint16
 	// doublings is how often the Java hash set behind children has grown.
 	doublings uint8

@@ -36,7 +36,7 @@ func ValidPath(path string, sequential bool) bool {
 }
 
 // plain reports whether a path is printable ASCII, with no dot and no double slash. Every call
-// checks its path, so this takes eight bytes at once: each term sets the top bit of one that is not.
+// checks its path, so this takes eight bytes at once: each term of check sets the top bit of any byte that is not plain.
 func plain(path string) bool {
 	const each = 0x0101010101010101
 	var odd uint64

@@ -12,7 +12,7 @@ const AnyVersion = -1
 // Reply answers a Request.
 type Reply struct {
 	Err Code
-	// Zxid is how far the answering server had got.
+	// Zxid is the write's own or, for a read, the last that the answering server had applied.
 	Zxid Zxid
 	// Path is the name that a create chose.
 	Path string

@@ -3,8 +3,8 @@ package znode
 // WatchTable behaves as Watches does, and stays quick however many there are.
 // It must not be copied once it has been used.
 type WatchTable struct {
-	// near is searched in full. What does not fit there is shelved by path, and
-	// recalled whenever that path comes up.
+	// near is a short list that is searched in full. When it overflows, its watches move to
+	// shelved, by path, and move back whenever a request or a change names that path.
 	near    Watches
 	shelved map[string]Watches
 	few     [2]Watch

@@ -88,7 +88,7 @@ func (w *writer) update(request *Request) Reply {
 	return Reply{}
 }
 
-// splittable is all that a server asks of a path before it looks for the parent.
+// splittable is the only check that a server makes on a path before it looks for the parent.
 func splittable(path string) bool { return strings.Contains(path, "/") && !hasNUL(path) }
 
 func reserved(path string) bool {

@@ -11,7 +11,7 @@ import (
 // proposals are the part of its log that it has not applied.
 type broadcast struct {
 	proposed znode.Zxid
-	// ahead is the tree with every proposal applied; writes are judged against it.
+	// ahead is the tree with every proposal applied. Each new write is checked against it.
 	ahead znode.Tree
 	// acks has one entry for each outstanding proposal.
 	acks     []members
@@ -83,7 +83,7 @@ func (l *leader) ackOwnLog() {
 	}
 }
 
-// ack counts one server's ack, and commits in zxid order what has a majority.
+// ack counts one server's ack, and commits the proposals that have a majority, in zxid order.
 func (l *leader) ack(from ID, zxid znode.Zxid) {
 	s := l.server
 	if zxid <= s.zxid {

@@ -136,7 +136,7 @@ func (s *Server) connect(c *clientConn, m *Message) {
 // queueProposals makes a session that comes to the leader wait for its outstanding writes.
 // The leader's pipeline holds them all, also those that a follower forwarded.
 func (s *Server) queueProposals(session *localSession) {
-	session.queue = session.queue[:0] // the rest is of connections that are closed
+	session.queue = session.queue[:0] // anything else in it came on a connection that has closed
 	for _, txn := range s.disk.log[s.applied:] {
 		if txn.Call.Session == session.id {
 			session.queue = append(session.queue, queuedCall{call: txn.Call, atLeader: true})
@@ -184,7 +184,7 @@ func (s *Server) submit(c *clientConn, call *znode.Call) {
 func (s *Server) complete(call *znode.Call) {
 	session := s.session(call.Session)
 	if session == nil || len(session.queue) == 0 || session.queue[0].call != call {
-		return // it came before this server last left the quorum
+		return // the call was made before this server last left the quorum
 	}
 	if c := session.queue[0].conn; c != nil {
 		c.respond(call)

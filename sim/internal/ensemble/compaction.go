@@ -7,7 +7,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// past is what came before a committed txn. With that txn's tree it makes a snapshot.
+// past sums up the log before a committed txn. Together with that txn's tree, it serves as a snapshot.
 type past struct {
 	txns int
 	// sessions are those that were open.
@@ -26,7 +26,7 @@ func pastOf(log []*Txn) past {
 	return *log[0].past
 }
 
-// after is the past once it also has txns.
+// after returns the summary extended by more txns.
 func (p past) after(txns []*Txn) *past {
 	sessions := slices.Clone(p.sessions)
 	for _, txn := range txns {
@@ -60,7 +60,7 @@ func (e *Ensemble) Compact(keep int) {
 	}
 }
 
-// dropOldest shortens a serving server's log, and everything that counts along it.
+// dropOldest shortens a serving server's log, and adjusts every index into it.
 func (s *Server) dropOldest(n int) {
 	d := &s.disk
 	d.log, d.dropped = slices.Delete(d.log, 0, n), d.dropped+n

@@ -22,6 +22,9 @@ import (
 // TestConformanceOverSockets replays every case on the ensemble as it is served, with the
 // recording's own tick. The cases run side by side, since one waits seconds for an expiry.
 func TestConformanceOverSockets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits in real time")
+	}
 	t.Parallel()
 	recorded := readRecording(t)
 	s := scenario.Default()

@@ -14,12 +14,12 @@ import (
 type disk struct {
 	server *Server
 	log    []*Txn
-	// dropped counts the txns before the log, which compaction has taken.
+	// dropped counts the txns that compaction has removed from the start of the log.
 	dropped int
 	// synced <= syncing <= len(log). The first `synced` txns survive a crash, and
 	// the fsync under way, if any, will raise that to `syncing`.
 	synced, syncing int
-	// snapshot is the zxid of the last one that a leader sent, which a restart goes on from.
+	// snapshot is the zxid of the last snapshot that a leader sent. A restart continues from it.
 	snapshot znode.Zxid
 	fsync    loop.Timer
 	extra    time.Duration
@@ -52,7 +52,7 @@ func (d *disk) finishSync() {
 
 func (d *disk) flushed() bool { return d.synced == len(d.log) }
 
-// acknowledgeable is how many txns the server may vouch for.
+// acknowledgeable is how many txns the server may acknowledge to the leader.
 func (d *disk) acknowledgeable() int {
 	if d.server.e.config.Flaw == AckBeforeFsync {
 		return len(d.log)

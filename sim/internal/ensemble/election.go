@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// finalizeWait is how long a majority must stand unchallenged.
+	// finalizeWait is how long a server waits for a better vote once its choice has a majority.
 	finalizeWait = 200 * time.Millisecond
 	// On silence a server repeats its vote, at intervals that double.
 	firstResend, longestResend = 200 * time.Millisecond, time.Minute
@@ -34,7 +34,7 @@ func (e *Ensemble) beats(a, b candidate) bool {
 	return cmp.Or(e.compareHistory(a, b), cmp.Compare(a.id, b.id)) > 0
 }
 
-// ballot is a server's vote. Its role is Down where none has come.
+// ballot is a server's vote. Its role is Down if no vote has been received.
 type ballot struct {
 	candidate
 	round uint32
@@ -53,7 +53,7 @@ func (b ballot) agrees(other ballot) bool {
 // election is one server's side of Fast Leader Election.
 type election struct {
 	server *Server
-	// round is the logical clock. It lives in memory, apart from the epoch.
+	// round is the election's logical clock. Unlike the epoch, it is not saved to disk.
 	round  uint32
 	choice candidate
 	peers  []peer // by id; the server's own entry holds its vote
@@ -70,7 +70,7 @@ type peer struct {
 	end      *End
 	// sent is the last ballot for the peer, repeated on each new connection.
 	sent ballot
-	// thisRound is its vote in our round; decided is its word that it has a leader.
+	// thisRound is its vote in our round, and decided is its notification that it already has a leader.
 	thisRound, decided ballot
 }
 
@@ -166,7 +166,7 @@ func (el *election) receive(from *peer, b ballot) {
 	el.wait()
 }
 
-// count takes in the vote of a peer that is looking too.
+// count records the vote of a peer that is also looking for a leader.
 func (el *election) count(from *peer, b ballot) {
 	e := el.server.e
 	switch {
@@ -188,8 +188,8 @@ func (el *election) count(from *peer, b ballot) {
 	from.thisRound = b
 }
 
-// joins takes in the word of a peer that has a leader, and reports whether a
-// majority, with that leader among it, now says the same.
+// joins records the notification of a peer that already has a leader, and reports whether a
+// majority, with that leader among it, now names the same leader.
 func (el *election) joins(from *peer, b ballot) bool {
 	confirmedIn := func(tally func(*peer) ballot) bool {
 		leads := tally(&el.peers[b.id]).role == Leading

@@ -80,7 +80,7 @@ func New(config Config, net *Network, observer Observer) *Ensemble {
 	return e
 }
 
-// Reset is New on the memory of an ensemble that is no longer used.
+// Reset does what New does, but reuses the memory of an ensemble that is no longer needed.
 func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	config.MinSession, config.MaxSession = znode.SessionLimits(config.Tick, config.MinSession, config.MaxSession)
 	if len(e.servers) != config.Servers {
@@ -129,7 +129,7 @@ func (e *Ensemble) Boot() {
 	}
 }
 
-// SetDate makes stats carry times that go on from now. As in ZooKeeper, it also puts
+// SetDate gives the calendar time, from which the times in stats then count. As in ZooKeeper, it also puts
 // the time in session ids, so that they differ from those of any earlier ensemble.
 func (e *Ensemble) SetDate(now time.Time) {
 	e.calendar = time.Duration(now.UnixNano()) - e.loop.Now()
@@ -186,5 +186,5 @@ func (e *Ensemble) Interfere(request znode.Request, session znode.SessionID) *zn
 	return call
 }
 
-// Breach is the first of the ensemble's own invariants that broke, or nil.
+// Breach returns the first violation of the ensemble's own invariants, or nil.
 func (e *Ensemble) Breach() error { return e.monitor.first }

@@ -114,8 +114,8 @@ func (f *follower) join(m *Message) {
 		s.disk.snapshot = min(s.disk.snapshot, m.Zxid)
 		s.applyAll()
 	case Snap:
-		// A snapshot brings the leader's zxid, which may be the start of its epoch. That then
-		// outranks the same log in an election.
+		// A snapshot brings the leader's zxid, which may be the start of its epoch. In a later election,
+		// this server then beats one that has the same log but no such snapshot.
 		s.disk.replace(m.Txns)
 		s.applyAll()
 		s.zxid, s.disk.snapshot = m.Zxid, m.Zxid
@@ -134,7 +134,7 @@ func (f *follower) join(m *Message) {
 }
 
 // acknowledge tells the leader what has reached the disk: first the history,
-// which makes the new epoch this server's own, and then each proposal.
+// after which the new epoch is this server's currentEpoch, and then each proposal.
 func (f *follower) acknowledge() {
 	s := f.server
 	durable := s.disk.acknowledgeable()

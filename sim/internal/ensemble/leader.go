@@ -15,7 +15,7 @@ type phase uint8
 const (
 	dialled     phase = iota
 	introduced        // FOLLOWERINFO sent; for the leader, the epoch is chosen
-	epochAcked        // ACKEPOCH sent; for the leader, the epoch is its own
+	epochAcked        // ACKEPOCH sent; for the leader, the epoch is its currentEpoch
 	established       // NEWLEADER acknowledged; for the leader, it serves
 )
 
@@ -26,7 +26,7 @@ type leader struct {
 	epoch    uint32
 	reached  [established + 1]members
 	learners []*learner
-	// timer bounds each phase, and then beats every half tick.
+	// timer limits how long each phase may take. Once established, it fires every half tick.
 	timer     loop.Timer
 	halfTicks int
 
@@ -43,7 +43,7 @@ type learner struct {
 	end      *End
 	phase    phase
 	lastZxid znode.Zxid
-	// forwarding is set once it has the history, and gets each new proposal.
+	// forwarding is set once the follower has been sent the history. From then on it gets each new proposal.
 	forwarding bool
 	heard      time.Duration
 	// owed is a proposal that it has yet to acknowledge, sent at owedSince.
@@ -175,13 +175,13 @@ func (f *learner) answer() {
 	}
 }
 
-// synchronise makes the follower's log the leader's, and then keeps it so.
+// synchronise sends the follower a DIFF, TRUNC or SNAP to match the leader's log, and then the outstanding proposals.
 func (f *learner) synchronise() {
 	l := f.leader
 	s := l.server
 	history := s.disk.log[:s.applied]
 	shared, found := upTo(history, f.lastZxid)
-	// The start of an epoch is no txn, but a follower that stands there has all that came before.
+	// No txn has the zxid that starts an epoch, but a follower at that zxid has every earlier txn.
 	atStart := f.lastZxid == znode.FirstZxid(f.lastZxid.Epoch())
 	switch last := lastZxid(history); {
 	case found || f.lastZxid == s.zxid || atStart && 0 < shared && shared < len(history):
@@ -194,7 +194,7 @@ func (f *learner) synchronise() {
 	f.end.Send(Message{Kind: NewLeader, Epoch: l.epoch})
 	f.forwarding = true
 	for i, txn := range s.disk.log[s.applied:] {
-		// It is about to drop its copy, so an earlier ack no longer stands.
+		// The follower is about to drop its copy of this proposal, so its earlier ack no longer counts.
 		l.acks[i].remove(f.id)
 		f.propose(txn)
 	}
@@ -216,7 +216,7 @@ func (l *leader) establish() {
 }
 
 // onTimer gives up a phase that took too long. Once established, it pings every
-// half tick and counts the followers every whole one.
+// half tick and checks for a quorum every tick.
 func (l *leader) onTimer() {
 	s := l.server
 	if l.phase < established {

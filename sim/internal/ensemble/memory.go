@@ -5,7 +5,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// memory is room for what the servers make in a run, and is used again in the next.
+// memory holds what the servers allocate during a run, so that the next run can reuse it.
 type memory struct {
 	nodes     znode.Memory
 	txns      slab.Slab[Txn]

@@ -132,7 +132,7 @@ type Txn struct {
 
 	timeout   time.Duration // of the session that it creates
 	oneChange [1]znode.Event
-	// past is set once a log may begin with this txn.
+	// past is set once compaction may drop the txns before this one.
 	past *past
 }
 

@@ -13,7 +13,7 @@ type monitor struct {
 	first error
 	// committed is the longest log that any server has treated as committed.
 	committed []*Txn
-	// dropped counts the txns before those, which compaction has taken.
+	// dropped counts the txns that compaction has removed from the start of committed.
 	dropped int
 	epochs  []uint32
 	// lastWrite is the newest successful write of each client.

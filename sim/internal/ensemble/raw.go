@@ -21,12 +21,12 @@ type RawConn struct {
 	// Answered is the last call that got its reply.
 	Answered *znode.Call
 	// Events have arrived, and wait for the script to take them. BeforeReply is
-	// how many there were when Answered was.
+	// how many of them had arrived when Answered got its reply.
 	Events      []znode.Event
 	BeforeReply int
 }
 
-// Hello is what a client says first.
+// Hello is a client's handshake.
 type Hello struct {
 	// Resume returns to Session. Otherwise the session is new, and a replay may
 	// use Session to give it the id that it had when it was recorded.

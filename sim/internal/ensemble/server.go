@@ -84,7 +84,7 @@ func (s *Server) Epoch() uint32 { return s.currentEpoch }
 // Tree is the data that the server would answer reads from.
 func (s *Server) Tree() znode.Tree { return s.tree }
 
-// Zxid is how far the server has got.
+// Zxid is the last zxid that the server has applied, or the start of its epoch if that is later.
 func (s *Server) Zxid() znode.Zxid { return s.zxid }
 
 // Log is the server's log, which the caller must not change.
@@ -165,7 +165,7 @@ func (s *Server) startServing() {
 	s.e.observer.Changed(s)
 }
 
-// lookIfFlushed waits for the disk, since a vote must not rest on txns that a
+// lookIfFlushed enters the election only once the log is on disk, since a vote must not rest on txns that a
 // crash could still take away.
 func (s *Server) lookIfFlushed() {
 	if !s.leaving.Armed() && s.disk.flushed() {

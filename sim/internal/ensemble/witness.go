@@ -24,7 +24,7 @@ func (w *Witness) Reset(e *Ensemble) {
 	*w = Witness{monitor: &e.monitor, watches: w.watches[:0], fired: w.fired[:0]}
 }
 
-// Reconnected starts a connection, on which setWatches will be sent if restoring.
+// Reconnected starts a new connection. Restoring says whether the client will send setWatches on it.
 func (w *Witness) Reconnected(restoring bool) {
 	w.watches, w.fired, w.restoring = w.watches[:0], w.fired[:0], restoring
 }

@@ -12,12 +12,12 @@ type Costs[M any] struct {
 	Across Span
 	// Work is what a server spends on each message that it sends or receives.
 	Work Span
-	// Megabits is the speed of each link in a second, or 0 for no limit. Size gives a message's bytes.
+	// Megabits is each link's speed in Mbit/s, or 0 for no limit. Size gives a message's bytes.
 	Megabits int
 	Size     func(*M) int
 }
 
-// Machine is what the costs need to know of a node.
+// Machine is the part of a node that Costs depends on.
 type Machine struct {
 	Site   int
 	Server bool

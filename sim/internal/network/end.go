@@ -11,7 +11,7 @@ type End[M any] struct {
 	node    *Node[M]
 	peer    *End[M]
 	handler Handler[M]
-	// first and last bound the packets on their way here. While there are any,
+	// first and last are the ends of the list of packets on their way here. While there are any,
 	// the end is scheduled in the loop or listed as stalled, exactly once.
 	first, last *packet[M]
 	closed      bool
@@ -24,7 +24,7 @@ type packet[M any] struct {
 	next    *packet[M]
 	// final marks the end of the stream, and carries no message.
 	final bool
-	// worked is set once its receiver's processor has been taken up with it.
+	// worked is set once the receiver's processor has been charged for the packet.
 	worked bool
 }
 

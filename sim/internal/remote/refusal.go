@@ -9,7 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// refusal answers a request that the ensemble would not honour in full. The zero refusal lets it through.
+// refusal is the error for a request that the simulated ensemble does not support. The zero refusal lets it through.
 type refusal struct {
 	status jute.Status
 	// culprit is the operation at which a multi fails.
@@ -23,7 +23,7 @@ func refuse(r *jute.Request) refusal {
 		// A client repeats these on every connection, so to hang up would only make it spin.
 		return refusal{status: jute.Unimplemented}
 	case r.Op == znode.NoOp || r.Op == znode.Check:
-		return refusal{status: jute.Unimplemented, hangUp: true} // as a server does at an opcode that it lacks
+		return refusal{status: jute.Unimplemented, hangUp: true} // as a real server does for an unknown opcode
 	case (r.Op == znode.CheckWatches || r.Op == znode.RemoveWatches) && (r.Flags < znode.ChildWatchers || r.Flags > znode.AnyWatchers):
 		return refusal{status: jute.MarshallingError}
 	}

@@ -46,6 +46,7 @@ func Stop() {
 // running starts the library's program on first use. Without the library it skips or fails as zktest.Need does.
 func (l *library) running(t testing.TB) *program {
 	t.Helper()
+	zktest.Need(t)
 	l.once.Do(func() {
 		if l.absent = l.find(); l.absent == nil {
 			l.program, l.failure = l.start()
