@@ -11,8 +11,8 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// encoder writes values so that two encodings are equal only if the values are,
-// down to which of them share memory.
+// encoder writes values to key, so that two keys are equal only if the values are equal and share
+// memory in the same way. It sets opaque if it meets a value that it cannot see into, such as a closure or a map.
 type encoder struct {
 	key    []byte
 	spans  []span
@@ -79,7 +79,7 @@ func (e *encoder) value(v reflect.Value) {
 			e.value(v.Field(i))
 		}
 	case kind == reflect.Slice || kind == reflect.Array:
-		// The engine never tells a nil slice from an empty one, or shares one's memory.
+		// The engine's own slices never share memory, and it treats nil and empty alike.
 		if element := v.Type().Elem(); kind == reflect.Slice && !isEngineType(element) && e.present(v) {
 			e.locate(span{v.Pointer(), uintptr(v.Cap()) * element.Size(), v.Type()})
 		}
@@ -117,12 +117,13 @@ func (e *encoder) reference(v reflect.Value) {
 	}
 }
 
-// constants recognizes what a recipe has built once for all its runs, such as its
-// configuration. That cannot change, so there is no need to see inside it.
+// constants recognizes what a recipe has built once for all its runs, such as its configuration, by
+// seeing the same address in two executions. Such a value cannot change, so its address stands for its contents.
 type constants struct {
-	// execution numbers the current one. first keeps the first few values of each type alive, so that no other gets their addresses.
+	// execution is the number of the current execution.
 	execution int
-	first     map[reflect.Type][]sighting
+	// first keeps the first few values of each type alive, so that no other value gets their addresses.
+	first map[reflect.Type][]sighting
 }
 
 type sighting struct {
@@ -133,7 +134,7 @@ type sighting struct {
 func (c *constants) has(pointer reflect.Value) bool {
 	const kept = 8
 	t := pointer.Type()
-	// The engine's own values reuse their memory.
+	// The engine reuses its memory, so a repeated address proves nothing about its own values.
 	if c == nil || isEngineType(t.Elem()) {
 		return false
 	}
@@ -143,7 +144,7 @@ func (c *constants) has(pointer reflect.Value) bool {
 		}
 	}
 	if len(c.first[t]) < kept {
-		// A pointer that was read from a field would follow that field, so keep its target.
+		// The reflect.Value of a field changes when the field does, so take the target's address afresh.
 		c.first[t] = append(c.first[t], sighting{pointer.Elem().Addr(), c.execution})
 	}
 	return false
@@ -176,7 +177,7 @@ func stateFields(t reflect.Type) []int {
 // closureName matches the compiler's names for function literals and method values.
 var closureName = regexp.MustCompile(`\.func\d|-fm$|\.\d+$|^reflect\.`)
 
-// plainFunction reports whether the code at address has no variables of its own between calls.
+// plainFunction reports whether the function at address is not a closure, and so has no hidden state.
 func plainFunction(address uintptr) bool {
 	if cached, ok := functionCache.Load(address); ok {
 		return cached.(bool)

@@ -32,16 +32,16 @@ type Client interface {
 	// Children returns the names in no useful order, as a real server does.
 	Children(path string) ([]string, Stat, error)
 	ChildrenW(path string) ([]string, Stat, Watch, error)
-	// Survey lists the siblings of the node at path, which need not exist, and
-	// returns only what rule makes of them.
+	// Survey lists the siblings of the node at path, which need not exist, and returns only
+	// the rule's answer. The model checker can then treat all listings with that answer as one.
 	Survey(path string, rule Rule) (Answer, error)
 	SurveyW(path string, rule Rule) (Answer, Watch, error)
 
 	// Retry runs f under the profile's retry policy, and the calls inside it get
 	// one try each. Only the Curator profile retries; it does so for every call.
 	Retry(f func() error) error
-	// Interruptibly runs f as an interrupt would find it in Java: once cancel
-	// fires, each call returns ErrCancelled at once, though a request that was sent goes on.
+	// Interruptibly runs f with cancel as Java's thread interrupt: once it fires, each
+	// call returns ErrCancelled at once, though a request that was sent may still take effect.
 	Interruptibly(cancel Signal, f func() error) error
 
 	// SessionID is the current session, or 0 between sessions.
@@ -67,15 +67,15 @@ type Client interface {
 	GUID() string
 
 	// Checkpoint promises that the caller has no live local variable but those in
-	// live, the lock itself and Acquire's limit. The exhaustive checker can then
+	// live, the lock itself and Acquire's limit. The model checker can then
 	// merge the ways of getting here. It counts only directly in Acquire, Release or
 	// a function given to Go. It is optional, pays best at the head of a retry
 	// loop, and does nothing on other engines.
 	Checkpoint(live ...any)
 }
 
-// Stat is a node's stat, unopened. An engine knows a client only by what it has
-// looked at, so a stat that nobody reads costs the exhaustive checker nothing.
+// Stat is a node's stat, behind a method. The model checker tells states apart only by what
+// a recipe has looked at, so a stat that is never read makes its search no larger.
 type Stat interface {
 	Read() zk.Stat
 }

@@ -134,6 +134,9 @@ func TestSourceShowsEscapes(t *testing.T) {
 			return meddling(c, path, func() { holders[path] = !holders[path] })
 		}},
 	} {
+		if testing.Short() && name != "go statement" && name != "package variable" {
+			continue // each case loads this package again
+		}
 		t.Run(name, func(t *testing.T) {
 			_, err := ownSimulation(t, test.build, 10, 0).Search(t.Context())
 			wantEscape(t, err, test.code, test.advice)

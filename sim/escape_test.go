@@ -46,6 +46,9 @@ func searchUnseen(t *testing.T, meddle func(recipes.Client)) error {
 
 // These mostly wait for the watchdog, so they all run at once.
 func TestWatchdog(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the watchdog, which takes seconds")
+	}
 	t.Parallel()
 	var tests sync.WaitGroup
 	defer tests.Wait()
@@ -206,6 +209,9 @@ func TestUnrepeatableRuns(t *testing.T) {
 
 // The guard takes the built-in recipes on trust, so here they pass for a user's.
 func TestBuiltInRecipesRepeat(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs every built-in recipe")
+	}
 	for _, recipe := range slices.Concat(locks.All(), zoo.All()) {
 		inner := recipe.New
 		recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) { return inner(c, path) }

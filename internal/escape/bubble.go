@@ -15,10 +15,10 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// crawlLimit is how many ticks one bubble may take, even if its time does move.
-const crawlLimit = 60 * int64(time.Second/tick)
+// bubbleTicks is how many ticks one bubble may take, even if its virtual time keeps advancing.
+const bubbleTicks = 60 * int64(time.Second/tick)
 
-// Pulse shows that work in synctest bubbles is getting on.
+// Pulse tells the watchdog that a run in a synctest bubble is making progress.
 type Pulse struct {
 	// These count the watchdog's ticks since the last Beat and the last Begin.
 	silent, running atomic.Int64
@@ -53,11 +53,11 @@ func WatchBubbles(work func(*Pulse) error) error {
 			return err
 		case <-ticker.C:
 		}
-		if pulse.running.Add(1) > crawlLimit {
+		if pulse.running.Add(1) > bubbleTicks {
 			return errors.New("one run has taken a minute: some goroutine keeps waking from very short sleeps")
 		}
-		if pulse.silent.Add(1)%patience == 0 {
-			if err := diagnose(id); err != nil && pulse.silent.Load() >= patience {
+		if pulse.silent.Add(1)%stallTicks == 0 {
+			if err := diagnose(id); err != nil && pulse.silent.Load() >= stallTicks {
 				return err
 			}
 		}
@@ -86,7 +86,7 @@ func diagnose(worker string) error {
 			why = "waits for a sync.Once that another goroutine is blocked in, as when a connection is closed twice at once"
 		}
 		frames := client.InRecipe(g.stack)
-		// Where the lock calls the library says more than where the library has got to.
+		// The lock's call of go-zookeeper is more useful than the frames inside the library.
 		own := slices.IndexFunc(frames, func(f client.Frame) bool { return !sameReceiver(f, (*zk.Conn).Close) })
 		frames = frames[max(own, 0):]
 		if len(frames) > 0 && !strings.Contains(g.state, "(durable)") && !strings.HasPrefix(g.state, "GC ") {

@@ -11,17 +11,16 @@ import (
 	"github.com/zksim/zksim/recipes"
 )
 
-// The watchdog counts ticks and not time, so that a machine that was suspended,
-// or is overloaded, raises no alarm.
+// The watchdog counts ticks and not time, so that a suspended or overloaded machine raises no alarm.
 const (
 	tick = 125 * time.Millisecond
-	// patience is how many ticks a recipe may spend on one input. It needs microseconds.
-	patience = 16
-	// maxPeeks bounds the dumps that are taken on the chance of seeing a short sleep.
+	// stallTicks is how many ticks a recipe may spend on one input. It needs microseconds.
+	stallTicks = 16
+	// maxPeeks is how many early goroutine dumps are taken, in case one catches a short time.Sleep.
 	maxPeeks = 4
 )
 
-// Guard watches over the recipes of one search or replay.
+// Guard checks the recipes of one search or replay.
 type Guard struct {
 	names string
 	// sources are those of the recipes that are not built in.
@@ -68,7 +67,7 @@ func (g *Guard) Unrepeatable(what string) error {
 		causes = append(causes, s.suspects...)
 	}
 	for _, s := range g.sources {
-		causes = append(causes, Cause{s.file, s.line, "from this New on, look for map order (sort the keys), " +
+		causes = append(causes, Cause{s.at.File, s.at.Line, "in the code that this New reaches, look for map order (sort the keys), " +
 			"the real clock (use Client.Now), other randomness (" + useRand + ") and shared state (" + useLock + ")"})
 	}
 	return &Error{g.names, symptom, causes}
@@ -83,7 +82,7 @@ func (g *Guard) report(symptom string, causes []Cause) {
 
 // Run calls work on a goroutine of its own, and returns its error, or an
 // [*Error] as soon as a recipe escapes. Go cannot end a goroutine, so work is
-// then abandoned, and the caller must keep clear of whatever it writes.
+// then abandoned, and the caller must not touch anything that work writes to.
 func (g *Guard) Run(work func(*Watch) error) error {
 	unread := slices.ContainsFunc(g.sources, func(s *source) bool { return !s.read })
 	return g.run(&Watch{guard: g, strict: unread}, work)
@@ -102,7 +101,7 @@ func (g *Guard) run(w *Watch, work func(*Watch) error) error {
 		returned := false
 		defer func() {
 			if value := recover(); value != nil {
-				panic(value) // the engine's own: a recipe's is caught in its thread
+				panic(value) // a bug in the engine, since a recipe's panic is caught in its thread
 			} else if !returned {
 				g.report("a thread ends its goroutine, as t.Fatal and runtime.Goexit do; return an error, or panic", nil)
 			}

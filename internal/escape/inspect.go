@@ -4,66 +4,53 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"path/filepath"
-	"reflect"
-	"runtime"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/recipes"
 )
 
-// source is what the text of a recipe shows.
+// source is what reading a recipe's code has found.
 type source struct {
-	// file and line are those of its New, and read says that it was found there.
-	file string
-	line int
+	// at is the place of the recipe's New, and read is set if its code was there.
+	at   client.Frame
 	read bool
-	// escapes are certain. Suspects matter only once a run has proved unrepeatable.
+	// escapes are certain. suspects are reported only once a run has proved unrepeatable.
 	escapes, suspects []Cause
-	// races is set if it may write to shared memory, harmlessly or not, as a test that counts calls does.
+	// races is set if the recipe may write to shared memory, even harmlessly, as a test that counts calls does.
 	races bool
 }
 
-func placeOf(function any) (file string, line int) {
-	entry := reflect.ValueOf(function).Pointer()
-	return runtime.FuncForPC(entry).FileLine(entry)
-}
-
-// builtIn goes by the path, since a closure that was inlined is named after its caller.
-func builtIn(path string) bool {
-	file, _ := placeOf(recipes.Await)
-	return strings.HasPrefix(filepath.ToSlash(path)+"/", file[:strings.LastIndexByte(file, '/')+1])
-}
-
-// sources remembers each New, by its place.
+// sources caches the source of each New, by its place.
 var sources sync.Map
 
-// inspect returns nil for a recipe that is built in.
+// inspect reads a recipe's code, and returns nil for a recipe that is built in.
 func inspect(recipe recipes.Recipe) *source {
-	file, line := placeOf(recipe.New)
-	if builtIn(file) {
+	at := client.FrameOf(recipe.New)
+	// This goes by the file, since a closure that was inlined is named after its caller.
+	if strings.HasPrefix(at.File, path.Dir(client.FrameOf(recipes.Await).File)+"/") {
 		return nil
 	}
-	read, _ := sources.LoadOrStore(Cause{File: file, Line: line}, sync.OnceValue(func() *source { return readSource(file, line) }))
+	read, _ := sources.LoadOrStore(at, sync.OnceValue(func() *source { return readSource(at) }))
 	return read.(func() *source)()
 }
 
-func readSource(name string, line int) *source {
-	s := &source{file: name, line: line}
-	p, file := load(name)
+func readSource(at client.Frame) *source {
+	s := &source{at: at}
+	p, file := load(at.File)
 	if file == nil {
 		return s
 	}
-	root := p.findFunction(file, line)
-	s.read = root != nil
-	if s.read {
+	if root := p.findNew(file, at.Line); root != nil {
 		in := inspector{program: p, source: s, reached: p.reach(root), uses: map[types.Object]int{}}
 		for _, node := range in.reached {
 			ast.Inspect(node, in.visit)
 		}
 		in.judgeWrites()
+		s.read = true
 	}
 	return s
 }
@@ -76,7 +63,7 @@ type inspector struct {
 	// writes go to variables that outlive a run, and uses counts the other mentions of each variable or field.
 	writes []ast.Expr
 	uses   map[types.Object]int
-	// A shared map may be written under another name, and Go ends a program that races on one.
+	// A shared map can be written through an alias, and a race on a map is fatal, so any map write counts once one is shared.
 	sharesMap, writesMap bool
 }
 
@@ -129,13 +116,14 @@ func (in *inspector) underlying(e ast.Expr) types.Type {
 	return nil
 }
 
+// realClock maps each function that uses the real clock to the method of Client that replaces it.
 var realClock = map[string]string{
 	"time.Now": "Now", "time.Since": "Now", "time.Until": "Now", "time.Sleep": "Sleep",
 	"time.After": "After", "time.AfterFunc": "After", "time.NewTimer": "After", "time.Tick": "After", "time.NewTicker": "After",
 	"context.WithTimeout": "After", "context.WithDeadline": "After",
 }
 
-// seeded are the names in math/rand that are as repeatable as the seed that they are given.
+// seeded are the names in math/rand that do not use its global generator.
 var seeded = []string{
 	"New", "NewSource", "NewPCG", "NewChaCha8", "NewZipf", "Rand", "Source", "Source64", "PCG", "ChaCha8", "Zipf",
 }
@@ -146,13 +134,13 @@ func (in *inspector) visitImported(e *ast.SelectorExpr) {
 	if !ok {
 		return
 	}
-	path, name := pkg.Imported().Path(), types.ExprString(e)
-	switch method := realClock[path+"."+e.Sel.Name]; {
+	from, name := pkg.Imported().Path(), types.ExprString(e)
+	switch method := realClock[from+"."+e.Sel.Name]; {
 	case method != "":
 		in.note(&in.escapes, e, name+" runs on the real clock; use Client."+method)
-	case path == "crypto/rand", strings.HasPrefix(path, "math/rand") && !slices.Contains(seeded, e.Sel.Name):
+	case from == "crypto/rand", strings.HasPrefix(from, "math/rand") && !slices.Contains(seeded, e.Sel.Name):
 		in.note(&in.escapes, e, name+" is not decided by the seed; "+useRand)
-	case path == "maps" && slices.Contains([]string{"All", "Keys", "Values"}, e.Sel.Name):
+	case from == "maps" && slices.Contains([]string{"All", "Keys", "Values"}, e.Sel.Name):
 		in.note(&in.suspects, e, name+" yields an order that changes; sort the result")
 	}
 }

@@ -1,155 +1,99 @@
 package escape
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"go/ast"
-	"go/build"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"os"
+	"os/exec"
+	"path"
 	"path/filepath"
 	"reflect"
-	"regexp"
+	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/zksim/zksim/recipes"
 )
 
-// program is a recipe's package, with those of its module that hold recipe code
-// too. Every other import is an empty stub, so loading needs no go command and
-// takes milliseconds, at the price that many expressions have no type.
+// listed is a package as go list describes it.
+type listed struct {
+	ImportPath, Name, Dir string
+	GoFiles, Imports      []string
+	ImportMap             map[string]string
+	Module                struct{ Path string }
+	DepOnly               bool
+}
+
+// list asks the go command for the package of a source file, which comes last, and its dependencies, each before its importers.
+// It returns nil without the source or the go command. go/packages would add 28 packages to every user's test for the same answer.
+func list(file string) (all []listed) {
+	cmd := exec.Command("go", "list", "-e", "-deps", "-json=ImportPath,Name,Dir,GoFiles,Imports,ImportMap,Module,DepOnly")
+	cmd.Env = append(os.Environ(), "GOPROXY=off")
+	if build, ok := debug.ReadBuildInfo(); ok {
+		if i := slices.IndexFunc(build.Settings, func(s debug.BuildSetting) bool { return s.Key == "-tags" }); i >= 0 {
+			cmd.Args = append(cmd.Args, "-tags="+build.Settings[i].Value)
+		}
+	}
+	if strings.HasSuffix(file, "_test.go") {
+		cmd.Args = append(cmd.Args, "-test")
+	}
+	if filepath.IsAbs(file) {
+		cmd.Dir = filepath.Dir(file)
+	} else { // with -trimpath, a file's folder is its package's import path
+		cmd.Args = append(cmd.Args, strings.TrimSuffix(path.Dir(file), "_test"))
+	}
+	output, _ := cmd.Output() // after an error, the file's package is not in the output
+	for decoder := json.NewDecoder(bytes.NewReader(output)); ; {
+		var pkg listed
+		if decoder.Decode(&pkg) != nil {
+			return nil
+		}
+		if all = append(all, pkg); !pkg.DepOnly && slices.Contains(pkg.GoFiles, path.Base(file)) {
+			return all
+		}
+	}
+}
+
+// program is a recipe's package, and the packages of its module that import recipes. Any other, such
+// as a logger, may use the real clock, so it is left empty and the expressions that use it have no type.
 type program struct {
-	fset *token.FileSet
-	info types.Info
-	// module is the path of the module in the folder root.
-	module, root string
-	packages     map[string]*types.Package
-	// definitions has what each function and type is, and the function that a variable starts as.
-	definitions map[types.Object]ast.Node
+	fset  *token.FileSet
+	info  types.Info
+	files []*ast.File
 }
 
-// load returns the program around a file, or a nil file if the source is not there.
-func load(name string) (*program, *ast.File) {
-	p := &program{
-		fset: token.NewFileSet(), packages: map[string]*types.Package{}, definitions: map[types.Object]ast.Node{},
-		info: types.Info{
-			Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{}, Types: map[ast.Expr]types.TypeAndValue{},
-		},
-	}
-	if filepath.IsAbs(name) {
-		p.findModule(filepath.Dir(name))
-	} else { // built with -trimpath; a test still runs inside its module
-		p.findModule(".")
-		name = p.locate(name)
-	}
-	file, err := parser.ParseFile(p.fset, name, nil, parser.SkipObjectResolution)
-	if err != nil {
-		return nil, nil
-	}
-	p.check("", append(p.parseDir(filepath.Dir(name), func(other, pkg string) bool {
-		return other != filepath.Base(name) && pkg == file.Name.Name
-	}), file))
-	return p, file
-}
-
-var moduleLine = regexp.MustCompile(`(?m)^module\s+"?([^\s"]+)`)
-
-func (p *program) findModule(dir string) {
-	dir, err := filepath.Abs(dir)
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		text, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // most folders have none
-		if match := moduleLine.FindSubmatch(text); match != nil {
-			p.module, p.root = string(match[1]), dir
-			return
-		}
-	}
-}
-
-// locate turns a path in the module into one on disk, and any other into "".
-func (p *program) locate(path string) string {
-	if rest, ok := strings.CutPrefix(path+"/", p.module+"/"); ok {
-		return filepath.Join(p.root, rest)
-	}
-	return ""
-}
-
-// parseDir leaves out the files that cannot be read, which only hides escapes from this one check.
-func (p *program) parseDir(dir string, wanted func(name, pkg string) bool) (files []*ast.File) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := entry.Name()
-		if built, _ := build.Default.MatchFile(dir, name); !built || filepath.Ext(name) != ".go" {
-			continue
-		}
-		file, err := parser.ParseFile(p.fset, filepath.Join(dir, name), nil, parser.SkipObjectResolution)
-		if err == nil && wanted(name, file.Name.Name) {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-var packageName = regexp.MustCompile(`([^/]+?)(/v\d+)?$`)
-
-// Import implements types.Importer.
-func (p *program) Import(path string) (*types.Package, error) {
-	if p.packages[path] == nil {
-		p.packages[path] = types.NewPackage(path, packageName.FindStringSubmatch(path)[1])
-		p.packages[path].MarkComplete()
-		if dir := p.locate(path); dir != "" {
-			files := p.parseDir(dir, func(name, _ string) bool { return !strings.HasSuffix(name, "_test.go") })
-			// A package that knows nothing of recipes, such as a logger, has every right to the real clock.
-			if slices.ContainsFunc(files, importsRecipes) {
-				p.packages[path] = p.check(path, files)
+// load type-checks the program around a source file, and returns that file too, or nil if it cannot be read.
+func load(name string) (p *program, source *ast.File) {
+	p = &program{fset: token.NewFileSet(), info: types.Info{
+		Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{}, Types: map[ast.Expr]types.TypeAndValue{},
+	}}
+	all, checked := list(name), map[string]*types.Package{}
+	for i, pkg := range all {
+		isRoot, first := i == len(all)-1, len(p.files)
+		if isRoot || pkg.Module == all[len(all)-1].Module && slices.Contains(pkg.Imports, reflect.TypeFor[recipes.Limit]().PkgPath()) {
+			for _, base := range pkg.GoFiles {
+				if file, err := parser.ParseFile(p.fset, filepath.Join(pkg.Dir, base), nil, parser.SkipObjectResolution); err == nil {
+					if p.files = append(p.files, file); isRoot && base == path.Base(name) {
+						source = file
+					}
+				}
 			}
 		}
-	}
-	return p.packages[path], nil
-}
-
-func importsRecipes(file *ast.File) bool {
-	return slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool {
-		return spec.Path.Value == strconv.Quote(reflect.TypeFor[recipes.Limit]().PkgPath())
-	})
-}
-
-func (p *program) check(path string, files []*ast.File) *types.Package {
-	config := types.Config{Importer: p, Error: func(error) {}}
-	pkg, _ := config.Check(path, p.fset, files, &p.info) // the stubs make errors certain
-	for _, file := range files {
-		ast.Inspect(file, p.define)
-	}
-	return pkg
-}
-
-func (p *program) define(node ast.Node) bool {
-	switch node := node.(type) {
-	case *ast.FuncDecl:
-		p.definitions[p.info.Defs[node.Name]] = node
-	case *ast.TypeSpec:
-		p.definitions[p.info.Defs[node.Name]] = node
-	case *ast.ValueSpec:
-		for i := range min(len(node.Names), len(node.Values)) {
-			p.defineVariable(node.Names[i], node.Values[i])
+		config := types.Config{
+			Importer: importer(func(path string) *types.Package { return checked[cmp.Or(pkg.ImportMap[path], path)] }),
+			Error:    func(error) {}, // the empty packages make errors certain
 		}
-	case *ast.AssignStmt:
-		for i := range min(len(node.Lhs), len(node.Rhs)) {
-			if name, ok := node.Lhs[i].(*ast.Ident); ok {
-				p.defineVariable(name, node.Rhs[i])
-			}
-		}
+		checked[pkg.ImportPath] = types.NewPackage(pkg.ImportPath, pkg.Name)
+		_ = types.NewChecker(&config, p.fset, checked[pkg.ImportPath], &p.info).Files(p.files[first:])
 	}
-	return true
+	return p, source
 }
 
-// defineVariable passes over a value that is computed, since that happens before any run.
-func (p *program) defineVariable(name *ast.Ident, value ast.Expr) {
-	switch value.(type) {
-	case *ast.FuncLit, *ast.Ident, *ast.SelectorExpr:
-		if variable := p.info.Defs[name]; variable != nil {
-			p.definitions[variable] = value
-		}
-	}
-}
+type importer func(path string) *types.Package
+
+func (f importer) Import(path string) (*types.Package, error) { return f(path), nil }

@@ -6,12 +6,9 @@ import (
 	"slices"
 )
 
-// engineCalls are the methods that an engine calls on what a recipe gives it.
-var engineCalls = []string{"Acquire", "Release", "Lost", "Token", "Reader", "Fired"}
-
-// findFunction returns the function with New's signature that starts on a line.
-func (p *program) findFunction(file *ast.File, line int) (found ast.Node) {
-	ast.Inspect(file, func(node ast.Node) bool {
+// findNew returns the function with New's signature that starts on a line, or nil.
+func (p *program) findNew(file *ast.File, line int) ast.Node {
+	for node := range ast.Preorder(file) {
 		var signature *ast.FuncType
 		switch node := node.(type) {
 		case *ast.FuncDecl:
@@ -19,49 +16,70 @@ func (p *program) findFunction(file *ast.File, line int) (found ast.Node) {
 		case *ast.FuncLit:
 			signature = node.Type
 		}
-		if signature != nil && found == nil && p.fset.Position(node.Pos()).Line == line &&
-			signature.Params.NumFields() == 2 && signature.Results.NumFields() == 2 {
-			found = node
-		}
-		return found == nil
-	})
-	return found
-}
-
-// reach lists the definitions that root can come to. A method counts when its
-// type is mentioned and something may call it, so a lock can have others that
-// only production uses.
-func (p *program) reach(root ast.Node) []ast.Node {
-	reached, called := []ast.Node{root}, slices.Clone(engineCalls)
-	var methods []*types.Func
-	add := func(object types.Object) {
-		if node := p.definitions[object]; node != nil && !slices.Contains(reached, node) {
-			reached = append(reached, node)
+		if signature != nil && p.fset.Position(node.Pos()).Line == line && signature.Params.NumFields() == 2 && signature.Results.NumFields() == 2 {
+			return node
 		}
 	}
-	visit := func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.SelectorExpr:
-			if f, ok := p.info.Uses[node.Sel].(*types.Func); ok && p.definitions[f.Origin()] == nil {
-				called = append(called, f.Name()) // through an interface
-			}
-		case *ast.Ident:
-			switch object := p.info.Uses[node].(type) {
-			case *types.Func:
-				add(object.Origin())
-			case *types.Var:
-				add(object)
-			case *types.TypeName:
-				add(object)
-				if named, ok := object.Type().(*types.Named); ok {
-					methods = slices.AppendSeq(methods, named.Methods())
+	return nil
+}
+
+// definitions maps each function and type to its declaration, and each variable to the function that it starts as.
+func (p *program) definitions() map[types.Object]ast.Node {
+	all := map[types.Object]ast.Node{}
+	variable := func(name, value ast.Expr) {
+		switch name, _ := name.(*ast.Ident); value.(type) {
+		case *ast.FuncLit, *ast.Ident, *ast.SelectorExpr: // any other value is computed before the first run
+			all[p.info.Defs[name]] = value
+		}
+	}
+	for _, file := range p.files {
+		for node := range ast.Preorder(file) {
+			switch node := node.(type) {
+			case *ast.FuncDecl:
+				all[p.info.Defs[node.Name]] = node
+			case *ast.TypeSpec:
+				all[p.info.Defs[node.Name]] = node
+			case *ast.ValueSpec:
+				for i := range min(len(node.Names), len(node.Values)) {
+					variable(node.Names[i], node.Values[i])
+				}
+			case *ast.AssignStmt:
+				for i := range min(len(node.Lhs), len(node.Rhs)) {
+					variable(node.Lhs[i], node.Rhs[i])
 				}
 			}
 		}
-		return true
+	}
+	delete(all, nil) // from assignments that declare nothing
+	return all
+}
+
+// reach lists the definitions that root refers to, directly or not. A method counts only if its type is
+// mentioned and an engine or an interface may call it, so a lock can have others that only production uses.
+func (p *program) reach(root ast.Node) []ast.Node {
+	definitions, reached := p.definitions(), []ast.Node{root}
+	called := []string{"Acquire", "Release", "Lost", "Token", "Reader", "Fired"}
+	var methods []*types.Func
+	add := func(object types.Object) {
+		if node := definitions[object]; node != nil && !slices.Contains(reached, node) {
+			reached = append(reached, node)
+		}
 	}
 	for i := 0; i < len(reached); i++ {
-		ast.Inspect(reached[i], visit)
+		for node := range ast.Preorder(reached[i]) {
+			name, _ := node.(*ast.Ident)
+			object := p.info.Uses[name]
+			if f, ok := object.(*types.Func); ok {
+				if object = f.Origin(); definitions[object] == nil {
+					called = append(called, f.Name()) // through an interface
+				}
+			} else if t, ok := object.(*types.TypeName); ok {
+				if named, ok := t.Type().(*types.Named); ok {
+					methods = slices.AppendSeq(methods, named.Methods())
+				}
+			}
+			add(object)
+		}
 		for _, method := range methods {
 			if slices.Contains(called, method.Name()) {
 				add(method)

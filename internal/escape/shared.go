@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// outside returns the variable or field that e names, if that is in, or is reached
-// through, a variable that every client of every run shares. Otherwise it is nil.
-func (in *inspector) outside(e ast.Expr) types.Object {
+// sharedObject returns the variable or field that e names, if e starts from a variable that is declared
+// outside the recipe's code, and so is shared by every client of every run. Otherwise it returns nil.
+func (in *inspector) sharedObject(e ast.Expr) types.Object {
 	switch e := ast.Unparen(e).(type) {
 	case *ast.IndexExpr:
-		return in.outside(e.X)
+		return in.sharedObject(e.X)
 	case *ast.StarExpr:
-		return in.outside(e.X)
+		return in.sharedObject(e.X)
 	case *ast.SelectorExpr:
-		if field := in.info.Uses[e.Sel]; field != nil && in.outside(e.X) != nil {
+		if field := in.info.Uses[e.Sel]; field != nil && in.sharedObject(e.X) != nil {
 			return field
 		}
 	case *ast.Ident:
@@ -32,7 +32,7 @@ const sharedAdvice = " is shared by every client and run; " + useLock
 
 func (in *inspector) visitName(name *ast.Ident) {
 	in.uses[in.info.Uses[name]]++
-	v, _ := in.outside(name).(*types.Var)
+	v, _ := in.sharedObject(name).(*types.Var)
 	if v == nil || v.IsField() {
 		return
 	}
@@ -51,7 +51,7 @@ func (in *inspector) visitWrite(target ast.Expr) {
 		_, isMap := in.underlying(index.X).(*types.Map)
 		in.writesMap = in.writesMap || isMap
 	}
-	if object := in.outside(target); object != nil {
+	if object := in.sharedObject(target); object != nil {
 		in.writes = append(in.writes, target)
 		in.uses[object]--
 	}
@@ -68,17 +68,17 @@ func (in *inspector) visitCall(call *ast.CallExpr) bool {
 		case "delete", "clear":
 			in.visitWrite(call.Args[0])
 		case "append":
-			// Adding to a log is no reading of it.
-			if object := in.outside(call.Args[0]); object != nil {
+			// Appending to a slice does not count as reading it.
+			if object := in.sharedObject(call.Args[0]); object != nil {
 				in.uses[object]--
 			}
 		}
 	case *ast.SelectorExpr:
-		if in.outside(callee.X) == nil {
+		if in.sharedObject(callee.X) == nil {
 			break
 		}
 		if callee.Sel.Name == "Do" && in.info.Uses[callee.Sel] == nil {
-			return false // a sync.Once, whose work is as good as done before any run
+			return false // a sync.Once gives every run the same result
 		}
 		in.note(&in.suspects, call, types.ExprString(callee.X)+sharedAdvice)
 	}
@@ -91,7 +91,7 @@ func (in *inspector) judgeWrites() {
 	in.races = in.sharesMap && in.writesMap
 	for _, target := range in.writes {
 		text := "writes to " + types.ExprString(target) + ", which" + sharedAdvice
-		if in.uses[in.outside(target)] > 0 {
+		if in.uses[in.sharedObject(target)] > 0 {
 			in.note(&in.escapes, target, text)
 		} else {
 			in.note(&in.suspects, target, text)

@@ -12,7 +12,7 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// blame puts text at the innermost frame, and names the callers.
+// blame returns text as a cause at the innermost frame, followed by its callers.
 func blame(frames []client.Frame, text string) []Cause {
 	if len(frames) == 0 {
 		return []Cause{{Text: text}}
@@ -24,13 +24,13 @@ func blame(frames []client.Frame, text string) []Cause {
 	return causes
 }
 
-// onEngine reports whether the caller is a thread or a guarded goroutine. Go
-// gives a goroutine no cheap identity, so it goes by the function at the root.
-func onEngine() bool {
+// onEngineGoroutine reports whether the caller is a thread or a guarded goroutine. Go
+// gives a goroutine no cheap identity, so this looks at the outermost function.
+func onEngineGoroutine() bool {
 	var counters [128]uintptr
 	n := runtime.Callers(2, counters[:])
 	if n == len(counters) {
-		return true // the root is out of sight
+		return true // the stack is too deep to see its root
 	}
 	root := client.Frame{Function: runtime.FuncForPC(counters[n-2] - 1).Name()} // the last is runtime.goexit
 	return root.Function == "runtime.corostart" || root.Package() == thisPackage
@@ -80,12 +80,12 @@ func parseFrame(function, file, line string) client.Frame {
 	return client.Frame{Function: function, File: file, Line: number}
 }
 
-// findRecipe returns the state and the frames of the recipe code that a worker
-// is running, itself or in one of its coroutines. The state is empty if there is none.
+// findRecipe returns the goroutine state and the frames of the recipe code that a worker
+// is running, itself or in one of its coroutines. The state is empty if it is running none.
 func findRecipe(worker string) (state string, frames []client.Frame) {
 	for text := range strings.SplitSeq(dump(true), "\n\n") {
 		if header := dumpHeader.FindStringSubmatch(text); header == nil || strings.HasPrefix(header[2], "coroutine") {
-			continue // most are, and parsing them all would take long
+			continue // most goroutines are parked coroutines, and parsing them all would take long
 		}
 		g := parseGoroutine(text)
 		if g.id != worker && g.parent != worker {

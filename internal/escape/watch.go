@@ -8,14 +8,14 @@ import (
 	"github.com/zksim/zksim/internal/client"
 )
 
-// Watch is the line between a guarded goroutine and its watchdog.
+// Watch is how a guarded goroutine tells its watchdog that it is making progress.
 type Watch struct {
 	guard  *Guard
 	strict bool
-	// asked is set by the watchdog and cleared by Beat, which so needs only a load nearly every time.
+	// asked is set by the watchdog at each tick and cleared by Beat, so nearly every Beat costs only a load.
 	asked atomic.Bool
 
-	// The rest is the watchdog's: the goroutine's id, and how many ticks it has let pass.
+	// Only the watchdog uses these: the goroutine's id, and the number of ticks since its last Beat.
 	worker string
 	silent int
 }
@@ -29,7 +29,7 @@ func (w *Watch) Beat() {
 
 // Enter implements client.Watchdog.
 func (w *Watch) Enter() {
-	if w.strict && !onEngine() {
+	if w.strict && !onEngineGoroutine() {
 		w.Stray()
 	}
 }
@@ -44,14 +44,14 @@ func (w *Watch) Stray() {
 }
 
 func (w *Watch) tick() {
-	runtime.Gosched() // go behind a worker that is only waiting for a processor
+	runtime.Gosched() // a worker that is only waiting for a processor gets to run first
 	if w.asked.Swap(true) {
 		w.silent++
 	} else {
 		w.silent = 0
 	}
-	// The engine itself may be silent for long, as it judges a large run, so the dumps thin out.
-	overdue := w.silent >= patience && w.silent&(w.silent-1) == 0
+	// The engine itself can be silent for long while it judges a large run, so dump only at powers of two.
+	overdue := w.silent >= stallTicks && w.silent&(w.silent-1) == 0
 	if !overdue && (w.guard.Trusted() || w.guard.peeks.Add(1) > maxPeeks) {
 		return
 	}
@@ -63,7 +63,7 @@ func (w *Watch) tick() {
 	}
 }
 
-// explain says what a thread that is stuck in a state of the runtime's is doing.
+// explain turns the runtime's state of a stuck thread into advice.
 func explain(state string) string {
 	switch {
 	case strings.HasPrefix(state, "chan "), strings.HasPrefix(state, "select"):

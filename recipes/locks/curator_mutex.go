@@ -24,20 +24,20 @@ func CuratorMutex() recipes.Recipe {
 type curatorMutex struct {
 	c   curator
 	dir string
-	// name and flags are the node's, and place says whom it has to wait for.
+	// name and flags are for creating the node, and rule picks the node to wait for.
 	name  string
 	flags int32
-	place recipes.Rule
+	rule  recipes.Rule
 
 	node  string
 	count int
 }
 
 func newCuratorMutex(c recipes.Client, dir string) *curatorMutex {
-	return &curatorMutex{c: curator{c}, dir: dir, name: "lock-", flags: zk.FlagEphemeralSequential, place: curatorPlace}
+	return &curatorMutex{c: curator{c}, dir: dir, name: "lock-", flags: zk.FlagEphemeralSequential, rule: curatorRule}
 }
 
-func curatorPlace(names []string, own string) recipes.Answer {
+func curatorRule(names []string, own string) recipes.Answer {
 	return recipes.Predecessor(names, own, func(name string) string { return queue.TextAfter("lock-", name) })
 }
 
@@ -70,7 +70,7 @@ func (l *curatorMutex) attemptLock(limit recipes.Limit) (err error) {
 
 func (l *curatorMutex) awaitTurn(limit recipes.Limit) error {
 	for {
-		ahead, err := l.c.Survey(l.node, l.place)
+		ahead, err := l.c.Survey(l.node, l.rule)
 		switch {
 		case err != nil:
 			return err

@@ -20,7 +20,7 @@ func CuratorReadWrite() recipes.Recipe {
 		Reentrant: true, Timed: true, Cancellable: true, Fair: true, NoHerd: true, Downgrades: true,
 		New: func(c recipes.Client, path string) (recipes.Lock, error) {
 			writer := newCuratorMutex(c, path)
-			writer.name, writer.place = curatorWrite, curatorWriterPlace
+			writer.name, writer.rule = curatorWrite, curatorWriterRule
 			return &curatorReadWrite{writer, &curatorReader{newCuratorMutex(c, path), writer}}, nil
 		},
 	}
@@ -39,11 +39,11 @@ type curatorReader struct {
 }
 
 func (l *curatorReader) Acquire(limit recipes.Limit) error {
-	l.name, l.flags, l.place = curatorRead, zk.FlagEphemeralSequential, curatorReaderPlace
+	l.name, l.flags, l.rule = curatorRead, zk.FlagEphemeralSequential, curatorReaderRule
 	if l.writer.count > 0 {
 		// The writer reads at once, and with its own number, so that no other writer comes between.
 		l.name, l.flags = curatorRead+curatorQueueKey(l.writer.node), zk.FlagEphemeral
-		l.place = waitForNobody
+		l.rule = waitForNobody
 	}
 	return l.curatorMutex.Acquire(limit)
 }
@@ -54,12 +54,12 @@ func curatorQueueKey(name string) string {
 	return queue.TextAfter(curatorWrite, queue.TextAfter(curatorRead, name))
 }
 
-func curatorWriterPlace(names []string, own string) recipes.Answer {
+func curatorWriterRule(names []string, own string) recipes.Answer {
 	return recipes.Predecessor(names, own, curatorQueueKey)
 }
 
-// curatorReaderPlace waits for the first writer ahead, and not the nearest.
-func curatorReaderPlace(names []string, own string) recipes.Answer {
+// curatorReaderRule waits for the first writer ahead, and not the nearest.
+func curatorReaderRule(names []string, own string) recipes.Answer {
 	if !slices.Contains(names, own) {
 		return recipes.Answer{Missing: true}
 	}

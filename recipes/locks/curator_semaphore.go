@@ -18,7 +18,7 @@ func CuratorSemaphore(leases int) recipes.Recipe {
 		Name: "curator-semaphore", Summary: "Curator's InterProcessSemaphoreV2", Profile: recipes.Curator,
 		Timed: true, Cancellable: true, Permits: leases,
 		New: func(c recipes.Client, path string) (recipes.Lock, error) {
-			return &curatorSemaphore{c: curator{c}, gate: newCuratorMutex(c, path+"/locks"), dir: path + "/leases", leases: leases}, nil
+			return &curatorSemaphore{c: curator{c}, mutex: newCuratorMutex(c, path+"/locks"), dir: path + "/leases", leases: leases}, nil
 		},
 	}
 }
@@ -33,8 +33,8 @@ func CuratorSemaphoreMutex() recipes.Recipe {
 
 type curatorSemaphore struct {
 	c curator
-	// gate lets one client at a time wait for a lease.
-	gate   *curatorMutex
+	// mutex lets one client at a time wait for a lease.
+	mutex  *curatorMutex
 	dir    string
 	leases int
 	lease  string
@@ -56,17 +56,17 @@ func (l *curatorSemaphore) Acquire(limit recipes.Limit) error {
 }
 
 func (l *curatorSemaphore) acquireLease(limit recipes.Limit) error {
-	if err := l.gate.Acquire(limit); err != nil {
+	if err := l.mutex.Acquire(limit); err != nil {
 		return err
 	}
 	lease, err := l.c.createProtected(l.dir, "lease-", zk.FlagEphemeralSequential)
 	if err == nil {
-		if err = l.awaitRoom(lease, limit); err != nil {
+		if err = l.awaitFreeLease(lease, limit); err != nil {
 			_ = l.c.deleteGuaranteed(lease) // Curator closes it quietly
 		}
 	}
-	// The gate is released in a finally block. If that throws, a lease that was won is forgotten.
-	if err = cmp.Or(l.gate.Release(), err); err == nil {
+	// The mutex is released in a finally block. If that throws, a lease that was won is forgotten.
+	if err = cmp.Or(l.mutex.Release(), err); err == nil {
 		l.lease = lease
 	}
 	return err
@@ -76,7 +76,7 @@ func countLeases(names []string, own string) recipes.Answer {
 	return recipes.Answer{Missing: !slices.Contains(names, own), Count: len(names)}
 }
 
-func (l *curatorSemaphore) awaitRoom(lease string, limit recipes.Limit) error {
+func (l *curatorSemaphore) awaitFreeLease(lease string, limit recipes.Limit) error {
 	for {
 		leases, watch, err := l.c.SurveyW(lease, countLeases)
 		switch {

@@ -40,14 +40,14 @@ func (l *goLock) Acquire(recipes.Limit) error {
 		return err
 	}
 	for {
-		ahead, err := l.c.Survey(node, goPlace)
+		ahead, err := l.c.Survey(node, goRule)
 		switch {
 		case err != nil:
 			return err
 		case ahead.Count > 0:
 			return errForeignChild
 		case ahead.Missing:
-			return zk.ErrInvalidPath // it asks to watch a node with no name
+			return zk.ErrInvalidPath // the library tries to watch a predecessor with an empty name
 		case ahead.Name == "":
 			l.held = node
 			return nil
@@ -95,9 +95,9 @@ func (l *goLock) createProtected() (node string, err error) {
 	return node, err
 }
 
-// goPlace finds the next lower number. Count is set if some name has no number,
+// goRule finds the next lower number. Count is set if some name has no number,
 // and Missing if all the lower ones are negative, as they can be after an overflow.
-func goPlace(names []string, own string) (ahead recipes.Answer) {
+func goRule(names []string, own string) (ahead recipes.Answer) {
 	mine, _ := goNumber(own)
 	nearest, first := -1, true
 	for _, name := range names {

@@ -16,9 +16,9 @@ const kazooMarker = "__lock__"
 
 // Kazoo is the Lock of kazoo 2.8.0, with these extra_lock_patterns.
 func Kazoo(extraPatterns ...string) recipes.Recipe {
-	place := kazooPlace
+	rule := kazooRule
 	if len(extraPatterns) > 0 {
-		place = func(names []string, own string) recipes.Answer {
+		rule = func(names []string, own string) recipes.Answer {
 			return recipes.Predecessor(names, own, func(name string) string { return kazooKey(name, extraPatterns) })
 		}
 	}
@@ -26,12 +26,12 @@ func Kazoo(extraPatterns ...string) recipes.Recipe {
 		Name: "kazoo", Summary: "kazoo's Lock", Profile: recipes.Kazoo,
 		Timed: true, Cancellable: true, Fair: true, NoHerd: true,
 		New: func(c recipes.Client, path string) (recipes.Lock, error) {
-			return &kazoo{c: c, dir: path, prefix: path + "/" + c.GUID() + kazooMarker, place: place}, nil
+			return &kazoo{c: c, dir: path, prefix: path + "/" + c.GUID() + kazooMarker, rule: rule}, nil
 		},
 	}
 }
 
-func kazooPlace(names []string, own string) recipes.Answer {
+func kazooRule(names []string, own string) recipes.Answer {
 	return recipes.Predecessor(names, own, func(name string) string { return kazooKey(name, nil) })
 }
 
@@ -61,7 +61,7 @@ type kazoo struct {
 	dir string
 	// prefix serves every acquire of this handle.
 	prefix string
-	place  recipes.Rule
+	rule   recipes.Rule
 
 	node                         string
 	hasPath, triedCreate, isHeld bool
@@ -106,7 +106,7 @@ func (l *kazoo) tryAcquire(limit recipes.Limit) error {
 		if limit.Cancel != nil && limit.Cancel.Fired() {
 			return recipes.ErrCancelled
 		}
-		ahead, err := l.c.Survey(l.node, l.place)
+		ahead, err := l.c.Survey(l.node, l.rule)
 		switch {
 		case err != nil:
 			return err

@@ -12,13 +12,21 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
+// seeds is how many of n seeds to run: a tenth under -short.
+func seeds(n int64) int64 {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 func TestEveryLockButTheTutorialsWorksWithoutFaults(t *testing.T) {
 	for _, recipe := range locks.All() {
 		for threads := 1; threads <= 2 && recipe.Name != "tutorial"; threads++ {
 			recipe.Cancellable = recipe.Cancellable && recipe.Permits == 0 // see the next test
 			s := searchtest.Of(recipe.Name, "none", "", recipe)
 			s.Threads = threads
-			s.MustPass(t, 300)
+			s.MustPass(t, seeds(300))
 		}
 	}
 }
@@ -57,25 +65,28 @@ func TestFencedSurvivesEverything(t *testing.T) {
 	for _, workload := range []string{"hold", "counter", "tickets", "orders"} {
 		s := searchtest.Of("fenced", "all,sequence-limit", "")
 		s.Workload = workload
-		s.MustPass(t, 2500)
+		s.MustPass(t, seeds(2500))
 		s.Threads, s.Clients = 2, 2
-		s.MustPass(t, 500)
+		s.MustPass(t, seeds(500))
 	}
 }
 
 func TestTextbook(t *testing.T) {
-	searchtest.Of("textbook", "expire", "").MustPass(t, 2000)
+	searchtest.Of("textbook", "expire", "").MustPass(t, seeds(2000))
 	searchtest.Of("textbook", "drop", "").MustFail(t, "FAIL  orphan", "leaves /locks/seq-")
 }
 
 func TestCuratorWinsOnItsPreviousSessionsNode(t *testing.T) {
 	searchtest.Of("curator-mutex", "", history.Exclusion).MustFail(t, "opens a new session while its old one lives on", "old session expires")
-	if result := searchtest.Of("curator-mutex", "expire", "").MustPass(t, 2000); result.StaleOverlaps == 0 {
+	if result := searchtest.Of("curator-mutex", "expire", "").MustPass(t, seeds(2000)); result.StaleOverlaps == 0 {
 		t.Error("an expired holder never overlaps the next")
 	}
 }
 
 func TestGoZookeeperHasBothOfItsBugs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches for a rare failure")
+	}
 	searchtest.Of("go-zookeeper", "drop", history.Orphan).MustFail(t, "after its acquire failed")
 	searchtest.Of("go-zookeeper", "", history.Exclusion).MustFind(t, func(r *scenario.Result) bool {
 		listing, own := lastListing(r.Run)

@@ -31,9 +31,9 @@ func newTutorial(c recipes.Client, path string) (recipes.Lock, error) {
 	return &tutorial{c: c, dir: path}, err
 }
 
-// tutorialPlace sorts whole names. A listing of one is taken to be one's own,
+// tutorialRule sorts whole names. A listing of one is taken to be one's own,
 // and a missing node only earns a printed warning, so both mean "go ahead".
-func tutorialPlace(names []string, own string) recipes.Answer {
+func tutorialRule(names []string, own string) recipes.Answer {
 	if len(names) == 1 {
 		return recipes.Answer{}
 	}
@@ -46,7 +46,7 @@ func (l *tutorial) Acquire(recipes.Limit) error {
 		return err
 	}
 	l.node = node
-	ahead, err := l.c.Survey(node, tutorialPlace)
+	ahead, err := l.c.Survey(node, tutorialRule)
 	if err != nil || ahead.Name == "" {
 		return err
 	}

@@ -39,7 +39,7 @@ func TestTutorialLockBugs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test.search.MustFail(t, test.phrases...) })
 	}
-	tutorialWith("orders", "none", history.Exclusion).MustPass(t, 500)
+	tutorialWith("orders", "none", history.Exclusion).MustPass(t, seeds(500))
 }
 
 func mixedOrders(pair string) searchtest.Search {
@@ -49,6 +49,9 @@ func mixedOrders(pair string) searchtest.Search {
 }
 
 func TestTutorialHoldsWithoutItsNode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches for a rare failure")
+	}
 	for _, others := range []int{1, 2} {
 		tutorialWith("orders", "delete-node", history.Exclusion).MustFind(t, func(r *scenario.Result) bool {
 			listing, own := lastListing(r.Run)
@@ -86,7 +89,7 @@ func TestTutorialWatchIsUsedUpByAnOutsideWrite(t *testing.T) {
 func TestRegistry(t *testing.T) {
 	tutorialWith("registry", "none", history.Panic).MustFail(t, "throws from main", "node does not exist")
 	// A refresh that is lost is made good by the next, so without faults the views converge.
-	tutorialWith("registry", "none", history.Progress).MustPass(t, 500)
+	tutorialWith("registry", "none", history.Progress).MustPass(t, seeds(500))
 	mustTell(t, tutorialWith("registry", "none", history.Progress), "loses a refresh")
 
 	// c1 expires for good. It stays unlisted, and its own view stands still.
@@ -98,7 +101,7 @@ func TestRegistry(t *testing.T) {
 	for _, recipe := range []string{"tutorial", "curator-mutex", "go-zookeeper", "kazoo"} {
 		s := searchtest.Of(recipe, "", "")
 		s.Workload = "registry-repaired"
-		s.MustPass(t, 700)
+		s.MustPass(t, seeds(700))
 	}
 }
 
@@ -120,7 +123,7 @@ func TestTicketSeller(t *testing.T) {
 	s.Workload, s.Clients, s.Threads = "tickets-unchecked", 1, 7
 	s.MustFail(t, "FAIL  resource", "oversells", "goes on without the lock")
 	s.Workload = "tickets"
-	s.MustPass(t, 200)
+	s.MustPass(t, seeds(200))
 
 	after := mustTell(t, s, "finds 0 of the tickets left")
 	if !slices.ContainsFunc(after, func(step scenario.Step) bool { return step.Call != nil && step.Call.Ephemeral() }) {
@@ -129,6 +132,9 @@ func TestTicketSeller(t *testing.T) {
 }
 
 func TestTutorialShrinksToOneScreen(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it shrinks a run of 40 clients")
+	}
 	s := searchtest.Of("tutorial", "", "")
 	s.Clients, s.Rounds, s.Servers = 40, 6, 5
 	run := s.Shrunk(t).Run

@@ -36,9 +36,9 @@ func doubleHolds() []entry {
 		property: history.Exclusion, adjust: func(r *recipes.Recipe) { r.Reentrant = true },
 		wrap: func(l *lock, flawed bool) recipes.Lock {
 			if flawed {
-				return plain{uncounted{l}}
+				return bare{uncounted{l}}
 			}
-			return plain{l}
+			return bare{l}
 		},
 	}}
 }
@@ -56,11 +56,11 @@ func leaderLatch(latch *lock, flawed bool) recipes.Lock {
 		return l.startOver()
 	}
 	s.advance = func(l *lock, limit recipes.Limit) (bool, error) {
-		won, err := l.advanceUnless(leads && flawed, limit)
+		won, err := l.listAndWait(leads && flawed, limit)
 		leads = leads && !won
 		return won, err
 	}
-	return plain{latch}
+	return bare{latch}
 }
 
 // uncounted knows only whether it is held.

@@ -99,7 +99,7 @@ func newRisingSemaphore(l *lock, flawed bool) recipes.Lock {
 		raised.Reset()
 		return false, l.c.Wait(limit, watch, l.node, raised)
 	}
-	return plain{l}
+	return bare{l}
 }
 
 func countAhead(names []string, own string) recipes.Answer {

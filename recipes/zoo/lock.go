@@ -155,11 +155,11 @@ func (l *lock) startOver() error {
 }
 
 func advance(l *lock, limit recipes.Limit) (won bool, err error) {
-	return l.advanceUnless(false, limit)
+	return l.listAndWait(false, limit)
 }
 
-// advanceUnless lists the queue, and waits for the predecessor unless there is none or the lock believes that it has won.
-func (l *lock) advanceUnless(believesWon bool, limit recipes.Limit) (won bool, err error) {
+// listAndWait lists the queue, and waits for the predecessor unless there is none or the lock believes that it has won.
+func (l *lock) listAndWait(believesWon bool, limit recipes.Limit) (won bool, err error) {
 	ahead, err := l.c.Survey(l.node.Path, l.order)
 	switch {
 	case l.mustVerify(ahead, err):

@@ -35,7 +35,7 @@ func misorderings() []entry {
 		property: history.Exclusion,
 		wrap: func(l *lock, flawed bool) recipes.Lock {
 			if l.c.Rand(2) == 0 {
-				return plain{l}
+				return bare{l}
 			}
 			l.name = kazooName
 			if flawed {
@@ -44,7 +44,7 @@ func misorderings() []entry {
 					return number
 				})
 			}
-			return plain{l}
+			return bare{l}
 		},
 	}, {
 		name: "all-watch-the-first", summary: "every waiter watches the holder (kazoo 7dd4c4c)",

@@ -13,7 +13,7 @@ import (
 
 // readWrite is a correct read-write lock: two queue locks on one directory.
 type readWrite struct {
-	plain
+	bare
 	writer, reader *lock
 }
 
@@ -25,10 +25,10 @@ func writeName(c recipes.Client) string { return c.GUID() + writeMarker }
 func newReadWrite(writer *lock) *readWrite {
 	reader := &lock{steps: correctSteps(), c: writer.c, dir: writer.dir}
 	writer.name, reader.name, reader.order = writeName, readName, writerAhead
-	return &readWrite{plain{writer}, writer, reader}
+	return &readWrite{bare{writer}, writer, reader}
 }
 
-func (l *readWrite) Reader() recipes.Lock { return plain{l.reader} }
+func (l *readWrite) Reader() recipes.Lock { return bare{l.reader} }
 
 func writerAhead(names []string, own string) recipes.Answer {
 	return recipes.Predecessor(names, own, func(name string) string {

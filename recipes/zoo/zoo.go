@@ -22,7 +22,7 @@ type Bug struct {
 // Bugs lists the zoo.
 func Bugs() []Bug {
 	var bugs []Bug
-	for _, e := range slices.Concat(orphans(), hangs(), doubleHolds(), misorderings(), unheeded()) {
+	for _, e := range slices.Concat(orphans(), hangs(), doubleHolds(), misorderings(), missedLosses()) {
 		bugs = append(bugs, Bug{e.recipe(true), e.recipe(false), e.property})
 	}
 	return bugs
@@ -44,12 +44,12 @@ type entry struct {
 	adjust func(*recipes.Recipe)
 	// change edits the steps, which all handles share. Most entries need nothing else.
 	change func(s *steps, flawed bool)
-	// wrap, if set, makes the recipe's lock from a handle with steps of its own.
+	// wrap, if set, builds the recipe's lock around one that has a private copy of the steps.
 	wrap func(l *lock, flawed bool) recipes.Lock
 }
 
-// plain hides the lost signal and the token, which most of the originals lack.
-type plain struct{ recipes.Lock }
+// bare hides the lost signal and the token, which most of the originals lack.
+type bare struct{ recipes.Lock }
 
 func (e entry) recipe(flawed bool) recipes.Recipe {
 	r := recipes.Recipe{
@@ -70,7 +70,7 @@ func (e entry) recipe(flawed bool) recipes.Recipe {
 		if e.wrap != nil {
 			return e.wrap(&lock{steps: new(*shared), c: c, dir: path}, flawed), nil
 		}
-		return plain{&lock{steps: shared, c: c, dir: path}}, nil
+		return bare{&lock{steps: shared, c: c, dir: path}}, nil
 	}
 	return r
 }

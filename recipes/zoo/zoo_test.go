@@ -10,6 +10,9 @@ import (
 )
 
 func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches for 20 bugs, and shrinks each")
+	}
 	bugs := zoo.Bugs()
 	if len(bugs) != 20 {
 		t.Errorf("the zoo has %d bugs", len(bugs))
@@ -33,7 +36,11 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 }
 
 func TestEachTwinPasses(t *testing.T) {
+	seeds := int64(2000)
+	if testing.Short() {
+		seeds = 100
+	}
 	for _, bug := range zoo.Bugs() {
-		t.Run(bug.Fixed.Name, func(t *testing.T) { searchtest.Of(bug.Fixed.Name, "", "").MustPass(t, 2000) })
+		t.Run(bug.Fixed.Name, func(t *testing.T) { searchtest.Of(bug.Fixed.Name, "", "").MustPass(t, seeds) })
 	}
 }

@@ -5,20 +5,20 @@ import (
 	"github.com/zksim/zksim/recipes"
 )
 
-// unheeded are the bugs in which a holder works on after its session has ended.
-func unheeded() []entry {
+// missedLosses are the bugs in which a holder works on after its session has ended.
+func missedLosses() []entry {
 	return []entry{{
 		name: "never-lost", summary: "nothing ever fires the lost signal (libkv PR 156)",
 		property: history.LossNotice,
 		wrap: func(l *lock, flawed bool) recipes.Lock {
-			return losable{plain{l}, l, flawed}
+			return losable{bare{l}, l, flawed}
 		},
 	}, {
 		name: "unfenced-write", summary: "a deposed leader's write lands (Vespa issue 4532)",
 		property: history.Resource, adjust: func(r *recipes.Recipe) { r.Workload = "counter" },
 		wrap: func(l *lock, flawed bool) recipes.Lock {
 			if flawed {
-				return losable{plain{l}, l, false}
+				return losable{bare{l}, l, false}
 			}
 			return l
 		},
@@ -27,7 +27,7 @@ func unheeded() []entry {
 
 // losable has a lost signal, but no token.
 type losable struct {
-	plain
+	bare
 	inner  *lock
 	silent bool
 }
