@@ -39,17 +39,19 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 	}
 	outline, err := unlessStopped(interruptible(c), func() (*history.Outline, error) { return a.readHistory(name) })
 	if err == nil && len(outline.Events()) == 0 {
-		err = a.redirect(name) // a counterexample reads as a header with nothing after it
+		err = a.suggestCommand(name) // a counterexample reads as a header with nothing after it
 	}
 	if errors.Is(err, errStopped) {
-		// Lines need not be in time order, so the first part of a file could blame a sound lock.
+		// Lines need not be in time order, so judging only part of a file could blame a correct lock.
 		return a.reportStop(name, "stopped before the history was read to its end, so none of it is judged")
 	} else if err != nil {
 		return err
 	}
-	check := reports.Check{Name: name, Events: outline.Events(), Judgement: outline.Audit(), Property: property, Outline: outline}
-	a.conclude(check.Verdict())
-	if check.Verdict() == history.Fail {
+	check := reports.Check{Name: name, Judgement: outline.Audit(), Property: property, Outline: outline}
+	verdict, violation, _ := check.Judgement.Verdict(property)
+	a.setExitCode(verdict)
+	if verdict == history.Fail {
+		a.failure = string(violation.Property) + ": " + violation.Summary
 		stem := "standard-input"
 		if name != "-" {
 			stem = fileName(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
@@ -59,8 +61,8 @@ func (a *app) check(c *cobra.Command, name, propertyName, out string) error {
 	return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
 }
 
-// readHistory puts the first collection off, since nearly all that reading allocates stays in use. It
-// collects at the end, so that the pieces in which a pipe's events were gathered can be used again.
+// readHistory delays garbage collection while it reads, since nearly all that it allocates stays in use. It collects once at the
+// end, to free the blocks in which a pipe's events were gathered.
 func (a *app) readHistory(name string) (*history.Outline, error) {
 	// The heap may reach 200 times its first 4 MB. The cleanup runs after the next collection.
 	debug.SetGCPercent(20_000)

@@ -51,7 +51,7 @@ func (f *clusterFlags) check(flags *pflag.FlagSet) (err error) {
 
 func (f *clusterFlags) size() int { return cmp.Or(f.local, len(f.hosts.Addresses)) }
 
-// use gives work the cluster, and leaves nothing of it behind.
+// use starts or connects to the cluster, calls work, and then cleans up.
 func (f *clusterFlags) use(ctx context.Context, timing scenario.Timing, work func(*live.Cluster) error) (err error) {
 	var cluster *live.Cluster
 	if f.local > 0 {
@@ -63,7 +63,7 @@ func (f *clusterFlags) use(ctx context.Context, timing scenario.Timing, work fun
 		err = work(cluster)
 	}
 	if ctx.Err() != nil {
-		err = nil // an interruption is no fault
+		err = nil // an interruption is not an error
 	}
 	if cluster != nil {
 		err = errors.Join(err, cluster.Close())

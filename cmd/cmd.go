@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -42,6 +43,8 @@ type app struct {
 	catalog []recipes.Recipe
 	json    bool
 	code    int
+	// failure is the headline of a failed verdict, for standard error if standard output cannot be written.
+	failure string
 	began   time.Time
 	// zooCfg is the file of --zoo-cfg, once it has been read.
 	zooCfg *scenariofile.ZooCfg
@@ -68,10 +71,12 @@ func (a *app) execute(args []string) int {
 			"Exit codes: 0 pass, 1 a property failed, 2 bad usage or input, 3 inconclusive,\n" +
 			"4 an error in zksim or its environment.",
 		Example:       a.examples("run fenced", "run tutorial", "replay zksim-out/tutorial-1.json"),
+		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(a.checkCatalog(), refuseEmpty(c.Flags())) },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
+	root.SetVersionTemplate("zksim {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(
 		a.recipesCommand(), a.runCommand(), a.mergeCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(),
@@ -90,12 +95,24 @@ func (a *app) execute(args []string) int {
 		return exitFail // trouble in saving a failure does not hide it
 	}
 	if internal, ok := errors.AsType[internalError](err); ok {
-		// A recipe that escapes the engine is bad input, wherever that comes to light.
+		// A recipe that uses its own goroutines or the real clock is bad input, whichever engine notices it.
 		if _, escaped := errors.AsType[*sim.EscapeError](internal.error); !escaped {
 			return exitInternal
 		}
 	}
 	return exitUsage
+}
+
+// version is that of the zksim module, which is not the main one in a program with its own recipes.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if strings.HasPrefix(reflect.TypeFor[app]().PkgPath(), module.Path+"/") {
+				return cmp.Or(module.Replace, module).Version + " " + info.GoVersion
+			}
+		}
+	}
+	return "(unknown)"
 }
 
 func (a *app) checkCatalog() error {
@@ -105,15 +122,15 @@ func (a *app) checkCatalog() error {
 	return nil
 }
 
-func (a *app) conclude(verdict history.Verdict) {
+func (a *app) setExitCode(verdict history.Verdict) {
 	if verdict == history.Fail {
-		signal.Ignore(syscall.SIGPIPE) // which would take the place of the exit code
+		signal.Ignore(syscall.SIGPIPE) // a closed pipe must not replace the exit code of a failure
 	}
 	a.code = map[history.Verdict]int{
 		history.Pass: exitPass, history.Fail: exitFail, history.Inconclusive: exitInconclusive,
 	}[verdict]
 }
 
-// collectRarely suits both kinds of work that there are. Runs keep so little alive that the collector
-// would never rest, and check and explore keep so much that it would find nothing to free.
+// collectRarely makes garbage collection less frequent. Simulated runs have so small a live heap that the collector would run
+// constantly, and check and explore keep so much alive that it would find little to free.
 func collectRarely() { debug.SetGCPercent(400) }

@@ -61,5 +61,5 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err != nil {
 		return internalError{err}
 	}
-	return a.deliver(result, false, historyPath)
+	return a.saveAndReport(result, false, historyPath)
 }

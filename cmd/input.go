@@ -20,7 +20,7 @@ func readFile[T any](a *app, name string, parse func(name string, r io.Reader) (
 	if err == nil {
 		return parsed, nil
 	}
-	if other := a.redirect(name); other != nil {
+	if other := a.suggestCommand(name); other != nil {
 		return parsed, other
 	}
 	if system, ok := errors.AsType[*fs.PathError](err); ok {
@@ -29,8 +29,8 @@ func readFile[T any](a *app, name string, parse func(name string, r io.Reader) (
 	return parsed, err
 }
 
-// redirect names the command for a file that this one could make nothing of, if there is one.
-func (a *app) redirect(name string) error {
+// suggestCommand returns an error that names the right command, if the file is in another of our formats.
+func (a *app) suggestCommand(name string) error {
 	if f, ok := formatOf(name, scenarioFormat, counterexampleFormat, historyFormat); ok {
 		return fmt.Errorf("%s: this is %s; give it to `%s %s`", name, f.noun, a.program, f.command)
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/zksim/zksim/reports"
 )
 
-// interruptible makes Ctrl-C end the context and not the program, for work that
-// can then say what it covered. Before the call, and the second time, Ctrl-C kills.
+// interruptible returns a context that Ctrl-C cancels, so that a command can still report what it covered. Before this call, and
+// when it is pressed a second time, Ctrl-C kills the program.
 func interruptible(c *cobra.Command) context.Context {
-	// timeout(1) signals the process and then its group, which is not a second time.
+	// timeout(1) signals the process and then its group, which must not count as a second Ctrl-C.
 	const echo = 500 * time.Millisecond
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() { time.AfterFunc(echo, stop) })
@@ -46,7 +46,7 @@ func unlessStopped[T any](ctx context.Context, work func() (T, error)) (T, error
 
 // reportStop is the verdict on work that was stopped before it had anything to show.
 func (a *app) reportStop(subject, reason string) error {
-	a.conclude(history.Inconclusive)
+	a.setExitCode(history.Inconclusive)
 	stopped := reports.Stopped{Subject: subject, Reason: reason}
 	return a.print(stopped.Text, stopped.JSON)
 }

@@ -61,7 +61,7 @@ func (a *app) liveCommand() *cobra.Command {
 	return c
 }
 
-// isCounterexample counts a broken JSON file as one, so that the message is about the right thing.
+// isCounterexample also accepts a .json file that cannot be read, so that the user gets the counterexample reader's error.
 func (a *app) isCounterexample(arg string) bool {
 	if !a.isFile(arg) {
 		return false
@@ -103,7 +103,7 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 	if result == nil {
 		return err
 	}
-	return errors.Join(a.deliver(result, savePass, options.history), err)
+	return errors.Join(a.saveAndReport(result, savePass, options.history), err)
 }
 
 func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) error {
@@ -127,10 +127,7 @@ func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) err
 	if result == nil {
 		return err
 	}
-	if options.history != "" && result.Run != nil {
-		err = errors.Join(err, a.saveHistory(options.history, result.Run.History))
-	}
-	return errors.Join(a.report(result, "", c.Flag("out").Value.String()), err)
+	return errors.Join(a.report(result, "", c.Flag("out").Value.String(), options.history), err)
 }
 
 // onCluster may return both a result and an error, if the cluster could not be tidied.

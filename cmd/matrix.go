@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 
 	"github.com/zksim/zksim/faults"
@@ -79,7 +78,7 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 	}
 	m.Interrupted = ctx.Err() != nil
 	if m.Interrupted {
-		a.conclude(history.Inconclusive)
+		a.setExitCode(history.Inconclusive)
 	}
 	var saveErr error
 	for _, s := range searches {
@@ -123,7 +122,7 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 		return nil, err
 	}
 	if len(t.Plan) > 0 {
-		return nil, t.locate(field.Errorf("plan", "would strike in every column, so a matrix takes none"))
+		return nil, t.locate(field.Errorf("plan", "a matrix takes no plan, since its faults would strike in every column"))
 	}
 	if !t.gives("seeds") {
 		t.Seeds = matrixSeeds
@@ -144,30 +143,29 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 }
 
 // searchCells runs cells side by side, since most of the work is shrinking, which takes one processor.
-func searchCells(ctx context.Context, searches []cellSearch) error {
+// A cell that must run alone is a batch of its own.
+func searchCells(ctx context.Context, searches []cellSearch) (err error) {
 	bar := newProgress(int64(len(searches)), "cells")
 	defer bar.clear()
-	group, ctx := errgroup.WithContext(ctx)
-	processors := int64(runtime.GOMAXPROCS(0))
-	room := semaphore.NewWeighted(processors)
-	for _, s := range searches {
-		share := int64(1)
-		if s.alone {
-			share = processors
+	for len(searches) > 0 && err == nil {
+		batch := searches
+		if i := slices.IndexFunc(searches, func(s cellSearch) bool { return s.alone }); i >= 0 {
+			batch = searches[:max(i, 1)]
 		}
-		if room.Acquire(ctx, share) != nil {
-			break
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for _, s := range batch {
+			group.Go(func() (err error) {
+				if ctx.Err() == nil {
+					s.cell.Result, err = s.simulation.Search(ctx)
+					bar.add(1)
+				}
+				return err
+			})
 		}
-		group.Go(func() (err error) {
-			// After an error the share is kept, so that nothing more starts.
-			if s.cell.Result, err = s.simulation.Search(ctx); err == nil {
-				bar.add(1)
-				room.Release(share)
-			}
-			return err
-		})
+		searches, err = searches[len(batch):], group.Wait()
 	}
-	return group.Wait()
+	return err
 }
 
 // save writes the files of a cell that failed.

@@ -41,14 +41,14 @@ func (a *app) merge(c *cobra.Command, files []string, out string) error {
 		}
 		parts, unread = append(parts, read...), errors.Join(unread, err)
 	}
-	result, misfit := sim.Merge(parts, a.catalog)
+	result, mergeErr := sim.Merge(parts, a.catalog)
 	if stoppedAt != "" && (result == nil || result.Verdict != history.Fail) {
 		return a.reportStop(stoppedAt, "stopped while reading this, after "+prose.Count(len(parts), "shard")+" with no failure")
 	}
-	// A bad file stands in the way of any verdict but a failure.
+	// An unreadable file rules out any verdict but a failure.
 	if result == nil || result.Verdict != history.Fail && unread != nil {
-		return cmp.Or(unread, misfit)
+		return cmp.Or(unread, mergeErr)
 	}
 	result.Scenario.Out = out
-	return errors.Join(a.deliver(result, false, ""), unread, misfit)
+	return errors.Join(a.saveAndReport(result, false, ""), unread, mergeErr)
 }

@@ -3,7 +3,10 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -14,35 +17,36 @@ import (
 	"github.com/zksim/zksim/reports"
 )
 
-// deliver saves a search's run if it failed or savePass is set, and its history if there is a path for that, and reports.
-func (a *app) deliver(result *scenario.Result, savePass bool, historyPath string) error {
+// saveAndReport saves a search's run if it failed or savePass is set, and then reports the result.
+func (a *app) saveAndReport(result *scenario.Result, savePass bool, historyPath string) error {
 	var saved string
-	var saveErr, historyErr error
+	var err error
 	if result.Verdict == history.Fail || savePass && result.Run != nil {
-		saved, saveErr = saveCounterexample(result.Scenario.Out, result)
+		saved, err = save("counterexample", result.Scenario.Out, stemOf(result), ".json", result.Run.Encode)
 	}
+	return errors.Join(a.report(result, saved, result.Scenario.Out, historyPath), err)
+}
+
+// report prints a result, whose counterexample is at the path saved if it has one.
+// It saves a failure's page in dir, and the run's history if historyPath is set.
+func (a *app) report(result *scenario.Result, saved, dir, historyPath string) error {
+	var pageErr, historyErr error
 	if historyPath != "" && result.Run != nil {
 		historyErr = a.saveHistory(historyPath, result.Run.History)
 	}
-	return errors.Join(a.report(result, saved, result.Scenario.Out), saveErr, historyErr)
-}
-
-// report prints a result, whose counterexample is at the path saved if it has one. A failure gets a page in dir.
-func (a *app) report(result *scenario.Result, saved, dir string) error {
-	a.conclude(result.Verdict)
-	again := ""
+	a.setExitCode(result.Verdict)
+	var again, page string
 	if saved != "" {
 		again = shellescape.QuoteCommand([]string{a.program, "replay", filepath.ToSlash(saved)})
 	}
-	var page string
-	var err error
 	if result.Verdict == history.Fail {
-		page, err = saveResultPage(dir, result, saved)
+		a.failure = reports.Headline(result.Run)
+		page, pageErr = saveResultPage(dir, result, saved)
 	}
 	return errors.Join(a.print(
 		func() string { return reports.Text(result, again) + pageLine(page, again == "") },
 		func() (string, error) { return reports.JSON(result, saved, page) },
-	), err)
+	), pageErr, historyErr)
 }
 
 // pageLine says where a page is, if there is one. It starts a paragraph if it stands alone.
@@ -66,10 +70,6 @@ func saveResultPage(dir string, result *scenario.Result, saved string) (string, 
 	return save("page", dir, stem, ".html", func() ([]byte, error) { return reports.Page(result) })
 }
 
-func saveCounterexample(dir string, result *scenario.Result) (string, error) {
-	return save("counterexample", dir, stemOf(result), ".json", result.Run.Encode)
-}
-
 // stemOf names a result's files by recipe and seed.
 func stemOf(result *scenario.Result) string {
 	origin := fmt.Sprint(result.Scenario.Seed)
@@ -87,3 +87,31 @@ func stemOf(result *scenario.Result) string {
 	}
 	return fileName(strings.Join(result.Scenario.Recipes, "+")) + "-" + origin
 }
+
+var lineBreak = regexp.MustCompile(`\n\s*`)
+
+func (a *app) warn(err error) {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, prose.Printable(lineBreak.ReplaceAllString(err.Error(), "; ")))
+}
+
+// print writes the text or, under --json, the object.
+func (a *app) print(text func() string, object func() (string, error)) (err error) {
+	var output string
+	if a.json {
+		output, err = object()
+	} else {
+		output = text()
+	}
+	if err == nil {
+		_, err = io.WriteString(os.Stdout, output)
+	}
+	if err == nil {
+		return nil
+	}
+	if a.code == exitFail {
+		err = fmt.Errorf("%w; the verdict was: FAIL  %s", err, a.failure)
+	}
+	return internalError{err}
+}
+
+func note(text string) { fmt.Fprintln(os.Stderr, "note:", prose.Printable(text)) }

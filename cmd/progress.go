@@ -10,7 +10,7 @@ import (
 
 // progress is a line on standard error, if that is a terminal. One that cannot
 // be drawn is no reason to stop, so its errors are dropped.
-type progress struct{ bar *progressbar.ProgressBar }
+type progress struct{ *progressbar.ProgressBar }
 
 // newProgress takes a total of -1 for work of unknown size.
 func newProgress(total int64, unit string) progress {
@@ -22,17 +22,15 @@ func newProgress(total int64, unit string) progress {
 	)}
 }
 
-func (p progress) add(n int64) { _ = p.bar.Add64(n) }
-
-func (p progress) describe(text string) { p.bar.Describe(text) }
+func (p progress) add(n int64) { _ = p.Add64(n) }
 
 func (p progress) set(n int64, description string) {
-	p.bar.Describe(description)
-	_ = p.bar.Set64(n)
+	p.Describe(description)
+	_ = p.Set64(n)
 }
 
 func (p progress) clear() {
 	if term.IsTerminal(int(os.Stderr.Fd())) {
-		_ = p.bar.Clear()
+		_ = p.Clear()
 	}
 }

@@ -31,10 +31,7 @@ func (a *app) replayCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			if options.history != "" {
-				err = a.saveHistory(options.history, result.Run.History)
-			}
-			return errors.Join(a.report(result, "", out), err)
+			return a.report(result, "", out, options.history)
 		},
 	}
 	c.Flags().BoolVar(&options.trace, "trace", false, "print every message")

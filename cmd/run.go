@@ -17,7 +17,7 @@ type runOptions struct {
 	shard           string
 }
 
-// savesPass reports whether a run is wanted for its own sake, and so is saved even if it passes.
+// savesPass reports whether the user asked for one particular run, which is then saved even if it passes.
 func (o runOptions) savesPass(t *target) bool { return (t.Seeds == 1 || o.trace) && t.gives("out") }
 
 func (a *app) runCommand() *cobra.Command {
@@ -69,7 +69,7 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 		return internalError{err}
 	}
 
-	return a.deliver(result, savePass, options.history)
+	return a.saveAndReport(result, savePass, options.history)
 }
 
 // newSimulation decides which of the target's seeds will run.
@@ -107,7 +107,7 @@ func showProgress(simulation *sim.Simulation, t *target) progress {
 		simulation.Progress = func(runs int64) {
 			if spent := time.Since(began).Truncate(time.Second); spent != shown {
 				shown = spent
-				bar.describe(fmt.Sprintf("%v of %v", spent, t.Duration))
+				bar.Describe(fmt.Sprintf("%v of %v", spent, t.Duration))
 			}
 			bar.add(runs)
 		}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/zksim/zksim/history"
 )
 
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+-]+`)
@@ -21,7 +23,7 @@ func fileName(text string) string {
 	return strings.ToValidUTF8(name[:min(len(name), mostBytes)], "")
 }
 
-// save writes a file into dir, and numbers its name sooner than overwrite a different one.
+// save writes a file into dir. If a different file has that name, it adds a number to the name.
 func save(noun, dir, stem, extension string, contents func() ([]byte, error)) (path string, err error) {
 	text, err := contents()
 	if err == nil {
@@ -73,4 +75,68 @@ func holds(path string, text []byte) bool {
 	}
 	old, err := os.ReadFile(path)
 	return err == nil && bytes.Equal(old, text)
+}
+
+// checkHistoryPath refuses a --history that is clearly a mistake, before any work is done.
+func checkHistoryPath(path string) error {
+	if path == "-" {
+		return errors.New("--history: name a file, since standard output has the verdict")
+	}
+	if f, ok := formatOf(path, scenarioFormat, counterexampleFormat); ok {
+		return fmt.Errorf("--history: %s is %s; name another file", path, f.noun)
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("--history: %s is a directory; name a file", path)
+	}
+	return nil
+}
+
+// saveHistory writes to exactly the given path, since a script will check that file next. If a different file is there, it is
+// renamed first.
+func (a *app) saveHistory(path string, events []history.Event) error {
+	var text bytes.Buffer
+	err := history.Write(&text, events)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
+	}
+	for err == nil {
+		if err = writeNew(path, text.Bytes()); !errors.Is(err, fs.ErrExist) {
+			break
+		}
+		if a.isWrittenInPlace(path) {
+			err = os.WriteFile(path, text.Bytes(), 0o666)
+			break
+		}
+		err = setAside(path)
+	}
+	if err != nil {
+		return internalError{fmt.Errorf("cannot save the history: %w", err)}
+	}
+	return nil
+}
+
+// isWrittenInPlace reports whether path is a device, a pipe, or an empty file such as mktemp leaves. An empty file that was created
+// after this program started may be one that another process is still writing.
+func (a *app) isWrittenInPlace(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (!info.Mode().IsRegular() || info.Size() == 0 && info.ModTime().Before(a.began))
+}
+
+// setAside renames a file, unless another process has just done so.
+func setAside(path string) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is a link to a file that would be overwritten, or to none", path)
+	}
+	extension := filepath.Ext(path)
+	aside, err := firstFree(strings.TrimSuffix(path, extension)+"-earlier", extension, func(path string) error { return create(path, nil) })
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(path, aside); errors.Is(err, fs.ErrNotExist) {
+		return os.Remove(aside)
+	} else if err != nil {
+		return errors.Join(err, os.Remove(aside))
+	}
+	note(fmt.Sprintf("what was in %s is now in %s", path, aside))
+	return nil
 }

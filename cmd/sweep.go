@@ -88,7 +88,7 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 	}
 	bar.clear()
 	if ctx.Err() != nil {
-		a.conclude(history.Inconclusive)
+		a.setExitCode(history.Inconclusive)
 		result.Notes = append(result.Notes, "It was stopped before the end.")
 	}
 	saved, saveErr := saveSweep(t.Out, result)
@@ -144,7 +144,7 @@ func parseAxes(texts []string, flags *pflag.FlagSet) (axes []sweep.Axis, err err
 	return axes, nil
 }
 
-// settingsFor gives what the target leaves out a sweep's defaults, which differ from a search's.
+// settingsFor fills in what the target leaves out with a sweep's defaults, which differ from a search's.
 func (o *sweepOptions) settingsFor(t *target) sweep.Settings {
 	s, defaults := o.settings, sweep.Default()
 	s.Scenario = t.Scenario

@@ -55,11 +55,7 @@ func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenariofile.ZooCfg, err erro
 	if a.zooCfg != nil || !flags.Changed("zoo-cfg") {
 		return a.zooCfg, nil
 	}
-	name := flags.Lookup("zoo-cfg").Value.String()
-	if name == "" {
-		return nil, errors.New("--zoo-cfg: is empty")
-	}
-	if a.zooCfg, err = readFile(a, name, scenariofile.ReadZooCfg); err != nil {
+	if a.zooCfg, err = readFile(a, flags.Lookup("zoo-cfg").Value.String(), scenariofile.ReadZooCfg); err != nil {
 		return nil, err
 	}
 	for _, text := range a.zooCfg.Notes {
@@ -88,8 +84,8 @@ func (a *app) override(t *target) (err error) {
 	return err
 }
 
-// isFile prefers a recipe to a file of the same name. What is neither counts as
-// a file if it looks like one, so that the message is about the right thing.
+// isFile reports whether arg names a file. A recipe wins over a file of the same name. A name that is neither counts as a file if it
+// looks like a path, so that the error is about a missing file.
 func (a *app) isFile(arg string) bool {
 	first, _, _ := strings.Cut(arg, ",")
 	if hasRecipe(a.catalog, first) {

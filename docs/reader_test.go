@@ -30,6 +30,9 @@ type reader struct {
 var epilogues = map[string]func(*testing.T, *reader){}
 
 func TestPages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the manual's commands, and compiles its programs")
+	}
 	for _, p := range manual(t) {
 		t.Run(filepath.Base(p.path), func(t *testing.T) {
 			t.Parallel()

@@ -11,15 +11,15 @@ type Source interface {
 	Int64N(n int64) int64
 }
 
-// Draw makes a plan from the allowed kinds. Each plan keeps to a few kinds of
-// its own, since faults that all strike together mostly hide each other.
+// Draw makes a plan from the allowed kinds. Each plan uses at most three kinds, because faults of many kinds in one run mostly hide
+// each other.
 func Draw(source Source, allowed []Kind, shape Shape) Plan {
 	if len(allowed) == 0 {
 		return nil
 	}
-	d := drawer{source, shape}
+	d := generator{source, shape}
 	if d.chance(20) {
-		if plan := d.motif(allowed); plan != nil {
+		if plan := d.pattern(allowed); plan != nil {
 			return plan
 		}
 	}
@@ -42,25 +42,25 @@ func Draw(source Source, allowed []Kind, shape Shape) Plan {
 	return plan
 }
 
-type drawer struct {
+type generator struct {
 	source Source
 	shape  Shape
 }
 
-func (d drawer) below(n int) int         { return int(d.source.Int64N(int64(max(n, 1)))) }
-func (d drawer) chance(percent int) bool { return d.below(100) >= 100-percent }
-func (d drawer) client() int             { return 1 + d.below(d.shape.Clients) }
+func (d generator) below(n int) int         { return int(d.source.Int64N(int64(max(n, 1)))) }
+func (d generator) chance(percent int) bool { return d.below(100) >= 100-percent }
+func (d generator) client() int             { return 1 + d.below(d.shape.Clients) }
 
-func pick[T any](d drawer, choices ...T) T { return choices[d.below(len(choices))] }
+func pick[T any](d generator, choices ...T) T { return choices[d.below(len(choices))] }
 
 // between draws whole milliseconds, which read well in a story.
-func (d drawer) between(low, high time.Duration) time.Duration {
+func (d generator) between(low, high time.Duration) time.Duration {
 	span := d.source.Int64N(max(int64((high-low)/time.Millisecond), 1))
 	return low.Truncate(time.Millisecond) + time.Duration(span)*time.Millisecond
 }
 
-// length is a blip, or shorter than a session, or about as long, or longer.
-func (d drawer) length() time.Duration {
+// length draws a fault's duration: very short, shorter than a session timeout, about as long, or longer.
+func (d generator) length() time.Duration {
 	session := d.shape.Session
 	switch d.below(5) {
 	case 0:
@@ -74,23 +74,22 @@ func (d drawer) length() time.Duration {
 	}
 }
 
-// outlasting is long enough for the other servers to give up on a silent one,
-// and for sessions to end meanwhile.
-func (d drawer) outlasting() time.Duration {
+// outlasting draws a duration long enough for the other servers to give up on a silent one, and for sessions to expire meanwhile.
+func (d generator) outlasting() time.Duration {
 	return d.between(d.shape.Sync, min(2*d.shape.Sync+d.shape.Session, Longest))
 }
 
 // serverLength is measured against the ensemble's timeout as well as the clients'.
-func (d drawer) serverLength() time.Duration {
+func (d generator) serverLength() time.Duration {
 	if d.chance(25) {
 		return d.outlasting()
 	}
 	return d.length()
 }
 
-// anchor mostly picks a step: the windows in which locks go wrong are a round
-// trip wide, and a random time seldom falls in one.
-func (d drawer) anchor(f *Fault, victim int) {
+// anchor chooses when a fault strikes. It usually picks a step of a client, because the windows in which locks go wrong are one
+// round trip wide, and a random time seldom falls in one.
+func (d generator) anchor(f *Fault, victim int) {
 	if d.chance(12) {
 		f.At = d.between(0, d.shape.Span)
 		return
@@ -107,7 +106,7 @@ func (d drawer) anchor(f *Fault, victim int) {
 }
 
 // step picks one of a client's calls of a kind.
-func (d drawer) step(client int, call Call, when Phase) *Step {
+func (d generator) step(client int, call Call, when Phase) *Step {
 	step := &Step{Client: client, Call: call, When: when}
 	switch rounds := d.shape.Rounds; call {
 	case AnyCall:
@@ -121,7 +120,7 @@ func (d drawer) step(client int, call Call, when Phase) *Step {
 }
 
 // follow makes f strike with the fault before it, or while the system recovers from that.
-func (d drawer) follow(f, earlier *Fault, victim int) int {
+func (d generator) follow(f, earlier *Fault, victim int) int {
 	f.Step = earlier.Step
 	f.At = min(earlier.At+d.between(0, pick(d, 0, 20*time.Millisecond, 2*time.Second, earlier.For+time.Second)), Longest)
 	if earlier.Client != 0 && d.chance(60) {
@@ -130,7 +129,7 @@ func (d drawer) follow(f, earlier *Fault, victim int) int {
 	return victim
 }
 
-func (d drawer) fill(f *Fault, victim int) {
+func (d generator) fill(f *Fault, victim int) {
 	switch f.Kind {
 	case Expire, Drop, CrashClient, DeleteNode:
 		f.Client = victim
@@ -156,21 +155,21 @@ func (d drawer) fill(f *Fault, victim int) {
 	}
 }
 
-func (d drawer) slowness() time.Duration {
+func (d generator) slowness() time.Duration {
 	return d.between(time.Millisecond, pick(d, 20*time.Millisecond, 500*time.Millisecond, d.shape.Session))
 }
 
-func (d drawer) server() Server { return Server(strconv.Itoa(1 + d.below(d.shape.Servers))) }
+func (d generator) server() Server { return Server(strconv.Itoa(1 + d.below(d.shape.Servers))) }
 
 // one picks a single server, often the one that the anchoring client is using.
-func (d drawer) one(f *Fault) Server {
+func (d generator) one(f *Fault) Server {
 	if f.Step != nil && d.chance(50) {
 		return Own
 	}
 	return d.server()
 }
 
-func (d drawer) node(f *Fault, victim int) {
+func (d generator) node(f *Fault, victim int) {
 	if d.chance(40) {
 		f.Client = victim
 	} else {
@@ -178,11 +177,11 @@ func (d drawer) node(f *Fault, victim int) {
 	}
 }
 
-func (d drawer) split(f *Fault, victim int) {
+func (d generator) split(f *Fault, victim int) {
 	if d.chance(30) {
 		f.Client = victim
 	}
-	// Only a leader that is cut off unawares goes on acting while the others replace it.
+	// Only a leader that does not know that it is cut off goes on acting while the others replace it.
 	if d.chance(50) {
 		f.Servers, f.For, f.Silent = Servers{Leader}, d.outlasting(), true
 		return

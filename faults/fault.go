@@ -31,8 +31,7 @@ type Fault struct {
 	Client int `json:"client,omitempty"`
 	// Servers are the victims, or one side of a partition.
 	Servers Servers `json:"servers,omitempty"`
-	// Against is the other side of a partition; all other servers by default.
-	// Those on neither side form a bridge.
+	// Against is the other side of a partition, by default all other servers. A server on neither side can still reach both.
 	Against Servers `json:"against,omitempty"`
 
 	// Step anchors the fault to something that a client does.
@@ -93,7 +92,7 @@ const (
 	Replied   Phase = "replied"   // the client has just acted on the reply; the default
 )
 
-// Server picks servers when a fault strikes: a myid, or one of the constants.
+// Server selects servers at the moment when a fault strikes. It is a myid, or one of the constants.
 type Server string
 
 // The ways to pick servers by their part in the run.
@@ -107,10 +106,10 @@ const (
 	AllServers Server = "all"
 )
 
-// Servers is a list of picks.
+// Servers is a list of such selectors.
 type Servers []Server
 
-// UnmarshalYAML accepts a list, or picks joined by commas.
+// UnmarshalYAML accepts a list, or selectors joined by commas.
 func (s *Servers) UnmarshalYAML(unmarshal func(any) error) error {
 	return names.DecodeList(s, unmarshal)
 }
@@ -120,6 +119,6 @@ type Shape struct {
 	Servers, Clients, Rounds int
 	// Session is the session timeout, and Span roughly how long the rounds take.
 	Session, Span time.Duration
-	// Sync is how long servers bear each other's silence: syncLimit times the tick.
+	// Sync is how long a server waits for a silent peer: syncLimit times the tick.
 	Sync time.Duration
 }

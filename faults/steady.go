@@ -7,22 +7,23 @@ import (
 	"time"
 )
 
-// Climate is how often machines go wrong, in an experiment.
-type Climate struct {
+// Rate is how often machines have faults in an experiment.
+type Rate struct {
 	Kinds []Kind
 	// Every is the mean time between the faults of one machine, over all the kinds that it can have.
 	Every time.Duration
 }
 
-// A steady fault's length does not depend on the session or the ensemble, so that those can be compared.
+// A steady fault's duration does not depend on the session timeout or the ensemble's size, so that runs with different ones can be
+// compared.
 const shortestSteady, longestSteady = time.Second, 20 * time.Second
 
 // Steady draws the faults of a window of time, in order. Each machine has its own, independently of the others.
-func (c Climate) Steady(source Source, servers, clients int, window time.Duration) (plan Plan) {
-	d := drawer{source: source}
-	befall := func(machine Fault, possible ...Kind) {
+func (c Rate) Steady(source Source, servers, clients int, window time.Duration) (plan Plan) {
+	d := generator{source: source}
+	drawFor := func(machine Fault, possible ...Kind) {
 		kinds := slices.DeleteFunc(possible, func(k Kind) bool { return !slices.Contains(c.Kinds, k) })
-		// A chance in each short moment is a Poisson process, with no floating point.
+		// An independent chance in each short interval approximates a Poisson process without floating point.
 		const moment = 100 * time.Millisecond
 		for at := time.Duration(0); at < window && len(kinds) > 0 && c.Every > 0; at += moment {
 			if source.Int64N(int64(c.Every)) < int64(moment) {
@@ -32,16 +33,16 @@ func (c Climate) Steady(source Source, servers, clients int, window time.Duratio
 		}
 	}
 	for id := 1; id <= servers; id++ {
-		befall(Fault{Servers: Servers{Server(strconv.Itoa(id))}}, CrashServer, Partition, Delay, SlowDisk, ClockSkew)
+		drawFor(Fault{Servers: Servers{Server(strconv.Itoa(id))}}, CrashServer, Partition, Delay, SlowDisk, ClockSkew)
 	}
 	for id := 1; id <= clients; id++ {
-		befall(Fault{Client: id}, Expire, Drop, Outage, Pause, CrashClient, Delay, ClockSkew, DeleteNode)
+		drawFor(Fault{Client: id}, Expire, Drop, Outage, Pause, CrashClient, Delay, ClockSkew, DeleteNode)
 	}
 	slices.SortStableFunc(plan, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return plan
 }
 
-func (d drawer) steady(f Fault) Fault {
+func (d generator) steady(f Fault) Fault {
 	switch f.Kind {
 	case Expire, Drop, CrashClient, DeleteNode:
 		return f

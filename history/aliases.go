@@ -9,7 +9,7 @@ import (
 // lockNode matches the end of a path that the common recipes give to one contender's node.
 var lockNode = regexp.MustCompile(`/[^/]*(lock-|lease-|seq-|__r?lock__|__read__|__writ__)\d{10}$`)
 
-// aliases finds one lock that different processes know by different names.
+// aliases looks for one lock that different processes log under different names, and describes the first that it finds.
 func (a *auditor) aliases(locks []usage) string {
 	seen, nameless := make(map[string]usage, a.Locks), false
 	if id, ok := a.lockIDs[""]; ok {

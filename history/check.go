@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/zksim/zksim/internal/prose"
 )
 
 // Judgement is what a history shows.
@@ -39,7 +41,7 @@ func Check(events []Event) Judgement {
 	}
 	o := spareOutlines.Get().(*Outline)
 	defer spareOutlines.Put(o)
-	o.draw(events)
+	o.build(events)
 	return o.Check()
 }
 
@@ -107,17 +109,16 @@ func (j Judgement) Verdict(p Property) (v Verdict, violation *Violation, reason 
 	case !p.Covers(Exclusion) && p != Fencing:
 		reason = fmt.Sprintf("a history can show exclusion, and fencing if it has tokens, but not %s", p)
 	case len(j.Unfinished) > 0:
-		reason = "the history is cut off, with " + count(len(j.Unfinished), "operation") + " unfinished"
+		reason = "the history is cut off, with " + prose.Count(len(j.Unfinished), "operation") + " unfinished"
 	default:
-		reason = j.barToPass(p)
-		if reason == "" {
+		if reason = j.reasonAgainstPass(p); reason == "" {
 			return Pass, nil, ""
 		}
 	}
 	return Inconclusive, nil, reason
 }
 
-func (j Judgement) barToPass(p Property) string {
+func (j Judgement) reasonAgainstPass(p Property) string {
 	if j.Survey != nil {
 		for _, d := range j.Survey.Doubts {
 			if d.BarsPass && d.Concerns(p) {

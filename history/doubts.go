@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// Survey is what an audit saw, for a reader to hold against what the logger should have written.
+// Survey counts what a history contains, so that a user can see whether the logger wrote what it was meant to.
 type Survey struct {
 	// Processes and Locks count those of the acquires, and CommonLocks the locks of more than one process.
 	Processes, Locks, CommonLocks int
@@ -42,7 +42,7 @@ func (o *Outline) Audit() Judgement {
 	a.count(j.Holds)
 	excluded := !slices.ContainsFunc(j.Violations, func(v Violation) bool { return v.Property == Exclusion })
 	users := a.countUsers()
-	evidence, unexplained := a.namesakes()
+	evidence, unexplained := a.sharedNames()
 	a.doubt("", true, evidence)
 	if excluded {
 		a.doubt(Exclusion, false, unexplained)
@@ -96,15 +96,15 @@ func (a *auditor) count(holds int) {
 
 // usage is who acquires a lock.
 type usage struct {
-	first  *seat
+	first  *contender
 	common bool
 }
 
 // countUsers returns the usage of each lock.
 func (a *auditor) countUsers() []usage {
 	locks, counted := make([]usage, len(a.locks)), make([]bool, len(a.callers))
-	for i := range a.seats {
-		s := &a.seats[i]
+	for i := range a.contenders {
+		s := &a.contenders[i]
 		if !s.acquires {
 			continue
 		}
@@ -120,7 +120,7 @@ func (a *auditor) countUsers() []usage {
 	return locks
 }
 
-// rivals are the holds of a violation, but for the one that made it certain.
+// rivals returns the holds of a violation, except the last one to begin.
 func (a *auditor) rivals(v *Violation) (holds []*hold) {
 	for _, begin := range v.Events[:len(v.Events)-1] {
 		i, _ := slices.BinarySearchFunc(a.holds, begin, func(h hold, begin int) int { return int(h.begin) - begin })

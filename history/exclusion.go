@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/zksim/zksim/internal/prose"
 )
 
 const (
@@ -23,8 +25,8 @@ type occupancy struct {
 	holders holders
 }
 
-// entrant is all that the lock model sees of a hold.
-type entrant struct {
+// admission is the start of a hold, with all that the lock model needs to know about it.
+type admission struct {
 	lock  int32
 	limit int32 // how many processes may hold in this mode, itself included
 	// left counts, by mode, the processes that stopped holding the lock validly
@@ -35,9 +37,8 @@ type entrant struct {
 	both bool
 }
 
-// admit is the lock model. It lets go of those who have left, and reports whether
-// there is then room for h.
-func (o occupancy) admit(h entrant) (next occupancy, ok bool) {
+// admit is the step function of the lock model. It removes the holders that have left, adds h, and reports whether that is legal.
+func (o occupancy) admit(h admission) (next occupancy, ok bool) {
 	if o.lock != h.lock {
 		o = occupancy{lock: h.lock}
 	}
@@ -51,35 +52,35 @@ func (o occupancy) admit(h entrant) (next occupancy, ok bool) {
 	return o, rivals == 0 && o.holders[h.mode] <= h.limit
 }
 
-// referee puts holds before porcupine. Most runs of a search ask the very same question, and
-// porcupine starts a goroutine for each, so the referee remembers the last of each length.
-type referee struct {
-	asked map[int]*question
-	queue []*hold
+// checkCache saves calls of porcupine, each of which starts a goroutine. Most runs of a search have the very same sequence of holds,
+// so it remembers the result for the latest sequence of each length.
+type checkCache struct {
+	latest map[int]*cachedCheck
+	queue  []*hold
 }
 
-type question struct {
-	before   occupancy
-	entrants []entrant
+type cachedCheck struct {
+	before     occupancy
+	admissions []admission
 	// after is the state that they lead to, unless the model refuses the one at that index.
 	after   occupancy
 	refused int
 }
 
-func (r *referee) ask(before occupancy, holds []*hold) *question {
-	q := r.asked[len(holds)]
-	if q != nil && q.before == before && slices.EqualFunc(q.entrants, holds, func(e entrant, h *hold) bool { return e == h.entrant }) {
+func (r *checkCache) check(before occupancy, holds []*hold) *cachedCheck {
+	q := r.latest[len(holds)]
+	if q != nil && q.before == before && slices.EqualFunc(q.admissions, holds, func(e admission, h *hold) bool { return e == h.admission }) {
 		return q
 	}
-	q = &question{before: before, entrants: make([]entrant, len(holds))}
+	q = &cachedCheck{before: before, admissions: make([]admission, len(holds))}
 	for i, h := range holds {
-		q.entrants[i] = h.entrant
+		q.admissions[i] = h.admission
 	}
-	q.after, q.refused = linearize(before, q.entrants)
-	if r.asked == nil {
-		r.asked = map[int]*question{}
+	q.after, q.refused = linearize(before, q.admissions)
+	if r.latest == nil {
+		r.latest = map[int]*cachedCheck{}
 	}
-	r.asked[len(holds)] = q
+	r.latest[len(holds)] = q
 	return q
 }
 
@@ -91,7 +92,7 @@ func (r *referee) ask(before occupancy, holds []*hold) *question {
 // in one order: a release can ride on the next acquire, neighbours can be joined, the
 // holders can be carried from one chunk to the next, and the search is linear. It
 // therefore runs with no timeout, and porcupine never answers Unknown.
-func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
+func (r *checkCache) firstRefused(holds []hold, locks int) (first *hold) {
 	r.queue = zeroed(r.queue, len(holds))
 	queue := r.queue[:0]
 	for i := range holds {
@@ -100,7 +101,7 @@ func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
 		}
 	}
 	if locks > 1 {
-		// Lock after lock, so that many small locks share a call and its goroutine.
+		// Sort by lock, so that the holds of many small locks share one call of porcupine.
 		slices.SortFunc(queue, func(a, b *hold) int {
 			return cmp.Or(cmp.Compare(a.lock, b.lock), cmp.Compare(a.begin, b.begin))
 		})
@@ -111,11 +112,11 @@ func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
 		for n < min(len(queue), chunkSize) && (first == nil || queue[n].begin < first.begin) {
 			n++
 		}
-		if n == 0 { // too late to be the first, as is the rest of its lock
+		if n == 0 { // this hold begins after the earliest conflict found so far, so it cannot be the first
 			queue = queue[1:]
 			continue
 		}
-		q := r.ask(carried, queue[:n])
+		q := r.check(carried, queue[:n])
 		carried = q.after
 		if q.refused != none {
 			first, n = queue[q.refused], q.refused+1
@@ -127,7 +128,7 @@ func (r *referee) firstRefused(holds []hold, locks int) (first *hold) {
 
 // linearize is one call of porcupine. It returns the state after the holds, or the
 // index of the one that the model refuses.
-func linearize(before occupancy, holds []entrant) (after occupancy, refused int) {
+func linearize(before occupancy, holds []admission) (after occupancy, refused int) {
 	var reached struct {
 		state occupancy
 		index int
@@ -159,7 +160,7 @@ func linearize(before occupancy, holds []entrant) (after occupancy, refused int)
 
 // exclusion returns the first conflict between valid holds, or nil.
 func (t *tracker) exclusion() *Violation {
-	refused := t.referee.firstRefused(t.holds, len(t.locks))
+	refused := t.checkCache.firstRefused(t.holds, len(t.locks))
 	if refused == nil {
 		return nil
 	}
@@ -167,13 +168,13 @@ func (t *tracker) exclusion() *Violation {
 	seen := map[[2]int32]bool{}
 	for i := range t.holds {
 		h := &t.holds[i]
-		key := [2]int32{h.seat, int32(h.mode)}
-		if h.lock == refused.lock && h.seat != refused.seat && h.validAt(refused.begin) && !seen[key] {
+		key := [2]int32{h.contender, int32(h.mode)}
+		if h.lock == refused.lock && h.contender != refused.contender && h.validAt(refused.begin) && !seen[key] {
 			seen[key] = true
 			others[h.mode] = append(others[h.mode], int(h.begin))
 		}
 	}
-	last, lock := []int{int(refused.begin)}, lockName(t.seats[refused.seat].name)
+	last, lock := []int{int(refused.begin)}, lockName(t.contenders[refused.contender].name)
 	v := &Violation{Property: Exclusion, Time: t.events[refused.begin].Time}
 	if rivals := others[refused.mode.other()]; len(rivals) > 0 {
 		v.Events = slices.Concat(rivals, last)
@@ -187,7 +188,7 @@ func (t *tracker) exclusion() *Violation {
 		v.Summary = fmt.Sprintf("%s both hold %s", t.list(v.Events), lock)
 	} else {
 		v.Summary = fmt.Sprintf("%s all hold %s, which has %s",
-			t.list(v.Events), lock, count(int(refused.limit), "permit"))
+			t.list(v.Events), lock, prose.Count(int(refused.limit), "permit"))
 	}
 	return v
 }

@@ -68,7 +68,8 @@ func moment(text string) (float64, bool) {
 
 var falseMember = regexp.MustCompile(`"[^"]{1,40}":(?i:false|"false")`)
 
-// doubtfulSuccess finds a blamed acquire that may have failed, and says so in words that the reader does not know.
+// doubtfulSuccess finds an acquire in the violation that is logged as "ok" but has an error or a false value, and so may have
+// failed.
 func (a *auditor) doubtfulSuccess(v *Violation) string {
 	for _, i := range v.Events {
 		e := &a.events[i]
@@ -77,7 +78,7 @@ func (a *auditor) doubtfulSuccess(v *Violation) string {
 			sign = `an "error"`
 		}
 		if sign != "" {
-			return fmt.Sprintf(`%s is an acquire's ok with %s; %s`, a.line(i), sign, vocabulary.LogAsFail)
+			return fmt.Sprintf(`%s is an acquire's ok with %s; %s`, locate(a.events, i), sign, vocabulary.LogAsFail)
 		}
 	}
 	return ""

@@ -29,7 +29,7 @@ func (t *tracker) fencingBy(tokenAt func(ok int32) (int64, bool)) (v *Violation,
 			return &Violation{
 				Property: Fencing,
 				Summary: fmt.Sprintf("%s holds %s with token %d, after %s held it with token %d",
-					who(e.Process), lockName(t.seats[h.seat].name), token, who(prior.Process), before.token),
+					who(e.Process), lockName(t.contenders[h.contender].name), token, who(prior.Process), before.token),
 				Time:   e.Time,
 				Events: []int{int(before.hold.begin), int(h.begin)},
 			}, true

@@ -10,11 +10,11 @@ type hold struct {
 	// The events at which it begins, becomes stale and ends. A hold on a session
 	// that has already expired is stale from its beginning.
 	begin, stale, end int32
-	seat              int32
+	contender         int32
 	depth             int32 // acquires not yet released
-	entrant
+	admission
 
-	under     *hold // the standing hold beneath it, at the same seat and in the same mode
+	under     *hold // the open hold that this one is nested in, of the same contender and mode
 	earlier   *hold // its process's previous hold
 	onSession *hold // its session's previous hold
 
@@ -34,32 +34,32 @@ func (h *hold) validAt(i int32) bool { return h.begin <= i && i < min(h.stale, h
 // tracker follows a paired history and works out its holds.
 type tracker struct {
 	*pairing
-	holds     []hold // in the order that they begin; never grows, since holds point at each other
-	owners    []owner
-	places    []place
-	locks     []lockState
-	sessions  map[string]session
-	contended bool
-	referee   referee
+	holds      []hold // in the order that they begin; never grows, since holds point at each other
+	processes  []processState
+	states     []contenderState
+	locks      []lockState
+	sessions   map[string]session
+	contended  bool
+	checkCache checkCache
 }
 
-// owner is a process, as the tracker sees it.
-type owner struct {
+// processState is what the tracker keeps for each process.
+type processState struct {
 	latest *hold
-	// Holds that began before these events have been swept by a notice of that
-	// kind. Stopping there keeps the work linear however many notices come.
+	// Each of these is the latest event of its kind. The holds that began before it have been dealt with, so the next such event can
+	// stop there, which keeps the work linear.
 	ended, expired, expiredNamed int32
 }
 
-// place is a seat, as the tracker sees it.
-type place struct {
+// contenderState is what the tracker keeps for each contender.
+type contenderState struct {
 	top   [2]*hold // the innermost standing hold, by mode
 	valid [2]int32 // how many of the standing holds are valid
 	busy  int32    // standing holds and open acquires
 }
 
 type lockState struct {
-	busy int32   // the sum over its places
+	busy int32   // the sum over its contenders
 	left holders // becomes hold.left at the next admission
 }
 
@@ -77,13 +77,13 @@ func (t *tracker) track(p *pairing) {
 		}
 	}
 	*t = tracker{
-		pairing:  p,
-		holds:    zeroed(t.holds, successes)[:0],
-		owners:   zeroed(t.owners, len(p.callers)),
-		places:   zeroed(t.places, len(p.seats)),
-		locks:    zeroed(t.locks, len(p.lockIDs)),
-		sessions: emptied(t.sessions),
-		referee:  t.referee,
+		pairing:    p,
+		holds:      zeroed(t.holds, successes)[:0],
+		processes:  zeroed(t.processes, len(p.callers)),
+		states:     zeroed(t.states, len(p.contenders)),
+		locks:      zeroed(t.locks, len(p.lockIDs)),
+		sessions:   emptied(t.sessions),
+		checkCache: t.checkCache,
 	}
 	for i := range p.events {
 		t.step(int32(i))
@@ -94,10 +94,10 @@ func (t *tracker) step(i int32) {
 	e, l := &t.events[i], t.links[i]
 	switch {
 	case e.F == Acquire && e.Type == Invoke:
-		t.contended = t.contended || t.locks[t.seats[l.seat].lock].busy > t.places[l.seat].busy
-		t.addBusy(l.seat, 1)
+		t.contended = t.contended || t.locks[t.contenders[l.contender].lock].busy > t.states[l.contender].busy
+		t.addBusy(l.contender, 1)
 	case e.F == Acquire && l.invoke != none:
-		t.addBusy(l.seat, -1)
+		t.addBusy(l.contender, -1)
 		if e.Type == OK {
 			t.acquire(i)
 		}
@@ -105,10 +105,10 @@ func (t *tracker) step(i int32) {
 		t.release(i)
 	case !e.happened():
 	case e.F == Lost && e.Lock != "":
-		t.vacate(l.seat, i)
+		t.endAllHolds(l.contender, i)
 	case e.F == Lost, e.F == Crash:
-		o := t.ownerAt(l.seat)
-		o.sweep(&o.ended, i, func(h *hold) { t.vacate(h.seat, i) })
+		o := t.processOf(l.contender)
+		o.sweep(&o.ended, i, func(h *hold) { t.endAllHolds(h.contender, i) })
 		if e.F == Crash {
 			t.abandon(i)
 		}
@@ -118,9 +118,9 @@ func (t *tracker) step(i int32) {
 }
 
 func (t *tracker) acquire(i int32) {
-	e, at := &t.events[i], t.links[i].seat
+	e, at := &t.events[i], t.links[i].contender
 	call := &t.events[t.links[i].invoke]
-	p, o, lock := &t.places[at], t.ownerAt(at), t.seats[at].lock
+	p, o, lock := &t.states[at], t.processOf(at), t.contenders[at].lock
 	top := p.top[call.Mode]
 	if top != nil && t.continues(top, e.Session) {
 		top.depth++
@@ -128,8 +128,8 @@ func (t *tracker) acquire(i int32) {
 	}
 	t.holds = append(t.holds, hold{
 		begin: i, stale: never, end: never,
-		seat: at, depth: 1, under: top, earlier: o.latest, reentry: p.valid[call.Mode] > 0,
-		entrant: entrant{lock: lock, limit: limitOf(call), mode: call.Mode, both: p.valid[call.Mode.other()] > 0},
+		contender: at, depth: 1, under: top, earlier: o.latest, reentry: p.valid[call.Mode] > 0,
+		admission: admission{lock: lock, limit: limitOf(call), mode: call.Mode, both: p.valid[call.Mode.other()] > 0},
 	})
 	h := &t.holds[len(t.holds)-1]
 	p.top[h.mode], o.latest = h, h
@@ -166,7 +166,7 @@ func limitOf(call *Event) int32 {
 }
 
 func (t *tracker) release(i int32) {
-	e, p := &t.events[i], &t.places[t.links[i].seat]
+	e, p := &t.events[i], &t.states[t.links[i].contender]
 	h := p.top[e.Mode]
 	if h == nil && e.ModeOmitted {
 		h = p.top[Shared]
@@ -180,49 +180,49 @@ func (t *tracker) release(i int32) {
 	}
 }
 
-// vacate ends every hold at a seat.
-func (t *tracker) vacate(at, i int32) {
-	for _, h := range t.places[at].top {
+// endAllHolds ends every hold of one contender.
+func (t *tracker) endAllHolds(at, i int32) {
+	for _, h := range t.states[at].top {
 		for ; h != nil; h = h.under {
 			t.finish(h, i)
 		}
 	}
 }
 
-// abandon stops counting the acquires that a crash cut short as contenders.
+// abandon stops counting, as contention, the acquires that a crash cut short.
 func (t *tracker) abandon(crash int32) {
 	for i := t.links[crash].invoke; i != none; i = t.links[i].invoke {
 		if t.links[i].outcome == Invoke {
-			t.addBusy(t.links[i].seat, -1)
+			t.addBusy(t.links[i].contender, -1)
 		}
 	}
 }
 
-// finish ends h, which is the innermost hold of its seat and mode.
+// finish ends h, which is the innermost hold of its contender and mode.
 func (t *tracker) finish(h *hold, i int32) {
 	t.invalidate(h)
-	h.end, t.places[h.seat].top[h.mode] = i, h.under
-	t.addBusy(h.seat, -1)
+	h.end, t.states[h.contender].top[h.mode] = i, h.under
+	t.addBusy(h.contender, -1)
 }
 
 func (t *tracker) expire(i int32) {
-	name, o := t.events[i].Session, t.ownerAt(t.links[i].seat)
-	spoil := func(h *hold) {
+	name, o := t.events[i].Session, t.processOf(t.links[i].contender)
+	markStale := func(h *hold) {
 		if t.invalidate(h) {
 			h.stale = i
 		}
 	}
 	if name == "" {
-		o.sweep(&o.expired, i, spoil)
+		o.sweep(&o.expired, i, markStale)
 		return
 	}
 	for h := t.sessions[name].latest; h != nil; h = h.onSession {
-		spoil(h)
+		markStale(h)
 	}
 	t.sessions[name] = session{expired: true}
 	o.sweep(&o.expiredNamed, i, func(h *hold) {
 		if t.events[h.begin].Session == "" {
-			spoil(h)
+			markStale(h)
 		}
 	})
 }
@@ -232,7 +232,7 @@ func (t *tracker) invalidate(h *hold) bool {
 	if h.stale != never || h.end != never {
 		return false
 	}
-	valid := &t.places[h.seat].valid[h.mode]
+	valid := &t.states[h.contender].valid[h.mode]
 	*valid--
 	if *valid == 0 {
 		t.locks[h.lock].left[h.mode]++
@@ -241,16 +241,16 @@ func (t *tracker) invalidate(h *hold) bool {
 }
 
 // sweep visits the holds that began since mark, and moves mark to now.
-func (o *owner) sweep(mark *int32, now int32, visit func(*hold)) {
+func (o *processState) sweep(mark *int32, now int32, visit func(*hold)) {
 	for h := o.latest; h != nil && h.begin > *mark; h = h.earlier {
 		visit(h)
 	}
 	*mark = now
 }
 
-func (t *tracker) ownerAt(at int32) *owner { return &t.owners[t.seats[at].caller] }
+func (t *tracker) processOf(at int32) *processState { return &t.processes[t.contenders[at].caller] }
 
 func (t *tracker) addBusy(at, n int32) {
-	t.places[at].busy += n
-	t.locks[t.seats[at].lock].busy += n
+	t.states[at].busy += n
+	t.locks[t.contenders[at].lock].busy += n
 }

@@ -1,6 +1,9 @@
 package history
 
-import "fmt"
+import (
+	"fmt"
+	"sync"
+)
 
 // Span is a stretch in which a process waits for a lock, or believes that it holds it.
 type Span struct {
@@ -24,7 +27,7 @@ type Outline struct {
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
 func NewOutline(events []Event) *Outline {
 	o := &Outline{}
-	o.draw(events)
+	o.build(events)
 	return o
 }
 
@@ -56,7 +59,7 @@ func OutlineOfFile(events []Event, layout Layout) (o *Outline, line int, err err
 	return o, 0, nil
 }
 
-func (o *Outline) draw(events []Event) {
+func (o *Outline) build(events []Event) {
 	o.events, o.malformed = events, ""
 	if at, err := o.p.pair(events); err != nil {
 		o.p, o.malformed = pairing{}, fmt.Sprintf("event %d: %v", at, err)
@@ -73,7 +76,7 @@ func (o *Outline) Spans(first, end int) (spans []Span) {
 	add := func(at int32, mode Mode, held bool, begin, stale, last int32) {
 		if int(begin) < end && int(last) >= first {
 			spans = append(spans, Span{
-				t.events[begin].Process, t.seats[at].name, mode, held, int(begin), int(min(stale, length)), int(min(last, length)),
+				t.events[begin].Process, t.contenders[at].name, mode, held, int(begin), int(min(stale, length)), int(min(last, length)),
 			})
 		}
 	}
@@ -95,12 +98,35 @@ func (o *Outline) Spans(first, end int) (spans []Span) {
 			if closer == 0 {
 				closer = never
 			}
-			add(t.links[i].seat, e.Mode, false, int32(i), never, closer)
+			add(t.links[i].contender, e.Mode, false, int32(i), never, closer)
 		}
 	}
 	for i := range t.holds {
 		h := &t.holds[i]
-		add(h.seat, h.mode, true, h.begin, h.stale, h.end)
+		add(h.contender, h.mode, true, h.begin, h.stale, h.end)
 	}
 	return spans
+}
+
+// A search checks thousands of short histories a second, so each reuses the memory of an earlier one.
+var spareOutlines = sync.Pool{New: func() any { return &Outline{} }}
+
+const shortHistory = 4096 // events
+
+// zeroed is make([]T, n), in the memory of old if that is enough.
+func zeroed[T any](old []T, n int) []T {
+	if n > cap(old) {
+		return make([]T, n)
+	}
+	clear(old[:n])
+	return old[:n]
+}
+
+// emptied is make(map[K]V), in the memory of old if there is one.
+func emptied[K comparable, V any](old map[K]V) map[K]V {
+	if old == nil {
+		return map[K]V{}
+	}
+	clear(old)
+	return old
 }

@@ -13,42 +13,42 @@ const none = -1
 // invoke. It comes before any judging, because a release counts from its invoke
 // but only its completion tells whether it happened.
 type pairing struct {
-	events    []Event
-	links     []link // one for each event
-	callers   []caller
-	seats     []seat
-	callerIDs map[string]int32
-	lockIDs   map[string]int32
-	seatIDs   map[[2]int32]int32
+	events       []Event
+	links        []eventLinks // one for each event
+	callers      []caller
+	contenders   []contender
+	callerIDs    map[string]int32
+	lockIDs      map[string]int32
+	contenderIDs map[[2]int32]int32
 }
 
-// link is what pairing found out about one event.
-type link struct {
-	seat int32
+// eventLinks is what pairing found out about one event.
+type eventLinks struct {
+	contender int32
 	// invoke is a completion's invoke. From a crash or an acquire's invoke, it leads
 	// back through the process's acquires since the crash before. It may be none.
 	invoke  int32
-	below   int32 // of an invoke: the one under it in seat.open
+	below   int32 // of an invoke: the one under it in contender.open
 	outcome Type  // of an invoke: how it completed, or Invoke if it never did
 	// needsMode marks a completion that finds an invoke of each mode open.
 	needsMode bool
 }
 
-// A seat is one process at one lock.
-type seat struct {
+// A contender is one process at one lock.
+type contender struct {
 	name         string // the lock's
 	caller, lock int32
 	open         [2][2]int32 // the latest open invoke, by call and mode
 	acquires     bool        // some acquire has been invoked here
 }
 
-// caller is a process, as pairing sees it.
+// caller is what pairing keeps for each process.
 type caller struct {
-	recent  int32 // the seat last used, which saves most lookups
+	recent  int32 // the contender that it last acted as, which saves most lookups
 	crashed int32 // the latest crash, which closes every invoke before it
 	acquire int32 // the latest acquire invoked since then
-	// For each call, how many seats have it open and the XOR of their numbers,
-	// which is the seat itself when there is just one.
+	// For each call, waiting counts the process's contenders that have it open. where is the XOR of their numbers, and so is the number
+	// itself when there is just one.
 	waiting, where [2]int32
 	mayHold        bool // an acquire has succeeded since the latest crash
 }
@@ -57,13 +57,13 @@ type caller struct {
 // It reuses the memory of p's last history.
 func (p *pairing) pair(events []Event) (at int, err error) {
 	*p = pairing{
-		events:    events,
-		links:     zeroed(p.links, len(events)),
-		callers:   p.callers[:0],
-		seats:     p.seats[:0],
-		callerIDs: emptied(p.callerIDs),
-		lockIDs:   emptied(p.lockIDs),
-		seatIDs:   emptied(p.seatIDs),
+		events:       events,
+		links:        zeroed(p.links, len(events)),
+		callers:      p.callers[:0],
+		contenders:   p.contenders[:0],
+		callerIDs:    emptied(p.callerIDs),
+		lockIDs:      emptied(p.lockIDs),
+		contenderIDs: emptied(p.contenderIDs),
 	}
 	for i := range events {
 		if !events[i].F.AffectsHolds() {
@@ -91,15 +91,15 @@ func (p *pairing) add(i int32) error {
 		p.links[i].invoke = p.callers[id].acquire
 		p.callers[id] = caller{recent: none, crashed: i, acquire: none}
 	}
-	p.links[i].seat = p.seatOf(id, e.Lock)
+	p.links[i].contender = p.contenderOf(id, e.Lock)
 	return nil
 }
 
 func (p *pairing) invoke(i, id int32) error {
 	e, c := &p.events[i], &p.callers[id]
-	at := p.seatOf(id, e.Lock)
-	s, call := &p.seats[at], callOf(e.F)
-	p.links[i] = link{seat: at, invoke: c.acquire, below: s.open[call][e.Mode]}
+	at := p.contenderOf(id, e.Lock)
+	s, call := &p.contenders[at], callOf(e.F)
+	p.links[i] = eventLinks{contender: at, invoke: c.acquire, below: s.open[call][e.Mode]}
 	if e.F == Acquire {
 		s.acquires, c.acquire = true, i
 	} else if e.Lock == "" && !s.acquires && c.mayHold {
@@ -118,13 +118,13 @@ func (p *pairing) complete(i, id int32) error {
 	call := callOf(e.F)
 	at := c.where[call]
 	if e.Lock != "" || c.waiting[call] != 1 {
-		at = p.seatOf(id, e.Lock)
+		at = p.contenderOf(id, e.Lock)
 	}
-	p.links[i] = link{seat: at, invoke: none}
+	p.links[i] = eventLinks{contender: at, invoke: none}
 	if !p.isOpen(at, call) {
 		return c.stray(e)
 	}
-	open, mode := &p.seats[at].open[call], e.Mode
+	open, mode := &p.contenders[at].open[call], e.Mode
 	p.links[i].needsMode = min(open[Exclusive], open[Shared]) > c.crashed
 	if open[mode] <= c.crashed {
 		mode = mode.other()
@@ -143,8 +143,7 @@ func (p *pairing) complete(i, id int32) error {
 	return nil
 }
 
-// stray judges a completion that matches no invoke. It is harmless if it could not
-// have started or ended a hold.
+// stray returns an error for a completion that matches no invoke, unless it could not have started or ended a hold.
 func (c *caller) stray(e *Event) error {
 	switch {
 	case e.Lock == "" && c.waiting[callOf(e.F)] > 1:
@@ -165,7 +164,7 @@ func callOf(f Func) int {
 }
 
 func (p *pairing) isOpen(at int32, call int) bool {
-	s := &p.seats[at]
+	s := &p.contenders[at]
 	return max(s.open[call][Exclusive], s.open[call][Shared]) > p.callers[s.caller].crashed
 }
 
@@ -174,7 +173,7 @@ func (p *pairing) unfinished() (invokes []int) {
 	for i, l := range p.links {
 		e := &p.events[i]
 		if e.Type == Invoke && l.outcome == Invoke && e.F.IsCall() &&
-			int32(i) > p.callers[p.seats[l.seat].caller].crashed {
+			int32(i) > p.callers[p.contenders[l.contender].caller].crashed {
 			invokes = append(invokes, i)
 		}
 	}
@@ -189,19 +188,19 @@ func (p *pairing) callerOf(process string) int32 {
 	return id
 }
 
-func (p *pairing) seatOf(id int32, name string) int32 {
+func (p *pairing) contenderOf(id int32, name string) int32 {
 	c := &p.callers[id]
-	if c.recent != none && p.seats[c.recent].name == name {
+	if c.recent != none && p.contenders[c.recent].name == name {
 		return c.recent
 	}
 	lock, _ := number(p.lockIDs, name)
-	at, isNew := number(p.seatIDs, [2]int32{id, lock})
+	at, isNew := number(p.contenderIDs, [2]int32{id, lock})
 	if isNew {
 		closed := [2][2]int32{{none, none}, {none, none}}
-		if len(p.seats) == cap(p.seats) { // append would grow a long one in small steps
-			p.seats = slices.Grow(p.seats, len(p.seats))
+		if len(p.contenders) == cap(p.contenders) { // append would grow a long one in small steps
+			p.contenders = slices.Grow(p.contenders, len(p.contenders))
 		}
-		p.seats = append(p.seats, seat{name: name, caller: id, lock: lock, open: closed})
+		p.contenders = append(p.contenders, contender{name: name, caller: id, lock: lock, open: closed})
 	}
 	c.recent = at
 	return at

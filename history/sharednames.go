@@ -7,19 +7,19 @@ import (
 	"github.com/zksim/zksim/history/internal/vocabulary"
 )
 
-// namesakes looks for a process that is really two, whose overlapping holds would pass for its own.
-// Without evidence, it notes the first such overlap that no session vouches for.
-func (a *auditor) namesakes() (evidence, note string) {
+// sharedNames looks for two processes that log under one name, whose overlapping holds would look like one process's re-entry.
+// evidence is a sign that this has happened. Without one, note describes the first re-entry that no session id shows to be genuine.
+func (a *auditor) sharedNames() (evidence, note string) {
 	if evidence := a.overlappingCalls(); evidence != "" {
 		return evidence, ""
 	}
 	hosts := a.keysLike(vocabulary.IsHostKey)
-	crossings := map[int32]nesting{} // by seat: a nesting that spans two logs
+	crossings := map[int32]nesting{} // by contender: a re-entry that spans two logs
 	for i, outer := range a.walkHolds {
-		e, seat := &a.events[i], a.links[i].seat
+		e, contender := &a.events[i], a.links[i].contender
 		if e.F == Release {
 			// Logs that follow one another in time, as rotated ones do, never come back to the first.
-			if n, ok := crossings[seat]; ok && a.log(i) == a.log(n.outer.begin) {
+			if n, ok := crossings[contender]; ok && a.log(i) == a.log(n.outer.begin) {
 				return a.suspect(n.outer.begin, n.inner, "holds "+a.lockAt(i)+" in two of the joined logs at once"), ""
 			}
 			continue
@@ -34,7 +34,7 @@ func (a *auditor) namesakes() (evidence, note string) {
 				who(e.Process), a.lockAt(i), a.lines(outer.begin, i))
 		}
 		if first, second := a.log(outer.begin), a.log(i); first != second && second == a.log(a.links[i].invoke) && first == a.log(a.links[outer.begin].invoke) {
-			crossings[seat] = n
+			crossings[contender] = n
 		}
 	}
 	return "", note
@@ -45,24 +45,26 @@ func (a *auditor) suspect(first, second int32, what string) string {
 		who(a.events[first].Process), what, a.lines(first, second))
 }
 
-func (a *auditor) lockAt(event int32) string { return lockName(a.seats[a.links[event].seat].name) }
+func (a *auditor) lockAt(event int32) string {
+	return lockName(a.contenders[a.links[event].contender].name)
+}
 
-// overlappingCalls finds two calls open at one seat and in one mode, which one thread of control cannot make.
+// overlappingCalls finds two calls of one contender and mode that are open at once, which one thread cannot do.
 func (a *auditor) overlappingCalls() string {
 	// Both count events from 1, so that zero is none.
-	open, crashed := make([][2]int32, len(a.seats)), make([]int32, len(a.callers))
+	open, crashed := make([][2]int32, len(a.contenders)), make([]int32, len(a.callers))
 	for i := range int32(len(a.events)) {
 		switch e, l := &a.events[i], a.links[i]; {
 		case e.F == Crash && e.happened():
-			crashed[a.seats[l.seat].caller] = i + 1
+			crashed[a.contenders[l.contender].caller] = i + 1
 		case !e.F.IsCall() || !e.Judged():
 		case e.Type == Invoke:
-			if earlier := open[l.seat][e.Mode]; earlier > crashed[a.seats[l.seat].caller] {
+			if earlier := open[l.contender][e.Mode]; earlier > crashed[a.contenders[l.contender].caller] {
 				return a.suspect(earlier-1, i, "has two calls on "+a.lockAt(i)+" open at once")
 			}
-			open[l.seat][e.Mode] = i + 1
+			open[l.contender][e.Mode] = i + 1
 		case l.invoke != none:
-			open[l.seat][a.events[l.invoke].Mode] = 0
+			open[l.contender][a.events[l.invoke].Mode] = 0
 		}
 	}
 	return ""
@@ -76,7 +78,7 @@ type nesting struct {
 
 // walkHolds yields the inner event and outer hold of each nesting, and the invoke of each release with nil.
 func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
-	tops, next := make([][2]*hold, len(a.seats)), 0
+	tops, next := make([][2]*hold, len(a.contenders)), 0
 	for i := range int32(len(a.events)) {
 		e, l := &a.events[i], a.links[i]
 		if e.F == Release && e.Type == Invoke && !yield(i, nil) {
@@ -87,7 +89,7 @@ func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
 		var outer *hold
 		mode := a.events[l.invoke].Mode
 		for _, m := range [...]Mode{mode.other(), mode} {
-			top := &tops[l.seat][m]
+			top := &tops[l.contender][m]
 			for *top != nil && (*top).end < i {
 				*top = (*top).under
 			}
@@ -96,7 +98,7 @@ func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
 			}
 		}
 		if next < len(a.holds) && a.holds[next].begin == i {
-			tops[l.seat][mode], next = &a.holds[next], next+1
+			tops[l.contender][mode], next = &a.holds[next], next+1
 		}
 		if outer != nil && !yield(i, outer) {
 			return
@@ -104,7 +106,8 @@ func (a *auditor) walkHolds(yield func(int32, *hold) bool) {
 	}
 }
 
-// compare reports whether a session vouches for a nesting, and any difference that one process would not show.
+// compare reports whether a common session shows that a re-entry is one process's own. Otherwise it may return a difference between
+// the two acquires that one process would not show.
 func (a *auditor) compare(n nesting, hostKeys []string) (vouched bool, difference string) {
 	for _, key := range hostKeys {
 		if x, y := a.callMember(n.outer.begin, key), a.callMember(n.inner, key); x != y && x != "" && y != "" {
@@ -129,7 +132,8 @@ func (a *auditor) compare(n nesting, hostKeys []string) (vouched bool, differenc
 	}
 }
 
-// neitherExpires allows for a client that gives a session up before the ensemble does.
+// neitherExpires reports whether both sessions stay alive. If one ends, a single client may have given it up before the ensemble
+// did.
 func (a *auditor) neitherExpires(n nesting) bool {
 	return !a.sessions[a.events[n.outer.begin].Session].expired && !a.sessions[a.events[n.inner].Session].expired &&
 		n.outer.stale == never && (n.outer.end == never || a.events[n.outer.end].F == Release)

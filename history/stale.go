@@ -6,16 +6,15 @@ import (
 	"time"
 )
 
-// crowd sums up a set of holds on one lock and in one mode, so that overlaps are
-// counted without visiting each pair.
-type crowd struct {
+// holdSet summarizes the holds of one lock in one mode, so that overlaps can be counted without visiting each pair.
+type holdSet struct {
 	holds, processes int32
 	// The two holds, of different processes, that end last. They may have ended.
 	last, runnerUp *hold
 }
 
-// join adds h. own counts the holds that its process has in the crowd.
-func (c *crowd) join(h *hold, own *int32) {
+// join adds h. own counts the holds that its process has in the set.
+func (c *holdSet) join(h *hold, own *int32) {
 	c.holds++
 	*own++
 	if *own == 1 {
@@ -23,16 +22,16 @@ func (c *crowd) join(h *hold, own *int32) {
 	}
 	switch {
 	case c.last == nil || h.end > c.last.end:
-		if c.last != nil && c.last.seat != h.seat {
+		if c.last != nil && c.last.contender != h.contender {
 			c.runnerUp = c.last
 		}
 		c.last = h
-	case h.seat != c.last.seat && (c.runnerUp == nil || h.end > c.runnerUp.end):
+	case h.contender != c.last.contender && (c.runnerUp == nil || h.end > c.runnerUp.end):
 		c.runnerUp = h
 	}
 }
 
-func (c *crowd) leave(own *int32) {
+func (c *holdSet) leave(own *int32) {
 	c.holds--
 	*own--
 	if *own == 0 {
@@ -41,28 +40,28 @@ func (c *crowd) leave(own *int32) {
 }
 
 // lastBeside returns when the last hold of another process than h's ends.
-func (c *crowd) lastBeside(h *hold) int32 {
-	if c.last.seat != h.seat {
+func (c *holdSet) lastBeside(h *hold) int32 {
+	if c.last.contender != h.contender {
 		return c.last.end
 	}
 	return c.runnerUp.end
 }
 
-// The two crowds of a lock and mode.
+// Each lock and mode has two sets of holds.
 const (
-	standing = iota // every hold that has not ended
-	spoiled         // those of them that are stale
+	standing  = iota // every hold that has not ended
+	staleOnly        // those of them that are stale
 )
 
-// change is a hold joining or leaving a crowd.
+// change is a hold joining or leaving a set.
 type change struct {
-	at    int32
-	crowd uint8
-	joins bool
-	hold  *hold
+	at      int32
+	holdSet uint8
+	joins   bool
+	hold    *hold
 }
 
-// changes lists how the crowds change, in order, or nothing if no hold is ever stale.
+// changes lists in order how the sets change. It returns nil if no hold is ever stale.
 func changes(holds []hold) (list []change) {
 	if !slices.ContainsFunc(holds, func(h hold) bool { return h.stale != never }) {
 		return nil
@@ -72,7 +71,7 @@ func changes(holds []hold) (list []change) {
 		h := &holds[i]
 		list = append(list, change{h.begin, standing, true, h}, change{h.end, standing, false, h})
 		if h.stale != never {
-			list = append(list, change{h.stale, spoiled, true, h}, change{h.end, spoiled, false, h})
+			list = append(list, change{h.stale, staleOnly, true, h}, change{h.end, staleOnly, false, h})
 		}
 	}
 	slices.SortFunc(list, func(a, b change) int { return cmp.Compare(a.at, b.at) })
@@ -86,20 +85,20 @@ func (t *tracker) staleOverlaps() (pairs int, longest time.Duration) {
 	if list == nil {
 		return 0, 0
 	}
-	crowds := make([][2][2]crowd, len(t.locks)) // by lock, mode and kind
-	owns := make([][2][2]int32, len(t.seats))   // by seat, mode and kind
+	holdSets := make([][2][2]holdSet, len(t.locks)) // by lock, mode and kind
+	owns := make([][2][2]int32, len(t.contenders))  // by seat, mode and kind
 	for _, c := range list {
 		h := c.hold
-		lock, own := &crowds[h.lock], &owns[h.seat]
+		lock, own := &holdSets[h.lock], &owns[h.contender]
 		if !c.joins {
-			lock[h.mode][c.crowd].leave(&own[h.mode][c.crowd])
+			lock[h.mode][c.holdSet].leave(&own[h.mode][c.holdSet])
 			continue
 		}
-		lock[h.mode][c.crowd].join(h, &own[h.mode][c.crowd])
-		if c.crowd != standing || h.reentry {
+		lock[h.mode][c.holdSet].join(h, &own[h.mode][c.holdSet])
+		if c.holdSet != standing || h.reentry {
 			continue
 		}
-		kind := spoiled
+		kind := staleOnly
 		if h.stale == h.begin {
 			kind = standing
 		}

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// tiedHandover finds two holds that only the order of the lines keeps apart.
+// tiedHandover finds a hold that begins at the very time when another ends, so that only the order of the lines keeps them from
+// overlapping.
 func (a *auditor) tiedHandover() string {
 	type instant struct {
 		time time.Duration
@@ -21,7 +22,7 @@ func (a *auditor) tiedHandover() string {
 		}
 		for _, mode := range []Mode{Exclusive, Shared} {
 			old := ended[instant{a.events[h.begin].Time, h.lock, mode}]
-			if old != nil && old.seat != h.seat && !old.validAt(h.begin) && (mode != h.mode || h.limit != never) {
+			if old != nil && old.contender != h.contender && !old.validAt(h.begin) && (mode != h.mode || h.limit != never) {
 				return a.tie(min(old.stale, old.end), h.begin)
 			}
 		}
@@ -33,7 +34,7 @@ func (a *auditor) tiedHandover() string {
 	return ""
 }
 
-// tiedFailure finds a hold that only the order of the lines keeps in the way of the last, or before it.
+// tiedFailure finds two events of a violation that have the same time, so that the violation rests on the order of the lines.
 func (a *auditor) tiedFailure(v *Violation) string {
 	for _, h := range a.rivals(v) {
 		edge := min(h.stale, h.end)
@@ -51,7 +52,7 @@ func (a *auditor) tie(i, j int32) string {
 	return a.lines(i, j) + ` have the same "time", so the verdict rests on line order; if they come from different logs, use a finer clock`
 }
 
-// lateExpiry finds the end of an earlier holder's session, after the overlap has begun.
+// lateExpiry finds an earlier holder's session expiring after the overlap has begun. The expiry may only have been logged late.
 func (a *auditor) lateExpiry(v *Violation) string {
 	sessions, holders := map[string]bool{}, map[string]*hold{}
 	for _, h := range a.rivals(v) {

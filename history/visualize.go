@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// viewedHolds is how many holds lead up to the refused one in porcupine's view.
+	// viewedHolds is how many holds before the conflicting one are shown in porcupine's view.
 	viewedHolds = 6
-	// mostViewed bounds the view when many more still stand, as readers may.
+	// mostViewed limits the view when many older holds are still open, as those of readers can be.
 	mostViewed = 256
 )
 
@@ -52,7 +52,7 @@ func (o *Outline) Visualize(w io.Writer, v *Violation) error {
 			}
 			h := *m.hold
 			h.left = holders{} // here each leaves by a move of its own
-			s.occupancy, ok = s.admit(h.entrant)
+			s.occupancy, ok = s.admit(h.admission)
 			return ok, s
 		},
 		DescribeOperation: func(input, _ any) string { return o.t.describe(input.(move)) },
@@ -61,16 +61,17 @@ func (o *Outline) Visualize(w io.Writer, v *Violation) error {
 	}
 	rows, operations := map[int32]int{}, make([]porcupine.Operation, len(moves))
 	for i, m := range moves {
-		if _, known := rows[m.hold.seat]; !known {
-			rows[m.hold.seat] = len(rows)
+		if _, known := rows[m.hold.contender]; !known {
+			rows[m.hold.contender] = len(rows)
 		}
-		operations[i] = porcupine.Operation{ClientId: rows[m.hold.seat], Input: m, Call: int64(2 * i), Return: int64(2*i + 1)}
+		operations[i] = porcupine.Operation{ClientId: rows[m.hold.contender], Input: m, Call: int64(2 * i), Return: int64(2*i + 1)}
 	}
 	_, info := porcupine.CheckOperationsVerbose(model, operations, 0)
 	return porcupine.Visualize(model, info, w)
 }
 
-// movesUpTo ends with the hold that begins at an event. It is empty if none does, or if too many stand.
+// movesUpTo lists the last acquires and releases of a lock, ending with the hold that begins at event. It returns nil if no hold
+// begins there, or if too many are open.
 func (t *tracker) movesUpTo(event int32) (moves []move) {
 	last := slices.IndexFunc(t.holds, func(h hold) bool { return h.begin == event })
 	var since int32
@@ -97,7 +98,7 @@ func (t *tracker) movesUpTo(event int32) (moves []move) {
 	var standing []string
 	depth, kept := map[[2]int32]int{}, moves[:0]
 	for _, m := range moves {
-		key, name := [2]int32{m.hold.seat, int32(m.hold.mode)}, who(t.events[m.hold.begin].Process)
+		key, name := [2]int32{m.hold.contender, int32(m.hold.mode)}, who(t.events[m.hold.begin].Process)
 		if m.joins {
 			depth[key]++
 			if depth[key] > 1 {

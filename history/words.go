@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 )
 
 // who names a process in a sentence, where a bare number would read badly.
@@ -37,7 +38,7 @@ func (p *pairing) list(events []int) string {
 	var words []string
 	for i, event := range events {
 		if i == most-1 && len(events) > most {
-			words = append(words, count(len(events)-i, "other"))
+			words = append(words, prose.Count(len(events)-i, "other"))
 			break
 		}
 		words = append(words, who(p.events[event].Process))
@@ -52,16 +53,11 @@ func (p *pairing) theyHold(events []int) string {
 	return p.list(events) + " hold"
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+// Locate names an event by its line or, if it came from no file, by its number from 1.
+func (o *Outline) Locate(event int) string { return locate(o.events, event) }
 
-// line names an event by its line or, if it came from no file, by its number from 1.
-func (p *pairing) line(i int) string {
-	if line := p.events[i].Line; line != 0 {
+func locate(events []Event, i int) string {
+	if line := events[i].Line; line != 0 {
 		return fmt.Sprint("line ", line)
 	}
 	return fmt.Sprint("event ", i+1)

@@ -14,7 +14,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
-// unending is the end of what outlasts a run's steps.
+// unending is the end of a bar that is still open at the run's last step.
 const unending = math.MaxInt32
 
 // chart turns a run into a timeline.
@@ -33,8 +33,8 @@ type chart struct {
 	current map[int]znode.SessionID
 	servers map[znode.SessionID]int
 	laneOf  map[string]string
-	// cues are the parts of the backdrop that have yet to come, in time order.
-	cues []cue
+	// edges are the starts and ends of fault and leader bars that have not been reached yet, in time order.
+	edges []barEdge
 }
 
 func clientName(id int) string { return fmt.Sprintf("c%d", id) }
@@ -46,13 +46,13 @@ func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 		holders: map[znode.SessionID]int{}, current: map[int]znode.SessionID{}, servers: map[znode.SessionID]int{},
 		laneOf: map[string]string{},
 	}
-	c.cueBackdrop()
+	c.addFaultAndLeaderBars()
 	for i := range run.Steps {
 		s, said := &run.Steps[i], 0
 		for said < len(phrases) && phrases[said].Step == i {
 			said++
 		}
-		// A stale read stands ahead of its time, and changes nothing that is drawn.
+		// A stale read is listed earlier than it happened, so its time must not move the chart on.
 		if s.Kind != scenario.Serve || s.Call.Op.IsWrite() {
 			c.catchUp(s.Time)
 		}
@@ -63,7 +63,7 @@ func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 		c.follow(s)
 	}
 	// A fault may strike at the very time of the failure, which has to stay the last moment.
-	c.cues = slices.DeleteFunc(c.cues, func(next cue) bool { return next.Text != "" })
+	c.edges = slices.DeleteFunc(c.edges, func(next barEdge) bool { return next.Text != "" })
 	if n := len(c.moments); n > 0 {
 		c.catchUp(c.moments[n-1].Time + 1)
 	}
@@ -89,18 +89,18 @@ func lineOf(s *scenario.Step, phrases []story.Phrase) trace.Line {
 	case s.Kind == scenario.Did && s.Did.F == history.Violated:
 		line.Who, line.Text = trace.Fault, story.Shorten(s.Did.Error)
 	case s.Kind == scenario.Did && s.Did.F != history.Expire: // the session's end has just been told
-		line.Who, line.Text = s.Did.Process, plainDeed(s.Did.F, s.Did.Type, s.Did.Lock)
+		line.Who, line.Text = s.Did.Process, plainCall(s.Did.F, s.Did.Type, s.Did.Lock)
 	}
 	return line
 }
 
-var plainDeeds = map[string]string{
+var callVerbs = map[string]string{
 	"acquire invoke": "asks for", "acquire ok": "holds", "acquire fail": "fails to acquire", "acquire info": "may have acquired",
 	"release invoke": "starts to release", "release ok": "has released", "release fail": "fails to release", "release info": "may have released",
 }
 
-func plainDeed(f history.Func, typ, lock string) string {
-	switch verb := plainDeeds[string(f)+" "+typ]; {
+func plainCall(f history.Func, typ, lock string) string {
+	switch verb := callVerbs[string(f)+" "+typ]; {
 	case verb != "":
 		return verb + " " + cmp.Or(lock, "the lock")
 	case f == history.Expire && typ == history.Info.String():
@@ -116,7 +116,7 @@ func (c *chart) open(b bar) int {
 	return len(c.bars) - 1
 }
 
-// mark draws something that befalls a client in an instant.
+// mark draws something that happens to a client in an instant.
 func (c *chart) mark(client int, about string) {
 	c.bars = append(c.bars, bar{lane: clientName(client), kind: faultBar, from: c.now(), to: c.now(), about: about})
 }
@@ -195,7 +195,7 @@ func (c *chart) serve(s *scenario.Step) {
 	}
 }
 
-// write follows the nodes that can stand in a queue.
+// write tracks the ephemeral and sequential nodes, which are those that a lock's queue is made of.
 func (c *chart) write(s *scenario.Step, op *znode.Request, path string) {
 	switch {
 	case op.Op == znode.Delete:

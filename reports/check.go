@@ -14,31 +14,23 @@ import (
 type Check struct {
 	// Name is the file that the events came from.
 	Name      string
-	Events    []history.Event
+	Outline   *history.Outline
 	Judgement history.Judgement
 	Property  history.Property
-	// Outline, if the caller has that of Events, spares Page from working it out again.
-	Outline *history.Outline
 	// PagePath is where its page is saved, if it is.
 	PagePath string
 }
 
-// Verdict is the history's verdict on the property.
-func (c *Check) Verdict() history.Verdict {
-	verdict, _, _ := c.Judgement.Verdict(c.Property)
-	return verdict
-}
-
 // Text is the judgement as the terminal shows it.
 func (c *Check) Text() string {
-	var p page
-	j := &c.Judgement
+	var p terminalText
+	j, events := &c.Judgement, c.Outline.Events()
 	switch verdict, violation, reason := j.Verdict(c.Property); verdict {
 	case history.Fail:
 		p.line("FAIL  %s: %s        %s", violation.Property, violation.Summary, c.Name)
 		p.line("")
 		for _, i := range violation.Events {
-			p.line("  %s:  %s", c.place(i), describe(&c.Events[i]))
+			p.line("  %s:  %s", c.Outline.Locate(i), describe(&events[i]))
 		}
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", c.Name, reason)
@@ -49,11 +41,11 @@ func (c *Check) Text() string {
 	for _, note := range c.notes() {
 		p.line("  note:    %s", note)
 	}
-	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(c.Events), "event"))
+	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(events), "event"))
 	if j.Survey != nil {
 		p.survey(j.Survey)
 	}
-	if len(c.Events) > 0 && !slices.ContainsFunc(c.Events, func(e history.Event) bool { return e.Time != 0 }) {
+	if len(events) > 0 && !slices.ContainsFunc(events, func(e history.Event) bool { return e.Time != 0 }) {
 		p.line(`  order:   that of the lines, since no "time" tells the events apart`)
 	}
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
@@ -78,15 +70,9 @@ func (c *Check) notes() (notes []string) {
 	return notes
 }
 
-func (p *page) survey(s *history.Survey) {
-	count := func(n int, one, many string) string {
-		if n == 1 {
-			return "1 " + one
-		}
-		return prose.Number(n) + " " + many
-	}
-	p.line("  seen:    %s, %s, %s with a token", count(s.Processes, "process", "processes"),
-		count(s.Reentries, "re-entry", "re-entries"), prose.Count(s.Tokens, "hold"))
+func (p *terminalText) survey(s *history.Survey) {
+	p.line("  seen:    %s, %s, %s with a token", prose.CountAs(s.Processes, "process", "processes"),
+		prose.CountAs(s.Reentries, "re-entry", "re-entries"), prose.Count(s.Tokens, "hold"))
 	p.line("  locks:   %s, with %s used by more than one process", prose.Number(s.Locks), prose.Number(s.CommonLocks))
 	var ignored []string
 	for _, f := range slices.Sorted(maps.Keys(s.Ignored)) {
@@ -95,14 +81,6 @@ func (p *page) survey(s *history.Survey) {
 	if ignored != nil {
 		p.line("  ignored: %s", strings.Join(ignored, ", "))
 	}
-}
-
-// place is an event's line or, if it came from no file, its number from 1.
-func (c *Check) place(event int) string {
-	if line := c.Events[event].Line; line != 0 {
-		return fmt.Sprint("line ", line)
-	}
-	return fmt.Sprint("event ", event+1)
 }
 
 func describe(e *history.Event) string {
@@ -134,7 +112,7 @@ func (c *Check) JSON() (string, error) {
 		Ignored     map[history.Func]int `json:"ignored,omitempty"`
 		Notes       []string             `json:"notes,omitempty"`
 	}
-	j := &c.Judgement
+	j, events := &c.Judgement, c.Outline.Events()
 	verdict, violation, reason := j.Verdict(c.Property)
 	object := struct {
 		verdictJSON
@@ -142,7 +120,7 @@ func (c *Check) JSON() (string, error) {
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
-	}{Events: len(c.Events), Page: c.PagePath, verdictJSON: verdictJSON{
+	}{Events: len(events), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, StaleOverlaps: int64(j.StaleOverlaps),
 		holdsJSON: &holdsJSON{int64(j.Holds), j.LongestStaleOverlap.Seconds()},
 	}}
@@ -152,7 +130,7 @@ func (c *Check) JSON() (string, error) {
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
 		for _, i := range violation.Events {
-			object.Evidence = append(object.Evidence, evidence{c.Events[i].Line, c.Events[i].Process})
+			object.Evidence = append(object.Evidence, evidence{events[i].Line, events[i].Process})
 		}
 	}
 	return prose.JSON(object)

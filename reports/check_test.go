@@ -11,8 +11,8 @@ import (
 
 func TestEventsFromNoFileAreCounted(t *testing.T) {
 	check := doubleHold(8, 2, numbered)
-	for i := range check.Events {
-		check.Events[i].Line = 0
+	for i := range check.Outline.Events() {
+		check.Outline.Events()[i].Line = 0
 	}
 	page, err := check.Page()
 	if err != nil {

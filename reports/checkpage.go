@@ -14,13 +14,11 @@ import (
 // Page is a judgement that failed, as one self-contained HTML file.
 func (c *Check) Page() ([]byte, error) {
 	_, v, _ := c.Judgement.Verdict(c.Property)
-	t, outline := newTimeline(len(c.Events), v.Events[len(v.Events)-1]), c.Outline
+	events := c.Outline.Events()
+	t := newTimeline(len(events), v.Events[len(v.Events)-1])
 	t.Recorded = true
-	if outline == nil {
-		outline = history.NewOutline(c.Events)
-	}
 	for i := t.first; i < t.end; i++ {
-		e := &c.Events[i]
+		e := &events[i]
 		t.addMoment(e.Time, e.Process, plainEvent(e))
 		t.Lines = append(t.Lines, e.Line)
 		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
@@ -30,7 +28,7 @@ func (c *Check) Page() ([]byte, error) {
 	if slices.Contains(t.Lines, 0) {
 		t.Lines = nil // the events are from no file
 	}
-	t.addSpans(outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
+	t.addSpans(c.Outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
 	lanes := map[string]bool{}
 	for _, b := range t.bars {
 		lanes[b.lane] = true
@@ -39,32 +37,32 @@ func (c *Check) Page() ([]byte, error) {
 
 	p := failurePage{
 		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t, Notes: c.notes(),
-		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(c.Events), "event")},
+		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(events), "event")},
 	}
-	for _, i := range c.storyOf(v) {
-		e := &c.Events[i]
-		p.Story = append(p.Story, storyLine{c.place(i), e.Process, plainEvent(e), t.place(i)})
+	for _, i := range storyOf(events, v) {
+		e := &events[i]
+		p.Story = append(p.Story, storyLine{c.Outline.Locate(i), e.Process, plainEvent(e), t.place(i)})
 	}
-	return p.render(outline, v)
+	return p.render(c.Outline, v)
 }
 
 // storyOf adds to a violation's events the next few of each process in it. A release that failed is often the cause.
-func (c *Check) storyOf(v *history.Violation) []int {
+func storyOf(events []history.Event, v *history.Violation) []int {
 	const few, reach = 4, 1000
-	events := slices.Clone(v.Events)
+	shown := slices.Clone(v.Events)
 	for _, first := range v.Events[:min(len(v.Events), story.MostLines/few)] {
-		for i, taken := first+1, 0; i < min(first+reach, len(c.Events)) && taken < few; i++ {
-			if c.Events[i].Process == c.Events[first].Process {
-				events, taken = append(events, i), taken+1
+		for i, taken := first+1, 0; i < min(first+reach, len(events)) && taken < few; i++ {
+			if events[i].Process == events[first].Process {
+				shown, taken = append(shown, i), taken+1
 			}
 		}
 	}
-	slices.Sort(events)
-	return slices.Compact(events)
+	slices.Sort(shown)
+	return slices.Compact(shown)
 }
 
 func plainEvent(e *history.Event) string {
-	text := plainDeed(e.F, e.Type.String(), e.Lock)
+	text := plainCall(e.F, e.Type.String(), e.Lock)
 	if e.HasToken {
 		text += fmt.Sprint(", token ", e.Token)
 	}

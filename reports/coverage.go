@@ -12,7 +12,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-func (p *page) coverage(result *scenario.Result) {
+func (p *terminalText) coverage(result *scenario.Result) {
 	s := &result.Scenario
 	servers := prose.Count(s.Servers, "server")
 	if result.Real != nil {
@@ -23,21 +23,18 @@ func (p *page) coverage(result *scenario.Result) {
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, "hold"),
 		prose.Count(result.Contended, "run"), prose.Count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
-	label, struck := "faults:", []string{}
-	flush := func() {
-		p.line("  %-8s %s", label, strings.Join(struck, ", "))
-		label, struck = "", nil
-	}
+	var struck []string
 	for _, kind := range kindsOf(result) {
-		if len(struck) == 5 {
-			flush()
-		}
 		struck = append(struck, string(kind)+" "+prose.Number(result.Struck[kind]))
 	}
 	if len(struck) == 0 {
-		struck = append(struck, "none")
+		struck = []string{"none"}
 	}
-	flush()
+	label := "faults:"
+	for row := range slices.Chunk(struck, 5) {
+		p.line("  %-8s %s", label, strings.Join(row, ", "))
+		label = ""
+	}
 	if result.Real != nil && len(result.Real.LeftOut) > 0 {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
@@ -57,7 +54,7 @@ func kindsOf(result *scenario.Result) []faults.Kind {
 	return slices.DeleteFunc(set.Kinds(), func(k faults.Kind) bool { return result.Real != nil && slices.Contains(result.Real.LeftOut, k) })
 }
 
-func (p *page) staleOverlaps(n int64, longest time.Duration) {
+func (p *terminalText) staleOverlaps(n int64, longest time.Duration) {
 	if n == 0 {
 		p.line("  stale:   no overlaps")
 		return
@@ -71,4 +68,53 @@ func digest(result *scenario.Result) string {
 		return ""
 	}
 	return fmt.Sprintf("%016x", result.Digest)
+}
+
+// repeatJSON has the values of the flags that run the same seeds again.
+type repeatJSON struct {
+	Seed  int64          `json:"seed"`
+	Seeds int64          `json:"seeds"`
+	Shard scenario.Shard `json:"shard,omitzero"`
+}
+
+// repeats is empty unless a clock decided which seeds ran.
+func repeats(result *scenario.Result) (all []repeatJSON) {
+	s := &result.Scenario
+	for _, span := range result.Spans {
+		if s.Duration > 0 && span.Runs > 0 {
+			all = append(all, repeatJSON{s.Seed, span.Last() - s.Seed + 1, span.Shard})
+		}
+	}
+	return all
+}
+
+func (p *terminalText) repeats(result *scenario.Result) {
+	label := "repeat:"
+	for _, r := range repeats(result) {
+		shard := ""
+		if r.Shard.Count > 0 {
+			shard = " --shard " + r.Shard.String()
+		}
+		p.line("  %-8s --duration 0 --seed %d --seeds %d%s", label, r.Seed, r.Seeds, shard)
+		label = ""
+	}
+}
+
+// seeds says which seeds ran. Shards can leave gaps between them.
+func seeds(result *scenario.Result) string {
+	if result.Runs == 0 {
+		return "no seed"
+	}
+	first := result.Scenario.Seed
+	last := first + result.Runs - 1
+	highest := last
+	for _, span := range result.Spans {
+		if span.Runs > 0 {
+			highest = max(highest, span.Last())
+		}
+	}
+	if highest > last {
+		return prose.Number(result.Runs) + fmt.Sprintf(" of the seeds %d to %d", first, highest)
+	}
+	return fmt.Sprintf("seeds %d to %d", first, last)
 }

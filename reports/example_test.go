@@ -41,7 +41,7 @@ func ExampleCheck() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	check := reports.Check{Name: name, Events: events, Judgement: history.Check(events)}
+	check := reports.Check{Name: name, Outline: history.NewOutline(events), Judgement: history.Check(events)}
 	headline, _, _ := strings.Cut(check.Text(), "\n")
 	fmt.Println(headline)
 	// Output: FAIL  exclusion: c1 and c2 both hold /a        two.jsonl

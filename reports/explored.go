@@ -18,7 +18,7 @@ var notModelled = []string{
 }
 
 // explored says what an exhaustive check covered.
-func (p *page) explored(result *scenario.Result) {
+func (p *terminalText) explored(result *scenario.Result) {
 	s, e := &result.Scenario, result.Explored
 	p.line("")
 	p.line("  bounds:   %s", size(s))
@@ -43,7 +43,7 @@ func (p *page) explored(result *scenario.Result) {
 		p.line("  sampled:  %s", strings.Join(e.Sampled, "; "))
 	}
 	if e.StaleOverlaps > 0 {
-		p.line("  stale:    a holder whose session has ended can stand beside the next, for any time, in %s", prose.Count(e.StaleOverlaps, "state"))
+		p.line("  stale:    a holder whose session has ended can overlap the next, for any time, in %s", prose.Count(e.StaleOverlaps, "state"))
 	} else {
 		p.line("  stale:    no overlaps")
 	}

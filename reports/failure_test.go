@@ -32,7 +32,7 @@ func doubleHold(events, clients int, name func(client int) string) *reports.Chec
 			add(turn, history.Release, history.OK)
 		}
 	}
-	return &reports.Check{Name: name(0), Events: log, Judgement: history.Check(log)}
+	return &reports.Check{Name: name(0), Outline: history.NewOutline(log), Judgement: history.Check(log)}
 }
 
 func numbered(client int) string { return fmt.Sprint("c", client) }

@@ -10,59 +10,59 @@ import (
 	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
-// cue is the start or the end of some bars, at a time when there may be no step.
-type cue struct {
+// barEdge is the start or the end of the bars of a fault or a leader. There may be no step at its time.
+type barEdge struct {
 	trace.Line
 	bars   []int
 	starts bool
 }
 
-func (c *chart) cueBackdrop() {
+func (c *chart) addFaultAndLeaderBars() {
 	add := func(b bar) int {
 		b.from, b.to = unending, unending
 		c.bars = append(c.bars, b)
 		return len(c.bars) - 1
 	}
-	for _, blow := range c.run.Timeline.Faults {
-		b := bar{kind: faultBar, about: string(blow.Kind)}
-		if blow.For > 0 {
-			b.about += " for " + blow.For.Round(time.Millisecond).String()
+	for _, fault := range c.run.Timeline.Faults {
+		b := bar{kind: faultBar, about: string(fault.Kind)}
+		if fault.For > 0 {
+			b.about += " for " + fault.For.Round(time.Millisecond).String()
 		}
 		var bars []int
-		for _, server := range blow.Servers {
+		for _, server := range fault.Servers {
 			b.lane = serverName(server)
 			bars = append(bars, add(b))
 		}
-		if blow.Client != 0 {
-			b.lane = clientName(blow.Client)
+		if fault.Client != 0 {
+			b.lane = clientName(fault.Client)
 			bars = append(bars, add(b))
 		}
-		ending := trace.Line{Time: blow.Time + blow.For}
-		if slices.Contains([]faults.Kind{faults.Delay, faults.SlowDisk, faults.ClockSkew}, blow.Kind) { // the others have a step
-			ending.Who, ending.Text = trace.Fault, "the "+string(blow.Kind)+" fault ends"
+		ending := trace.Line{Time: fault.Time + fault.For}
+		if slices.Contains([]faults.Kind{faults.Delay, faults.SlowDisk, faults.ClockSkew}, fault.Kind) { // the others have a step
+			ending.Who, ending.Text = trace.Fault, "the "+string(fault.Kind)+" fault ends"
 		}
-		c.cues = append(c.cues, cue{trace.Line{Time: blow.Time}, bars, true}, cue{ending, bars, false})
+		c.edges = append(c.edges, barEdge{trace.Line{Time: fault.Time}, bars, true}, barEdge{ending, bars, false})
 	}
 	terms := map[int][]int{}
-	for _, lead := range c.run.Timeline.Leaders {
-		line := trace.Line{Time: lead.Time, Who: serverName(lead.Server), Text: "stops leading"}
-		if lead.Leads {
-			terms[lead.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
-		} else if slices.ContainsFunc(c.run.Timeline.Faults, func(b scenario.AppliedFault) bool { return b.Time == lead.Time }) {
+	for _, change := range c.run.Timeline.Leaders {
+		line := trace.Line{Time: change.Time, Who: serverName(change.Server), Text: "stops leading"}
+		if change.Leads {
+			terms[change.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
+		} else if slices.ContainsFunc(c.run.Timeline.Faults, func(b scenario.AppliedFault) bool { return b.Time == change.Time }) {
 			line.Text = "" // the fault's own step will do
 		}
-		c.cues = append(c.cues, cue{line, terms[lead.Server], lead.Leads})
+		c.edges = append(c.edges, barEdge{line, terms[change.Server], change.Leads})
 	}
-	// At one time, the cues that have a step of their own come first, to fall on that step.
-	slices.SortStableFunc(c.cues, func(a, b cue) int {
+	// Among edges with the same time, those that have a step of their own come first, so that they are drawn at that step.
+	slices.SortStableFunc(c.edges, func(a, b barEdge) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(min(len(a.Text), 1), min(len(b.Text), 1)))
 	})
 }
 
-// catchUp plays the cues from before a time, and those from before the clients started.
+// catchUp applies the edges that come before the given time, and those from before the clients started.
 func (c *chart) catchUp(to time.Duration) {
-	for ; len(c.cues) > 0 && (c.cues[0].Time < to || c.cues[0].Time == 0 && c.cues[0].Text != ""); c.cues = c.cues[1:] {
-		next := c.cues[0]
+	for ; len(c.edges) > 0 && (c.edges[0].Time < to || c.edges[0].Time == 0 && c.edges[0].Text != ""); c.edges = c.edges[1:] {
+		next := c.edges[0]
 		at := c.now()
 		for i := at; next.Text == "" && i >= 0 && i < len(c.moments) && c.moments[i].Time >= next.Time; i-- {
 			if c.moments[i].Who == trace.Fault {

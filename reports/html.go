@@ -7,19 +7,19 @@ import (
 	"sync"
 )
 
-//go:embed assets
-var assets embed.FS
+var (
+	//go:embed assets/*.html
+	assets embed.FS
+	//go:embed assets/page.css
+	style template.CSS
+	//go:embed assets/failure.js
+	script template.JS
+)
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style": func() (template.CSS, error) {
-			text, err := assets.ReadFile("assets/page.css")
-			return template.CSS(text), err
-		},
-		"script": func() (template.JS, error) {
-			text, err := assets.ReadFile("assets/failure.js")
-			return template.JS(text), err
-		},
+		"style":  func() template.CSS { return style },
+		"script": func() template.JS { return script },
 	}).ParseFS(assets, "assets/*.html"))
 })
 

@@ -77,7 +77,7 @@ func (m *Matrix) notes() []string {
 		"A longer search may fail where this one passed.",
 	}
 	if faultless > 0 {
-		notes = append(notes, "* needs no fault. It is not the column's doing, and may hide a failure that is.")
+		notes = append(notes, "* needs no fault. This failure is not caused by the column's fault, and may hide one that is.")
 	}
 	if m.Interrupted {
 		notes = append(notes, fmt.Sprintf("Interrupted: %s marked - did not run.", prose.Count(len(m.Rows)*len(m.Columns)-ran, "cell")))
@@ -91,7 +91,7 @@ func (m *Matrix) Text(width int) string {
 	for _, row := range m.Rows {
 		targets = append(targets, row.Target)
 	}
-	var p page
+	var p terminalText
 	lines, fresh := pad(targets), true
 	flush := func() {
 		for _, line := range lines {

@@ -30,7 +30,7 @@ func promises(r *recipes.Recipe) []string {
 
 // RecipesText is a table of the recipes and what each promises, and one of the workloads.
 func RecipesText(catalog []recipes.Recipe) string {
-	var p page
+	var p terminalText
 	table := tabwriter.NewWriter(&p, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) } // a page takes any write
 	row("RECIPE", "PROFILE", "PROMISES", "WHAT IT IS")

@@ -10,7 +10,7 @@ type Stopped struct{ Subject, Reason string }
 
 // Text is the verdict as the terminal shows it.
 func (s Stopped) Text() string {
-	var p page
+	var p terminalText
 	p.line("INCONCLUSIVE  %s: %s", s.Subject, s.Reason)
 	return p.String()
 }

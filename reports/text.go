@@ -1,4 +1,4 @@
-// Package reports shows results to people and to programs. It knows no engine.
+// Package reports turns results into text, JSON and HTML pages. It depends on no engine.
 package reports
 
 import (
@@ -11,20 +11,25 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// page collects lines of text.
-type page struct{ strings.Builder }
+// terminalText collects the lines of a report for the terminal.
+type terminalText struct{ strings.Builder }
 
 // line adds a line. Control characters in it, which can only have come from a
 // user's names or errors, are shown and not obeyed.
-func (p *page) line(format string, args ...any) {
+func (p *terminalText) line(format string, args ...any) {
 	p.WriteString(prose.Printable(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
 	p.WriteByte('\n')
+}
+
+// Headline says in one line which property failed in a run, and how.
+func Headline(run *scenario.Run) string {
+	return prose.Printable(string(run.Property) + ": " + story.Shorten(run.Summary))
 }
 
 // Text is the result as the terminal shows it. again, if not empty, is the
 // command that replays the run.
 func Text(result *scenario.Result, again string) string {
-	var p page
+	var p terminalText
 	run := result.Run
 	if run != nil && len(run.Trace) > 0 {
 		for _, line := range run.Trace {
@@ -38,7 +43,7 @@ func Text(result *scenario.Result, again string) string {
 	}
 	switch result.Verdict {
 	case history.Fail:
-		p.line("FAIL  %s: %s        %s, %s", run.Property, story.Shorten(run.Summary), recipes, origin(result))
+		p.line("FAIL  %s        %s, %s", Headline(run), recipes, origin(result))
 	case history.Inconclusive:
 		p.line("INCONCLUSIVE  %s: %s", recipes, result.Reason)
 	default:
@@ -79,10 +84,9 @@ func spaced(property history.Property) string {
 }
 
 func extent(result *scenario.Result) string {
-	if result.Explored != nil {
-		return "any interleaving within the bounds"
-	}
 	switch {
+	case result.Explored != nil:
+		return "any interleaving within the bounds"
 	case result.Replayed == scenario.Live:
 		return attempts(result)
 	case result.Real != nil:
@@ -121,7 +125,7 @@ func origin(result *scenario.Result) string {
 	return text
 }
 
-func (p *page) story(run *scenario.Run) {
+func (p *terminalText) story(run *scenario.Run) {
 	p.line("")
 	lines, width := story.Lines(run.Steps), 2
 	for _, line := range lines {

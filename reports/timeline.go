@@ -8,7 +8,7 @@ import (
 	"github.com/zksim/zksim/history"
 )
 
-// A page shows at most mostMoments. Of a longer history it shows those around the failure.
+// A moment is one position on the timeline. A page shows at most mostMoments of them, around the failure.
 const (
 	mostMoments      = 100_000
 	momentsAfterward = 10_000
@@ -93,7 +93,7 @@ func (t *timeline) text(s string) int {
 	return id
 }
 
-// addMoment takes each of those from first up to end.
+// addMoment must be called in order for each moment from first up to end.
 func (t *timeline) addMoment(at time.Duration, who, what string) {
 	t.Times, t.Who, t.What = append(t.Times, at.Microseconds()), append(t.Who, t.text(who)), append(t.What, t.text(what))
 }
@@ -142,8 +142,8 @@ func (t *timeline) addSpans(spans []history.Span, v *history.Violation, moment f
 	}
 }
 
-// arrange deals the bars into the lanes named. Where some must be scrolled to,
-// those to blame come first, and then those that are busy nearest to the failure.
+// arrange puts the bars into the named lanes. If there are too many lanes for one screen, those involved in the failure come first,
+// and then those that are busy nearest to it.
 func (t *timeline) arrange(lanes []string) {
 	const fewLanes = 12
 	bars, distance := map[string][]bar{}, map[string]int{}

@@ -19,12 +19,12 @@ import (
 // builder makes events out of the keys and JSON values that a decoder finds. It
 // allocates only for names that it has not seen lately and for extra keys.
 type builder struct {
-	// events are the latest, and filled has those before them. Growing one slice would copy each many times.
+	// events is the latest block of events, and filled has the earlier blocks. Growing one slice would copy each event many times.
 	events []history.Event
 	filled [][]history.Event
 	count  int
-	// promise is from the last header that says how many events follow it.
-	promise struct {
+	// declared is the number of events that the latest header announced.
+	declared struct {
 		line, before int
 		events       int64
 	}
@@ -33,15 +33,15 @@ type builder struct {
 	layout         history.Layout
 
 	// The event under construction.
-	values   [fieldCount][]byte // empty if absent
-	extra    []byte             // members of a JSON object, each after a comma
-	repeated *key
-	suspects []*key // extra keys that look like slips
-	denial   string // a member that says that the call failed
-	latest   *key
+	values      [fieldCount][]byte // empty if absent
+	extra       []byte             // members of a JSON object, each after a comma
+	repeated    *key
+	likelyTypos []*key // extra keys that look like typos of known ones
+	failureSign string // a member that says that the call failed
+	latest      *key
 
 	keys  map[string]*key         // by their JSON text
-	funcs map[string]history.Func // what each spelling of f is, or is a slip for; else empty
+	funcs map[string]history.Func // the known f that each spelling stands for or is a typo of, or else empty
 	// texts has recent names by their hash, and last by field, so that events share their strings.
 	// A map of them all would outgrow the processor's cache.
 	texts [4096]spelling
@@ -49,21 +49,21 @@ type builder struct {
 	seed  maphash.Seed
 }
 
-// spelling is a name, and its JSON.
+// spelling is a name, both decoded and as it stands in JSON.
 type spelling struct{ text, raw string }
 
 // key is what a member's name turned out to mean.
 type key struct {
 	quoted string
 	field  field // fieldCount for an extra key
-	slip   field // the field that an extra key looks like a slip for, or fieldCount
+	typoOf field // the field that an extra key looks like a typo of, or fieldCount
 	next   *key  // the key that last came after it, which saves most lookups
-	// denials are the values of an extra key that say that a call failed.
-	denials []string
+	// failureValues are the values of an extra key that say that a call failed.
+	failureValues []string
 }
 
-func (k *key) denies(value []byte) bool {
-	return slices.ContainsFunc(k.denials, func(word string) bool { return bytes.EqualFold(bytes.Trim(value, `"`), []byte(word)) })
+func (k *key) saysFailed(value []byte) bool {
+	return slices.ContainsFunc(k.failureValues, func(word string) bool { return bytes.EqualFold(bytes.Trim(value, `"`), []byte(word)) })
 }
 
 func newBuilder(room int) *builder {
@@ -89,13 +89,13 @@ func (b *builder) lookUp(quoted []byte) *key {
 	if k, ok := b.keys[string(quoted)]; ok {
 		return k
 	}
-	k := &key{quoted: string(quoted), field: fieldCount, slip: fieldCount}
+	k := &key{quoted: string(quoted), field: fieldCount, typoOf: fieldCount}
 	spelt, _ := b.text(quoted)
 	name := strings.ToLower(strings.TrimSpace(spelt.text))
 	if i := slices.Index(fieldNames[:], name); i >= 0 {
 		k.field = field(i)
 	} else {
-		k.slip, k.denials = slipForField(name), vocabulary.FailureValues(name)
+		k.typoOf, k.failureValues = fieldMeant(name), vocabulary.FailureValues(name)
 		b.layout.ExtraKeys = append(b.layout.ExtraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
@@ -106,12 +106,12 @@ func (b *builder) lookUp(quoted []byte) *key {
 func (b *builder) set(k *key, value []byte) {
 	switch {
 	case k.field == fieldCount:
-		b.carry(k.quoted, value)
-		if k.slip != fieldCount {
-			b.suspects = append(b.suspects, k)
+		b.addExtra(k.quoted, value)
+		if k.typoOf != fieldCount {
+			b.likelyTypos = append(b.likelyTypos, k)
 		}
-		if k.denies(value) {
-			b.denial = k.quoted + ":" + string(value)
+		if k.saysFailed(value) {
+			b.failureSign = k.quoted + ":" + string(value)
 		}
 	case string(value) == "null", string(value) == `""`:
 	case b.has(k.field):
@@ -123,7 +123,7 @@ func (b *builder) set(k *key, value []byte) {
 
 func (b *builder) has(f field) bool { return len(b.values[f]) > 0 }
 
-func (b *builder) carry(quoted string, value []byte) {
+func (b *builder) addExtra(quoted string, value []byte) {
 	b.extra = append(append(append(b.extra, ','), quoted...), ':')
 	if value[0] != '{' && value[0] != '[' {
 		b.extra = append(b.extra, value...)
@@ -139,7 +139,7 @@ func (b *builder) end(line int) error {
 	for f := range b.values {
 		b.values[f] = b.values[f][:0]
 	}
-	b.extra, b.suspects, b.denial = b.extra[:0], b.suspects[:0], ""
+	b.extra, b.likelyTypos, b.failureSign = b.extra[:0], b.likelyTypos[:0], ""
 	return err
 }
 
@@ -162,14 +162,14 @@ func (b *builder) build(line int) error {
 			if f.isStrict(e) {
 				return err
 			}
-			b.carry(`"`+fieldNames[f]+`"`, b.values[f])
+			b.addExtra(`"`+fieldNames[f]+`"`, b.values[f])
 		}
 	}
-	// A finding, or the end of a named session, can be nobody's in particular.
+	// A violation, or the expiry of a named session, need not name a process.
 	anonymous := e.F == history.Violated || e.F == history.Expire && e.Session != ""
 	for _, f := range []field{fieldType, fieldF, fieldProcess} {
 		if !b.has(f) && (f != fieldProcess || !anonymous) {
-			return cmp.Or(b.checkSlips(), fmt.Errorf("%q is missing", fieldNames[f]))
+			return cmp.Or(b.checkTypos(), fmt.Errorf("%q is missing", fieldNames[f]))
 		}
 	}
 	if len(b.extra) > 0 {
@@ -177,7 +177,7 @@ func (b *builder) build(line int) error {
 	}
 	b.noteTime(e)
 	e.ModeOmitted = e.F.IsCall() && e.Judged() && !b.has(fieldMode) && (e.F == history.Release || e.Type != history.Invoke)
-	return b.vet(e)
+	return b.validate(e)
 }
 
 // add starts an event, at the time of the one before it.
@@ -210,18 +210,19 @@ func (b *builder) header(line int) (bool, error) {
 	if b.has(fieldProcess) || b.has(fieldType) || b.has(fieldF) {
 		return false, nil
 	}
-	err := b.checkPromise() // of the file before, if several are joined
+	err := b.checkDeclaredCount() // of the file before, if several are joined
 	if err == nil && b.has(fieldEvents) {
-		b.promise.line, b.promise.before = line, b.count
-		b.promise.events, err = b.integer(fieldEvents)
+		b.declared.line, b.declared.before = line, b.count
+		b.declared.events, err = b.integer(fieldEvents)
 	}
 	return true, err
 }
 
-// checkPromise is the only way to tell that a file was cut at the end of a line.
-func (b *builder) checkPromise() error {
-	if found := b.count - b.promise.before; int64(found) < b.promise.events {
-		return fmt.Errorf(`the file is cut off: the header on line %d has "events":%d, and %d follow it`, b.promise.line, b.promise.events, found)
+// checkDeclaredCount compares the events with the count in the header, which is the only way to tell that a file was cut at the end
+// of a line.
+func (b *builder) checkDeclaredCount() error {
+	if found := b.count - b.declared.before; int64(found) < b.declared.events {
+		return fmt.Errorf(`the file is cut off: the header on line %d has "events":%d, and %d follow it`, b.declared.line, b.declared.events, found)
 	}
 	return nil
 }
@@ -236,25 +237,25 @@ func (b *builder) noteTime(e *history.Event) {
 	}
 }
 
-// vet refuses an event that is well formed, but would not be judged as its writer meant.
-func (b *builder) vet(e *history.Event) error {
+// validate refuses an event that is well formed, but would not be judged as its writer meant.
+func (b *builder) validate(e *history.Event) error {
 	switch {
 	case !e.Judged():
 		return nil
 	case e.Type == history.Invoke && !e.F.IsCall():
 		return fmt.Errorf(`%s is a notice, not a call; write one line, of type "info"`, e.F)
-	case e.F == history.Acquire && e.Type == history.OK && b.denial != "":
-		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.denial, vocabulary.LogAsFail)
+	case e.F == history.Acquire && e.Type == history.OK && b.failureSign != "":
+		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.failureSign, vocabulary.LogAsFail)
 	case e.F == history.Violated && e.Property == "":
 		return errors.New(`"property" is missing`)
 	}
-	return b.checkSlips()
+	return b.checkTypos()
 }
 
-func (b *builder) checkSlips() error {
-	for _, k := range b.suspects {
-		if !b.has(k.slip) {
-			return fmt.Errorf("unknown key %s; did you mean %q?", k.quoted, fieldNames[k.slip])
+func (b *builder) checkTypos() error {
+	for _, k := range b.likelyTypos {
+		if !b.has(k.typoOf) {
+			return fmt.Errorf("unknown key %s; did you mean %q?", k.quoted, fieldNames[k.typoOf])
 		}
 	}
 	return nil

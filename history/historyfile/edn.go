@@ -56,7 +56,7 @@ func decodeEDNEvent(s *ednScanner, b *builder, line int) error {
 	}
 	s.at++
 	for {
-		s.json, s.mangled = s.json[:0], false
+		s.json, s.lossy = s.json[:0], false
 		if closed, err := s.closes('}', 1); err != nil {
 			return err
 		} else if closed {
@@ -70,7 +70,7 @@ func decodeEDNEvent(s *ednScanner, b *builder, line int) error {
 		if err := s.value(1); err != nil {
 			return err
 		}
-		if s.mangled && k.field <= fieldSession { // two names could become one
+		if s.lossy && k.field <= fieldSession { // two names could become one
 			return fmt.Errorf("%s is not valid UTF-8", k.quoted)
 		}
 		b.set(k, s.json)

@@ -24,8 +24,8 @@ type ednScanner struct {
 	ended   bool
 
 	json []byte
-	// mangled is set when bytes that are not UTF-8 are replaced, and tagged if the last prefix was a tag.
-	mangled, tagged bool
+	// lossy is set when bytes that are not UTF-8 are replaced, and tagged if the last prefix was a tag.
+	lossy, tagged bool
 }
 
 type ednSyntaxError struct{ error }
@@ -36,7 +36,7 @@ func badEDN(format string, args ...any) error { return ednSyntaxError{fmt.Errorf
 const (
 	ednSpace     = 1 << iota
 	ednDelimiter // ends a word
-	ednSpecial   // cannot be copied into a JSON string unseen
+	ednSpecial   // needs checking or escaping in a JSON string
 )
 
 var ednClasses = func() (classes [256]uint8) {
@@ -128,9 +128,9 @@ func (s *ednScanner) skipPrefix(depth int) (skipped bool, err error) {
 	switch next := s.text[s.at]; {
 	case next == '_':
 		s.at++
-		length, mangled := len(s.json), s.mangled
+		length, lossy := len(s.json), s.lossy
 		err = s.value(depth + 1)
-		s.json, s.mangled, s.tagged = s.json[:length], mangled, false
+		s.json, s.lossy, s.tagged = s.json[:length], lossy, false
 		return true, err
 	case next == '{' || next == '"' || next == '#' || next == '\'':
 		s.at--
@@ -227,7 +227,7 @@ func (s *ednScanner) collection(brackets string, closer byte, depth int) error {
 	}
 }
 
-// key is value, but gives the text as written of what JSON would not take for a name.
+// key is like value, but turns a key that is not a string into one, since JSON has no other keys.
 func (s *ednScanner) key(depth int) error {
 	start, length := s.at, len(s.json)
 	err := s.value(depth)
@@ -279,7 +279,7 @@ func (s *ednScanner) string() error {
 	if json.Unmarshal(s.json[start:], &text) != nil {
 		return badEDN("the string %.40s has an unknown escape", quoted)
 	}
-	s.json, s.mangled = appendString(s.json[:start], text), s.mangled || strings.ContainsRune(text, utf8.RuneError)
+	s.json, s.lossy = appendString(s.json[:start], text), s.lossy || strings.ContainsRune(text, utf8.RuneError)
 	return nil
 }
 
@@ -320,7 +320,7 @@ func (s *ednScanner) word() error {
 }
 
 func (s *ednScanner) appendText(text []byte) {
-	s.json, s.mangled = appendString(s.json, string(text)), s.mangled || !utf8.Valid(text)
+	s.json, s.lossy = appendString(s.json, string(text)), s.lossy || !utf8.Valid(text)
 }
 
 // ednNumber returns a word as a JSON number, if it is one.

@@ -48,8 +48,8 @@ func (f field) isStrict(e *history.Event) bool {
 	return f <= fieldTime || f <= fieldSession && e.Judged() || f == fieldProperty && e.F == history.Violated
 }
 
-// errMisfit has a value carried along as an extra key. Nobody sees it.
-var errMisfit = errors.New("the value has no field")
+// errNoField makes the builder keep a value as an extra key. It never reaches the user.
+var errNoField = errors.New("the value has no field")
 
 // parse sets one field of e. After an error that is not strict, the field is as it was.
 func (b *builder) parse(f field, e *history.Event) (err error) {
@@ -58,7 +58,7 @@ func (b *builder) parse(f field, e *history.Event) (err error) {
 	}
 	raw := b.values[f]
 	if f >= fieldVersion || f == fieldError && raw[0] != '"' {
-		return errMisfit
+		return errNoField
 	}
 	if f == fieldType && usualWord(&e.Type, raw, typeNames) || f == fieldMode && usualWord(&e.Mode, raw, modeNames) {
 		return nil
@@ -93,7 +93,7 @@ func (b *builder) parse(f field, e *history.Event) (err error) {
 	return err
 }
 
-// usualWord spares the usual spelling of a word a lookup and an allocation.
+// usualWord matches the usual spelling of a word, without a lookup or an allocation.
 func usualWord[E ~uint8](into *E, raw []byte, known []string) bool {
 	for i, word := range known {
 		if raw[0] == '"' && word == string(raw[1:len(raw)-1]) {
@@ -171,8 +171,7 @@ var funcNames = []string{
 	string(history.Acquire), string(history.Release), string(history.Lost), string(history.Crash), string(history.Expire), string(history.Violated),
 }
 
-// parseFunc refuses a near miss of a known f, or another word for one: carried along, it would change the
-// verdict without a word.
+// parseFunc refuses a typo or a synonym of a known f. If it were kept as an unknown event, the verdict would silently change.
 func (b *builder) parseFunc(text string, e *history.Event) error {
 	e.F = history.Func(text)
 	if e.F.IsCall() {
@@ -200,21 +199,22 @@ func funcMeant(text string) history.Func {
 	case vocabulary.MeansRelease(text):
 		return history.Release
 	}
-	return history.Func(slipFor(strings.ToLower(strings.TrimSpace(text)), funcNames))
+	return history.Func(likelyMeant(strings.ToLower(strings.TrimSpace(text)), funcNames))
 }
 
-// slipForField covers the keys that bear on a verdict.
-func slipForField(name string) field {
+// fieldMeant returns the field that an unknown key is probably a typo of, or fieldCount. It looks only at those that bear on a
+// verdict.
+func fieldMeant(name string) field {
 	for _, f := range []field{fieldProcess, fieldType, fieldTime, fieldLock, fieldMode, fieldPermits, fieldToken, fieldSession} {
-		if slipFor(name, fieldNames[f:f+1]) != "" {
+		if likelyMeant(name, fieldNames[f:f+1]) != "" {
 			return f
 		}
 	}
 	return fieldCount
 }
 
-// slipFor returns the known word that word is, or is probably a slip for, or "".
-func slipFor(word string, known []string) string {
+// likelyMeant returns the known word that word is, or is probably a typo of, or "".
+func likelyMeant(word string, known []string) string {
 	nearest, ok := names.Nearest(word, known)
 	// Many ordinary words are near a short one, as "list" is to "lost" and "node" to
 	// "mode", so there the letters must also be the same ones.

@@ -12,8 +12,8 @@ import (
 // finish orders the events and checks that they make sense together. An error
 // comes with its line.
 func (b *builder) finish() (_ *history.Outline, line int, err error) {
-	if err := b.checkPromise(); err != nil {
-		return nil, b.promise.line, err
+	if err := b.checkDeclaredCount(); err != nil {
+		return nil, b.declared.line, err
 	}
 	if len(b.filled) > 0 {
 		b.events, b.filled = slices.Concat(append(b.filled, b.events)...), nil

@@ -80,8 +80,8 @@ func newJSONDecoder(text io.Reader, start int64) jsonDecoder {
 	return jsonDecoder{jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true)), text, start}
 }
 
-// afterMark returns a decoder for the rest of the text, if d has failed at a
-// byte-order mark. To filter marks out beforehand would change the names that have one.
+// afterMark returns a decoder for the rest of the text, if d has failed at a byte-order mark. Removing such marks beforehand would
+// also change the strings that contain one.
 func (d jsonDecoder) afterMark() (jsonDecoder, bool) {
 	buffered := d.UnreadBuffer()
 	unread := bytes.TrimLeft(buffered, " \t\r\n")

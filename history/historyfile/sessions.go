@@ -8,8 +8,8 @@ import (
 	"github.com/zksim/zksim/history"
 )
 
-// unifySessions gives each numbered session the first of its spellings. ZooKeeper prints an id in
-// hexadecimal, and its clients return a number that may be signed. An error comes with its line.
+// unifySessions gives one spelling to each numeric session id, because ZooKeeper prints an id in hexadecimal and its clients return
+// a number that may be signed. An error comes with its line.
 func unifySessions(events []history.Event) (line int, err error) {
 	first := map[uint64]*history.Event{}
 	for i := range events {

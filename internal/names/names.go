@@ -53,7 +53,7 @@ func Parse[E ~uint8](into *E, noun string, word []byte, known []string) error {
 	return err
 }
 
-// Nearest returns the known word that word is most likely a slip for.
+// Nearest returns the known word that word is most likely a typo of.
 func Nearest(word string, known []string) (nearest string, ok bool) {
 	least := max(2, len(word)/3) + 1
 	for _, name := range known {

@@ -31,11 +31,14 @@ func Number[N int | int64](n N) string {
 }
 
 // Count gives "1 run" or "10,000 runs".
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
+func Count[N int | int64](n N, noun string) string { return CountAs(n, noun, noun+"s") }
+
+// CountAs is Count for a noun with another plural.
+func CountAs[N int | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
 	}
-	return Number(n) + " " + noun
+	return Number(n) + " " + many
 }
 
 // JSON is the object as the --json flag prints it.

@@ -13,7 +13,7 @@ type hold struct {
 	session *sessionStory
 }
 
-func (n *narrator) deed(d *scenario.HistoryEvent) {
+func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 	what := "the lock"
 	if n.severalLocks {
 		what = d.Lock
@@ -34,7 +34,7 @@ func (n *narrator) deed(d *scenario.HistoryEvent) {
 		delete(n.unsure, n.step.Client)
 		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
 	case kind == "acquire fail":
-		// A limit that is heeded at once goes without saying.
+		// If the acquire fails right after its deadline or cancellation, one phrase is enough for both.
 		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
 			n.phrases, n.limitAt = n.phrases[:last], 0
 		}
@@ -54,7 +54,7 @@ func (n *narrator) deed(d *scenario.HistoryEvent) {
 	}
 }
 
-// rivals names the others whose holds stand beside a new one.
+// rivals names the other processes that still hold the lock when a new hold begins.
 func (n *narrator) rivals(d *scenario.HistoryEvent) string {
 	var others []string
 	for process, holds := range n.holds {

@@ -29,7 +29,7 @@ type narrator struct {
 	holds map[string][]hold
 	// creators has the step that made each ephemeral node.
 	creators map[string]*scenario.Step
-	// limitAt is how many phrases there were once a deadline or cancellation had been told.
+	// limitAt is the number of phrases just after the latest one about a deadline or a cancellation.
 	limitAt int
 	// severalLocks is set when the lock's name is worth saying.
 	severalLocks bool
@@ -38,7 +38,7 @@ type narrator struct {
 
 type callID struct{ client, call int }
 
-// Narrate says all that there is to say of each step.
+// Narrate describes every step, leaving nothing out. [Tell] shortens the result.
 func Narrate(steps []scenario.Step) []Phrase {
 	n := narrator{
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
@@ -103,7 +103,7 @@ func (n *narrator) tell() {
 		}
 		n.quiet = true
 	case scenario.Did:
-		n.deed(s.Did)
+		n.historyEvent(s.Did)
 	case scenario.Fault:
 		n.sayAs(trace.Fault, cause, "%s", s.Text)
 	case scenario.Note:

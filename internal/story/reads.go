@@ -35,7 +35,7 @@ func (n *narrator) reply() {
 	case call.Watch:
 		n.say(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
 	case n.unsure[s.Client]:
-		// This is how a lock finds out what became of a call, and may be misled.
+		// After a failed call, this is how a lock learns whether the call took effect, so it is worth telling.
 		n.say(helpful, "finds %s there", n.whose(call.Path))
 	default:
 		n.say(routine, "calls %v", call)
@@ -67,7 +67,7 @@ func describeEvent(event *znode.Event) string {
 	return "that " + base(event.Path) + " " + what[event.Type]
 }
 
-// unlessOwn makes light of a client's keeping an eye on its own node.
+// unlessOwn returns w, or the lowest weight if the node is the client's own, since watching that is routine.
 func (n *narrator) unlessOwn(path string, w weight) weight {
 	if creator := n.creators[path]; creator != nil && creator.Client == n.step.Client {
 		return routine

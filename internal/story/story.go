@@ -19,7 +19,7 @@ const (
 	width     = 110
 )
 
-// weight is how much a story would lose without a phrase.
+// weight is how important a phrase is. A story that is too long loses its least important phrases.
 type weight uint8
 
 const (
@@ -28,7 +28,7 @@ const (
 	// helpful explains a decision, as a listing does.
 	helpful
 	needed
-	// cause is a fault or the end of a session, which no cut removes.
+	// cause is a fault or the end of a session. It is kept when the start of a long story is cut.
 	cause
 )
 
@@ -77,7 +77,7 @@ func Tell(phrases []Phrase) []Sentence {
 	return sentences
 }
 
-// fold tells only the first turn of a loop, which a livelock would fill the story with.
+// fold keeps only the first iteration of a repeating sequence of phrases, since a livelock would fill the story with them.
 func fold(phrases []Phrase) (folded []Phrase) {
 	const longestTurn, fewestTurns = 6, 4
 	same := func(a, b Phrase) bool { return a.Who == b.Who && a.Text == b.Text }

@@ -17,10 +17,10 @@ type Latency struct {
 // Mean is what it takes on average.
 func (l Latency) Mean() time.Duration { return l.Delay + l.Jitter/2 }
 
-// Sites spreads the servers, and the clients, over several places in turn.
+// Sites spreads the servers and the clients over several locations, round-robin.
 type Sites struct {
 	Count int `json:"count,omitempty"`
-	// Network is between two places, where the scenario's is within one.
+	// Network is the latency between two sites. The scenario's own Network applies within a site.
 	Network Latency `json:"network,omitzero"`
 }
 
@@ -53,7 +53,7 @@ func (p Preset) costs() (s Scenario) {
 	return s
 }
 
-// normalizeCosts takes from the preset, if there is one, what the scenario leaves out.
+// normalizeCosts fills the costs that the scenario leaves out from its preset, and then checks them all.
 func (s *Scenario) normalizeCosts() error {
 	if s.Preset != "" {
 		if err := names.Normalize(&s.Preset, "preset", Presets()); err != nil {
@@ -76,7 +76,7 @@ func (s *Scenario) normalizeCosts() error {
 
 // LeastTick is the shortest tick that the scenario's costs allow.
 func (s Scenario) LeastTick() time.Duration {
-	_ = s.normalizeCosts() // on a copy, and only for the preset
+	_ = s.normalizeCosts() // s is a copy; this call only applies the preset
 	most := func(l Latency) time.Duration { return l.Delay + l.Jitter }
 	return max(4*most(s.Network), 4*most(s.Disk), 4*most(s.Sites.Network), 200*most(s.CPU))
 }

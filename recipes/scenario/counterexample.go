@@ -32,7 +32,7 @@ type Counterexample struct {
 
 // Size is how large a counterexample is.
 type Size struct {
-	// Clients counts those that take a step, the quiet phase's fresh one included.
+	// Clients counts those that take a step, including the extra client that tries the lock after the faults are over.
 	Clients int `json:"clients"`
 	Faults  int `json:"faults"`
 	Steps   int `json:"steps"`
@@ -42,7 +42,7 @@ type Size struct {
 func (c *Counterexample) Size() Size {
 	size := Size{Faults: len(c.Faults)}
 	for i := range c.Steps {
-		if step := &c.Steps[i]; !step.told() {
+		if step := &c.Steps[i]; !step.isNarrative() {
 			size.Steps++
 			size.Clients = max(size.Clients, step.Client)
 		}

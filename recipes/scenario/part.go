@@ -14,8 +14,8 @@ const PartVersion = 1
 type Part struct {
 	Version int   `json:"version"`
 	Shard   Shard `json:"shard"`
-	// Build names the program's version, and Fingerprint is the digest of a few
-	// runs that every shard makes. They tell one simulator, or lock, from another.
+	// Build is the program's version, and Fingerprint is the digest of a few runs that every shard makes. A merge uses them to refuse
+	// shards that ran different simulators or locks.
 	Build       string `json:"build"`
 	Fingerprint uint64 `json:"fingerprint,string"`
 	// Scenario is that of the whole search.
@@ -24,8 +24,8 @@ type Part struct {
 	// TimeUp is set if it was the scenario's duration that ended the shard.
 	TimeUp bool `json:"time_up"`
 
-	// Scripted says which faults of the plan struck, Stranded that clients could not
-	// connect, and Evidence what the properties had to look at.
+	// Scripted says which faults of the plan took effect, and Stranded that some client could not connect. Evidence has a bit for each
+	// kind of situation that a property needs to have seen before it can pass.
 	Scripted []bool `json:"scripted"`
 	Stranded bool   `json:"stranded"`
 	Evidence uint64 `json:"evidence"`
@@ -36,7 +36,7 @@ type Part struct {
 	Source `json:"-"`
 }
 
-// Failure is a failing run in a form that outlives the machine that found it.
+// Failure is a failing run in the form in which a shard's result saves it.
 type Failure struct {
 	Run    Counterexample `json:"run"`
 	Shrunk bool           `json:"shrunk"`

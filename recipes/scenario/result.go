@@ -16,7 +16,7 @@ type Result struct {
 	Reason string
 	// FailedSeed is the seed at which a search that failed found its failure.
 	FailedSeed int64
-	// Replayed says how a replay went about it, and is empty for a search.
+	// Replayed says what a replay followed, and is empty for a search.
 	Replayed ReplayMode
 	// Attempts counts the tries of a live replay, or the repeats of an unmodified lock's failure, and
 	// Reproduced those that ended as the saved run did.
@@ -49,15 +49,14 @@ type Explored struct {
 	States, ClientStates int64
 	// Depth is the most changes to the ensemble in any behaviour that was reached.
 	Depth int
-	// Faults are the kinds that were modelled. Complete is the most of them under
-	// which the search ended, or -1.
+	// Faults are the kinds that were modelled. Complete is the largest number of faults for which the search finished, or -1.
 	Faults   []faults.Kind
 	Complete int
-	// Reductions names those that were sound for the recipe, and so in use.
+	// Reductions names the state-space reductions that were sound for the recipe, and so were used.
 	Reductions []string
 	// Sampled names the choices of the recipe that had too many values to try them all.
 	Sampled []string
-	// StaleOverlaps counts the states in which a stale holder can stand beside another.
+	// StaleOverlaps counts the states in which a holder whose session has ended can overlap another holder.
 	StaleOverlaps int64
 }
 
@@ -92,7 +91,7 @@ type Coverage struct {
 	// Messages counts those delivered between nodes, Pings among them.
 	Messages int64 `json:"messages"`
 	Pings    int64 `json:"pings"`
-	// StaleOverlaps counts holders that worked on beside another after their session had ended.
+	// StaleOverlaps counts the holds that overlapped another after their session had ended.
 	StaleOverlaps       int64         `json:"stale_overlaps"`
 	LongestStaleOverlap time.Duration `json:"longest_stale_overlap"`
 	// Struck counts the faults that really took effect.

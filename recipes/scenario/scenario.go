@@ -31,7 +31,7 @@ const (
 
 // Scenario says what to run. Start from [Default].
 type Scenario struct {
-	// Recipes are dealt to the clients in turn, all on one path.
+	// Recipes are assigned to the clients round-robin, and all lock the same path.
 	Recipes Names `json:"recipe"`
 	// Workload, left out, is the one that the recipe names, or else "hold".
 	Workload string `json:"workload"`
@@ -45,7 +45,7 @@ type Scenario struct {
 	// Faults are the kinds that each seed may draw. Left out, it means all of
 	// them, or none if there is a Plan.
 	Faults faults.Set `json:"faults,omitempty"`
-	// Plan strikes in every run.
+	// Plan is the scripted faults, which are injected in every run.
 	Plan faults.Plan `json:"plan,omitempty"`
 	// Property, when set, is the only failure looked for.
 	Property history.Property `json:"property,omitempty"`
@@ -94,7 +94,7 @@ func Default(recipes ...string) Scenario {
 	}
 }
 
-// Endless reports whether a search asks for no number of seeds, but for all that fit in its Duration.
+// Endless reports whether a search runs as many seeds as fit in its Duration, with no fixed number.
 func (s *Scenario) Endless() bool { return s.Duration > 0 && s.Seeds == MaxSeed }
 
 // Allowed is the set of faults that seeds draw from.

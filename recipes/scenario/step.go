@@ -17,8 +17,8 @@ import (
 // StepKind is the kind of a Step.
 type StepKind string
 
-// Serve is the ensemble's side of a run. Serve steps stand in commit order: a
-// read that a lagging server answered stands where that server had got to.
+// Serve is a server answering a request. Serve steps are in commit order, so a read that a lagging server answered comes after the
+// last write that this server had applied.
 const Serve StepKind = "serve"
 
 // The things that happen to a client, in the order in which it saw them.
@@ -60,7 +60,7 @@ type Step struct {
 	Timeout time.Duration      `json:"timeout,omitempty"`
 	Call    *protocol.Request  `json:"call,omitempty"`
 	Outcome *Outcome           `json:"reply,omitempty"`
-	// Zxid places a Serve step, and Since is the zxid that a setWatches gave.
+	// Zxid is the position of a Serve step in commit order, and Since is the last zxid that a setWatches says its client saw.
 	Zxid  protocol.Zxid   `json:"zxid,omitempty"`
 	Since protocol.Zxid   `json:"since,omitempty"`
 	Event *protocol.Event `json:"event,omitempty"`
@@ -87,8 +87,8 @@ type HistoryEvent struct {
 	Error   string       `json:"error,omitempty"`
 }
 
-// told reports whether the step is only there for the story.
-func (s *Step) told() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
+// isNarrative reports whether the step is only there for the story.
+func (s *Step) isNarrative() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
 
 // Outcome is the part of a reply that a replay needs. All but Stat is the same on any ensemble.
 type Outcome struct {
@@ -141,11 +141,11 @@ func (s *Step) check(scenario *Scenario) error {
 		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
 	}
 	lowestClient := 1
-	if s.Kind == Serve || s.told() {
+	if s.Kind == Serve || s.isNarrative() {
 		lowestClient = 0
 	}
 	return cmp.Or(
-		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // the quiet phase adds one
+		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // one extra client tries the lock after the faults are over
 		field.Within("server", s.Server, 0, scenario.Servers),
 	)
 }

@@ -55,7 +55,7 @@ func leastGap(values []float64) float64 {
 }
 
 func tickLabel(n float64) string {
-	short, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 6, 64), 64) // sheds the dust of binary fractions
+	short, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 6, 64), 64) // rounds away floating-point error
 	return strconv.FormatFloat(short, 'f', -1, 64)
 }
 

@@ -14,7 +14,7 @@ import (
 func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 	var header []string
 	for _, axis := range s.Axes {
-		header = append(header, inert(axis.Name))
+		header = append(header, escapeFormula(axis.Name))
 	}
 	rows := [][]string{append(header, "source", "runs", "failed", "quantity", "percentile", "unit", "value", "low", "high")}
 	metrics := measured(s, scenario.Quantities()...)
@@ -26,7 +26,7 @@ func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 			}
 			row := values(s, p)
 			for i, value := range row {
-				row[i] = inert(value)
+				row[i] = escapeFormula(value)
 			}
 			rows = append(rows, append(row, source(p), strconv.Itoa(p.Runs), strconv.Itoa(p.Failed),
 				m.Quantity.Name, strings.TrimPrefix(percentile(m), "p"), m.Quantity.Unit, exact(e.Value), exact(e.Low), exact(e.High)))
@@ -38,7 +38,7 @@ func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 }
 
 // inert keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
-func inert(text string) string {
+func escapeFormula(text string) string {
 	parts := strings.Split(prose.Printable(text), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@＝＋－＠") == 0 {

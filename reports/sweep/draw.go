@@ -67,16 +67,16 @@ func (f figure) svg() ([]byte, error) {
 
 func (f figure) png() ([]byte, error) {
 	canvas := vgimg.NewWith(vgimg.UseWH(f.size()), vgimg.UseDPI(144))
-	f.draw(draw.New(boxing{canvas}))
+	f.draw(draw.New(missingGlyphs{canvas}))
 	var image bytes.Buffer
 	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&image, canvas.Image())
 	return image.Bytes(), err
 }
 
 // boxing draws a box for each letter that the font lacks, which would otherwise vanish.
-type boxing struct{ *vgimg.Canvas }
+type missingGlyphs struct{ *vgimg.Canvas }
 
-func (b boxing) FillString(face font.Face, at vg.Point, words string) {
+func (b missingGlyphs) FillString(face font.Face, at vg.Point, words string) {
 	b.Canvas.FillString(face, at, strings.Map(func(r rune) rune {
 		if glyph, err := face.Face.GlyphIndex(nil, r); err != nil || glyph == 0 {
 			return '□'

@@ -48,7 +48,7 @@ func Files(s *scenario.Sweep) ([]File, error) {
 	return append([]File{{"report.html", page}, {"results.csv", results}}, images...), nil
 }
 
-// ordered puts the points in the order of the axes' values, each real one after its simulated twin.
+// ordered sorts the points by the axes' values, with each real point after the simulated one for the same values.
 func ordered(s *scenario.Sweep) []scenario.Point {
 	return slices.SortedStableFunc(slices.Values(s.Points), func(a, b scenario.Point) int {
 		return cmp.Or(slices.Compare(a.At, b.At), -cmp.Compare(source(a), source(b)))

@@ -46,9 +46,10 @@ func save(t testing.TB, label, noun string, contents func() ([]byte, error), ext
 	return "\n  " + label + path
 }
 
-// headline is a report's first line, without the origin that follows the gap.
-func headline(report string) string {
-	line, _, _ := strings.Cut(report, "\n")
-	line, _, _ = strings.Cut(line, "    ")
-	return strings.TrimPrefix(line, "FAIL  ")
+// headline is the one line that rapid is given about a search that failed.
+func headline(result *scenario.Result, err error) string {
+	if err != nil {
+		return "simtest: the search ended with the error above"
+	}
+	return reports.Headline(result.Run)
 }

@@ -61,8 +61,8 @@ type checker struct {
 	conclusive bool
 	covered    scenario.Coverage
 	// failed is the first case that did, and story is its report.
-	failed *trial
-	story  string
+	failed          *trial
+	story, headline string
 	// reported is set once rapid has failed the test.
 	reported bool
 }
@@ -72,7 +72,7 @@ func (c *checker) property(t *rapid.T) {
 	if c.failed == nil {
 		switch result, err := drawn.run(c.Context(), c.catalog); {
 		case err != nil || result.Verdict == history.Fail:
-			c.failed, c.story = &drawn, describe(c.TB, result, err)
+			c.failed, c.story, c.headline = &drawn, describe(c.TB, result, err), headline(result, err)
 		default:
 			c.covered.Add(&result.Coverage)
 			c.conclusive = c.conclusive || result.Verdict == history.Pass
@@ -81,7 +81,7 @@ func (c *checker) property(t *rapid.T) {
 	// The simulator has shrunk the failure already, and far better than rapid
 	// could, so rapid is told at once that no other case fails.
 	if c.failed != nil && reflect.DeepEqual(*c.failed, drawn) {
-		t.Fatal(headline(c.story))
+		t.Fatal(c.headline)
 	}
 }
 

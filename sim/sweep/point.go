@@ -67,7 +67,7 @@ func (p *point) setUp(seed int64) (*runconfig.Config, *engine.Meter, error) {
 	if !p.faulty {
 		return p.config, &engine.Meter{Holds: p.rounds() * s.Clients * s.Threads}, nil
 	}
-	climate, meter := faults.Climate{Kinds: p.config.FaultKinds}, &engine.Meter{Window: p.settings.Window}
+	climate, meter := faults.Rate{Kinds: p.config.FaultKinds}, &engine.Meter{Window: p.settings.Window}
 	if p.settings.FaultRate > 0 {
 		climate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}

@@ -3,7 +3,9 @@ package scenariofile
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"reflect"
 	"strconv"
 	"strings"
@@ -11,6 +13,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/textfile"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -61,7 +65,7 @@ func (f *File) parse(text string) error {
 	if err := checker.version(top); err != nil {
 		return err
 	}
-	if err := checker.mapping(top, place{typ: reflect.TypeFor[document]()}); err != nil {
+	if err := checker.mapping(top, position{typ: reflect.TypeFor[document]()}); err != nil {
 		return err
 	}
 	doc := document{Scenario: scenario.Default()}
@@ -83,6 +87,33 @@ func (c *yamlChecker) version(top *ast.MappingNode) error {
 			c.Lines["version"] = lineOf(entry.Key)
 			return checkVersion("scenario", version, scenarioVersion)
 		}
+	}
+	return nil
+}
+
+// readSource returns a file's text as UTF-8, unless it is too long for its format.
+func readSource(name string, r io.Reader, format string, maxMiB int) (scenario.Source, []byte, error) {
+	s := scenario.Source{File: name, Lines: map[string]int{}}
+	most, tooLong := int64(maxMiB)<<20, fmt.Errorf("a %s may be at most %d MiB", format, maxMiB)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > most {
+			return s, nil, tooLong
+		}
+	}
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), most+1))
+	if int64(len(text)) > most {
+		err = tooLong
+	}
+	return s, text, err
+}
+
+// checkVersion must come before any other check, since a newer file may have keys that we lack.
+func checkVersion(format string, version, newest int) error {
+	if version > newest {
+		return field.Errorf("version", "this is a version %d %s, and this zksim reads up to version %d", version, format, newest)
+	}
+	if version < 1 {
+		return field.Errorf("version", "there is no version %d", version)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// jsonChecker holds well-formed JSON against the schema.
+// jsonChecker checks well-formed JSON against the schema.
 type jsonChecker struct {
 	*scenario.Source
 	decoder *json.Decoder
@@ -38,7 +38,7 @@ func (c *jsonChecker) lineAt(offset int64) int {
 func (c *jsonChecker) line() int { return c.lineAt(c.decoder.InputOffset()) }
 
 // check reads one value, whose parent begins on the line parent.
-func (c *jsonChecker) check(at place, parent int) error {
+func (c *jsonChecker) check(at position, parent int) error {
 	if at.depth > maxDepth {
 		return field.AtLine(c.line(), errTooDeep)
 	}
@@ -68,7 +68,7 @@ func (c *jsonChecker) check(at place, parent int) error {
 	return nil
 }
 
-func (c *jsonChecker) object(at place, line int) error {
+func (c *jsonChecker) object(at position, line int) error {
 	for seen := map[string]bool{}; c.decoder.More(); {
 		key, err := c.decoder.Token()
 		if err != nil {
@@ -86,7 +86,7 @@ func (c *jsonChecker) object(at place, line int) error {
 	return err
 }
 
-func (c *jsonChecker) array(at place, line int) error {
+func (c *jsonChecker) array(at position, line int) error {
 	for i := 0; c.decoder.More(); i++ {
 		if err := c.check(at.item(i), line); err != nil {
 			return err
@@ -96,7 +96,7 @@ func (c *jsonChecker) array(at place, line int) error {
 	return err
 }
 
-func checkJSONScalar(value json.Token, at place) error {
+func checkJSONScalar(value json.Token, at position) error {
 	text, err := json.Marshal(value)
 	if err == nil {
 		err = json.Unmarshal(text, reflect.New(at.typ).Interface())

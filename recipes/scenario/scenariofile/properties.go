@@ -18,7 +18,7 @@ type property struct {
 	key, value string
 	// line is where it begins, and replaces the line of an earlier one with its key.
 	line, replaces int
-	// plain is set if it is written as key=value. A line of another form may be a stray secret.
+	// plain is set if it is written as key=value. A line of another form may be a misplaced secret, so messages do not quote it.
 	plain bool
 }
 

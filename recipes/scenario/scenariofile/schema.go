@@ -13,17 +13,16 @@ import (
 	"github.com/zksim/zksim/internal/names"
 )
 
-// The YAML and JSON decoders let much go by: a null, a key given twice, a
-// fraction for a count. What they do refuse, they describe in Go's terms. So
-// each reader first holds a file against the schema that the json tags give.
+// The YAML and JSON decoders silently accept a null, a repeated key or a fraction for a count, and word their errors in terms of Go
+// types. So each reader first checks a file against the schema that the json tags give.
 
 // maxDepth bounds nesting, at several times what either format needs.
 const maxDepth = 16
 
 var errTooDeep = fmt.Errorf("lists and keys nest more than %d deep", maxDepth)
 
-// place is a position in a file, and the type that belongs there.
-type place struct {
+// position is a place in a file, with the type that belongs there.
+type position struct {
 	path  string
 	typ   reflect.Type
 	depth int
@@ -32,33 +31,33 @@ type place struct {
 	optional bool
 }
 
-func (p place) errorf(format string, args ...any) error {
+func (p position) errorf(format string, args ...any) error {
 	if p.path == "" {
 		return fmt.Errorf(format, args...)
 	}
 	return field.Errorf(p.path, format, args...)
 }
 
-func (p place) item(i int) place {
-	return place{path: fmt.Sprintf("%s[%d]", p.path, i), typ: p.typ.Elem(), depth: p.depth + 1}
+func (p position) item(i int) position {
+	return position{path: fmt.Sprintf("%s[%d]", p.path, i), typ: p.typ.Elem(), depth: p.depth + 1}
 }
 
 // entry looks up a key in any letter case. seen holds the keys that came before it.
-func (p place) entry(word string, seen map[string]bool) (place, error) {
+func (p position) entry(word string, seen map[string]bool) (position, error) {
 	if p.typ.Kind() == reflect.Map {
-		return place{path: p.path + "." + word, typ: p.typ.Elem(), depth: p.depth + 1}, nil
+		return position{path: p.path + "." + word, typ: p.typ.Elem(), depth: p.depth + 1}, nil
 	}
 	keys := keysOf(p.typ)
 	i, err := names.Index("key", word, keys.names)
 	if err != nil {
-		for _, inner := range keys.places {
+		for _, inner := range keys.positions {
 			if inner.typ.Kind() == reflect.Struct && slices.Contains(keysOf(inner.typ).names, strings.ToLower(word)) {
 				return p, p.errorf("unknown key %q; it belongs under %q", word, inner.key)
 			}
 		}
 		return p, p.errorf("%w", err)
 	}
-	entry := keys.places[i]
+	entry := keys.positions[i]
 	if seen[entry.key] {
 		return p, p.errorf("the key %q is given twice", entry.key)
 	}
@@ -68,11 +67,11 @@ func (p place) entry(word string, seen map[string]bool) (place, error) {
 }
 
 type keys struct {
-	names  []string
-	places []place
+	names     []string
+	positions []position
 }
 
-// keysByType spares each step of a long counterexample the parsing of tags.
+// keysByType caches the parsed tags, which every step of a long counterexample needs.
 var keysByType sync.Map
 
 func keysOf(t reflect.Type) *keys {
@@ -90,23 +89,23 @@ func keysOf(t reflect.Type) *keys {
 		}
 		if name != "" && name != "-" {
 			k.names = append(k.names, name)
-			k.places = append(k.places, place{key: name, typ: f.Type, optional: options != ""})
+			k.positions = append(k.positions, position{key: name, typ: f.Type, optional: options != ""})
 		}
 	}
 	keysByType.Store(t, k)
 	return k
 }
 
-func (p place) isDuration() bool { return p.typ == reflect.TypeFor[time.Duration]() }
+func (p position) isDuration() bool { return p.typ == reflect.TypeFor[time.Duration]() }
 
 // isText reports whether the value is written as a string, whatever it is in Go.
-func (p place) isText() bool {
+func (p position) isText() bool {
 	return p.typ.Kind() == reflect.String || p.typ == reflect.TypeFor[[]byte]() ||
 		reflect.PointerTo(p.typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 // mismatch says that the file has found where it should have the place's type.
-func (p place) mismatch(found string) error {
+func (p position) mismatch(found string) error {
 	wanted := "a whole number"
 	switch kind := p.typ.Kind(); {
 	case p.isText():

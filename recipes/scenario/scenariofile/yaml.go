@@ -63,7 +63,7 @@ func parseYAML(text string) (body ast.Node, err error) {
 // depth, and of the number of keys.
 func checkSize(tokens token.Tokens) error {
 	if len(tokens) > maxTokens {
-		return fmt.Errorf("a scenario may have at most %d words and marks", maxTokens)
+		return fmt.Errorf("a scenario may have at most %d YAML tokens", maxTokens)
 	}
 	var brackets, dashes int
 	for _, t := range tokens {
@@ -101,8 +101,8 @@ func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
 
 func errorAt(node ast.Node, err error) error { return field.AtLine(lineOf(node), err) }
 
-// yamlChecker holds a document against the schema, and rewrites it so plainly
-// that the decoder has nothing to guess: no aliases, merges, tags or odd spellings.
+// yamlChecker checks a document against the schema. It also removes aliases, merges, tags and odd spellings, so that the decoder has
+// nothing to guess.
 type yamlChecker struct {
 	*scenario.Source
 	anchors map[string]ast.Node
@@ -110,7 +110,7 @@ type yamlChecker struct {
 	visited int
 }
 
-func (c *yamlChecker) check(node ast.Node, at place) (ast.Node, error) {
+func (c *yamlChecker) check(node ast.Node, at position) (ast.Node, error) {
 	c.visited++
 	if c.visited > maxTokens {
 		return nil, at.errorf("aliases make this more than %d values", maxTokens)
@@ -155,7 +155,7 @@ func (c *yamlChecker) check(node ast.Node, at place) (ast.Node, error) {
 	}
 }
 
-func (c *yamlChecker) mapping(node *ast.MappingNode, at place) error {
+func (c *yamlChecker) mapping(node *ast.MappingNode, at position) error {
 	if at.typ.Kind() != reflect.Struct {
 		return at.mismatch("keys")
 	}
@@ -190,7 +190,7 @@ func (c *yamlChecker) mapping(node *ast.MappingNode, at place) error {
 	return nil
 }
 
-func (c *yamlChecker) sequence(node *ast.SequenceNode, at place) (err error) {
+func (c *yamlChecker) sequence(node *ast.SequenceNode, at position) (err error) {
 	switch {
 	case at.typ.Kind() != reflect.Slice:
 		return at.mismatch("a list")
@@ -210,7 +210,7 @@ func (c *yamlChecker) sequence(node *ast.SequenceNode, at place) (err error) {
 }
 
 // plainScalar checks a value's text, and respells it as the decoder expects.
-func plainScalar(text string, at place) (string, error) {
+func plainScalar(text string, at position) (string, error) {
 	var number int64
 	switch kind := at.typ.Kind(); {
 	case text == "":

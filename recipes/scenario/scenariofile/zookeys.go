@@ -80,7 +80,7 @@ func knownKey(key string) bool {
 
 func isTrue(value string) bool { return strings.EqualFold(value, "true") }
 
-// remarkOn says what a user should know of a setting that no scenario has, if anything.
+// remarkOn returns a warning about a setting that zksim does not model, or "" if it needs none.
 func remarkOn(p property) string {
 	if setting, ok := unmodelledKeys[p.key]; ok {
 		// ZooKeeper takes every leaderServes but "no" for "yes".
