@@ -7,14 +7,16 @@ import (
 // Survey counts what a history contains, so that a user can see whether the logger wrote what it was meant to.
 type Survey struct {
 	// Processes and Locks count those of the acquires, and CommonLocks the locks of more than one process.
-	Processes, Locks, CommonLocks int
-	Reentries                     int
+	Processes   int `json:"processes"`
+	Reentries   int `json:"reentries"`
+	Locks       int `json:"locks"`
+	CommonLocks int `json:"common_locks"`
 	// Tokens counts the holds that have one.
-	Tokens int
+	Tokens int `json:"tokens"`
 	// Ignored counts the events that are not judged, by their f.
-	Ignored map[Func]int
+	Ignored map[Func]int `json:"ignored,omitempty"`
 	// Doubts are signs of a mistake in the logger.
-	Doubts []Doubt
+	Doubts []Doubt `json:"-"`
 }
 
 // Doubt is a reason to distrust a verdict. It never turns a failure into anything else.

@@ -86,7 +86,7 @@ func (t *tracker) staleOverlaps() (pairs int, longest time.Duration) {
 		return 0, 0
 	}
 	holdSets := make([][2][2]holdSet, len(t.locks)) // by lock, mode and kind
-	owns := make([][2][2]int32, len(t.contenders))  // by seat, mode and kind
+	owns := make([][2][2]int32, len(t.contenders))  // by contender, mode and kind
 	for _, c := range list {
 		h := c.hold
 		lock, own := &holdSets[h.lock], &owns[h.contender]

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -25,12 +26,7 @@ func isInteger(s string) bool {
 	return err == nil && strconv.FormatInt(n, 10) == s
 }
 
-func lockName(lock string) string {
-	if lock == "" {
-		return "the lock"
-	}
-	return lock
-}
+func lockName(lock string) string { return cmp.Or(lock, "the lock") }
 
 // list names the processes of some events, shortened to stay on one line.
 func (p *pairing) list(events []int) string {

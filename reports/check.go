@@ -103,30 +103,19 @@ func (c *Check) JSON() (string, error) {
 		Line    int    `json:"line,omitempty"`
 		Process string `json:"process,omitempty"`
 	}
-	type surveyJSON struct {
-		Processes   int                  `json:"processes"`
-		Reentries   int                  `json:"reentries"`
-		Locks       int                  `json:"locks"`
-		CommonLocks int                  `json:"common_locks"`
-		Tokens      int                  `json:"tokens"`
-		Ignored     map[history.Func]int `json:"ignored,omitempty"`
-		Notes       []string             `json:"notes,omitempty"`
-	}
 	j, events := &c.Judgement, c.Outline.Events()
 	verdict, violation, reason := j.Verdict(c.Property)
 	object := struct {
 		verdictJSON
-		*surveyJSON
+		*history.Survey
+		Notes    []string   `json:"notes,omitempty"`
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
-	}{Events: len(events), Page: c.PagePath, verdictJSON: verdictJSON{
+	}{Survey: j.Survey, Notes: c.notes(), Events: len(events), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, StaleOverlaps: int64(j.StaleOverlaps),
 		holdsJSON: &holdsJSON{int64(j.Holds), j.LongestStaleOverlap.Seconds()},
 	}}
-	if s := j.Survey; s != nil {
-		object.surveyJSON = &surveyJSON{s.Processes, s.Reentries, s.Locks, s.CommonLocks, s.Tokens, s.Ignored, c.notes()}
-	}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
 		for _, i := range violation.Events {

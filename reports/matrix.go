@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/zksim/zksim/faults"
@@ -92,29 +93,23 @@ func (m *Matrix) Text(width int) string {
 		targets = append(targets, row.Target)
 	}
 	var p terminalText
-	lines, fresh := pad(targets), true
-	flush := func() {
-		for _, line := range lines {
-			p.line("%s", line)
-		}
-		p.line("")
-		lines, fresh = pad(targets), true
-	}
+	var blocks [][]string
 	for i, kind := range m.Columns {
 		words := []string{string(kind)}
 		for _, row := range m.Rows {
 			words = append(words, row.Cells[i].word())
 		}
 		words = pad(words)
-		if !fresh && utf8.RuneCountInString(lines[0]+"  "+words[0]) > width {
-			flush()
+		if i == 0 || utf8.RuneCountInString(blocks[len(blocks)-1][0]+"  "+words[0]) > width {
+			blocks = append(blocks, append(pad(targets), "")) // a blank line ends each block
 		}
-		for j := range lines {
-			lines[j] += "  " + words[j]
+		for j, word := range words {
+			blocks[len(blocks)-1][j] += "  " + word
 		}
-		fresh = false
 	}
-	flush()
+	for _, line := range slices.Concat(blocks...) {
+		p.line("%s", line)
+	}
 	for _, note := range m.notes() {
 		p.line("  %s", note)
 	}

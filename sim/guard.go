@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -14,7 +15,7 @@ import (
 // EscapeError says that a recipe has reached past its Client, to a goroutine, a
 // channel, the real clock, or state that outlives a run, and so gets no verdict.
 // Go cannot end a goroutine: if the recipe was stuck, it still is.
-type EscapeError = escape.Error
+type EscapeError = recipes.EscapeError
 
 // A recipe that is not built in has a sample of its runs repeated. The sample
 // goes by the seed, so that it does not depend on the number of workers.

@@ -8,48 +8,19 @@
 package escape
 
 import (
-	"fmt"
-	"strings"
+	"github.com/zksim/zksim/recipes"
 )
 
-// Error says that a recipe has escaped, so that it can get no verdict.
-type Error struct {
-	Recipe string
-	// Symptom is what was seen as it ran, and is empty if its source gave it away.
-	Symptom string
-	Causes  []Cause
-}
+// The error and its causes are public, since callers of the engines get them.
+//
+//nolint:revive // package recipes documents both
+type (
+	Error = recipes.EscapeError
+	Cause = recipes.EscapeCause
+)
 
-// Cause is a place in the recipe, what it does there, and what to do instead.
-type Cause struct {
-	// File is empty when the place is not known.
-	File string
-	Line int
-	Text string
-}
-
-func (c Cause) String() string {
-	if c.File == "" {
-		return c.Text
-	}
-	return fmt.Sprintf("%s:%d: %s", c.File, c.Line, c.Text)
-}
-
+// shownCauses bounds a list of causes in a message.
 const shownCauses = 5
-
-func (e *Error) Error() string {
-	var lines []string
-	if e.Symptom != "" {
-		lines = append(lines, e.Symptom)
-	}
-	for _, cause := range e.Causes[:min(len(e.Causes), shownCauses)] {
-		lines = append(lines, cause.String())
-	}
-	if len(e.Causes) > shownCauses {
-		lines = append(lines, fmt.Sprintf("and %d more", len(e.Causes)-shownCauses))
-	}
-	return e.Recipe + " escapes the engine: " + strings.Join(lines, "\n")
-}
 
 // What to do instead.
 const (

@@ -67,15 +67,15 @@ func (g *Guard) Unrepeatable(what string) error {
 		causes = append(causes, s.suspects...)
 	}
 	for _, s := range g.sources {
-		causes = append(causes, Cause{s.at.File, s.at.Line, "in the code that this New reaches, look for map order (sort the keys), " +
+		causes = append(causes, Cause{File: s.at.File, Line: s.at.Line, Text: "in the code that this New reaches, look for map order (sort the keys), " +
 			"the real clock (use Client.Now), other randomness (" + useRand + ") and shared state (" + useLock + ")"})
 	}
-	return &Error{g.names, symptom, causes}
+	return &Error{Recipe: g.names, Symptom: symptom, Causes: causes}
 }
 
 func (g *Guard) report(symptom string, causes []Cause) {
 	g.once.Do(func() {
-		g.err = &Error{g.names, symptom, causes}
+		g.err = &Error{Recipe: g.names, Symptom: symptom, Causes: causes}
 		close(g.escaped)
 	})
 }

@@ -69,7 +69,7 @@ type inspector struct {
 
 func (in *inspector) note(list *[]Cause, node ast.Node, text string) {
 	at := in.fset.Position(node.Pos())
-	if cause := (Cause{at.Filename, at.Line, text}); !slices.Contains(*list, cause) {
+	if cause := (Cause{File: at.Filename, Line: at.Line, Text: text}); !slices.Contains(*list, cause) {
 		*list = append(*list, cause)
 	}
 }

@@ -17,9 +17,9 @@ func blame(frames []client.Frame, text string) []Cause {
 	if len(frames) == 0 {
 		return []Cause{{Text: text}}
 	}
-	causes := []Cause{{frames[0].File, frames[0].Line, text}}
+	causes := []Cause{{File: frames[0].File, Line: frames[0].Line, Text: text}}
 	for _, f := range frames[1:] {
-		causes = append(causes, Cause{f.File, f.Line, "called from " + f.Name()})
+		causes = append(causes, Cause{File: f.File, Line: f.Line, Text: "called from " + f.Name()})
 	}
 	return causes
 }
