@@ -208,11 +208,11 @@ func TestReadRefuses(t *testing.T) {
 
 func TestReadLimits(t *testing.T) {
 	for want, text := range map[string]string{
-		": a scenario may be at most 1 MiB":              strings.Repeat("#", 1<<20+1),
-		": a scenario may have at most 50000 YAML tokens":      strings.Repeat("k: 1\n", 20_000),
-		":1: lists and keys nest more than":              "plan: " + strings.Repeat("[", 10_000),
-		":2: lists and keys nest more than":              "plan:\n" + strings.Repeat("- ", 10_000),
-		":1: faults: a list may have at most 1000 items": "faults:\n" + strings.Repeat("- drop\n", 1001),
+		": a scenario may be at most 1 MiB":               strings.Repeat("#", 1<<20+1),
+		": a scenario may have at most 50000 YAML tokens": strings.Repeat("k: 1\n", 20_000),
+		":1: lists and keys nest more than":               "plan: " + strings.Repeat("[", 10_000),
+		":2: lists and keys nest more than":               "plan:\n" + strings.Repeat("- ", 10_000),
+		":1: faults: a list may have at most 1000 items":  "faults:\n" + strings.Repeat("- drop\n", 1001),
 	} {
 		if _, err := load(text); err == nil || !strings.HasPrefix(err.Error(), "s.yaml"+want) {
 			t.Errorf("got %v, want s.yaml%s", err, want)
