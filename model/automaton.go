@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
@@ -28,8 +29,9 @@ type automaton struct {
 	// sampled is set if some call of Rand had too many possible values to try them all.
 	sampled   bool
 	merges    int
-	evidence  stage.Evidence
+	evidence  judge.Evidence
 	pool      client.Pool
+	events    event.Stream
 	constants constants
 	scratch   []byte
 
@@ -79,19 +81,25 @@ type input struct {
 type call struct {
 	id      int
 	request znode.Request
-	task    int
+	acquire int
 	rule    recipes.Rule
 	own     string
 }
 
-// traceEntry adds one mark, draw or store result to the earlier trace numbered before. A trace is all that the workload has done
+// traceEntry adds one event or draw to the earlier trace numbered before. A trace is all that the workload has done
 // and drawn, so two workloads with the same trace have the same local variables.
 type traceEntry struct {
 	before int
-	mark   workload.Mark
-	kind   client.DrawKind
-	value  int64
-	result workload.StoreResult
+	// These are what differs between the events of a workload.
+	event     event.Kind
+	thread    int
+	acquire   event.Acquire
+	session   znode.SessionID
+	timedOut  bool
+	text, err string
+	// kind is that of a draw, and value is what was drawn or read from the store.
+	kind  client.DrawKind
+	value int64
 }
 
 // noTrace is the trace of a workload that has finished its rounds, and so has no local variables left.
@@ -121,7 +129,7 @@ type progress struct {
 	trace int
 	// acquireLimit is 1 more than the time limit drawn for an acquire that may still be retried, or 0 if there is none.
 	acquireLimit int64
-	tasks        workload.Tasks
+	acquires     judge.Acquires
 	// downgrades has a bit for each read acquire that began while its thread held the write lock, and so may skip the queue.
 	downgrades   uint64
 	roundsDone   int
@@ -142,8 +150,8 @@ func (n *node) timerOf(kind client.TimerKind) int {
 }
 
 type awaited struct {
-	task  int
-	watch znode.Watch
+	acquire int
+	watch   znode.Watch
 }
 
 type edge struct {
@@ -155,16 +163,15 @@ type edge struct {
 type outcome struct {
 	next  *node
 	draws []int64
-	marks []workload.Mark
+	marks []event.Event
 	// options is the most costly workload option that this step used.
 	options options
 	// opens is set if it asks for a new session.
 	opens bool
 	// polled indexes the timers that the step checked and found unfired, and awaited the other timers that it began to wait for.
 	polled, awaited []int
-	// store is the data afterwards, and damaged says that the step corrupted it.
-	store   workload.Store
-	damaged bool
+	// store is the data afterwards.
+	store workload.Store
 }
 
 func (c *checker) newAutomaton(id int) *automaton {
@@ -232,8 +239,8 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	if list := p.Handle().WatchList(); list != nil {
 		n.watches = slices.Collect(list.All())
 	}
-	for task, watch := range p.Handle().Awaited() {
-		n.awaited = append(n.awaited, awaited{task, watch})
+	for acquire, watch := range p.Handle().Awaited() {
+		n.awaited = append(n.awaited, awaited{acquire, watch})
 	}
 	n.idle = n.roundsDone == a.config.Threads && p.Threads() == a.config.Threads && p.Idle()
 	return n
@@ -248,10 +255,10 @@ func (a *automaton) call(c *client.Call) *call {
 	e := encoder{key: a.scratch[:0]}
 	e.value(reflect.ValueOf(&c.Request).Elem())
 	e.value(reflect.ValueOf(rule))
-	e.number(uint64(c.Caller.Task))
+	e.number(uint64(c.Caller.Acquire))
 	e.text(own)
 	a.scratch = e.key
-	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Task, rule, own} })
+	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Acquire, rule, own} })
 }
 
 // interned gives each distinct key one value, numbered from 0.

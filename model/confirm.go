@@ -10,9 +10,10 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/harness"
+	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -38,22 +39,22 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 func (s *search) replayPath(path []pathMove, suspected history.Property) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
 		p := pathPlayer{config: s.config, conns: make([]connRecord, len(s.tables))}
-		p.stage.Guard(watch)
-		defer p.stage.Close()
-		p.replayer = replay.New(s.config, &p.stage, &p.cluster)
+		p.harness.Guard(watch)
+		defer p.harness.Close()
+		p.replayer = replay.New(s.config, &p.harness, &p.cluster)
 		for _, t := range path {
 			if err := p.play(t); err != nil {
 				return fmt.Errorf("a path that the model checker found cannot be replayed with the real code: %w", err)
 			}
 		}
-		outcome := p.stage.Judge()
+		outcome := p.harness.Judge.Outcome()
 		// Settling fails if a client is left disconnected, and then nothing is confirmed.
 		needsTime := slices.Contains([]history.Property{history.LossNotice, history.Orphan, history.Progress}, suspected)
 		if outcome.Violation == nil && needsTime && p.replayer.Settle() == nil {
-			outcome = p.stage.Judge()
+			outcome = p.harness.Judge.Outcome()
 		}
 		if outcome.Violation != nil {
-			run = p.stage.Run(&outcome)
+			run = p.harness.Record(&outcome)
 			run.Faults = p.plan
 		}
 		return nil
@@ -64,7 +65,7 @@ func (s *search) replayPath(path []pathMove, suspected history.Property) (run *s
 // pathPlayer converts the moves of a path into scenario steps, and feeds them to a replayer.
 type pathPlayer struct {
 	config   *runconfig.Config
-	stage    stage.Stage
+	harness  harness.Harness
 	cluster  replay.Replica
 	replayer *replay.Replayer
 	conns    []connRecord
@@ -104,8 +105,8 @@ func (p *pathPlayer) play(t pathMove) error {
 	}
 
 	a, in := &p.conns[t.client], t.input
-	step := scenario.Step{Client: id, Kind: stage.InputSteps[in.kind], Draws: t.outcome.draws, Conn: a.conn}
-	switch process := p.stage.Process(id); {
+	step := scenario.Step{Client: id, Kind: record.InputSteps[in.kind], Draws: t.outcome.draws, Conn: a.conn}
+	switch process := p.harness.Process(id); {
 	case in.kind == client.Start:
 	case process == nil || in.kind == client.Replied && len(process.Calls()) == 0 || in.kind == client.TimerFired && in.timer >= len(process.Timers()):
 		return fmt.Errorf("%s does not expect a %s", p.config.Name(id), step.Kind)
@@ -156,7 +157,7 @@ func (p *pathPlayer) act(id int, m move) error {
 		return scenario.Step{Kind: scenario.Serve, Client: id, ID: call, Conn: a.conn, Session: a.session, Call: request, Server: 1}
 	}
 	servingCall := func(i int) scenario.Step {
-		c := p.stage.Process(id).Calls()[i]
+		c := p.harness.Process(id).Calls()[i]
 		return serving(&c.Request, c.Caller.Call)
 	}
 	for i, left := len(a.zxids), m.leftInDoubt; left > 0; i++ {
@@ -182,7 +183,7 @@ func (p *pathPlayer) act(id int, m move) error {
 	case resume:
 		a.conn++
 		err := p.follow(serving(&znode.Request{Op: znode.ResumeSession}, 0))
-		if watches := p.stage.Process(id).Handle().WatchList(); watches != nil && err == nil {
+		if watches := p.harness.Process(id).Handle().WatchList(); watches != nil && err == nil {
 			step := serving(&znode.Request{Op: znode.SetWatches, Watches: watches}, 0)
 			step.Since = a.seen
 			return p.follow(step)

@@ -2,10 +2,10 @@ package model
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/judge"
 )
 
 // endState summarizes a terminal member for the deadlock check.
@@ -52,7 +52,7 @@ func (s *search) endStateOf(st *state, i int, m member) endState {
 	r := endState{crashed: l.conn == crashed, registryView: l.node.registryView, unfinished: l.node != noProcess && l.node.roundsDone < s.config.Threads}
 	r.awaitsLostSignal = l.node.timerOf(client.Grace) >= 0
 	r.orphans = slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool {
-		return c.client == i && c.task != 0 && (l.node == noProcess || l.node.trace == noTrace || l.node.tasks.Abandoned(c.task))
+		return c.client == i && c.acquire != 0 && (l.node == noProcess || l.node.trace == noTrace || l.node.acquires.Abandoned(c.acquire))
 	})
 	return r
 }
@@ -68,9 +68,8 @@ func (s *search) deadEndViolation(ends []endState) history.Property {
 			running = append(running, s.config.Name(i+1))
 		}
 	}
-	slices.Sort(running)
 	stuck := func(r endState) bool {
-		return r.unfinished || !s.config.TakesLocks() && !r.crashed && r.registryView != strings.Join(running, " ")
+		return r.unfinished || s.config.Spec().KeepsWatching && !r.crashed && r.registryView != judge.ViewOf(running)
 	}
 	if slices.ContainsFunc(ends, stuck) && s.property.Covers(history.Progress) {
 		return history.Progress

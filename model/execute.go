@@ -9,8 +9,9 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
@@ -30,7 +31,7 @@ func sessionTimeout(config *runconfig.Config) time.Duration {
 }
 
 // execution runs a client's code to a known node, and then one step further. It
-// is the process's client.Host and workload.World.
+// is the process's client.Host, and the subscriber to its workload.
 type execution struct {
 	*automaton
 	process *client.Process
@@ -53,21 +54,23 @@ type execution struct {
 // execute gives the process at n an input. Its first draws follow choices, and any later ones take their first alternative.
 func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
 	x := &execution{automaton: a, clock: client.CalendarStart}
-	part := a.config.Part(a.id, x)
+	part := a.config.Part(a.id, &a.events, &x.data)
+	a.events.Reset(x, false)
+	a.events.Subscribe(x)
 	part.Recipe, a.built = &a.recipe, a.built[:0]
 	a.pool.Recycle(false)
 	a.constants.execution++
-	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(x.process) })
+	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(&x.process.Scheduler, x.process) })
 	x.repeat(n)
 
 	x.outcome, x.done, x.choices = &outcome{}, n.progress, choices
-	x.done.tasks = slices.Clone(n.tasks)
+	x.done.acquires = slices.Clone(n.acquires)
 	if !a.assumed.falseCheckpoints {
 		x.process.OnCheckpoint = x.noteCheckpoint
 	}
-	if in.reply != nil && len(n.calls) > 0 && n.calls[0].task != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
-		x.done.tasks.At(n.calls[0].task).MadeNode = true
-		x.evidence |= stage.SawClaim
+	if in.reply != nil && len(n.calls) > 0 && n.calls[0].acquire != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
+		x.done.acquires.At(n.calls[0].acquire).MadeNode = true
+		x.evidence |= judge.SawNode
 	}
 	timers := slices.Clone(x.process.Timers())
 	for _, t := range timers {
@@ -75,7 +78,7 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	}
 	x.give(in)
 	// After an error the workload looks at its limit, to see whether to try again.
-	failed := slices.ContainsFunc(x.outcome.marks, func(m workload.Mark) bool { return m.Kind == workload.AcquireFailed })
+	failed := slices.ContainsFunc(x.outcome.marks, func(m event.Event) bool { return m.Kind == event.AcquireFailed })
 	for i, t := range timers {
 		if t.Polled || failed && t.Kind == client.Patience {
 			x.outcome.polled = append(x.outcome.polled, i)
@@ -163,8 +166,8 @@ func (x *execution) arrive(from *node, in *input) *node {
 func (x *execution) noteCheckpoint(state client.Checkpoint) {
 	place, kind := client.FindCheckpoint()
 	// The fingerprint reaches a lock only while the workload still refers to it, and a read lock only until its release begins.
-	readerHidden := slices.ContainsFunc(x.done.tasks, func(t workload.Task) bool {
-		return t.Mode == history.Shared && (t.State == workload.Leaving || kind == client.InThreadBody && t.Over())
+	readerHidden := slices.ContainsFunc(x.done.acquires, func(t judge.Acquire) bool {
+		return t.Mode == history.Shared && (t.State == judge.Releasing || kind == client.InThreadBody && t.Over())
 	})
 	if kind == client.InHelper || readerHidden {
 		return
@@ -181,12 +184,12 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	for _, n := range [...]int64{int64(place), int64(x.done.trace), x.done.acquireLimit, int64(x.guids), int64(x.clock)} {
 		e.number(uint64(n))
 	}
-	for i := 0; i < len(x.done.tasks) && x.done.trace != noTrace; i++ {
-		e.value(reflect.ValueOf(x.done.tasks[i].MadeNode))
+	for i := 0; i < len(x.done.acquires) && x.done.trace != noTrace; i++ {
+		e.value(reflect.ValueOf(x.done.acquires[i].MadeNode))
 	}
 	e.value(reflect.ValueOf(x.done.isReleasing()))
 	e.value(reflect.ValueOf(state))
-	if !e.opaque && x.config.TakesLocks() {
+	if !e.opaque && !x.config.Spec().KeepsWatching {
 		x.checkpoint = e.key
 	}
 }
@@ -209,43 +212,39 @@ func (x *execution) Open() {
 	}
 }
 
-// Mark implements workload.World.
-func (x *execution) Mark(mark *workload.Mark) {
+// Now implements event.Clock. The model has no time.
+func (x *execution) Now() time.Duration { return 0 }
+
+// Observe implements event.Subscriber.
+func (x *execution) Observe(mark *event.Event) {
 	if x.outcome == nil {
 		return
 	}
 	x.outcome.marks = append(x.outcome.marks, *mark)
-	x.appendTrace(traceEntry{mark: *mark})
-	x.done.tasks.Apply(mark)
-	x.evidence |= stage.EvidenceOf(mark)
+	x.appendTrace(traceEntry{
+		event: mark.Kind, thread: mark.Thread, acquire: mark.Acquire, session: mark.Session,
+		timedOut: mark.TimedOut, text: mark.Text, err: mark.Err, value: mark.Value,
+	})
+	x.done.acquires.Apply(mark)
+	x.evidence |= judge.EvidenceOf(mark)
 	switch mark.Kind {
-	case workload.Acquiring:
-		if mark.Mode == history.Shared && x.done.tasks.Downgrades(mark.Task) {
-			x.done.downgrades |= 1 << mark.Task
+	case event.Acquiring:
+		if mark.Acquire.Mode == history.Shared && x.done.acquires.Downgrades(mark.Acquire.ID) {
+			x.done.downgrades |= 1 << mark.Acquire.ID
 		}
-	case workload.Acquired:
+	case event.Acquired:
 		if x.config.Threads == 1 {
 			x.done.acquireLimit = 0
 		}
-	case workload.RoundsDone:
+	case event.RoundsDone:
 		x.done.roundsDone++
-		if x.done.roundsDone == x.config.Threads && x.config.TakesLocks() {
+		if x.done.roundsDone == x.config.Threads && !x.config.Spec().KeepsWatching {
 			x.done.trace, x.done.acquireLimit = noTrace, 0
 		}
-	case workload.Saw:
+	case event.Saw:
 		x.done.registryView = mark.Text
 	default:
 	}
-}
-
-// Access implements workload.World.
-func (x *execution) Access(_ int, op workload.StoreOp) workload.StoreResult {
-	result := x.data.Apply(op)
-	if x.outcome != nil {
-		x.appendTrace(traceEntry{result: result, value: -1})
-		x.outcome.damaged = x.outcome.damaged || result.Damage != ""
-	}
-	return result
 }
 
 // Draw implements client.Host.

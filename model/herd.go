@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -20,7 +20,7 @@ func (s *search) mayHerd(st *state) bool {
 			waiters += v.mostAwaiting
 		}
 	}
-	return waiters > 1
+	return waiters >= judge.HerdSize
 }
 
 // herd looks for members in which one release has woken two exclusive waiters.
@@ -35,7 +35,7 @@ func (s *search) herd(st *state) *suspicion {
 		}
 		var woken candidate
 		for _, w := range s.tables[i].woken(v.set, st.change) {
-			if !w.madeNode || slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool { return c.client == i && c.task == w.task }) {
+			if !w.madeNode || slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool { return c.client == i && c.acquire == w.acquire }) {
 				if w.member != woken.member {
 					woken.count = 0
 				}
@@ -44,7 +44,7 @@ func (s *search) herd(st *state) *suspicion {
 			}
 		}
 	}
-	if found := pickCandidates(st, candidates, 2, s.spareFaults(st)); found != nil {
+	if found := pickCandidates(st, candidates, judge.HerdSize, s.spareFaults(st)); found != nil {
 		return &suspicion{property: history.Herd, members: found}
 	}
 	return nil
@@ -53,7 +53,7 @@ func (s *search) herd(st *state) *suspicion {
 // waiter is an exclusive acquire that a change has woken, in one member of a set.
 type waiter struct {
 	member   member
-	task     int
+	acquire  int
 	madeNode bool
 }
 
@@ -63,13 +63,13 @@ func (t *table) woken(s *set, c *change) []waiter {
 		for _, m := range s.members {
 			l := t.at(m)
 			for _, a := range l.node.awaited {
-				task := l.node.tasks.At(a.task)
-				w := waiter{m, a.task, task.MadeNode}
+				acquire := l.node.acquires.At(a.acquire)
+				w := waiter{m, a.acquire, acquire.MadeNode}
 				// A watch on a missing node fires only when that node is created.
 				fires := func(e znode.Event) bool {
 					return a.watch.FiredBy(e) && (a.watch.Kind != znode.ExistWatch || e.Type == znode.NodeCreated)
 				}
-				if task.State == workload.Waiting && task.Mode == history.Exclusive && l.uses(l.session) &&
+				if acquire.WaitsExclusively() && l.uses(l.session) &&
 					!l.armed.has(a.watch) && slices.ContainsFunc(c.list(), fires) && !slices.Contains(waiters, w) {
 					waiters = append(waiters, w)
 				}

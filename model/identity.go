@@ -35,7 +35,7 @@ func (s *search) ownedNodesID(st *state, client int) int {
 	s.key = s.key[:0]
 	for position, c := range st.ownedNodes {
 		if c.client == client {
-			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.task), byte(position))
+			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.acquire), byte(position))
 		}
 	}
 	if id, known := s.ownedNodes.values[string(s.key)]; known || len(s.key) == 0 {

@@ -11,9 +11,9 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
-	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -30,10 +30,10 @@ type observation struct {
 	session ordinal
 }
 
-var entryNames = map[workload.MarkKind]string{
-	workload.Acquiring: "acquire invoke", workload.Acquired: "acquire ok", workload.AcquireFailed: "acquire fail",
-	workload.Releasing: "release invoke", workload.Released: "release ok", workload.ReleaseFailed: "release info",
-	workload.Lost: "lost info",
+var entryNames = map[event.Kind]string{
+	event.Acquiring: "acquire invoke", event.Acquired: "acquire ok", event.AcquireFailed: "acquire fail",
+	event.Releasing: "release invoke", event.Released: "release ok", event.ReleaseFailed: "release info",
+	event.Lost: "lost info",
 }
 
 // behaviour is a simulated run up to its quiet phase: what each client saw, and who changed the tree how.
@@ -153,7 +153,7 @@ func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
 	case in.kind == client.Replied:
 		observations = append(observations, observation{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
 	default:
-		observations = append(observations, observation{kind: stage.InputSteps[in.kind], event: in.event.Type, session: in.session})
+		observations = append(observations, observation{kind: record.InputSteps[in.kind], event: in.event.Type, session: in.session})
 	}
 	for k := 0; m.outcome != nil && k < len(m.outcome.marks); k++ {
 		if entry, told := entryNames[m.outcome.marks[k].Kind]; told {
@@ -229,7 +229,7 @@ func (f *follower) ways(w *sharedState, places [][]place, c treeChange) (ways []
 		one := &closure{set: t.set([]member{memberOf(p.local, 0)}), environment: environment{w.tree, w.owned(c.client)}}
 		t.eachSharedWrite(one, w.store, func(key writeKey, e *effect, _ member, m move) {
 			if key.call.request.Op == c.op {
-				add(e, ownedNode{client: c.client, session: key.session, task: key.call.task}, place{m.to, p.matched})
+				add(e, ownedNode{client: c.client, session: key.session, acquire: key.call.acquire}, place{m.to, p.matched})
 			}
 		})
 		for session := ordinal(1); c.op == znode.CloseSession && session <= p.session; session++ {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -48,7 +48,7 @@ func (t *table) isInert(l *local, allowance int) bool {
 		return l.inDoubt == nil
 	}
 	n := l.node
-	if len(n.calls) > int(l.served+l.failing) || l.inDoubt != nil || l.instantHold != nil || t.halted(l) || !t.config.TakesLocks() || n.isBusy() {
+	if len(n.calls) > int(l.served+l.failing) || l.inDoubt != nil || l.instantHold != nil || t.halted(l) || t.config.Spec().KeepsWatching || n.isBusy() {
 		return false
 	}
 	if l.inert[allowance] == unknown {
@@ -61,7 +61,7 @@ func (t *table) isInert(l *local, allowance int) bool {
 }
 
 func (n *node) isBusy() bool {
-	return len(n.tasks) == 0 || slices.ContainsFunc(n.tasks, func(t workload.Task) bool { return t.State <= workload.Holding }) ||
+	return len(n.acquires) == 0 || slices.ContainsFunc(n.acquires, func(t judge.Acquire) bool { return t.State <= judge.Holding }) ||
 		n.timerOf(client.Access) >= 0 || n.timerOf(client.Think) >= 0
 }
 

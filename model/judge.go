@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -21,7 +21,7 @@ type suspicion struct {
 // findings are what a search has seen on its way, apart from a failure.
 type findings struct {
 	pastStepBound bool
-	evidence      stage.Evidence
+	evidence      judge.Evidence
 	staleOverlaps int64
 	// unconfirmed counts the suspicions that did not fail when replayed.
 	unconfirmed int
@@ -30,15 +30,41 @@ type findings struct {
 // maxUnconfirmed bounds how many suspicions are replayed in vain.
 const maxUnconfirmed = 50
 
-// judge runs the property checks on a state. They only raise suspicions: the verdict comes from replaying one with the real code,
+// check searches a state for members that break one of its properties, by the rules that package judge exports.
+type check struct {
+	find       func(*search, *state) *suspicion
+	properties []history.Property
+	// onWrite is set for a check that depends on the write that led to a state, and so is made in known states too.
+	onWrite bool
+}
+
+var checks = []check{
+	{find: (*search).exclusion, properties: []history.Property{history.Exclusion}},
+	{find: (*search).localViolation, properties: []history.Property{history.Resource, history.LossNotice, history.Panic, history.Progress}},
+	{find: (*search).fencing, properties: []history.Property{history.Fencing}},
+	{find: (*search).deadEnd, properties: []history.Property{history.LossNotice, history.Orphan, history.Progress}},
+	{find: (*search).fairness, properties: []history.Property{history.Fairness}},
+	{find: (*search).herd, properties: []history.Property{history.Herd}, onWrite: true},
+}
+
+// unchecked returns a property that a search must decide and that no check looks for, if there is one. It is never proved.
+func unchecked(setup *judge.Setup) history.Property {
+	for _, property := range setup.Spec.Properties {
+		if setup.Property.Covers(property) && !slices.ContainsFunc(checks, func(c check) bool { return slices.Contains(c.properties, property) }) {
+			return property
+		}
+	}
+	return ""
+}
+
+// judge runs the checks on a state. They only raise suspicions: the verdict comes from replaying one with the real code,
 // under the same judge as every other run.
 func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
-	checks := []func(*state) *suspicion{s.exclusion, s.localViolation, s.fencing, s.deadEnd, s.fairness, s.herd}
-	if !isNew {
-		checks = checks[len(checks)-1:] // a herd depends on the write that led here, so it is checked in known states too
-	}
 	for _, check := range checks {
-		suspect := check(st)
+		if !isNew && !check.onWrite {
+			continue
+		}
+		suspect := check.find(s, st)
 		if suspect != nil && s.merging {
 			return nil, errImprecise
 		}
@@ -69,7 +95,7 @@ func (s *search) checkLivelock(states []*state) (*scenario.Run, error) {
 func (v *closure) extraFaults(m member) int { return m.cost() - v.least }
 
 // permits is how many may hold a client's lock at once.
-func (s *search) permits(client int) int { return max(s.config.Recipe(client+1).Permits, 1) }
+func (s *search) permits(client int) int { return judge.Permits(s.config.Recipe(client + 1)) }
 
 // localViolation looks for a member that has violated a property on its own, such as by a panic.
 func (s *search) localViolation(st *state) *suspicion {

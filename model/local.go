@@ -5,7 +5,8 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/judge"
 )
 
 // connState is the state of a client's connection.
@@ -34,7 +35,7 @@ type clientState struct {
 	inDoubt *inDoubtList
 	// instantHold is the start of a hold that was acquired and lost within one step. The client's only next move is to end that hold,
 	// so that the checks see a state in which it is held.
-	instantHold *workload.Mark
+	instantHold *event.Event
 	// token is the fencing token of the current hold, if that was valid when it began. pastToken is the highest of the finished holds.
 	token, pastToken tokenRank
 
@@ -158,15 +159,8 @@ func (t *table) after(s clientState, in *input, o *outcome) clientState {
 	for i := range o.marks {
 		t.follow(&s, &o.marks[i])
 	}
-	if o.damaged {
-		t.violate(&s, history.Resource)
-	}
-	switch failure := o.next.failure; {
-	case failure == nil:
-	case failure.Spin:
-		t.violate(&s, history.Progress)
-	default:
-		t.violate(&s, history.Panic)
+	if failure := o.next.failure; failure != nil {
+		t.follow(&s, new(failure.Event(t.id)))
 	}
 	if o.next.failure != nil && s.violated == 0 {
 		return s.crash()
@@ -175,32 +169,29 @@ func (t *table) after(s clientState, in *input, o *outcome) clientState {
 }
 
 // follow updates the client's tokens and violation for one mark of its workload.
-func (t *table) follow(s *clientState, mark *workload.Mark) {
-	switch {
-	case mark.Kind == workload.Silent:
-		t.violate(s, history.LossNotice)
-	case mark.Unexplained() && !s.faulted:
-		t.violate(s, history.Panic)
+func (t *table) follow(s *clientState, mark *event.Event) {
+	if property := judge.Breaks(mark, s.faulted); property != "" {
+		t.violate(s, property)
 	}
-	if !t.judgesToken(mark) || s.instantHold != nil && mark.Task == s.instantHold.Task {
+	if !t.judgesToken(mark) || s.instantHold != nil && mark.Acquire.ID == s.instantHold.Acquire.ID {
 		return
 	}
-	if mark.Kind == workload.Acquired && !s.hasEnded(ordinalOf(mark.Session)) {
-		s.pastToken, s.token = max(s.pastToken, s.token), rankOf(mark.Token)
-	} else if rankOf(mark.Token) == s.token {
+	if mark.Kind == event.Acquired && !s.hasEnded(ordinalOf(mark.Session)) {
+		s.pastToken, s.token = max(s.pastToken, s.token), rankOf(mark.Acquire.Token)
+	} else if rankOf(mark.Acquire.Token) == s.token {
 		s.pastToken, s.token = max(s.pastToken, s.token), 0
 	}
 }
 
-func (t *table) judgesToken(mark *workload.Mark) bool {
-	return mark.HasToken && !mark.Reentry && mark.Mode == history.Exclusive && t.property.Covers(history.Fencing)
+func (t *table) judgesToken(mark *event.Event) bool {
+	return mark.Acquire.HasToken && !mark.Acquire.Reentry && mark.Acquire.Mode == history.Exclusive && t.property.Covers(history.Fencing)
 }
 
 // findInstantHold finds the start of a hold that is lost among the same marks, or returns nil.
-func findInstantHold(marks []workload.Mark) *workload.Mark {
+func findInstantHold(marks []event.Event) *event.Event {
 	for i := range marks {
-		loses := func(m workload.Mark) bool { return m.Kind == workload.Lost && m.Task == marks[i].Task }
-		if marks[i].Kind == workload.Acquired && slices.ContainsFunc(marks[i:], loses) {
+		loses := func(m event.Event) bool { return m.Kind == event.Lost && m.Acquire.ID == marks[i].Acquire.ID }
+		if marks[i].Kind == event.Acquired && slices.ContainsFunc(marks[i:], loses) {
 			return &marks[i]
 		}
 	}
@@ -209,7 +200,7 @@ func findInstantHold(marks []workload.Mark) *workload.Mark {
 
 func (t *table) endInstantHold(s clientState) clientState {
 	if mark := s.instantHold; t.judgesToken(mark) && !s.hasEnded(ordinalOf(mark.Session)) {
-		s.pastToken = max(s.pastToken, rankOf(mark.Token))
+		s.pastToken = max(s.pastToken, rankOf(mark.Acquire.Token))
 	}
 	s.instantHold = nil
 	return s

@@ -161,7 +161,7 @@ func retries(r recipes.Recipe) bool { return client.ProfileOf(r.Profile).Retries
 // isSymmetric reports whether the symmetry reduction is on. It is sound because clients that run the same code, and never read a
 // session id, GUID or node owner, cannot tell which of them is which. It turns off at the first such read, and for the registry.
 func (c *checker) isSymmetric() bool {
-	return !c.assumed.Identity && !c.Unreduced && c.config.TakesLocks()
+	return !c.assumed.Identity && !c.Unreduced && !c.config.Spec().KeepsWatching
 }
 
 // assume discards the automata, to learn them again under new assumptions. With symmetry, clients of one recipe share an automaton.

@@ -136,8 +136,8 @@ func (t *table) halted(l *local) bool {
 }
 
 func (t *table) isPastStepBound(l *local) bool {
-	const maxTasks, maxCalls = 63, 100 // so that tasks fit a 64-bit mask, and counts of calls fit a byte
-	return l.node.depth > t.maxSteps || len(l.node.tasks) > maxTasks || len(l.node.calls) > maxCalls
+	const maxAcquires, maxCalls = 63, 100 // so that acquires fit a 64-bit mask, and counts of calls fit a byte
+	return l.node.depth > t.maxSteps || len(l.node.acquires) > maxAcquires || len(l.node.calls) > maxCalls
 }
 
 // freeMoves lists the moves of l that need no fault and do not depend on the tree.

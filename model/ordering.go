@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -35,16 +35,16 @@ func (s *search) fencing(st *state) *suspicion {
 func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.ownedNodes {
 		recipe := s.config.Recipe(later.client + 1)
-		first := slices.IndexFunc(st.ownedNodes, func(c ownedNode) bool { return c.sameTask(later) })
-		if !recipe.Fair || first != k || later.task == 0 || !s.property.Covers(history.Fairness) {
+		first := slices.IndexFunc(st.ownedNodes, func(c ownedNode) bool { return c.sameAcquire(later) })
+		if !recipe.Fair || first != k || later.acquire == 0 || !s.property.Covers(history.Fairness) {
 			continue
 		}
 		if slices.ContainsFunc(st.ownedNodes[:k], later.queuesBehind) {
-			s.result.evidence |= stage.SawQueue
+			s.result.evidence |= judge.SawQueue
 		}
 		v := st.closures[later.client]
 		for _, holder := range v.summaries {
-			if holder.holding>>later.task&1 == 0 || holder.session != later.session {
+			if holder.holding>>later.acquire&1 == 0 || holder.session != later.session {
 				continue
 			}
 			// A semaphore may let in several at once, in any order.
@@ -64,15 +64,12 @@ func (s *search) fairness(st *state) *suspicion {
 	return nil
 }
 
-// overtaken counts a client's waiting nodes that the holder of node k has overtaken. A reader may overtake a reader.
+// overtaken counts a client's waiting nodes that the holder of node k has overtaken.
 func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSummary) (count int) {
 	later := st.ownedNodes[k]
-	waiting := waiter.waiting
-	if holder.reading>>later.task&1 != 0 {
-		waiting &^= waiter.reading
-	}
 	for _, earlier := range st.ownedNodes[:k] {
-		if earlier.client == client && waiting>>earlier.task&1 != 0 && later.queuesBehind(earlier) {
+		if earlier.client == client && waiter.waiting>>earlier.acquire&1 != 0 && later.queuesBehind(earlier) &&
+			judge.MustWaitFor(holder.mode(later.acquire), waiter.mode(earlier.acquire), later.path, earlier.path) {
 			count++
 		}
 	}
@@ -81,5 +78,5 @@ func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSu
 
 // queuesBehind reports whether an older node belongs to another acquire and is in the same directory.
 func (c ownedNode) queuesBehind(earlier ownedNode) bool {
-	return earlier.task != 0 && (earlier.client != c.client || earlier.task != c.task) && znode.AreSiblings(earlier.path, c.path)
+	return earlier.acquire != 0 && (earlier.client != c.client || earlier.acquire != c.acquire) && znode.AreSiblings(earlier.path, c.path)
 }

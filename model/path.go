@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -45,7 +45,7 @@ func (s *search) path(st *state, chosen map[int]member) (path []pathMove) {
 
 // acquiringLast delays the input that completes a client's last acquire until all the other clients have made their moves.
 func acquiringLast(path []pathMove, winner int) []pathMove {
-	isWin := func(mark workload.Mark) bool { return mark.Kind == workload.Acquired && !mark.Reentry }
+	isWin := func(mark event.Event) bool { return mark.Kind == event.Acquired && !mark.Acquire.Reentry }
 	for i, t := range slices.Backward(path) {
 		if t.client == winner && t.outcome != nil && slices.ContainsFunc(t.outcome.marks, isWin) {
 			delivery := pathMove{client: winner, move: move{input: t.input, outcome: t.outcome}}

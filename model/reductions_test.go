@@ -16,7 +16,7 @@ import (
 
 // roomForAll is true of a search that was complete, but had no more clients than its semaphore has permits.
 func roomForAll(result *scenario.Result) bool {
-	return strings.Contains(result.Reason, "need keep nobody out")
+	return strings.Contains(result.Reason, "never has to keep anyone out")
 }
 
 func mustAgree(t *testing.T, s searchtest.Search) {

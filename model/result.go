@@ -6,7 +6,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -33,7 +32,10 @@ func (s *search) inconclusiveReason() string {
 	for _, t := range s.distinct {
 		seen |= t.evidence
 	}
-	if reason := stage.Doubt(s.config, seen, false); reason != "" {
+	if property := unchecked(&s.config.Setup); property != "" {
+		return "the model checker has no check for " + string(property)
+	}
+	if reason := s.config.Setup.Untested(seen, false); reason != "" {
 		return reason
 	}
 	for f, kind := range faultNames {

@@ -221,7 +221,7 @@ func (s *search) appendSharedWrites(next []*state, st *state, i int) []*state {
 		n := &state{sharedState: st.sharedState, parent: st, mover: i, write: d, after: d.after}
 		if e := d.effect; e != nil {
 			s.share(e)
-			n.sharedState, n.change = st.with(e, ownedNode{client: i, session: d.session, task: d.call.task}), e.change
+			n.sharedState, n.change = st.with(e, ownedNode{client: i, session: d.session, acquire: d.call.acquire}), e.change
 			n.pastToken = max(n.pastToken, d.pastToken)
 		} else if d.accesses {
 			n.store = d.store

@@ -92,12 +92,12 @@ const maxSweeps = 1
 
 func (w *sharedState) maySweep() bool { return w.sweeps < maxSweeps && len(w.tree.sweepable) > 0 }
 
-// ownedNode is an ephemeral node, with the client, session and task that created it.
+// ownedNode is an ephemeral node, with the client, session and acquire that created it.
 type ownedNode struct {
 	path    string
 	client  int // from 0
 	session ordinal
-	task    int
+	acquire int
 }
 
 // owned has the bit of each of a client's sessions that has a node.
@@ -129,6 +129,6 @@ func (w sharedState) with(e *effect, owner ownedNode) sharedState {
 	return w
 }
 
-func (c ownedNode) sameTask(other ownedNode) bool {
-	return c.client == other.client && c.session == other.session && c.task == other.task
+func (c ownedNode) sameAcquire(other ownedNode) bool {
+	return c.client == other.client && c.session == other.session && c.acquire == other.acquire
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/judge"
 )
 
 // memberSummary is a hold summary, and the cheapest member of a set that has it.
@@ -21,48 +21,55 @@ type holdSummary struct {
 	exclusive, shared, stale int
 	// token is the fencing token of the valid exclusive hold, and pastToken the highest of the earlier holds.
 	token, pastToken tokenRank
-	// holding, waiting and reading have a bit for each task that holds, waits, or is a read acquire.
+	// holding, waiting and reading have a bit for each acquire that holds, waits, or is a read acquire.
 	holding, waiting, reading uint64
-	// session is the session that the holding tasks rely on.
+	// session is the session that the holding acquires rely on.
 	session ordinal
 	// instantHold is set if one of the holds takes no time, and so cannot overlap another such hold.
 	instantHold bool
 }
 
+func (p *holdSummary) mode(acquire int) history.Mode {
+	if p.reading>>acquire&1 != 0 {
+		return history.Shared
+	}
+	return history.Exclusive
+}
+
 func (l *local) holdSummary() holdSummary {
 	p := holdSummary{violated: l.violated.property(), pastToken: l.pastToken, instantHold: l.instantHold != nil}
 	writer := -1
-	show := func(id int, task workload.Task) {
+	show := func(id int, acquire judge.Acquire) {
 		bit := uint64(1) << id
-		if task.Mode == history.Shared {
+		if acquire.Mode == history.Shared {
 			p.reading |= bit
 		}
-		if task.State == workload.Waiting {
+		if acquire.State == judge.Waiting {
 			p.waiting |= bit
 		}
-		if task.State != workload.Holding || task.Reentry || task.Lost {
+		if acquire.State != judge.Holding || acquire.Reentry || acquire.Lost {
 			return
 		}
 		if l.node.downgrades&bit == 0 {
-			p.holding, p.session = p.holding|bit, ordinalOf(task.Session)
+			p.holding, p.session = p.holding|bit, ordinalOf(acquire.Session)
 		}
 		switch {
-		case l.hasEnded(ordinalOf(task.Session)):
+		case l.hasEnded(ordinalOf(acquire.Session)):
 			p.stale++
-		case task.Mode == history.Exclusive:
-			p.exclusive, writer = p.exclusive+1, task.Thread
-			if task.HasToken {
-				p.token = rankOf(task.Token)
+		case acquire.Mode == history.Exclusive:
+			p.exclusive, writer = p.exclusive+1, acquire.Thread
+			if acquire.HasToken {
+				p.token = rankOf(acquire.Token)
 			}
-		case task.Thread != writer:
+		case acquire.Thread != writer:
 			p.shared++
 		}
 	}
-	for i, task := range l.node.tasks {
-		show(i+1, task)
+	for i, acquire := range l.node.acquires {
+		show(i+1, acquire)
 	}
 	if m := l.instantHold; m != nil {
-		show(m.Task, workload.Task{Thread: m.Thread, Mode: m.Mode, State: workload.Holding, Session: m.Session, Token: m.Token, HasToken: m.HasToken})
+		show(m.Acquire.ID, judge.Acquire{Acquire: m.Acquire, Thread: m.Thread, State: judge.Holding, Session: m.Session})
 	}
 	return p
 }

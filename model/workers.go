@@ -11,10 +11,7 @@ import (
 // eachTable runs work on every table in parallel. It returns errAssumption if the recipes did something that was assumed away.
 func (s *search) eachTable(work func(*table)) error {
 	var group errgroup.Group
-	group.SetLimit(1)
-	if s.guard.Parallel() {
-		group.SetLimit(s.config.Processors())
-	}
+	group.SetLimit(s.guard.Workers(s.config.Processors()))
 	for _, t := range s.distinct {
 		group.Go(func() error {
 			return s.guarded([]*table{t}, func(*escape.Watch) error {

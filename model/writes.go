@@ -3,8 +3,8 @@ package model
 import (
 	"slices"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
@@ -92,12 +92,7 @@ func (t *table) eachSharedWrite(v *closure, store workload.Store, f writeFunc) {
 
 // isReleasing reports whether the client has begun to release an exclusive hold.
 func (p *progress) isReleasing() bool {
-	for _, task := range p.tasks {
-		if task.Mode == history.Exclusive && (task.State == workload.Leaving || task.State == workload.Left) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.acquires, func(a judge.Acquire) bool { return a.ReleasesExclusively() })
 }
 
 // eachSessionEnd calls f with each member's move for the end of a session that owns nodes.

@@ -122,7 +122,7 @@ func TestALargeSemaphoreIsFilled(t *testing.T) {
 
 	few := semaphore(permits)
 	few.Clients = permits
-	if result := few.Whole(t); result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "need keep nobody out") {
+	if result := few.Whole(t); result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "never has to keep anyone out") {
 		t.Errorf("too few clients: %v, %s", result.Verdict, result.Reason)
 	}
 }

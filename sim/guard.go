@@ -38,42 +38,48 @@ func newGuard(ctx context.Context, config *runconfig.Config, flaw ensemble.Flaw,
 	if err != nil || g.Trusted() {
 		return g, err
 	}
-	return g, g.RunStrictly(g.worker(func(r *engine.Run) error {
-		for i := int64(0); i < trials && ctx.Err() == nil; i++ {
-			first, err := r.SimulateUntil(ctx, config, config.Seed+i, engine.VerdictOnly)
-			if errors.Is(err, engine.ErrStopped) {
-				break
-			} else if err == nil {
-				err = g.repeat(r, config, config.Seed+i, &first)
-			}
-			if err != nil {
-				return err
-			}
+	err = g.RunStrictly(g.guarded(func(r *engine.Run) (err error) {
+		for i := int64(0); i < trials && ctx.Err() == nil && err == nil; i++ {
+			_, err = g.play(ctx, r, engine.Case{Config: config, Seed: config.Seed + i}, engine.VerdictOnly, true)
 		}
-		return nil
+		return err
 	}))
+	if errors.Is(err, engine.ErrStopped) {
+		err = nil
+	}
+	return g, err
 }
 
-// worker gives work a run of its own, which reports to the watchdog.
-func (g *guard) worker(work func(*engine.Run) error) func(*escape.Watch) error {
+// guarded gives work a run of its own, which reports to the watchdog.
+func (g *guard) guarded(work func(*engine.Run) error) func(*escape.Watch) error {
 	return func(watch *escape.Watch) error {
 		r := &engine.Run{Flaw: g.flaw}
-		r.Stage.Guard(watch)
-		defer r.Stage.Close()
+		r.Harness.Guard(watch)
+		defer r.Harness.Close()
 		return work(r)
 	}
 }
 
-// repeat checks that a run comes out the same again.
-func (g *guard) repeat(r *engine.Run, config *runconfig.Config, seed int64, first *engine.Report) error {
-	if g.Trusted() {
-		return nil
+// worker is a search.Worker.
+func (g *guard) worker(work func(engine.Play) error) error {
+	return g.Run(g.guarded(func(r *engine.Run) error {
+		return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+			return g.play(ctx, r, c, detail, c.Seed%repeatEvery == 0)
+		})
+	}))
+}
+
+// play plays a case. If the case fails or is sampled, it checks that a recipe which is not built in does the same a second time.
+func (g *guard) play(ctx context.Context, r *engine.Run, c engine.Case, detail engine.Detail, sampled bool) (engine.Report, error) {
+	first, err := r.Simulate(ctx, c, detail)
+	if err != nil || g.Trusted() || !sampled && first.Violation == nil {
+		return first, err
 	}
-	second, err := r.Simulate(config, seed, engine.VerdictOnly)
+	second, err := r.Simulate(ctx, c, detail)
 	if err == nil && (second.Coverage.Digest != first.Coverage.Digest || (second.Violation == nil) != (first.Violation == nil)) {
-		return g.unrepeatable(seed)
+		err = g.unrepeatable(c.Seed)
 	}
-	return err
+	return second, err
 }
 
 func (g *guard) unrepeatable(seed int64) error { return g.Unrepeatable(fmt.Sprintf("seed %d", seed)) }

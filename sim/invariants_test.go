@@ -118,7 +118,7 @@ func TestWritesAreLinearizable(t *testing.T) {
 		return scribbler{c, log}, nil
 	}}
 	r := &engine.Run{}
-	defer r.Stage.Close()
+	defer r.Harness.Close()
 	outcomes := map[writeOutcome]int{}
 	for _, servers := range ensembleSizes {
 		s := scenario.Default(recipe.Name)
@@ -129,7 +129,7 @@ func TestWritesAreLinearizable(t *testing.T) {
 		}
 		for seed := range int64(3000 / servers) {
 			log = &writeLog{}
-			if _, err := r.Simulate(config, seed, engine.VerdictOnly); err != nil {
+			if _, err := r.Simulate(t.Context(), engine.Case{Config: config, Seed: seed}, engine.VerdictOnly); err != nil {
 				t.Fatal(err)
 			}
 			if !porcupine.CheckOperations(versionedRegister, log.operations) {

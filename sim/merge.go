@@ -15,7 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // Merge judges a search by the parts that its shards gave. An error says that they
@@ -38,7 +38,7 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	if err != nil {
 		return nil, lead.Locate(fmt.Errorf("%w; merge with the program that ran the shards", err))
 	}
-	total := engine.NewTally(config)
+	total := search.NewTally(config)
 	for _, part := range set.given() {
 		total.AddPart(part)
 	}
@@ -157,12 +157,12 @@ func (set shardSet) failure(lead *scenario.Part) *scenario.Result {
 
 // gap names the shards that should have run a seed below limit and did not, or is empty.
 func (set shardSet) gap(limit int64) string {
-	search := &set.given()[0].Scenario
+	whole := &set.given()[0].Scenario
 	var gaps []string
 	for i, part := range set {
 		shard := scenario.Shard{Index: int64(i + 1), Count: int64(len(set))}
 		switch {
-		case part == nil && shard.Of(search).First >= limit:
+		case part == nil && shard.Of(whole).First >= limit:
 		case part == nil && shard.Index == shard.Count:
 			gaps = append(gaps, fmt.Sprintf("shard %v (or 0/%d) is missing", shard, shard.Count))
 		case part == nil:
@@ -172,7 +172,7 @@ func (set shardSet) gap(limit int64) string {
 			if ran.Seed(ran.Runs) >= limit {
 				continue
 			}
-			if short := shortfall(search, shard, ran.Runs, part.TimeUp); short != "" {
+			if short := search.Shortfall(whole, shard, ran.Runs, part.TimeUp); short != "" {
 				gaps = append(gaps, fmt.Sprintf("shard %v %s", part.Shard, short))
 			} else if part.TimeUp && limit != noFailure {
 				gaps = append(gaps, fmt.Sprintf("shard %v ended at seed %d", part.Shard, part.Span().Last()))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/replay"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -20,12 +20,12 @@ type Replay struct {
 	// Trace asks for every message.
 	Trace bool
 
-	script *replay.Replay
+	script *replay.Script
 }
 
 // NewReplay finds a counterexample's recipes in the catalog.
 func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Replay, error) {
-	script, err := replay.NewReplay(saved, catalog)
+	script, err := replay.NewScript(saved, catalog)
 	return &Replay{script: script}, cmp.Or(err, field.In("scenario", checkLength(&saved.Scenario)))
 }
 
@@ -39,12 +39,12 @@ func (p *Replay) Run() (*scenario.Result, error) {
 		return nil, err
 	}
 	var result *scenario.Result
-	err = guard.Run(guard.worker(func(r *engine.Run) (err error) {
+	err = guard.Run(guard.guarded(func(r *engine.Run) (err error) {
 		if p.script.Saved.Seed != nil {
 			result, err = p.fromSeed(r, *p.script.Saved.Seed)
 		}
 		if result == nil && err == nil {
-			result, err = p.fromSteps(&r.Stage)
+			result, err = p.fromSteps(&r.Harness)
 		}
 		return err
 	}))
@@ -55,19 +55,17 @@ func (p *Replay) Run() (*scenario.Result, error) {
 }
 
 func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
-	again, err := r.Simulate(p.script.Config, seed, engine.DetailFor(p.Trace))
+	again, err := r.Simulate(context.Background(), engine.Case{Config: p.script.Config, Seed: seed}, engine.DetailFor(p.Trace))
 	if err != nil {
 		return nil, err
 	}
-	record := r.Record(&again)
+	record := again.Record()
 	if same, err := sameSteps(p.script.Saved.Steps, record.Steps); err != nil || !same {
 		return nil, err
 	}
-	for _, f := range r.Struck() {
-		again.Coverage.AddStruck(f.Kind, 1)
-	}
+	engine.CountStruck(&again.Coverage, again.Faults)
 	result := p.script.Result(scenario.FromSeed, again.Coverage, record)
-	if again.Stranded && result.Verdict == history.Pass {
+	if again.Unreachable && result.Verdict == history.Pass {
 		result.Verdict, result.Reason = history.Inconclusive, engine.CannotConnect
 	}
 	return result, nil
@@ -79,9 +77,9 @@ func sameSteps(a, b []scenario.Step) (bool, error) {
 	return bytes.Equal(first, second), errors.Join(err1, err2)
 }
 
-func (p *Replay) fromSteps(s *stage.Stage) (*scenario.Result, error) {
+func (p *Replay) fromSteps(h *harness.Harness) (*scenario.Result, error) {
 	cluster := engine.NewScripted(p.script.Config.Servers, p.Trace)
-	result := p.script.Follow(s, cluster)
+	result := p.script.Follow(h, cluster)
 	if err := cluster.Breach(); err != nil {
 		return nil, err
 	}

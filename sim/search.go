@@ -5,17 +5,13 @@ package sim
 import (
 	"cmp"
 	"context"
-	"slices"
-	"time"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
-	"github.com/zksim/zksim/sim/internal/shrink"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // Simulation is a scenario that is ready to run.
@@ -49,71 +45,44 @@ func checkLength(s *scenario.Scenario) error {
 	return nil
 }
 
-// shrinkBudget is about a second's work, in messages.
-const shrinkBudget = 2_400_000
+// Restrict makes the search run one shard of its seeds, and gives its result a Part for [Merge].
+func (s *Simulation) Restrict(shard scenario.Shard) error {
+	if err := shard.Check(); err != nil {
+		return field.In("shard", err)
+	}
+	if shard.Of(&s.config.Scenario).Runs == 0 {
+		return field.Errorf("shard", "%v has none of the seeds %d to %d; use more seeds or fewer shards",
+			shard, s.config.Seed, s.config.Seed+s.config.Seeds-1)
+	}
+	s.shard = shard
+	return nil
+}
+
+// Runs is how many seeds the search has to run.
+func (s *Simulation) Runs() int64 { return s.shard.Of(&s.config.Scenario).Runs }
 
 // Search runs the scenario's seeds in order until one fails or its duration is up.
 // What the seeds give does not depend on the number of workers. An error is an
 // [*EscapeError], or else a fault of the simulator.
 func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
-	began := time.Now()
 	guard, err := newGuard(ctx, s.config, s.flaw, min(repeatFirst, 1+s.config.Seeds/repeatEvery))
 	if err != nil {
 		return nil, err
 	}
-	return s.conclude(ctx, guard, s.runSeeds(ctx, guard, began))
-}
-
-// conclude judges the seeds that ran, and adds the run to show and the shard's part.
-func (s *Simulation) conclude(ctx context.Context, guard *guard, total batch) (_ *scenario.Result, err error) {
-	if total.err != nil {
-		return nil, total.err
+	seeds := search.Search{
+		Config: s.config, Shard: s.shard, Worker: guard.worker, Workers: guard.Workers(s.config.Processors()), Batch: 32,
+		Repeatable: true, Repeats: 1, Record: s.Record, Trace: s.Trace, Thorough: s.Thorough, Progress: s.Progress,
 	}
-	ran := s.span()
-	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
-	ran.Runs, total.Thorough = total.Runs, s.Thorough
-	result := total.Judge(s.config, shortfall(&s.config.Scenario, s.shard, ran.Runs, timeUp))
-	result.Spans = []scenario.Span{ran}
-	if !total.Failed && len(total.beyond) > 0 {
-		result.Verdict, result.FailedSeed = history.Fail, slices.Min(total.beyond)
-		result.Reason = "a lower seed may fail too, since the search was stopped"
+	if !s.KeepWhole {
+		seeds.ShrinkBudget = 2_400_000 // about a second's work
 	}
-	if result.Verdict == history.Fail || (s.Record || s.Trace) && total.Runs > 0 {
-		err = guard.Run(guard.worker(func(r *engine.Run) error { return s.record(ctx, guard, r, result) }))
-	}
-	if err == nil && s.shard.Count > 0 {
-		result.Part, err = s.part(ctx, guard, total.Tally, result, timeUp)
-	}
+	result, err := seeds.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
+	if result.Reproduced < result.Attempts {
+		return nil, guard.unrepeatable(result.FailedSeed)
+	}
+	result.Attempts, result.Reproduced = 0, 0 // a failure always repeats, so there is no rate to report
 	return result, nil
-}
-
-// record adds the failing run to a result, shrunk, or else the first run.
-func (s *Simulation) record(ctx context.Context, guard *guard, r *engine.Run, result *scenario.Result) error {
-	found, failed := shrink.Specimen{Config: s.config, Seed: s.span().First}, result.Verdict == history.Fail
-	if failed {
-		found.Seed = result.FailedSeed
-	}
-	shrunk := false
-	if failed && !s.KeepWhole {
-		small := shrink.Shrink(ctx, r, found, shrinkBudget, func(config *runconfig.Config, seed int64, detail engine.Detail) (engine.Report, error) {
-			return r.SimulateUntil(ctx, config, seed, detail)
-		})
-		// Merge takes the seed of a shard's failure from its run, unless that is shrunk.
-		if shrunk = ctx.Err() == nil; shrunk || s.shard.Count == 0 {
-			found = small
-		}
-	}
-	again, err := r.Simulate(found.Config, found.Seed, engine.DetailFor(s.Trace))
-	if err != nil {
-		return err
-	}
-	if failed && again.Violation == nil {
-		return guard.unrepeatable(found.Seed)
-	}
-	result.Run = r.Record(&again)
-	result.Run.Shrunk = shrunk
-	return guard.repeat(r, found.Config, found.Seed, &again)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/slab"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
@@ -23,7 +24,7 @@ type Call struct {
 	Own  string
 
 	process *Process
-	task    *Task
+	acquire *Acquire
 	// reply is nil when no server answered.
 	reply *znode.Reply
 	err   znode.Code
@@ -42,25 +43,29 @@ func (c *Call) Read() zk.Stat {
 		return zk.Stat{}
 	}
 	stat, looks := c.reply.Node.Stat(), &c.process.Looks
+	if looks.Stats&(1<<c.Op) == 0 {
+		c.process.emit(event.StatRead, c)
+	}
 	looks.Identity, looks.Stats = true, looks.Stats|1<<c.Op
 	looks.ParentStats = looks.ParentStats || stat.Cversion != 0
 	return stat
 }
 
-func (p *Process) newCall(request *znode.Request, task *Task) *Call {
+func (p *Process) newCall(request *znode.Request, acquire *Acquire) *Call {
 	p.lastCall++
 	call := p.pool.calls.New()
-	call.process, call.task = p, task
+	call.process, call.acquire = p, acquire
 	call.Request, call.Caller = *request, znode.Caller{Client: p.id, Call: p.lastCall}
-	if task != nil {
-		call.Caller.Task, task.lastCall = task.ID, call
+	if acquire != nil {
+		call.Caller.Acquire, acquire.lastCall = acquire.ID, call
 	}
 	p.calls = append(p.calls, call)
+	p.emit(event.Called, call)
 	return call
 }
 
-// finish ends a call. The session that answered it is the handle's, unless one is given.
-func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code, session znode.SessionID) {
+// finish ends a call. The reply is nil if no server answered.
+func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 	p.calls = slab.Without(p.calls, slices.Index(p.calls, call))
 	call.done, call.reply, call.err = true, reply, err
 	if reply == nil {
@@ -71,8 +76,8 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code, session
 	if watch, set := znode.WatchSetBy(&call.Request, reply.Err); set {
 		call.watch = h.listen(watch, call)
 	}
-	if call.task != nil && call.task.lock != nil && reply.Err.Answered() {
-		call.task.session, call.task.sessionsEnded = cmp.Or(session, h.session), p.sessionsEnded
+	if call.acquire != nil && reply.Err.Answered() {
+		call.acquire.Answered(h.session)
 	}
 }
 
@@ -110,7 +115,7 @@ func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Ca
 	if h.dead {
 		return nil, zk.ErrSessionExpired
 	}
-	call := p.newCall(request, t.task())
+	call := p.newCall(request, t.acquire())
 	call.Rule, call.Own = rule, own
 	p.host.Send(call)
 	if err := p.block(recipes.Limit{Cancel: t.interrupt}, call); err != nil {
@@ -129,7 +134,7 @@ func (h *Handle) Retry(f func() error) error {
 	}
 	t := h.p.thread()
 	if h.state != zk.StateHasSession {
-		patience := h.p.startTimer(Supervision, curatorConnectionTimeout)
+		patience := h.p.StartTimer(Supervision, curatorConnectionTimeout)
 		err := h.AwaitSession(recipes.Limit{Deadline: patience, Cancel: t.interrupt})
 		patience.Stop()
 		if errors.Is(err, recipes.ErrCancelled) { // after a timeout it goes on regardless

@@ -1,6 +1,10 @@
 package client
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/zksim/zksim/internal/event"
+)
 
 // Failure is why a process cannot go on.
 type Failure struct {
@@ -9,6 +13,15 @@ type Failure struct {
 	Message string
 	// Frames are the recipe's innermost calls, each with its file and line.
 	Frames []string
+}
+
+// Event is the failure of client number id, as the stream tells it.
+func (f *Failure) Event(id int) event.Event {
+	e := event.Event{Kind: event.Panicked, Client: id, Text: f.Message, Details: f.Frames}
+	if f.Spin {
+		e.Kind = event.Spun
+	}
+	return e
 }
 
 // Panicked describes what the calling goroutine has just recovered. A thread may panic with the result.
@@ -33,11 +46,11 @@ type Watchdog interface {
 	Beat()
 	// Enter comes on each way into the engine.
 	Enter()
-	// Stray is told of a call from outside the process's threads, and does not return.
+	// Stray is told of a call from outside the client's threads, and does not return.
 	Stray()
 }
 
-// StrayAdvice says how to keep from straying.
+// StrayAdvice says how to avoid calling the Client from outside its threads.
 const StrayAdvice = "start threads with Client.Go, use only the Client that New was given, and do not block in a Signal"
 
 type noWatchdog struct{}

@@ -1,31 +1,62 @@
-// Package client runs one client's recipe code. A Process is a deterministic
-// function of its inputs and draws: it has no clock, socket or event loop, so
-// the same code serves every engine.
+// Package client runs one client's threads. A Scheduler runs the workload for any kind of client, and a Process
+// adds a ZooKeeper client library for recipes. Both are deterministic functions of their inputs and draws:
+// they have no clock, socket or event loop, so the same code serves every engine.
 package client
 
 import (
 	"time"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
 )
 
-// Host is the engine behind a Process. It is called from inside Feed, and must
-// not feed the process in turn.
-type Host interface {
-	// Send asks for a call to be made. Calls must reach the wire in this order.
-	Send(*Call)
-	// Open asks for a new session. The old one, if any, is left to expire.
-	Open()
+// Machine gives a Scheduler time and randomness. It is called from inside Feed, and must not feed the client in turn.
+type Machine interface {
 	// SetTimer asks for a TimerFired input.
 	SetTimer(*Timer)
 	// Draw returns a number in [0, n).
 	Draw(kind DrawKind, n int64) int64
 }
 
+// Host is the Machine of a Process, which also carries its calls.
+type Host interface {
+	Machine
+	// Send asks for a call to be made. Calls must reach the wire in this order.
+	Send(*Call)
+	// Open asks for a new session. The old one, if any, is left to expire.
+	Open()
+}
+
+// Client is the code under test on one machine: a Process, or unmodified code that keeps its own connections.
+type Client interface {
+	// Connect waits until a lock can be built. Only the workload's threads call it.
+	Connect() LibraryHandle
+	// Expects and Feed are those of its Scheduler, for any further kinds of input that it takes.
+	Expects(*Input) bool
+	Feed(*Input)
+	// Idle reports whether no call or timer is known to be pending.
+	Idle() bool
+	// Dead reports whether its current LibraryHandle is.
+	Dead() bool
+}
+
+// LibraryHandle is one handle of a client library, as the workload needs it.
+type LibraryHandle interface {
+	NewLock(recipe *recipes.Recipe, path string) (recipes.Lock, error)
+	// Dead reports whether the handle, and the locks that were built on it, have to be replaced.
+	Dead() bool
+	// Session is the latest that a server has accepted, and Timeout is that session's.
+	Session() znode.SessionID
+	Timeout() time.Duration
+	// KnowsEnded reports whether the client has been told that a session is over, or has given it up.
+	KnowsEnded(znode.SessionID) bool
+}
+
 // DrawKind is what a draw is for, so that an engine can weight or enumerate it.
 type DrawKind uint8
 
-// The kinds. For those from DrawLimit onwards, the workload's, 0 is the plain choice.
+// The kinds. Those from DrawLimit onwards are the workload's, and 0 is their plainest option.
 const (
 	DrawRandom DrawKind = iota
 	DrawJitter
@@ -53,6 +84,9 @@ const (
 	Quiet                  // the faults are over
 )
 
+// Event is the kind of event that tells of an input. The two lists are in the same order.
+func (k InputKind) Event() event.Kind { return event.Started + event.Kind(k) }
+
 // Input is one thing that happens to a process.
 type Input struct {
 	Kind    InputKind
@@ -63,55 +97,6 @@ type Input struct {
 	Session znode.SessionID
 	Timeout time.Duration
 }
-
-// TimerKind says who chooses how long a timer runs.
-type TimerKind uint8
-
-// The kinds. For all but Exact, a zero Duration leaves the length to the engine.
-const (
-	Exact TimerKind = iota
-	// Think is the gap before an acquire, and Work is the length of a hold.
-	Think
-	Work
-	// Patience is an acquire's deadline or cancellation. It never fires once the
-	// faults are over, since giving up would hide a hang.
-	Patience
-	// Backoff is the pause after an error.
-	Backoff
-	// Supervision is a client library's wait for a connection, which only an outage outlasts.
-	Supervision
-	// Grace is the time that a lock gets to fire its lost signal.
-	Grace
-	// Access takes no time. It comes before each operation on a workload's store.
-	Access
-)
-
-// Timer is a pending TimerFired input.
-type Timer struct {
-	ID       int `state:"-"`
-	Kind     TimerKind
-	Duration time.Duration
-
-	// Polled is set when a recipe asks, without waiting, whether the timer has fired.
-	Polled bool `state:"-"`
-
-	process *Process `state:"-"`
-	fired   bool
-	alarm   bool
-	then    func() `state:"-"`
-}
-
-// Fired implements recipes.Timer.
-func (t *Timer) Fired() bool {
-	t.Polled = t.Polled || !t.fired
-	return t.fired
-}
-
-// Over is Fired for the workload, whose look the recipe cannot depend on.
-func (t *Timer) Over() bool { return t.fired }
-
-// Stop implements recipes.Timer.
-func (t *Timer) Stop() { t.process.takeTimer(t.ID) }
 
 // CalendarStart is what a simulated client's clock reads when a run begins: early enough
 // that every reading is exact as a JSON number.

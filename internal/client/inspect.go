@@ -22,9 +22,9 @@ type Looks struct {
 // Checkpoint is all the state of a process in which no recipe code has a local
 // variable that is out of sight. Fields tagged `state:"-"` do not affect its future.
 type Checkpoint struct {
-	Handle                     *Handle
-	Timers                     []*Timer
-	SessionsEnded, AlarmedTask int
+	Handle                        *Handle
+	Timers                        []*Timer
+	SessionsEnded, AlarmedAcquire int
 	// Live are the variables that the thread at the checkpoint has named.
 	Live    []any
 	running *thread
@@ -45,16 +45,16 @@ func (h *Handle) Checkpoint(live ...any) {
 // thread other than the running one is inside the recipe.
 func (p *Process) Checkpoint() (state Checkpoint, ok bool) {
 	inside := slices.ContainsFunc(p.threads, func(t *thread) bool { return t != p.running && (t.owner != nil || t.state == nil) })
-	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, AlarmedTask: p.alarmedTask}
+	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, AlarmedAcquire: p.alarmedAcquire}
 	state.running, state.threads = p.running, p.threads
 	return state, !inside && len(p.calls) == 0
 }
 
 // Wakes reports whether firing a pending timer now would set anything in motion.
-func (p *Process) Wakes(timer *Timer) bool {
+func (s *Scheduler) Wakes(timer *Timer) bool {
 	timer.fired = true
 	defer func() { timer.fired = false }()
-	return timer.then != nil || slices.ContainsFunc(p.threads, (*thread).ready)
+	return timer.then != nil || slices.ContainsFunc(s.threads, (*thread).ready)
 }
 
 // Wakers says of each pending timer whether firing it could set anything in
@@ -73,30 +73,20 @@ func (p *Process) Wakers() []bool {
 	return wakers
 }
 
-// Awaited yields each watch that an acquire is waiting on, with the number of its task.
+// Awaited yields each watch that an acquire is waiting on, with the ID of that acquire.
 func (h *Handle) Awaited() iter.Seq2[int, znode.Watch] {
 	return func(yield func(int, znode.Watch) bool) {
 		for i := range h.watchers {
-			if w := &h.watchers[i]; h.awaits(w) && !yield(w.setBy.task.ID, w.Watch) {
+			if w := &h.watchers[i]; h.awaits(w) && !yield(w.next.setBy.acquire.ID, w.Watch) {
 				return
 			}
 		}
 	}
 }
 
-// AppendWoken appends the task of each awaited watch that a change fires.
-func (h *Handle) AppendWoken(tasks []int, change znode.Event) []int {
-	for i := range h.watchers {
-		if w := &h.watchers[i]; w.FiredBy(change) && h.awaits(w) {
-			tasks = append(tasks, w.setBy.task.ID)
-		}
-	}
-	return tasks
-}
-
 // awaits reports whether an acquire waits on a watch: a thread is blocked on it, or the acquire's last call set it.
 func (h *Handle) awaits(w *watcher) bool {
-	task := w.setBy.task
+	acquire := w.next.setBy.acquire
 	blocks := func(t *thread) bool { return slices.Contains(t.signals, recipes.Signal(w.next)) }
-	return task != nil && (task.lastCall == w.setBy || slices.ContainsFunc(h.p.threads, blocks))
+	return acquire != nil && (acquire.lastCall == w.next.setBy || slices.ContainsFunc(h.p.threads, blocks))
 }

@@ -16,7 +16,7 @@ type Pool struct {
 	calls    slab.Slab[Call]
 	timers   slab.Slab[Timer]
 	threads  slab.Slab[thread]
-	tasks    slab.Slab[Task]
+	acquires slab.Slab[Acquire]
 }
 
 // Recycle reuses the memory of the processes so far, which must all have been
@@ -24,7 +24,7 @@ type Pool struct {
 func (pool *Pool) Recycle(keepCalls bool) {
 	pool.timers.Recycle()
 	pool.threads.Recycle()
-	pool.tasks.Recycle()
+	pool.acquires.Recycle()
 	pool.calls.RecycleUnless(keepCalls)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
@@ -36,8 +37,7 @@ func newHandle(p *Process) *Handle {
 // watcher is a registration, and the watch for the next event that it will hear.
 type watcher struct {
 	znode.Watch
-	next  *watch
-	setBy *Call `state:"-"`
+	next *watch
 }
 
 // watch is one link in the chain of events that a watcher hears.
@@ -45,6 +45,8 @@ type watch struct {
 	fired bool
 	event zk.Event
 	next  *watch
+	// setBy is nil for a watch on the session.
+	setBy *Call `state:"-"`
 }
 
 func (w *watch) Fired() bool         { return w.fired }
@@ -53,17 +55,25 @@ func (w *watch) Next() recipes.Watch { return w.following() }
 
 func (w *watch) following() *watch {
 	if w.next == nil {
-		w.next = &watch{}
+		w.next = &watch{setBy: w.setBy}
 	}
 	return w.next
 }
 
 func (w *watch) fire(event zk.Event) { w.fired, w.event = true, event }
 
-// Dead reports whether the handle has to be replaced.
+// NewLock implements LibraryHandle.
+func (h *Handle) NewLock(recipe *recipes.Recipe, path string) (recipes.Lock, error) {
+	return recipe.New(h, path)
+}
+
+// KnowsEnded implements LibraryHandle.
+func (h *Handle) KnowsEnded(session znode.SessionID) bool { return h.dead || h.session != session }
+
+// Dead implements LibraryHandle.
 func (h *Handle) Dead() bool { return h.dead }
 
-// Timeout is the negotiated session timeout.
+// Timeout implements LibraryHandle.
 func (h *Handle) Timeout() time.Duration { return h.timeout }
 
 // SessionID implements recipes.Client.
@@ -72,7 +82,7 @@ func (h *Handle) SessionID() int64 {
 	return int64(h.session)
 }
 
-// Session is SessionID for the engine, which may look without the recipe having seen.
+// Session implements LibraryHandle. Unlike SessionID, it does not count as the recipe having looked.
 func (h *Handle) Session() znode.SessionID { return h.session }
 
 // State implements recipes.Client.
@@ -88,7 +98,7 @@ func (h *Handle) SessionW() recipes.Watch {
 
 // AwaitSession blocks until the handle is connected or dead, or the limit is reached.
 func (h *Handle) AwaitSession(limit recipes.Limit) error {
-	for h.state != zk.StateHasSession && !h.dead && h.p.Guest == nil {
+	for h.state != zk.StateHasSession && !h.dead {
 		if err := h.Wait(limit, h.SessionW()); err != nil {
 			return err
 		}
@@ -115,7 +125,8 @@ func (h *Handle) listen(on znode.Watch, call *Call) *watch {
 			return h.watchers[i].next
 		}
 	}
-	h.watchers = append(h.watchers, watcher{on, &call.ownWatch, call})
+	call.ownWatch.setBy = call
+	h.watchers = append(h.watchers, watcher{on, &call.ownWatch})
 	return &call.ownWatch
 }
 
@@ -137,7 +148,7 @@ func (h *Handle) connected(session znode.SessionID, timeout time.Duration) {
 func (h *Handle) disconnected() {
 	h.change(zk.StateDisconnected)
 	if h.p.Profile.GivesUp {
-		h.giveUp = h.p.startTimer(Supervision, h.timeout)
+		h.giveUp = h.p.StartTimer(Supervision, h.timeout)
 		h.giveUp.then = h.expired
 	}
 }
@@ -148,7 +159,7 @@ func (h *Handle) expired() {
 	p.sessionsEnded++
 	h.change(zk.StateExpired)
 	for !p.Profile.CarriesCalls && len(p.calls) > 0 {
-		p.finish(p.calls[0], nil, znode.SessionExpired, 0)
+		p.finish(p.calls[0], nil, znode.SessionExpired)
 	}
 	if p.Profile.Renews {
 		h.session = 0
@@ -164,9 +175,9 @@ func (h *Handle) change(state zk.State) {
 		h.giveUp.Stop()
 		h.giveUp = nil
 	}
-	event := zk.Event{Type: zk.EventSession, State: state}
+	heard := zk.Event{Type: zk.EventSession, State: state}
 	if h.nextChange != nil {
-		h.nextChange.fire(event)
+		h.nextChange.fire(heard)
 		h.nextChange = h.nextChange.following()
 	}
 
@@ -177,12 +188,13 @@ func (h *Handle) change(state zk.State) {
 	for i := range h.watchers {
 		w := &h.watchers[i]
 		if rule == HearExpiry {
-			event = zk.Event{Type: zk.EventNotWatching, State: zk.StateDisconnected, Path: w.Path, Err: zk.ErrSessionExpired}
+			heard = zk.Event{Type: zk.EventNotWatching, State: zk.StateDisconnected, Path: w.Path, Err: zk.ErrSessionExpired}
 		}
-		w.next.fire(event)
+		w.next.fire(heard)
 		w.next = w.next.following()
 	}
 	if state == zk.StateExpired || rule == DieWithConnection {
 		h.watchers = nil
+		h.p.emit(event.WatchesDropped, nil)
 	}
 }

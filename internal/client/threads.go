@@ -3,19 +3,9 @@ package client
 import (
 	"slices"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/recipes"
 )
-
-// scheduler runs a process's threads, one at a time.
-type scheduler struct {
-	pool     *Pool
-	watchdog Watchdog
-	threads  []*thread
-	running  *thread
-	// spins counts the engine calls since the last input.
-	spins   int
-	stopped bool
-}
 
 // maxSpins is far more than any reaction to one input needs.
 const maxSpins = 100_000
@@ -24,12 +14,12 @@ const maxSpins = 100_000
 const watchedSpins = 1000
 
 type thread struct {
-	process *Process   `state:"-"`
-	body    func()     `state:"-"`
-	co      *coroutine `state:"-"`
+	scheduler *Scheduler `state:"-"`
+	body      func()     `state:"-"`
+	co        *coroutine `state:"-"`
 	// owner is the lock whose code it is running; nil in the workload's own code.
 	owner     *Owner
-	startedIn *Task
+	startedIn *Acquire
 	state     any
 	done      recipes.Latch
 	// A blocked thread wakes when one of signals fires or limit is reached.
@@ -50,10 +40,10 @@ type (
 	spinSignal struct{}
 )
 
-func (p *Process) spawn(body func()) *thread {
-	t := p.pool.threads.New()
-	t.process, t.body, t.signals = p, body, t.fewSignals[:0]
-	p.threads = append(p.threads, t)
+func (s *Scheduler) spawn(body func()) *thread {
+	t := s.pool.threads.New()
+	t.scheduler, t.body, t.signals = s, body, t.fewSignals[:0]
+	s.threads = append(s.threads, t)
 	return t
 }
 
@@ -102,13 +92,13 @@ func fired(signal recipes.Signal) bool {
 	}
 }
 
-func (p *Process) runThreads() {
-	defer p.catch() // a recipe's own Signal may panic here, outside its thread
+func (s *Scheduler) runThreads() {
+	defer s.catch() // a recipe's own Signal may panic here, outside its thread
 	var buffer [4]*thread
 	var last *thread
-	for p.Failure == nil {
+	for s.Failure == nil {
 		ready := buffer[:0]
-		for _, t := range p.threads {
+		for _, t := range s.threads {
 			if t != last && t.ready() { // the last has only just blocked
 				ready = append(ready, t)
 			}
@@ -119,81 +109,83 @@ func (p *Process) runThreads() {
 		if last != nil {
 			last.poll()
 		}
-		last = ready[p.Choose(DrawThread, len(ready))]
-		p.resume(last)
+		last = ready[s.Choose(DrawThread, len(ready))]
+		s.resume(last)
 	}
 }
 
-func (p *Process) resume(t *thread) {
+func (s *Scheduler) resume(t *thread) {
 	if t.co == nil {
-		t.co = p.pool.take()
+		t.co = s.pool.take()
 		t.co.thread = t
 	}
-	p.running = t
+	s.running = t
 	t.co.resume()
-	p.running = nil
+	s.running = nil
 	if t.done.Fired() {
-		p.pool.idle = append(p.pool.idle, t.co)
-		p.threads = slices.DeleteFunc(p.threads, func(other *thread) bool { return other == t })
+		s.pool.idle = append(s.pool.idle, t.co)
+		s.threads = slices.DeleteFunc(s.threads, func(other *thread) bool { return other == t })
 	}
 }
 
 func (t *thread) run() {
 	defer t.done.Fire()
-	defer t.process.catch()
+	defer t.scheduler.catch()
 	t.body()
 }
 
-func (p *Process) catch() {
+func (s *Scheduler) catch() {
 	switch value := recover().(type) {
 	case nil, stopSignal:
 	case spinSignal:
-		p.Failure = &Failure{Spin: true, Message: "loops without ever blocking", Frames: recipeFrames()}
+		s.Failure = &Failure{Spin: true, Message: "loops without ever blocking", Frames: recipeFrames()}
 	case *Failure:
-		p.Failure = value
+		s.Failure = value
 	default:
-		if !p.stopped {
-			p.Failure = Panicked(value)
+		if !s.stopped {
+			s.Failure = Panicked(value)
 		}
 	}
 }
 
-// enter guards each way into the engine.
-func (p *Process) enter() {
-	if p.spins < watchedSpins {
-		p.watchdog.Enter()
+// enter is called on each way from a thread into the engine. It unwinds a thread that has been stopped, or that spins.
+func (s *Scheduler) enter() {
+	if s.spins < watchedSpins {
+		s.watchdog.Enter()
 	}
-	if p.stopped {
-		if p.running == nil {
-			p.watchdog.Stray()
+	if s.stopped {
+		if s.running == nil {
+			s.watchdog.Stray()
 		}
 		panic(stopSignal{})
 	}
-	p.spins++
-	if p.spins > maxSpins {
+	s.spins++
+	if s.spins > maxSpins {
 		panic(spinSignal{})
 	}
 }
 
 // thread enters the engine, and returns the running thread.
-func (p *Process) thread() *thread {
-	p.enter()
-	if p.running == nil {
-		p.watchdog.Stray()
+func (s *Scheduler) thread() *thread {
+	s.enter()
+	if s.running == nil {
+		s.watchdog.Stray()
 	}
-	return p.running
+	return s.running
 }
 
 // block suspends the running thread until a signal fires or the limit is reached.
-func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
-	t := p.thread()
+func (s *Scheduler) block(limit recipes.Limit, signals ...recipes.Signal) error {
+	t := s.thread()
 	t.signals, t.limit = t.signals[:0], limit
 	for _, signal := range signals { //nolint:staticcheck // for so few, a loop is far quicker than a copy
 		t.signals = append(t.signals, signal)
 	}
 	if !t.ready() {
+		t.emitWatches(event.Blocked)
 		t.co.yield(struct{}{})
-		p.enter()
+		s.enter()
+		t.emitWatches(event.Unblocked)
 	} else if t.why != signalled {
 		t.poll()
 	}
@@ -208,8 +200,16 @@ func (p *Process) block(limit recipes.Limit, signals ...recipes.Signal) error {
 	}
 }
 
-// poll counts a wait as a look at its timers, when some thread goes on before the next
-// input. None can fire in between, but things would have gone otherwise if one had before.
+func (t *thread) emitWatches(kind event.Kind) {
+	for _, signal := range t.signals {
+		if w, ok := signal.(*watch); ok && w.setBy != nil {
+			t.scheduler.emit(kind, w.setBy)
+		}
+	}
+}
+
+// poll marks the timers of a wait as looked at, when some thread goes on before the next input.
+// None of them can fire in between, but the outcome would differ if one had fired earlier.
 func (t *thread) poll() {
 	for _, signals := range [...][]recipes.Signal{t.signals, {t.limit.Cancel, t.limit.Deadline}} {
 		for _, signal := range signals {
@@ -220,15 +220,15 @@ func (t *thread) poll() {
 	}
 }
 
-// Stop ends the process, and unwinds its threads.
-func (p *Process) Stop() {
-	p.watchdog.Beat()
-	p.stopped = true
-	for len(p.threads) > 0 {
-		if t := p.threads[0]; t.co != nil {
-			p.resume(t)
+// Stop ends the client, and unwinds its threads.
+func (s *Scheduler) Stop() {
+	s.watchdog.Beat()
+	s.stopped = true
+	for len(s.threads) > 0 {
+		if t := s.threads[0]; t.co != nil {
+			s.resume(t)
 		} else {
-			p.threads = p.threads[1:]
+			s.threads = s.threads[1:]
 		}
 	}
 }

@@ -14,12 +14,17 @@ func (h *Handle) Wait(limit recipes.Limit, signals ...recipes.Signal) error {
 	return h.p.block(limit, signals...)
 }
 
-// Await is Wait for one signal and no limit.
-func (p *Process) Await(signal recipes.Signal) { _ = p.block(recipes.Limit{}, signal) }
+// Wait is Handle.Wait for the workload.
+func (s *Scheduler) Wait(limit recipes.Limit, signals ...recipes.Signal) error {
+	return s.block(limit, signals...)
+}
+
+// Await is Wait with no limit.
+func (s *Scheduler) Await(signals ...recipes.Signal) { _ = s.block(recipes.Limit{}, signals...) }
 
 // Sleep implements recipes.Client.
 func (h *Handle) Sleep(d time.Duration) {
-	timer := h.p.startTimer(Exact, d)
+	timer := h.p.StartTimer(Exact, d)
 	if h.p.block(recipes.Limit{Cancel: h.p.thread().interrupt}, timer) != nil {
 		timer.Stop()
 	}
@@ -27,21 +32,24 @@ func (h *Handle) Sleep(d time.Duration) {
 
 // After implements recipes.Client.
 func (h *Handle) After(d time.Duration) recipes.Timer {
-	timer := h.p.startTimer(Exact, d)
+	timer := h.p.StartTimer(Exact, d)
 	timer.alarm = true
 	return timer
 }
 
 // Go implements recipes.Client.
-func (h *Handle) Go(f func()) recipes.Signal {
-	parent, t := h.p.thread(), h.p.spawn(f)
-	t.owner, t.startedIn = parent.owner, parent.task()
+func (h *Handle) Go(f func()) recipes.Signal { return h.p.Go(f) }
+
+// Go starts a thread from the running one.
+func (s *Scheduler) Go(f func()) recipes.Signal {
+	parent, t := s.thread(), s.spawn(f)
+	t.owner, t.startedIn = parent.owner, parent.acquire()
 	return &t.done
 }
 
 func (h *Handle) draw(kind DrawKind, n int64) int64 {
 	h.p.enter()
-	return h.p.host.Draw(kind, n)
+	return h.p.draw(kind, n)
 }
 
 // Now implements recipes.Client.

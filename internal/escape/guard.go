@@ -51,9 +51,12 @@ func NewGuard(all ...recipes.Recipe) (*Guard, error) {
 // Trusted reports whether every recipe is built in, and so known to be repeatable.
 func (g *Guard) Trusted() bool { return len(g.sources) == 0 }
 
-// Parallel is false if runs would race with each other on a recipe's variables.
-func (g *Guard) Parallel() bool {
-	return !slices.ContainsFunc(g.sources, func(s *source) bool { return s.races })
+// Workers is how many of the wanted workers may run at once: only one, if runs would race on a recipe's variables.
+func (g *Guard) Workers(wanted int) int {
+	if slices.ContainsFunc(g.sources, func(s *source) bool { return s.races }) {
+		return 1
+	}
+	return wanted
 }
 
 // Unrepeatable is the error for something, such as a seed, that has given two different runs.

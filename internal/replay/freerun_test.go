@@ -5,15 +5,15 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/replay"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // A live run ends at whatever step its time is up, so no such end may look like a failure.
 func TestARunThatIsCutShortIsNotBlamed(t *testing.T) {
-	var s stage.Stage
+	var s harness.Harness
 	defer s.Close()
 	var drops faults.Plan
 	for id := 1; id <= 3; id++ {
@@ -27,7 +27,7 @@ func TestARunThatIsCutShortIsNotBlamed(t *testing.T) {
 		search.Seeds, search.Rounds, search.Plan = 1, 1, plan
 		for search.Seed = range 3 {
 			run := search.Whole(t).Run
-			script, err := replay.NewReplay(&scenario.Counterexample{Scenario: run.Scenario}, search.Catalog())
+			script, err := replay.NewScript(&scenario.Counterexample{Scenario: run.Scenario}, search.Catalog())
 			if err != nil {
 				t.Fatal(err)
 			}

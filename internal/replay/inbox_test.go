@@ -5,8 +5,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -19,9 +19,9 @@ func watchedDeletes(t *testing.T) *inbox {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := New(config, new(stage.Stage), new(Replica))
+	r := New(config, new(harness.Harness), new(Replica))
 	serve := func(client int, session znode.SessionID, request znode.Request) {
-		if err := d.Follow(scenario.Step{Kind: scenario.Serve, Client: client, Conn: 1, Session: session, Call: &request}); err != nil {
+		if err := r.Follow(scenario.Step{Kind: scenario.Serve, Client: client, Conn: 1, Session: session, Call: &request}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -37,7 +37,7 @@ func watchedDeletes(t *testing.T) *inbox {
 	serve(0, 2, znode.Request{Op: znode.CloseSession})
 	serve(0, 3, znode.Request{Op: znode.CloseSession})
 	serve(0, 0, znode.Request{Op: znode.Multi, Ops: []znode.Request{remove("/e"), remove("/f")}})
-	return d.actors[0].conns[1]
+	return r.hosts[0].conns[1]
 }
 
 func TestOnlyTheEventsOfOneCloseComeInAnyOrder(t *testing.T) {

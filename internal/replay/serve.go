@@ -8,84 +8,83 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // serve has the cluster carry out a step, and checks that it answers as before.
-func (d *Replayer) serve(step *scenario.Step) error {
+func (r *Replayer) serve(step *scenario.Step) error {
 	// A server may get round to a connection after its client has gone on to a later one.
 	// Resuming on it here would take the session from that one, which it did not do then.
-	abandoned := step.Client != 0 && !step.Call.Op.IsWrite() && step.Conn < d.actors[step.Client-1].lastConn
+	abandoned := step.Client != 0 && !step.Call.Op.IsWrite() && step.Conn < r.hosts[step.Client-1].lastConn
 	if abandoned && step.Call.Op == znode.ResumeSession {
 		return nil
 	}
 	if step.Call.Op == znode.CloseSession {
-		d.collect(false)
-		defer d.collect(true)
+		r.collect(false)
+		defer r.collect(true)
 	}
-	answer, err := d.send(step)
+	answer, err := r.send(step)
 	if err != nil && abandoned {
 		return nil // if the client heard the answer, that step diverges
 	} else if err != nil {
 		return fmt.Errorf("%v: %w", step.Call, err)
 	}
 	call := answer.Call
-	if got := stage.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
+	if got := record.OutcomeOf(call); step.Outcome != nil && !got.Equal(step.Outcome) {
 		return fmt.Errorf("the ensemble answers %v with %v, not %v", step.Call, got, step.Outcome)
 	}
 	call.Caller = znode.Caller{Client: step.Client, Conn: step.Conn, Call: step.ID}
 	if step.Client != 0 && step.ID != 0 {
-		a := &d.actors[step.Client-1]
-		a.served[step.ID] = call
-		if step.ID <= len(a.calls) {
-			call.Caller.Task = a.calls[step.ID-1].Caller.Task
+		h := &r.hosts[step.Client-1]
+		h.served[step.ID] = call
+		if step.ID <= len(h.calls) {
+			call.Caller.Acquire = h.calls[step.ID-1].Caller.Acquire
 		}
 	}
 	if call.Op.IsWrite() {
-		d.tree, _, _ = d.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
-		d.stamps.pair(step.Zxid, call.Reply.Zxid)
-		d.stage.Committed(call, step.Server, answer.Changes)
-	} else {
-		d.stage.Served(call, step.Server)
+		r.tree, _, _ = r.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
+		r.stamps.pair(step.Zxid, call.Reply.Zxid)
 	}
+	r.harness.Events.Emit(event.OfServer(call, step.Server, answer.Changes))
 	return nil
 }
 
-func (d *Replayer) collect(together bool) {
-	for _, in := range d.inboxes {
+func (r *Replayer) collect(together bool) {
+	for _, in := range r.inboxes {
 		in.collect(together)
 	}
 }
 
-func (d *Replayer) send(step *scenario.Step) (Answer, error) {
+func (r *Replayer) send(step *scenario.Step) (Answer, error) {
 	request := *step.Call
 	if step.Client == 0 {
 		if !request.Op.IsWrite() || request.Op == znode.CreateSession {
 			return Answer{}, errors.New("needs a client")
 		}
 		if request.Op == znode.CloseSession {
-			delete(d.newest, step.Session)
+			delete(r.newest, step.Session)
 		}
-		return d.cluster.Interfere(request, step.Session)
+		return r.cluster.Interfere(request, step.Session)
 	}
 
-	a := &d.actors[step.Client-1]
-	conn := a.conns[step.Conn]
+	h := &r.hosts[step.Client-1]
+	conn := h.conns[step.Conn]
 	switch {
 	case request.Op == znode.CreateSession || request.Op == znode.ResumeSession:
-		conn, answer, err := d.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
+		conn, answer, err := r.cluster.Connect(max(step.Server, 1), step.Session, request.Op == znode.ResumeSession)
 		if err == nil {
-			p := d.stage.Process(step.Client)
+			p := r.harness.Process(step.Client)
 			in := &inbox{Conn: conn, lacksWatches: request.Op == znode.ResumeSession && p != nil && p.Handle().WatchList() != nil}
-			a.conns[step.Conn], a.lastConn = in, max(a.lastConn, step.Conn)
-			d.newest[step.Session], d.inboxes = in, append(d.inboxes, in)
+			h.conns[step.Conn], h.lastConn = in, max(h.lastConn, step.Conn)
+			r.newest[step.Session], r.inboxes = in, append(r.inboxes, in)
 		}
 		return answer, err
 	case request.Op == znode.SetWatches:
 		watches := *request.Watches
-		watches.Since = d.stamps.here(step.Since)
+		watches.Since = r.stamps.here(step.Since)
 		request.Watches = &watches
 		if conn != nil {
 			conn.lacksWatches = false
@@ -93,12 +92,12 @@ func (d *Replayer) send(step *scenario.Step) (Answer, error) {
 	case request.Op.IsWrite():
 		// A read may be sent before the client asks, as a lagging server's answer
 		// comes from the past. A write may not.
-		if err := a.checkCall(step); err != nil {
-			return Answer{}, fmt.Errorf("%s %w", d.config.Name(step.Client), err)
+		if err := h.checkCall(step); err != nil {
+			return Answer{}, fmt.Errorf("%s %w", r.config.Name(step.Client), err)
 		}
-		conn = d.newest[step.Session]
+		conn = r.newest[step.Session]
 		if number, wrapped := wrappedNumber(step); wrapped && conn != nil {
-			return d.createWrapped(conn, request, number)
+			return r.createWrapped(conn, request, number)
 		}
 	}
 	if conn == nil {
@@ -118,10 +117,10 @@ func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
 
 // createWrapped moves the counter for one create. The number only wraps while
 // creates overlap in the leader's pipeline, and here they go one at a time.
-func (d *Replayer) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
+func (r *Replayer) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
 	dir, _ := znode.Split(request.Path)
-	_, before := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
+	_, before := r.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
 	answer, err := conn.Do(request)
-	_, after := d.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)
+	_, after := r.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)
 	return answer, cmp.Or(before, err, after)
 }

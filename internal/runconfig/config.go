@@ -11,7 +11,9 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
@@ -24,12 +26,11 @@ type Config struct {
 	// FaultKinds are those that a run may draw.
 	FaultKinds []faults.Kind
 
+	// Setup is what the judge is told of each run.
+	Setup judge.Setup
+
 	workload *workload.Workload
 	recipes  []*recipes.Recipe
-	// locks are the names in the history of each recipe's locks.
-	locks [][]string
-	// processes are the names in the history of each client's threads, from client 1.
-	processes [][]string
 }
 
 // New normalizes a scenario, and finds its recipes in the catalog.
@@ -44,17 +45,14 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Config, error) {
 		if err != nil {
 			return nil, field.In("recipe", err)
 		}
-		config.add(recipe)
+		config.Recipes, config.recipes = append(config.Recipes, recipe.Name), append(config.recipes, recipe)
 	}
 	if err := config.applyDefaults(); err != nil {
 		return nil, err
 	}
+	config.Setup = judge.Setup{Spec: config.workload.Spec, Property: config.Property}
 	for id := 1; id <= config.Fresh(); id++ {
-		threads := []string{fmt.Sprintf("c%d", id)}
-		for t := 2; t <= s.Threads; t++ {
-			threads = append(threads, fmt.Sprintf("c%d.%d", id, t))
-		}
-		config.processes = append(config.processes, threads)
+		config.Setup.Clients = append(config.Setup.Clients, config.describe(id))
 	}
 	return config, nil
 }
@@ -81,8 +79,8 @@ func (c *Config) applyDefaults() (err error) {
 	return field.In("property", c.workload.Shows(c.Property, c.Distinct()))
 }
 
-// TakesLocks is false for a workload that has no use for the recipe's lock.
-func (c *Config) TakesLocks() bool { return c.workload.TakesLocks() }
+// Spec is what judges the workload.
+func (c *Config) Spec() *judge.Spec { return c.Setup.Spec }
 
 func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
 	known := make([]string, len(catalog))
@@ -103,15 +101,19 @@ func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
 	}
 }
 
-func (c *Config) add(recipe *recipes.Recipe) {
-	locks := []string{workload.LockPath}
-	if len(recipe.Parts) > 0 {
-		locks = nil
-		for _, part := range recipe.Parts {
-			locks = append(locks, workload.LockPath+"/"+part)
-		}
+// describe names a client's threads and locks, as a history will.
+func (c *Config) describe(id int) judge.Client {
+	described := judge.Client{Recipe: c.Recipe(id), Threads: []string{fmt.Sprintf("c%d", id)}}
+	for t := 2; t <= c.Threads && id != c.Fresh(); t++ {
+		described.Threads = append(described.Threads, fmt.Sprintf("c%d.%d", id, t))
 	}
-	c.Recipes, c.recipes, c.locks = append(c.Recipes, recipe.Name), append(c.recipes, recipe), append(c.locks, locks)
+	for _, part := range described.Recipe.Parts {
+		described.Locks = append(described.Locks, workload.LockPath+"/"+part)
+	}
+	if len(described.Locks) == 0 {
+		described.Locks = []string{workload.LockPath}
+	}
+	return described
 }
 
 // Processors is how many workers the scenario allows.
@@ -124,12 +126,13 @@ func (c *Config) Fresh() int { return c.Clients + 1 }
 func (c *Config) Recipe(id int) *recipes.Recipe { return c.recipes[(id-1)%len(c.recipes)] }
 
 // Name is what a client is called.
-func (c *Config) Name(id int) string { return c.processes[id-1][0] }
+func (c *Config) Name(id int) string { return c.Setup.Clients[id-1].Threads[0] }
 
 // Part is a client's share of a run.
-func (c *Config) Part(id int, world workload.World) workload.Part {
+func (c *Config) Part(id int, events *event.Stream, store *workload.Store) workload.Part {
 	part := workload.Part{
-		Name: c.Name(id), Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds, World: world,
+		ID: id, Name: c.Name(id), Workload: c.workload, Recipe: c.Recipe(id), Threads: c.Threads, Rounds: c.Rounds,
+		Events: events, Store: store,
 	}
 	if id == c.Fresh() {
 		part.Threads, part.Rounds = 1, 0
@@ -176,9 +179,3 @@ func RepeatedName(catalog []recipes.Recipe) (name string, found bool) {
 	}
 	return "", false
 }
-
-// Process is the name of a client's thread in a history. Threads count from 0.
-func (c *Config) Process(id, thread int) string { return c.processes[id-1][thread] }
-
-// Locks are the names that a client's lock has in a history: one, or one for each part of a multi-lock.
-func (c *Config) Locks(id int) []string { return c.locks[(id-1)%len(c.locks)] }

@@ -5,74 +5,82 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
 )
 
 // The tutorials wait three seconds for the lock, and take one to sell a ticket.
 const (
-	tutorialLimit = 3 * time.Second
-	saleTime      = time.Second
+	tutorialTimeout = 3 * time.Second
+	saleTime        = time.Second
 )
 
-func (a *actor) tutorialPatience() patience {
-	return patience{timed: a.Recipe.Timed, length: tutorialLimit}
+func (t *thread) tutorialLimit() limitKind {
+	return limitKind{timed: t.Recipe.Timed, length: tutorialTimeout}
 }
 
-func (a *actor) access(g *grip, kind StoreOpKind, value int) StoreResult {
-	a.linger(client.Access)
-	return a.World.Access(a.thread, StoreOp{Kind: kind, Value: value, Token: g.token, HasToken: g.hasToken})
+func (t *thread) access(h *hold, kind StoreOpKind, value int) StoreResult {
+	t.pause(client.Access)
+	op := StoreOp{Kind: kind, Value: value, Token: h.Token, HasToken: h.HasToken}
+	result := t.Store.Apply(op)
+	accessed := event.Event{Kind: event.Accessed, Value: int64(result.Value), Err: result.Damage}
+	if t.Events.Narrated || result.Refused {
+		accessed.Text = op.Describe(result)
+	}
+	t.emit(accessed)
+	return result
 }
 
 // update reads a value, works, and writes it back changed. It heeds the lost
 // signal, as a careful program does; that narrows the race, and only a token closes it.
-func (a *actor) update(patience patience, read, write StoreOpKind, change int) {
-	g := a.acquire(history.Exclusive, patience)
-	if g == nil {
+func (t *thread) update(limit limitKind, read, write StoreOpKind, change int) {
+	h := t.acquire(history.Exclusive, limit)
+	if h == nil {
 		return
 	}
-	if a.stillHolds(g) {
-		if old := a.access(g, read, 0); !old.Refused && a.work(g, 0) {
-			a.access(g, write, old.Value+change)
+	if t.stillHolds(h) {
+		if old := t.access(h, read, 0); !old.Refused && t.work(h, 0) {
+			t.access(h, write, old.Value+change)
 		}
 	}
-	a.release(g)
+	t.release(h)
 }
 
-func counter(a *actor) {
-	a.linger(client.Think)
-	a.update(blocking, ReadCounter, WriteCounter, +1)
+func counter(t *thread) {
+	t.pause(client.Think)
+	t.update(blocking, ReadCounter, WriteCounter, +1)
 }
 
-func order(a *actor) {
-	a.linger(client.Think)
-	a.lock = nil
-	a.update(a.tutorialPatience(), ReadStock, WriteStock, -1)
+func order(t *thread) {
+	t.pause(client.Think)
+	t.lock = nil
+	t.update(t.tutorialLimit(), ReadStock, WriteStock, -1)
 }
 
-func sellTicket(a *actor) {
-	a.linger(client.Think)
-	if g := a.acquire(history.Exclusive, a.tutorialPatience()); g != nil {
-		a.sell(g)
-		a.release(g)
+func sellTicket(t *thread) {
+	t.pause(client.Think)
+	if h := t.acquire(history.Exclusive, t.tutorialLimit()); h != nil {
+		t.sell(h)
+		t.release(h)
 	}
 }
 
 // sellTicketRegardless ignores what the timed acquire returned. The published
 // code then releases a lock that it lacks, and swallows the exception.
-func sellTicketRegardless(a *actor) {
-	a.linger(client.Think)
-	g := a.acquire(history.Exclusive, a.tutorialPatience())
-	if g == nil {
-		a.mark(Mark{Kind: Noted, Text: "goes on without the lock"})
-		a.sell(&grip{})
+func sellTicketRegardless(t *thread) {
+	t.pause(client.Think)
+	h := t.acquire(history.Exclusive, t.tutorialLimit())
+	if h == nil {
+		t.emit(event.Event{Kind: event.Noted, Text: "goes on without the lock"})
+		t.sell(&hold{})
 		return
 	}
-	a.sell(g)
-	a.release(g)
+	t.sell(h)
+	t.release(h)
 }
 
 // sell takes the lock even when the tickets are gone, as the published loop does.
-func (a *actor) sell(g *grip) {
-	if a.stillHolds(g) && a.access(g, CountTickets, 0).Value > 0 && a.work(g, saleTime) {
-		a.access(g, SellTicket, 0)
+func (t *thread) sell(h *hold) {
+	if t.stillHolds(h) && t.access(h, CountTickets, 0).Value > 0 && t.work(h, saleTime) {
+		t.access(h, SellTicket, 0)
 	}
 }

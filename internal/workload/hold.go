@@ -14,48 +14,48 @@ const (
 	downgrade
 )
 
-// hold uses the lock in every way that its recipe allows.
-func hold(a *actor) {
-	a.linger(client.Think)
-	a.build()
-	use := a.chooseUse()
+// useLock uses the lock in every way that its recipe allows.
+func useLock(t *thread) {
+	t.pause(client.Think)
+	t.build()
+	use := t.chooseUse()
 	mode := history.Exclusive
 	if use == read {
 		mode = history.Shared
 	}
-	g := a.acquire(mode, a.choosePatience())
-	if g == nil {
+	h := t.acquire(mode, t.chooseLimit())
+	if h == nil {
 		return
 	}
-	if a.Recipe.Reentrant && a.p.Choose(client.DrawReentry, 2) == 1 && a.work(g, 0) {
-		a.reenter(g, 2) // once would not tell a count from a flag
+	if t.Recipe.Reentrant && t.scheduler.Choose(client.DrawReentry, 2) == 1 && t.work(h, 0) {
+		t.reenter(h, 2) // once would not tell a count from a flag
 	}
-	if a.work(g, 0) && use == downgrade {
-		if reading, _ := a.attempt(history.Shared, blocking, nil); reading != nil {
-			a.release(g)
-			g = reading
-			a.work(g, 0)
+	if t.work(h, 0) && use == downgrade {
+		if reading, _ := t.attempt(history.Shared, blocking, nil); reading != nil {
+			t.release(h)
+			h = reading
+			t.work(h, 0)
 		}
 	}
-	a.release(g)
+	t.release(h)
 }
 
 // reenter acquires again so many times, each inside the last, and releases them.
-func (a *actor) reenter(outer *grip, times int) {
-	if inner, _ := a.attempt(outer.mode, blocking, outer); inner != nil {
+func (t *thread) reenter(outer *hold, times int) {
+	if inner, _ := t.attempt(outer.Mode, blocking, outer); inner != nil {
 		if times > 1 {
-			a.reenter(outer, times-1)
+			t.reenter(outer, times-1)
 		}
-		a.release(inner)
+		t.release(inner)
 	}
 }
 
-func (a *actor) chooseUse() use {
-	if facetsOf(a.lock).ReadWrite == nil {
+func (t *thread) chooseUse() use {
+	if optionalOf(t.lock).ReadWrite == nil {
 		return write
 	}
-	if a.Recipe.Downgrades {
-		return use(a.p.Choose(client.DrawMode, 3))
+	if t.Recipe.Downgrades {
+		return use(t.scheduler.Choose(client.DrawMode, 3))
 	}
-	return use(a.p.Choose(client.DrawMode, 2))
+	return use(t.scheduler.Choose(client.DrawMode, 2))
 }

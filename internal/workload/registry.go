@@ -2,12 +2,12 @@ package workload
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -16,7 +16,7 @@ const registryPath = "/servers"
 // registry is a client that is both of a tutorial's programs: a server that
 // announces itself with an ephemeral node, and a watcher of who is online.
 type registry struct {
-	*actor
+	*thread
 	c *client.Handle
 	// node is its entry, made by session; empty while it is offline.
 	node    string
@@ -28,22 +28,25 @@ type registry struct {
 // round goes offline and online again, except in the quiet phase: what is
 // judged there is whether an earlier registration has lasted.
 func (r *registry) round(offline, online func()) {
-	if r.p.Quiet.Fired() && r.Rounds > 0 {
+	if r.scheduler.Quiet.Fired() && r.Rounds > 0 {
 		return
 	}
-	r.linger(client.Think)
+	r.pause(client.Think)
 	offline()
-	r.linger(client.Work)
+	r.pause(client.Work)
 	online()
 }
 
+// connect needs a recipe's Client, since this workload is itself the code under test.
+func (r *registry) connect() { r.c = r.client.Connect().(*client.Handle) }
+
 func (r *registry) makeRoot() {
 	for {
-		r.c = r.connect()
+		r.connect()
 		if _, err := r.c.Create(registryPath, nil, zk.FlagPersistent); err == nil || errors.Is(err, zk.ErrNodeExists) {
 			return
 		}
-		r.linger(client.Backoff)
+		r.pause(client.Backoff)
 	}
 }
 
@@ -70,25 +73,24 @@ func (r *registry) refresh(skipGone bool) (recipes.Watch, error) {
 			return watch, err
 		}
 	}
-	slices.Sort(online)
-	r.mark(Mark{Kind: Saw, Text: strings.Join(slices.Compact(online), " ")})
+	r.emit(event.Event{Kind: event.Saw, Text: judge.ViewOf(online)})
 	return watch, nil
 }
 
 // publishedRegistry registers once and never again, and never replaces a dead handle.
-func publishedRegistry(a *actor) {
-	if a.registry == nil {
-		a.registry = &registry{actor: a}
-		a.registry.startPublished()
+func publishedRegistry(t *thread) {
+	if t.registry == nil {
+		t.registry = &registry{thread: t}
+		t.registry.startPublished()
 	}
-	r := a.registry
+	r := t.registry
 	r.round(func() {
 		if r.node != "" {
 			_ = r.c.Delete(r.node, -1) // an operator does this, by hand
 		}
 	}, func() {
 		for r.register() != nil && !r.c.Dead() {
-			r.linger(client.Backoff)
+			r.pause(client.Backoff)
 		}
 	})
 }
@@ -98,33 +100,33 @@ func (r *registry) startPublished() {
 	changed := r.c.SessionW()
 	watch, err := r.refresh(false)
 	if err != nil {
-		r.mark(Mark{Kind: Failed, Text: "throws from main", Err: err.Error()})
+		r.emit(event.Event{Kind: event.Failed, Text: "throws from main", Err: err.Error()})
 	}
 	r.c.Go(func() { // the default watcher, which hears every event
 		for {
 			recipes.Await(r.c, watch, changed)
 			changed = r.c.SessionW()
 			if watch, err = r.refresh(false); err != nil {
-				r.mark(Mark{Kind: Noted, Text: "loses a refresh: " + err.Error()})
+				r.emit(event.Event{Kind: event.Noted, Text: "loses a refresh: " + err.Error()})
 			}
 		}
 	})
 }
 
 // repairedRegistry leaves the work to one thread, which keeps making things as they should be.
-func repairedRegistry(a *actor) {
-	if a.registry == nil {
-		a.registry = &registry{actor: a}
-		a.registry.makeRoot()
-		a.registry.c.Go(a.registry.maintain)
+func repairedRegistry(t *thread) {
+	if t.registry == nil {
+		t.registry = &registry{thread: t}
+		t.registry.makeRoot()
+		t.registry.c.Go(t.registry.maintain)
 	}
-	r := a.registry
+	r := t.registry
 	r.round(func() { r.wanted = false }, func() { r.wanted = true })
 }
 
 func (r *registry) maintain() {
 	for {
-		r.c = r.connect()
+		r.connect()
 		wanted, changed := r.wanted, r.c.SessionW()
 		err := r.announce(wanted)
 		var watch recipes.Watch
@@ -132,7 +134,7 @@ func (r *registry) maintain() {
 			watch, err = r.refresh(true)
 		}
 		if err != nil {
-			r.linger(client.Backoff)
+			r.pause(client.Backoff)
 			continue
 		}
 		recipes.Await(r.c, watch, changed, recipes.When(func() bool { return r.wanted != wanted }))

@@ -1,6 +1,5 @@
-// Package workload is what clients do with a lock. A workload is blocking Go on
-// a client.Process, like the recipe that it calls, and tells the engine what it
-// does through marks.
+// Package workload is what clients do with a lock. A workload is blocking Go on a client.Scheduler,
+// works with any kind of client, and tells the run's event stream what it does.
 package workload
 
 import (
@@ -9,6 +8,8 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes"
 )
@@ -20,34 +21,31 @@ const LockPath = "/locks"
 type Workload struct {
 	Name    string
 	Summary string
-	round   func(*actor)
+	// Spec is what judges it.
+	Spec  *judge.Spec
+	round func(*thread)
 	// guards is set when the lock protects data, and so has to be exclusive.
 	guards bool
-	// lockless is set when the recipe only lends its client profile.
-	lockless bool
 }
 
 // Default is the workload of a scenario that names none.
 const Default = "hold"
 
 var workloads = []*Workload{
-	{Name: "hold", Summary: "take the lock, keep it a while, release it", round: hold},
-	{Name: "counter", Summary: "add one to a counter outside ZooKeeper, fenced if there is a token", round: counter, guards: true},
-	{Name: "orders", Summary: "take an item from stock, with a new lock for each order and a 3 s limit", round: order, guards: true},
-	{Name: "tickets", Summary: "sell a ticket, which takes 1 s, with a 3 s limit on the lock", round: sellTicket, guards: true},
-	{Name: "tickets-unchecked", Summary: "tickets as published: sell even if the limit ran out", round: sellTicketRegardless, guards: true},
-	{Name: "registry", Summary: "no lock: go on and off line in /servers and watch it, as published", round: publishedRegistry, lockless: true},
-	{Name: "registry-repaired", Summary: "registry, surviving errors and expiry", round: repairedRegistry, lockless: true},
+	{Name: "hold", Summary: "take the lock, keep it a while, release it", Spec: judge.Lock, round: useLock},
+	{Name: "counter", Summary: "add one to a counter outside ZooKeeper, fenced if there is a token", Spec: judge.Lock, round: counter, guards: true},
+	{Name: "orders", Summary: "take an item from stock, with a new lock for each order and a 3 s limit", Spec: judge.Lock, round: order, guards: true},
+	{Name: "tickets", Summary: "sell a ticket, which takes 1 s, with a 3 s limit on the lock", Spec: judge.Lock, round: sellTicket, guards: true},
+	{Name: "tickets-unchecked", Summary: "tickets as published: sell even if the limit ran out", Spec: judge.Lock, round: sellTicketRegardless, guards: true},
+	{Name: "registry", Summary: "no lock: go on and off line in /servers and watch it, as published", Spec: judge.Registry, round: publishedRegistry},
+	{Name: "registry-repaired", Summary: "registry, surviving errors and expiry", Spec: judge.Registry, round: repairedRegistry},
 }
-
-// TakesLocks is false for a workload that has no use for the recipe's lock.
-func (w *Workload) TakesLocks() bool { return !w.lockless }
 
 // Shows says why the workload on these recipes could never fail a property, if so.
 func (w *Workload) Shows(property history.Property, all []recipes.Recipe) error {
 	switch {
-	case w.lockless && !slices.Contains([]history.Property{"", history.Progress, history.Panic}, property):
-		return fmt.Errorf("%s takes no lock, so only progress and panic apply", w.Name)
+	case property != "" && !slices.Contains(w.Spec.Properties, property):
+		return fmt.Errorf("%s tests a %s, so only %s apply", w.Name, w.Spec.Name, names.JoinWithAnd(names.Strings(w.Spec.Properties)))
 	case property == history.Resource && !w.guards:
 		return fmt.Errorf("%s has no data to protect; choose the workload counter, orders or tickets", w.Name)
 	case property == history.Fairness && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Fair }):
@@ -64,7 +62,7 @@ func (w *Workload) Suits(recipe *recipes.Recipe, threads int) error {
 	switch {
 	case w.guards && recipe.Permits > 1:
 		return fmt.Errorf("%s needs an exclusive lock, and %s has %d permits", w.Name, recipe.Name, recipe.Permits)
-	case w.lockless && threads > 1:
+	case !w.Spec.HasHolds && threads > 1:
 		return fmt.Errorf("%s runs one thread a client, not %d", w.Name, threads)
 	default:
 		return nil
@@ -89,45 +87,39 @@ func Lookup(name string) (*Workload, error) {
 
 // Part is one client's share of a run.
 type Part struct {
+	ID       int
 	Name     string
 	Workload *Workload
 	Recipe   *recipes.Recipe
 	Threads  int
 	// Rounds is how many come before the last one, which waits for the faults to end.
 	Rounds int
-	World  World
+	Events *event.Stream
+	Store  *Store
 }
 
-// World is the engine, as a workload sees it.
-type World interface {
-	// Mark must not keep its argument.
-	Mark(*Mark)
-	// Access applies an operation of a thread to the one Store, at once.
-	Access(thread int, op StoreOp) StoreResult
-}
-
-// Play runs the part on p, as its main thread.
-func (part *Part) Play(p *client.Process) {
-	for thread := 1; thread < part.Threads; thread++ {
-		p.Handle().Go(func() { part.playThread(p, thread) })
+// Play runs the part on a client, as the main thread of that client's scheduler.
+func (part *Part) Play(s *client.Scheduler, c client.Client) {
+	for number := 1; number < part.Threads; number++ {
+		s.Go(func() { part.playThread(s, c, number) })
 	}
-	part.playThread(p, 0)
+	part.playThread(s, c, 0)
 }
 
 // parked is the state of a thread that does nothing more until the faults are over.
 type parked struct{}
 
-func (part *Part) playThread(p *client.Process, thread int) {
-	a := &actor{Part: part, p: p, thread: thread}
-	a.grips = a.fewGrips[:0]
-	p.KeepState(a)
+func (part *Part) playThread(s *client.Scheduler, c client.Client, number int) {
+	t := &thread{Part: part, scheduler: s, client: c, number: number}
+	t.holds = t.fewHolds[:0]
+	s.KeepState(t)
 	for range part.Rounds {
-		part.Workload.round(a)
+		part.Workload.round(t)
 	}
-	a.mark(Mark{Kind: RoundsDone})
-	p.KeepState(parked{})
-	p.Await(&p.Quiet)
-	p.KeepState(a)
-	part.Workload.round(a)
-	a.mark(Mark{Kind: Finished})
+	t.emit(event.Event{Kind: event.RoundsDone})
+	s.KeepState(parked{})
+	s.Await(&s.Quiet)
+	s.KeepState(t)
+	part.Workload.round(t)
+	t.emit(event.Event{Kind: event.Finished})
 }

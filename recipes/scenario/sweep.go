@@ -1,6 +1,10 @@
 package scenario
 
-import "github.com/zksim/zksim/history"
+import (
+	"time"
+
+	"github.com/zksim/zksim/history"
+)
 
 // Sweep is a scenario measured at every combination of one or two settings.
 type Sweep struct {
@@ -71,4 +75,25 @@ var (
 // Quantities lists them in the order in which they are shown.
 func Quantities() []Quantity {
 	return []Quantity{WriteLatency, ReadLatency, AcquireLatency, HandOverLatency, Throughput, Messages, WakeUps, Availability, Failover, StaleOverlap}
+}
+
+// Measurement is the length of one run of a sweep, in which the clients take the lock again and again.
+type Measurement struct {
+	// The run lasts for Window or, if that is zero, until it has measured Holds holds.
+	Window time.Duration
+	Holds  int
+	// Spares is how many of the scenario's clients start only as others crash.
+	Spares int
+}
+
+// Readings are what one such run has measured.
+type Readings struct {
+	Write, Read, Acquire, HandOver, Failover []time.Duration
+	// Starts has the time of each hold, from the last one of the warm-up.
+	Starts []time.Duration
+	// Messages leaves out pings, and WakeUps counts the watch events that reached clients.
+	Messages, WakeUps   int64
+	LongestStaleOverlap time.Duration
+	// Failed is the property that did, if any.
+	Failed history.Property
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -245,7 +245,7 @@ func (x *explainer) checkHeard(before time.Duration) error {
 }
 
 func compare(seen, expected *znode.Call) error {
-	if got, want := stage.OutcomeOf(seen), stage.OutcomeOf(expected); !got.Equal(want) {
+	if got, want := record.OutcomeOf(seen), record.OutcomeOf(expected); !got.Equal(want) {
 		return fmt.Errorf("%v was answered with %v, not %v", &seen.Request, got, want)
 	}
 	if seen.Reply.Node == nil || expected.Reply.Node == nil || seen.Path == "/" {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -115,7 +116,7 @@ func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, createdAt znode.Zx
 	g.conn, g.record = conn, t.journal.connect(handshake, g.server, conn.Password)
 	t.servers.newest[conn.Session] = g
 	if handshake.call.Op == znode.CreateSession {
-		t.run.Stage.Committed(handshake.call, int(g.server), nil)
+		t.run.Events.Emit(event.OfServer(handshake.call, int(g.server), nil))
 	}
 	g.end.Send(ensemble.Message{Kind: ensemble.Connected, Session: conn.Session, Timeout: conn.Timeout})
 }

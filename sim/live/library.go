@@ -47,6 +47,8 @@ type goConn struct {
 	held           []func()
 }
 
+func (t *trial) newClient(m *engine.Machine) engine.Client { return m.RecipeHost(t.newLibrary) }
+
 func (t *trial) newLibrary(host *engine.Host) engine.Library {
 	l := &goLibrary{trial: t, host: host, profile: client.ProfileOf(t.run.Config.Recipe(host.ID).Profile)}
 	l.resume.Init(&host.Node.Clock, l.catchUp)

@@ -13,8 +13,10 @@ import (
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/meter"
 )
 
 // LeftOut refuses a fault that a normalized scenario names and that cannot be injected, and returns those that "all" goes without.
@@ -55,33 +57,35 @@ func exercise(ctx context.Context, area zkraw.Dialer, address string, rounds int
 	return err
 }
 
-// Measure plays one run of package sweep's, for which alone it is exported.
-func (c *Cluster) Measure(ctx context.Context, config *runconfig.Config, seed int64, meter *engine.Meter) (report engine.Report, err error) {
-	guard, err := escape.NewGuard(config.Distinct()...)
+// Measure plays one run of a sweep on the cluster. An error is the cluster's, or a recipe's escape.
+func (c *Cluster) Measure(ctx context.Context, s scenario.Scenario, catalog []recipes.Recipe, seed int64, length scenario.Measurement) (scenario.Readings, error) {
+	config, err := runconfig.New(s, catalog)
 	if err != nil {
-		return report, err
+		return scenario.Readings{}, err
 	}
-	bare := *config
-	bare.Bandwidth = 0
+	config.Bandwidth = 0
 	if c.local == nil || config.Network.Delay < time.Millisecond/10 {
-		bare.Network = scenario.Latency{} // the real one takes that long already
+		config.Network = scenario.Latency{} // the real one takes that long already
 	}
 	if c.local == nil {
-		bare.Sites = scenario.Sites{}
+		config.Sites = scenario.Sites{}
 		if granted, err := c.grant(ctx, config.Timing.Session); err != nil {
-			return report, err
+			return scenario.Readings{}, err
 		} else if granted != config.Timing.Session {
-			return report, fmt.Errorf("the cluster grants sessions of %v in place of %v; set timing.session", granted, config.Timing.Session)
+			return scenario.Readings{}, fmt.Errorf("the cluster grants sessions of %v in place of %v; set timing.session", granted, config.Timing.Session)
 		}
 	}
-	var measured engine.Report
-	if err := guard.Run(func(watch *escape.Watch) (err error) {
-		t := &trial{cluster: c, run: engine.Run{RealTime: true, Meter: meter}}
-		t.run.Prepare(&bare, seed, engine.WithSteps)
-		measured, _, err = t.attempt(ctx, watch, bare.Plan)
-		return err
-	}); err != nil {
-		return report, err
+	t, report := &trial{cluster: c}, engine.Report{}
+	m := meter.Attach(&t.run, length)
+	guard, err := escape.NewGuard(config.Distinct()...)
+	if err == nil {
+		err = guard.Run(func(watch *escape.Watch) (err error) {
+			report, err = t.attempt(ctx, watch, engine.Case{Config: config, Seed: seed}, engine.WithSteps, func() faults.Plan { return config.Plan })
+			return err
+		})
 	}
-	return measured, nil
+	if err != nil {
+		return scenario.Readings{}, err
+	}
+	return m.Readings(&report), nil
 }

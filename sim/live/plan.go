@@ -8,7 +8,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // obstacle says why a kind of fault cannot be injected, or is empty.
@@ -61,7 +61,7 @@ func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
 			continue
 		}
 		tries := len(slices.DeleteFunc(slices.Clone(p.tried), func(k faults.Kind) bool { return k != f.Kind }))
-		if steps := anchors(f.Kind, config.TakesLocks()); tries < len(steps) {
+		if steps := anchors(f.Kind, config.Spec().HasHolds); tries < len(steps) {
 			f.Step, p.tried = &steps[tries], append(p.tried, f.Kind)
 			return append(slices.Clip(config.Plan), f)
 		}
@@ -76,7 +76,7 @@ func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
 
 // doubt names each kind that has had a run of its own and has still not struck, or is empty.
 func (p *planner) doubt(struck map[faults.Kind]int64) string {
-	return engine.NeverStruck(p.tried, struck)
+	return search.NeverStruck(p.tried, struck)
 }
 
 // anchors are the steps to try a kind of fault at, the most telling first.

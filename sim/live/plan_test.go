@@ -23,7 +23,7 @@ func TestAFaultThatCannotStrikeHoldsUpNoOtherAndIsNoPass(t *testing.T) {
 	struck := map[faults.Kind]int64{}
 	for seed := range int64(DefaultRuns) {
 		trial := &trial{cluster: &Cluster{}}
-		trial.run.Prepare(config, seed, engine.VerdictOnly)
+		trial.run.Prepare(engine.Case{Config: config, Seed: seed}, engine.VerdictOnly)
 		for _, f := range p.next(trial, struck) {
 			if f.Kind != faults.Drop {
 				struck[f.Kind]++
@@ -46,7 +46,7 @@ func TestASessionThatEndsAfterTheRunTakesNoOrphanWithIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if steps := weave(nil, order, end, endZxid); steps[len(steps)-1].Call.Op != znode.Create {
+	if steps := merge(nil, order, end, endZxid); steps[len(steps)-1].Call.Op != znode.Create {
 		t.Errorf("the last step is %v", steps[len(steps)-1].Call)
 	}
 }

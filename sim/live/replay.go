@@ -7,8 +7,8 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/replay"
-	"github.com/zksim/zksim/internal/stage"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -21,12 +21,12 @@ type Replay struct {
 	// Attempts is how often to follow it, each time under a new root.
 	Attempts int
 
-	script *replay.Replay
+	script *replay.Script
 }
 
 // NewReplay finds a counterexample's recipes in the catalog.
 func NewReplay(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Replay, error) {
-	script, err := replay.NewReplay(saved, catalog)
+	script, err := replay.NewScript(saved, catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -76,10 +76,10 @@ func (p *Replay) attempt(ctx context.Context, cluster *Cluster, guard *escape.Gu
 	// The watchdog minds only the time spent in a recipe, not that spent waiting for a server.
 	var result *scenario.Result
 	escaped := guard.RunStrictly(func(watch *escape.Watch) error {
-		var s stage.Stage
-		s.Guard(watch)
-		defer s.Close()
-		result = p.script.Follow(&s, scripted)
+		var h harness.Harness
+		h.Guard(watch)
+		defer h.Close()
+		result = p.script.Follow(&h, scripted)
 		return nil
 	})
 	broken := scripted.end()

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // DefaultRuns gives each kind of fault a run of its own, and leaves a few to chance.
@@ -32,6 +34,9 @@ type Search struct {
 	config  *runconfig.Config
 	real    scenario.Real
 	planner planner
+	// struck counts the faults so far, and unjudged says why the first run that could not be judged could not.
+	struck   scenario.Coverage
+	unjudged string
 }
 
 // NewSearch checks a scenario for a local ensemble, or else for any other, and finds its recipes in the catalog.
@@ -54,45 +59,32 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 	if err != nil {
 		return nil, err
 	}
-	var result *scenario.Result
-	if err := guard.RunStrictly(func(watch *escape.Watch) (err error) {
-		result, err = s.search(ctx, cluster, watch)
-		return err
-	}); err != nil {
+	if err := s.negotiate(ctx, cluster); err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	return result, nil
-}
-
-func (s *Search) search(ctx context.Context, cluster *Cluster, watch *escape.Watch) (*scenario.Result, error) {
-	tally, err := engine.NewTally(s.config), s.negotiate(ctx, cluster)
-	s.planner = planner{}
-	var shown *scenario.Run
-	var doubt string
-	for err == nil && tally.Runs < s.config.Seeds && !tally.Failed {
-		var record *scenario.Run
-		record, err = s.runSeed(ctx, cluster, watch, tally)
-		if unclear, ok := errors.AsType[unjudged](err); ok {
-			doubt, err = cmp.Or(doubt, fmt.Sprintf("seed %d cannot be judged: %v", s.config.Seed+tally.Runs-1, unclear)), nil
-		}
-		if tally.Failed || shown == nil && (s.Record || s.Trace) {
-			shown = record
-		}
-		if s.Progress != nil {
-			s.Progress(1)
-		}
+	s.planner, s.struck, s.unjudged = planner{}, scenario.Coverage{}, ""
+	seeds := search.Search{Config: s.config, Workers: 1, Record: s.Record, Trace: s.Trace, Progress: s.Progress}
+	seeds.Worker = func(work func(engine.Play) error) error {
+		return guard.RunStrictly(func(watch *escape.Watch) error {
+			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+				return s.play(ctx, &trial{cluster: cluster}, watch, c, detail)
+			})
+		})
 	}
-	if err != nil && ctx.Err() == nil {
+	result, err := seeds.Run(ctx)
+	if err != nil {
 		return nil, err
 	}
-	result := tally.Result(s.config)
 	if result.Verdict == history.Pass {
-		doubt = cmp.Or(doubt, s.planner.doubt(tally.Struck))
+		s.unjudged = cmp.Or(s.unjudged, s.planner.doubt(result.Struck))
 	}
-	result.Run, result.Real, result.Digest = shown, &s.real, 0
-	if doubt != "" && !tally.Failed {
-		result.Verdict, result.Reason = history.Inconclusive, doubt
+	if s.unjudged != "" && result.Verdict != history.Fail {
+		result.Verdict, result.Reason = history.Inconclusive, s.unjudged
 	}
+	if result.Run != nil {
+		result.Run.Seed = nil // it does not repeat a run in real time
+	}
+	result.Real, result.Digest, result.Spans = &s.real, 0, nil
 	return result, nil
 }
 
@@ -118,13 +110,14 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	return nil
 }
 
-// runSeed plays the next seed, and counts it, even if it cannot be judged.
-func (s *Search) runSeed(ctx context.Context, cluster *Cluster, watch *escape.Watch, tally *engine.Tally) (*scenario.Run, error) {
-	t := &trial{cluster: cluster, run: engine.Run{RealTime: true}}
-	t.run.Prepare(s.config, s.config.Seed+tally.Runs, engine.DetailFor(s.Trace))
-	report, record, err := t.attempt(ctx, watch, s.planner.next(t, tally.Struck))
-	if _, unclear := errors.AsType[unjudged](err); err == nil || unclear {
-		tally.Count(&t.run, &report)
+// play counts a run even if it cannot be judged.
+func (s *Search) play(ctx context.Context, t *trial, watch *escape.Watch, c engine.Case, detail engine.Detail) (engine.Report, error) {
+	report, err := t.attempt(ctx, watch, c, detail, func() faults.Plan { return s.planner.next(t, s.struck.Struck) })
+	engine.CountStruck(&s.struck, report.Faults)
+	if unclear, ok := errors.AsType[unjudged](err); ok {
+		s.unjudged, err = cmp.Or(s.unjudged, fmt.Sprintf("seed %d cannot be judged: %v", c.Seed, unclear)), nil
+	} else if ctx.Err() != nil {
+		err = engine.ErrStopped
 	}
-	return record, err
+	return report, err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/localzk"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
@@ -42,7 +43,7 @@ func (t *trial) newServers() *servers {
 	}
 	if s.local != nil {
 		s.update(s.ask())
-		s.Rewired()
+		s.rewire()
 	}
 	return s
 }
@@ -62,6 +63,11 @@ func (s *servers) update(statuses []localzk.Status) {
 		epoch := znode.Zxid(statuses[leader-1].Zxid).Epoch()
 		if epoch > s.epoch && s.epoch != 0 {
 			s.trial.run.Elected(leader, epoch)
+			for id := 1; id <= s.Size(); id++ { // real servers are not seen to step down, so an election stands for that
+				if id != int(leader) {
+					s.trial.run.Events.Emit(event.Event{Kind: event.SteppedDown, Server: id})
+				}
+			}
 		}
 		s.epoch = max(s.epoch, epoch)
 	}
@@ -110,8 +116,8 @@ func (s *servers) Start(id ensemble.ID) {
 	s.trial.abort(s.local.Restart(int(id)))
 }
 
-// Rewired makes the real links between the servers what the network says that they are.
-func (s *servers) Rewired() {
+// rewire makes the real links between the servers what the network says that they are.
+func (s *servers) rewire() {
 	run := &s.trial.run
 	for i := range s.nodes {
 		for j := range s.nodes {
@@ -131,4 +137,6 @@ func (s *servers) Expire(session znode.SessionID) bool { return s.newest[session
 // The faults that need these two are refused beforehand.
 
 func (s *servers) SlowDisk(ensemble.ID, time.Duration) { panic("a real disk cannot be slowed") }
-func (s *servers) Disturb(znode.Request) bool          { panic("a real cluster is not interfered with") }
+func (s *servers) WriteFromOutside(znode.Request) bool {
+	panic("a real cluster is not interfered with")
+}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
-	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
@@ -34,6 +34,7 @@ type trial struct {
 	servers   *servers
 	libraries []*goLibrary
 	journal   journal
+	events    []event.Event
 	// healthy is when the cluster last answered, or had a fault to excuse it.
 	healthy time.Duration
 	// overAt is when the run ended. overZxid is how far the cluster had come by then, and
@@ -45,31 +46,40 @@ type trial struct {
 	err        error
 }
 
-// attempt plays and judges a trial whose run has been prepared.
-func (t *trial) attempt(ctx context.Context, watch *escape.Watch, plan faults.Plan) (engine.Report, *scenario.Run, error) {
-	var judge stage.Stage
-	for _, s := range []*stage.Stage{&t.run.Stage, &judge} {
-		s.Guard(watch)
-		defer s.Close()
+// attempt plays and judges one run. Its faults are those that plan returns, once the run's timings have been drawn.
+func (t *trial) attempt(ctx context.Context, watch *escape.Watch, c engine.Case, detail engine.Detail, plan func() faults.Plan) (engine.Report, error) {
+	second := &harness.Harness{}
+	for _, h := range []*harness.Harness{&t.run.Harness, second} {
+		h.Guard(watch)
+		defer h.Close()
 	}
-	err := t.clearStage(ctx)
+	t.run.RealTime, t.run.NewClient = true, t.newClient
+	t.run.Prepare(c, max(detail, engine.WithSteps))
+	t.run.Events.Subscribe(t)
+	err := t.makeArea(ctx)
 	if err == nil {
-		err = t.play(ctx, plan)
+		err = t.play(ctx, plan())
 	}
 	if err != nil {
-		return engine.Report{}, nil, err
+		return engine.Report{}, err
 	}
 	_ = t.cluster.admin.remove(ctx, t.area.Root) // Close tries again, and says if it cannot
-
-	report, record, err := t.judge(ctx, &judge)
+	report, err := t.judge(ctx, second)
 	if err != nil && t.turnedAway > 0 && t.cluster.local == nil {
 		err = unjudged{fmt.Errorf("the servers turned %d connections away, as they do beyond maxClientCnxns, which is 60 by default", t.turnedAway)}
 	}
-	return report, record, cmp.Or(ctx.Err(), err)
+	return report, cmp.Or(ctx.Err(), err)
 }
 
-// clearStage waits for the last run's faults to wear off, and makes an area for this one.
-func (t *trial) clearStage(ctx context.Context) (err error) {
+// Observe implements event.Subscriber. It keeps the events until the cluster's order is known.
+func (t *trial) Observe(e *event.Event) {
+	if t.events = append(t.events, *e); e.Kind == event.Rewired {
+		t.servers.rewire()
+	}
+}
+
+// makeArea waits for the last run's faults to wear off, and makes an area for this one.
+func (t *trial) makeArea(ctx context.Context) (err error) {
 	if local := t.cluster.local; local != nil {
 		if err := local.AwaitServing(ctx); err != nil {
 			return err
@@ -87,10 +97,11 @@ func (t *trial) play(ctx context.Context, plan faults.Plan) error {
 	t.ctx, cancel = context.WithCancel(ctx)
 	defer t.workers.Wait()
 	defer cancel()
-	t.servers, t.run.NewLibrary = t.newServers(), t.newLibrary
+	t.servers = t.newServers()
+	t.run.Servers = t.servers
 	t.pacer = loop.NewPacer(&t.run.Loop)
-	t.pacer.Exact = t.run.Meter != nil
-	t.run.Begin(t.servers, plan)
+	t.pacer.Exact = t.run.Steady
+	t.run.Begin(plan)
 	t.survey()
 	if t.cluster.local != nil {
 		t.askServers()
@@ -137,7 +148,7 @@ func (t *trial) survey() {
 		return
 	}
 	living, last := t.journal.living(), t.run.Over()
-	whole := last || t.run.Stage.Finished()
+	whole := last || t.run.Harness.Judge.Finished()
 	var err error
 	poll(t, func() (found survey) {
 		found, err = t.cluster.admin.survey(t.ctx, t.area.Root, living, whole)
@@ -158,7 +169,7 @@ func (t *trial) learn(found *survey, whole, last bool) {
 	for _, end := range found.ends {
 		t.journal.session(end.Session).ended = true
 		t.journal.add(end, nil, 0).answered = t.healthy
-		t.run.Stage.Committed(end, 0, nil)
+		t.run.Events.Emit(event.OfServer(end, 0, nil))
 	}
 	for i := 0; i < len(found.reads) && last; i++ {
 		t.journal.add(found.reads[i], nil, 0).answered = t.healthy

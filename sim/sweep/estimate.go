@@ -6,37 +6,19 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim/internal/engine"
 )
-
-// sample is one run.
-type sample struct {
-	engine.Readings
-	longestStaleOverlap time.Duration
-	// failed is the property that did, if any.
-	failed history.Property
-}
-
-func newSample(meter *engine.Meter, report *engine.Report) sample {
-	s := sample{Readings: meter.Readings, longestStaleOverlap: report.LongestStaleOverlap}
-	if report.Violation != nil {
-		s.failed = report.Violation.Property
-	}
-	return s
-}
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-func (p *point) summarize(samples []sample, isReal bool) scenario.Point {
+func (p *point) summarize(samples []scenario.Readings, isReal bool) scenario.Point {
 	result := scenario.Point{At: p.at, Real: isReal, Runs: len(samples), Estimates: map[scenario.Metric]scenario.Estimate{}}
 	latencies, figures := map[scenario.Quantity][][]float64{}, map[scenario.Quantity][]float64{}
 	for _, s := range samples {
-		if s.failed != "" {
+		if s.Failed != "" {
 			result.Failed++
 			if result.Failed == 1 {
-				result.Property = s.failed
+				result.Property = s.Failed
 			}
 		}
 		for quantity, times := range map[scenario.Quantity][]time.Duration{
@@ -78,7 +60,7 @@ func sorted(times []time.Duration) []float64 {
 }
 
 // figures are the quantities of which a run has one value.
-func (p *point) figures(s *sample, isReal bool) map[scenario.Quantity]float64 {
+func (p *point) figures(s *scenario.Readings, isReal bool) map[scenario.Quantity]float64 {
 	figures, holds := map[scenario.Quantity]float64{}, float64(len(s.Acquire))
 	if holds > 0 {
 		figures[scenario.WakeUps] = float64(s.WakeUps) / holds
@@ -98,7 +80,7 @@ func (p *point) figures(s *sample, isReal bool) map[scenario.Quantity]float64 {
 		figures[scenario.Throughput] = holds / (window - s.Starts[0]).Seconds()
 		figures[scenario.Availability] = availability(s.Starts, window, p.config.Timing.Hold+p.config.Timing.Think)
 	}
-	figures[scenario.StaleOverlap] = milliseconds(s.longestStaleOverlap)
+	figures[scenario.StaleOverlap] = milliseconds(s.LongestStaleOverlap)
 	if len(s.Failover) > 0 {
 		figures[scenario.Failover] = stat.Mean(sorted(s.Failover), nil)
 	}

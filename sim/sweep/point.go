@@ -12,7 +12,6 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // holdsPerRun is about how many a run with no faults measures, unless its rounds are given.
@@ -41,7 +40,7 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	switch {
 	case err != nil:
 		return nil, err
-	case !config.TakesLocks():
+	case !config.Spec().HasHolds:
 		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", config.Workload)
 	case slices.Contains(config.FaultKinds, faults.SequenceLimit):
 		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", faults.SequenceLimit)
@@ -62,16 +61,16 @@ func (p *point) rounds() int {
 }
 
 // setUp returns what one seed runs. Its faults are drawn here, and are all in the config's plan.
-func (p *point) setUp(seed int64) (*runconfig.Config, *engine.Meter, error) {
+func (p *point) setUp(seed int64) (*runconfig.Config, scenario.Measurement, error) {
 	s := p.config.Scenario
 	if !p.faulty {
-		return p.config, &engine.Meter{Holds: p.rounds() * s.Clients * s.Threads}, nil
+		return p.config, scenario.Measurement{Holds: p.rounds() * s.Clients * s.Threads}, nil
 	}
-	climate, meter := faults.Rate{Kinds: p.config.FaultKinds}, &engine.Meter{Window: p.settings.Window}
+	rate, length := faults.Rate{Kinds: p.config.FaultKinds}, scenario.Measurement{Window: p.settings.Window}
 	if p.settings.FaultRate > 0 {
-		climate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
+		rate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}
-	drawn := climate.Steady(rand.New(rand.NewPCG(uint64(seed), 0x7377656570)), s.Servers, s.Clients, meter.Window)
+	drawn := rate.Steady(rand.New(rand.NewPCG(uint64(seed), 0x7377656570)), s.Servers, s.Clients, length.Window)
 	// A client that crashes is replaced, and its later faults go to the one in its place.
 	standIn := map[int]int{}
 	for i := range drawn {
@@ -79,11 +78,11 @@ func (p *point) setUp(seed int64) (*runconfig.Config, *engine.Meter, error) {
 		place := f.Client
 		f.Client = cmp.Or(standIn[place], place)
 		if f.Kind == faults.CrashClient {
-			meter.Spares++
-			standIn[place] = s.Clients + meter.Spares
+			length.Spares++
+			standIn[place] = s.Clients + length.Spares
 		}
 	}
-	s.Clients, s.Faults, s.Plan = s.Clients+meter.Spares, faults.Set{faults.None}, append(s.Plan.Clone(), drawn...)
+	s.Clients, s.Faults, s.Plan = s.Clients+length.Spares, faults.Set{faults.None}, append(s.Plan.Clone(), drawn...)
 	config, err := p.config.Resized(s)
-	return config, meter, err
+	return config, length, err
 }

@@ -58,7 +58,7 @@ type Provider func(s *scenario.Scenario, work func(*live.Cluster) error) error
 // Measure adds the real points to a result, until ctx ends.
 func (r *Real) Measure(ctx context.Context, result *scenario.Sweep, provide Provider) error {
 	for _, p := range r.points {
-		var samples []sample
+		var samples []scenario.Readings
 		if err := provide(&p.config.Scenario, func(cluster *live.Cluster) (err error) {
 			samples, err = r.measure(ctx, p, cluster)
 			return err
@@ -75,20 +75,20 @@ func (r *Real) Measure(ctx context.Context, result *scenario.Sweep, provide Prov
 	return nil
 }
 
-func (r *Real) measure(ctx context.Context, p *point, cluster *live.Cluster) (samples []sample, err error) {
+func (r *Real) measure(ctx context.Context, p *point, cluster *live.Cluster) (samples []scenario.Readings, err error) {
 	if err := cluster.WarmUp(ctx); err != nil {
 		return nil, err
 	}
 	for seed := p.config.Seed; seed < p.config.Seed+min(p.config.Seeds, realRuns); seed++ {
-		config, meter, err := p.setUp(seed)
+		config, length, err := p.setUp(seed)
 		if err != nil {
 			return nil, err
 		}
-		report, err := cluster.Measure(ctx, config, seed, meter)
+		readings, err := cluster.Measure(ctx, config.Scenario, config.Distinct(), seed, length)
 		if err != nil {
 			return nil, err
 		}
-		samples = append(samples, newSample(meter, &report))
+		samples = append(samples, readings)
 		r.experiment.progress()
 	}
 	return samples, nil

@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/escape"
@@ -19,6 +16,8 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/meter"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // Settings is a scenario, and how to measure it. Start from [Default].
@@ -123,47 +122,34 @@ func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 	return result, nil
 }
 
-func (e *Experiment) simulate(ctx context.Context, p *point) ([]sample, error) {
+func (e *Experiment) simulate(ctx context.Context, p *point) ([]scenario.Readings, error) {
 	guard, err := escape.NewGuard(p.config.Distinct()...)
 	if err != nil {
 		return nil, err
 	}
-	samples, workers := make([]sample, p.config.Seeds), 1
-	if guard.Parallel() {
-		workers = min(p.config.Processors(), len(samples))
+	worker := func(work func(*engine.Run) error) error {
+		return guard.Run(func(watch *escape.Watch) error {
+			r := &engine.Run{}
+			r.Harness.Guard(watch)
+			defer r.Harness.Close()
+			return work(r)
+		})
 	}
-	var dealt atomic.Int64
 	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	work := func(watch *escape.Watch) (err error) {
-		r := &engine.Run{}
-		r.Stage.Guard(watch)
-		defer r.Stage.Close()
-		for i := dealt.Add(1) - 1; i < p.config.Seeds && ctx.Err() == nil && err == nil; i = dealt.Add(1) - 1 {
-			samples[i], err = p.simulate(ctx, r, p.config.Seed+i)
-			mu.Lock()
-			e.progress()
-			mu.Unlock()
+	samples := make([]scenario.Readings, p.config.Seeds)
+	return samples, search.Each(ctx, worker, guard.Workers(p.config.Processors()), p.config.Seeds, func(ctx context.Context, r *engine.Run, i int64) error {
+		config, length, err := p.setUp(p.config.Seed + i)
+		if err != nil {
+			return err
 		}
+		m := meter.Attach(r, length)
+		report, err := r.Simulate(ctx, engine.Case{Config: config, Seed: p.config.Seed + i}, engine.VerdictOnly)
+		samples[i] = m.Readings(&report)
+		mu.Lock()
+		defer mu.Unlock()
+		e.progress()
 		return err
-	}
-	for range workers {
-		group.Go(func() error { return guard.Run(work) })
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return samples, nil
-}
-
-func (p *point) simulate(ctx context.Context, r *engine.Run, seed int64) (sample, error) {
-	config, meter, err := p.setUp(seed)
-	if err != nil {
-		return sample{}, err
-	}
-	r.Meter = meter
-	report, err := r.SimulateUntil(ctx, config, seed, engine.VerdictOnly)
-	return newSample(meter, &report), err
+	})
 }
 
 func (e *Experiment) progress() {

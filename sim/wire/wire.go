@@ -18,10 +18,10 @@ import (
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/trace"
-	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"
+	"github.com/zksim/zksim/sim/internal/service"
 )
 
 // Options are the settings that are not a scenario's.
@@ -36,7 +36,7 @@ type Options struct {
 
 // Ensemble is the simulated servers, each on a port of 127.0.0.1.
 type Ensemble struct {
-	service   *engine.Service
+	service   *service.Service
 	pacer     *loop.Pacer
 	listeners []*remote.Listener
 	// listening is whether each server's port should take connections.
@@ -60,7 +60,7 @@ func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 	if err := field.Within("port", options.Port, 0, math.MaxUint16+1-s.Servers); err != nil {
 		return nil, err
 	}
-	e := &Ensemble{service: engine.NewService(s, options.Trace), log: options.Log, started: time.Now()}
+	e := &Ensemble{service: service.New(s, options.Trace), log: options.Log, started: time.Now()}
 	e.pacer, e.service.OnPower = loop.NewPacer(&e.service.Loop), e.power
 	for i := range s.Servers {
 		id, port := ensemble.ID(i+1), options.Port
@@ -171,7 +171,7 @@ func (e *Ensemble) reopen(id ensemble.ID) {
 		return
 	}
 	if err := e.listeners[id-1].Resume(); err != nil {
-		e.service.Say(id.String(), err.Error())
+		e.service.AddLine(id.String(), err.Error())
 		e.service.Loop.After(time.Second, func() { e.reopen(id) })
 	}
 }

@@ -34,10 +34,10 @@ func (r *Reply) Failure() Code {
 // Caller says where a call came from. Servers carry it along without reading
 // it, so that an engine can tie what the ensemble did to what a client asked.
 type Caller struct {
-	Client int // from 1; 0 is not a client of the workload
-	Conn   int // counts that client's connections, from 1
-	Call   int // counts that client's calls, from 1; 0 is the client library's own
-	Task   int // the acquire on whose behalf the call is made, or 0
+	Client  int // from 1; 0 is not a client of the workload
+	Conn    int // counts that client's connections, from 1
+	Call    int // counts that client's calls, from 1; 0 is the client library's own
+	Acquire int // the acquire on whose behalf the call is made, or 0
 }
 
 // Call is a request on its way, with room for the reply. It is sent at most once.

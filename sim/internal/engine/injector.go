@@ -4,48 +4,86 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// injector makes each fault of a plan strike at its time or its step.
+// injector makes each fault strike at its time or its step.
 type injector struct {
-	scene
-	armed []armedFault
-	// unsettled counts the faults that are due at a known time, or have yet to heal.
-	unsettled int
+	world *World
+	armed []*ArmedFault
 	// watched has bit id%64 of each client whose calls may yet bring on a fault.
 	watched uint64
+	// disarmed is set once steps no longer bring on faults.
+	disarmed bool
+	// onChange, if set, is called when a fault has struck at its time, or has healed.
+	onChange func()
 }
 
-type armedFault struct {
+// ArmedFault is a fault of a plan, and what has become of it.
+type ArmedFault struct {
 	*faults.Fault
+	// Struck is set if it has had an effect.
+	Struck bool
 	// seen counts the matching steps so far, and call is the one that anchors the fault.
-	seen, call      int
-	tripped, struck bool
+	seen, call int
+	triggered  bool
+	// pending counts what is due at a known time: the strike, and the healing.
+	pending int
 }
 
-func (in *injector) arm(r *Run, plan faults.Plan) {
-	in.armOn(scene{&r.Net, r.servers, hosted{r}}, plan)
-}
+// Over reports whether the fault has had its turn, and healed.
+func (f *ArmedFault) Over() bool { return f.triggered && f.pending == 0 }
 
-func (in *injector) armOn(s scene, plan faults.Plan) {
-	*in = injector{scene: s, armed: in.armed[:0]}
-	for i := range plan {
-		in.armed = append(in.armed, armedFault{Fault: &plan[i]})
+// CountStruck adds the faults that have had an effect to a coverage.
+func CountStruck(c *scenario.Coverage, armed []*ArmedFault) {
+	for _, f := range armed {
+		if f.Struck {
+			c.AddStruck(f.Kind, 1)
+		}
 	}
-	for i := range in.armed {
-		if f := &in.armed[i]; f.Step == nil {
-			in.schedule(f)
+}
+
+// Arm adds the faults of a normalized plan, whose times and steps count from now, and returns them.
+func (in *injector) Arm(plan faults.Plan) []*ArmedFault {
+	first := len(in.armed)
+	for i := range plan {
+		f := &ArmedFault{Fault: &plan[i]}
+		if in.armed = append(in.armed, f); f.Step == nil {
+			in.Trigger(f)
 		}
 	}
 	in.watch()
+	return slices.Clip(in.armed[first:])
+}
+
+// Forget drops the faults that are over, and returns them.
+func (in *injector) Forget() (over []*ArmedFault) {
+	var left []*ArmedFault
+	for _, f := range in.armed {
+		if f.Over() {
+			over = append(over, f)
+		} else {
+			left = append(left, f)
+		}
+	}
+	in.armed = left
+	return over
+}
+
+// Armed lists the faults that have not been forgotten.
+func (in *injector) Armed() []*ArmedFault { return in.armed }
+
+// Calm reports whether no fault is due at a known time, or has yet to heal.
+func (in *injector) Calm() bool {
+	return !slices.ContainsFunc(in.armed, func(f *ArmedFault) bool { return f.pending > 0 })
 }
 
 func (in *injector) watch() {
 	in.watched = 0
 	for _, f := range in.armed {
-		if f.Step != nil && !f.tripped && f.Step.Call != faults.Hold {
+		if f.Step != nil && !f.triggered && f.Step.Call != faults.Hold {
 			in.watched |= 1 << (uint(f.Step.Client) % 64)
 		}
 	}
@@ -61,25 +99,18 @@ func matches(kind faults.Call, call *znode.Call) bool {
 	return kind == faults.AnyCall || kind == faults.Watch && call.Watch || callOps[kind] == call.Op
 }
 
-func (in *injector) awaits(f *armedFault, id int) bool {
-	return !f.tripped && f.Step.Client == id && !in.clients.spared()
+func (in *injector) awaits(f *ArmedFault, id int) bool {
+	return !f.triggered && f.Step.Client == id && !in.disarmed
 }
 
-// isStep reports whether a plan can name a call of this kind.
-func isStep(op znode.Op) bool {
-	return op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi
+// Reach says that a client's call has come to a phase, and reports whether a fault struck there and then.
+func (in *injector) Reach(call *znode.Call, phase faults.Phase) bool {
+	return in.watched&(1<<(uint(call.Caller.Client)%64)) != 0 && call.Caller.Call != 0 && in.follow(call, phase)
 }
 
-// reach tells the injector that a client's call has come to a phase, and reports
-// whether a fault struck there and then.
-func (in *injector) reach(id int, call *znode.Call, phase faults.Phase) bool {
-	return in.watched&(1<<(uint(id)%64)) != 0 && in.follow(id, call, phase)
-}
-
-func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck bool) {
-	for i := range in.armed {
-		f := &in.armed[i]
-		if !in.awaits(f, id) {
+func (in *injector) follow(call *znode.Call, phase faults.Phase) (struck bool) {
+	for _, f := range in.armed {
+		if !in.awaits(f, call.Caller.Client) {
 			continue
 		}
 		if phase == faults.Before && matches(f.Step.Call, call) {
@@ -89,9 +120,9 @@ func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck
 			}
 		}
 		switch {
-		case f.call == 0 || f.call != call.Caller.Call || f.Step.When != phase:
-		case f.At > 0 || phase == faults.Committed: // a server is in the middle of a message
-			in.schedule(f)
+		case f.call != call.Caller.Call || f.Step.When != phase:
+		case f.At > 0 || phase == faults.Committed: // at a commit, a server is in the middle of handling a message
+			in.Trigger(f)
 			in.watch()
 		default:
 			in.strike(f, phase)
@@ -102,80 +133,66 @@ func (in *injector) follow(id int, call *znode.Call, phase faults.Phase) (struck
 	return struck
 }
 
-// hold tells the injector that one of a client's holds has begun.
-func (in *injector) hold(id int) {
-	for i := range in.armed {
-		if f := &in.armed[i]; in.awaits(f, id) && f.Step.Call == faults.Hold {
+// reachHold says that one of a client's holds has begun, and returns the last fault that this has triggered, if any.
+func (in *injector) reachHold(id int) (triggered *ArmedFault) {
+	for _, f := range in.armed {
+		if in.awaits(f, id) && f.Step.Call == faults.Hold {
 			f.seen++
 			if f.seen == f.Step.Nth {
-				in.schedule(f)
-				in.clients.stretch(id, f.Fault)
+				in.Trigger(f)
+				triggered = f
 			}
 		}
 	}
+	return triggered
 }
 
-func (in *injector) schedule(f *armedFault) {
-	f.tripped = true
-	in.unsettled++
-	in.net.Loop.After(f.At, func() {
+// Trigger makes a fault strike once its At has passed, unless it has been triggered already.
+func (in *injector) Trigger(f *ArmedFault) {
+	if f.triggered {
+		return
+	}
+	f.triggered = true
+	f.pending++
+	in.world.Loop.After(f.At, func() {
 		in.strike(f, "")
-		in.settle()
+		in.settle(f)
 	})
 }
 
-func (in *injector) settle() {
-	in.unsettled--
-	in.clients.recovered()
+func (in *injector) settle(f *ArmedFault) {
+	f.pending--
+	if in.onChange != nil {
+		in.onChange()
+	}
 }
 
-func (in *injector) strike(f *armedFault, phase faults.Phase) {
-	f.tripped = true
-	blow := blow{scene: &in.scene, Fault: f.Fault, behindReply: phase == faults.Replied}
-	f.struck = blow.land()
-	if blow.heal == nil {
+func (in *injector) strike(f *ArmedFault, phase faults.Phase) {
+	w := in.world
+	s := strike{world: w, Fault: f.Fault, behindReply: phase == faults.Replied}
+	f.triggered = true
+	if f.Struck = s.apply(); s.heal == nil {
 		return
 	}
-	in.servers.Rewired()
-	in.unsettled++
-	in.net.Loop.After(f.For, func() {
-		blow.heal()
-		in.servers.Rewired()
-		if blow.healed != "" {
-			blow.announce(blow.healed)
+	w.Events.Emit(event.Event{Kind: event.Rewired})
+	f.pending++
+	w.Loop.After(f.For, func() {
+		s.heal()
+		w.Events.Emit(event.Event{Kind: event.Rewired})
+		if s.healed != "" {
+			s.announce(event.Healed, s.healed)
 		}
 		// What a delay or a slow disk was holding up still takes its time, at both ends of a link.
-		in.net.Loop.After(2*f.By, in.settle)
+		w.Loop.After(2*f.By, func() { in.settle(f) })
 	})
 }
 
 // Retract says that the last fault of a kind that seemed to strike may have had no effect.
-func (r *Run) Retract(kind faults.Kind) {
-	for i, f := range slices.Backward(r.injector.armed) {
-		if f.struck && f.Kind == kind {
-			r.injector.armed[i].struck = false
+func (in *injector) Retract(kind faults.Kind) {
+	for _, f := range slices.Backward(in.armed) {
+		if f.Struck && f.Kind == kind {
+			f.Struck = false
 			return
 		}
 	}
-}
-
-// spent reports whether every fault has had its turn, and healed.
-func (in *injector) spent() bool {
-	return in.unsettled == 0 && !slices.ContainsFunc(in.armed, func(f armedFault) bool { return !f.tripped })
-}
-
-func (in *injector) count(c *scenario.Coverage) {
-	for _, f := range in.plan(true) {
-		c.AddStruck(f.Kind, 1)
-	}
-}
-
-// plan lists the run's faults, or only those that took effect.
-func (in *injector) plan(onlyStruck bool) (plan faults.Plan) {
-	for _, f := range in.armed {
-		if f.struck || !onlyStruck {
-			plan = append(plan, *f.Fault)
-		}
-	}
-	return plan
 }

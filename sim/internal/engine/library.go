@@ -32,7 +32,7 @@ type simLibrary struct {
 	deadline, pinger, refuser loop.Timer
 }
 
-func (l *simLibrary) init(h *Host) *simLibrary {
+func (l *simLibrary) init(h *Host) Library {
 	*l = simLibrary{
 		host: h, profile: client.ProfileOf(h.run.Config.Recipe(h.ID).Profile),
 		ring: h.Ring(l.ring[:0]), conn: l.conn, witness: l.witness,
@@ -59,13 +59,13 @@ func (l *simLibrary) Drop(atOnce bool) {
 func (l *simLibrary) Open() {
 	l.Stop()
 	r := l.host.run
-	l.link.Session, l.timeout = 0, r.regime.requested
+	l.link.Session, l.timeout = 0, r.timings.requested
 	l.witness.Reset(&r.ensemble)
 	if keepsLap := l.profile.CarriesCalls || l.profile.MaxLapPause > 0; !keepsLap || l.link.Conn == 0 {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
 		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
 	}
-	if r.Meter != nil && l.link.Conn == 0 {
+	if r.Steady && l.link.Conn == 0 {
 		l.index = -1
 	}
 	l.rest(0)
@@ -117,7 +117,7 @@ func (l *simLibrary) onDeadline() {
 	case l.link.State == Connected:
 		l.Closed()
 	default:
-		l.host.run.ungreeted = l.host.run.Loop.Now()
+		l.host.run.handshakeFailed = l.host.run.Loop.Now()
 		l.Closed()
 	}
 }

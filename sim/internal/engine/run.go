@@ -14,11 +14,14 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/harness"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/slab"
-	"github.com/zksim/zksim/internal/stage"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
-	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
@@ -40,94 +43,92 @@ func DetailFor(trace bool) Detail {
 	return WithSteps
 }
 
-// Run plays seeds, one after another, on the same memory.
-type Run struct {
-	world
+// Case is one run that can be played.
+type Case struct {
 	Config *runconfig.Config
-	Stage  stage.Stage
+	Seed   int64
+}
+
+// Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
+type Play func(ctx context.Context, c Case, detail Detail) (Report, error)
+
+// ErrStopped says that a run was given up.
+var ErrStopped = errors.New("the run was stopped")
+
+// Run plays one case after another, on the same memory.
+type Run struct {
+	World
+	Case
+	Harness harness.Harness
+
 	// Flaw breaks the ensemble, for tests of its monitor.
 	Flaw ensemble.Flaw
 	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
 	RealTime bool
-	// Meter, if set, makes the next run an experiment.
-	Meter *Meter
-	// NewLibrary, if set, gives each client its library as it starts, or nil for the simulated one.
-	NewLibrary func(*Host) Library
+	// Steady is for measuring: the timings are the scenario's and not the seed's, and the clients are spread evenly over the servers.
+	Steady bool
+	// Spares is how many of the scenario's clients, the last ones, wait for StartClient.
+	Spares int
+	// Subscriber, if set, is given the run's events after the judge.
+	Subscriber event.Subscriber
+	// NewClient, if set, makes each client as it starts, or returns nil for a recipe on a simulated library.
+	NewClient func(*Machine) Client
 
-	servers  Servers
-	hosts    []Host // from client 1
-	seed     int64
-	regime   regime
-	injector injector
-	backdrop scenario.Timeline
+	machines []Machine // from client 1
+	timings  timings
 	alarms   slab.Slab[alarm]
 	hellos   slab.Slab[znode.Call]
 	supervisor
 }
 
-// Report is the outcome of one run.
-type Report struct {
-	stage.Outcome
-	Coverage scenario.Coverage
-	Evidence stage.Evidence
-	// Stranded is set if clients could not connect, which no recipe can help.
-	Stranded bool
-}
-
-// Simulate runs one seed in virtual time. An error is a breach of the ensemble's own invariants.
-func (r *Run) Simulate(config *runconfig.Config, seed int64, detail Detail) (Report, error) {
-	return r.SimulateUntil(context.Background(), config, seed, detail)
-}
-
-// ErrStopped says that a run was given up.
-var ErrStopped = errors.New("the run was stopped")
-
-// SimulateUntil is Simulate, but gives up when ctx ends, since one large run can take minutes.
-func (r *Run) SimulateUntil(ctx context.Context, config *runconfig.Config, seed int64, detail Detail) (Report, error) {
-	r.Prepare(config, seed, detail)
-	r.Begin(r.Boot(), r.Plan())
+// Simulate is the Play in virtual time. Any error but ErrStopped is a breach of the ensemble's own invariants.
+func (r *Run) Simulate(ctx context.Context, c Case, detail Detail) (Report, error) {
+	r.Prepare(c, detail)
+	r.BootServers()
+	r.Begin(r.Plan())
 	for steps := 1; !r.Over(); steps++ {
 		r.Loop.Step()
-		if steps%1024 == 0 && ctx.Err() != nil {
+		if steps%1024 == 0 && ctx.Err() != nil { // one large run can take minutes
 			return Report{}, ErrStopped
 		}
 	}
 	return r.Conclude()
 }
 
-// Prepare draws a run's timings, and leaves it with an empty network.
-func (r *Run) Prepare(config *runconfig.Config, seed int64, detail Detail) {
-	r.Config, r.seed = config, seed
-	r.Stage.Reset(config, r, detail >= WithSteps)
-	r.Loop.Reset(uint64(seed))
+// Prepare draws a run's timings, and leaves it with an empty network. The caller then calls BootServers, or sets Servers.
+func (r *Run) Prepare(c Case, detail Detail) {
+	r.Case, r.Events, r.Clients, r.supervisor = c, &r.Harness.Events, r, supervisor{}
+	r.Harness.Reset(c.Config, &r.World, detail >= WithSteps)
+	if r.Events.Subscribe(r); r.Subscriber != nil {
+		r.Events.Subscribe(r.Subscriber)
+	}
+	r.Loop.Reset(uint64(c.Seed))
 	r.alarms.Recycle()
 	r.hellos.RecycleUnless(detail >= WithSteps)
-	r.regime = drawRegime(&r.Loop, &config.Scenario)
-	r.regime.crowd(&r.Loop, config.Recipe(1).Permits)
+	r.timings = drawTimings(&r.Loop, &c.Config.Scenario)
+	r.timings.fillPermits(&r.Loop, c.Config.Recipe(1).Permits)
 	if r.RealTime {
-		r.regime.hurry()
+		r.timings.shorten()
 	}
-	if r.Meter != nil {
-		r.regime.steady(&config.Scenario)
+	if r.Steady {
+		r.timings.fix(&c.Config.Scenario)
 	}
-	r.supervisor, r.backdrop = supervisor{}, scenario.Timeline{}
-	r.reset(r.regime.network, detail >= WithTrace)
-	r.charge(&config.Scenario)
+	r.Reset(&c.Config.Scenario, r.timings.network, detail >= WithTrace)
 }
 
-// Boot starts a simulated ensemble.
-func (r *Run) Boot() Servers {
-	config := r.regime.ensemble(&r.Config.Scenario)
+// BootServers starts a simulated ensemble.
+func (r *Run) BootServers() {
+	const keptTxns = 500 // as many as ZooKeeper keeps in memory
+	config := EnsembleConfig(&r.Config.Scenario, r.timings.disk, r.timings.containerSweep)
 	config.Flaw = r.Flaw
-	r.boot(config, r)
-	return simulated{&r.ensemble}
+	r.Boot(config, keptTxns)
 }
 
 // Shape is the size of the run, as a fault plan needs it.
 func (r *Run) Shape() faults.Shape {
 	s := &r.Config.Scenario
 	return faults.Shape{
-		Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.regime.session, Span: r.regime.span(s),
+		Servers: s.Servers, Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.timings.session, Span: r.timings.span(s),
 		Sync: time.Duration(s.Timing.SyncLimit) * s.Timing.Tick,
 	}
 }
@@ -135,7 +136,7 @@ func (r *Run) Shape() faults.Shape {
 // Plan is the scenario's faults and the seed's. It draws from a source of its own, so
 // that a plan can be taken apart and scripted without changing anything else that the seed decides.
 func (r *Run) Plan() faults.Plan {
-	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.seed), 0x706c616e)), r.Config.FaultKinds, r.Shape())
+	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.Seed), 0x706c616e)), r.Config.FaultKinds, r.Shape())
 	if len(r.Config.Plan) == 0 {
 		return drawn
 	}
@@ -143,60 +144,94 @@ func (r *Run) Plan() faults.Plan {
 }
 
 // Begin arms the faults and starts the clients. The caller then runs the loop until Over.
-func (r *Run) Begin(servers Servers, plan faults.Plan) {
-	r.servers = servers
-	if len(r.hosts) != r.Config.Fresh() {
-		r.hosts = make([]Host, r.Config.Fresh())
+func (r *Run) Begin(plan faults.Plan) {
+	if cap(r.machines) < r.Config.Fresh() {
+		r.machines = make([]Machine, r.Config.Fresh())
 	}
-	clients := r.Config.Clients
-	if r.Meter != nil {
-		clients = r.Meter.attach(r)
+	r.machines = r.machines[:r.Config.Fresh()]
+	for i := range r.machines {
+		r.machines[i].client = nil
 	}
+	r.Events.Emit(event.Event{Kind: event.RunStarted, Server: int(r.Servers.Leading())})
 	r.supervise()
-	if r.Stage.Recording() {
-		r.noteLead(servers.Leading(), true)
-	}
-	r.injector.arm(r, plan)
-	for id := 1; id <= clients; id++ {
-		r.hosts[id-1].start(r, id)
+	r.Arm(plan)
+	for id := 1; id <= r.Config.Clients-r.Spares; id++ {
+		r.StartClient(id)
 	}
 }
 
 // Over reports whether the run has ended.
 func (r *Run) Over() bool { return r.over || r.ensemble.Breach() != nil }
 
+// CutShort ends the run while its clients are still at work, so that only what has happened is judged.
+func (r *Run) CutShort() { r.over, r.cutShort = true, true }
+
 // Conclude judges a run on the simulated ensemble.
 func (r *Run) Conclude() (Report, error) {
 	if err := cmp.Or(r.ensemble.Breach(), r.stalled); err != nil {
-		return Report{}, fmt.Errorf("seed %d: %w", r.seed, broken(err))
+		return Report{}, fmt.Errorf("seed %d: %w", r.Seed, broken(err))
 	}
-	if !r.stranded && !r.cutShort {
-		r.Stage.Conclude()
+	if !r.unreachable && !r.cutShort {
+		r.Harness.Conclude()
 	}
-	return r.Report(&r.Stage), nil
+	return r.Report(&r.Harness), nil
 }
 
-// Report judges a stage that has seen this run.
-func (r *Run) Report(s *stage.Stage) Report {
-	report := Report{Outcome: s.Judge(), Evidence: s.Evidence(), Stranded: r.stranded}
-	report.Coverage = report.Outcome.Coverage()
-	r.Count(&report.Coverage)
-	return report
+// Observe implements event.Subscriber. It keeps the digest and the trace, and tells the supervisor and the injector how the run goes.
+func (r *Run) Observe(e *event.Event) {
+	if e.Kind < event.Accessed {
+		r.digest.add(uint64(e.Acquire.Token)<<24 ^ uint64(e.Client)<<8 ^ uint64(e.Kind))
+		if r.tracing {
+			r.AddLine(r.Config.Name(e.Client), e.TraceLine())
+		}
+	}
+	switch e.Kind {
+	case event.Acquired:
+		r.progressed = r.Loop.Now()
+		if !e.Acquire.Reentry {
+			r.outlast(e.Client, r.reachHold(e.Client))
+		}
+	case event.Releasing, event.Noted:
+		r.progressed = r.Loop.Now()
+	case event.RoundsDone, event.Finished, event.Saw:
+		r.Review()
+	case event.Committed:
+		r.active = r.Loop.Now()
+	case event.Elected:
+		r.restartAllowances()
+	case event.Struck, event.Healed:
+		if r.tracing {
+			r.AddLine(trace.Fault, e.Text)
+		}
+	default:
+	}
 }
 
-// Record returns the last run, with its steps if it kept them.
-func (r *Run) Record(report *Report) *scenario.Run {
-	record := r.Stage.Run(&report.Outcome)
-	record.Seed, record.Faults, record.Trace = new(r.seed), r.injector.plan(false), r.Trace
-	record.Timeline = r.backdrop
-	return record
+// outlast makes a hold that has just begun outlast the fault that it has triggered, if any, and a redial after that.
+// Runs in real time are too few to leave this to chance.
+func (r *Run) outlast(id int, f *ArmedFault) {
+	if f != nil && r.RealTime && r.timings.work.fixed == 0 {
+		r.machines[id-1].leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
+	}
 }
 
-// Struck lists the faults that have taken effect.
-func (r *Run) Struck() faults.Plan { return r.injector.plan(true) }
+// Target implements Clients.
+func (r *Run) Target(id int) Target {
+	if m := &r.machines[id-1]; m.client != nil {
+		return m
+	}
+	return nil
+}
 
-// Now implements stage.Engine.
-func (r *Run) Now() time.Duration { return r.Loop.Now() - r.origin }
+// LockNode implements Clients.
+func (r *Run) LockNode(id int) string {
+	for n := range r.Harness.Judge.Nodes() {
+		if n.Client == id {
+			return n.Path
+		}
+	}
+	return ""
+}
 
-// Host implements stage.Engine.
-func (r *Run) Host(id int) client.Host { return &r.hosts[id-1] }
+// LockDirectory implements Clients.
+func (r *Run) LockDirectory() string { return workload.LockPath }

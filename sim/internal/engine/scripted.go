@@ -2,8 +2,10 @@ package engine
 
 import (
 	"errors"
+	"math"
 	"time"
 
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -14,7 +16,8 @@ import (
 // Scripted is a replay.Cluster: the whole simulated ensemble, free of
 // faults, and with no session or container that ends by itself.
 type Scripted struct {
-	world
+	World
+	events event.Stream
 	client ensemble.Node
 	// last is the call that a server has most recently committed or answered.
 	last replay.Answer
@@ -33,29 +36,23 @@ func NewScripted(servers int, tracing bool) *Scripted {
 	c.Loop.Reset(0)
 	c.client = ensemble.Node{Name: "c", Clock: loop.NewClock(&c.Loop, 0)}
 	timing := scenario.Default().Timing
-	c.reset(scenario.Latency{Delay: scriptedDelay}, tracing)
-	c.boot(ensemble.Config{
+	c.Events = &c.events
+	c.events.Reset(c, false)
+	c.events.Subscribe(c)
+	c.Reset(&scenario.Scenario{}, scenario.Latency{Delay: scriptedDelay}, tracing)
+	c.Boot(ensemble.Config{
 		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
 		MaxSession: scriptedSession, Fsync: scriptedDelay,
-	}, c)
+	}, math.MaxInt)
 	return c
 }
 
-// Breach is the first of the ensemble's own invariants that broke, or nil.
-func (c *Scripted) Breach() error { return broken(c.ensemble.Breach()) }
-
-// Committed implements ensemble.Observer.
-func (c *Scripted) Committed(txn *ensemble.Txn) {
-	c.last = replay.Answer{Call: txn.Call, Changes: txn.Changes}
+// Observe implements event.Subscriber.
+func (c *Scripted) Observe(e *event.Event) {
+	if e.Kind == event.Committed || e.Kind == event.Served {
+		c.last = replay.Answer{Call: e.Call, Changes: e.Changes}
+	}
 }
-
-// Served implements ensemble.Observer.
-func (c *Scripted) Served(call *znode.Call, _ ensemble.ID) {
-	c.last = replay.Answer{Call: call}
-}
-
-// Changed implements ensemble.Observer.
-func (c *Scripted) Changed(*ensemble.Server) {}
 
 func (c *Scripted) await() (replay.Answer, error) {
 	c.last = replay.Answer{}

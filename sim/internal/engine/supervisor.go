@@ -9,9 +9,9 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
-// patience is how long the clients may get nowhere: a time, and a number of sessions.
-// A recipe's timer of at least longSleep is waited for, until the clients have got
-// nowhere for maxSleep. Shorter ones must fit in the allowance, so that a livelock is soon over.
+// patience is how long the clients may go without acquiring or releasing before the run counts as a hang:
+// base, plus that many session timeouts. Time spent in a recipe's timer of at least longSleep is not
+// counted, up to maxSleep. Shorter timers must fit in the allowance, so that a livelock is soon found.
 type patience struct{ base, sessions, longSleep time.Duration }
 
 const maxSleep = 2 * time.Hour
@@ -31,19 +31,19 @@ type supervisor struct {
 	// fault last healed or a leader was last elected; active when anything last
 	// reached a client or was committed; finished when the last client ended.
 	progressed, settled, active, finished time.Duration
-	// slept is when a client was last seen in a long sleep, and ungreeted when
+	// slept is when a client was last seen in a long sleep, and handshakeFailed when
 	// one last gave up waiting for a handshake.
-	slept, ungreeted time.Duration
+	slept, handshakeFailed time.Duration
 	// redial is when the last of kazoo's pauses between laps ends. They grow with an outage, and are no hang.
 	redial time.Duration
 	// limited is when an acquire last reached its deadline or was cancelled.
 	limited time.Duration
 
 	eased, quiet, over bool
-	// cutShort is set if a Meter has ended the run, with the clients still at work.
+	// cutShort is set by CutShort.
 	cutShort bool
-	// stranded is set if the run ends because clients cannot connect, which no recipe can help.
-	stranded bool
+	// unreachable is set if the run ends because clients cannot connect, which no recipe can help.
+	unreachable bool
 	// stalled is set if the ensemble never recovers from the faults.
 	stalled error
 }
@@ -51,48 +51,51 @@ type supervisor struct {
 func (r *Run) supervise() {
 	r.clock = loop.NewClock(&r.Loop, 0)
 	r.timer.Init(&r.clock, r.inspect)
-	r.timer.Reset(r.regime.session)
-	r.unsettle()
+	r.timer.Reset(r.timings.session)
+	r.restartAllowances()
+	r.onChange = r.faultChanged
 }
 
-// unsettle restarts every allowance of time.
-func (r *Run) unsettle() { r.settled = max(r.settled, r.Loop.Now()) }
+func (r *Run) faultChanged() {
+	r.restartAllowances()
+	r.Review()
+}
 
-// Calm reports whether no fault is due or has yet to heal.
-func (r *Run) Calm() bool { return r.injector.unsettled == 0 }
+// restartAllowances starts every allowance of time afresh.
+func (r *Run) restartAllowances() { r.settled = max(r.settled, r.Loop.Now()) }
 
 // Review asks for an inspection once the current event is over.
 func (r *Run) Review() { r.timer.Hasten(0) }
 
 func (r *Run) inspect() {
-	r.timer.Reset(r.regime.session)
+	r.timer.Reset(r.timings.session)
 	if idle := r.since(r.progressed); idle > r.patience().longSleep && idle < maxSleep && r.sleeping() {
 		r.slept = r.Loop.Now()
 	}
 	switch {
 	case r.over || !r.Calm():
-	case r.servers.Leading() == 0:
+	case r.Servers.Leading() == 0:
 		r.awaitEnsemble("no leader is elected")
 	case !r.quiet:
 		r.awaitRounds()
-	case r.Stage.Finished():
+	case r.Harness.Judge.Finished():
 		if r.finished == 0 {
 			r.finished = r.Loop.Now()
 		}
 		// A node that is still there may be on its way out.
-		r.over = r.Stage.Tidy() && !r.servers.Untidy()
+		r.over = r.Harness.Judge.Tidy() && !r.Servers.Untidy()
 		if !r.over {
-			r.giveUpIf(r.since(max(r.finished, r.redial)) >= 2*r.regime.session && !r.calling() || r.overdue())
+			r.giveUpIf(r.since(max(r.finished, r.redial)) >= 2*r.timings.session && !r.anyLiving(func(m *Machine) bool { return m.client.Calling() }) || r.overdue())
 		}
 	default:
 		r.giveUpIf(r.overdue() || r.asleep())
 	}
 }
 
-// awaitRounds never meets a hang with the quiet phase, whose acquires might happen to end it.
+// awaitRounds does not start the quiet phase while the clients hang, since its new acquires might happen to wake them.
 func (r *Run) awaitRounds() {
 	switch overdue := r.overdue(); {
-	case r.Stage.RoundsDone() || overdue && r.Meter != nil: // a spare never does its rounds
+	case r.Harness.Judge.RoundsDone() || overdue && r.Steady: // its rounds have no end
 		r.beginQuiet()
 	case overdue && !r.eased:
 		r.ease()
@@ -103,11 +106,11 @@ func (r *Run) awaitRounds() {
 	}
 }
 
-// ease restarts the allowance, and holds up no more calls for long. One that is held up may still take its time.
+// ease gives slow clients a second chance: it restarts the allowance, and stalls no more calls. One that is stalled now still takes its time.
 func (r *Run) ease() {
 	r.eased, r.settled = true, r.Loop.Now()
-	if r.regime.gap.longPercent > 0 {
-		r.settled, r.regime.gap.longPercent = r.settled+r.regime.gap.long, 0
+	if r.timings.gap.longPercent > 0 {
+		r.settled, r.timings.gap.longPercent = r.settled+r.timings.gap.long, 0
 	}
 }
 
@@ -118,9 +121,9 @@ func (r *Run) since(moment time.Duration) time.Duration { return r.Loop.Now() - 
 func (r *Run) giveUpIf(hopeless bool) {
 	switch {
 	case !hopeless:
-	case r.overdue() && r.since(max(r.ungreeted, r.redial)) < r.allowance()/2:
-		r.stranded, r.over = true, true
-	case r.Stage.HasDyingSession():
+	case r.overdue() && r.since(max(r.handshakeFailed, r.redial)) < r.allowance()/2:
+		r.unreachable, r.over = true, true
+	case r.hasDyingSession():
 		r.awaitEnsemble("an abandoned session does not expire")
 	default:
 		r.over = true
@@ -131,26 +134,35 @@ func (r *Run) giveUpIf(hopeless bool) {
 // elections that each fail only after initLimit.
 func (r *Run) awaitEnsemble(complaint string) {
 	timing := &r.Config.Timing
-	if r.fruitless() > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
+	if r.withoutProgress() > r.allowance()+10*time.Minute+50*time.Duration(timing.InitLimit+timing.SyncLimit)*timing.Tick {
 		r.stalled, r.over = errors.New(complaint+" once the faults are over"), true
 	}
 }
 
 // overdue reports whether the clients have had far longer than any back-off, and got nowhere.
-func (r *Run) overdue() bool { return r.fruitless() > r.allowance() }
+func (r *Run) overdue() bool { return r.withoutProgress() > r.allowance() }
 
-// fruitless is how long the clients have been awake and got nowhere.
-func (r *Run) fruitless() time.Duration { return r.since(max(r.progressed, r.slept)) }
+// withoutProgress is how long the clients have been awake, and have neither acquired nor released.
+func (r *Run) withoutProgress() time.Duration { return r.since(max(r.progressed, r.slept)) }
 
 func (r *Run) allowance() time.Duration {
 	p := r.patience()
-	return p.base + p.sessions*r.regime.session + 2*r.regime.work.longest() + r.regime.think.longest()
+	return p.base + p.sessions*r.timings.session + 2*r.timings.work.longest() + r.timings.think.longest()
 }
 
-// calling reports whether some client is waiting for a reply.
-func (r *Run) calling() bool {
-	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.Stage.Process(id); p != nil && len(p.Calls()) > 0 {
+func (r *Run) anyLiving(is func(*Machine) bool) bool {
+	for i := range r.machines {
+		if m := &r.machines[i]; m.client != nil && m.Alive() && is(m) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasDyingSession reports whether a session that no client uses has yet to expire.
+func (r *Run) hasDyingSession() bool {
+	for id, session := range r.Harness.Judge.OpenSessions() {
+		if m := &r.machines[id-1]; !m.Alive() || !m.client.Uses(session) {
 			return true
 		}
 	}
@@ -159,47 +171,29 @@ func (r *Run) calling() bool {
 
 // sleeping reports whether some client is waiting for a long timer of its recipe's, or to redial.
 func (r *Run) sleeping() bool {
-	if r.Loop.Now() < r.redial {
-		return true
-	}
-	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.Stage.Process(id); p != nil && slices.ContainsFunc(p.Timers(), func(t *client.Timer) bool {
-			return t.Kind == client.Exact && t.Duration >= r.patience().longSleep && p.Wakes(t)
-		}) {
-			return true
-		}
-	}
-	return false
+	return r.Loop.Now() < r.redial || r.anyLiving(func(m *Machine) bool {
+		return slices.ContainsFunc(m.Scheduler().Timers(), func(t *client.Timer) bool {
+			return t.Kind == client.Exact && t.Duration >= r.patience().longSleep && m.Scheduler().Wakes(t)
+		})
+	})
 }
 
-// asleep reports whether nothing is left that could wake a client. A guest may have timers that are out of sight.
+// asleep reports whether nothing is left that could wake a client.
 func (r *Run) asleep() bool {
-	if r.since(r.active) < 2*r.regime.session {
-		return false
-	}
-	for id := 1; id <= len(r.hosts); id++ {
-		if p := r.Stage.Process(id); p != nil {
-			if state := r.hosts[id-1].library.Link().State; !p.Idle() || p.Guest != nil || state != Connected && state != Stopped {
-				return false
-			}
-		}
-	}
-	return !r.servers.Sweeping()
+	return r.since(r.active) >= 2*r.timings.session && !r.anyLiving(func(m *Machine) bool { return !m.client.Asleep() }) && !r.Servers.Sweeping()
 }
 
-// beginQuiet starts the phase in which every client that lives, and a fresh one,
-// must acquire and release.
+// beginQuiet starts the phase in which every client that lives, and a fresh one, must acquire and release.
 func (r *Run) beginQuiet() {
-	r.quiet = true
+	r.quiet, r.disarmed = true, true
 	r.ease()
-	for i := range r.Config.Clients {
-		if h := &r.hosts[i]; h.library != nil { // a spare may not have started
-			h.Feed(client.Input{Kind: client.Quiet})
-			h.Flush()
+	for i := range r.machines {
+		if i == r.Config.Clients {
+			r.StartClient(r.Config.Fresh())
+		}
+		if m := &r.machines[i]; m.client != nil { // a spare may not have started
+			m.Feed(client.Input{Kind: client.Quiet})
+			m.Flush()
 		}
 	}
-	fresh := &r.hosts[r.Config.Clients]
-	fresh.start(r, r.Config.Fresh())
-	fresh.Feed(client.Input{Kind: client.Quiet})
-	fresh.Flush()
 }

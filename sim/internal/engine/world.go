@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
@@ -11,34 +14,49 @@ import (
 	"github.com/zksim/zksim/sim/internal/network"
 )
 
-// world is a network with an ensemble on it, and the record of what it carried.
-type world struct {
-	Loop     loop.Loop
-	Net      ensemble.Network
-	ensemble ensemble.Ensemble
-	// origin is the loop's time when the ensemble had booted and the clients started.
-	origin          time.Duration
-	Messages, pings int64
-	digest          digest
-	tracing         bool
+// World is a simulated network with an ensemble on it, and the faults that strike them.
+// A Run adds clients that play a workload. Package service adds whichever clients connect.
+type World struct {
+	Loop   loop.Loop
+	Net    ensemble.Network
+	Events *event.Stream
+	// Servers are the simulated ones, unless the caller has brought its own.
+	Servers Servers
+	Clients Clients
+	// OnRoleChange, if set, is called when a simulated server's role has changed.
+	OnRoleChange func(*ensemble.Server)
+	// Messages counts those that the network has delivered, and Pings the heartbeats among them.
+	Messages, Pings int64
 	Trace           []trace.Line
-	sites           int
-	// commits counts those since the last compaction.
-	commits int
+	injector
+
+	ensemble ensemble.Ensemble
+	// origin is the loop's time when the ensemble had booted. It is 0 until then.
+	origin  time.Duration
+	digest  digest
+	tracing bool
+	sites   int
+	// Each txn holds on to a version of the tree, so all but the newest keptTxns are dropped whenever commits reaches that number.
+	keptTxns, commits int
 }
 
-// reset empties the network, on a loop that has been reset.
-func (w *world) reset(latency scenario.Latency, tracing bool) {
-	w.origin, w.Messages, w.pings, w.digest, w.tracing, w.Trace = 0, 0, 0, 0, tracing, nil
+// Reset empties the network, on a loop that has been reset. With tracing, every message goes into the Trace.
+func (w *World) Reset(s *scenario.Scenario, latency scenario.Latency, tracing bool) {
+	w.origin, w.Messages, w.Pings, w.digest, w.tracing, w.Trace = 0, 0, 0, 0, tracing, nil
+	w.injector = injector{world: w, armed: w.armed[:0]}
 	w.Net.Reset(&w.Loop, latency.Delay, latency.Jitter)
 	w.Net.Tap = w.count
 	if tracing {
-		w.Net.Tap = w.tap
+		w.Net.Tap = w.countAndTrace
 	}
+	w.charge(s)
 }
 
+// Now implements event.Clock.
+func (w *World) Now() time.Duration { return w.Loop.Now() - w.origin }
+
 // charge gives the network the costs that a scenario has beyond its delay.
-func (w *world) charge(s *scenario.Scenario) {
+func (w *World) charge(s *scenario.Scenario) {
 	w.sites = s.Sites.Count
 	if w.sites > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
 		span := func(l scenario.Latency) network.Span { return network.Span{Least: l.Delay, Spread: l.Jitter} }
@@ -49,13 +67,23 @@ func (w *world) charge(s *scenario.Scenario) {
 }
 
 // Place puts the server or client with that number at its site.
-func (w *world) Place(node *ensemble.Node, number int) { node.Site = (number - 1) % max(w.sites, 1) }
+func (w *World) Place(node *ensemble.Node, number int) { node.Site = (number - 1) % max(w.sites, 1) }
 
-func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
-	w.commits = 0
-	w.ensemble.Reset(config, &w.Net, observer)
+// EnsembleConfig has a scenario's settings for the servers, with these timings for the disks and the sweep of containers.
+func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep time.Duration) ensemble.Config {
+	return ensemble.Config{
+		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
+		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession,
+		ContainerSweep: containerSweep, Fsync: disk.Delay, FsyncJitter: disk.Jitter,
+	}
+}
+
+// Boot starts the simulated servers, and waits for them to elect a leader.
+func (w *World) Boot(config ensemble.Config, keptTxns int) *ensemble.Ensemble {
+	w.keptTxns, w.commits, w.Servers = keptTxns, 0, simulated{&w.ensemble}
+	w.ensemble.Reset(config, &w.Net, w)
 	for id := 1; id <= config.Servers; id++ {
-		node := &w.ensemble.Server(ensemble.ID(id)).Node
+		node := w.Servers.Node(ensemble.ID(id))
 		node.Server = true
 		w.Place(node, id)
 	}
@@ -64,44 +92,80 @@ func (w *world) boot(config ensemble.Config, observer ensemble.Observer) {
 	for i := range w.Trace {
 		w.Trace[i].Time -= w.origin
 	}
+	return &w.ensemble
 }
 
-// committed counts a txn, and now and then forgets all but the newest kept. Each holds on to a version of the tree.
-func (w *world) committed(kept int) {
-	w.commits++
-	if w.commits == kept {
+// Breach is the first of the ensemble's own invariants that broke, or nil.
+func (w *World) Breach() error { return broken(w.ensemble.Breach()) }
+
+// Committed implements ensemble.Observer.
+func (w *World) Committed(txn *ensemble.Txn) {
+	if w.commits++; w.commits == w.keptTxns {
 		w.Loop.After(0, func() {
 			w.commits = 0
-			w.ensemble.Compact(kept)
+			w.ensemble.Compact(w.keptTxns)
 		})
+	}
+	w.Events.Emit(event.Event{Kind: event.Committed, Client: txn.Call.Caller.Client, Call: txn.Call, Server: int(txn.Origin), Changes: txn.Changes})
+	w.Reach(txn.Call, faults.Committed)
+}
+
+// Served implements ensemble.Observer.
+func (w *World) Served(call *znode.Call, server ensemble.ID) {
+	w.Events.Emit(event.Event{Kind: event.Served, Client: call.Caller.Client, Call: call, Server: int(server)})
+	w.Reach(call, faults.Committed)
+}
+
+// Changed implements ensemble.Observer.
+func (w *World) Changed(s *ensemble.Server) {
+	if w.tracing {
+		w.AddLine(s.ID().String(), s.String())
+	}
+	switch {
+	case w.origin == 0:
+	case !s.Serving():
+		w.Events.Emit(event.Event{Kind: event.SteppedDown, Server: int(s.ID())})
+	case s.Role() == ensemble.Leading:
+		w.Elected(s.ID(), s.Epoch())
+	}
+	if w.OnRoleChange != nil {
+		w.OnRoleChange(s)
 	}
 }
 
-// Count fills in what the network has carried.
-func (w *world) Count(c *scenario.Coverage) {
-	c.Messages, c.Pings, c.Digest = w.Messages, w.pings, uint64(w.digest)
+// Elected tells of a new leader.
+func (w *World) Elected(leader ensemble.ID, epoch uint32) {
+	e := event.Event{Kind: event.Elected, Server: int(leader), Value: int64(epoch)}
+	if w.Events.Narrated {
+		e.Text = fmt.Sprintf("%v is elected leader of epoch %d", leader, epoch)
+	}
+	w.Events.Emit(e)
 }
 
-func (w *world) count(_, _ *ensemble.Node, m *ensemble.Message) {
+// Count fills in what the network has carried.
+func (w *World) Count(c *scenario.Coverage) {
+	c.Messages, c.Pings, c.Digest = w.Messages, w.Pings, uint64(w.digest)
+}
+
+func (w *World) count(_, _ *ensemble.Node, m *ensemble.Message) {
 	w.Messages++
 	if m.IsHeartbeat() {
-		w.pings++
+		w.Pings++
 	}
 	w.digest.add(uint64(w.Loop.Now())<<8 ^ uint64(m.Kind) ^ uint64(m.Zxid)<<20)
 }
 
-func (w *world) tap(from, to *ensemble.Node, m *ensemble.Message) {
+func (w *World) countAndTrace(from, to *ensemble.Node, m *ensemble.Message) {
 	w.count(from, to, m)
-	if w.tracing {
-		w.addLine(from.Name+"->"+to.Name, m.String())
-	}
+	w.AddLine(from.Name+"->"+to.Name, m.String())
 }
 
-func (w *world) addLine(who, text string) {
-	w.Trace = append(w.Trace, trace.Line{Time: w.Loop.Now() - w.origin, Who: who, Text: text})
+// AddLine adds a line to the Trace.
+func (w *World) AddLine(who, text string) {
+	w.Trace = append(w.Trace, trace.Line{Time: w.Now(), Who: who, Text: text})
 }
 
-// broken words a breach of the ensemble's own invariants, unless that is nil.
+// broken is the error for a breach of the ensemble's own invariants, unless that is nil.
 func broken(breach error) error {
 	if breach == nil {
 		return nil

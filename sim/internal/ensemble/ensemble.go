@@ -93,7 +93,10 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 		e.quorum--
 	}
 	m := &e.monitor
-	*m = monitor{committed: m.committed[:0], epochs: m.epochs[:0], lastWrite: m.lastWrite[:0]}
+	*m = monitor{committed: m.committed[:0], epochs: m.epochs[:0], lastConn: m.lastConn}
+	if clear(m.lastConn); m.lastConn == nil {
+		m.lastConn = map[znode.SessionID]int{}
+	}
 	for i := range e.servers {
 		e.servers[i].init(e, ID(i+1))
 	}

@@ -16,8 +16,8 @@ type monitor struct {
 	// dropped counts the txns that compaction has removed from the start of committed.
 	dropped int
 	epochs  []uint32
-	// lastWrite is the newest successful write of each client.
-	lastWrite []*znode.Call
+	// lastConn has the connection of each live session's newest write.
+	lastConn map[znode.SessionID]int
 }
 
 func (m *monitor) breach(format string, args ...any) {
@@ -72,15 +72,13 @@ func (e *Ensemble) commit(s *Server, i int) {
 // take effect after one that its session sent on a later connection.
 func (m *monitor) checkConnectionOrder(txn *Txn) {
 	call := txn.Call
-	client := call.Caller.Client
-	if client == 0 || !call.Reply.Err.Answered() || skipsSessionCheck(&call.Request) {
-		return
-	}
-	for len(m.lastWrite) <= client {
-		m.lastWrite = append(m.lastWrite, nil)
-	}
-	if last := m.lastWrite[client]; last != nil && last.Session == call.Session && last.Caller.Conn > call.Caller.Conn {
+	switch conn, last := call.Caller.Conn, m.lastConn[call.Session]; {
+	case call.Op == znode.CloseSession:
+		delete(m.lastConn, call.Session)
+	case conn == last || conn == 0 || !call.Reply.Err.Answered() || skipsSessionCheck(&call.Request):
+	case conn < last:
 		m.breach("%v overtook a write from a later connection of its session", txn)
+	default:
+		m.lastConn[call.Session] = conn
 	}
-	m.lastWrite[client] = call
 }

@@ -1,4 +1,4 @@
-// Package remote joins real clients to the simulated network, by translating
+// Package remote joins real clients, which speak bytes, to the simulated network, by translating
 // between ZooKeeper's packets and the network's messages.
 package remote
 
@@ -47,6 +47,11 @@ type Line struct {
 	Session znode.SessionID
 	// Refused is set once a request has asked for something that the ensemble does not have.
 	Refused bool
+
+	// These belong to a Client. resuming is the session that the handshake named, and unanswered are the numbered calls.
+	number     int
+	resuming   znode.SessionID
+	unanswered []*znode.Call
 
 	socket Socket
 	tap    Tap

@@ -13,23 +13,13 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// Specimen is one run: a scenario and a seed.
-type Specimen struct {
-	Config *runconfig.Config
-	Seed   int64
-}
-
-// Player plays one seed on the run that Shrink was given.
-type Player func(config *runconfig.Config, seed int64, detail engine.Detail) (engine.Report, error)
-
 // A smaller scenario seldom fails on the same seed, so it gets this many.
 const seedsPerCandidate = 300
 
 type shrinker struct {
 	ctx  context.Context
-	run  *engine.Run
-	play Player
-	best Specimen
+	play engine.Play
+	best engine.Case
 	size size
 	// sought is the property that the search was given, and found the one that failed.
 	sought, found history.Property
@@ -41,15 +31,15 @@ type shrinker struct {
 
 // Shrink returns the smallest failure that it finds. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
-func Shrink(ctx context.Context, r *engine.Run, failure Specimen, budget int64, play Player) Specimen {
-	result, err := play(failure.Config, failure.Seed, engine.WithSteps)
+func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
+	result, err := play(ctx, failure, engine.WithSteps)
 	if err != nil || result.Violation == nil {
 		return failure
 	}
-	s := &shrinker{ctx: ctx, run: r, play: play, best: failure, kinds: failure.Config.Allowed(), lastSeed: failure.Seed}
+	s := &shrinker{ctx: ctx, play: play, best: failure, kinds: failure.Config.Allowed(), lastSeed: failure.Seed}
 	// A large run gets at least enough tries to be halved down to a small one.
-	s.budget = max(budget, 20*r.Messages)
-	record := r.Record(&result)
+	s.budget = max(budget, 20*result.Coverage.Messages)
+	record := result.Record()
 	s.size, s.sought, s.found = sizeOf(record), failure.Config.Property, record.Property
 
 	scripted := failure.Config.Scenario
@@ -100,20 +90,13 @@ func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 	config, err := s.best.Config.Resized(candidate)
 	seed := s.best.Seed
 	for ; err == nil && seeds > 0 && s.budget > 0 && s.ctx.Err() == nil; seeds-- {
-		if s.fails(config, seed) && s.adopt(config, seed) {
+		if c := (engine.Case{Config: config, Seed: seed}); s.adoptIfSmaller(c) {
 			return true
 		}
 		s.lastSeed = (s.lastSeed + 1) % scenario.MaxSeed
 		seed = s.lastSeed
 	}
 	return false
-}
-
-func (s *shrinker) fails(config *runconfig.Config, seed int64) bool {
-	result, err := s.play(config, seed, engine.VerdictOnly)
-	// A run of one server sends few messages, and is not that much cheaper.
-	s.budget -= max(s.run.Messages, 400)
-	return err == nil && s.failsAlike(&result)
 }
 
 // failsAlike is false of a run that also has a graver failure, since that is the one that its history would show.
@@ -125,25 +108,29 @@ func (s *shrinker) failsAlike(result *engine.Report) bool {
 	return gravest.Property == s.found
 }
 
-// adopt scripts the faults that struck in the last run, and keeps that if it
-// still fails and is smaller.
-func (s *shrinker) adopt(config *runconfig.Config, seed int64) bool {
-	scripted := config.Scenario
-	scripted.Faults, scripted.Plan = faults.Set{faults.None}, s.run.Struck()
-	config, err := config.Resized(scripted)
-	if err != nil {
-		return false
-	}
-	result, err := s.play(config, seed, engine.WithSteps)
-	s.budget -= 2 * s.run.Messages
+// adoptIfSmaller plays a case. If it fails, the faults that struck are scripted, and that is kept if it still fails and is smaller.
+func (s *shrinker) adoptIfSmaller(c engine.Case) bool {
+	result, err := s.play(s.ctx, c, engine.VerdictOnly)
+	// A run of one server sends few messages, and is not that much cheaper.
+	s.budget -= max(result.Coverage.Messages, 400)
 	if err != nil || !s.failsAlike(&result) {
 		return false
 	}
-	size := sizeOf(s.run.Record(&result))
-	if !smaller(size, s.size) && (size != s.size || !leaner(config, s.best.Config)) {
+	scripted := c.Config.Scenario
+	scripted.Faults, scripted.Plan = faults.Set{faults.None}, result.Struck()
+	if c.Config, err = c.Config.Resized(scripted); err != nil {
 		return false
 	}
-	s.best, s.size = Specimen{config, seed}, size
+	result, err = s.play(s.ctx, c, engine.WithSteps)
+	s.budget -= 2 * result.Coverage.Messages
+	if err != nil || !s.failsAlike(&result) {
+		return false
+	}
+	size := sizeOf(result.Record())
+	if !smaller(size, s.size) && (size != s.size || !leaner(c.Config, s.best.Config)) {
+		return false
+	}
+	s.best, s.size = c, size
 	return true
 }
 

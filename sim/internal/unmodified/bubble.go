@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 
 	"github.com/zksim/zksim/internal/escape"
-	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // Each connection allocates 1.5 MB that it hardly uses, and clearing that would take
@@ -27,9 +27,10 @@ const (
 
 // bubbles plays each run in a synctest bubble of its own.
 type bubbles struct {
-	t     *testing.T
-	check *Check
-	pulse *escape.Pulse
+	t      *testing.T
+	check  *Check
+	pulse  *escape.Pulse
+	engine engine.Run
 	// alone is set unless other tests may be running.
 	alone bool
 	// failed is set if the test had before the check began.
@@ -46,15 +47,13 @@ func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, 
 		cryptotest.SetGlobalRandom(t, 0) // its clean-up also makes up for that of a bubble that stalls
 	}
 	defer runtime.KeepAlive(make([]byte, ballast))
-	var result *scenario.Result
-	if err := escape.WatchBubbles(func(pulse *escape.Pulse) (err error) {
-		b.pulse = pulse
-		result, err = c.search(ctx, b.play)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return result, nil
+	// A failure is played 20 times, since Go's scheduler is not ours. The budget for shrinking is about a second's work.
+	return c.search(ctx, search.Search{Workers: 1, Repeatable: true, Repeats: 20, ShrinkBudget: 600_000}, func(work func(player) error) error {
+		return escape.WatchBubbles(func(pulse *escape.Pulse) error {
+			b.pulse = pulse
+			return work(b.play)
+		})
+	})
 }
 
 // isAlone asks in the only way there is: what changes the whole process panics in a parallel test.
@@ -66,31 +65,31 @@ func isAlone(t *testing.T) (alone bool) {
 	return alone
 }
 
-func (b *bubbles) play(r *engine.Run, config *runconfig.Config, seed int64, detail engine.Detail) (v *visit, report engine.Report, err error) {
-	b.conns += config.Fresh()
+func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail) (r *run, report engine.Report, err error) {
+	b.conns += c.Config.Fresh()
 	if b.conns > connsPerRelease {
 		b.conns = 0
 		debug.FreeOSMemory()
 	}
-	v = &visit{check: b.check, run: r}
+	r = &run{check: b.check, engine: &b.engine}
 	b.pulse.Begin()
 	func() {
 		defer ignoreLeftovers()
 		synctest.Test(b.t, func(t *testing.T) {
 			if b.alone {
-				cryptotest.SetGlobalRandom(t, uint64(seed)) // for GUIDs
+				cryptotest.SetGlobalRandom(t, uint64(c.Seed)) // for GUIDs
 			}
-			report, err = v.play(config, seed, detail, func() pace { return newVirtual(v, b.pulse) })
+			report, err = r.play(c, detail, func() pace { return newVirtual(r, b.pulse) })
 		})
 	}()
-	if v.longest >= smallPacket && !b.check.roomy {
-		b.check.roomy = true
-		return b.play(r, config, seed, detail)
+	if r.longest >= smallPacket && !b.check.largePackets {
+		b.check.largePackets = true
+		return b.play(ctx, c, detail)
 	}
 	if b.t.Failed() && !b.failed {
-		err = fmt.Errorf("the lock has failed the test itself, at seed %d", seed)
+		err = fmt.Errorf("the lock has failed the test itself, at seed %d", c.Seed)
 	}
-	return v, report, err
+	return r, report, err
 }
 
 // ignoreLeftovers lets a bubble end with goroutines that are still blocked, which no property forbids.

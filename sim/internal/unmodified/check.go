@@ -1,5 +1,5 @@
-// Package unmodified checks unmodified lock code. Each client is a guest on the simulated
-// network: real goroutines that speak ZooKeeper's protocol, under a workload of ours.
+// Package unmodified checks Go locks as they are. Each client is real goroutines that speak
+// ZooKeeper's protocol on the simulated network, and are driven by a workload of ours.
 package unmodified
 
 import (
@@ -11,14 +11,13 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/remote"
-	"github.com/zksim/zksim/sim/internal/shrink"
+	"github.com/zksim/zksim/sim/internal/search"
 )
 
 // Endpoint is one client's way to the servers.
@@ -46,40 +45,41 @@ type Check struct {
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
-	// roomy is set once some reply has been too long for a small buffer.
-	roomy bool
+	// largePackets is set once some reply has been too long for a small buffer.
+	largePackets bool
 }
 
 // go-zookeeper's buffer for replies would cost more than all else in a run, so it starts small.
 const smallPacket = 2 << 10
 
 func (c *Check) packetLimit() int {
-	if c.roomy {
+	if c.largePackets {
 		return 0
 	}
 	return smallPacket
 }
 
 func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
-	c.Recipe.Profile, c.Recipe.New = recipes.Go, newLock
+	// The recipe only carries the lock's name and promises.
+	c.Recipe.Profile, c.Recipe.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
 	config, err := runconfig.New(s, append([]recipes.Recipe{c.Recipe}, c.Others...))
 	switch {
 	case err != nil:
 		return nil, err
 	case config.Threads > 1:
 		return nil, fmt.Errorf("a client has one Locker, and so one thread, not %d", config.Threads)
-	case !config.TakesLocks():
+	case !config.Spec().HasHolds:
 		return nil, fmt.Errorf("the workload %s takes no lock", config.Workload)
 	default:
 		return config, nil
 	}
 }
 
-// player plays one seed on a run.
-type player func(r *engine.Run, config *runconfig.Config, seed int64, detail engine.Detail) (*visit, engine.Report, error)
+// player is an engine.Play that also returns what the run has learnt about the lock.
+type player func(context.Context, engine.Case, engine.Detail) (*run, engine.Report, error)
 
 // probe plays one client with no faults, to see what the lock offers and what session it asks for.
-func (c *Check) probe(play player) (*runconfig.Config, error) {
+func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, error) {
 	if _, err := c.newConfig(c.Scenario); err != nil {
 		return nil, err
 	}
@@ -92,79 +92,40 @@ func (c *Check) probe(play player) (*runconfig.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, report, err := play(&engine.Run{}, config, s.Seed, engine.VerdictOnly)
+	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed}, engine.VerdictOnly)
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case !v.wrote && report.Holds > 0:
+	case !r.wrote && report.Holds > 0:
 		return nil, errors.New("the lock is taken, but never writes to the servers that it is given")
-	case v.refused && report.Violation != nil:
+	case r.refused && report.Violation != nil:
 		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
 	}
-	_, limited := v.guests[0].built.Locker.(contextLocker)
+	_, limited := r.clients[0].built.Locker.(contextLocker)
 	c.Recipe.Timed, c.Recipe.Cancellable = limited, limited
-	if v.granted != 0 && v.granted != s.Timing.Granted(s.Timing.Session) {
-		c.Scenario.Timing.Session = v.granted
+	if r.granted != 0 && r.granted != s.Timing.Granted(s.Timing.Session) {
+		c.Scenario.Timing.Session = r.granted
 	}
 	return c.newConfig(c.Scenario)
 }
 
-const (
-	// repeats is how often a failure is played again, since Go's scheduler is not ours.
-	repeats = 20
-	// shrinkBudget is about a second's work, in messages.
-	shrinkBudget = 600_000
-)
-
-func (c *Check) search(ctx context.Context, play player) (*scenario.Result, error) {
-	config, err := c.probe(play)
-	if err != nil {
+// search probes the lock, and then runs a search in which worker gives each goroutine its player.
+func (c *Check) search(ctx context.Context, s search.Search, worker func(func(player) error) error) (_ *scenario.Result, err error) {
+	var config *runconfig.Config
+	if err := worker(func(play player) error {
+		config, err = c.probe(ctx, play)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	r, tally := &engine.Run{}, engine.NewTally(config)
-	var report engine.Report
-	for tally.Runs < config.Seeds && !tally.Failed && ctx.Err() == nil {
-		if _, report, err = play(r, config, config.Seed+tally.Runs, engine.VerdictOnly); err != nil {
-			return nil, err
-		}
-		tally.Count(r, &report)
+	s.Config, s.Worker = config, func(work func(engine.Play) error) error {
+		return worker(func(play player) error {
+			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+				_, report, err := play(ctx, c, detail)
+				return report, err
+			})
+		})
 	}
-	result := tally.Result(config)
-	if result.Verdict != history.Fail {
-		return result, nil
-	}
-
-	// The failure stands, though with no story, even if it never comes again.
-	result.Run = r.Record(&report)
-	if err := reproduce(ctx, play, r, shrink.Specimen{Config: config, Seed: result.FailedSeed}, result); err != nil {
-		return nil, err
-	}
-	return result, nil
-}
-
-// reproduce shrinks a failure and plays it again, and gives the result the smallest form of it that repeats.
-func reproduce(ctx context.Context, play player, r *engine.Run, found shrink.Specimen, result *scenario.Result) error {
-	result.Attempts = repeats
-	small := shrink.Shrink(ctx, r, found, shrinkBudget, func(config *runconfig.Config, seed int64, detail engine.Detail) (engine.Report, error) {
-		_, report, err := play(r, config, seed, detail)
-		return report, err
-	})
-	for _, specimen := range []shrink.Specimen{small, found} {
-		for range repeats {
-			_, report, err := play(r, specimen.Config, specimen.Seed, engine.WithSteps)
-			if err != nil {
-				return err
-			}
-			if report.Violation != nil {
-				result.Reproduced++
-				result.Run = r.Record(&report)
-				result.Run.Shrunk = specimen != found
-			}
-		}
-		if result.Reproduced > 0 {
-			break
-		}
-	}
-	return nil
+	return s.Run(ctx)
 }

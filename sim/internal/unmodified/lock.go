@@ -3,9 +3,8 @@ package unmodified
 import (
 	"context"
 	"errors"
-	"regexp"
+	"time"
 
-	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 )
@@ -30,51 +29,49 @@ type Built struct {
 	Close  func()
 }
 
-// newLock is the New of the recipe that stands for the lock. A client has one Locker, however often it is called.
-func newLock(c recipes.Client, _ string) (recipes.Lock, error) {
-	g := c.(*client.Handle).Guest().(*guest)
-	if g.built.Locker == nil {
-		endpoint, err := g.visit.pace.endpoint(g)
+// newLock builds the client's one Locker, unless it has done so before.
+func (c *goClient) newLock() (recipes.Lock, error) {
+	if c.built.Locker == nil {
+		endpoint, err := c.run.pace.endpoint(c)
 		if err != nil {
 			return nil, err
 		}
-		var built Built
-		if err := g.call(c, recipes.Limit{}, func(context.Context) (err error) {
-			if built, err = g.visit.check.Build(endpoint); err == nil && built.Locker == nil {
+		if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
+			built, err := c.run.check.Build(endpoint)
+			if err == nil && built.Locker == nil {
 				panic("the function that builds the lock returned nil")
 			}
-			g.post(func() { g.built = built }) // even if the run ends first, it has to be closed
+			c.post(func() { c.built = built }) // even if the run ends first, it has to be closed
 			return err
 		}); err != nil {
-			g.built = (Built{})
+			c.built = (Built{})
 			if errors.Is(err, errors.ErrUnsupported) {
-				g.visit.err = err
+				c.run.err = err
 			}
-			return nil, excuseTimeout(err)
+			return nil, err
 		}
 	}
-	return &lock{guest: g, c: c, locker: g.built.Locker, reader: g.built.Reader}, nil
+	return &lock{client: c, locker: c.built.Locker, reader: c.built.Reader}, nil
 }
 
 // lock makes a Locker a recipes.Lock.
 type lock struct {
-	guest          *guest
-	c              recipes.Client
+	client         *goClient
 	locker, reader Locker
 }
 
-// Facets implements workload.Faceted.
-func (l *lock) Facets() (facets workload.Facets) {
+// Optional implements workload.Wrapper.
+func (l *lock) Optional() (optional workload.Optional) {
 	if _, ok := l.locker.(losable); ok {
-		facets.Losable = l
+		optional.Losable = l
 	}
 	if _, ok := l.locker.(recipes.Fencing); ok {
-		facets.Fencing = l
+		optional.Fencing = l
 	}
 	if l.reader != nil {
-		facets.ReadWrite = l
+		optional.ReadWrite = l
 	}
-	return facets
+	return optional
 }
 
 // Token and Lost are calls of their own, made once the hold's session is settled. They
@@ -87,52 +84,59 @@ func (l *lock) Token() (token int64) {
 func (l *lock) Lost() recipes.Signal {
 	var lost <-chan struct{}
 	l.ask(func() { lost = l.locker.(losable).Lost() })
-	l.guest.watchLoss(lost)
-	return l.guest.loss
+	l.client.watchLoss(lost)
+	return l.client.loss
 }
 
 func (l *lock) ask(f func()) {
-	_ = l.guest.call(l.c, recipes.Limit{}, func(context.Context) error {
+	_ = l.client.call(recipes.Limit{}, func(context.Context) error {
 		f()
 		return nil
 	})
 }
 
-func (l *lock) Reader() recipes.Lock { return &lock{guest: l.guest, c: l.c, locker: l.reader} }
+func (l *lock) Reader() recipes.Lock { return &lock{client: l.client, locker: l.reader} }
 
+// Acquire takes an error for a timeout if there was a rival to wait for, since the lock may have a limit of its own.
 func (l *lock) Acquire(limit recipes.Limit) error {
-	g := l.guest
-	hadRival, holdsBefore := g.visit.run.Stage.Rivalry(g.host.ID)
-	err := g.call(l.c, limit, func(ctx context.Context) error {
+	c := l.client
+	hadRival, holdsBefore := c.run.hasRival(c.ID), c.run.holds
+	err := c.callWithTimeouts(limit, func(ctx context.Context) error {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
-		if limited, ok := l.locker.(contextLocker); ok && ctx != g.visit.ctx {
+		if limited, ok := l.locker.(contextLocker); ok && ctx != c.run.ctx {
 			return limited.LockContext(ctx)
 		}
 		return l.locker.Lock()
 	})
-	if g.gaveUp = err != nil; err == nil {
+	if c.failedAcquire = 0; err == nil {
 		return nil
 	}
-	if hasRival, holds := g.visit.run.Stage.Rivalry(g.host.ID); hadRival || hasRival || holds > holdsBefore {
-		return gaveUp{err}
+	if c.failedAcquire = c.scheduler.CurrentAcquire().ID; hadRival || c.run.hasRival(c.ID) || c.run.holds > holdsBefore {
+		return possibleTimeout{err}
 	}
-	return excuseTimeout(err)
+	return err
 }
 
 func (l *lock) Release() error {
-	return excuseTimeout(l.guest.call(l.c, recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() }))
+	return l.client.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
 }
 
-// gaveUp is the error of a call that may have had a timeout of its own, which is out of sight.
-type gaveUp struct{ error }
+// possibleTimeout is the error of a call that may have had a timeout of its own, which is out of sight.
+type possibleTimeout struct{ error }
 
-func (gaveUp) Is(target error) bool { return target == recipes.ErrTimeout }
+func (possibleTimeout) Is(target error) bool { return target == recipes.ErrTimeout }
 
-var timedOut = regexp.MustCompile(`(?i)time(d )?out|deadline`)
+// shortestTimeout is shorter than any that a lock would allow the servers.
+const shortestTimeout = 50 * time.Millisecond
 
-func excuseTimeout(err error) error {
-	if err != nil && timedOut.MatchString(err.Error()) {
-		return gaveUp{err}
+// callWithTimeouts is call, but takes an error for a timeout if its type says so, or if the servers have kept the lock waiting.
+// A lock that fails for any other reason does so in the many runs whose servers are fast, too.
+func (c *goClient) callWithTimeouts(limit recipes.Limit, f func(context.Context) error) error {
+	waitedBefore := c.waitedForServers()
+	err := c.call(limit, f)
+	var typed interface{ Timeout() bool }
+	if err != nil && (errors.As(err, &typed) && typed.Timeout() || c.waitedForServers()-waitedBefore >= shortestTimeout) {
+		return possibleTimeout{err}
 	}
 	return err
 }

@@ -21,36 +21,36 @@ func (l *loss) Fired() bool {
 	return l.fired
 }
 
-func (g *guest) watchLoss(channel <-chan struct{}) {
-	if old := g.loss; old != nil && old.channel == channel && !old.Fired() {
+func (c *goClient) watchLoss(channel <-chan struct{}) {
+	if old := c.loss; old != nil && old.channel == channel && !old.Fired() {
 		return
-	} else if old != nil && !g.visit.check.Recipe.Reentrant {
+	} else if old != nil && !c.run.check.Recipe.Reentrant {
 		old.dismiss()
 	}
-	ctx, dismiss := context.WithCancel(g.visit.ctx)
+	ctx, dismiss := context.WithCancel(c.run.ctx)
 	l := &loss{channel: channel, dismiss: dismiss}
-	g.loss = l
+	c.loss = l
 	if channel == nil {
 		return
 	}
-	g.visit.pace.stir()
+	c.run.pace.syncClock()
 	go func() {
 		select {
 		case <-channel:
-			g.post(func() {
+			c.post(func() {
 				l.fired = true
-				g.host.Wake()
+				c.wake()
 			})
 		case <-ctx.Done():
 		}
 	}()
 }
 
-// wakeLosers ends the holds whose signals have fired, before another can begin.
-func (v *visit) wakeLosers() {
-	for _, g := range v.guests {
-		if g.loss != nil && !g.loss.fired && !g.host.Node.Clock.Frozen() && g.loss.Fired() {
-			g.host.Wake()
+// wakeOnLoss ends the holds whose signals have fired, before another can begin.
+func (r *run) wakeOnLoss() {
+	for _, c := range r.clients {
+		if c.loss != nil && !c.loss.fired && !c.machine.Node.Clock.Frozen() && c.loss.Fired() {
+			c.wake()
 		}
 	}
 }

@@ -15,41 +15,42 @@ import (
 	"github.com/zksim/zksim/sim/internal/remote"
 )
 
-// virtual is the pace inside a synctest bubble. The guests get one thing at a time, and
+// virtual is the pace inside a synctest bubble. The clients get one thing at a time, and
 // run until they all block before the loop goes on, so that a seed nearly always repeats.
 type virtual struct {
-	visit *visit
+	run   *run
 	loop  *loop.Loop
 	pulse *escape.Pulse
 	inbox *mailbox.Mailbox
 	// now is the bubble's time, on the loop's scale. Among the servers the loop may
-	// run up to lead ahead of it, which only makes a guest's packet that much slower.
-	now, lead time.Duration
-	stirred   bool
-	closed    atomic.Bool
+	// run up to lead ahead of it, which only makes a client's packet that much slower.
+	now, lead    time.Duration
+	mayHaveWoken bool
+	closed       atomic.Bool
 }
 
-func newVirtual(v *visit, pulse *escape.Pulse) *virtual {
-	l := &v.run.Loop
-	return &virtual{visit: v, loop: l, pulse: pulse, inbox: mailbox.New(), now: l.Now(), lead: v.run.Config.Timing.Tick / 100}
+func newVirtual(r *run, pulse *escape.Pulse) *virtual {
+	l := &r.engine.Loop
+	return &virtual{run: r, loop: l, pulse: pulse, inbox: mailbox.New(), now: l.Now(), lead: r.engine.Config.Timing.Tick / 100}
 }
 
-func (p *virtual) post(f func()) { p.inbox.Post(f) }
+func (p *virtual) returnTime() time.Duration { return 0 }
+func (p *virtual) post(f func())             { p.inbox.Post(f) }
 
-func (p *virtual) stir() {
+func (p *virtual) syncClock() {
 	if ahead := p.loop.Now() - p.now; ahead > 0 {
 		time.Sleep(ahead)
 		p.now += ahead
 	}
-	p.stirred = true
+	p.mayHaveWoken = true
 }
 
-func (p *virtual) run(done func() bool) {
+func (p *virtual) drive(done func() bool) {
 	timer := time.NewTimer(loop.Never)
 	defer timer.Stop()
 	for {
-		if p.stirred {
-			p.stirred = false
+		if p.mayHaveWoken {
+			p.mayHaveWoken = false
 			synctest.Wait()
 			p.pulse.Beat()
 			select {
@@ -62,7 +63,7 @@ func (p *virtual) run(done func() bool) {
 			return
 		}
 		switch next := p.loop.Next(); {
-		case p.stirred:
+		case p.mayHaveWoken:
 		case next <= max(p.now+p.lead, p.loop.Now()):
 			p.loop.Step()
 		default:
@@ -71,7 +72,7 @@ func (p *virtual) run(done func() bool) {
 	}
 }
 
-// await lets the bubble's time pass until the loop's next event, or until a guest acts.
+// await lets the bubble's time pass until the loop's next event, or until a client acts.
 func (p *virtual) await(timer *time.Timer, next time.Duration) {
 	began := time.Now()
 	timer.Reset(next - p.now)
@@ -82,27 +83,27 @@ func (p *virtual) await(timer *time.Timer, next time.Duration) {
 		p.inbox.Post(func() {}) // it is run once they have all blocked
 		p.now += time.Since(began)
 		p.loop.RunUntil(min(p.now, next-1))
-		p.stirred = true
+		p.mayHaveWoken = true
 	}
 }
 
-func (p *virtual) endpoint(g *guest) (Endpoint, error) {
-	e := Endpoint{SessionTimeout: g.host.Timeout(), ring: g.ring, limit: p.visit.check.packetLimit()}
-	for _, server := range g.ring {
+func (p *virtual) endpoint(c *goClient) (Endpoint, error) {
+	e := Endpoint{SessionTimeout: c.machine.Timeout(), ring: c.ring, limit: p.run.check.packetLimit()}
+	for _, server := range c.ring {
 		e.Servers = append(e.Servers, remote.Address(server))
 	}
 	e.Dial = func(_, address string, _ time.Duration) (net.Conn, error) {
-		if g.crashed.Load() && !p.closed.Load() {
-			<-p.visit.ctx.Done() // or it would redial until the run is over
+		if c.crashed.Load() && !p.closed.Load() {
+			<-p.run.ctx.Done() // or it would redial until the run is over
 		}
-		switch server := remote.ServerAt(address, len(g.ring)); {
+		switch server := remote.ServerAt(address, len(c.ring)); {
 		case server == 0:
 			return nil, fmt.Errorf("%s is not one of the simulated servers", address)
-		case g.refusing.Load()&(1<<server) != 0 && !p.closed.Load():
+		case c.refusing.Load()&(1<<server) != 0 && !p.closed.Load():
 			return nil, syscall.ECONNREFUSED
 		case !p.closed.Load():
-			return g.dial(server), nil
-		case !g.left.Load():
+			return c.dial(server), nil
+		case !c.left.Load():
 			runtime.Goexit() // nothing else would free a client that has no Close
 		}
 		return nil, net.ErrClosed
@@ -115,15 +116,15 @@ func (p *virtual) endpoint(g *guest) (Endpoint, error) {
 func (p *virtual) close() {
 	synctest.Wait()
 	p.inbox.Run()
-	for _, g := range p.visit.guests {
-		g.Stop()
-		g.catchUp()
-		g.left.Store(g.built.Close != nil)
+	for _, c := range p.run.clients {
+		c.Stop()
+		c.catchUp()
+		c.left.Store(c.built.Close != nil)
 	}
 	p.closed.Store(true)
-	for _, g := range p.visit.guests {
-		g.hangUp()
-		g.leave()
+	for _, c := range p.run.clients {
+		c.hangUp()
+		c.leave()
 	}
 	time.Sleep(10 * time.Second)
 	synctest.Wait()

@@ -1,0 +1,171 @@
+// Package event is the one stream through which a run tells what happens in it: what the workload does
+// with a lock, what each client sends and hears, what the servers commit, and which faults strike.
+// The judge, the recorder and the meter subscribe to it, and do not know what kind of client or server wrote it.
+package event
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// Kind says what has happened, and so which fields of an Event are set.
+type Kind uint8
+
+// What a thread of the workload does. Thread is set. The kinds up to Silent also have Acquire and Session.
+const (
+	Acquiring Kind = iota
+	Acquired
+	AcquireFailed // Err, TimedOut
+	Releasing
+	Released
+	ReleaseFailed // Err, TimedOut
+	Lost          // the lock's lost signal has fired; TimedOut
+	Silent        // it has not fired, long after the client learnt that its session had ended
+	AlwaysLost    // the thread gives up, since the lock was lost each time that it was acquired; Text
+	Failed        // something other than an acquire or a release has failed; Text, Err, TimedOut
+	Saw           // the client has listed who is online; Text
+	Noted         // a line for the story; Text
+	RoundsDone    // the thread waits for the faults to end
+	Finished
+	Accessed // an operation on the data that the lock guards; Text, and Err if it has damaged that data
+)
+
+// What reaches a client. Those from Replied to Expired have Conn.
+const (
+	Started      Kind = Accessed + 1 + iota
+	Replied           // Call, and its Reply or else the Code with which it failed inside the client
+	Notified          // Change
+	Connected         // Session, and its timeout in Duration
+	Disconnected      //
+	Expired           // the client is told that its session has ended
+	TimerFired        // Timer, and Text if the story should tell of it
+	Quiet             // the client is told that the faults are over
+)
+
+// What a client does, apart from the workload.
+const (
+	Called         Kind = Quiet + 1 + iota // Call
+	Sent                                   // the Call has been handed to the library. Only a steady run tells of this
+	Blocked                                // a thread waits on the watch that Call set
+	Unblocked                              // it has stopped waiting on it
+	WatchesDropped                         // the client's library has forgotten all its watches
+	StatRead                               // the lock has looked at the stat in the reply to Call
+	Drew                                   // the client has taken a random number or read its clock; Value. Only in a Narrated stream
+	Stalled                                // its next call is held up, as if its thread had lost the processor; Text
+	Disturbed                              // something that is no fault may explain the client's errors from now on
+	Panicked                               // Text, and the stack in Details
+	Spun                                   // a thread loops without blocking; Text, Details
+	Crashed                                // the client is dead; Fault is nil if it died of its own panic or loop
+	Idle                                   // at the end of the run, the client has no call or timer pending
+	HandleDead                             // at the end of the run, its handle has expired and has not been replaced
+)
+
+// What happens to the ensemble, and to the run as a whole.
+const (
+	Served      Kind = HandleDead + 1 + iota // a Server has answered a read, or resumed a session; Call
+	Committed                                // a write, in commit order; Call, Server, Changes
+	Elected                                  // Server leads; Text
+	SteppedDown                              // Server does not lead
+	Struck                                   // Text, Fault, Servers. Client is 0 if any client may notice
+	Healed                                   // Text
+	Rewired                                  // a fault has just changed which machines can reach each other
+	Remarked                                 // a line for the story that no thread wrote; Text
+	RunStarted                               // Server leads
+	RunEnded                                 // the clients have had all the time that they need
+)
+
+// FromWorkload reports whether a thread of the workload writes events of this kind.
+func (k Kind) FromWorkload() bool { return k <= Accessed }
+
+// Event is one thing that has happened.
+type Event struct {
+	Kind Kind
+	Code znode.Code
+	// TimedOut says that a timeout or a cancellation explains an error or a loss.
+	TimedOut bool
+	// Time counts from the start of the clients.
+	Time time.Duration
+	// Client counts from 1, and is 0 if the event is about no one client. Thread counts from 0.
+	Client, Thread int
+	Acquire        Acquire
+	// Session is the one on which a hold rests. It is 0 if the client knew that session to have ended.
+	Session znode.SessionID
+
+	Call    *znode.Call
+	Reply   *znode.Reply
+	Change  znode.Event
+	Changes []znode.Event
+	// Conn numbers the client's connections, Timer numbers its timers, and Server is a myid.
+	Conn, Timer, Server int
+
+	Fault   *faults.Fault
+	Servers []int
+
+	Duration time.Duration
+	Value    int64
+	// Text may be left empty unless the stream is Narrated.
+	Text, Err string
+	Details   []string
+}
+
+// Acquire is one call of a lock's Acquire, and the hold that comes of it.
+type Acquire struct {
+	// ID counts the client's acquires, from 1. A release carries the ID of its acquire.
+	ID    int
+	Token int64
+	Mode  history.Mode
+	// Reentry is set for an acquire inside a hold.
+	Reentry bool
+	// HasToken and Losable say that the lock gives a fencing token, and a lost signal.
+	HasToken, Losable bool
+}
+
+// Subscriber follows a stream. It must neither keep the pointer that it is given, nor emit an event itself.
+type Subscriber interface{ Observe(*Event) }
+
+// Clock tells the time since the clients started.
+type Clock interface{ Now() time.Duration }
+
+// Stream hands each event to its subscribers, in the order in which they subscribed. It is for one goroutine at a time.
+type Stream struct {
+	// Narrated says that somebody reads the events' texts, which are otherwise not worth formatting.
+	Narrated bool
+
+	clock       Clock
+	subscribers []Subscriber
+	// current is the event that is being handed out. It lives here so that no event is allocated.
+	current Event
+}
+
+// Reset starts a stream that has no subscribers.
+func (s *Stream) Reset(clock Clock, narrated bool) {
+	s.Narrated, s.clock, s.subscribers = narrated, clock, s.subscribers[:0]
+}
+
+// Subscribe adds subscribers.
+func (s *Stream) Subscribe(more ...Subscriber) { s.subscribers = append(s.subscribers, more...) }
+
+// Emit stamps an event with the time, and hands it out.
+func (s *Stream) Emit(e Event) {
+	s.current = e
+	s.publish()
+}
+
+func (s *Stream) publish() {
+	s.current.Time = s.clock.Now()
+	for _, subscriber := range s.subscribers {
+		subscriber.Observe(&s.current)
+	}
+}
+
+// OfServer is the event of a call that a server has carried out: Committed for a write, and else Served.
+func OfServer(call *znode.Call, server int, changes []znode.Event) Event {
+	e := Event{Kind: Served, Client: call.Caller.Client, Call: call, Server: server, Changes: changes}
+	if call.Op.IsWrite() {
+		e.Kind = Committed
+	}
+	return e
+}

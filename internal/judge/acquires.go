@@ -1,0 +1,113 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
+)
+
+// The rules in this file look at acquires alone, so that the model checker can apply them to its states too.
+
+// Acquire is how far one acquire, and the hold that came of it, has got.
+type Acquire struct {
+	event.Acquire
+	Thread  int
+	Session znode.SessionID
+	State   State
+	// Lost is set once the lost signal has ended the hold, ahead of its release.
+	Lost bool
+	// MadeNode is set once the acquire has created an ephemeral node.
+	MadeNode bool
+	// Err is why the acquire or its release failed.
+	Err string
+}
+
+// State is a stage in the life of an Acquire.
+type State uint8
+
+// The states.
+const (
+	Waiting State = iota
+	Holding
+	Releasing
+	GaveUp
+	Released
+)
+
+// Over reports whether the acquire has failed, or its release has returned.
+func (a *Acquire) Over() bool { return a.State >= GaveUp }
+
+// Acquires are those of one client, in the order of their IDs.
+type Acquires []Acquire
+
+// At is the acquire with that ID.
+func (as Acquires) At(id int) *Acquire { return &as[id-1] }
+
+var stateAfter = [...]State{
+	event.Acquiring: Waiting, event.Acquired: Holding, event.AcquireFailed: GaveUp,
+	event.Releasing: Releasing, event.Released: Released, event.ReleaseFailed: Released, event.Lost: Holding,
+}
+
+// Apply follows an event of the client's.
+func (as *Acquires) Apply(e *event.Event) {
+	if int(e.Kind) >= len(stateAfter) {
+		return
+	}
+	if e.Kind == event.Acquiring {
+		*as = append(*as, Acquire{Thread: e.Thread})
+	}
+	a := as.At(e.Acquire.ID)
+	a.Acquire, a.Session, a.State, a.Err, a.Lost = e.Acquire, e.Session, stateAfter[e.Kind], e.Err, a.Lost || e.Kind == event.Lost
+}
+
+// Abandoned is the rule of orphan. It reports whether nobody holds or waits with the node that an acquire made.
+//
+// A later acquire of the same thread that has made no node may have taken that one over. That does not count
+// if the try before it failed too, or the verdict would depend on whether the run happens to end during a try.
+func (as Acquires) Abandoned(id int) bool {
+	own, failing := as.At(id), false
+	for _, later := range as[id:] {
+		if later.Thread != own.Thread {
+			continue
+		}
+		if !later.Over() && !later.MadeNode && (later.State != Waiting || !failing) {
+			return false
+		}
+		failing = later.State == GaveUp
+	}
+	return own.Over()
+}
+
+// Downgrades reports whether an acquire's thread was already holding when it began. Fairness does not apply to it.
+func (as Acquires) Downgrades(id int) bool {
+	for _, earlier := range slices.Backward(as[:id-1]) {
+		if earlier.Thread == as.At(id).Thread && !earlier.Reentry {
+			return earlier.State == Holding
+		}
+	}
+	return false
+}
+
+// Permits is how many may hold a recipe's lock at once.
+func Permits(recipe *recipes.Recipe) int { return max(recipe.Permits, 1) }
+
+// MustWaitFor is the rule of fairness. It reports whether a holder has overtaken a waiter whose node is older
+// than its own. A reader may pass a reader, and a semaphore may let in several at once, in any order:
+// so fairness fails only when a holder has overtaken as many waiters as the lock has Permits.
+func MustWaitFor(holder, waiter history.Mode, holderNode, waiterNode string) bool {
+	return (holder == history.Exclusive || waiter == history.Exclusive) && znode.AreSiblings(holderNode, waiterNode)
+}
+
+// HerdSize is the rule of herd: a change for which ReleasesExclusively holds must not wake this many acquires for which WaitsExclusively does.
+const HerdSize = 2
+
+// ReleasesExclusively reports whether the acquire is an exclusive one whose release has begun.
+func (a *Acquire) ReleasesExclusively() bool {
+	return a.Mode == history.Exclusive && (a.State == Releasing || a.State == Released)
+}
+
+// WaitsExclusively reports whether the acquire is an exclusive one that has yet to return.
+func (a *Acquire) WaitsExclusively() bool { return a.Mode == history.Exclusive && a.State == Waiting }

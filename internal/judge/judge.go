@@ -1,0 +1,239 @@
+// Package judge decides which properties a run breaks. It sees only the run's events, so the same
+// rules hold for recipes and unmodified code, on simulated and on real servers.
+//
+// The judge writes a history as it goes. Exclusion and fencing are left to history.Check. A failure
+// of any other property is written into the history, so that a saved history has the verdict of its run.
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// Judge follows one run after another.
+type Judge struct {
+	// OnEntry, if set, is shown each entry of the history as it is written, with the client that it is about or 0.
+	OnEntry func(client int, entry *history.Event, reentry bool)
+
+	setup    *Setup
+	rules    rules
+	clients  []client // from client 1
+	now      time.Duration
+	history  []history.Event
+	evidence Evidence
+	// details has an entry for each property that has been reported.
+	details map[history.Property][]string
+	// disturbed is set once a fault has struck that could explain any client's error.
+	disturbed bool
+}
+
+// client is what every Spec knows of one client.
+type client struct {
+	*Client
+	id                      int
+	started, quiet, crashed bool
+	// idle and handleDead are known only at the end of the run.
+	idle, handleDead bool
+	// disturbed is set once a fault has struck this client, or it has lost a connection.
+	disturbed bool
+	sessions  []session
+	// current is the session that a server has last accepted from it.
+	current znode.SessionID
+	// roundsDone and finished count its threads that have come so far.
+	roundsDone, finished int
+}
+
+type session struct {
+	id    znode.SessionID
+	label string
+	ended bool
+}
+
+func (c *client) alive() bool { return c.started && !c.crashed }
+
+func (c *client) session(id znode.SessionID) *session {
+	for i := len(c.sessions) - 1; i >= 0; i-- {
+		if c.sessions[i].id == id {
+			return &c.sessions[i]
+		}
+	}
+	return nil
+}
+
+// Reset starts a run, in the memory of the last one.
+func (j *Judge) Reset(setup *Setup) {
+	if j.setup == nil || j.setup.Spec != setup.Spec {
+		j.rules = setup.Spec.newRules(j)
+	}
+	*j = Judge{setup: setup, rules: j.rules, clients: resized(j.clients, len(setup.Clients)), history: j.history[:0]}
+	for i := range j.clients {
+		j.clients[i] = client{Client: &setup.Clients[i], id: i + 1, sessions: j.clients[i].sessions[:0]}
+	}
+	j.rules.reset()
+}
+
+// resized keeps the elements that a slice has had, so that their own memory can be used again.
+func resized[T any](s []T, length int) []T { return slices.Grow(s[:0], length)[:length] }
+
+// Observe implements event.Subscriber.
+func (j *Judge) Observe(e *event.Event) {
+	j.now = e.Time
+	if e.Kind == event.Committed && e.Call.Op == znode.CloseSession {
+		j.endSession(e.Call.Session, e.Client)
+	}
+	j.rules.Observe(e)
+	if e.Client == 0 {
+		j.observeRun(e)
+	} else {
+		j.observeClient(&j.clients[e.Client-1], e)
+	}
+}
+
+func (j *Judge) observeRun(e *event.Event) {
+	switch e.Kind {
+	case event.Struck:
+		j.disturbed = true
+	case event.Committed:
+		fromOutside := e.Call.Op == znode.Delete || e.Call.Op == znode.SetCounter
+		j.disturbed = j.disturbed || fromOutside
+	case event.RunEnded:
+		j.checkFinished()
+	default:
+	}
+}
+
+func (j *Judge) observeClient(c *client, e *event.Event) {
+	switch e.Kind {
+	case event.Started:
+		c.started = true
+	case event.Connected:
+		c.current = e.Session
+	case event.Quiet:
+		c.quiet = true
+	case event.RoundsDone:
+		c.roundsDone++
+	case event.Finished:
+		c.finished++
+	case event.Idle:
+		c.idle = true
+	case event.HandleDead:
+		c.handleDead = true
+	case event.Struck, event.Disturbed, event.Disconnected, event.Expired:
+		c.disturbed = true
+	case event.Replied:
+		c.disturbed = c.disturbed || e.Reply == nil
+	case event.Committed:
+		if id := e.Call.Session; e.Call.Op == znode.CreateSession {
+			c.sessions = append(c.sessions, session{id: id, label: id.String()})
+		}
+	case event.Crashed:
+		c.crashed = true
+		for _, thread := range c.Threads {
+			j.write(c.id, history.Event{Process: thread, Type: history.Info, F: history.Crash}, false)
+		}
+	default:
+		if property := Breaks(e, c.disturbed || j.disturbed); property != "" {
+			j.report(property, c.Threads[e.Thread]+" "+complaint(e), e.Details)
+		}
+	}
+}
+
+// Breaks returns the property that an event breaks all by itself, if any.
+// disturbed says that a fault or a lost connection could explain the client's errors.
+func Breaks(e *event.Event, disturbed bool) history.Property {
+	switch e.Kind {
+	case event.Silent:
+		return history.LossNotice
+	case event.AlwaysLost, event.Spun:
+		return history.Progress
+	case event.Panicked:
+		return history.Panic
+	case event.Accessed:
+		if e.Err != "" {
+			return history.Resource
+		}
+	case event.AcquireFailed, event.ReleaseFailed, event.Lost, event.Failed:
+		if !e.TimedOut && !disturbed {
+			return history.Panic
+		}
+	default:
+	}
+	return ""
+}
+
+// complaint words the failure that Breaks has found.
+func complaint(e *event.Event) string {
+	switch e.Kind {
+	case event.Silent:
+		return "has learnt that its session ended, and its lost signal stays silent"
+	case event.AlwaysLost, event.Spun, event.Panicked:
+		return e.Text
+	case event.Accessed:
+		return e.Err
+	default:
+		if e.Err == "" {
+			return e.Action() + ", and no fault explains it"
+		}
+		return e.Action() + ", and no fault explains it: " + e.Err
+	}
+}
+
+// endSession makes a session's holds stale. That happens only when its end commits: until then its
+// nodes are there for all to see, and a leader that has begun to end a session may fall before it is done.
+// A holder that closes its own session is not excused. The closer is 0 if the servers have ended it.
+func (j *Judge) endSession(id znode.SessionID, closer int) {
+	for i := range j.clients {
+		if c, s := &j.clients[i], j.clients[i].session(id); s != nil {
+			if s.ended = true; closer == 0 || !j.rules.holdsOn(closer, id) {
+				j.write(c.id, history.Event{Process: c.Threads[0], Type: history.Info, F: history.Expire, Session: s.label}, false)
+			}
+		}
+	}
+}
+
+func (j *Judge) checkFinished() {
+	var stuck []string
+	for i := range j.clients {
+		if j.Unfinished(i + 1) {
+			stuck = append(stuck, j.clients[i].Threads[0])
+		}
+	}
+	var summary string
+	switch n := len(stuck); {
+	case n == 0:
+		return
+	case n == 1:
+		summary = stuck[0] + " never finishes"
+	case n > 4:
+		summary = fmt.Sprintf("%s and %d more never finish", stuck[0], n-1)
+	default:
+		summary = names.JoinWithAnd(stuck) + " never finish"
+	}
+	j.report(history.Progress, summary+", though the faults are over", j.rules.explainHang())
+}
+
+// report writes the first failure of a property into the history.
+func (j *Judge) report(property history.Property, summary string, details []string) {
+	if _, reported := j.details[property]; reported {
+		return
+	}
+	if j.details == nil {
+		j.details = make(map[history.Property][]string)
+	}
+	j.details[property] = details
+	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
+}
+
+func (j *Judge) write(client int, entry history.Event, reentry bool) {
+	entry.Time = j.now
+	j.history = append(j.history, entry)
+	if j.OnEntry != nil {
+		j.OnEntry(client, &j.history[len(j.history)-1], reentry)
+	}
+}

@@ -1,0 +1,79 @@
+package judge
+
+import (
+	"iter"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// Outcome is the judgement of one run.
+type Outcome struct {
+	history.Judgement
+	// Violation is the gravest failure, or that of the Setup's property, or nil.
+	Violation *history.Violation
+	// Details say more about the Violation: who waits on what, or where a panic came from.
+	Details  []string
+	Evidence Evidence
+}
+
+// Outcome judges the events so far.
+func (j *Judge) Outcome() Outcome {
+	outcome := Outcome{Judgement: history.Check(j.history), Evidence: j.evidence}
+	if len(outcome.Violations) > 0 {
+		if _, outcome.Violation, _ = outcome.Verdict(j.setup.Property); outcome.Violation != nil {
+			outcome.Details = j.details[outcome.Violation.Property]
+		}
+	}
+	return outcome
+}
+
+// History is the run's so far. The next Reset overwrites it.
+func (j *Judge) History() []history.Event { return j.history }
+
+// An engine asks the questions below to decide when a run is over.
+
+// Unfinished reports whether a client that lives has more to do. Waiting for a quiet phase that never came does not count.
+func (j *Judge) Unfinished(id int) bool {
+	c := &j.clients[id-1]
+	if c.quiet {
+		return c.alive() && c.finished < len(c.Threads)
+	}
+	return c.alive() && c.roundsDone < len(c.Threads)
+}
+
+// RoundsDone reports whether every client that has not crashed is waiting for the quiet phase.
+func (j *Judge) RoundsDone() bool {
+	for i := range len(j.clients) - 1 {
+		if c := &j.clients[i]; !c.crashed && c.roundsDone < len(c.Threads) {
+			return false
+		}
+	}
+	return true
+}
+
+// Finished reports whether every client that has not crashed has ended, even the one that joins in the quiet phase.
+func (j *Judge) Finished() bool {
+	for i := range j.clients {
+		if c := &j.clients[i]; !c.crashed && c.finished < len(c.Threads) {
+			return false
+		}
+	}
+	return true
+}
+
+// Tidy reports whether the clients, once they have finished, have left nothing that would be a failure if it lasted.
+func (j *Judge) Tidy() bool { return j.rules.tidy() }
+
+// OpenSessions yields each session that the servers have not ended, with its client.
+func (j *Judge) OpenSessions() iter.Seq2[int, znode.SessionID] {
+	return func(yield func(int, znode.SessionID) bool) {
+		for i := range j.clients {
+			for _, s := range j.clients[i].sessions {
+				if !s.ended && !yield(i+1, s.id) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// watch is one that a client has set, and of which it has heard no event.
+type watch struct {
+	znode.Watch
+	setBy   znode.Caller
+	session znode.SessionID
+	// blocked counts the threads that say that they wait on it. Only a recipe's threads can say so.
+	blocked int
+}
+
+func (c *contender) followWatches(e *event.Event) {
+	switch e.Kind {
+	case event.Called:
+		if caller := e.Call.Caller; caller.Acquire != 0 {
+			c.lastCalls[caller.Acquire-1] = caller.Call
+		}
+	case event.Replied:
+		if e.Reply == nil {
+			return
+		}
+		if on, set := znode.WatchSetBy(&e.Call.Request, e.Reply.Err); set {
+			c.watches = append(c.watches, watch{Watch: on, setBy: e.Call.Caller, session: c.current})
+		}
+	case event.Notified:
+		c.watches = slices.DeleteFunc(c.watches, func(w watch) bool { return w.Hears(e.Change) })
+	case event.Expired, event.WatchesDropped:
+		c.watches = c.watches[:0]
+	case event.Blocked:
+		c.countBlocked(e.Call, +1)
+	case event.Unblocked:
+		c.countBlocked(e.Call, -1)
+	default:
+	}
+}
+
+func (c *contender) countBlocked(setBy *znode.Call, threads int) {
+	for i := range c.watches {
+		if w := &c.watches[i]; w.setBy.Call == setBy.Caller.Call {
+			w.blocked += threads
+		}
+	}
+}
+
+// awaitedBy returns the ID of the acquire that waits on a watch, or 0. An acquire waits on a watch
+// that it has set if a thread is blocked on it, or if the acquire has made no call since.
+func (c *contender) awaitedBy(w *watch) int {
+	if id := w.setBy.Acquire; id != 0 && (w.blocked > 0 || c.lastCalls[id-1] == w.setBy.Call) {
+		return id
+	}
+	return 0
+}
+
+// isWokenBy reports whether a change fires a watch on which an acquire waits, in a session that still lives.
+func (c *contender) isWokenBy(id int, change znode.Event) bool {
+	for i := range c.watches {
+		if w := &c.watches[i]; c.awaitedBy(w) == id && w.FiredBy(change) {
+			if s := c.session(w.session); s != nil && !s.ended {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,68 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/harness"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Script is a counterexample with its config, ready for any cluster.
+type Script struct {
+	Saved  *scenario.Counterexample
+	Config *runconfig.Config
+}
+
+// NewScript finds a counterexample's recipes in the catalog.
+func NewScript(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Script, error) {
+	s := saved.Scenario
+	s.Property, s.Faults, s.Plan = saved.Property, faults.Set{faults.None}, saved.Faults
+	if s.Property == "" {
+		s.Property = saved.Scenario.Property
+	}
+	s.Seeds = 1
+	config, err := runconfig.New(s, catalog)
+	return &Script{Saved: saved, Config: config}, field.In("scenario", err)
+}
+
+// Follow makes the clients and the cluster follow the saved steps. The verdict
+// is inconclusive when they diverge, or when the saved failure does not come again.
+func (s *Script) Follow(h *harness.Harness, cluster Cluster) *scenario.Result {
+	// These are only certain once the clients have had all the time that they want.
+	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, s.Saved.Property)
+	r := New(s.Config, h, cluster)
+	divergence := r.Follow(s.Saved.Steps...)
+	if divergence == nil && settle {
+		divergence = r.Settle()
+	}
+
+	outcome := h.Judge.Outcome()
+	run := h.Record(&outcome)
+	run.Faults = s.Saved.Faults
+	result := s.Result(scenario.FromSteps, harness.CoverageOf(&outcome), run)
+	if divergence != nil {
+		result.Verdict, result.Reason = history.Inconclusive, divergence.Error()
+	} else if result.Verdict == history.Pass && !h.Judge.Finished() {
+		result.Verdict, result.Reason = history.Inconclusive, "the steps end before the run does"
+	}
+	return result
+}
+
+// Result gives the verdict on a run that has taken all the saved steps.
+func (s *Script) Result(mode scenario.ReplayMode, coverage scenario.Coverage, record *scenario.Run) *scenario.Result {
+	result := &scenario.Result{Scenario: s.Config.Scenario, Verdict: history.Pass, Replayed: mode, Coverage: coverage, Run: record}
+	switch {
+	case record.Property != "":
+		result.Verdict = history.Fail
+	case s.Saved.Property != "":
+		result.Verdict = history.Inconclusive
+		result.Reason = fmt.Sprintf("all %d steps were followed, but %s does not fail", len(s.Saved.Steps), s.Saved.Property)
+	}
+	return result
+}

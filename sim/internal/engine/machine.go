@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+)
+
+// Client is a kind of client, as a run needs it. Host is the kind that runs a recipe.
+type Client interface {
+	// Start starts the client in the run's harness.
+	Start()
+	// Flush carries out what the client has asked for in response to its inputs.
+	Flush()
+	// Stop is the death of the client.
+	Stop()
+	Link() *Link
+	Drop(atOnce bool)
+	// Uses reports whether it is keeping a session alive, and Calling whether it is waiting for a reply.
+	Uses(znode.SessionID) bool
+	Calling() bool
+	// Asleep reports whether it is certain that only the servers could wake it.
+	Asleep() bool
+}
+
+// Machine is where one client runs. It gives the client time and randomness, and is the Target of its faults.
+type Machine struct {
+	run    *Run
+	ID     int
+	Node   ensemble.Node
+	client Client // nil until it starts
+	// host is the client, unless the run makes its own. It is kept here so that its memory serves the next run.
+	host Host
+	// leastWork is the shortest that its next spell of work may be.
+	leastWork time.Duration
+	// busy counts the calls and timers since any client last made progress, which was at busySince.
+	busy      int
+	busySince time.Duration
+}
+
+// StartClient starts a client. The run does so itself for all but the spares.
+func (r *Run) StartClient(id int) {
+	m := &r.machines[id-1]
+	m.run, m.ID, m.leastWork, m.busy, m.busySince = r, id, 0, 0, 0
+	m.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
+	r.Place(&m.Node, id)
+	if r.NewClient != nil {
+		m.client = r.NewClient(m)
+	}
+	if m.client == nil {
+		m.client = m.RecipeHost(m.host.simulated.init)
+	}
+	m.client.Start()
+	m.Flush()
+}
+
+// Scheduler is the client's, or nil once it has crashed.
+func (m *Machine) Scheduler() *client.Scheduler { return m.run.Harness.Scheduler(m.ID) }
+
+// Feed gives the client an input. What it asks for in response waits for Flush.
+func (m *Machine) Feed(in client.Input) {
+	m.run.active = m.run.Loop.Now()
+	m.run.Harness.Feed(m.ID, m.client.Link().Conn, &in)
+}
+
+// Flush carries out what the client has asked for, or turns the machine off if the client has died.
+func (m *Machine) Flush() {
+	if m.client.Flush(); !m.Alive() {
+		m.Node.Crash()
+		m.client.Stop()
+		m.run.Review()
+	}
+}
+
+// Host implements Target.
+func (m *Machine) Host() *ensemble.Node { return &m.Node }
+
+// Alive implements Target.
+func (m *Machine) Alive() bool { return m.Scheduler() != nil }
+
+// Link implements Target.
+func (m *Machine) Link() *Link { return m.client.Link() }
+
+// Drop implements Target.
+func (m *Machine) Drop(atOnce bool) { m.client.Drop(atOnce) }
+
+// Crash implements Target.
+func (m *Machine) Crash(cause *faults.Fault) {
+	m.run.Harness.Crash(m.ID, cause)
+	m.Flush()
+}
+
+// Timeout is the session timeout to ask for.
+func (m *Machine) Timeout() time.Duration { return m.run.timings.requested }
+
+// Ring draws the order in which the client tries the servers, into an empty list.
+func (m *Machine) Ring(ring []ensemble.ID) []ensemble.ID {
+	for i := range m.run.Servers.Size() {
+		ring = append(ring, ensemble.ID(i+1))
+		j := m.run.Loop.Below(int64(i + 1))
+		ring[i], ring[j] = ring[j], ring[i]
+	}
+	if m.run.Steady { // a steady run's few clients are spread evenly, and each seed moves them on by one
+		first := slices.Index(ring, ensemble.ID(1+(int64(m.ID)+m.run.Seed)%int64(len(ring))))
+		ring[0], ring[first] = ring[first], ring[0]
+	}
+	return ring
+}
+
+// Gap draws how long the client's next call is held up, and reports whether that is long enough to count as a stall.
+func (m *Machine) Gap(op znode.Op) (gap time.Duration, stalls bool) {
+	r := m.run
+	gap = r.timings.gap.draw(&r.Loop)
+	if stalls = gap > r.timings.gap.short+time.Millisecond; stalls {
+		e := event.Event{Kind: event.Stalled, Client: m.ID}
+		if r.Events.Narrated {
+			e.Text = fmt.Sprintf("stalls for %v before its %v", gap.Round(time.Millisecond), op)
+		}
+		r.Events.Emit(e)
+	}
+	return gap + m.brake(), stalls
+}
+
+// Lag draws how long a client takes to read a packet. Just after a fault, it is often long enough for the fault's effects to arrive too.
+func (m *Machine) Lag(struck bool) time.Duration {
+	if r := m.run; struck && r.Loop.Chance(60) {
+		return 2 * r.timings.write
+	}
+	return m.run.Loop.Within(m.run.timings.gap.short)
+}
+
+// brake slows a client that is very busy while nobody gets anywhere. A slow
+// client is legal, so no verdict changes, but a livelock runs out its time in
+// a few thousand steps and not in millions.
+func (m *Machine) brake() time.Duration {
+	free := 200*m.run.Config.Threads + 20*m.run.Config.Clients
+	if m.busySince != m.run.progressed {
+		m.busy, m.busySince = 0, m.run.progressed
+	}
+	m.busy++
+	excess := time.Duration(max(m.busy-free, 0))
+	return min(excess*excess*time.Microsecond, m.run.timings.session)
+}
+
+// SetTimer implements client.Machine.
+func (m *Machine) SetTimer(timer *client.Timer) {
+	r := m.run
+	var d time.Duration
+	switch kind := timer.Kind; {
+	case kind == client.Exact || timer.Duration > 0:
+		const beyondAnyRun = 10_000 * time.Hour
+		d = min(max(timer.Duration, 0), beyondAnyRun)
+		if d < time.Second {
+			d += m.brake()
+		}
+	case kind == client.Access:
+	case kind == client.Think:
+		d = r.timings.think.draw(&r.Loop)
+	case kind == client.Work:
+		d, m.leastWork = max(r.timings.work.draw(&r.Loop), m.leastWork), 0
+	case kind == client.Patience:
+		d = r.timings.limit.draw(&r.Loop)
+	default:
+		d = r.Loop.Within(pick(&r.Loop, 10*time.Millisecond, time.Second)) + m.brake()
+	}
+	a := r.alarms.New()
+	a.machine, a.id, a.kind = m, timer.ID, timer.Kind
+	r.Loop.At(m.Node.Clock.Deadline(d), a)
+}
+
+// alarm is a client's timer, in the loop.
+type alarm struct {
+	machine *Machine
+	id      int
+	kind    client.TimerKind
+}
+
+func (a *alarm) Fire() {
+	m := a.machine
+	if s := m.Scheduler(); s != nil && s.Timer(a.id) != nil && !m.Node.Clock.Postpone(a) {
+		if a.kind == client.Patience {
+			m.run.limited = m.run.Loop.Now()
+		}
+		m.Feed(client.Input{Kind: client.TimerFired, ID: a.id})
+		m.Flush()
+	}
+}
+
+// Draw implements client.Machine.
+func (m *Machine) Draw(kind client.DrawKind, n int64) int64 {
+	r := m.run
+	switch {
+	case kind == client.DrawClock:
+		return int64(client.CalendarStart + m.Node.Clock.Now())
+	case kind < client.DrawLimit:
+		return r.Loop.Below(n)
+	case r.Loop.Chance(r.timings.optionPercent[kind]):
+		return 1 + r.Loop.Below(n-1)
+	default:
+		return 0
+	}
+}

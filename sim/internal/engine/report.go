@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/harness"
+	"github.com/zksim/zksim/internal/judge"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Report is the outcome of one run.
+type Report struct {
+	judge.Outcome
+	// Coverage leaves out the faults that struck, which are in Faults.
+	Coverage scenario.Coverage
+	Faults   []*ArmedFault
+	// Unreachable is set if clients could not connect, which no lock can help.
+	Unreachable bool
+
+	run     *Run
+	harness *harness.Harness
+}
+
+// CannotConnect says why a run whose servers were Unreachable is not a pass.
+const CannotConnect = "clients cannot connect, even with no fault: a handshake takes longer than their library waits " +
+	"(try a longer session, fewer servers or a faster network)"
+
+// Report asks the judge of a harness that has seen this run's events.
+func (r *Run) Report(h *harness.Harness) Report {
+	report := Report{Outcome: h.Judge.Outcome(), Faults: r.armed, Unreachable: r.unreachable, run: r, harness: h}
+	report.Coverage = harness.CoverageOf(&report.Outcome)
+	r.Count(&report.Coverage)
+	return report
+}
+
+// Record returns the run, with its steps if it kept them.
+func (r *Report) Record() *scenario.Run {
+	record := r.harness.Record(&r.Outcome)
+	record.Seed, record.Trace = new(r.run.Seed), r.run.Trace
+	for _, f := range r.Faults {
+		record.Faults = append(record.Faults, *f.Fault)
+	}
+	return record
+}
+
+// Struck lists the faults that have taken effect.
+func (r *Report) Struck() (plan faults.Plan) {
+	for _, f := range r.Faults {
+		if f.Struck {
+			plan = append(plan, *f.Fault)
+		}
+	}
+	return plan
+}

@@ -1,0 +1,136 @@
+// Package search is the one search over seeds, for every kind of client and server. It deals seeds to workers,
+// adds up their runs in seed order, and shrinks and repeats the first failure. Its caller says how a run is played.
+package search
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/shrink"
+)
+
+// Worker calls work with a Play that no other goroutine uses, and returns when work has, or has had to be abandoned.
+type Worker func(work func(engine.Play) error) error
+
+// Search is a search that is ready to run. What its seeds give does not depend on the number of workers.
+type Search struct {
+	Config *runconfig.Config
+	// Shard, unless it is zero, is the part of the seeds to run. The result then has a Part, which can be merged.
+	Shard   scenario.Shard
+	Worker  Worker
+	Workers int
+	// Batch is how many seeds a worker takes at a time.
+	Batch int64
+	// Repeatable says that a seed gives the same run again, or nearly always does. If it does not, every run keeps its steps.
+	Repeatable bool
+	// ShrinkBudget is the work to spend on making a failure smaller, in messages. With 0, it is reported as it was found.
+	ShrinkBudget int64
+	// Repeats is how often a failure is played again, to see how often it comes back.
+	Repeats int
+	// Record asks for the first run even if none fails, and Trace for every message of the run that is shown.
+	Record, Trace bool
+	// Thorough makes even a short search inconclusive unless holders that may stand together did.
+	Thorough bool
+	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
+	Progress func(runs int64)
+}
+
+// Run plays the seeds in order until one fails or the scenario's duration is up.
+func (s *Search) Run(ctx context.Context) (*scenario.Result, error) {
+	return s.conclude(ctx, s.runSeeds(ctx))
+}
+
+// conclude judges the seeds that ran, and adds the run to show and the shard's part.
+func (s *Search) conclude(ctx context.Context, total batch) (_ *scenario.Result, err error) {
+	if total.err != nil {
+		return nil, total.err
+	}
+	ran := s.span()
+	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
+	ran.Runs, total.Thorough = total.Runs, s.Thorough
+	result := total.Judge(s.Config, Shortfall(&s.Config.Scenario, s.Shard, ran.Runs, timeUp))
+	result.Spans, result.Run = []scenario.Span{ran}, total.shown
+	if !total.Failed && total.beyondGap != nil {
+		result.Verdict, result.FailedSeed, result.Run = history.Fail, total.beyondGap.seed, total.beyondGap.shown
+		result.Reason = "a lower seed may fail too, since the search was stopped"
+	}
+	if result.Verdict == history.Fail {
+		err = s.reproduce(ctx, result)
+	}
+	if err == nil && s.Shard.Count > 0 {
+		result.Part, err = s.part(ctx, total.Tally, result, timeUp)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// reproduce gives a result the smallest form of its failure that comes back. If none does, the failure stands as it was found.
+func (s *Search) reproduce(ctx context.Context, result *scenario.Result) error {
+	found := engine.Case{Config: s.Config, Seed: result.FailedSeed}
+	small := found
+	if s.ShrinkBudget > 0 {
+		if err := s.Worker(func(play engine.Play) error {
+			small = shrink.Shrink(ctx, play, found, s.ShrinkBudget)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	interrupted := ctx.Err() != nil
+	if interrupted && s.Shard.Count > 0 {
+		small = found // Merge takes the seed of a shard's failure from its run, unless that is fully shrunk
+	}
+	result.Attempts = s.Repeats
+	err := s.repeat(ctx, small, result)
+	result.Run.Shrunk = result.Reproduced > 0 && small != found && !interrupted
+	if err == nil && result.Reproduced == 0 && small != found {
+		err = s.repeat(ctx, found, result)
+	}
+	return err
+}
+
+// repeat plays a failure again, and shows a repeat of it in place of a run that has no steps. An interruption does not stop it.
+func (s *Search) repeat(ctx context.Context, c engine.Case, result *scenario.Result) error {
+	var mu sync.Mutex
+	return Each(context.WithoutCancel(ctx), s.Worker, s.Workers, int64(s.Repeats), func(ctx context.Context, play engine.Play, _ int64) error {
+		report, err := play(ctx, c, engine.DetailFor(s.Trace))
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && report.Violation != nil {
+			if result.Reproduced++; len(result.Run.Steps) == 0 {
+				result.Run = report.Record()
+			}
+		}
+		return err
+	})
+}
+
+// Each does jobs from 0 to below count on several workers, each with a Tool of its own, in order, until ctx ends or one fails.
+func Each[Tool any](ctx context.Context, worker func(func(Tool) error) error, workers int, count int64, do func(context.Context, Tool, int64) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var dealt atomic.Int64
+	for range min(int64(workers), count) {
+		group.Go(func() error {
+			return worker(func(tool Tool) (err error) {
+				for ctx.Err() == nil && err == nil {
+					job := dealt.Add(1) - 1 // a job that has been dealt is always begun
+					if job >= count {
+						break
+					}
+					err = do(ctx, tool, job)
+				}
+				return err
+			})
+		})
+	}
+	return group.Wait()
+}

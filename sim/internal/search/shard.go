@@ -1,0 +1,82 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// A fingerprint takes this many seeds, or as few as deliver this many messages.
+const (
+	fingerprintSeeds    = 64
+	fingerprintMessages = 100_000
+)
+
+// part describes a shard that has ended. It is nil for one that was stopped, has no
+// failure, and has runs too long to take a fingerprint of in a moment.
+func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result, timeUp bool) (part *scenario.Part, err error) {
+	part = total.Part()
+	part.Version, part.Shard, part.TimeUp = scenario.PartVersion, s.Shard, timeUp
+	// Shards may differ in what has no bearing on a run.
+	part.Scenario = s.Config.Scenario
+	part.Scenario.Workers, part.Scenario.Out = 0, ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		part.Build = info.Main.Version
+	}
+	failed := result.Verdict == history.Fail
+	if failed && !total.Failed {
+		part.Coverage.Runs++ // the one beyond the gap
+	}
+	if failed {
+		if part.Failure, err = scenario.NewFailure(result.Run); err != nil {
+			return nil, err
+		}
+	}
+	grace, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	if !failed {
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, giveUp) })()
+	}
+	err = s.Worker(func(play engine.Play) (err error) {
+		part.Fingerprint, err = s.fingerprint(grace, play)
+		return err
+	})
+	if errors.Is(err, engine.ErrStopped) {
+		return nil, nil
+	}
+	return part, err
+}
+
+// fingerprint is the digest of the first seeds of the whole search, whichever shards they belong to.
+func (s *Search) fingerprint(ctx context.Context, play engine.Play) (uint64, error) {
+	var sum scenario.Coverage
+	for i := int64(0); i < min(fingerprintSeeds, s.Config.Seeds) && sum.Messages < fingerprintMessages; i++ {
+		report, err := play(ctx, engine.Case{Config: s.Config, Seed: s.Config.Seed + i}, engine.VerdictOnly)
+		if err != nil {
+			return 0, err
+		}
+		sum.Add(&report.Coverage)
+	}
+	return sum.Digest, nil
+}
+
+// Shortfall says why a shard, or a whole search, that ran so many seeds is not finished, or is empty.
+func Shortfall(s *scenario.Scenario, shard scenario.Shard, runs int64, timeUp bool) string {
+	wanted := shard.Of(s).Runs
+	switch {
+	case runs == wanted || timeUp && s.Endless():
+		return ""
+	case s.Endless():
+		return fmt.Sprintf("stopped after %d runs, before its %v were up", runs, s.Duration)
+	case timeUp:
+		return fmt.Sprintf("ran out of its %v after %d of %d runs", s.Duration, runs, wanted)
+	default:
+		return fmt.Sprintf("stopped after %d of %d runs", runs, wanted)
+	}
+}

@@ -1,0 +1,116 @@
+package search
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/judge"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+)
+
+// Tally is the outcome of consecutive seeds, up to the first that failed.
+type Tally struct {
+	scenario.Coverage
+	Failed bool
+	// Thorough has a few runs judged as many would be.
+	Thorough bool
+	// seed is the last run's.
+	seed int64
+
+	// scripted says which faults of the scenario's plan have struck.
+	scripted    []bool
+	unreachable bool
+	evidence    judge.Evidence
+}
+
+// NewTally returns the tally of no runs.
+func NewTally(config *runconfig.Config) *Tally {
+	return &Tally{scripted: make([]bool, len(config.Plan))}
+}
+
+// Count adds the run of the next seed.
+func (t *Tally) Count(seed int64, report *engine.Report) {
+	t.Add(&report.Coverage)
+	engine.CountStruck(&t.Coverage, report.Faults)
+	t.evidence, t.seed = t.evidence|report.Evidence, seed
+	t.Failed, t.unreachable = report.Violation != nil, t.unreachable || report.Unreachable
+	for i := range t.scripted {
+		t.scripted[i] = t.scripted[i] || report.Faults[i].Struck
+	}
+}
+
+// Append adds the seeds that come next.
+func (t *Tally) Append(next *Tally) {
+	t.Add(&next.Coverage)
+	t.evidence, t.seed = t.evidence|next.evidence, next.seed
+	for i, struck := range next.scripted {
+		t.scripted[i] = t.scripted[i] || struck
+	}
+	t.Failed, t.unreachable = next.Failed, t.unreachable || next.unreachable
+}
+
+// Part is the tally as a shard saves it.
+func (t *Tally) Part() *scenario.Part {
+	return &scenario.Part{Coverage: t.Coverage, Scripted: t.scripted, Stranded: t.unreachable, Evidence: uint64(t.evidence)}
+}
+
+// AddPart adds a shard that did not fail.
+func (t *Tally) AddPart(p *scenario.Part) {
+	t.Append(&Tally{Coverage: p.Coverage, scripted: p.Scripted, unreachable: p.Stranded, evidence: judge.Evidence(p.Evidence)})
+}
+
+// Judge gives the verdict on the seeds, without a run to show. shortfall, unless empty, says which of them did not run.
+func (t *Tally) Judge(config *runconfig.Config, shortfall string) *scenario.Result {
+	result := &scenario.Result{Scenario: config.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
+	if t.Failed {
+		result.Verdict, result.FailedSeed = history.Fail, t.seed
+		return result
+	}
+	result.Reason = cmp.Or(shortfall, t.whyInconclusive(config))
+	if result.Reason != "" {
+		result.Verdict = history.Inconclusive
+	}
+	return result
+}
+
+// whyInconclusive says why a search that found no failure is not a pass, or is empty.
+func (t *Tally) whyInconclusive(c *runconfig.Config) string {
+	if t.unreachable {
+		return engine.CannotConnect
+	}
+	if t.Contended == 0 && c.Clients*c.Threads > 1 && t.evidence&judge.SawHold != 0 {
+		return "the clients never contended for the lock"
+	}
+	const thorough = 1000 // contended runs
+	if reason := c.Setup.Untested(t.evidence, t.Thorough || t.Contended >= thorough); reason != "" {
+		return reason
+	}
+	if i := slices.Index(t.scripted, false); i >= 0 {
+		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
+	}
+	return NeverStruck(c.Allowed().Named(), t.Struck)
+}
+
+// NeverStruck names each of some kinds of fault that has not struck, or is empty.
+func NeverStruck(kinds []faults.Kind, struck map[faults.Kind]int64) string {
+	var missing []string
+	for _, kind := range kinds {
+		if struck[kind] == 0 && !slices.Contains(missing, string(kind)) {
+			missing = append(missing, string(kind))
+		}
+	}
+	switch len(missing) {
+	case 0:
+		return ""
+	case 1:
+		return "the fault " + missing[0] + " never struck"
+	default:
+		return "the faults " + names.JoinWithAnd(missing) + " never struck"
+	}
+}

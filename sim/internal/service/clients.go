@@ -1,0 +1,137 @@
+package service
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/remote"
+)
+
+// client is one session. A socket does not say which process is behind it, so each session counts as one client, numbered as they open.
+type client struct {
+	remote.Client
+	node ensemble.Node
+	// healed is when the last of its faults will have.
+	healed time.Duration
+}
+
+func (c *client) Host() *ensemble.Node { return &c.node }
+func (c *client) Alive() bool          { return !c.Muted }
+
+// Crash cannot kill a real process. It keeps the client from its session, which is left to expire.
+func (c *client) Crash(*faults.Fault) {
+	c.Muted = true
+	c.Drop(false)
+}
+
+// Target implements engine.Clients.
+func (s *Service) Target(id int) engine.Target {
+	if c := s.byNumber[id]; c != nil {
+		return c
+	}
+	return nil
+}
+
+// LockNode implements engine.Clients. No acquire is in sight, so any ephemeral node will do.
+func (s *Service) LockNode(id int) string {
+	if c, leader := s.byNumber[id], s.ensemble.Leader(); c != nil && leader != nil {
+		if paths := leader.Tree().Ephemerals(c.Link().Session); len(paths) > 0 {
+			return paths[0]
+		}
+	}
+	return ""
+}
+
+// LockDirectory implements engine.Clients.
+func (s *Service) LockDirectory() string { return s.directory }
+
+// forget drops a session that has ended. A client that is cut off or stalled must stay so until its faults have healed.
+func (s *Service) forget(session znode.SessionID) {
+	if c := s.bySession[session]; c != nil {
+		delete(s.byNumber, c.ID)
+		s.Loop.At(c.healed, loop.Func(func() { delete(s.bySession, session) }))
+	}
+}
+
+// Traffic is what clients have exchanged with one server.
+type Traffic struct {
+	Received, Sent           int64 // packets
+	Connections, Outstanding int
+	// Answered calls have taken Total, and from Fastest to Slowest each.
+	Answered                int64
+	Total, Fastest, Slowest time.Duration
+}
+
+// Traffic is a server's, since the service started.
+func (s *Service) Traffic(server ensemble.ID) Traffic { return s.traffic[server] }
+
+// connection is the remote.Tap of one socket.
+type connection struct {
+	service *Service
+	client  *client
+	traffic *Traffic
+	// asked has the time of each call that awaits its answer.
+	asked []time.Duration
+}
+
+// Connect joins a client's socket to a server. The result takes the body of
+// each of the client's packets, and nil at the end of its stream.
+func (s *Service) Connect(server ensemble.ID, socket remote.Socket) (packet func(body []byte)) {
+	var line *remote.Line
+	c := &connection{service: s, traffic: &s.traffic[server]}
+	return func(body []byte) {
+		if line == nil {
+			var hello jute.Hello
+			_ = hello.Decode(body) // the line hangs up on a bad one
+			if c.client = s.bySession[hello.Session]; c.client == nil {
+				c.client = &client{}
+				c.client.World, c.client.Node = &s.World, &c.client.node
+				c.client.node.Reset("c?", loop.NewClock(&s.Loop, 0))
+			}
+			c.traffic.Connections++
+			if line = c.client.Dial(server, socket, c); !c.client.Alive() {
+				line.Closed()
+			}
+		}
+		if body != nil {
+			c.traffic.Received++
+		}
+		line.Packet(body)
+	}
+}
+
+func (c *connection) Sending(line *remote.Line, call *znode.Call) time.Duration {
+	c.asked = append(c.asked, c.service.Now())
+	c.traffic.Outstanding++
+	return c.client.Sending(line, call, 0)
+}
+
+func (c *connection) Received(line *remote.Line, m *ensemble.Message) {
+	s, t := c.service, c.traffic
+	t.Sent++
+	if m.Kind == ensemble.Connected || m.Kind == ensemble.Response {
+		took := s.Now() - c.asked[0]
+		if c.asked = c.asked[1:]; t.Answered == 0 || took < t.Fastest {
+			t.Fastest = took
+		}
+		t.Outstanding, t.Answered, t.Total, t.Slowest = t.Outstanding-1, t.Answered+1, t.Total+took, max(t.Slowest, took)
+	}
+	if line.Session != 0 && c.client.ID == 0 {
+		s.opened++
+		c.client.ID, c.client.node.Name = s.opened, "c"+strconv.Itoa(s.opened)
+		s.byNumber[s.opened], s.bySession[line.Session] = c.client, c.client
+	}
+	c.client.Received(line, m)
+}
+
+func (c *connection) Ended(line *remote.Line) {
+	c.traffic.Connections--
+	c.traffic.Outstanding -= len(c.asked)
+	c.client.Ended(line)
+}

@@ -1,0 +1,115 @@
+// Package service is a simulated ensemble that serves whoever connects, for as long as its loop runs.
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// Service is an engine.World whose clients come from outside. Its Trace has each fault and election, for the caller to take.
+type Service struct {
+	engine.World
+	// OnPower, if set, is told when a server's port stops or starts taking connections.
+	OnPower func(server ensemble.ID, listening bool)
+
+	scenario scenario.Scenario
+	ensemble *ensemble.Ensemble
+	draws    *rand.Rand
+	// byNumber has the live sessions. bySession also has those that have ended under a fault, until it heals.
+	byNumber  map[int]*client
+	bySession map[znode.SessionID]*client
+	opened    int
+	// directory is the last one in which a sequential node was made.
+	directory string
+	traffic   []Traffic // by server, from 1
+	// forgotten counts the faults that have struck, and that the world no longer lists.
+	forgotten scenario.Coverage
+}
+
+// New boots the servers of a normalized scenario in virtual time, and arms
+// its faults. Network and disk cost nothing unless the scenario says so.
+func New(config scenario.Scenario, tracing bool) *Service {
+	const keptTxns = 100 // few, since its trees may be large
+	s := &Service{
+		scenario: config, draws: rand.New(rand.NewPCG(uint64(config.Seed), 0x7365727665)),
+		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]Traffic, config.Servers+1),
+	}
+	s.Events, s.Clients, s.OnRoleChange = &event.Stream{}, s, s.roleChanged
+	s.Events.Reset(s, true)
+	s.Events.Subscribe(s)
+	s.Loop.Reset(uint64(config.Seed))
+	s.Reset(&config, config.Network, tracing)
+	s.ensemble = s.Boot(engine.EnsembleConfig(&config, config.Disk, cmp.Or(config.Timing.ContainerSweep, time.Minute)), keptTxns)
+	s.ensemble.SetDate(time.Now())
+	s.Inject(config.Plan)
+	if len(config.Faults.Kinds()) > 0 {
+		s.rest(0)
+	}
+	return s
+}
+
+// Server returns the server with that myid.
+func (s *Service) Server(id ensemble.ID) *ensemble.Server { return s.ensemble.Server(id) }
+
+// Inject arms a normalized plan, whose times and steps count from now.
+func (s *Service) Inject(plan faults.Plan) []*engine.ArmedFault {
+	engine.CountStruck(&s.forgotten, s.Forget())
+	return s.Arm(plan)
+}
+
+// Struck counts the faults that have taken effect.
+func (s *Service) Struck() map[faults.Kind]int64 {
+	var all scenario.Coverage
+	all.Add(&s.forgotten)
+	engine.CountStruck(&all, s.Armed())
+	return all.Struck
+}
+
+// Observe implements event.Subscriber.
+func (s *Service) Observe(e *event.Event) {
+	switch e.Kind {
+	case event.Struck:
+		if c := s.byNumber[e.Fault.Client]; c != nil {
+			c.healed = max(c.healed, s.Loop.Now()+e.Fault.For)
+		}
+		s.AddLine(trace.Fault, e.Text)
+	case event.Healed:
+		s.AddLine(trace.Fault, e.Text)
+	case event.Elected:
+		s.AddLine(ensemble.ID(e.Server).String(), fmt.Sprintf("is elected leader of epoch %d", e.Value))
+	case event.Committed:
+		s.committed(e.Call)
+	default:
+	}
+}
+
+func (s *Service) committed(call *znode.Call) {
+	switch {
+	case call.Reply.Err != znode.OK:
+	case call.Op == znode.CloseSession:
+		s.forget(call.Session)
+	case call.Op == znode.Create && call.Sequential():
+		s.directory, _ = znode.Split(call.Path)
+	case call.Op == znode.SetCounter:
+		s.AddLine(trace.Fault, call.Path+" is about to run out of sequence numbers")
+	case call.Op == znode.Delete && call.Session == 0:
+		s.AddLine(trace.Fault, "someone else deletes "+call.Path)
+	}
+}
+
+func (s *Service) roleChanged(server *ensemble.Server) {
+	if s.OnPower != nil {
+		// A machine that has lost power refuses nothing: what is sent to it goes unanswered.
+		s.OnPower(server.ID(), server.Role() != ensemble.Down || s.Net.Holds(&ensemble.Node{}, &server.Node))
+	}
+}

@@ -1,0 +1,134 @@
+package unmodified
+
+import (
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/remote"
+)
+
+// goClient is the engine.Client of one unmodified Go lock. The workload runs on its scheduler, and hands
+// each call of the lock to a real goroutine. The lock's own calls are read off its connections.
+type goClient struct {
+	remote.Client
+	run       *run
+	machine   *engine.Machine
+	scheduler client.Scheduler
+	ring      []ensemble.ID
+	sockets   []*slowSocket
+
+	// backlog is what its goroutines have done. It waits for thaw while the client is paused.
+	backlog []func()
+	thaw    loop.Timer
+	// A crashed client's goroutines run on, but reach nothing.
+	crashed atomic.Bool
+	// refusing has the bit of each server to which a dial fails at once.
+	refusing atomic.Uint32
+	// open counts its requests that await an answer, as they have since openSince. waited is the time spent so before that.
+	open              int
+	openSince, waited time.Duration
+	lockCalls
+}
+
+func newClient(r *run, m *engine.Machine) *goClient {
+	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
+	c.World, c.Node, c.ID, c.jobs = &r.engine.World, &m.Node, m.ID, make(chan func(), 1)
+	c.thaw.Init(&m.Node.Clock, c.catchUp)
+	go c.work()
+	return c
+}
+
+// These, with those of remote.Client, are the methods of engine.Client. A lock may have timers that are out of sight, so it is never known to be asleep.
+
+func (c *goClient) Start() {
+	c.run.engine.Harness.Start(c.ID, workloadSide{&c.scheduler, c}, &c.scheduler, c.machine)
+}
+func (c *goClient) Flush()       {}
+func (c *goClient) Asleep() bool { return false }
+
+func (c *goClient) Stop() {
+	c.Muted = true
+	c.crashed.Store(true)
+	c.Close()
+}
+
+// workloadSide is a goClient as the workload sees it: a client.Client that is its own client.LibraryHandle.
+type workloadSide struct {
+	*client.Scheduler
+	c *goClient
+}
+
+func (w workloadSide) Connect() client.LibraryHandle           { return w }
+func (w workloadSide) Dead() bool                              { return false }
+func (w workloadSide) Idle() bool                              { return !w.c.Calling() && len(w.Timers()) == 0 }
+func (w workloadSide) Session() znode.SessionID                { return w.c.Link().Session }
+func (w workloadSide) Timeout() time.Duration                  { return w.c.Timeout }
+func (w workloadSide) KnowsEnded(session znode.SessionID) bool { return w.c.KnowsEnded(session) }
+
+func (w workloadSide) NewLock(*recipes.Recipe, string) (recipes.Lock, error) { return w.c.newLock() }
+
+// wake runs the workload after one of the lock's goroutines has done something.
+func (c *goClient) wake() {
+	c.run.engine.Harness.Wake(c.ID)
+	c.machine.Flush()
+}
+
+// hangUp ends every connection at once, for a loop that will not run again.
+func (c *goClient) hangUp() {
+	c.Stop()
+	for _, f := range c.backlog {
+		f()
+	}
+	for _, socket := range c.sockets {
+		socket.pass()
+	}
+}
+
+// post has the loop run f, once the client is not paused. It may be called from any goroutine.
+func (c *goClient) post(f func()) {
+	c.run.pace.post(func() { c.backlog = append(c.backlog, f) })
+}
+
+func (c *goClient) catchUp() {
+	done := 0
+	for ; done < len(c.backlog) && !c.Node.Clock.Frozen(); done++ {
+		c.backlog[done]()
+	}
+	c.backlog = slices.Delete(c.backlog, 0, done)
+	if len(c.backlog) > 0 {
+		c.thaw.Hasten(0)
+	}
+}
+
+// dial runs on the lock's goroutine.
+func (c *goClient) dial(server ensemble.ID) net.Conn {
+	var packet func([]byte)
+	pipe := remote.NewPipe(func(body []byte) { c.post(func() { packet(body) }) })
+	c.post(func() { packet = c.accept(server, pipe) })
+	return pipe
+}
+
+// accept joins a new connection to a server, and returns what takes its packets.
+func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func(body []byte)) {
+	slow := &slowSocket{run: c.run, socket: socket}
+	slow.lag.Init(&c.Node.Clock, slow.pass)
+	line := c.Dial(server, slow, tap{c, slow})
+	c.sockets = append(c.sockets, slow)
+	remote.LimitDial(&c.World.Loop, line)
+	if c.crashed.Load() {
+		line.Closed()
+	}
+	return func(body []byte) {
+		line.Packet(body)
+		c.run.refused = c.run.refused || line.Refused
+		slow.passAfter(0) // the line refuses some requests itself
+	}
+}

@@ -1,0 +1,150 @@
+package unmodified
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/ensemble"
+)
+
+// run is one run with unmodified clients in it.
+type run struct {
+	check   *Check
+	engine  *engine.Run
+	pace    pace
+	clients []*goClient
+	// holds counts those that have begun, and holders has the client of each that has not been released.
+	holds   int
+	holders []int
+	// ctx is behind every context that a lock is given.
+	ctx context.Context
+	// granted is the longest session timeout, and longest the longest packet, that any client has had.
+	granted time.Duration
+	longest int
+	// wrote is set once a client has sent a write, and refused once the servers have turned down a kind of request.
+	wrote, refused bool
+	// err is a misuse of the check.
+	err error
+}
+
+// pace is how the loop and the clients' goroutines share a clock, and how they reach each other.
+type pace interface {
+	// post has the loop run f. It may be called from any goroutine.
+	post(f func())
+	// syncClock comes before the loop does anything that a goroutine can notice.
+	syncClock()
+	// drive runs the loop until done, which is also called after each batch of posts.
+	drive(done func() bool)
+	// returnTime is how long a goroutine that is free to return from a call may take to do so.
+	returnTime() time.Duration
+	endpoint(*goClient) (Endpoint, error)
+	// close has the clients leave, and cuts them off for good.
+	close()
+}
+
+// play runs one case to its verdict, and then closes the clients.
+func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (engine.Report, error) {
+	var cancel context.CancelFunc
+	r.ctx, cancel = context.WithCancel(context.Background())
+	e := r.engine
+	e.NewClient, e.Subscriber = r.newClient, r
+	e.Prepare(c, detail)
+	e.BootServers()
+	r.pace = newPace()
+	e.Begin(e.Plan())
+	r.runUntil(func() bool { return e.Over() || r.err != nil })
+	report, err := e.Conclude()
+
+	e.Harness.Close()
+	for _, c := range r.clients {
+		c.Muted = true
+	}
+	r.pace.syncClock()
+	cancel()
+	r.finishCalls()
+	for _, c := range r.clients {
+		close(c.jobs)
+	}
+	r.pace.close()
+	return report, cmp.Or(r.err, err)
+}
+
+func (r *run) newClient(m *engine.Machine) engine.Client {
+	if r.engine.Config.Recipe(m.ID).Name != r.check.Recipe.Name {
+		return nil
+	}
+	c := newClient(r, m)
+	r.clients = append(r.clients, c)
+	return c
+}
+
+// Observe implements event.Subscriber.
+func (r *run) Observe(e *event.Event) {
+	switch e.Kind {
+	case event.Acquired:
+		r.holds++
+		r.holders = append(r.holders, e.Client)
+	case event.Released, event.ReleaseFailed:
+		i := slices.Index(r.holders, e.Client)
+		r.holders = slices.Delete(r.holders, i, i+1)
+	case event.Rewired:
+		r.updateDialers()
+	default:
+	}
+}
+
+// hasRival reports whether a client other than id has a node or holds the lock.
+func (r *run) hasRival(id int) bool {
+	for n := range r.engine.Harness.Judge.Nodes() {
+		if n.Client != id {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.holders, func(holder int) bool { return holder != id })
+}
+
+// updateDialers tells the clients' dialers, which cannot ask the loop, which servers would refuse a connection.
+func (r *run) updateDialers() {
+	r.pace.syncClock()
+	net, servers := &r.engine.Net, r.engine.Servers
+	for _, c := range r.clients {
+		var refusing uint32
+		for _, id := range c.ring {
+			if node := servers.Node(id); net.Refuses(c.Node, node) || servers.Role(id) == ensemble.Down && !net.Holds(node, c.Node) {
+				refusing |= 1 << id
+			}
+		}
+		c.refusing.Store(refusing)
+	}
+}
+
+// runUntil takes the clients in a fixed order, whichever of their goroutines was first.
+func (r *run) runUntil(done func() bool) {
+	r.pace.drive(func() bool {
+		for _, c := range r.clients {
+			if len(c.backlog) > 0 {
+				c.catchUp()
+			}
+		}
+		return done()
+	})
+}
+
+// finishCalls lets the calls that are still under way, such as a crashed client's, come
+// to an end. Go cannot end a goroutine, and one that retries might spin on a closed connection.
+func (r *run) finishCalls() {
+	busy := func() bool { return slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.busy }) }
+	if !busy() || r.engine.RealTime {
+		return
+	}
+	for _, c := range r.clients {
+		c.crashed.Store(false)
+		r.engine.Servers.Expire(c.Link().Session)
+	}
+	deadline := r.engine.Loop.Now() + time.Minute
+	r.runUntil(func() bool { return !busy() || r.engine.Loop.Now() > deadline })
+}
