@@ -147,7 +147,7 @@ func (p *pathPlayer) injectFault(id int, f fault) error {
 		injected.For = sessionTimeout(p.config)
 	}
 	p.plan = append(p.plan, injected)
-	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Text: fmt.Sprintf(faultTexts[f], p.config.Name(id))})
+	return p.follow(scenario.Step{Kind: scenario.Fault, Client: id, Fault: injected.Kind, Text: fmt.Sprintf(faultTexts[f], p.config.Name(id))})
 }
 
 // act carries out the part of a move that belongs to the ensemble or the network.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
@@ -71,9 +72,13 @@ func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
 	return result, nil
 }
 
-func sameSteps(a, b []scenario.Step) (bool, error) {
-	first, err1 := (&scenario.Counterexample{Steps: a}).Encode()
-	second, err2 := (&scenario.Counterexample{Steps: b}).Encode()
+func sameSteps(saved, again []scenario.Step) (bool, error) {
+	saved = slices.Clone(saved)
+	for i := range min(len(saved), len(again)) {
+		saved[i].Fault = cmp.Or(saved[i].Fault, again[i].Fault) // older files lack it
+	}
+	first, err1 := (&scenario.Counterexample{Steps: saved}).Encode()
+	second, err2 := (&scenario.Counterexample{Steps: again}).Encode()
 	return bytes.Equal(first, second), errors.Join(err1, err2)
 }
 

@@ -86,6 +86,8 @@ type Event struct {
 	Code znode.Code
 	// TimedOut says that a timeout or a cancellation explains an error or a loss.
 	TimedOut bool
+	// FromStep marks a Struck that a replay repeats. Its Fault has only a kind.
+	FromStep bool
 	// Time counts from the start of the clients.
 	Time time.Duration
 	// Client counts from 1, and is 0 if the event is about no one client. Thread counts from 0.

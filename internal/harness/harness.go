@@ -172,7 +172,7 @@ func (h *Harness) Record(outcome *judge.Outcome) *scenario.Run {
 	s.Faults, s.Plan, s.MaxFaults, s.Timeout, s.MaxMemory = nil, nil, 0, 0, 0
 	s.Seed, s.Seeds, s.Workers, s.Out, s.Duration = 0, 0, 0, "", 0
 	if v := outcome.Violation; v != nil {
-		run.Property, run.Summary, run.Details = v.Property, v.Summary, outcome.Details
+		run.Property, run.Summary, run.Details, run.Blamed = v.Property, v.Summary, outcome.Details, outcome.Blamed
 	}
 	if h.recorder != nil {
 		run.Steps, run.Timeline = h.recorder.Steps(outcome.Violation), h.recorder.Timeline()

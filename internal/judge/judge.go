@@ -27,8 +27,8 @@ type Judge struct {
 	now      time.Duration
 	history  []history.Event
 	evidence Evidence
-	// details has an entry for each property that has been reported.
-	details map[history.Property][]string
+	// causes has an entry for each property that has been reported.
+	causes map[history.Property]Cause
 	// disturbed is set once a fault has struck that could explain any client's error.
 	disturbed bool
 }
@@ -219,14 +219,14 @@ func (j *Judge) checkFinished() {
 }
 
 // report writes the first failure of a property into the history.
-func (j *Judge) report(property history.Property, summary string, details []string) {
-	if _, reported := j.details[property]; reported {
+func (j *Judge) report(property history.Property, summary string, details []string, blamed ...string) {
+	if _, reported := j.causes[property]; reported {
 		return
 	}
-	if j.details == nil {
-		j.details = make(map[history.Property][]string)
+	if j.causes == nil {
+		j.causes = make(map[history.Property]Cause)
 	}
-	j.details[property] = details
+	j.causes[property] = Cause{details, blamed}
 	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
 }
 

@@ -23,7 +23,7 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 			overtaken++
 		}
 		if overtaken == Permits(c.Recipe) {
-			l.report(history.Fairness, fmt.Sprintf("%s overtakes %s, whose claim %s is older", c.thread(id), n.owner.thread(n.id), n.path), nil)
+			l.report(history.Fairness, fmt.Sprintf("%s overtakes %s, whose claim %s is older", c.thread(id), n.owner.thread(n.id), n.path), nil, n.path)
 			return
 		}
 	}
@@ -72,7 +72,7 @@ func (l *lockRules) checkOrphans() {
 			how += " (" + err + ")"
 		}
 		waits, _ := l.describeWaits()
-		l.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits)
+		l.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits, n.path)
 		return
 	}
 }

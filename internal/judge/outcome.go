@@ -12,9 +12,16 @@ type Outcome struct {
 	history.Judgement
 	// Violation is the gravest failure, or that of the Setup's property, or nil.
 	Violation *history.Violation
-	// Details say more about the Violation: who waits on what, or where a panic came from.
-	Details  []string
+	Cause
 	Evidence Evidence
+}
+
+// Cause says more about a violation.
+type Cause struct {
+	// Details say who waits on what, or where a panic came from.
+	Details []string
+	// Blamed has the paths of the nodes that were left behind or overtaken.
+	Blamed []string
 }
 
 // Outcome judges the events so far.
@@ -22,7 +29,7 @@ func (j *Judge) Outcome() Outcome {
 	outcome := Outcome{Judgement: history.Check(j.history), Evidence: j.evidence}
 	if len(outcome.Violations) > 0 {
 		if _, outcome.Violation, _ = outcome.Verdict(j.setup.Property); outcome.Violation != nil {
-			outcome.Details = j.details[outcome.Violation.Property]
+			outcome.Cause = j.causes[outcome.Violation.Property]
 		}
 	}
 	return outcome

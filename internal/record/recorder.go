@@ -79,7 +79,11 @@ func (r *Recorder) Observe(e *event.Event) {
 			r.add(scenario.Step{Kind: scenario.Crash, Client: e.Client})
 		}
 	case event.Struck, event.Healed:
-		r.add(scenario.Step{Kind: scenario.Fault, Client: e.Client, Text: e.Text})
+		step := scenario.Step{Kind: scenario.Fault, Client: e.Client, Text: e.Text}
+		if e.Kind == event.Struck && e.Fault != nil {
+			step.Fault = e.Fault.Kind
+		}
+		r.add(step)
 	case event.Stalled, event.Remarked, event.Elected:
 		r.add(scenario.Step{Kind: scenario.Note, Client: e.Client, Text: e.Text, Stall: e.Kind == event.Stalled})
 	default:

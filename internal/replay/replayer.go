@@ -127,7 +127,7 @@ func (r *Replayer) follow(step *scenario.Step) error {
 	case scenario.Did:
 		return nil
 	case scenario.Fault:
-		r.harness.Events.Emit(event.Event{Kind: event.Struck, Client: step.Client, Text: step.Text})
+		r.harness.Events.Emit(event.Event{Kind: event.Struck, Client: step.Client, Text: step.Text, Fault: &faults.Fault{Kind: step.Fault}, FromStep: true})
 		return nil
 	case scenario.Note:
 		if step.Stall {

@@ -12,6 +12,7 @@ import (
 // narrator turns steps into phrases. It tells of a write when it commits, and
 // of a read when the client gets the answer.
 type narrator struct {
+	steps   []scenario.Step
 	phrases []Phrase
 	step    *scenario.Step
 	index   int
@@ -43,7 +44,7 @@ func Narrate(steps []scenario.Step) []Phrase {
 	n := narrator{
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
 		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
-		creators: map[string]*scenario.Step{}, failed: map[callID]bool{}, unsure: map[int]bool{},
+		creators: map[string]*scenario.Step{}, failed: map[callID]bool{}, unsure: map[int]bool{}, steps: steps,
 	}
 	lock := ""
 	for i := range steps {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
@@ -30,8 +31,9 @@ func (n *narrator) endSession() {
 		text += "; " + base(node) + " is deleted"
 	}
 	// The injected fault and its effect are one line.
-	forced := fmt.Sprintf("the leader ends c%d's session", session.client)
-	n.phrases = slices.DeleteFunc(n.phrases, func(p Phrase) bool { return p.Text == forced })
+	n.phrases = slices.DeleteFunc(n.phrases, func(p Phrase) bool {
+		return n.steps[p.Step].Fault == faults.Expire && n.steps[p.Step].Client == session.client
+	})
 	n.sayAs(trace.Fault, cause, "%s", text)
 }
 

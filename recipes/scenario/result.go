@@ -76,6 +76,8 @@ type Run struct {
 	Counterexample
 	History  []history.Event
 	Timeline Timeline
+	// Blamed has the paths of the nodes that the failure is about.
+	Blamed []string
 	// Trace has every message, and is only kept on request.
 	Trace []trace.Line
 	// Shrunk is set when the run was reduced from a larger failure.

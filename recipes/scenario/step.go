@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
@@ -72,6 +73,8 @@ type Step struct {
 	// Text is a line of the story.
 	Process string `json:"process,omitempty"`
 	Text    string `json:"text,omitempty"`
+	// Fault is the kind of fault that strikes in a Fault step. It is empty where one ends, and older files lack it.
+	Fault faults.Kind `json:"fault,omitempty"`
 	// Stall marks a Note about a long gap before one of the client's calls.
 	Stall bool `json:"stall,omitempty"`
 }
