@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/judge"
@@ -202,25 +203,12 @@ func (a *automaton) feed(n *node, in *input) []*outcome {
 		}
 	}
 	var outcomes []*outcome
-	for choices, more := []int(nil), true; more; {
+	for choices, more := new(choice.Enumeration), true; more; more = choices.Advance() {
 		a.limits.check()
-		x := a.execute(n, in, choices)
-		outcomes = append(outcomes, x.outcome)
-		choices, more = nextChoices(x.choices, x.widths)
+		outcomes = append(outcomes, a.execute(n, in, choices))
 	}
 	n.edges = append(n.edges, edge{in, outcomes})
 	return outcomes
-}
-
-// nextChoices counts through the choices like an odometer.
-func nextChoices(choices, widths []int) ([]int, bool) {
-	for i := range slices.Backward(choices) {
-		if choices[i]+1 < widths[i] {
-			choices[i]++
-			return choices[:i+1], true
-		}
-	}
-	return nil, false
 }
 
 // describe builds the node for the current state of a process.

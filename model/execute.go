@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/judge"
@@ -44,15 +45,14 @@ type execution struct {
 	// The remaining fields describe the new step. outcome is nil except during that step.
 	outcome *outcome
 	done    progress
-	// choices has the alternative taken at each of the step's draws, and widths how many alternatives each had.
-	choices, widths []int
+	choices *choice.Enumeration
 	// checkpoint is the fingerprint taken at the step's last checkpoint, followed by the draws made since.
 	checkpoint []byte
 	data       workload.Store
 }
 
 // execute gives the process at n an input. Its first draws follow choices, and any later ones take their first alternative.
-func (a *automaton) execute(n *node, in *input, choices []int) (result execution) {
+func (a *automaton) execute(n *node, in *input, choices *choice.Enumeration) *outcome {
 	x := &execution{automaton: a, clock: client.CalendarStart}
 	part := a.config.Part(a.id, &a.events, &x.data)
 	a.events.Reset(x, false)
@@ -89,7 +89,8 @@ func (a *automaton) execute(n *node, in *input, choices []int) (result execution
 	x.outcome.store, x.outcome.next = x.data, x.arrive(n, in)
 
 	a.found.add(assumptions{Looks: x.process.Looks})
-	result, x.outcome = *x, nil
+	result := x.outcome
+	x.outcome = nil
 	x.process.Stop()
 	return result
 }
@@ -271,7 +272,7 @@ func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
 const maxDrawValues = 8
 
 func (x *execution) choose(kind client.DrawKind, n int64) int64 {
-	width, valueOf := int(min(n, maxDrawValues+1)), func(choice int) int64 { return int64(choice) }
+	width, valueOf := int(min(n, maxDrawValues+1)), func(i int) int64 { return int64(i) }
 	switch {
 	case kind == client.DrawJitter:
 		width = 1
@@ -279,19 +280,14 @@ func (x *execution) choose(kind client.DrawKind, n int64) int64 {
 		width, valueOf = 1, func(int) int64 { return int64(x.id)<<20 | int64(x.guids) }
 	case kind == client.DrawClock:
 		x.found.readsClock = true
-		width, valueOf = 2, func(choice int) int64 { return int64(x.clock + time.Duration(choice)*time.Hour) }
+		width, valueOf = 2, func(i int) int64 { return int64(x.clock + time.Duration(i)*time.Hour) }
 	case kind == client.DrawRandom && n > maxDrawValues:
 		x.sampled = true
-		width, valueOf = 3, func(choice int) int64 { return [...]int64{0, (n - 1) / 2, n - 1}[choice] }
+		width, valueOf = 3, func(i int) int64 { return [...]int64{0, (n - 1) / 2, n - 1}[i] }
 	case kind == client.DrawThread:
 		width = int(n)
 	}
-	i := len(x.widths)
-	if i == len(x.choices) {
-		x.choices = append(x.choices, 0)
-	}
-	x.widths = append(x.widths, width)
-	value := valueOf(x.choices[i])
+	value := valueOf(x.choices.Next(width))
 	x.outcome.draws = append(x.outcome.draws, value)
 	if kind == client.DrawLimit && value == n-1 && x.config.Recipe(x.id).Cancellable {
 		x.outcome.options = cancellations

@@ -103,7 +103,7 @@ func TestDoubtsAreDecidedOnTheTotal(t *testing.T) {
 		"no evidence": {func(s *scenario.Scenario) { s.Recipes, s.Property = []string{"textbook"}, history.Fencing }, history.Inconclusive},
 	} {
 		s := scenario.Default("fenced")
-		s.Seeds = 2 * shards
+		s.Seeds = 4 * shards
 		test.change(&s)
 		var results []*scenario.Result
 		doubted := false

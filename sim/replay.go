@@ -56,7 +56,7 @@ func (p *Replay) Run() (*scenario.Result, error) {
 }
 
 func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
-	again, err := r.Simulate(context.Background(), engine.Case{Config: p.script.Config, Seed: seed}, engine.DetailFor(p.Trace))
+	again, err := r.Simulate(context.Background(), engine.Case{Config: p.script.Config, Seed: seed, Changes: p.script.Saved.Changes}, engine.DetailFor(p.Trace))
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (s *Script) Follow(h *harness.Harness, cluster Cluster) *scenario.Result {
 	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, s.Saved.Property)
 	r := New(s.Config, h, cluster)
 	divergence := r.Follow(s.Saved.Steps...)
-	if divergence == nil && settle {
+	if divergence == nil && settle && h.Judge.Outcome().Violation == nil {
 		divergence = r.Settle()
 	}
 

@@ -21,13 +21,22 @@ type Counterexample struct {
 	Property history.Property `json:"property,omitempty"`
 	Summary  string           `json:"summary,omitempty"`
 	// Details say more: who waits on what, or where a panic came from.
-	Details  []string    `json:"details,omitempty"`
-	Scenario Scenario    `json:"scenario"`
-	Seed     *int64      `json:"seed,omitempty"`
-	Faults   faults.Plan `json:"faults,omitempty"`
-	Steps    []Step      `json:"steps,omitempty"`
+	Details  []string `json:"details,omitempty"`
+	Scenario Scenario `json:"scenario"`
+	Seed     *int64   `json:"seed,omitempty"`
+	// Changes are the choices that shrinking has made otherwise than the seed would.
+	Changes []Choice    `json:"changes,omitempty"`
+	Faults  faults.Plan `json:"faults,omitempty"`
+	Steps   []Step      `json:"steps,omitempty"`
 
 	Source `json:"-"`
+}
+
+// Choice is the value of one of a run's random choices, which come in numbered streams. Index counts from 1.
+type Choice struct {
+	Stream int   `json:"stream"`
+	Index  int   `json:"index"`
+	Value  int64 `json:"value"`
 }
 
 // Size is how large a counterexample is.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
@@ -54,7 +55,7 @@ func (j *journal) explain(ctx context.Context) ([]placed, error) {
 		if reached > furthest {
 			furthest, mismatch = reached, err
 		}
-		if !x.choices.advance() {
+		if !x.choices.Advance() {
 			return nil, fmt.Errorf("no order of its calls fits ZooKeeper's rules as zksim knows them: %w", mismatch)
 		}
 	}
@@ -87,7 +88,7 @@ type explainer struct {
 	// known are the answered calls, in order of zxid, and lost are those that got no reply.
 	known   []*entry
 	lost    []lostCall
-	choices choices
+	choices choice.Enumeration
 
 	server  znode.Server
 	mirrors map[*connection]*mirror
@@ -138,11 +139,11 @@ func (x *explainer) fillGap(i int) error {
 				options = append(options, &lostCall{entry: &entry{call: sweep}})
 			}
 		}
-		choice := x.choices.next(len(options) + 1)
-		if choice == 0 {
+		chosen := x.choices.Next(len(options) + 1)
+		if chosen == 0 {
 			return nil
 		}
-		if err := x.applyLost(options[choice-1]); err != nil {
+		if err := x.applyLost(options[chosen-1]); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package sweep
 import (
 	"cmp"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // holdsPerRun is about how many a run with no faults measures, unless its rounds are given.
@@ -70,7 +70,7 @@ func (p *point) setUp(seed int64) (*runconfig.Config, scenario.Measurement, erro
 	if p.settings.FaultRate > 0 {
 		rate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}
-	drawn := rate.Steady(rand.New(rand.NewPCG(uint64(seed), 0x7377656570)), s.Servers, s.Clients, length.Window)
+	drawn := rate.Steady(engine.FaultChoices(seed), s.Servers, s.Clients, length.Window)
 	// A client that crashes is replaced, and its later faults go to the one in its place.
 	standIn := map[int]int{}
 	for i := range drawn {

@@ -49,7 +49,7 @@ func (m *Machine) RecipeHost(newLibrary func(*Host) Library) Client {
 func (h *Host) Process() *client.Process { return h.run.Harness.Process(h.ID) }
 
 // CallsFailFirst implements client.Listener.
-func (h *Host) CallsFailFirst() bool { return h.run.Loop.Chance(50) }
+func (h *Host) CallsFailFirst() bool { return h.choices.library.Chance(50) }
 
 // Send implements client.Host.
 func (h *Host) Send(call *client.Call) {

@@ -63,7 +63,7 @@ func (l *simLibrary) Open() {
 	l.witness.Reset(&r.ensemble)
 	if keepsLap := l.profile.CarriesCalls || l.profile.MaxLapPause > 0; !keepsLap || l.link.Conn == 0 {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
-		l.index, l.tried = int(r.Loop.Below(int64(len(l.ring)))), -1
+		l.index, l.tried = int(l.host.choices.library.Int64N(int64(len(l.ring)))), -1
 	}
 	if r.Steady && l.link.Conn == 0 {
 		l.index = -1
@@ -101,7 +101,7 @@ func (l *simLibrary) endLap() time.Duration {
 		return l.lapPause
 	}
 	r := l.host.run
-	pause := l.lapPause*6/10 + r.Loop.Within(l.lapPause*8/10)
+	pause := l.lapPause*6/10 + l.host.choices.library.Within(l.lapPause*8/10)
 	l.lapPause, l.ring = min(2*pause, l.profile.MaxLapPause), l.host.Ring(l.ring[:0])
 	r.redial = max(r.redial, r.Loop.Now()+pause)
 	return pause
@@ -146,7 +146,7 @@ func (l *simLibrary) dial() {
 func (l *simLibrary) Closed() {
 	l.Stop()
 	l.conn.Closed()
-	l.rest(l.host.run.Loop.Within(l.profile.RedialJitter))
+	l.rest(l.host.choices.library.Within(l.profile.RedialJitter))
 	l.host.Flush()
 }
 
@@ -232,7 +232,7 @@ func (l *simLibrary) greeted(session znode.SessionID, timeout time.Duration) {
 	l.witness.Reconnected(watches != nil)
 	queued, ahead := l.conn.Connected(), 0 // ahead of setWatches
 	if watches != nil && !l.profile.WatchesFirst {
-		ahead = int(h.run.Loop.Below(int64(len(queued) + 1)))
+		ahead = int(h.choices.library.Int64N(int64(len(queued) + 1)))
 	}
 	for _, call := range queued[:ahead] {
 		l.Submit(call)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -32,10 +33,11 @@ type Client interface {
 
 // Machine is where one client runs. It gives the client time and randomness, and is the Target of its faults.
 type Machine struct {
-	run    *Run
-	ID     int
-	Node   ensemble.Node
-	client Client // nil until it starts
+	run     *Run
+	ID      int
+	Node    ensemble.Node
+	choices streams
+	client  Client // nil until it starts
 	// host is the client, unless the run makes its own. It is kept here so that its memory serves the next run.
 	host Host
 	// leastWork is the shortest that its next spell of work may be.
@@ -49,6 +51,7 @@ type Machine struct {
 func (r *Run) StartClient(id int) {
 	m := &r.machines[id-1]
 	m.run, m.ID, m.leastWork, m.busy, m.busySince = r, id, 0, 0, 0
+	m.choices = streamsOf(&r.source, id)
 	m.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
 	r.Place(&m.Node, id)
 	if r.NewClient != nil {
@@ -104,7 +107,7 @@ func (m *Machine) Timeout() time.Duration { return m.run.timings.requested }
 func (m *Machine) Ring(ring []ensemble.ID) []ensemble.ID {
 	for i := range m.run.Servers.Size() {
 		ring = append(ring, ensemble.ID(i+1))
-		j := m.run.Loop.Below(int64(i + 1))
+		j := m.choices.library.Int64N(int64(i + 1))
 		ring[i], ring[j] = ring[j], ring[i]
 	}
 	if m.run.Steady { // a steady run's few clients are spread evenly, and each seed moves them on by one
@@ -117,7 +120,7 @@ func (m *Machine) Ring(ring []ensemble.ID) []ensemble.ID {
 // Gap draws how long the client's next call is held up, and reports whether that is long enough to count as a stall.
 func (m *Machine) Gap(op znode.Op) (gap time.Duration, stalls bool) {
 	r := m.run
-	gap = r.timings.gap.draw(&r.Loop)
+	gap = r.timings.gap.draw(&m.choices.stalls)
 	if stalls = gap > r.timings.gap.short+time.Millisecond; stalls {
 		e := event.Event{Kind: event.Stalled, Client: m.ID}
 		if r.Events.Narrated {
@@ -130,10 +133,10 @@ func (m *Machine) Gap(op znode.Op) (gap time.Duration, stalls bool) {
 
 // Lag draws how long a client takes to read a packet. Just after a fault, it is often long enough for the fault's effects to arrive too.
 func (m *Machine) Lag(struck bool) time.Duration {
-	if r := m.run; struck && r.Loop.Chance(60) {
-		return 2 * r.timings.write
+	if struck && m.choices.stalls.Chance(60) {
+		return 2 * m.run.timings.write
 	}
-	return m.run.Loop.Within(m.run.timings.gap.short)
+	return m.choices.stalls.Within(m.run.timings.gap.short)
 }
 
 // brake slows a client that is very busy while nobody gets anywhere. A slow
@@ -151,7 +154,7 @@ func (m *Machine) brake() time.Duration {
 
 // SetTimer implements client.Machine.
 func (m *Machine) SetTimer(timer *client.Timer) {
-	r := m.run
+	r, workload := m.run, &m.choices.workload
 	var d time.Duration
 	switch kind := timer.Kind; {
 	case kind == client.Exact || timer.Duration > 0:
@@ -162,13 +165,13 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 		}
 	case kind == client.Access:
 	case kind == client.Think:
-		d = r.timings.think.draw(&r.Loop)
+		d = r.timings.think.draw(workload)
 	case kind == client.Work:
-		d, m.leastWork = max(r.timings.work.draw(&r.Loop), m.leastWork), 0
+		d, m.leastWork = max(r.timings.work.draw(workload), m.leastWork), 0
 	case kind == client.Patience:
-		d = r.timings.limit.draw(&r.Loop)
+		d = r.timings.limit.draw(workload)
 	default:
-		d = r.Loop.Within(pick(&r.Loop, 10*time.Millisecond, time.Second)) + m.brake()
+		d = workload.Within(choice.Pick(workload, 10*time.Millisecond, time.Second)) + m.brake()
 	}
 	a := r.alarms.New()
 	a.machine, a.id, a.kind = m, timer.ID, timer.Kind
@@ -195,15 +198,14 @@ func (a *alarm) Fire() {
 
 // Draw implements client.Machine.
 func (m *Machine) Draw(kind client.DrawKind, n int64) int64 {
-	r := m.run
 	switch {
 	case kind == client.DrawClock:
 		return int64(client.CalendarStart + m.Node.Clock.Now())
 	case kind < client.DrawLimit:
-		return r.Loop.Below(n)
-	case r.Loop.Chance(r.timings.optionPercent[kind]):
-		return 1 + r.Loop.Below(n-1)
-	default:
-		return 0
+		return m.choices.recipe.Int64N(n)
 	}
+	if option := 1 + m.choices.workload.Int64N(n-1); m.choices.workload.Chance(m.run.timings.optionPercent[kind]) {
+		return option
+	}
+	return 0
 }

@@ -35,12 +35,15 @@ func (r *Run) Report(h *harness.Harness) Report {
 // Record returns the run, with its steps if it kept them.
 func (r *Report) Record() *scenario.Run {
 	record := r.harness.Record(&r.Outcome)
-	record.Seed, record.Trace = new(r.run.Seed), r.run.Trace
+	record.Seed, record.Changes, record.Trace = new(r.run.Seed), r.run.Changes, r.run.Trace
 	for _, f := range r.Faults {
 		record.Faults = append(record.Faults, *f.Fault)
 	}
 	return record
 }
+
+// Chances lists the choices by which a run that kept its steps did something out of the ordinary, such as a stall or a re-entry.
+func (r *Report) Chances() []scenario.Choice { return *r.run.source.Taken }
 
 // Struck lists the faults that have taken effect.
 func (r *Report) Struck() (plan faults.Plan) {

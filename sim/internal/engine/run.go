@@ -8,11 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/harness"
@@ -21,6 +21,7 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -47,6 +48,8 @@ func DetailFor(trace bool) Detail {
 type Case struct {
 	Config *runconfig.Config
 	Seed   int64
+	// Changes are the choices that are made otherwise than the seed would make them.
+	Changes []scenario.Choice
 }
 
 // Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
@@ -74,6 +77,7 @@ type Run struct {
 	// NewClient, if set, makes each client as it starts, or returns nil for a recipe on a simulated library.
 	NewClient func(*Machine) Client
 
+	source   choice.Source
 	machines []Machine // from client 1
 	timings  timings
 	alarms   slab.Slab[alarm]
@@ -102,11 +106,15 @@ func (r *Run) Prepare(c Case, detail Detail) {
 	if r.Events.Subscribe(r); r.Subscriber != nil {
 		r.Events.Subscribe(r.Subscriber)
 	}
-	r.Loop.Reset(uint64(c.Seed))
+	if r.source = (choice.Source{Seed: c.Seed, Changes: c.Changes}); detail >= WithSteps {
+		r.source.Taken = new([]scenario.Choice)
+	}
+	r.Loop.Reset(r.source.Stream(serversStream))
 	r.alarms.Recycle()
 	r.hellos.RecycleUnless(detail >= WithSteps)
-	r.timings = drawTimings(&r.Loop, &c.Config.Scenario)
-	r.timings.fillPermits(&r.Loop, c.Config.Recipe(1).Permits)
+	choices := r.source.Stream(timingsStream)
+	r.timings = drawTimings(&choices, &c.Config.Scenario)
+	r.timings.fillPermits(&choices, c.Config.Recipe(1).Permits)
 	if r.RealTime {
 		r.timings.shorten()
 	}
@@ -133,10 +141,10 @@ func (r *Run) Shape() faults.Shape {
 	}
 }
 
-// Plan is the scenario's faults and the seed's. It draws from a source of its own, so
-// that a plan can be taken apart and scripted without changing anything else that the seed decides.
+// Plan is the scenario's faults and the seed's. They have a stream of their own, so
+// a plan can be taken apart and scripted without changing anything else that the seed decides.
 func (r *Run) Plan() faults.Plan {
-	drawn := faults.Draw(rand.New(rand.NewPCG(uint64(r.Seed), 0x706c616e)), r.Config.FaultKinds, r.Shape())
+	drawn := faults.Draw(new(r.source.Stream(faultsStream)), r.Config.FaultKinds, r.Shape())
 	if len(r.Config.Plan) == 0 {
 		return drawn
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -33,7 +34,7 @@ const (
 // NewScripted boots the servers.
 func NewScripted(servers int, tracing bool) *Scripted {
 	c := &Scripted{}
-	c.Loop.Reset(0)
+	c.Loop.Reset(new(choice.Source).Stream(serversStream))
 	c.client = ensemble.Node{Name: "c", Clock: loop.NewClock(&c.Loop, 0)}
 	timing := scenario.Default().Timing
 	c.Events = &c.events

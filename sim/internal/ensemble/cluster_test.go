@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
@@ -48,7 +49,7 @@ func newCluster(t *testing.T, config ensemble.Config, seed uint64, jitter time.D
 
 func newUncheckedCluster(config ensemble.Config, seed uint64, jitter time.Duration) *cluster {
 	c := &cluster{onCommit: func(*ensemble.Txn) {}, onChange: func(*ensemble.Server) {}}
-	c.loop.Reset(seed)
+	c.loop.Reset((&choice.Source{Seed: int64(seed)}).Stream(0))
 	c.net.Reset(&c.loop, hop, jitter)
 	c.Ensemble = ensemble.New(config, &c.net, c)
 	return c

@@ -28,7 +28,7 @@ func TestADeadlineIsNeverEarlyOnASkewedClock(t *testing.T) {
 	for seed := range uint64(1000) {
 		l := newLoop(seed)
 		clock := loop.NewClock(l, 0)
-		skew, d := int(l.Below(101))-50, l.Within(time.Minute)
+		skew, d := int(l.Int64N(101))-50, l.Within(time.Minute)
 		clock.Skew(skew, l.Within(2*time.Minute))
 		l.RunUntil(l.Within(time.Minute))
 		start := clock.Now()

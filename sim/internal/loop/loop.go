@@ -1,12 +1,11 @@
-// Package loop is the simulator's virtual time: a queue of events, the one
-// source of random choices, and each node's view of the clock.
+// Package loop is the simulator's virtual time: a queue of events, and each node's view of the clock.
 package loop
 
 import (
 	"math"
-	"math/bits"
-	"math/rand/v2"
 	"time"
+
+	"github.com/zksim/zksim/internal/choice"
 )
 
 // Event is something that is due at a moment of virtual time.
@@ -20,19 +19,16 @@ func (f Func) Fire() { f() }
 
 // Loop runs events in order of time, and of scheduling within one instant.
 type Loop struct {
-	now    time.Duration
-	queue  queue
-	random rand.PCG
-	// drawn is the next random number, made early so that the branches that depend on it need not wait.
-	drawn uint64
+	// Stream has the choices of the network and the servers.
+	choice.Stream
+	now   time.Duration
+	queue queue
 }
 
 // Reset empties the loop for a new run, and keeps its memory.
-func (l *Loop) Reset(seed uint64) {
+func (l *Loop) Reset(choices choice.Stream) {
 	l.queue.clear()
-	*l = Loop{queue: l.queue}
-	l.random.Seed(seed, 0x6c6f6f70)
-	l.drawn = l.random.Uint64()
+	*l = Loop{Stream: choices, queue: l.queue}
 }
 
 // Now is the virtual time.
@@ -81,16 +77,3 @@ func (l *Loop) RunUntil(deadline time.Duration) {
 	}
 	l.now = max(l.now, deadline)
 }
-
-// Below draws a number in [0, n), or 0 when n is 0.
-func (l *Loop) Below(n int64) int64 {
-	high, _ := bits.Mul64(l.drawn, uint64(n))
-	l.drawn = l.random.Uint64()
-	return int64(high)
-}
-
-// Within draws a duration in [0, d).
-func (l *Loop) Within(d time.Duration) time.Duration { return time.Duration(l.Below(int64(d))) }
-
-// Chance is true in about percent of a hundred draws.
-func (l *Loop) Chance(percent int) bool { return percent > 0 && l.Below(100) < int64(percent) }

@@ -6,12 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
 func newLoop(seed uint64) *loop.Loop {
 	l := new(loop.Loop)
-	l.Reset(seed)
+	l.Reset((&choice.Source{Seed: int64(seed)}).Stream(0))
 	return l
 }
 
@@ -26,12 +27,12 @@ func TestEventsFireByTimeAndThenInOrderOfScheduling(t *testing.T) {
 		var schedule func()
 		schedule = func() {
 			// Few distinct delays make ties; the wide ones mix timers with messages.
-			delay := l.Within(4) * []time.Duration{1, time.Millisecond, time.Minute}[l.Below(3)]
+			delay := l.Within(4) * []time.Duration{1, time.Millisecond, time.Minute}[l.Int64N(3)]
 			number := len(scheduled)
 			scheduled = append(scheduled, event{l.Now() + delay, number})
 			l.After(delay, func() {
 				fired = append(fired, event{l.Now(), number})
-				for n := l.Below(3); n > 0 && len(scheduled) < 500; n-- {
+				for n := l.Int64N(3); n > 0 && len(scheduled) < 500; n-- {
 					schedule()
 				}
 			})
@@ -70,7 +71,7 @@ func TestResetLeavesNothingOfTheLastRun(t *testing.T) {
 	used := newLoop(1)
 	used.After(used.Within(time.Second)+time.Hour, func() {})
 	used.RunUntil(time.Minute)
-	used.Reset(2)
+	used.Reset((&choice.Source{Seed: int64(2)}).Stream(0))
 	if used.Step() || used.Now() != 0 {
 		t.Error("an event or the time survives")
 	}
@@ -83,11 +84,11 @@ func TestDrawsAreEven(t *testing.T) {
 	l := newLoop(1)
 	var quarters [5]int // the four values of Below(4), and Chance(25)
 	for range 4000 {
-		quarters[l.Below(4)]++
+		quarters[l.Int64N(4)]++
 		if l.Chance(25) {
 			quarters[4]++
 		}
-		if l.Chance(0) || !l.Chance(100) || l.Below(0) != 0 {
+		if l.Chance(0) || !l.Chance(100) || l.Int64N(0) != 0 {
 			t.Fatal("a draw with one outcome has another")
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/network"
 )
@@ -49,7 +50,7 @@ type pair struct {
 
 func newPair(seed uint64, jitter time.Duration) *pair {
 	p := new(pair)
-	p.loop.Reset(seed)
+	p.loop.Reset((&choice.Source{Seed: int64(seed)}).Stream(0))
 	p.net.Reset(&p.loop, delay, jitter)
 	p.a, p.b = p.newNode(), p.newNode()
 	p.near, p.far = &socket{loop: &p.loop}, &socket{loop: &p.loop}

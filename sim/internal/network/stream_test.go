@@ -54,8 +54,8 @@ func (e expectation) metBy(s *socket, sent []int) bool {
 func (p *pair) talk() (toNear, toFar []int) {
 	toFar = []int{0}
 	for message := 1; message <= 60; message++ {
-		victim, d := nodes(p.a, p.b)[p.loop.Below(2)], p.loop.Within(10*delay)
-		switch p.loop.Below(10) {
+		victim, d := nodes(p.a, p.b)[p.loop.Int64N(2)], p.loop.Within(10*delay)
+		switch p.loop.Int64N(10) {
 		case 0:
 			p.severFor(d, cut{From: nodes(victim), Silent: true, OneWay: p.loop.Chance(50)})
 		case 1:

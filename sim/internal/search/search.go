@@ -76,10 +76,10 @@ func (s *Search) conclude(ctx context.Context, total batch) (_ *scenario.Result,
 // reproduce gives a result the smallest form of its failure that comes back. If none does, the failure stands as it was found.
 func (s *Search) reproduce(ctx context.Context, result *scenario.Result) error {
 	found := engine.Case{Config: s.Config, Seed: result.FailedSeed}
-	small := found
+	small, shrunk := found, false
 	if s.ShrinkBudget > 0 {
 		if err := s.Worker(func(play engine.Play) error {
-			small = shrink.Shrink(ctx, play, found, s.ShrinkBudget)
+			small, shrunk = shrink.Shrink(ctx, play, found, s.ShrinkBudget)
 			return nil
 		}); err != nil {
 			return err
@@ -87,12 +87,12 @@ func (s *Search) reproduce(ctx context.Context, result *scenario.Result) error {
 	}
 	interrupted := ctx.Err() != nil
 	if interrupted && s.Shard.Count > 0 {
-		small = found // Merge takes the seed of a shard's failure from its run, unless that is fully shrunk
+		small, shrunk = found, false // Merge takes the seed of a shard's failure from its run, unless that is fully shrunk
 	}
 	result.Attempts = s.Repeats
 	err := s.repeat(ctx, small, result)
-	result.Run.Shrunk = result.Reproduced > 0 && small != found && !interrupted
-	if err == nil && result.Reproduced == 0 && small != found {
+	result.Run.Shrunk = result.Reproduced > 0 && shrunk && !interrupted
+	if err == nil && result.Reproduced == 0 && shrunk {
 		err = s.repeat(ctx, found, result)
 	}
 	return err

@@ -45,9 +45,9 @@ func (s *Service) drawPlan() faults.Plan {
 	if len(present) == 0 {
 		present = []int{s.opened + 1}
 	} else {
-		session = cmp.Or(session, s.byNumber[present[s.draws.IntN(len(present))]].Timeout)
+		session = cmp.Or(session, s.byNumber[present[s.draws.Int64N(int64(len(present)))]].Timeout)
 	}
-	plan := faults.Draw(s.draws, s.scenario.Faults.Kinds(), faults.Shape{
+	plan := faults.Draw(&s.draws, s.scenario.Faults.Kinds(), faults.Shape{
 		Servers: s.scenario.Servers, Clients: len(present), Rounds: 2,
 		Session: timing.Granted(session), Span: timing.Tick, Sync: time.Duration(timing.SyncLimit) * timing.Tick,
 	})

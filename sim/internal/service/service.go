@@ -4,10 +4,10 @@ package service
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -24,7 +24,7 @@ type Service struct {
 
 	scenario scenario.Scenario
 	ensemble *ensemble.Ensemble
-	draws    *rand.Rand
+	draws    choice.Stream
 	// byNumber has the live sessions. bySession also has those that have ended under a fault, until it heals.
 	byNumber  map[int]*client
 	bySession map[znode.SessionID]*client
@@ -40,14 +40,15 @@ type Service struct {
 // its faults. Network and disk cost nothing unless the scenario says so.
 func New(config scenario.Scenario, tracing bool) *Service {
 	const keptTxns = 100 // few, since its trees may be large
+	source := &choice.Source{Seed: config.Seed}
 	s := &Service{
-		scenario: config, draws: rand.New(rand.NewPCG(uint64(config.Seed), 0x7365727665)),
+		scenario: config, draws: source.Stream(1),
 		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]Traffic, config.Servers+1),
 	}
 	s.Events, s.Clients, s.OnRoleChange = &event.Stream{}, s, s.roleChanged
 	s.Events.Reset(s, true)
 	s.Events.Subscribe(s)
-	s.Loop.Reset(uint64(config.Seed))
+	s.Loop.Reset(source.Stream(0))
 	s.Reset(&config, config.Network, tracing)
 	s.ensemble = s.Boot(engine.EnsembleConfig(&config, config.Disk, cmp.Or(config.Timing.ContainerSweep, time.Minute)), keptTxns)
 	s.ensemble.SetDate(time.Now())

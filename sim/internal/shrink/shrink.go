@@ -13,14 +13,13 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// A smaller scenario seldom fails on the same seed, so it gets this many.
-const seedsPerCandidate = 300
-
 type shrinker struct {
 	ctx  context.Context
 	play engine.Play
 	best engine.Case
 	size size
+	// chances are those of the best run.
+	chances []scenario.Choice
 	// sought is the property that the search was given, and found the one that failed.
 	sought, found history.Property
 	// kinds are the faults that the search was allowed to draw.
@@ -29,36 +28,35 @@ type shrinker struct {
 	lastSeed int64
 }
 
-// Shrink returns the smallest failure that it finds. Its budget is counted in
+// Shrink returns the smallest failure that it finds, or else false if the failure does not come back. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
-func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
+func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
+	return shrinkIn(ctx, stages, play, failure, budget)
+}
+
+func shrinkIn(ctx context.Context, stages []stage, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
 	result, err := play(ctx, failure, engine.WithSteps)
 	if err != nil || result.Violation == nil {
-		return failure
+		return failure, false
 	}
 	s := &shrinker{ctx: ctx, play: play, best: failure, kinds: failure.Config.Allowed(), lastSeed: failure.Seed}
 	// A large run gets at least enough tries to be halved down to a small one.
 	s.budget = max(budget, 20*result.Coverage.Messages)
 	record := result.Record()
-	s.size, s.sought, s.found = sizeOf(record), failure.Config.Property, record.Property
+	s.size, s.chances, s.sought, s.found = sizeOf(record), result.Chances(), failure.Config.Property, record.Property
 
 	scripted := failure.Config.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
 	if s.best.Config, err = failure.Config.Resized(scripted); err != nil {
-		return failure
+		return failure, false
 	}
-	for _, seeds := range []int{1, 20, seedsPerCandidate} {
-		for s.halve(seeds) || s.dropFault(seeds) || s.dropClient(seeds) || s.dropRound(seeds) {
+	for _, stage := range stages {
+		s.budget = max(s.budget, budget/10) // the earlier stages leave the later ones a little
+		for slices.ContainsFunc(stage.passes, func(p pass) bool { return p(s, stage.seeds) }) {
 			continue
 		}
 	}
-	for s.redraw() {
-		for s.dropFault(20) || s.dropClient(20) {
-			continue
-		}
-	}
-	s.shorten()
-	return s.best
+	return s.best, true
 }
 
 // size also counts the long gaps between a client's calls, which a reader must follow as if they were faults.
@@ -81,6 +79,8 @@ func smaller(a, b size) bool {
 	return cmp.Or(a.Clients-b.Clients, a.Faults-b.Faults, a.stalls-b.stalls, a.Steps-b.Steps) < 0
 }
 
+func (s *shrinker) mayGoOn() bool { return s.budget > 0 && s.ctx.Err() == nil }
+
 // try runs a changed scenario on the best seed and then on new ones, until one
 // fails with a smaller counterexample.
 func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
@@ -89,7 +89,7 @@ func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
 	change(&candidate)
 	config, err := s.best.Config.Resized(candidate)
 	seed := s.best.Seed
-	for ; err == nil && seeds > 0 && s.budget > 0 && s.ctx.Err() == nil; seeds-- {
+	for ; err == nil && seeds > 0 && s.mayGoOn(); seeds-- {
 		if c := (engine.Case{Config: config, Seed: seed}); s.adoptIfSmaller(c) {
 			return true
 		}
@@ -130,84 +130,10 @@ func (s *shrinker) adoptIfSmaller(c engine.Case) bool {
 	if !smaller(size, s.size) && (size != s.size || !leaner(c.Config, s.best.Config)) {
 		return false
 	}
-	s.best, s.size = c, size
+	s.best, s.size, s.chances = c, size, result.Chances()
 	return true
 }
 
 func leaner(a, b *runconfig.Config) bool {
 	return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads
-}
-
-// halve takes large scenarios down quickly.
-func (s *shrinker) halve(seeds int) bool {
-	now := s.best.Config
-	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
-		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
-		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
-		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds /= 2 }) ||
-		now.Threads > 1 && s.try(seeds, func(c *scenario.Scenario) { c.Threads /= 2 })
-}
-
-func (s *shrinker) dropFault(seeds int) bool {
-	for i := range slices.Backward(s.best.Config.Plan) {
-		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *shrinker) dropClient(seeds int) bool {
-	return s.try(seeds, func(c *scenario.Scenario) { keepClients(c, c.Clients-1) })
-}
-
-func (s *shrinker) dropRound(seeds int) bool {
-	return s.try(seeds, func(c *scenario.Scenario) { c.Rounds-- })
-}
-
-// redraw searches afresh at a smaller size, since other faults may do with less.
-func (s *shrinker) redraw() bool {
-	draw := func(clients int) func(*scenario.Scenario) {
-		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
-	}
-	now := s.best.Config
-	return len(now.Plan) > 0 && s.try(seedsPerCandidate, draw(now.Clients-1)) ||
-		len(now.Plan) > 1 && s.try(4*seedsPerCandidate, draw(now.Clients))
-}
-
-// shorten tries other timings, and anchors the faults to earlier steps.
-func (s *shrinker) shorten() {
-	earlier := func(c *scenario.Scenario) {
-		for _, f := range c.Plan {
-			if f.Step != nil {
-				f.Step.Nth = max(f.Step.Nth-1, 1)
-			}
-		}
-	}
-	for s.try(seedsPerCandidate, func(*scenario.Scenario) {}) || len(s.best.Config.Plan) > 0 && s.try(seedsPerCandidate, earlier) {
-		continue
-	}
-}
-
-// keepClients cuts a scenario down to n clients. Those that the plan names take
-// the lowest numbers, if they run the same recipe.
-func keepClients(c *scenario.Scenario, n int) {
-	c.Clients = n
-	if len(c.Recipes) > 1 {
-		return
-	}
-	var named []int
-	renumber := func(id int) int {
-		if id != 0 && !slices.Contains(named, id) {
-			named = append(named, id)
-		}
-		return min(slices.Index(named, id)+1, n)
-	}
-	for i := range c.Plan {
-		f := &c.Plan[i]
-		f.Client = renumber(f.Client)
-		if f.Step != nil {
-			f.Step.Client = renumber(f.Step.Client)
-		}
-	}
 }

@@ -1,0 +1,69 @@
+// Package choice is where a run takes every choice from. The choices come in streams, one for each purpose, and
+// each is a function of the seed, its stream and its place in that stream. So a run can be played again up to any
+// choice and changed there, and whatever that change does not affect goes on as before.
+package choice
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// Source is the choices of one run: those of a seed, apart from some that have been changed.
+type Source struct {
+	Seed    int64
+	Changes []scenario.Choice
+	// Taken, if it is not nil, is added to whenever a Chance comes true. Changing such a choice to 0 makes it false.
+	Taken *[]scenario.Choice
+}
+
+// Stream is a series of choices.
+type Stream struct {
+	source *Source
+	id     int
+	key    uint64
+	made   int
+}
+
+// Stream returns the stream with that number, from its start.
+func (s *Source) Stream(id int) Stream {
+	return Stream{source: s, id: id, key: mix(mix(uint64(s.Seed)) + uint64(id)*step)}
+}
+
+// step and mix are those of the generator SplitMix64, whose nth number needs none of those before it.
+const step = 0x9e3779b97f4a7c15
+
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// Int64N chooses a number in [0, n), or 0 when n is 0.
+func (s *Stream) Int64N(n int64) int64 {
+	s.made++
+	for _, change := range s.source.Changes {
+		if change.Stream == s.id && change.Index == s.made {
+			return max(min(change.Value, n-1), 0)
+		}
+	}
+	high, _ := bits.Mul64(mix(s.key+uint64(s.made)*step), uint64(n))
+	return int64(high)
+}
+
+// Within chooses a duration in [0, d).
+func (s *Stream) Within(d time.Duration) time.Duration { return time.Duration(s.Int64N(int64(d))) }
+
+// Chance is true for about percent of a hundred choices.
+func (s *Stream) Chance(percent int) bool {
+	value := s.Int64N(100)
+	taken := value >= int64(100-percent)
+	if taken && s.source.Taken != nil {
+		*s.source.Taken = append(*s.source.Taken, scenario.Choice{Stream: s.id, Index: s.made, Value: value})
+	}
+	return taken
+}
+
+// Pick chooses one of some options.
+func Pick[T any](s *Stream, options ...T) T { return options[s.Int64N(int64(len(options)))] }

@@ -1,0 +1,116 @@
+package shrink
+
+import (
+	"slices"
+
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// pass tries to make the best failure smaller in one way, and reports whether it has. Each candidate may get that many seeds.
+type pass func(s *shrinker, seeds int) bool
+
+// stage repeats its passes, from the first, until none of them helps.
+type stage struct {
+	seeds  int
+	passes []pass
+}
+
+// A smaller scenario does not always fail on the same seed, so the later stages give it many.
+const manySeeds = 300
+
+var (
+	removals = []pass{halve, dropFault, dropClient, dropRound}
+	stages   = []stage{
+		{1, removals}, {20, removals}, {manySeeds, removals},
+		{20, []pass{dropFault, dropClient, redrawFaults}},
+		{manySeeds, []pass{retime, strikeEarlier}},
+		{1, []pass{undoChance}},
+	}
+)
+
+// halve takes large scenarios down quickly.
+func halve(s *shrinker, seeds int) bool {
+	now := s.best.Config
+	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
+		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
+		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
+		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds /= 2 }) ||
+		now.Threads > 1 && s.try(seeds, func(c *scenario.Scenario) { c.Threads /= 2 })
+}
+
+func dropFault(s *shrinker, seeds int) bool {
+	for i := range slices.Backward(s.best.Config.Plan) {
+		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func dropClient(s *shrinker, seeds int) bool {
+	return s.try(seeds, func(c *scenario.Scenario) { keepClients(c, c.Clients-1) })
+}
+
+func dropRound(s *shrinker, seeds int) bool {
+	return s.try(seeds, func(c *scenario.Scenario) { c.Rounds-- })
+}
+
+// redrawFaults searches afresh at a smaller size, since other faults may do with less.
+func redrawFaults(s *shrinker, _ int) bool {
+	draw := func(clients int) func(*scenario.Scenario) {
+		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
+	}
+	now := s.best.Config
+	return len(now.Plan) > 0 && s.try(manySeeds, draw(now.Clients-1)) ||
+		len(now.Plan) > 1 && s.try(4*manySeeds, draw(now.Clients))
+}
+
+// retime tries other seeds, whose timings may need fewer steps.
+func retime(s *shrinker, seeds int) bool { return s.try(seeds, func(*scenario.Scenario) {}) }
+
+// strikeEarlier anchors the faults to earlier steps.
+func strikeEarlier(s *shrinker, seeds int) bool {
+	return len(s.best.Config.Plan) > 0 && s.try(seeds, func(c *scenario.Scenario) {
+		for _, f := range c.Plan {
+			if f.Step != nil {
+				f.Step.Nth = max(f.Step.Nth-1, 1)
+			}
+		}
+	})
+}
+
+// undoChance plays the same run with one choice changed: a stall, a long hold or a re-entry does not happen.
+// It comes last, since its changes belong to one seed.
+func undoChance(s *shrinker, _ int) bool {
+	for _, chance := range s.chances {
+		c := s.best
+		c.Changes = append(slices.Clip(c.Changes), scenario.Choice{Stream: chance.Stream, Index: chance.Index})
+		if s.mayGoOn() && s.adoptIfSmaller(c) {
+			return true
+		}
+	}
+	return false
+}
+
+// keepClients cuts a scenario down to n clients. Those that the plan names take
+// the lowest numbers, if they run the same recipe.
+func keepClients(c *scenario.Scenario, n int) {
+	c.Clients = n
+	if len(c.Recipes) > 1 {
+		return
+	}
+	var named []int
+	renumber := func(id int) int {
+		if id != 0 && !slices.Contains(named, id) {
+			named = append(named, id)
+		}
+		return min(slices.Index(named, id)+1, n)
+	}
+	for i := range c.Plan {
+		f := &c.Plan[i]
+		f.Client = renumber(f.Client)
+		if f.Step != nil {
+			f.Step.Client = renumber(f.Step.Client)
+		}
+	}
+}
