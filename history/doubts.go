@@ -32,41 +32,38 @@ type Doubt struct {
 func (d Doubt) Concerns(p Property) bool { return d.Property == "" || p.Covers(d.Property) }
 
 type auditor struct {
+	*Outline
 	*tracker
-	Layout
 	Survey
 }
 
 // Audit is [Outline.Check] for a history whose logger may be at fault. It adds a [Survey],
 // whose doubts can make a pass inconclusive. It sees most in an outline from [OutlineOfFile].
 func (o *Outline) Audit() Judgement {
-	j, a := o.Check(), &auditor{tracker: &o.t, Layout: o.layout}
+	j, a := o.Check(), &auditor{Outline: o, tracker: &o.t}
 	a.count(j.Holds)
-	excluded := !slices.ContainsFunc(j.Violations, func(v Violation) bool { return v.Property == Exclusion })
-	users := a.countUsers()
-	evidence, unexplained := a.sharedNames()
-	a.doubt("", true, evidence)
-	if excluded {
-		a.doubt(Exclusion, false, unexplained)
-	}
-	a.doubt("", true, a.aliases(users))
-	a.doubt(Fencing, true, a.strayTokens())
 	timed := slices.ContainsFunc(a.events, func(e Event) bool { return e.Time != 0 && e.Judged() })
-	if !timed && a.Processes > 1 {
-		a.doubt("", true, a.strayTimes())
+	if sign, likely := a.sharedName(); likely || j.Violations == nil {
+		a.doubt("", likely, sign)
 	}
+	a.doubt("", true, a.aliases(a.countUsers()))
+	if !j.Contended && j.Violations == nil {
+		a.doubt("", true, "the processes never contended for a lock; if they did, their logs differ in the clock or in the lock's name")
+	}
+	if j.Contended {
+		a.doubt("", true, a.separateLogs(timed))
+	}
+	a.doubt(Fencing, true, a.unreadToken())
 	for _, v := range j.Violations {
 		if len(v.Events) > 1 && timed {
 			a.doubt(v.Property, false, a.tiedFailure(&v))
 		}
 		if v.Property == Exclusion {
+			a.doubt(Exclusion, false, a.doubtfulSuccess(&v))
 			a.doubt(Exclusion, false, a.lateExpiry(&v))
 		}
-		if len(v.Events) > 1 {
-			a.doubt(v.Property, false, a.doubtfulSuccess(&v))
-		}
 	}
-	if timed && excluded {
+	if timed && j.Violations == nil {
 		a.doubt("", false, a.tiedHandover())
 	}
 	survey := a.Survey // so that the judgement does not keep the auditor

@@ -45,11 +45,17 @@ func (o occupancy) admit(h admission) (next occupancy, ok bool) {
 	o.holders[Exclusive] -= h.left[Exclusive]
 	o.holders[Shared] -= h.left[Shared]
 	o.holders[h.mode]++
-	rivals := o.holders[h.mode.other()]
+	counted := o.holders
 	if h.both {
-		rivals--
+		counted[h.mode.other()]--
 	}
-	return o, rivals == 0 && o.holders[h.mode] <= h.limit
+	return o, !Conflict(int(counted[Exclusive]), int(counted[Shared]), int(h.limit))
+}
+
+// Conflict reports whether a lock with so many permits cannot have these holders at once.
+// A single permit is the default, so it does not limit readers.
+func Conflict(exclusive, shared, permits int) bool {
+	return exclusive > permits || exclusive > 0 && shared > 0 || permits > 1 && shared > permits
 }
 
 // checkCache saves calls of porcupine, each of which starts a goroutine. Most runs of a search have the very same sequence of holds,

@@ -39,8 +39,15 @@ type tracker struct {
 	states     []contenderState
 	locks      []lockState
 	sessions   map[string]session
+	reentries  []reentry
 	contended  bool
 	checkCache checkCache
+}
+
+// reentry is the OK of an acquire by a process that already holds that lock validly, in either mode.
+type reentry struct {
+	outer *hold
+	inner int32
 }
 
 // processState is what the tracker keeps for each process.
@@ -82,6 +89,7 @@ func (t *tracker) track(p *pairing) {
 		processes:  zeroed(t.processes, len(p.callers)),
 		states:     zeroed(t.states, len(p.contenders)),
 		locks:      zeroed(t.locks, len(p.lockIDs)),
+		reentries:  t.reentries[:0],
 		sessions:   emptied(t.sessions),
 		checkCache: t.checkCache,
 	}
@@ -121,6 +129,12 @@ func (t *tracker) acquire(i int32) {
 	e, at := &t.events[i], t.links[i].contender
 	call := &t.events[t.links[i].invoke]
 	p, o, lock := &t.states[at], t.processOf(at), t.contenders[at].lock
+	for _, mode := range [...]Mode{call.Mode, call.Mode.other()} {
+		if outer := p.top[mode]; outer != nil && outer.validAt(i) {
+			t.reentries = append(t.reentries, reentry{outer, i})
+			break
+		}
+	}
 	top := p.top[call.Mode]
 	if top != nil && t.continues(top, e.Session) {
 		top.depth++

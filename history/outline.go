@@ -21,7 +21,7 @@ type Outline struct {
 	p         pairing
 	t         tracker
 	malformed string // why the holds could not be worked out
-	layout    Layout
+	extraKeys []string
 }
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
@@ -31,20 +31,10 @@ func NewOutline(events []Event) *Outline {
 	return o
 }
 
-// Layout is what only the reader of a file knows about its events.
-type Layout struct {
-	// ExtraKeys are the keys that occur in any event's Extra.
-	ExtraKeys []string
-	// Member returns the value of one key of an Extra, without its quotes, or "".
-	Member func(extra, key string) string
-	// Joins are the lines at which time steps back, as it does where one log follows another.
-	Joins []int
-}
-
-// OutlineOfFile is [NewOutline] for the reader of a file, which sets ModeOmitted on completions too.
+// OutlineOfFile is [NewOutline] for the reader of a file, which sets ModeOmitted on completions too, and knows the keys in any event's Extra.
 // Events that do not make sense together give an error, and the line at fault.
-func OutlineOfFile(events []Event, layout Layout) (o *Outline, line int, err error) {
-	o = &Outline{events: events, layout: layout}
+func OutlineOfFile(events []Event, extraKeys []string) (o *Outline, line int, err error) {
+	o = &Outline{events: events, extraKeys: extraKeys}
 	if at, err := o.p.pair(events); err != nil {
 		return nil, events[at].Line, err
 	}

@@ -20,6 +20,8 @@ type pairing struct {
 	callerIDs    map[string]int32
 	lockIDs      map[string]int32
 	contenderIDs map[[2]int32]int32
+	// concurrent is the first two invokes that one contender had open at once in one mode, or nil.
+	concurrent []int32
 }
 
 // eventLinks is what pairing found out about one event.
@@ -104,6 +106,9 @@ func (p *pairing) invoke(i, id int32) error {
 		s.acquires, c.acquire = true, i
 	} else if e.Lock == "" && !s.acquires && c.mayHold {
 		return errors.New(`this release has no "lock", but the acquires of its process do`)
+	}
+	if open := max(s.open[0][e.Mode], s.open[1][e.Mode]); open > c.crashed && p.concurrent == nil && e.Judged() {
+		p.concurrent = []int32{open, i}
 	}
 	if !p.isOpen(at, call) {
 		c.waiting[call]++

@@ -67,8 +67,8 @@ func (a *auditor) lateExpiry(v *Violation) string {
 			delete(holders, e.Process) // it may be on a new session by now
 		case e.F != Expire || !e.happened():
 		case e.Session != "" && sessions[e.Session], h != nil && (e.Session == "" || a.events[h.begin].Session == ""):
-			return fmt.Sprintf(`the earlier holder's session expires %s, so this may be a stale overlap whose expiry was logged late; log "lost" at a disconnect`,
-				a.after(int32(v.last()), i))
+			return fmt.Sprintf(`the earlier holder's session expires %.6fs later, at %s, so this may be a stale overlap whose expiry was logged late; log "lost" at a disconnect`,
+				(e.Time - v.Time).Seconds(), a.Locate(int(i)))
 		}
 	}
 	return ""

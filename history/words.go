@@ -50,10 +50,8 @@ func (p *pairing) theyHold(events []int) string {
 }
 
 // Locate names an event by its line or, if it came from no file, by its number from 1.
-func (o *Outline) Locate(event int) string { return locate(o.events, event) }
-
-func locate(events []Event, i int) string {
-	if line := events[i].Line; line != 0 {
+func (o *Outline) Locate(i int) string {
+	if line := o.events[i].Line; line != 0 {
 		return fmt.Sprint("line ", line)
 	}
 	return fmt.Sprint("event ", i+1)
@@ -65,16 +63,4 @@ func (p *pairing) lines(i, j int32) string {
 		return fmt.Sprintf("lines %d and %d", min(x, y), max(x, y))
 	}
 	return fmt.Sprintf("events %d and %d", min(i, j)+1, max(i, j)+1)
-}
-
-// after says where event j is, and how long after i.
-func (p *pairing) after(i, j int32) string {
-	text := "later"
-	if gap := p.events[j].Time - p.events[i].Time; gap > 0 {
-		text = fmt.Sprintf("%.6fs later", gap.Seconds())
-	}
-	if line := p.events[j].Line; line != 0 {
-		text += fmt.Sprint(", on line ", line)
-	}
-	return text
 }

@@ -115,7 +115,7 @@ func (s *search) exclusion(st *state) *suspicion {
 	// pick tries to add a hold of client i or a later one to sum. permits is the fewest permits among the locks in sum.
 	var pick func(i, spareFaults, permits int, sum holdSummary) map[int]member
 	pick = func(i, spareFaults, permits int, sum holdSummary) map[int]member {
-		if sum.exclusive > permits || sum.exclusive > 0 && sum.shared > 0 || permits > 1 && sum.shared > permits {
+		if history.Conflict(sum.exclusive, sum.shared, permits) {
 			return map[int]member{}
 		}
 		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits

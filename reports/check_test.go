@@ -46,7 +46,11 @@ func TestARunsHistoryLeavesNoDoubtAboutAPass(t *testing.T) {
 			s.Seed, s.Seeds, s.Clients, s.Threads = seed, 1, 1+int(seed%3), 1+int(seed%2)
 			result := searchtest.Search{Scenario: s}.Whole(t)
 			outline := history.NewOutline(result.Run.History)
-			want, _, _ := outline.Check().Verdict("")
+			plain := outline.Check()
+			want, _, _ := plain.Verdict("")
+			if want == history.Pass && !plain.Contended {
+				want = history.Inconclusive
+			}
 			if got, _, reason := outline.Audit().Verdict(""); got != want {
 				t.Errorf("%s, seed %d: %s becomes %s: %s", recipe, seed, want, got, reason)
 			}

@@ -13,7 +13,6 @@ import (
 	"github.com/goccy/go-json/jsontext"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/history/internal/vocabulary"
 )
 
 // builder makes events out of the keys and JSON values that a decoder finds. It
@@ -30,7 +29,7 @@ type builder struct {
 	}
 	// The first lock events with and without a time, as lines; zero if there is none.
 	timed, untimed int
-	layout         history.Layout
+	extraKeys      []string
 
 	// The event under construction.
 	values      [fieldCount][]byte // empty if absent
@@ -69,7 +68,6 @@ func (k *key) saysFailed(value []byte) bool {
 func newBuilder(room int) *builder {
 	return &builder{
 		latest: &key{},
-		layout: history.Layout{Member: new(memberFinder).find},
 		events: make([]history.Event, 0, room),
 		keys:   map[string]*key{},
 		seed:   maphash.MakeSeed(),
@@ -95,8 +93,8 @@ func (b *builder) lookUp(quoted []byte) *key {
 	if i := slices.Index(fieldNames[:], name); i >= 0 {
 		k.field = field(i)
 	} else {
-		k.typoOf, k.failureValues = fieldMeant(name), vocabulary.FailureValues(name)
-		b.layout.ExtraKeys = append(b.layout.ExtraKeys, spelt.text)
+		k.typoOf, k.failureValues = fieldMeant(name), failureValues(name)
+		b.extraKeys = append(b.extraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
 	return k
@@ -245,7 +243,7 @@ func (b *builder) validate(e *history.Event) error {
 	case e.Type == history.Invoke && !e.F.IsCall():
 		return fmt.Errorf(`%s is a notice, not a call; write one line, of type "info"`, e.F)
 	case e.F == history.Acquire && e.Type == history.OK && b.failureSign != "":
-		return fmt.Errorf(`this acquire is "ok", but has %s; %s`, b.failureSign, vocabulary.LogAsFail)
+		return fmt.Errorf(`this acquire is "ok", but has %s; log one that did not get the lock as "fail"`, b.failureSign)
 	case e.F == history.Violated && e.Property == "":
 		return errors.New(`"property" is missing`)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/goccy/go-json/jsontext"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/history/internal/vocabulary"
 	"github.com/zksim/zksim/internal/names"
 )
 
@@ -131,7 +130,7 @@ func (b *builder) integer(f field) (int64, error) {
 	if raw[0] == '"' {
 		digits = raw[1 : len(raw)-1]
 	}
-	if n, ok := vocabulary.WholeNumber(digits); ok {
+	if n, ok := wholeNumber(digits); ok {
 		return n, nil
 	}
 	return 0, fmt.Errorf("%q must be a whole number that fits in 64 bits, not %.40s", fieldNames[f], raw)
@@ -152,7 +151,7 @@ func (b *builder) text(raw []byte) (spelling, bool) {
 		s.text = string(unquoted)
 	case kind == '0':
 		s.text = s.raw
-		if n, ok := vocabulary.WholeNumber(raw); ok {
+		if n, ok := wholeNumber(raw); ok {
 			s.text = strconv.FormatInt(n, 10)
 		}
 	default:
@@ -194,9 +193,9 @@ func (b *builder) parseFunc(text string, e *history.Event) error {
 // funcMeant returns the known f that text is, stands for or is probably a typo of, or "".
 func funcMeant(text string) history.Func {
 	switch {
-	case vocabulary.MeansAcquire(text):
+	case acquireVerb.MatchString(bare(text)):
 		return history.Acquire
-	case vocabulary.MeansRelease(text):
+	case releaseVerb.MatchString(bare(text)):
 		return history.Release
 	}
 	return history.Func(likelyMeant(strings.ToLower(strings.TrimSpace(text)), funcNames))

@@ -24,23 +24,10 @@ func (b *builder) finish() (_ *history.Outline, line int, err error) {
 	switch {
 	case b.timed != 0 && b.untimed != 0:
 		return nil, b.untimed, fmt.Errorf(`"time" is missing, though line %d has one; give it on every lock event or none`, b.timed)
-	case b.untimed == 0:
-		b.layout.Joins = stepsBack(b.events)
-		if len(b.layout.Joins) > 0 {
-			sortByTime(b.events)
-		}
+	case b.untimed == 0 && !slices.IsSortedFunc(b.events, func(x, y history.Event) int { return cmp.Compare(x.Time, y.Time) }):
+		sortByTime(b.events)
 	}
-	return history.OutlineOfFile(b.events, b.layout)
-}
-
-// stepsBack lists the lines whose time is before that of the event above.
-func stepsBack(events []history.Event) (lines []int) {
-	for i := 1; i < len(events); i++ {
-		if events[i].Time < events[i-1].Time {
-			lines = append(lines, events[i].Line)
-		}
-	}
-	return lines
+	return history.OutlineOfFile(b.events, b.extraKeys)
 }
 
 // sortByTime is a stable sort that moves each event once. Events are large, and

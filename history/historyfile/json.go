@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"sync"
 
 	"github.com/goccy/go-json/jsontext"
 )
@@ -111,28 +109,4 @@ func jsonError(err error, start, found int) error {
 		err = syntax.Err
 	}
 	return badSyntax("JSON", err, start, found)
-}
-
-// memberFinder looks into the extra keys of one event after another, and reuses its memory.
-type memberFinder struct {
-	mutex   sync.Mutex
-	decoder jsontext.Decoder
-	text    strings.Reader
-}
-
-func (m *memberFinder) find(extra, key string) string {
-	if !strings.Contains(extra, key) {
-		return ""
-	}
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.text.Reset(extra)
-	m.decoder.Reset(&m.text, jsontext.AllowDuplicateNames(true))
-	for _, err := m.decoder.ReadToken(); err == nil && m.decoder.PeekKind() == '"'; err = m.decoder.SkipValue() {
-		if name, _ := m.decoder.ReadValue(); string(name[1:len(name)-1]) == key { // it has been parsed already
-			value, _ := m.decoder.ReadValue()
-			return strings.Trim(string(value), `"`)
-		}
-	}
-	return ""
 }
