@@ -5,7 +5,6 @@ package cmd
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -73,7 +72,9 @@ func (a *app) execute(args []string) int {
 		Example:       a.examples("run fenced", "run tutorial", "replay zksim-out/tutorial-1.json"),
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(a.checkCatalog(), refuseEmpty(c.Flags())) },
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
+			return cmp.Or(runconfig.CheckNames(a.catalog), refuseEmpty(c.Flags()))
+		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.SetVersionTemplate("zksim {{.Version}}\n")
@@ -113,13 +114,6 @@ func version() string {
 		}
 	}
 	return "(unknown)"
-}
-
-func (a *app) checkCatalog() error {
-	if name, found := runconfig.RepeatedName(a.catalog); found {
-		return fmt.Errorf("two recipes are called %q; give yours another name", name)
-	}
-	return nil
 }
 
 func (a *app) setExitCode(verdict history.Verdict) {

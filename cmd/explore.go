@@ -39,9 +39,6 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err != nil {
 		return err
 	}
-	if !t.gives("rounds") {
-		t.Rounds = model.DefaultRounds
-	}
 	exploration, err := model.New(t.Scenario, a.catalog)
 	if err != nil {
 		return t.locate(err)

@@ -35,7 +35,7 @@ func (a *app) liveCommand() *cobra.Command {
 			"--local needs Java, and Debian's zookeeper package or a release at $ZOOKEEPER_HOME.\n" +
 			"With --connect, zksim works under a node of its own, and injects faults only into its own clients.",
 		Example: a.examples("live fenced --local 3", "live zksim-out/tutorial-1.json --local 3"),
-		Args:    oneArgumentAmongSecrets("a recipe, a scenario file or a counterexample"),
+		Args:    oneArgument("a recipe, a scenario file or a counterexample"),
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := cmp.Or(options.cluster.check(c.Flags()), checkHistoryPath(options.history)); err != nil {
 				return err
@@ -83,9 +83,6 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 		return fmt.Errorf("--servers: the cluster has %d", size)
 	default:
 		t.Servers = size
-	}
-	if !t.gives("seeds") {
-		t.Seeds = live.DefaultRuns
 	}
 	if !t.gives("timing.tick") {
 		t.Timing.Tick = max(live.Tick, t.Timing.Session/20, t.LeastTick())

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 
 	"github.com/zksim/zksim/faults"
@@ -23,12 +24,9 @@ import (
 	"github.com/zksim/zksim/sim"
 )
 
-// matrixSeeds is how many seeds a cell runs by default.
-const matrixSeeds = 500
-
 func (a *app) matrixCommand() *cobra.Command {
 	shared := scenario.Default()
-	shared.Seeds = matrixSeeds
+	shared.Seeds = 500
 	c := &cobra.Command{
 		Use:   "matrix [TARGET...]",
 		Short: "Run locks against each kind of fault, and tabulate the verdicts",
@@ -124,9 +122,6 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 	if len(t.Plan) > 0 {
 		return nil, t.locate(field.Errorf("plan", "a matrix takes no plan, since its faults would strike in every column"))
 	}
-	if !t.gives("seeds") {
-		t.Seeds = matrixSeeds
-	}
 	builtIn := slices.Concat(locks.All(), zoo.All())
 	alone := t.Workers != 0 || slices.ContainsFunc(t.Recipes, func(name string) bool { return !hasRecipe(builtIn, name) })
 	cells := make([]reports.MatrixCell, len(m.Columns))
@@ -143,29 +138,28 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 }
 
 // searchCells runs cells side by side, since most of the work is shrinking, which takes one processor.
-// A cell that must run alone is a batch of its own.
-func searchCells(ctx context.Context, searches []cellSearch) (err error) {
+func searchCells(ctx context.Context, searches []cellSearch) error {
 	bar := newProgress(int64(len(searches)), "cells")
 	defer bar.clear()
-	for len(searches) > 0 && err == nil {
-		batch := searches
-		if i := slices.IndexFunc(searches, func(s cellSearch) bool { return s.alone }); i >= 0 {
-			batch = searches[:max(i, 1)]
+	group, ctx := errgroup.WithContext(ctx)
+	processors := int64(runtime.GOMAXPROCS(0))
+	free := semaphore.NewWeighted(processors)
+	for _, s := range searches {
+		needed := int64(1)
+		if s.alone {
+			needed = processors
 		}
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, s := range batch {
-			group.Go(func() (err error) {
-				if ctx.Err() == nil {
-					s.cell.Result, err = s.simulation.Search(ctx)
-					bar.add(1)
-				}
-				return err
-			})
+		if free.Acquire(ctx, needed) != nil {
+			break
 		}
-		searches, err = searches[len(batch):], group.Wait()
+		group.Go(func() (err error) {
+			defer free.Release(needed)
+			s.cell.Result, err = s.simulation.Search(ctx)
+			bar.add(1)
+			return err
+		})
 	}
-	return err
+	return group.Wait()
 }
 
 // save writes the files of a cell that failed.

@@ -49,11 +49,10 @@ func firstFree(stem, extension string, claim func(path string) error) (string, e
 
 // writeNew fails with fs.ErrExist if path has other contents.
 func writeNew(path string, text []byte) error {
-	err := create(path, text)
-	if err != nil && holds(path, text) {
-		return nil
+	if err := create(path, text); err != nil && !holds(path, text) {
+		return err
 	}
-	return err
+	return nil
 }
 
 // create makes a file that was not there, and leaves no part of one behind.

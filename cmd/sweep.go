@@ -35,7 +35,7 @@ func (a *app) sweepCommand() *cobra.Command {
 			targetHelp +
 			"It writes results.csv, figures and report.html into --out, replacing those of an earlier sweep.",
 		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11"),
-		Args:    oneArgumentAmongSecrets(aTarget),
+		Args:    oneArgument(aTarget),
 		RunE:    func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
 	}
 	flags, s := c.Flags(), &options.settings
@@ -146,14 +146,8 @@ func parseAxes(texts []string, flags *pflag.FlagSet) (axes []sweep.Axis, err err
 
 // settingsFor fills in what the target leaves out with a sweep's defaults, which differ from a search's.
 func (o *sweepOptions) settingsFor(t *target) sweep.Settings {
-	s, defaults := o.settings, sweep.Default()
+	s := o.settings
 	s.Scenario = t.Scenario
-	if !t.gives("seeds") {
-		s.Seeds = defaults.Seeds
-	}
-	if !t.gives("rounds") {
-		s.Rounds = defaults.Rounds
-	}
 	if wantsReal(t.flags) && !t.gives("servers") {
 		s.Servers = o.cluster.size()
 	}

@@ -64,7 +64,8 @@ func (a *app) readZooCfg(flags *pflag.FlagSet) (_ *scenariofile.ZooCfg, err erro
 	return a.zooCfg, nil
 }
 
-// override applies the zoo.cfg, and then the flags that were given.
+// override applies the zoo.cfg, and then the flags that were given. Each command has its own default seeds and rounds, which
+// apply unless a file gives them.
 func (a *app) override(t *target) (err error) {
 	if t.zooCfg, err = a.readZooCfg(t.flags); err != nil {
 		return err
@@ -76,9 +77,10 @@ func (a *app) override(t *target) (err error) {
 	bindScenario(overrides, &t.Scenario)
 	bindSearch(overrides, &t.Scenario)
 	bindBounds(overrides, &t.Scenario)
-	t.flags.Visit(func(given *pflag.Flag) {
-		if overrides.Lookup(given.Name) != nil {
-			err = errors.Join(err, overrides.Set(given.Name, given.Value.String()))
+	t.flags.VisitAll(func(f *pflag.Flag) {
+		ownDefault := (f.Name == "seeds" || f.Name == "rounds") && !t.gives(f.Name)
+		if overrides.Lookup(f.Name) != nil && (f.Changed || ownDefault) {
+			err = errors.Join(err, overrides.Set(f.Name, f.Value.String()))
 		}
 	})
 	return err

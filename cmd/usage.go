@@ -23,13 +23,9 @@ func checkCommandName(root *cobra.Command, args []string) error {
 }
 
 func unknownCommand(noun, word string, parent *cobra.Command) error {
-	var known []string
-	for _, c := range parent.Commands() {
-		known = append(known, c.Name())
-	}
-	i, err := names.Index(noun, word, known)
+	c, err := names.Find(noun, word, parent.Commands(), (*cobra.Command).Name)
 	if err == nil {
-		return fmt.Errorf("unknown %s %q; did you mean %q?", noun, word, known[i])
+		return fmt.Errorf("unknown %s %q; did you mean %q?", noun, word, (*c).Name())
 	}
 	return err
 }
@@ -115,26 +111,17 @@ func noArguments(c *cobra.Command, args []string) error {
 	return nil
 }
 
-// oneArgument is cobra.ExactArgs(1), with a message that says what is wanted.
+// oneArgument is cobra.ExactArgs(1), with a message that says what is wanted. It does not repeat the arguments, one of which
+// may be a password that has lost its flag.
 func oneArgument(what string) cobra.PositionalArgs {
 	return func(c *cobra.Command, args []string) error {
 		switch {
 		case len(args) > 1:
-			return fmt.Errorf("%s takes one argument, %s, and was given %d: %q", c.Name(), what, len(args), args)
+			return fmt.Errorf("%s takes one argument, %s, and was given %d; does each flag have its one value?", c.Name(), what, len(args))
 		case len(args) == 0 || args[0] == "":
 			return fmt.Errorf("%s needs %s", c.Name(), what)
 		default:
 			return nil
 		}
-	}
-}
-
-// oneArgumentAmongSecrets does not repeat the arguments, one of which may be a password that has lost its flag.
-func oneArgumentAmongSecrets(what string) cobra.PositionalArgs {
-	return func(c *cobra.Command, args []string) error {
-		if len(args) > 1 {
-			return fmt.Errorf("%s takes one argument, and was given %d; does each flag have its one value?", c.Name(), len(args))
-		}
-		return oneArgument(what)(c, args)
 	}
 }

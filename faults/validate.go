@@ -115,20 +115,12 @@ func (s *Step) normalize(victim, clients int) error {
 	if s == nil {
 		return nil
 	}
-	if s.Client == 0 {
-		s.Client = victim
-	}
+	s.Client, s.Nth, s.When = cmp.Or(s.Client, victim), cmp.Or(s.Nth, 1), cmp.Or(s.When, Replied)
 	if s.Client == 0 {
 		return errors.New(`needs "client", to say whose step it is`)
 	}
 	if s.Call == "" {
 		return errors.New(`needs "call", such as create, watch or hold`)
-	}
-	if s.Nth == 0 {
-		s.Nth = 1
-	}
-	if s.When == "" {
-		s.When = Replied
 	}
 	calls := []Call{AnyCall, Create, Delete, SetData, Multi, Exists, Get, Children, Sync, Watch, Hold}
 	return cmp.Or(

@@ -2,7 +2,10 @@ package recipes
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/zksim/zksim/internal/xslices"
 )
 
 // EscapeError says that a recipe has reached past its Client, to a goroutine, the real clock
@@ -32,12 +35,9 @@ func (c EscapeCause) String() string {
 const shownCauses = 5
 
 func (e *EscapeError) Error() string {
-	var lines []string
+	lines := xslices.Map(e.Causes[:min(len(e.Causes), shownCauses)], EscapeCause.String)
 	if e.Symptom != "" {
-		lines = append(lines, e.Symptom)
-	}
-	for _, cause := range e.Causes[:min(len(e.Causes), shownCauses)] {
-		lines = append(lines, cause.String())
+		lines = slices.Insert(lines, 0, e.Symptom)
 	}
 	if len(e.Causes) > shownCauses {
 		lines = append(lines, fmt.Sprintf("and %d more", len(e.Causes)-shownCauses))

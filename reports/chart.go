@@ -24,10 +24,10 @@ type chart struct {
 	// ofStep is the last moment up to each step, and ofEvent the moment of each event of the history.
 	ofStep, ofEvent []int
 	bars            []bar
-	// links has the bar of each client's connection, and nodes that of each node that stands.
+	// links has the bar of each client's connection, and nodes that of each node that stands. owners has each ephemeral node's session.
 	links   map[int]int
 	nodes   map[string]int
-	owned   map[znode.SessionID][]string
+	owners  map[string]znode.SessionID
 	holders map[znode.SessionID]int
 	// current is the session that each client last connected with, and servers the server that each session last reached.
 	current map[int]znode.SessionID
@@ -42,7 +42,7 @@ func serverName(id int) string { return fmt.Sprintf("s%d", id) }
 
 func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 	c := &chart{
-		run: run, links: map[int]int{}, nodes: map[string]int{}, owned: map[znode.SessionID][]string{},
+		run: run, links: map[int]int{}, nodes: map[string]int{}, owners: map[string]znode.SessionID{},
 		holders: map[znode.SessionID]int{}, current: map[int]znode.SessionID{}, servers: map[znode.SessionID]int{},
 		laneOf: map[string]string{},
 	}
@@ -167,17 +167,20 @@ func (c *chart) serve(s *scenario.Step) {
 	case znode.CreateSession, znode.ResumeSession:
 		c.servers[s.Session], c.holders[s.Session] = s.Server, s.Client
 	case znode.CloseSession:
-		if client := c.holders[s.Session]; s.Client == 0 && len(c.owned[s.Session]) > 0 {
+		client, before := c.holders[s.Session], len(c.owners)
+		for path, owner := range c.owners {
+			if owner == s.Session {
+				c.remove(path)
+			}
+		}
+		if s.Client == 0 && len(c.owners) < before {
 			about := "session expires"
 			if c.current[client] != s.Session {
 				about = "old " + about
 			}
 			c.mark(client, about)
 		}
-		for _, path := range slices.Clone(c.owned[s.Session]) {
-			c.remove(path)
-		}
-		if client := c.holders[s.Session]; client != 0 && c.current[client] == s.Session {
+		if client != 0 && c.current[client] == s.Session {
 			if _, unaware := c.links[client]; unaware && s.Client == 0 {
 				c.relink(client, offlineBar, "session expired, and not yet told")
 			} else {
@@ -203,7 +206,7 @@ func (c *chart) write(s *scenario.Step, op *znode.Request, path string) {
 	case op.Op == znode.Create && (op.Ephemeral() || op.Sequential()):
 		c.nodes[path] = c.open(bar{lane: clientName(s.Client), kind: nodeBar, who: story.Subject(s), about: path})
 		if op.Ephemeral() {
-			c.owned[s.Session] = append(c.owned[s.Session], path)
+			c.owners[path] = s.Session
 		}
 	}
 }
@@ -213,11 +216,7 @@ func (c *chart) remove(path string) {
 		c.bars[i].to = c.now()
 		delete(c.nodes, path)
 	}
-	for session, paths := range c.owned {
-		if i := slices.Index(paths, path); i >= 0 {
-			c.owned[session] = slices.Delete(paths, i, i+1)
-		}
-	}
+	delete(c.owners, path)
 }
 
 // timeline ends at the failure, as the steps do.

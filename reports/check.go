@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 )
 
 // Check is the judgement of a recorded history.
@@ -118,9 +119,7 @@ func (c *Check) JSON() (string, error) {
 	}}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
-		for _, i := range violation.Events {
-			object.Evidence = append(object.Evidence, evidence{events[i].Line, events[i].Process})
-		}
+		object.Evidence = xslices.Map(violation.Events, func(i int) evidence { return evidence{events[i].Line, events[i].Process} })
 	}
 	return prose.JSON(object)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -23,18 +24,8 @@ func (p *terminalText) coverage(result *scenario.Result) {
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, "hold"),
 		prose.Count(result.Contended, "run"), prose.Count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
-	var struck []string
-	for _, kind := range kindsOf(result) {
-		struck = append(struck, string(kind)+" "+prose.Number(result.Struck[kind]))
-	}
-	if len(struck) == 0 {
-		struck = []string{"none"}
-	}
-	label := "faults:"
-	for row := range slices.Chunk(struck, 5) {
-		p.line("  %-8s %s", label, strings.Join(row, ", "))
-		label = ""
-	}
+	rows := slices.Collect(slices.Chunk(struckCounts(kindsOf(result), result.Struck), 5))
+	p.block("faults:", 8, xslices.Map(rows, func(row []string) string { return strings.Join(row, ", ") }))
 	if result.Real != nil && len(result.Real.LeftOut) > 0 {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
@@ -42,16 +33,24 @@ func (p *terminalText) coverage(result *scenario.Result) {
 	if digest(result) != "" {
 		p.line("  digest:  %s", digest(result))
 	}
-	p.repeats(result)
+	p.block("repeat:", 8, xslices.Map(repeats(result), repeatJSON.flags))
 }
 
 // kindsOf lists the faults that struck or might have.
 func kindsOf(result *scenario.Result) []faults.Kind {
-	set := append(faults.Set{}, result.Scenario.Allowed()...)
-	for _, f := range result.Scenario.Plan {
-		set = append(set, f.Kind)
+	kinds := askedFor(result.Scenario.Allowed(), result.Scenario.Plan)
+	return slices.DeleteFunc(kinds, func(k faults.Kind) bool { return result.Real != nil && slices.Contains(result.Real.LeftOut, k) })
+}
+
+func askedFor(drawn faults.Set, plan faults.Plan) []faults.Kind {
+	return slices.Concat(drawn, xslices.Map(plan, func(f faults.Fault) faults.Kind { return f.Kind })).Kinds()
+}
+
+func struckCounts(kinds []faults.Kind, struck map[faults.Kind]int64) []string {
+	if len(kinds) == 0 {
+		return []string{"none"}
 	}
-	return slices.DeleteFunc(set.Kinds(), func(k faults.Kind) bool { return result.Real != nil && slices.Contains(result.Real.LeftOut, k) })
+	return xslices.Map(kinds, func(kind faults.Kind) string { return string(kind) + " " + prose.Number(struck[kind]) })
 }
 
 func (p *terminalText) staleOverlaps(n int64, longest time.Duration) {
@@ -88,16 +87,12 @@ func repeats(result *scenario.Result) (all []repeatJSON) {
 	return all
 }
 
-func (p *terminalText) repeats(result *scenario.Result) {
-	label := "repeat:"
-	for _, r := range repeats(result) {
-		shard := ""
-		if r.Shard.Count > 0 {
-			shard = " --shard " + r.Shard.String()
-		}
-		p.line("  %-8s --duration 0 --seed %d --seeds %d%s", label, r.Seed, r.Seeds, shard)
-		label = ""
+func (r repeatJSON) flags() string {
+	flags := fmt.Sprintf("--duration 0 --seed %d --seeds %d", r.Seed, r.Seeds)
+	if r.Shard.Count > 0 {
+		flags += " --shard " + r.Shard.String()
 	}
+	return flags
 }
 
 // seeds says which seeds ran. Shards can leave gaps between them.

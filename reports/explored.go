@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -22,10 +24,7 @@ func (p *terminalText) explored(result *scenario.Result) {
 	s, e := &result.Scenario, result.Explored
 	p.line("")
 	p.line("  bounds:   %s", size(s))
-	var struck []string
-	for _, kind := range e.Faults {
-		struck = append(struck, fmt.Sprintf("%s (%s ways)", kind, prose.Number(result.Struck[kind])))
-	}
+	struck := xslices.Map(e.Faults, func(k faults.Kind) string { return fmt.Sprintf("%s (%s ways)", k, prose.Number(result.Struck[k])) })
 	if len(struck) == 0 || s.MaxFaults == 0 {
 		p.line("  faults:   none")
 	} else {
@@ -47,11 +46,7 @@ func (p *terminalText) explored(result *scenario.Result) {
 	} else {
 		p.line("  stale:    no overlaps")
 	}
-	label := "left out:"
-	for _, line := range notModelled {
-		p.line("  %s %s", label, line)
-		label = fmt.Sprintf("%9s", "")
-	}
+	p.block("left out:", 9, notModelled)
 }
 
 // exploredJSON has the keys of an exhaustive check.

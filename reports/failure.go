@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/story"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -42,13 +43,9 @@ func Page(result *scenario.Result) ([]byte, error) {
 		Origin: strings.Join(result.Scenario.Recipes, ",") + ", " + origin(result),
 	}
 	for _, s := range story.Tell(phrases) {
-		line := s.Line()
-		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", line.Time.Seconds()), line.Who, line.Text, p.Timeline.place(c.ofStep[s.Step])})
+		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", s.Time.Seconds()), s.Who, s.Text, p.Timeline.place(c.ofStep[s.Step])})
 	}
-	for _, detail := range run.Details {
-		p.Details = append(p.Details, story.Shorten(detail))
-	}
-	p.Details = append(p.Details, size(&run.Scenario))
+	p.Details = append(xslices.Map(run.Details, story.Shorten), size(&run.Scenario))
 	return p.render(outline, violation)
 }
 

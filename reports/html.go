@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"embed"
 	"html/template"
+	"net/url"
+	"path/filepath"
 	"sync"
 )
 
@@ -18,8 +20,9 @@ var (
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style":  func() template.CSS { return style },
-		"script": func() template.JS { return script },
+		"style":   func() template.CSS { return style },
+		"script":  func() template.JS { return script },
+		"sibling": func(path string) string { return "./" + url.PathEscape(filepath.Base(path)) },
 	}).ParseFS(assets, "assets/*.html"))
 })
 

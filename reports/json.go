@@ -5,7 +5,9 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/story"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/trace"
 )
 
 // verdictJSON has the keys that every command's object starts with.
@@ -90,15 +92,11 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 		object.Faults[kind] = result.Struck[kind]
 	}
 	if run := result.Run; run != nil {
-		for _, line := range run.Trace {
-			object.Trace = append(object.Trace, line.String())
-		}
+		object.Trace = xslices.Map(run.Trace, trace.Line.String)
 	}
 	if run := result.Run; result.Verdict == history.Fail {
 		object.Property, object.Summary, object.Details = run.Property, run.Summary, run.Details
-		for _, line := range story.Lines(run.Steps) {
-			object.Story = append(object.Story, line.Format(3, 2))
-		}
+		object.Story = xslices.Map(story.Lines(run.Steps), func(p story.Phrase) string { return p.Format(3, 2) })
 		if result.Replayed == "" && result.Explored == nil {
 			object.Seed = new(result.FailedSeed)
 		}

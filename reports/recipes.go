@@ -7,10 +7,11 @@ import (
 
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 )
 
-func promises(r *recipes.Recipe) []string {
+func promises(r recipes.Recipe) []string {
 	list := []string{}
 	for _, promise := range []struct {
 		made bool
@@ -34,8 +35,7 @@ func RecipesText(catalog []recipes.Recipe) string {
 	table := tabwriter.NewWriter(&p, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) } // a page takes any write
 	row("RECIPE", "PROFILE", "PROMISES", "WHAT IT IS")
-	for i := range catalog {
-		r := &catalog[i]
+	for _, r := range catalog {
 		row(r.Name, string(r.Profile), strings.Join(promises(r), " "), r.Summary)
 	}
 	_ = table.Flush()
@@ -56,20 +56,9 @@ func RecipesJSON(catalog []recipes.Recipe) (string, error) {
 		Promises []string        `json:"promises"`
 		Summary  string          `json:"summary"`
 	}
-	type workloadEntry struct {
-		Name    string `json:"name"`
-		Summary string `json:"summary"`
-	}
-	var object struct {
-		Recipes   []recipeEntry   `json:"recipes"`
-		Workloads []workloadEntry `json:"workloads"`
-	}
-	for i := range catalog {
-		r := &catalog[i]
-		object.Recipes = append(object.Recipes, recipeEntry{r.Name, r.Profile, promises(r), r.Summary})
-	}
-	for _, w := range workload.All() {
-		object.Workloads = append(object.Workloads, workloadEntry{w.Name, w.Summary})
-	}
-	return prose.JSON(object)
+	entry := func(r recipes.Recipe) recipeEntry { return recipeEntry{r.Name, r.Profile, promises(r), r.Summary} }
+	return prose.JSON(struct {
+		Recipes   []recipeEntry       `json:"recipes"`
+		Workloads []workload.Workload `json:"workloads"`
+	}{xslices.Map(catalog, entry), workload.All()})
 }

@@ -1,8 +1,6 @@
 package reports
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/faults"
@@ -20,11 +18,5 @@ func AddressesJSON(addresses []string) (string, error) {
 
 // Struck says in one line how often each fault that a scenario asks for struck while it was served.
 func Struck(s *scenario.Scenario, struck map[faults.Kind]int64) string {
-	var counts []string
-	for _, kind := range faults.Kinds() {
-		if slices.Contains(s.Faults.Kinds(), kind) || slices.ContainsFunc(s.Plan, func(f faults.Fault) bool { return f.Kind == kind }) {
-			counts = append(counts, string(kind)+" "+prose.Number(struck[kind]))
-		}
-	}
-	return "faults: " + cmp.Or(strings.Join(counts, ", "), "none")
+	return "faults: " + strings.Join(struckCounts(askedFor(s.Faults, s.Plan), struck), ", ")
 }

@@ -21,6 +21,14 @@ func (p *terminalText) line(format string, args ...any) {
 	p.WriteByte('\n')
 }
 
+// block adds lines that share a label, which is padded to width.
+func (p *terminalText) block(label string, width int, lines []string) {
+	for _, line := range lines {
+		p.line("  %-*s %s", width, label, line)
+		label = ""
+	}
+}
+
 // Headline says in one line which property failed in a run, and how.
 func Headline(run *scenario.Run) string {
 	return prose.Printable(string(run.Property) + ": " + story.Shorten(run.Summary))

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/search"
@@ -136,12 +137,7 @@ func (set shardSet) given() []*scenario.Part {
 	return slices.DeleteFunc(slices.Clone(set), func(part *scenario.Part) bool { return part == nil })
 }
 
-func (set shardSet) spans() (spans []scenario.Span) {
-	for _, part := range set.given() {
-		spans = append(spans, unbroken(part))
-	}
-	return spans
-}
+func (set shardSet) spans() []scenario.Span { return xslices.Map(set.given(), unbroken) }
 
 // failure is the result of a search whose lowest failing seed is in lead.
 func (set shardSet) failure(lead *scenario.Part) *scenario.Result {

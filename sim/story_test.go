@@ -10,7 +10,6 @@ import (
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/reports"
 )
 
@@ -18,7 +17,9 @@ func TestStoriesTellWhatTheRunKnows(t *testing.T) {
 	for _, pattern := range []string{`stalls for \S+ before`, `reaches its deadline`, `is cancelled`, `\.2 creates`, `\.2 .*deletes`} {
 		s := searchtest.Of("fenced", "none", "")
 		s.Seeds, s.Clients, s.Rounds, s.Threads = 1, 1, 1, 2
-		tells := func(line trace.Line) bool { return regexp.MustCompile(pattern).MatchString(line.Who + " " + line.Text) }
+		tells := func(line story.Phrase) bool {
+			return regexp.MustCompile(pattern).MatchString(line.Who + " " + line.Text)
+		}
 		for !slices.ContainsFunc(story.Lines(s.Whole(t).Run.Steps), tells) {
 			if s.Seed++; s.Seed > 200 {
 				t.Errorf("no story has %q", pattern)

@@ -77,9 +77,6 @@ const (
 	RunEnded                                 // the clients have had all the time that they need
 )
 
-// FromWorkload reports whether a thread of the workload writes events of this kind.
-func (k Kind) FromWorkload() bool { return k <= Accessed }
-
 // Event is one thing that has happened.
 type Event struct {
 	Kind Kind

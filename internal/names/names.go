@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/zksim/zksim/internal/xslices"
 )
 
 // Index finds word among known, in any letter case. The error calls the word a
@@ -30,6 +32,15 @@ func Index(noun, word string, known []string) (int, error) {
 	}
 	choices := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return name == "" })
 	return 0, fmt.Errorf("unknown %s %.60q; choose from %s", noun, word, strings.Join(choices, ", "))
+}
+
+// Find is Index for the items that nameOf names.
+func Find[T any](noun, word string, items []T, nameOf func(T) string) (*T, error) {
+	i, err := Index(noun, word, xslices.Map(items, nameOf))
+	if err != nil {
+		return nil, err
+	}
+	return &items[i], nil
 }
 
 // containing finds the few names of which word is a part, as "crash" is of "crash-server".
@@ -79,20 +90,12 @@ func Normalize[W ~string](word *W, noun string, known []W) error {
 
 // Strings converts words to plain strings.
 func Strings[W ~string](words []W) []string {
-	plain := make([]string, len(words))
-	for i, word := range words {
-		plain[i] = string(word)
-	}
-	return plain
+	return xslices.Map(words, func(word W) string { return string(word) })
 }
 
 // Split cuts text at its commas.
 func Split[L ~[]W, W ~string](text string) L {
-	var list L
-	for word := range strings.SplitSeq(text, ",") {
-		list = append(list, W(strings.TrimSpace(word)))
-	}
-	return list
+	return xslices.Map(strings.Split(text, ","), func(word string) W { return W(strings.TrimSpace(word)) })
 }
 
 // DecodeList decodes a YAML list, or one scalar of words joined by commas.
@@ -102,12 +105,9 @@ func DecodeList[L ~[]W, W ~string](into *L, unmarshal func(any) error) error {
 		*into = Split[L](joined)
 		return nil
 	}
-	var words []string
+	var words []W
 	err := unmarshal(&words)
-	*into = make(L, len(words))
-	for i, word := range words {
-		(*into)[i] = W(word)
-	}
+	*into = words
 	return err
 }
 

@@ -42,15 +42,9 @@ type Answer struct {
 	Changes []znode.Event
 }
 
-// Divergence is the first step that could not be followed.
-type Divergence struct {
-	// Step counts from 1.
-	Step int
-	Err  error
-}
-
-func (d *Divergence) Error() string {
-	return fmt.Sprintf("the replay diverges at step %d: %v", d.Step, d.Err)
+// divergence is the error of the first step that could not be followed. Steps count from 1.
+func divergence(step int, err error) error {
+	return fmt.Errorf("the replay diverges at step %d: %w", step, err)
 }
 
 // Replayer is one run that follows steps.
@@ -91,7 +85,7 @@ func (r *Replayer) Follow(steps ...scenario.Step) error {
 	for i := range steps {
 		r.followed++
 		if err := r.follow(&steps[i]); err != nil {
-			return &Divergence{r.followed, err}
+			return divergence(r.followed, err)
 		}
 	}
 	return nil
@@ -102,7 +96,7 @@ func (r *Replayer) Settle() error {
 	// A client whose handle is dead may ask for a new session as it runs on.
 	for _, phase := range []func() error{r.checkRecovered, r.takeOver, r.runOn, r.checkRecovered} {
 		if err := phase(); err != nil {
-			return &Divergence{r.followed + 1, err}
+			return divergence(r.followed+1, err)
 		}
 	}
 	r.harness.Conclude()

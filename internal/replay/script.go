@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,10 +23,7 @@ type Script struct {
 // NewScript finds a counterexample's recipes in the catalog.
 func NewScript(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Script, error) {
 	s := saved.Scenario
-	s.Property, s.Faults, s.Plan = saved.Property, faults.Set{faults.None}, saved.Faults
-	if s.Property == "" {
-		s.Property = saved.Scenario.Property
-	}
+	s.Property, s.Faults, s.Plan = cmp.Or(saved.Property, s.Property), faults.Set{faults.None}, saved.Faults
 	s.Seeds = 1
 	config, err := runconfig.New(s, catalog)
 	return &Script{Saved: saved, Config: config}, field.In("scenario", err)

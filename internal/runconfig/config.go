@@ -16,6 +16,7 @@ import (
 	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -83,15 +84,9 @@ func (c *Config) applyDefaults() (err error) {
 func (c *Config) Spec() *judge.Spec { return c.Setup.Spec }
 
 func find(name string, catalog []recipes.Recipe) (*recipes.Recipe, error) {
-	known := make([]string, len(catalog))
-	for i := range catalog {
-		known[i] = catalog[i].Name
-	}
-	i, err := names.Index("recipe", name, known)
-	if err != nil {
+	switch recipe, err := names.Find("recipe", name, catalog, func(r recipes.Recipe) string { return r.Name }); {
+	case err != nil:
 		return nil, err
-	}
-	switch recipe := &catalog[i]; {
 	case recipe.New == nil:
 		return nil, errors.New(recipe.Name + " has no New function")
 	case client.ProfileOf(recipe.Profile) == nil:
@@ -152,11 +147,7 @@ func (c *Config) NewStore() workload.Store {
 
 // Distinct lists the scenario's recipes.
 func (c *Config) Distinct() []recipes.Recipe {
-	all := make([]recipes.Recipe, len(c.recipes))
-	for i, recipe := range c.recipes {
-		all[i] = *recipe
-	}
-	return all
+	return xslices.Map(c.recipes, func(r *recipes.Recipe) recipes.Recipe { return *r })
 }
 
 // EnoughClients is how many it takes to exceed the permits of a scenario's recipes, if that is more than it has.
@@ -170,12 +161,12 @@ func EnoughClients(s *scenario.Scenario, catalog []recipes.Recipe) int {
 	return clients
 }
 
-// RepeatedName finds a name that two recipes share. Only the first of them could ever be run.
-func RepeatedName(catalog []recipes.Recipe) (name string, found bool) {
+// CheckNames refuses a name that two recipes share. Only the first of them could ever be run.
+func CheckNames(catalog []recipes.Recipe) error {
 	for i, recipe := range catalog {
 		if slices.ContainsFunc(catalog[:i], func(r recipes.Recipe) bool { return strings.EqualFold(r.Name, recipe.Name) }) {
-			return recipe.Name, true
+			return fmt.Errorf("two recipes are called %q; give each its own name", recipe.Name)
 		}
 	}
-	return "", false
+	return nil
 }

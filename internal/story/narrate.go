@@ -49,10 +49,8 @@ func Narrate(steps []scenario.Step) []Phrase {
 	lock := ""
 	for i := range steps {
 		switch s := &steps[i]; {
-		case s.Kind == scenario.Reply && s.Outcome.Err.Answered():
-			n.heard[callID{s.Client, s.ID}] = true
 		case s.Kind == scenario.Reply:
-			n.heard[callID{s.Client, s.ID}] = false
+			n.heard[callID{s.Client, s.ID}] = s.Outcome.Err.Answered()
 		case s.Kind == scenario.Did && s.Did.Lock != "":
 			lock = cmp.Or(lock, s.Did.Lock)
 			n.severalLocks = n.severalLocks || s.Did.Lock != lock
@@ -73,7 +71,7 @@ func (n *narrator) say(w weight, format string, args ...any) {
 func Subject(s *scenario.Step) string { return cmp.Or(s.Process, fmt.Sprintf("c%d", s.Client)) }
 
 func (n *narrator) sayAs(who string, w weight, format string, args ...any) {
-	n.phrases = append(n.phrases, Phrase{n.step.Time, who, fmt.Sprintf(format, args...), w, n.index})
+	n.phrases = append(n.phrases, Phrase{trace.Line{Time: n.step.Time, Who: who, Text: fmt.Sprintf(format, args...)}, w, n.index})
 }
 
 func (n *narrator) tell() {

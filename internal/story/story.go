@@ -34,37 +34,17 @@ const (
 
 // Phrase is one thing that someone did.
 type Phrase struct {
-	Time   time.Duration
-	Who    string
-	Text   string
+	trace.Line
 	weight weight
 	// Step is the index of the step that it tells of.
 	Step int
 }
 
-// Sentence is a line of the story.
-type Sentence struct {
-	Phrase
-	parts []string
-}
-
-// Line is the sentence as a whole.
-func (s Sentence) Line() trace.Line {
-	return trace.Line{Time: s.Time, Who: s.Who, Text: names.JoinWithAnd(s.parts)}
-}
-
 // Lines tells a run in at most one screen of lines.
-func Lines(steps []scenario.Step) []trace.Line {
-	sentences := Tell(Narrate(steps))
-	lines := make([]trace.Line, len(sentences))
-	for i, s := range sentences {
-		lines[i] = s.Line()
-	}
-	return lines
-}
+func Lines(steps []scenario.Step) []Phrase { return Tell(Narrate(steps)) }
 
-// Tell makes the sentences of a story. Each has the step of its last phrase.
-func Tell(phrases []Phrase) []Sentence {
+// Tell joins phrases into the sentences of a story that fits on one screen. Each has the step of its last phrase.
+func Tell(phrases []Phrase) []Phrase {
 	phrases = fold(phrases)
 	// What led straight to the failure is never routine.
 	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
@@ -96,7 +76,7 @@ func fold(phrases []Phrase) (folded []Phrase) {
 		if turns > 1 {
 			text := "(" + prose.Count(turns-1, "more time") + ")"
 			last := phrases[turns*length-1]
-			folded = append(folded, Phrase{Time: last.Time, Text: text, weight: phrases[0].weight, Step: last.Step})
+			folded = append(folded, Phrase{Line: trace.Line{Time: last.Time, Text: text}, weight: phrases[0].weight, Step: last.Step})
 		}
 		phrases = phrases[turns*length:]
 	}
@@ -104,8 +84,9 @@ func fold(phrases []Phrase) (folded []Phrase) {
 }
 
 // compose joins what one client does in quick succession into one sentence.
-func compose(phrases []Phrase, least weight) (sentences []Sentence) {
+func compose(phrases []Phrase, least weight) (sentences []Phrase) {
 	const together = 100 * time.Millisecond
+	var parts []string // of the last sentence
 	for _, p := range phrases {
 		if p.weight < least {
 			continue
@@ -113,29 +94,29 @@ func compose(phrases []Phrase, least weight) (sentences []Sentence) {
 		p.Text = Shorten(p.Text)
 		if n := len(sentences) - 1; n >= 0 && p.Who != trace.Fault {
 			last := &sentences[n]
-			parts := append(slices.Clip(last.parts), p.Text)
-			closed := strings.Contains(last.parts[len(last.parts)-1], ", ") // a clause with a comma reads best at the end
-			if last.Who == p.Who && p.Who != "" && !closed && p.Time-last.Time < together && len(names.JoinWithAnd(parts)) <= width {
-				last.parts, last.weight, last.Step = parts, max(last.weight, p.weight), p.Step
+			closed := strings.Contains(parts[len(parts)-1], ", ") // a clause with a comma reads best at the end
+			parts = append(parts, p.Text)
+			if text := names.JoinWithAnd(parts); last.Who == p.Who && p.Who != "" && !closed && p.Time-last.Time < together && len(text) <= width {
+				last.Text, last.weight, last.Step = text, max(last.weight, p.weight), p.Step
 				continue
 			}
 		}
-		sentences = append(sentences, Sentence{p, []string{p.Text}})
+		sentences, parts = append(sentences, p), []string{p.Text}
 	}
 	return sentences
 }
 
 // cut keeps the end of a long story, and the causes before it.
-func cut(sentences []Sentence) []Sentence {
+func cut(sentences []Phrase) []Phrase {
 	for start := 0; ; start++ {
-		var kept []Sentence
+		var kept []Phrase
 		skipping := false
 		for i, s := range sentences {
 			switch {
 			case i >= start || s.weight == cause && len(kept) < MostLines/2:
 				kept, skipping = append(kept, s), false
 			case !skipping:
-				kept, skipping = append(kept, Sentence{Phrase{Time: s.Time, Step: s.Step}, []string{"..."}}), true
+				kept, skipping = append(kept, Phrase{Line: trace.Line{Time: s.Time, Text: "..."}, Step: s.Step}), true
 			}
 		}
 		if len(kept) <= MostLines {

@@ -19,10 +19,10 @@ const LockPath = "/locks"
 
 // Workload is what each thread of each client does in one round.
 type Workload struct {
-	Name    string
-	Summary string
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
 	// Spec is what judges it.
-	Spec  *judge.Spec
+	Spec  *judge.Spec `json:"-"`
 	round func(*thread)
 	// guards is set when the lock protects data, and so has to be exclusive.
 	guards bool
@@ -31,7 +31,7 @@ type Workload struct {
 // Default is the workload of a scenario that names none.
 const Default = "hold"
 
-var workloads = []*Workload{
+var workloads = []Workload{
 	{Name: "hold", Summary: "take the lock, keep it a while, release it", Spec: judge.Lock, round: useLock},
 	{Name: "counter", Summary: "add one to a counter outside ZooKeeper, fenced if there is a token", Spec: judge.Lock, round: counter, guards: true},
 	{Name: "orders", Summary: "take an item from stock, with a new lock for each order and a 3 s limit", Spec: judge.Lock, round: order, guards: true},
@@ -70,19 +70,11 @@ func (w *Workload) Suits(recipe *recipes.Recipe, threads int) error {
 }
 
 // All lists the workloads.
-func All() []*Workload { return workloads }
+func All() []Workload { return workloads }
 
 // Lookup finds a workload by name.
 func Lookup(name string) (*Workload, error) {
-	known := make([]string, len(workloads))
-	for i, w := range workloads {
-		known[i] = w.Name
-	}
-	i, err := names.Index("workload", name, known)
-	if err != nil {
-		return nil, err
-	}
-	return workloads[i], nil
+	return names.Find("workload", name, workloads, func(w Workload) string { return w.Name })
 }
 
 // Part is one client's share of a run.

@@ -19,10 +19,11 @@ type Sweep struct {
 // Axis is a setting, and the values that it takes.
 type Axis struct {
 	// Name is as on the command line, and Label is for a figure, with the unit.
-	Name, Label string
+	Name  string `json:"name"`
+	Label string `json:"label"`
 	// Values are as the user wrote them. Numbers has the same in the label's unit, or is nil for names.
-	Values  []string
-	Numbers []float64
+	Values  []string  `json:"values"`
+	Numbers []float64 `json:"numbers,omitempty"`
 }
 
 // Point is the measurements of one combination.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -21,11 +22,8 @@ type Bug struct {
 
 // Bugs lists the zoo.
 func Bugs() []Bug {
-	var bugs []Bug
-	for _, e := range slices.Concat(orphans(), hangs(), doubleHolds(), misorderings(), missedLosses()) {
-		bugs = append(bugs, Bug{e.recipe(true), e.recipe(false), e.property})
-	}
-	return bugs
+	entries := slices.Concat(orphans(), hangs(), doubleHolds(), misorderings(), missedLosses())
+	return xslices.Map(entries, func(e entry) Bug { return Bug{e.recipe(true), e.recipe(false), e.property} })
 }
 
 // All lists each flawed recipe, followed by its twin.

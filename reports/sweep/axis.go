@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -34,11 +35,8 @@ func newXAxis(axis scenario.Axis) xAxis {
 		}
 		return x
 	}
-	var logs []float64
-	for _, n := range axis.Numbers {
-		logs, x.labels = append(logs, math.Log(n)), append(x.labels, tickLabel(n))
-	}
-	x.at = axis.Numbers
+	logs := xslices.Map(axis.Numbers, math.Log)
+	x.at, x.labels = axis.Numbers, xslices.Map(axis.Numbers, tickLabel)
 	if len(x.at) > 2 && slices.Min(x.at) > 0 && leastGap(logs) > 2*leastGap(x.at) {
 		x.at, x.label = logs, x.label+", log scale"
 	}

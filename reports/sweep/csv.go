@@ -7,16 +7,13 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // tidyCSV has a row for each point and metric.
 func tidyCSV(s *scenario.Sweep) ([]byte, error) {
-	var header []string
-	for _, axis := range s.Axes {
-		header = append(header, escapeFormula(axis.Name))
-	}
-	rows := [][]string{append(header, "source", "runs", "failed", "quantity", "percentile", "unit", "value", "low", "high")}
+	rows := [][]string{append(xslices.Map(axisNames(s), escapeFormula), "source", "runs", "failed", "quantity", "percentile", "unit", "value", "low", "high")}
 	metrics := measured(s, scenario.Quantities()...)
 	for _, p := range ordered(s) {
 		for _, m := range metrics {
@@ -24,10 +21,7 @@ func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 			if !ok {
 				continue
 			}
-			row := values(s, p)
-			for i, value := range row {
-				row[i] = escapeFormula(value)
-			}
+			row := xslices.Map(values(s, p), escapeFormula)
 			rows = append(rows, append(row, source(p), strconv.Itoa(p.Runs), strconv.Itoa(p.Failed),
 				m.Quantity.Name, strings.TrimPrefix(percentile(m), "p"), m.Quantity.Unit, exact(e.Value), exact(e.Low), exact(e.High)))
 		}
@@ -37,7 +31,7 @@ func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// inert keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
+// escapeFormula keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
 func escapeFormula(text string) string {
 	parts := strings.Split(prose.Printable(text), ";")
 	for i, part := range parts {

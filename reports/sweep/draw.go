@@ -73,7 +73,7 @@ func (f figure) png() ([]byte, error) {
 	return image.Bytes(), err
 }
 
-// boxing draws a box for each letter that the font lacks, which would otherwise vanish.
+// missingGlyphs draws a box for each letter that the font lacks, which would otherwise vanish.
 type missingGlyphs struct{ *vgimg.Canvas }
 
 func (b missingGlyphs) FillString(face font.Face, at vg.Point, words string) {

@@ -10,17 +10,10 @@ import (
 
 type sweepJSON struct {
 	Scenario scenario.Scenario `json:"scenario"`
-	Axes     []axisJSON        `json:"axes"`
+	Axes     []scenario.Axis   `json:"axes"`
 	Points   []pointJSON       `json:"points"`
 	Notes    []string          `json:"notes"`
 	Files    []string          `json:"files"`
-}
-
-type axisJSON struct {
-	Name    string    `json:"name"`
-	Label   string    `json:"label"`
-	Values  []string  `json:"values"`
-	Numbers []float64 `json:"numbers,omitempty"`
 }
 
 type pointJSON struct {
@@ -44,11 +37,8 @@ type estimateJSON struct {
 // The ends of an interval that is not known are null.
 func JSON(s *scenario.Sweep, files []string) (string, error) {
 	object := sweepJSON{
-		Scenario: settings(s), Axes: []axisJSON{}, Points: []pointJSON{},
+		Scenario: settings(s), Axes: append([]scenario.Axis{}, s.Axes...), Points: []pointJSON{},
 		Notes: append([]string{}, s.Notes...), Files: append([]string{}, files...),
-	}
-	for _, axis := range s.Axes {
-		object.Axes = append(object.Axes, axisJSON(axis))
 	}
 	metrics := measured(s, scenario.Quantities()...)
 	for _, p := range ordered(s) {

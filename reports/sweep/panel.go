@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/zksim/zksim/internal/xslices"
 )
 
 // plot makes the panel into a plot of about the given width.
@@ -121,10 +123,7 @@ func drawBand(c draw.Canvas, look style, stretch []position) {
 }
 
 func drawLine(c draw.Canvas, look style, stretch []position) {
-	points := make([]vg.Point, len(stretch))
-	for i, p := range stretch {
-		points[i] = p.Point
-	}
+	points := xslices.Map(stretch, func(p position) vg.Point { return p.Point })
 	if len(points) > 1 {
 		c.StrokeLines(look.line(), points)
 	}

@@ -5,6 +5,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -80,14 +82,9 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 func hasInterval(e scenario.Estimate) bool { return finite(e.Low) && finite(e.High) }
 
 func hasIntervals(s *scenario.Sweep) bool {
-	for _, p := range s.Points {
-		for _, e := range p.Estimates {
-			if hasInterval(e) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Points, func(p scenario.Point) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(p.Estimates)), hasInterval)
+	})
 }
 
 // estimate counts a value that is not a number as one that was not measured.
@@ -120,33 +117,28 @@ func percentile(m scenario.Metric) string {
 	return "p" + strconv.Itoa(m.Percentile)
 }
 
-func sweeps(s *scenario.Sweep, name string) bool {
-	return slices.ContainsFunc(s.Axes, func(a scenario.Axis) bool { return a.Name == name })
+func axisNames(s *scenario.Sweep) []string {
+	return xslices.Map(s.Axes, func(a scenario.Axis) string { return a.Name })
 }
 
 // over names the settings that were swept.
 func over(s *scenario.Sweep) string {
-	names := make([]string, len(s.Axes))
-	for i, axis := range s.Axes {
-		names[i] = axis.Name
-	}
-	return strings.Join(names, " and ")
+	return strings.Join(axisNames(s), " and ")
 }
 
 // common says what the points share.
 func common(s *scenario.Sweep) string {
 	var parts []string
-	for _, part := range []struct{ setting, text string }{
-		{"recipe", strings.Join(s.Scenario.Recipes, ",")},
-		{"servers", prose.Count(s.Scenario.Servers, "server")},
-		{"clients", prose.Count(s.Scenario.Clients, "client")},
-	} {
-		if part.text != "" && !sweeps(s, part.setting) {
-			parts = append(parts, part.text)
+	add := func(setting, text string) {
+		if text != "" && !slices.Contains(axisNames(s), setting) {
+			parts = append(parts, text)
 		}
 	}
-	if s.Scenario.Preset != "" && !sweeps(s, "preset") {
-		parts = append(parts, "preset "+string(s.Scenario.Preset))
+	add("recipe", strings.Join(s.Scenario.Recipes, ","))
+	add("servers", prose.Count(s.Scenario.Servers, "server"))
+	add("clients", prose.Count(s.Scenario.Clients, "client"))
+	if s.Scenario.Preset != "" {
+		add("preset", "preset "+string(s.Scenario.Preset))
 	}
 	if len(measured(s, scenario.Availability)) > 0 {
 		parts = append(parts, "under faults")

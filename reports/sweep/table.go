@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -24,11 +25,8 @@ type cell struct{ Value, Interval string }
 func keyColumns(s *scenario.Sweep) []column {
 	points := ordered(s)
 	of := func(header string, numeric bool, text func(scenario.Point) string) column {
-		c := column{Header: prose.Printable(header), Numeric: numeric}
-		for _, p := range points {
-			c.Cells = append(c.Cells, cell{Value: prose.Printable(text(p))})
-		}
-		return c
+		cells := xslices.Map(points, func(p scenario.Point) cell { return cell{Value: prose.Printable(text(p))} })
+		return column{Header: prose.Printable(header), Cells: cells, Numeric: numeric}
 	}
 	var columns []column
 	for i, axis := range s.Axes {
@@ -47,11 +45,8 @@ func metricColumns(s *scenario.Sweep, metrics []scenario.Metric) (columns []colu
 		if m.Quantity == scenario.Messages || m.Quantity == scenario.WakeUps {
 			unit = "per hand-over"
 		}
-		c := column{Header: fmt.Sprintf("%s (%s)", name, unit), Numeric: true}
-		for _, p := range points {
-			c.Cells = append(c.Cells, newCell(estimate(p, m)))
-		}
-		columns = append(columns, c)
+		cells := xslices.Map(points, func(p scenario.Point) cell { return newCell(estimate(p, m)) })
+		columns = append(columns, column{Header: fmt.Sprintf("%s (%s)", name, unit), Cells: cells, Numeric: true})
 	}
 	return columns
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -108,10 +109,7 @@ func beside(table []string, c column) []string {
 		}
 		texts = append(texts, text)
 	}
-	width := 0
-	for _, text := range texts {
-		width = max(width, uniseg.StringWidth(text))
-	}
+	width := slices.Max(xslices.Map(texts, uniseg.StringWidth))
 	for i, text := range texts {
 		left := table[i] + gutter
 		if table[i] == "" {

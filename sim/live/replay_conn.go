@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/replay"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/protocol"
@@ -168,9 +168,6 @@ func withoutContainers(request znode.Request) znode.Request {
 	if request.Flags == zk.FlagContainer {
 		request.Flags = zk.FlagPersistent
 	}
-	request.Ops = slices.Clone(request.Ops)
-	for i, op := range request.Ops {
-		request.Ops[i] = withoutContainers(op)
-	}
+	request.Ops = xslices.Map(request.Ops, withoutContainers)
 	return request
 }

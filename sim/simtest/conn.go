@@ -73,12 +73,12 @@ func checkInBubbles(t *testing.T, opts []Option, build builder) {
 	t.Helper()
 	s := newSetup(recipes.Recipe{})
 	s.Seeds = connRuns
-	checkGuest(t, s, opts, build, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
+	checkLocker(t, s, opts, build, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
 		return c.InBubbles(ctx, t)
 	})
 }
 
-func checkGuest(t testing.TB, s setup, opts []Option, build builder, search func(*unmodified.Check, context.Context) (*scenario.Result, error)) {
+func checkLocker(t testing.TB, s setup, opts []Option, build builder, search func(*unmodified.Check, context.Context) (*scenario.Result, error)) {
 	t.Helper()
 	if err := s.apply(opts); err != nil {
 		t.Fatalf("simtest: %v", err)

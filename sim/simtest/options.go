@@ -2,7 +2,6 @@ package simtest
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -32,10 +31,7 @@ func (s *setup) apply(opts []Option) error {
 	for _, opt := range opts {
 		opt(s)
 	}
-	if name, found := runconfig.RepeatedName(s.catalog); found {
-		return fmt.Errorf("two recipes are called %q; give each its own name", name)
-	}
-	return nil
+	return runconfig.CheckNames(s.catalog)
 }
 
 // Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.

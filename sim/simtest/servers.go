@@ -19,7 +19,7 @@ func CheckServers(t testing.TB, build func(servers []string) (Locker, error), op
 	t.Helper()
 	s := newSetup(recipes.Recipe{})
 	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
-	checkGuest(t, s, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
+	checkLocker(t, s, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
 		locker, err := build(e.Servers)
 		return locker, nil, err
 	}, (*unmodified.Check).OnLoopback)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"
@@ -34,10 +35,7 @@ func trials(all []setup) *rapid.Generator[trial] {
 // GoString keeps rapid's log of the draw to one line.
 func (c trial) GoString() string {
 	s := c.scenario
-	kinds := make([]faults.Kind, len(c.plan))
-	for i, f := range c.plan {
-		kinds[i] = f.Kind
-	}
+	kinds := xslices.Map(c.plan, func(f faults.Fault) faults.Kind { return f.Kind })
 	return fmt.Sprintf("servers %d, clients %d, rounds %d, seed %d, plan %v", s.Servers, s.Clients, s.Rounds, s.Seed, kinds)
 }
 

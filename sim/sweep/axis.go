@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -73,12 +74,7 @@ type Axis struct {
 }
 
 // Names lists the settings that an axis can vary.
-func Names() (all []string) {
-	for _, s := range settings {
-		all = append(all, s.name)
-	}
-	return all
-}
+func Names() []string { return xslices.Map(settings, func(s setting) string { return s.name }) }
 
 var synonyms = map[string]string{"session-timeout": "session", "timing.session": "session", "recipes": "recipe"}
 
@@ -89,9 +85,7 @@ func ParseAxis(text string) (Axis, error) {
 		return Axis{}, fmt.Errorf("expected a setting and its values, such as servers=3,5,7, and found %q", text)
 	}
 	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
-	if synonyms[name] != "" {
-		name = synonyms[name]
-	}
+	name = cmp.Or(synonyms[name], name)
 	i, err := names.Index("setting", name, Names())
 	if err != nil {
 		return Axis{}, err
@@ -124,9 +118,7 @@ func (a Axis) describe(base Settings) (scenario.Axis, error) {
 	}
 	if !a.setting.named {
 		slices.SortFunc(described.Values, func(a, b string) int { return cmp.Compare(numbers[a], numbers[b]) })
-		for _, value := range described.Values {
-			described.Numbers = append(described.Numbers, numbers[value])
-		}
+		described.Numbers = xslices.Map(described.Values, func(value string) float64 { return numbers[value] })
 	}
 	return described, nil
 }

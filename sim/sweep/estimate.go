@@ -1,11 +1,13 @@
 package sweep
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -17,9 +19,7 @@ func (p *point) summarize(samples []scenario.Readings, isReal bool) scenario.Poi
 	for _, s := range samples {
 		if s.Failed != "" {
 			result.Failed++
-			if result.Failed == 1 {
-				result.Property = s.Failed
-			}
+			result.Property = cmp.Or(result.Property, s.Failed)
 		}
 		for quantity, times := range map[scenario.Quantity][]time.Duration{
 			scenario.WriteLatency: s.Write, scenario.ReadLatency: s.Read, scenario.AcquireLatency: s.Acquire, scenario.HandOverLatency: s.HandOver,
@@ -51,10 +51,7 @@ func (p *point) summarize(samples []scenario.Readings, isReal bool) scenario.Poi
 }
 
 func sorted(times []time.Duration) []float64 {
-	values := make([]float64, len(times))
-	for i, t := range times {
-		values[i] = milliseconds(t)
-	}
+	values := xslices.Map(times, milliseconds)
 	slices.Sort(values)
 	return values
 }

@@ -10,9 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"gonum.org/v1/gonum/stat/combin"
+
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -70,7 +73,7 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		}
 		e.axes = append(e.axes, described)
 	}
-	for _, at := range combinations(e.axes) {
+	for _, at := range combin.Cartesian(xslices.Map(e.axes, func(a scenario.Axis) int { return len(a.Values) })) {
 		own := s
 		for i, axis := range axes {
 			_, _ = axis.setting.set(&own, e.axes[i].Values[at[i]]) // describe has tried it
@@ -84,21 +87,6 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		e.points = append(e.points, p)
 	}
 	return e, nil
-}
-
-// combinations gives each point's index into every axis, with the last axis varying fastest.
-func combinations(axes []scenario.Axis) [][]int {
-	all := [][]int{nil}
-	for _, axis := range axes {
-		var longer [][]int
-		for _, at := range all {
-			for i := range axis.Values {
-				longer = append(longer, append(slices.Clone(at), i))
-			}
-		}
-		all = longer
-	}
-	return all
 }
 
 // Runs is how many the simulation makes.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/ensemble"
@@ -98,12 +99,7 @@ func refuseHolds(plan faults.Plan) error {
 }
 
 // Addresses has the host and port of each server, from server 1.
-func (e *Ensemble) Addresses() (addresses []string) {
-	for _, listener := range e.listeners {
-		addresses = append(addresses, listener.Address())
-	}
-	return addresses
-}
+func (e *Ensemble) Addresses() []string { return xslices.Map(e.listeners, (*remote.Listener).Address) }
 
 // ConnectString is the addresses, as client libraries take them.
 func (e *Ensemble) ConnectString() string { return strings.Join(e.Addresses(), ",") }

@@ -3,6 +3,7 @@ package zkraw
 import (
 	"strings"
 
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
@@ -20,11 +21,7 @@ func (r root) enter(request znode.Request) znode.Request {
 	} else if strings.HasPrefix(request.Path, "/") { // a path with no leading slash stays invalid
 		request.Path = string(r) + request.Path
 	}
-	ops := request.Ops
-	request.Ops = nil
-	for _, op := range ops {
-		request.Ops = append(request.Ops, r.enter(op))
-	}
+	request.Ops = xslices.Map(request.Ops, r.enter)
 	if watches := request.Watches; watches != nil {
 		request.Watches = &znode.WatchList{Since: watches.Since}
 		for watch := range watches.All() {

@@ -63,9 +63,6 @@ func (e *End[M]) Established() bool {
 	return e.peer.handler != nil && !e.net.Holds(e.peer.node, e.node)
 }
 
-// Peer is the node at the other end.
-func (e *End[M]) Peer() *Node[M] { return e.peer.node }
-
 func (e *End[M]) detach() {
 	e.closed = true
 	if i := slices.Index(e.node.ends, e); i >= 0 {

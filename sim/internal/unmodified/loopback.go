@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/loop"
@@ -82,10 +83,7 @@ func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
 		}
 		p.ports[c] = append(p.ports[c], listener)
 	}
-	for _, listener := range p.ports[c] {
-		e.Servers = append(e.Servers, listener.Address())
-	}
-	return e, nil
+	return Endpoint{Servers: xslices.Map(p.ports[c], (*remote.Listener).Address)}, nil
 }
 
 func (p *realTime) close() {

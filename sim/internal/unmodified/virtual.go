@@ -11,6 +11,7 @@ import (
 
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/mailbox"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"
 )
@@ -89,9 +90,7 @@ func (p *virtual) await(timer *time.Timer, next time.Duration) {
 
 func (p *virtual) endpoint(c *goClient) (Endpoint, error) {
 	e := Endpoint{SessionTimeout: c.machine.Timeout(), ring: c.ring, limit: p.run.check.packetLimit()}
-	for _, server := range c.ring {
-		e.Servers = append(e.Servers, remote.Address(server))
-	}
+	e.Servers = xslices.Map(c.ring, remote.Address)
 	e.Dial = func(_, address string, _ time.Duration) (net.Conn, error) {
 		if c.crashed.Load() && !p.closed.Load() {
 			<-p.run.ctx.Done() // or it would redial until the run is over
