@@ -17,6 +17,8 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/xslices"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/zoo"
@@ -58,7 +60,7 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 		m.Columns = append(m.Columns, faults.All)
 	}
 	if len(args) == 0 {
-		args = a.recipesOutsideZoo()
+		args = xslices.Map(a.catalog[:len(a.catalog)-len(zoo.All())], func(r recipes.Recipe) string { return r.Name }) // the zoo comes last
 	}
 	var searches []cellSearch
 	for _, arg := range args {
@@ -91,16 +93,6 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 		func() string { return m.Text(width) + pageLine(page, true) },
 		func() (string, error) { return m.JSON(page) },
 	), saveErr, pageErr)
-}
-
-// recipesOutsideZoo names the user's own and the built-in locks.
-func (a *app) recipesOutsideZoo() (names []string) {
-	for _, r := range a.catalog {
-		if !hasRecipe(zoo.All(), r.Name) {
-			names = append(names, r.Name)
-		}
-	}
-	return names
 }
 
 // cellSearch fills one cell.

@@ -151,7 +151,6 @@ func (d generator) fill(f *Fault, victim int) {
 	case ClockSkew:
 		d.node(f, victim)
 		f.For, f.Percent = d.length(), pick(d, 10, -10, 50, -50, 200, -80)
-	default:
 	}
 }
 

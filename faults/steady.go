@@ -52,7 +52,6 @@ func (d generator) steady(f Fault) Fault {
 		f.By = d.between(time.Millisecond, 500*time.Millisecond)
 	case ClockSkew:
 		f.Percent = pick(d, 10, -10, 50, -50)
-	default:
 	}
 	f.For = d.between(shortestSteady, longestSteady)
 	return f

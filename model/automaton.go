@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
@@ -217,9 +218,7 @@ func (a *automaton) describe(p *client.Process, done progress) *node {
 	if p.Failure != nil {
 		return n
 	}
-	for _, c := range p.Calls() {
-		n.calls = append(n.calls, a.call(c))
-	}
+	n.calls = xslices.Map(p.Calls(), a.call)
 	for i, wakes := range p.Wakers() {
 		t := p.Timers()[i]
 		n.timers = append(n.timers, timer{t.Kind, wakes, t.Duration > sessionTimeout(a.config)})

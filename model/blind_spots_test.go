@@ -190,20 +190,20 @@ func (l *impatient) Acquire(limit recipes.Limit) error {
 	return l.c.Wait(limit, l.c.Go(func() {}))
 }
 
-// tardy gives its lost signal when it gets round to it: after a nap, or else once it has a new session.
+// tardy gives its lost signal when it gets round to it: after a sleep, or else once it has a new session.
 type tardy struct {
 	base
-	nap time.Duration
+	sleep time.Duration
 }
 
 func (l *tardy) Lost() recipes.Signal {
 	session := l.c.SessionID()
-	if l.nap == 0 {
+	if l.sleep == 0 {
 		return recipes.When(func() bool { return l.c.SessionID() != session && l.c.SessionID() != 0 })
 	}
 	return l.c.Go(func() {
 		recipes.Await(l.c, recipes.When(func() bool { return l.c.State() == zk.StateExpired }))
-		l.c.Sleep(l.nap)
+		l.c.Sleep(l.sleep)
 	})
 }
 
@@ -447,7 +447,7 @@ func TestBlindSpots(t *testing.T) {
 			func(b base) recipes.Lock { return &trusting{hopeful{b}} })),
 		"an outage straight after an expiry": both,
 		"an unfair read after a write":       twice,
-		"a lost signal after a long nap": under(faults.Expire, trial(1, history.LossNotice, none,
+		"a lost signal after a long sleep": under(faults.Expire, trial(1, history.LossNotice, none,
 			func(b base) recipes.Lock { return &tardy{b, time.Minute} })),
 		"a lost signal that waits for a connection": under(faults.Outage, on(recipes.Curator, trial(1, history.LossNotice, none,
 			func(b base) recipes.Lock { return &tardy{base: b} }))),

@@ -132,7 +132,6 @@ func (x *execution) give(in *input) {
 		}
 	case client.Connected:
 		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout(x.config)
-	default:
 	}
 	x.data = in.store
 	x.process.Feed(&given)
@@ -244,7 +243,6 @@ func (x *execution) Observe(mark *event.Event) {
 		}
 	case event.Saw:
 		x.done.registryView = mark.Text
-	default:
 	}
 }
 
@@ -263,7 +261,6 @@ func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
 		x.guids++
 	case client.DrawClock:
 		x.clock = time.Duration(value)
-	default:
 	}
 	return value
 }

@@ -57,10 +57,10 @@ type sleeper struct{ base }
 func (l *sleeper) Acquire(recipes.Limit) error {
 	for l.node = prize; ; {
 		l.c.Checkpoint()
-		timeout, nap := l.c.After(time.Minute), l.c.After(10*time.Millisecond)
-		err := l.c.Wait(recipes.Limit{Deadline: timeout}, nap)
+		timeout, pause := l.c.After(time.Minute), l.c.After(10*time.Millisecond)
+		err := l.c.Wait(recipes.Limit{Deadline: timeout}, pause)
 		timeout.Stop()
-		nap.Stop()
+		pause.Stop()
 		if err == nil {
 			return l.base.Acquire(recipes.Limit{})
 		}

@@ -9,12 +9,6 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-func (c *checker) report(states, depth int) {
-	if c.Progress != nil {
-		c.Progress(c.earlierStates+int64(states), depth)
-	}
-}
-
 // inconclusiveReason says why a search that found no failure is not a proof. It is empty if the search is one.
 func (s *search) inconclusiveReason() string {
 	switch {

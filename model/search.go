@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -116,7 +117,9 @@ func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, er
 			}
 			batch[i], st.merged = nil, nil
 		}
-		s.report(len(s.seen), s.depth)
+		if s.Progress != nil {
+			s.Progress(s.earlierStates+int64(len(s.seen)), s.depth)
+		}
 	}
 	return level, nil, nil
 }
@@ -142,10 +145,7 @@ func (s *search) firstStates() []*state {
 	w := sharedState{tree: s.tree(znode.Empty(), 0), store: s.config.NewStore()}
 	states := []*state{{sharedState: w, mover: -1}}
 	for _, t := range s.tables {
-		var all []member
-		for _, moves := range t.starts {
-			all = append(all, memberOf(moves[1].to, 0))
-		}
+		all := xslices.Map(t.starts, func(moves [2]move) member { return memberOf(moves[1].to, 0) })
 		size := len(all)
 		if s.unreduced {
 			size = 1

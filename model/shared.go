@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -68,10 +69,10 @@ func (t *tree) apply(request *znode.Request, session znode.SessionID, looks clie
 
 // remove deletes nodes, as the end of a session or a sweep does.
 func (t *tree) remove(paths []string, looks client.Looks) *effect {
-	request := znode.Request{Op: znode.Multi}
-	for _, path := range paths {
-		request.Ops = append(request.Ops, znode.Request{Op: znode.Delete, Path: path, Version: znode.AnyVersion})
+	deletion := func(path string) znode.Request {
+		return znode.Request{Op: znode.Delete, Path: path, Version: znode.AnyVersion}
 	}
+	request := znode.Request{Op: znode.Multi, Ops: xslices.Map(paths, deletion)}
 	_, e := t.apply(&request, 0, looks)
 	return e
 }

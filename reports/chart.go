@@ -158,7 +158,6 @@ func (c *chart) follow(s *scenario.Step) {
 		if s.Outcome.Err == znode.OK {
 			c.serve(s)
 		}
-	default:
 	}
 }
 

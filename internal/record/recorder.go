@@ -127,7 +127,6 @@ func (r *Recorder) addInput(e *event.Event) {
 		step.ID, step.Process, step.Text = e.Timer, r.threadOf(e.Client, e.Acquire.ID), e.Text
 	case event.Notified:
 		step.Conn, step.Event = e.Conn, new(e.Change)
-	default:
 	}
 	r.input = len(r.steps)
 	r.add(step)
@@ -162,7 +161,6 @@ func (r *Recorder) addServe(call *znode.Call, server int) {
 		step.Server = server
 	case znode.SetWatches:
 		step.Since = call.Watches.Since
-	default:
 	}
 	at := len(r.steps)
 	if call.Op.IsWrite() {

@@ -22,7 +22,6 @@ func (r *Recorder) extendTimeline(e *event.Event) {
 				r.setLeads(e.Servers[i], false)
 			}
 		}
-	default:
 	}
 }
 

@@ -181,7 +181,6 @@ func (r *Replayer) feed(step *scenario.Step) error {
 			return fmt.Errorf("is not sent the event %v", step.Event)
 		}
 		in.Event = *step.Event
-	default:
 	}
 	if !p.Expects(&in) {
 		return fmt.Errorf("is not waiting for %s %d", step.Kind, step.ID)

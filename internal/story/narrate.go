@@ -111,7 +111,6 @@ func (n *narrator) tell() {
 		} else {
 			n.say(needed, "%s", s.Text)
 		}
-	default:
 	}
 }
 

@@ -48,7 +48,6 @@ func (p Preset) costs() (s Scenario) {
 		s.Sites, s.Bandwidth = Sites{3, Latency{500 * µs, 300 * µs}}, 5000
 	case Regions:
 		s.Sites, s.Bandwidth = Sites{3, Latency{35 * ms, 4 * ms}}, 1000
-	default:
 	}
 	return s
 }

@@ -15,41 +15,22 @@ import (
 //go:embed report.html
 var reportTemplate string
 
-type reportPage struct {
-	Over, Common, Scenario string
-	Warnings, Notes        []string
-	Overview               template.HTML
-	Sections               []section
-}
-
-type section struct {
-	scenario.Quantity
-	Figure  template.HTML
-	Columns []column
-	Points  []scenario.Point
-}
-
 // report is a page that needs no other file, and runs no script.
 func report(s *scenario.Sweep, images []File) ([]byte, error) {
-	page, err := template.New("").Funcs(template.FuncMap{"printable": prose.Printable}).Parse(reportTemplate)
+	page, err := template.New("").Funcs(template.FuncMap{
+		"printable": prose.Printable, "over": over, "common": common, "warnings": warnings, "ordered": ordered,
+		"settings": func() ([]byte, error) { return yaml.Marshal(settings(s)) },
+		"figure":   func(name string) template.HTML { return inline(images, name) },
+		"columns":  func(q scenario.Quantity) []column { return append(keyColumns(s), metricColumns(s, measured(s, q))...) },
+		"quantities": func() []scenario.Quantity {
+			return slices.DeleteFunc(scenario.Quantities(), func(q scenario.Quantity) bool { return len(measured(s, q)) == 0 })
+		},
+	}).Parse(reportTemplate)
 	if err != nil {
 		return nil, err
-	}
-	settings, err := yaml.Marshal(settings(s))
-	if err != nil {
-		return nil, err
-	}
-	content := reportPage{
-		Over: over(s), Common: common(s), Scenario: string(settings),
-		Warnings: warnings(s), Notes: s.Notes, Overview: inline(images, overview),
-	}
-	for _, q := range scenario.Quantities() {
-		if metrics := measured(s, q); len(metrics) > 0 {
-			content.Sections = append(content.Sections, section{q, inline(images, q.Name), append(keyColumns(s), metricColumns(s, metrics)...), ordered(s)})
-		}
 	}
 	var text bytes.Buffer
-	err = page.Execute(&text, content)
+	err = page.Execute(&text, s)
 	return text.Bytes(), err
 }
 

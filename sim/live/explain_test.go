@@ -31,7 +31,7 @@ func (s *scribe) tick() time.Duration {
 
 func (s *scribe) open(id znode.SessionID) *connection {
 	handshake := &entry{call: &znode.Call{Request: znode.Request{Op: znode.CreateSession}, Session: id}, sent: s.tick()}
-	conn := s.connect(handshake, 1, nil)
+	conn := s.connect(handshake, 1)
 	s.watches[conn] = &znode.Watches{}
 	s.answer(s.serve(handshake))
 	return conn

@@ -21,10 +21,11 @@ type gateway struct {
 	trial  *trial
 	end    *ensemble.End
 	server ensemble.ID
-	// conn and record are nil until the server has accepted the handshake.
-	conn   *zkraw.Conn
-	record *connection
-	cancel context.CancelFunc
+	// conn, record and password are nil until the server has accepted the handshake.
+	conn     *zkraw.Conn
+	record   *connection
+	password []byte
+	cancel   context.CancelFunc
 	// pending are the calls that have no reply yet. A nil entry is the closeSession that expire has sent.
 	pending []*entry
 }
@@ -37,8 +38,8 @@ func (g *gateway) Receive(m *ensemble.Message) {
 	case t.run.Over():
 	case m.Kind == ensemble.Connect:
 		hello := jute.Hello{Seen: m.Zxid, Timeout: m.Timeout, Session: m.Call.Session}
-		if s := t.journal.session(hello.Session); s != nil {
-			hello.Password = s.password
+		if earlier := t.servers.newest[hello.Session]; earlier != nil {
+			hello.Password = earlier.password
 		}
 		handshake := &entry{call: m.Call, sent: t.run.Now()}
 		var ctx context.Context
@@ -113,7 +114,7 @@ func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, createdAt znode.Zx
 		return
 	}
 	handshake.call.Session, handshake.call.Reply.Zxid, handshake.answered = conn.Session, createdAt, t.run.Now()
-	g.conn, g.record = conn, t.journal.connect(handshake, g.server, conn.Password)
+	g.conn, g.record, g.password = conn, t.journal.connect(handshake, g.server), conn.Password
 	t.servers.newest[conn.Session] = g
 	if handshake.call.Op == znode.CreateSession {
 		t.run.Events.Emit(event.OfServer(handshake.call, int(g.server), nil))

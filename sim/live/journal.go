@@ -11,9 +11,10 @@ import (
 // loop, and say only in which order zksim saw things. The cluster's own order is in the zxids.
 type journal struct {
 	// entries are the calls, and the beginnings and ends of sessions.
-	entries  []*entry
-	sessions []*session
-	conns    []*connection
+	entries []*entry
+	conns   []*connection
+	// living lists the sessions that are not known to have ended.
+	living []znode.SessionID
 }
 
 // entry is one call.
@@ -39,43 +40,18 @@ type notice struct {
 	at time.Duration
 }
 
-type session struct {
-	id       znode.SessionID
-	password []byte
-	ended    bool
-}
-
 func (j *journal) add(call *znode.Call, conn *connection, now time.Duration) *entry {
 	added := &entry{call: call, conn: conn, sent: now}
 	j.entries = append(j.entries, added)
 	return added
 }
 
-func (j *journal) connect(handshake *entry, server ensemble.ID, password []byte) *connection {
+func (j *journal) connect(handshake *entry, server ensemble.ID) *connection {
 	handshake.conn = &connection{handshake: handshake, server: server}
 	j.conns = append(j.conns, handshake.conn)
 	if handshake.call.Op == znode.CreateSession {
 		j.entries = append(j.entries, handshake)
-		j.sessions = append(j.sessions, &session{id: handshake.call.Session, password: password})
+		j.living = append(j.living, handshake.call.Session)
 	}
 	return handshake.conn
-}
-
-func (j *journal) session(id znode.SessionID) *session {
-	for _, s := range j.sessions {
-		if s.id == id {
-			return s
-		}
-	}
-	return nil
-}
-
-// living lists the sessions that are not known to have ended.
-func (j *journal) living() (ids []znode.SessionID) {
-	for _, s := range j.sessions {
-		if !s.ended {
-			ids = append(ids, s.id)
-		}
-	}
-	return ids
 }

@@ -115,7 +115,6 @@ func (l *goLibrary) Feed(in client.Input) {
 		if l.link.Session = 0; !l.profile.CarriesCalls {
 			l.Stop()
 		}
-	default:
 	}
 	l.host.Feed(in)
 }

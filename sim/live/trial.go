@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -147,7 +148,7 @@ func (t *trial) survey() {
 	if t.overZxid != 0 {
 		return
 	}
-	living, last := t.journal.living(), t.run.Over()
+	living, last := slices.Clone(t.journal.living), t.run.Over()
 	whole := last || t.run.Harness.Judge.Finished()
 	var err error
 	poll(t, func() (found survey) {
@@ -167,7 +168,7 @@ func (t *trial) learn(found *survey, whole, last bool) {
 		t.overZxid = found.began
 	}
 	for _, end := range found.ends {
-		t.journal.session(end.Session).ended = true
+		t.journal.living = slices.DeleteFunc(t.journal.living, func(id znode.SessionID) bool { return id == end.Session })
 		t.journal.add(end, nil, 0).answered = t.healthy
 		t.run.Events.Emit(event.OfServer(end, 0, nil))
 	}

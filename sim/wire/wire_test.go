@@ -180,13 +180,13 @@ func TestCrashedAndLookingServersRefuseClients(t *testing.T) {
 		faults.Fault{Kind: faults.CrashServer, Servers: faults.Servers{"3"}, For: 2 * time.Second},
 	))
 	waittest.Until(t, "server 1 stops serving", func() bool {
-		answer, _ := wiretest.Ask(addresses[0], "srvr")
+		answer, _ := zkraw.Ask(addresses[0], "srvr", waittest.Patience)
 		return answer == "This ZooKeeper instance is not currently serving requests\n"
 	})
-	if answer, err := wiretest.Ask(addresses[0], "ruok"); answer != "imok" {
+	if answer, err := zkraw.Ask(addresses[0], "ruok", waittest.Patience); answer != "imok" {
 		t.Errorf("ruok gets %q and error %v", answer, err)
 	}
-	if _, err := wiretest.Ask(addresses[1], "ruok"); !errors.Is(err, syscall.ECONNREFUSED) {
+	if _, err := zkraw.Ask(addresses[1], "ruok", waittest.Patience); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Errorf("a crashed server gives error %v", err)
 	}
 	waittest.Until(t, "server 3 leads again", func() bool { return wiretest.Status(addresses[2], "Zxid") == "0x200000000" })

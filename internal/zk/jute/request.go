@@ -164,7 +164,6 @@ func (c *codec) operation(form *Form, r *znode.Request) {
 	case znode.CheckWatches, znode.RemoveWatches:
 		c.string(&r.Path)
 		c.int(&r.Flags)
-	default:
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
+	"testing/fstest"
 	"time"
 
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -76,7 +78,7 @@ log4j.appender.out.layout=org.apache.log4j.SimpleLayout
 )
 
 // files gives the contents of a server's directory. The view has the address at which it reaches each server.
-func (c Config) files(s *server, view []peerAddress) map[string]string {
+func (c Config) files(s *server, view []peerAddress) fs.FS {
 	tick := cmp.Or(c.Tick, 2*time.Second)
 	shortest, longest := znode.SessionLimits(tick, c.MinSession, c.MaxSession)
 	cfg := fmt.Appendf(nil, zooCfg, tick.Milliseconds(), cmp.Or(c.InitLimit, 10), cmp.Or(c.SyncLimit, 5),
@@ -86,9 +88,9 @@ func (c Config) files(s *server, view []peerAddress) map[string]string {
 			cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d\n", i+1, peer.quorum, peer.election)
 		}
 	}
-	return map[string]string{
-		"zoo.cfg": string(cfg), "data/myid": strconv.Itoa(s.id),
-		"logback.xml": logback, "log4j.properties": log4j,
+	return fstest.MapFS{
+		"zoo.cfg": {Data: cfg}, "data/myid": {Data: []byte(strconv.Itoa(s.id))},
+		"logback.xml": {Data: []byte(logback)}, "log4j.properties": {Data: []byte(log4j)},
 	}
 }
 

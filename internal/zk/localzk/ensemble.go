@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -42,8 +45,11 @@ func start(ctx context.Context, c Config, reserve func() (port, error)) (*Ensemb
 		e := &Ensemble{network: newNetwork()}
 		e.close = sync.OnceValue(e.tearDown)
 		err := e.setUp(c, install, reserve)
-		if err == nil && !c.Down {
-			err = e.startAll(ctx)
+		for i := 0; i < len(e.servers) && err == nil && !c.Down; i++ {
+			err = e.servers[i].start()
+		}
+		if err == nil {
+			err = e.AwaitServing(ctx)
 		}
 		if err == nil {
 			return e, nil
@@ -73,20 +79,11 @@ func (e *Ensemble) setUp(c Config, install installation, reserve func() (port, e
 		if err != nil {
 			return fmt.Errorf("linking ZooKeeper's servers: %w", err)
 		}
-		if err := s.write(c.files(s, view)); err != nil {
+		if err := os.CopyFS(filepath.Join(e.dir.path, strconv.Itoa(s.id)), c.files(s, view)); err != nil {
 			return fmt.Errorf("configuring ZooKeeper: %w", err)
 		}
 	}
 	return nil
-}
-
-func (e *Ensemble) startAll(ctx context.Context) error {
-	for _, s := range e.servers {
-		if err := s.start(); err != nil {
-			return err
-		}
-	}
-	return e.AwaitServing(ctx)
 }
 
 // Address is where a server takes clients. It stays the same across restarts.

@@ -13,8 +13,8 @@ import (
 // closes this program's end however it exits. They run in sessions of their own, out of reach of
 // the terminal's signals.
 const (
-	// janitorScript removes a directory once its input closes.
-	janitorScript = `trap '' INT HUP TERM PIPE
+	// cleanerScript removes a directory once its input closes.
+	cleanerScript = `trap '' INT HUP TERM PIPE
 read -r _
 rm -rf -- "$1"`
 
@@ -39,8 +39,8 @@ func shell(script string, args ...string) *exec.Cmd {
 // workDir is a temporary directory that lasts while anything holds its lease.
 type workDir struct {
 	path    string
-	janitor *exec.Cmd
-	// lease is the janitor's input. Each process that writes in the directory inherits it, so
+	cleaner *exec.Cmd
+	// lease is the cleaner's input. Each process that writes in the directory inherits it, so
 	// the removal cannot race with a dying server.
 	lease *os.File
 }
@@ -55,10 +55,10 @@ func newWorkDir() (*workDir, error) {
 		return nil, err
 	}
 	defer shut(input)
-	d := &workDir{path, shell(janitorScript, path), lease}
-	d.janitor.Stdin = input
-	// The janitor comes first, so that the directory is never without one.
-	if err := d.janitor.Start(); err != nil {
+	d := &workDir{path, shell(cleanerScript, path), lease}
+	d.cleaner.Stdin = input
+	// The cleaner comes first, so that the directory is never without one.
+	if err := d.cleaner.Start(); err != nil {
 		shut(lease)
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func newWorkDir() (*workDir, error) {
 // remove may be called once every process in the directory is dead.
 func (d *workDir) remove() error {
 	shut(d.lease)
-	_ = d.janitor.Wait() // if it failed, RemoveAll will say why
+	_ = d.cleaner.Wait() // if it failed, RemoveAll will say why
 	return os.RemoveAll(d.path)
 }
 

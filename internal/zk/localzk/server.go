@@ -3,8 +3,6 @@ package localzk
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,19 +27,6 @@ type server struct {
 }
 
 func (s *server) ports() []*port { return []*port{&s.client, &s.quorum, &s.election} }
-
-func (s *server) write(files map[string]string) error {
-	for name, text := range files {
-		path := filepath.Join(s.dir.path, strconv.Itoa(s.id), name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func (s *server) start() (err error) {
 	s.mu.Lock()

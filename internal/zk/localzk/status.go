@@ -1,11 +1,11 @@
 package localzk
 
 import (
-	"io"
-	"net"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/zksim/zksim/internal/zk/zkraw"
 )
 
 // Mode is what a server is doing.
@@ -33,17 +33,8 @@ const statusTimeout = time.Second
 // askStatus sends srvr to a running server. One that gives no answer is not serving.
 func askStatus(address string) Status {
 	status := Status{Mode: Looking}
-	deadline := time.Now().Add(statusTimeout)
-	conn, err := (&net.Dialer{Deadline: deadline}).Dial("tcp", address)
-	if err != nil {
-		return status
-	}
-	defer shut(conn)
-	// If any of these fails, there is no answer.
-	_ = conn.SetDeadline(deadline)
-	_, _ = io.WriteString(conn, "srvr")
-	answer, _ := io.ReadAll(conn)
-	for line := range strings.Lines(string(answer)) {
+	answer, _ := zkraw.Ask(address, "srvr", statusTimeout)
+	for line := range strings.Lines(answer) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
 		case key == "Zxid":
 			status.Zxid, _ = strconv.ParseInt(value, 0, 64)

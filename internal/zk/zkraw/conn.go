@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -183,3 +184,18 @@ func (c *Conn) Do(request znode.Request) (znode.Reply, error) {
 
 // Close drops the socket, which leaves the session open.
 func (c *Conn) Close() { _ = c.socket.Close() }
+
+// Ask sends a four-letter command on a connection of its own, and returns the answer.
+func Ask(address, word string, patience time.Duration) (string, error) {
+	deadline := time.Now().Add(patience)
+	socket, err := (&net.Dialer{Deadline: deadline}).Dial("tcp", address)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = socket.Close() }()
+	// If either of these fails, so does the read.
+	_ = socket.SetDeadline(deadline)
+	_, _ = io.WriteString(socket, word)
+	answer, err := io.ReadAll(socket)
+	return string(answer), err
+}

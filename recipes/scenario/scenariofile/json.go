@@ -51,10 +51,9 @@ func (c *jsonChecker) check(at position, parent int) error {
 		c.Lines[at.path] = line
 	}
 	switch kind := at.typ.Kind(); {
-	case next == json.Delim('{') && (kind == reflect.Struct && !at.isText() || kind == reflect.Map):
-		return c.object(at, line)
-	case next == json.Delim('[') && kind == reflect.Slice && !at.isText():
-		return c.array(at, line)
+	case next == json.Delim('{') && (kind == reflect.Struct && !at.isText() || kind == reflect.Map),
+		next == json.Delim('[') && kind == reflect.Slice && !at.isText():
+		return c.members(at, line)
 	case next == json.Delim('{'):
 		err = at.mismatch("keys")
 	case next == json.Delim('['):
@@ -68,27 +67,18 @@ func (c *jsonChecker) check(at position, parent int) error {
 	return nil
 }
 
-func (c *jsonChecker) object(at position, line int) error {
-	for seen := map[string]bool{}; c.decoder.More(); {
-		key, err := c.decoder.Token()
-		if err != nil {
+// members checks the rest of a list or an object.
+func (c *jsonChecker) members(at position, line int) error {
+	for i, seen := 0, map[string]bool{}; c.decoder.More(); i++ {
+		var inner position
+		if at.typ.Kind() == reflect.Slice {
+			inner = at.item(i)
+		} else if key, err := c.decoder.Token(); err != nil {
 			return err
-		}
-		inner, err := at.entry(key.(string), seen)
-		if err != nil {
+		} else if inner, err = at.entry(key.(string), seen); err != nil {
 			return field.AtLine(c.line(), err)
 		}
 		if err := c.check(inner, line); err != nil {
-			return err
-		}
-	}
-	_, err := c.decoder.Token()
-	return err
-}
-
-func (c *jsonChecker) array(at position, line int) error {
-	for i := 0; c.decoder.More(); i++ {
-		if err := c.check(at.item(i), line); err != nil {
 			return err
 		}
 	}

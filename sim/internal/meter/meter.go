@@ -84,7 +84,6 @@ func (m *Meter) Observe(e *event.Event) {
 			m.readings.Failover = append(m.readings.Failover, e.Time-m.leaderLost)
 		}
 		m.leader, m.leaderLost = ensemble.ID(e.Server), 0
-	default:
 	}
 }
 

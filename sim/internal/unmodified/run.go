@@ -93,7 +93,6 @@ func (r *run) Observe(e *event.Event) {
 		r.holders = slices.Delete(r.holders, i, i+1)
 	case event.Rewired:
 		r.updateDialers()
-	default:
 	}
 }
 

@@ -3,12 +3,11 @@ package wiretest
 
 import (
 	"context"
-	"io"
-	"net"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/wire"
 )
@@ -36,23 +35,9 @@ func Serve(t testing.TB, s scenario.Scenario, log func(string)) *wire.Ensemble {
 	return e
 }
 
-// Ask sends a four-letter command, and returns the answer.
-func Ask(address, word string) (string, error) {
-	conn, err := net.Dial("tcp", address)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = conn.Close() }()
-	// If either of these fails, so does the read.
-	_ = conn.SetDeadline(time.Now().Add(time.Minute))
-	_, _ = io.WriteString(conn, word)
-	answer, err := io.ReadAll(conn)
-	return string(answer), err
-}
-
 // Status is the value of a key in a server's answer to srvr, or "".
 func Status(address, key string) string {
-	answer, _ := Ask(address, "srvr")
+	answer, _ := zkraw.Ask(address, "srvr", time.Minute)
 	_, rest, _ := strings.Cut(answer, "\n"+key+": ")
 	value, _, _ := strings.Cut(rest, "\n")
 	return value
