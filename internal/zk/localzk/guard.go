@@ -89,14 +89,17 @@ func (d *workDir) run(subdirectory string, command []string) (p *process, err er
 	p = &process{exited: make(chan struct{})}
 	cmd := shell(guardScript, command...)
 	cmd.Dir, cmd.ExtraFiles = filepath.Join(d.path, subdirectory), []*os.File{d.lease}
-	cmd.Stdout, cmd.Stderr = &p.log, &p.log
-	if p.input, err = cmd.StdinPipe(); err != nil {
+	input, noInput := cmd.StdinPipe()
+	output, noOutput := cmd.StdoutPipe()
+	if err := errors.Join(noInput, noOutput); err != nil {
 		return nil, err
 	}
+	p.input, cmd.Stderr = input, cmd.Stdout
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	go func() {
+		p.log.read(output)
 		_ = cmd.Wait() // the state says the same
 		p.exit = cmd.ProcessState
 		close(p.exited)

@@ -1,7 +1,9 @@
 package localzk
 
 import (
-	"bytes"
+	"bufio"
+	"io"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -10,27 +12,24 @@ import (
 // logDigest keeps the useful lines of a Java program's output: the latest few, without repeats
 // or stack frames.
 type logDigest struct {
-	mu         sync.Mutex
-	lines      []string
-	unfinished []byte
+	mu    sync.Mutex
+	lines []string
 }
 
 const digestLines = 12
 
-func (d *logDigest) Write(output []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for piece := range bytes.Lines(output) {
-		d.unfinished = append(d.unfinished, piece...)
-		if bytes.HasSuffix(piece, []byte("\n")) {
-			d.add(strings.TrimSpace(string(d.unfinished)))
-			d.unfinished = d.unfinished[:0]
-		}
+// read takes in the output until it ends.
+func (d *logDigest) read(output io.Reader) {
+	lines := bufio.NewScanner(output)
+	lines.Buffer(nil, math.MaxInt)
+	for lines.Scan() {
+		d.add(strings.TrimSpace(lines.Text()))
 	}
-	return len(output), nil
 }
 
 func (d *logDigest) add(line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	frame := strings.HasPrefix(line, "at ") || strings.HasPrefix(line, "... ")
 	if line == "" || frame || slices.Contains(d.lines, line) {
 		return
@@ -42,11 +41,5 @@ func (d *logDigest) add(line string) {
 func (d *logDigest) String() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var text strings.Builder
-	for _, line := range append(slices.Clip(d.lines), string(d.unfinished)) {
-		if line != "" {
-			text.WriteString("\n  " + line)
-		}
-	}
-	return text.String()
+	return strings.Join(append([]string{""}, d.lines...), "\n  ")
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zksim/zksim/recipes"
 )
@@ -33,9 +34,9 @@ type program struct {
 	// death may be read once exited is closed.
 	death error
 
-	mu      sync.Mutex
-	serial  int
-	pending map[string]chan<- answer
+	serial atomic.Int64
+	// pending has a channel for the answer to each command, by tag.
+	pending sync.Map
 }
 
 type answer struct {
@@ -54,7 +55,7 @@ func launch(cmd *exec.Cmd) (*program, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &program{input: input, exited: make(chan struct{}), pending: map[string]chan<- answer{}}
+	p := &program{input: input, exited: make(chan struct{})}
 	go func() {
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			p.deliver(lines.Text())
@@ -72,20 +73,13 @@ func (p *program) stop() {
 }
 
 // newName returns a tag, or a name for a client or a lock.
-func (p *program) newName() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.serial++
-	return strconv.Itoa(p.serial)
-}
+func (p *program) newName() string { return strconv.FormatInt(p.serial.Add(1), 10) }
 
 // ask sends a command, and waits for its answer. No field can hold a tab or
 // a newline, since ZooKeeper allows neither in a path.
 func (p *program) ask(fields ...string) (int64, error) {
 	tag, answered := p.newName(), make(chan answer, 1)
-	p.mu.Lock()
-	p.pending[tag] = answered
-	p.mu.Unlock()
+	p.pending.Store(tag, answered)
 	_, _ = io.WriteString(p.input, tag+"\t"+strings.Join(fields, "\t")+"\n") // it fails only if the program has ended
 	select {
 	case a := <-answered:
@@ -97,11 +91,8 @@ func (p *program) ask(fields ...string) (int64, error) {
 
 func (p *program) deliver(line string) {
 	tag, rest, _ := strings.Cut(line, "\t")
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if answered, ok := p.pending[tag]; ok { // Java prints its own warnings here too
-		delete(p.pending, tag)
-		answered <- parseAnswer(rest)
+	if answered, ok := p.pending.LoadAndDelete(tag); ok { // Java prints its own warnings here too
+		answered.(chan answer) <- parseAnswer(rest)
 	}
 }
 
