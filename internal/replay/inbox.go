@@ -19,11 +19,7 @@ type inbox struct {
 
 // collect takes the events that have arrived, as one batch or each as its own.
 func (in *inbox) collect(together bool) {
-	var events []znode.Event
-	for event, ok := in.Conn.NextEvent(); ok; event, ok = in.Conn.NextEvent() {
-		events = append(events, event)
-	}
-	size := 1
+	events, size := in.TakeEvents(), 1
 	if together {
 		size = max(len(events), 1)
 	}
@@ -31,8 +27,8 @@ func (in *inbox) collect(together bool) {
 }
 
 func (in *inbox) NextEvent() (znode.Event, bool) {
-	if len(in.batches) == 0 {
-		return in.Conn.NextEvent()
+	if in.collect(false); len(in.batches) == 0 {
+		return znode.Event{}, false
 	}
 	event := in.batches[0][0]
 	return event, in.take(event)
@@ -40,14 +36,10 @@ func (in *inbox) NextEvent() (znode.Event, bool) {
 
 // take removes an event, and reports whether it could come next.
 func (in *inbox) take(want znode.Event) bool {
-	if len(in.batches) == 0 {
-		event, ok := in.Conn.NextEvent()
-		return ok && event == want
-	}
-	i := slices.Index(in.batches[0], want)
-	if i < 0 {
+	if in.collect(false); len(in.batches) == 0 || !slices.Contains(in.batches[0], want) {
 		return false
 	}
+	i := slices.Index(in.batches[0], want)
 	in.batches[0] = slices.Delete(in.batches[0], i, i+1)
 	if len(in.batches[0]) == 0 {
 		in.batches = in.batches[1:]

@@ -32,8 +32,8 @@ type Cluster interface {
 // Conn is one connection of a session.
 type Conn interface {
 	Do(znode.Request) (Answer, error)
-	// NextEvent takes the oldest watch event that has arrived.
-	NextEvent() (znode.Event, bool)
+	// TakeEvents takes the watch events that have arrived, oldest first.
+	TakeEvents() []znode.Event
 }
 
 // Answer is a call with its reply, and the changes that it made to the tree.

@@ -37,9 +37,7 @@ func (c replicaConn) Do(request znode.Request) (Answer, error) {
 	return Answer{Call: call, Changes: c.replica.Do(call, c.Conn)}, nil
 }
 
-func (c replicaConn) NextEvent() (event znode.Event, ok bool) {
-	if ok = len(c.Events) > 0; ok {
-		event, c.Events = c.Events[0], c.Events[1:]
-	}
-	return event, ok
+func (c replicaConn) TakeEvents() (events []znode.Event) {
+	events, c.Events = c.Events, nil
+	return events
 }

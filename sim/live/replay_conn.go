@@ -90,16 +90,12 @@ func (c *scriptedConn) catchUp() (err error) {
 	return err
 }
 
-func (c *scriptedConn) NextEvent() (event znode.Event, ok bool) {
+func (c *scriptedConn) TakeEvents() (events []znode.Event) {
 	c.cluster.mu.Lock()
 	defer c.cluster.mu.Unlock()
-	if len(c.raw.Events) == 0 {
-		_ = c.catchUp() // the cluster keeps any error that matters
-	}
-	if ok = len(c.raw.Events) > 0; ok {
-		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
-	}
-	return event, ok
+	_ = c.catchUp() // the cluster keeps any error that matters
+	events, c.raw.Events = c.raw.Events, nil
+	return events
 }
 
 func (c *scriptedConn) Do(request znode.Request) (replay.Answer, error) {

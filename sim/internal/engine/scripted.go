@@ -67,7 +67,9 @@ func (c *Scripted) await() (replay.Answer, error) {
 // Connect implements replay.Cluster.
 func (c *Scripted) Connect(server int, session znode.SessionID, resume bool) (replay.Conn, replay.Answer, error) {
 	hello := ensemble.Hello{Resume: resume, Session: session, Timeout: scriptedSession}
-	conn := scriptedConn{c, c.ensemble.DialRaw(&c.client, ensemble.ID(server), hello)}
+	conn := &scriptedConn{cluster: c}
+	conn.end = c.Net.Dial(&c.client, &c.ensemble.Server(ensemble.ID(server)).Node, conn)
+	conn.end.Send(hello.Message(&znode.Call{}))
 	answer, err := c.await()
 	return conn, answer, err
 }
@@ -78,20 +80,29 @@ func (c *Scripted) Interfere(request znode.Request, session znode.SessionID) (re
 	return c.await()
 }
 
+// scriptedConn keeps only its watch events, since the cluster sees each reply at the server.
 type scriptedConn struct {
 	cluster *Scripted
-	raw     *ensemble.RawConn
+	end     *ensemble.End
+	events  []znode.Event
 }
 
-func (c scriptedConn) Do(request znode.Request) (replay.Answer, error) {
-	c.raw.Send(request)
+func (c *scriptedConn) Do(request znode.Request) (replay.Answer, error) {
+	c.end.Send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request}})
 	return c.cluster.await()
 }
 
-func (c scriptedConn) NextEvent() (event znode.Event, ok bool) {
-	ok = len(c.raw.Events) > 0
-	if ok {
-		event, c.raw.Events = c.raw.Events[0], c.raw.Events[1:]
-	}
-	return event, ok
+func (c *scriptedConn) TakeEvents() (events []znode.Event) {
+	events, c.events = c.events, nil
+	return events
 }
+
+// Receive implements network.Handler.
+func (c *scriptedConn) Receive(m *ensemble.Message) {
+	if m.Kind == ensemble.Notification {
+		c.events = append(c.events, m.Event)
+	}
+}
+
+// Closed implements network.Handler.
+func (c *scriptedConn) Closed() {}

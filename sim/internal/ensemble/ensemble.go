@@ -73,14 +73,7 @@ type Ensemble struct {
 	memory   memory
 }
 
-// New returns an ensemble whose servers are all down.
-func New(config Config, net *Network, observer Observer) *Ensemble {
-	e := &Ensemble{}
-	e.Reset(config, net, observer)
-	return e
-}
-
-// Reset does what New does, but reuses the memory of an ensemble that is no longer needed.
+// Reset makes an ensemble whose servers are all down. It reuses the memory of the last one.
 func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	config.MinSession, config.MaxSession = znode.SessionLimits(config.Tick, config.MinSession, config.MaxSession)
 	if len(e.servers) != config.Servers {

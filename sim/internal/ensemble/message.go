@@ -146,3 +146,22 @@ func (t *Txn) String() string {
 	}
 	return text
 }
+
+// Hello is a client's handshake.
+type Hello struct {
+	// Resume returns to Session. Otherwise the session is new, and a replay may
+	// use Session to give it the id that it had when it was recorded.
+	Resume  bool
+	Session znode.SessionID
+	Timeout time.Duration
+	Seen    znode.Zxid
+}
+
+// Message is the handshake. It fills in a new call to go with it.
+func (h Hello) Message(call *znode.Call) Message {
+	call.Op, call.Session = znode.ResumeSession, h.Session
+	if !h.Resume {
+		call.Op = znode.CreateSession
+	}
+	return Message{Kind: Connect, Call: call, Timeout: h.Timeout, Zxid: h.Seen}
+}

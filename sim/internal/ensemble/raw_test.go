@@ -26,25 +26,6 @@ type RawConn struct {
 	BeforeReply int
 }
 
-// Hello is a client's handshake.
-type Hello struct {
-	// Resume returns to Session. Otherwise the session is new, and a replay may
-	// use Session to give it the id that it had when it was recorded.
-	Resume  bool
-	Session znode.SessionID
-	Timeout time.Duration
-	Seen    znode.Zxid
-}
-
-// Message is the handshake. It fills in a new call to go with it.
-func (h Hello) Message(call *znode.Call) Message {
-	call.Op, call.Session = znode.ResumeSession, h.Session
-	if !h.Resume {
-		call.Op = znode.CreateSession
-	}
-	return Message{Kind: Connect, Call: call, Timeout: h.Timeout, Zxid: h.Seen}
-}
-
 // DialRaw connects from a node to a server and sends the handshake.
 func (e *Ensemble) DialRaw(from *Node, server ID, hello Hello) *RawConn {
 	c := &RawConn{}
@@ -84,3 +65,10 @@ func (c *RawConn) Receive(m *Message) {
 
 // Closed implements network.Handler.
 func (c *RawConn) Closed() { c.Broken = true }
+
+// New returns an ensemble whose servers are all down.
+func New(config Config, net *Network, observer Observer) *Ensemble {
+	e := &Ensemble{}
+	e.Reset(config, net, observer)
+	return e
+}
