@@ -7,9 +7,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/localzk"
@@ -143,4 +147,48 @@ func (c *Cluster) newArea(ctx context.Context) (zkraw.Dialer, error) {
 	dialer := c.dialer
 	dialer.Root = fmt.Sprintf("%s/%d", c.root, c.areas)
 	return dialer, c.admin.create(ctx, dialer.Root)
+}
+
+// Hosts is a connect string, taken apart.
+type Hosts struct {
+	// Addresses are each a host and a port.
+	Addresses []string
+	// Chroot is a path, or empty.
+	Chroot string
+}
+
+// ParseHosts reads a connect string such as "zk1:2181,zk2:2181/chroot". A port that is left out is 2181.
+func ParseHosts(text string) (Hosts, error) {
+	if strings.Contains(text, "@") { // the error must not repeat what may be a password
+		return Hosts{}, errors.New("a connect string has no place for a login")
+	}
+	if strings.Contains(text, "://") {
+		return Hosts{}, errors.New("a connect string is not a URL; write it as host:port,host:port/chroot")
+	}
+	var hosts Hosts
+	list, chroot, _ := strings.Cut(strings.TrimSpace(text), "/")
+	if strings.Contains(chroot, ",") {
+		return Hosts{}, fmt.Errorf("the chroot %q has servers in it; write it once, at the end", "/"+chroot)
+	}
+	if chroot != "" {
+		hosts.Chroot = "/" + strings.TrimSuffix(chroot, "/")
+		if !znode.ValidPath(hosts.Chroot, false) || hosts.Chroot == "/" {
+			return Hosts{}, fmt.Errorf("the chroot %q is not a ZooKeeper path", "/"+chroot)
+		}
+	}
+	for address := range strings.SplitSeq(list, ",") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+			address += ":" + strconv.Itoa(zk.DefaultPort)
+		}
+		host, port, err := net.SplitHostPort(address)
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || host == "" || host[0] == '-' {
+			return Hosts{}, fmt.Errorf("server %d of the list is not a host and a port", len(hosts.Addresses)+1)
+		}
+		hosts.Addresses = append(hosts.Addresses, address)
+	}
+	if len(hosts.Addresses) > scenario.MaxServers {
+		return Hosts{}, fmt.Errorf("give at most %d servers", scenario.MaxServers)
+	}
+	return hosts, nil
 }

@@ -2,7 +2,9 @@ package simtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
@@ -109,4 +112,84 @@ func againHint(result *scenario.Result) string {
 		hint += ", and give go test -count 20"
 	}
 	return hint
+}
+
+// CheckServers is [CheckConn] for code that takes only addresses. The simulated
+// servers listen on loopback in real time, and grant sessions of at most 2 s.
+// Each client has addresses of its own, and build makes its one Locker, whose Close
+// should close its connection.
+//
+// It makes 96 runs, 32 at a time, so build must be safe for concurrent use. A failure is
+// repeated, but not shrunk.
+func CheckServers(t testing.TB, build func(servers []string) (Locker, error), opts ...Option) {
+	t.Helper()
+	s := newSetup(recipes.Recipe{})
+	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
+	checkLocker(t, s, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
+		locker, err := build(e.Servers)
+		return locker, nil, err
+	}, (*unmodified.Check).OnLoopback)
+}
+
+// assemble finds a Locker's other parts.
+func (s *setup) assemble(locker Locker, closeConn func(), err error) (unmodified.Built, error) {
+	if err != nil || locker == nil {
+		return unmodified.Built{Close: closeConn}, err
+	}
+	if err := workload.CheckMethods[optional](locker); err != nil {
+		return unmodified.Built{Close: closeConn}, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	built := unmodified.Built{Locker: locker, Close: closeConn}
+	if s.readSide != nil {
+		if built.Reader = s.readSide(locker); built.Reader == nil {
+			return unmodified.Built{Close: closeConn}, errors.New("the function given to ReadSide returned nil")
+		}
+	} else if both, ok := locker.(readLocker); ok {
+		built.Reader = reader{both}
+		if signal, ok := locker.(losable); ok {
+			built.Reader = losableReader{reader{both}, signal}
+		}
+	}
+	var closeLock func()
+	switch closer := locker.(type) {
+	case io.Closer:
+		closeLock = func() { _ = closer.Close() } // the run is over
+	case interface{ Close() }:
+		closeLock = closer.Close
+	}
+	if closeLock != nil {
+		built.Close = func() {
+			if closeConn != nil {
+				time.AfterFunc(2*time.Second, closeConn) // the lock may be closing it too, and two at once would stop virtual time
+			}
+			closeLock()
+		}
+	}
+	return built, nil
+}
+
+type readLocker interface {
+	RLock() error
+	RUnlock() error
+}
+
+type reader struct{ both readLocker }
+
+func (r reader) Lock() error   { return r.both.RLock() }
+func (r reader) Unlock() error { return r.both.RUnlock() }
+
+type losable interface{ Lost() <-chan struct{} }
+
+// losableReader is the read side of a lock whose lost signal serves both sides.
+type losableReader struct {
+	reader
+	losable
+}
+
+// optional has the methods that bring on checks of their own.
+type optional interface {
+	readLocker
+	LockContext(context.Context) error
+	losable
+	Token() int64
 }

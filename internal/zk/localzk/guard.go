@@ -1,12 +1,17 @@
 package localzk
 
 import (
+	"bufio"
 	"crypto/rand"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 )
 
 // Tidying up is left to small shell scripts that wait for a pipe to close, because the kernel
@@ -123,3 +128,38 @@ func (p *process) kill() {
 
 // shut closes something that may be closed already.
 func shut(c io.Closer) { _ = c.Close() }
+
+// logDigest keeps the useful lines of a Java program's output: the latest few, without repeats
+// or stack frames.
+type logDigest struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+const digestLines = 12
+
+// read takes in the output until it ends.
+func (d *logDigest) read(output io.Reader) {
+	lines := bufio.NewScanner(output)
+	lines.Buffer(nil, math.MaxInt)
+	for lines.Scan() {
+		d.add(strings.TrimSpace(lines.Text()))
+	}
+}
+
+func (d *logDigest) add(line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	frame := strings.HasPrefix(line, "at ") || strings.HasPrefix(line, "... ")
+	if line == "" || frame || slices.Contains(d.lines, line) {
+		return
+	}
+	d.lines = append(d.lines[max(0, len(d.lines)-digestLines+1):], line)
+}
+
+// String gives each line indented, after a line break.
+func (d *logDigest) String() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return strings.Join(append([]string{""}, d.lines...), "\n  ")
+}

@@ -1,5 +1,9 @@
 package znode
 
+import (
+	"cmp"
+	"time"
+)
 // Server is ZooKeeper as one server with no network: a tree, and the watches of each
 // connection. It is a value until it has connections. The zero Server is a new ensemble.
 type Server struct {
@@ -52,4 +56,9 @@ func (s *Server) Do(call *Call, from *Conn) (changes []Event) {
 	}
 	call.Reply.Zxid = s.Zxid
 	return changes
+}
+
+// SessionLimits are the shortest and longest timeouts that a server grants. One left at zero takes ZooKeeper's default.
+func SessionLimits(tick, shortest, longest time.Duration) (time.Duration, time.Duration) {
+	return cmp.Or(shortest, 2*tick), cmp.Or(longest, 20*tick)
 }

@@ -1,6 +1,9 @@
 package znode
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // Tree is one version of the data. It is a value: Write returns a new Tree and
 // leaves the old one as it was, so a server that lags simply holds an older one.
@@ -120,4 +123,41 @@ func (n *Node) with(below string, node *Node, d *drafts) *Node {
 	parent.children = d.draft(n.children, len(n.children), len(n.children))
 	parent.children[i] = node
 	return parent
+}
+
+// AppendKey appends bytes that are the same for two trees only if no request
+// could tell them apart. Without stats it leaves out zxids and owners, which
+// only a stat shows, and without parentStats also each node's pzxid.
+func (t Tree) AppendKey(key []byte, stats, parentStats bool) []byte {
+	return t.root.appendKey(key, stats, parentStats)
+}
+
+func (n *Node) appendKey(key []byte, stats, parentStats bool) []byte {
+	number := func(value int64) { key = binary.AppendVarint(key, value) }
+	number(int64(len(n.name)))
+	key = append(key, n.name...)
+	number(int64(len(n.data)))
+	key = append(key, n.data...)
+	var kind byte
+	if n.container {
+		kind = 1
+	} else if n.owner != 0 {
+		kind = 2
+	}
+	key = append(key, kind, n.doublings)
+	number(int64(n.version))
+	number(int64(n.created))
+	if stats {
+		number(int64(n.czxid))
+		number(int64(n.mzxid))
+		number(int64(n.owner))
+	}
+	if parentStats {
+		number(int64(n.pzxid))
+	}
+	number(int64(len(n.children)))
+	for _, child := range n.children {
+		key = child.appendKey(key, stats, parentStats)
+	}
+	return key
 }
