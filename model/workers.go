@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zksim/zksim/internal/escape"
+	"github.com/zksim/zksim/recipes"
 )
 
 // eachTable runs work on every table in parallel. It returns errAssumption if the recipes did something that was assumed away.
@@ -27,7 +28,7 @@ func (s *search) eachTable(work func(*table)) error {
 		})
 	}
 	err := group.Wait()
-	if _, escaped := errors.AsType[*escape.Error](err); escaped {
+	if _, escaped := errors.AsType[*recipes.EscapeError](err); escaped {
 		return err
 	}
 	found := s.assumed

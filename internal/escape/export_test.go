@@ -6,7 +6,7 @@ import (
 )
 
 // Read inspects a recipe even if it is built in.
-func Read(recipe recipes.Recipe) (read bool, escapes []Cause) {
+func Read(recipe recipes.Recipe) (read bool, escapes []recipes.EscapeCause) {
 	s := readSource(client.FrameOf(recipe.New))
 	return s.read, s.escapes
 }

@@ -1,3 +1,10 @@
+// Package escape catches recipe code that reaches past its Client, to a bare
+// goroutine, the real clock or memory that outlives a run. Left alone, such code
+// hangs an engine or earns a verdict that means nothing.
+//
+// No one check sees every escape. A [Guard] reads the source, where there is
+// any, and watches the code as it runs; and an engine that finds a run to be
+// unrepeatable asks it for the likely cause.
 package escape
 
 import (
@@ -22,6 +29,18 @@ const (
 	maxPeeks = 4
 )
 
+// shownCauses bounds a list of causes in a message.
+const shownCauses = 5
+
+// What to do instead.
+const (
+	useGo     = "start threads with Client.Go"
+	useSignal = "use a recipes.Latch or another Signal, and wait with Client.Wait"
+	useSleep  = "use Client.Sleep"
+	useRand   = "use Client.Rand, Client.Jitter or Client.GUID"
+	useLock   = "keep state in the Lock that New returns"
+)
+
 // Guard checks the recipes of one search or replay.
 type Guard struct {
 	names string
@@ -31,17 +50,17 @@ type Guard struct {
 	// The first escape ends every Run.
 	once    sync.Once
 	escaped chan struct{}
-	err     *Error
+	err     *recipes.EscapeError
 }
 
-// NewGuard returns an [*Error] for a recipe whose source shows an escape.
+// NewGuard returns an [*recipes.EscapeError] for a recipe whose source shows an escape.
 func NewGuard(all ...recipes.Recipe) (*Guard, error) {
 	g := &Guard{escaped: make(chan struct{})}
 	var names []string
 	for _, recipe := range all {
 		names = append(names, recipe.Name)
 		if s := inspect(recipe); s != nil && len(s.escapes) > 0 {
-			return nil, &Error{Recipe: recipe.Name, Causes: s.escapes}
+			return nil, &recipes.EscapeError{Recipe: recipe.Name, Causes: s.escapes}
 		} else if s != nil {
 			g.sources = append(g.sources, s)
 		}
@@ -67,26 +86,26 @@ func (g *Guard) Unrepeatable(what string) error {
 	if g.Trusted() {
 		return fmt.Errorf("%s: %s", g.names, symptom)
 	}
-	var causes []Cause
+	var causes []recipes.EscapeCause
 	for _, s := range g.sources {
 		causes = append(causes, s.suspects...)
 	}
 	for _, s := range g.sources {
-		causes = append(causes, Cause{File: s.at.File, Line: s.at.Line, Text: "in the code that this New reaches, look for map order (sort the keys), " +
+		causes = append(causes, recipes.EscapeCause{File: s.at.File, Line: s.at.Line, Text: "in the code that this New reaches, look for map order (sort the keys), " +
 			"the real clock (use Client.Now), other randomness (" + useRand + ") and shared state (" + useLock + ")"})
 	}
-	return &Error{Recipe: g.names, Symptom: symptom, Causes: causes}
+	return &recipes.EscapeError{Recipe: g.names, Symptom: symptom, Causes: causes}
 }
 
-func (g *Guard) report(symptom string, causes []Cause) {
+func (g *Guard) report(symptom string, causes []recipes.EscapeCause) {
 	g.once.Do(func() {
-		g.err = &Error{Recipe: g.names, Symptom: symptom, Causes: causes}
+		g.err = &recipes.EscapeError{Recipe: g.names, Symptom: symptom, Causes: causes}
 		close(g.escaped)
 	})
 }
 
 // Run calls work on a goroutine of its own, and returns its error, or an
-// [*Error] as soon as a recipe escapes. Go cannot end a goroutine, so work is
+// [*recipes.EscapeError] as soon as a recipe escapes. Go cannot end a goroutine, so work is
 // then abandoned, and the caller must not touch anything that work writes to.
 func (g *Guard) Run(work func(*Watch) error) error {
 	unread := slices.ContainsFunc(g.sources, func(s *source) bool { return !s.read })

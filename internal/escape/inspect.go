@@ -19,7 +19,7 @@ type source struct {
 	at   client.Frame
 	read bool
 	// escapes are certain. suspects are reported only once a run has proved unrepeatable.
-	escapes, suspects []Cause
+	escapes, suspects []recipes.EscapeCause
 	// races is set if the recipe may write to shared memory, even harmlessly, as a test that counts calls does.
 	races bool
 }
@@ -67,9 +67,9 @@ type inspector struct {
 	sharesMap, writesMap bool
 }
 
-func (in *inspector) note(list *[]Cause, node ast.Node, text string) {
+func (in *inspector) note(list *[]recipes.EscapeCause, node ast.Node, text string) {
 	at := in.fset.Position(node.Pos())
-	if cause := (Cause{File: at.Filename, Line: at.Line, Text: text}); !slices.Contains(*list, cause) {
+	if cause := (recipes.EscapeCause{File: at.Filename, Line: at.Line, Text: text}); !slices.Contains(*list, cause) {
 		*list = append(*list, cause)
 	}
 }

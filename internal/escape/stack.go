@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/recipes"
 )
 
 // blame returns text as a cause at the innermost frame, followed by its callers.
-func blame(frames []client.Frame, text string) []Cause {
+func blame(frames []client.Frame, text string) []recipes.EscapeCause {
 	if len(frames) == 0 {
-		return []Cause{{Text: text}}
+		return []recipes.EscapeCause{{Text: text}}
 	}
-	causes := []Cause{{File: frames[0].File, Line: frames[0].Line, Text: text}}
+	causes := []recipes.EscapeCause{{File: frames[0].File, Line: frames[0].Line, Text: text}}
 	for _, f := range frames[1:] {
-		causes = append(causes, Cause{File: f.File, Line: f.Line, Text: "called from " + f.Name()})
+		causes = append(causes, recipes.EscapeCause{File: f.File, Line: f.Line, Text: "called from " + f.Name()})
 	}
 	return causes
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/localzk"
@@ -144,7 +143,7 @@ func (r replayServers) testAnInterruption(t *testing.T) {
 		t.Errorf("once cancelled: %v", err)
 	}
 	err := r.runMeddling(t.Context(), t, func() { <-t.Context().Done() })
-	if _, escaped := errors.AsType[*escape.Error](err); !escaped {
+	if _, escaped := errors.AsType[*recipes.EscapeError](err); !escaped {
 		t.Errorf("with a recipe that blocks: %v", err)
 	}
 }

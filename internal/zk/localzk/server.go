@@ -71,14 +71,6 @@ func (s *server) current() *process {
 	return s.process
 }
 
-func (s *server) status() Status {
-	p := s.current()
-	if p == nil || !p.alive() {
-		return Status{Mode: Down}
-	}
-	return askStatus(s.client.address())
-}
-
 func (s *server) servingOrKilled() bool {
 	return s.current() == nil || s.status().Mode >= Following
 }
@@ -136,10 +128,13 @@ type Status struct {
 
 const statusTimeout = time.Second
 
-// askStatus sends srvr to a running server. One that gives no answer is not serving.
-func askStatus(address string) Status {
+// status sends srvr to a running server. One that gives no answer is not serving.
+func (s *server) status() Status {
+	if p := s.current(); p == nil || !p.alive() {
+		return Status{Mode: Down}
+	}
 	status := Status{Mode: Looking}
-	answer, _ := zkraw.Ask(address, "srvr", statusTimeout)
+	answer, _ := zkraw.Ask(s.client.address(), "srvr", statusTimeout)
 	for line := range strings.Lines(answer) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
 		case key == "Zxid":

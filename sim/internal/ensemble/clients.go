@@ -211,7 +211,6 @@ func (s *Server) serve(c *clientConn, call *znode.Call, admitted bool) {
 		case znode.SessionMoved:
 			c.close()
 			return
-		default:
 		}
 	}
 	if call == nil {

@@ -35,7 +35,6 @@ func (p past) after(txns []*Txn) *past {
 			sessions = append(sessions, openSession{id, txn.timeout})
 		case znode.CloseSession:
 			sessions = slices.DeleteFunc(sessions, func(s openSession) bool { return s.id == id })
-		default:
 		}
 	}
 	return &past{p.txns + len(txns), sessions}

@@ -129,7 +129,6 @@ func (f *follower) join(m *Message) {
 		s.e.commitApplied(s)
 		s.election.choice.epoch = f.epoch
 		s.startServing()
-	default:
 	}
 }
 

@@ -208,7 +208,6 @@ func (s *Server) logSynced() {
 		s.follower.acknowledge()
 	case Leading:
 		s.leader.ackOwnLog()
-	default:
 	}
 }
 

@@ -15,7 +15,6 @@ func (m *Message) Size() int {
 		size += replySize(m.Call)
 	case Proposal:
 		size += requestSize(&m.Txn.Call.Request)
-	default:
 	}
 	for _, txn := range m.Txns {
 		size += headerBytes + requestSize(&txn.Call.Request)
