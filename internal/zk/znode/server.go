@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 )
+
 // Server is ZooKeeper as one server with no network: a tree, and the watches of each
 // connection. It is a value until it has connections. The zero Server is a new ensemble.
 type Server struct {
