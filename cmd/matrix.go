@@ -114,6 +114,7 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 	if len(t.Plan) > 0 {
 		return nil, t.locate(field.Errorf("plan", "a matrix takes no plan, since its faults would strike in every column"))
 	}
+	t.leaveOpen()
 	builtIn := slices.Concat(locks.All(), zoo.All())
 	alone := t.Workers != 0 || slices.ContainsFunc(t.Recipes, func(name string) bool { return !hasRecipe(builtIn, name) })
 	cells := make([]reports.MatrixCell, len(m.Columns))

@@ -49,6 +49,7 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err != nil {
 		return err
 	}
+	t.leaveOpen()
 	simulation, err := a.newSimulation(t, options)
 	if err != nil {
 		return err

@@ -102,6 +102,13 @@ func (t *target) gives(name string) bool {
 	return t.flags.Changed(name) || t.file != nil && t.file.Has(name) || t.zooCfg != nil && t.zooCfg.Has(name)
 }
 
+// leaveOpen has a simulated search vary what no flag or file has set, unless the file says itself what to vary.
+func (t *target) leaveOpen() {
+	if !t.gives("vary") {
+		t.LeaveOpen(t.gives)
+	}
+}
+
 // locate blames a bad setting on the flag or the line that gave it.
 func (t *target) locate(err error) error {
 	setting, ok := errors.AsType[*field.Error](err)

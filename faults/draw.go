@@ -18,7 +18,7 @@ func Draw(source Source, allowed []Kind, shape Shape) Plan {
 		return nil
 	}
 	d := generator{source, shape}
-	if d.chance(20) {
+	if d.chance(24) {
 		if plan := d.pattern(allowed); plan != nil {
 			return plan
 		}
@@ -133,6 +133,10 @@ func (d generator) fill(f *Fault, victim int) {
 	switch f.Kind {
 	case Expire, Drop, CrashClient, DeleteNode:
 		f.Client = victim
+	case RestartClient:
+		f.Client, f.For = victim, d.between(0, pick(d, 20*time.Millisecond, time.Second, d.shape.Session))
+	case ForeignNode: // these sort before and after most contenders' names, and are shorter and longer than a sequence number
+		f.Name = pick(d, "settings", "CONFIG", "application-metadata", ".keep-this-directory")
 	case Outage:
 		f.Client, f.For, f.Silent = victim, d.length(), d.chance(50)
 	case Pause:

@@ -38,7 +38,7 @@ type Fault struct {
 	Step *Step `json:"step,omitempty"`
 	// At is the time since Step or, with no step, since the clients started.
 	At time.Duration `json:"at,omitempty"`
-	// For is how long the fault lasts.
+	// For is how long the fault lasts, or how long a restart takes.
 	For time.Duration `json:"for,omitempty"`
 
 	// Silent makes an outage, partition or server crash hold packets back, where
@@ -50,6 +50,8 @@ type Fault struct {
 	By time.Duration `json:"by,omitempty"`
 	// Percent is how much faster a skewed clock runs; negative is slower.
 	Percent int `json:"percent,omitempty"`
+	// Name is that of a foreign node; "settings" by default.
+	Name string `json:"name,omitempty"`
 }
 
 // Step is a moment in a client's work: "its first create, after it commits".

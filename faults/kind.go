@@ -14,21 +14,23 @@ type Kind string
 
 // The kinds that make up [All].
 const (
-	Expire      Kind = "expire"       // the leader ends a client's session
-	Drop        Kind = "drop"         // a client's connection is reset
-	Outage      Kind = "outage"       // a client is cut off for a while
-	Pause       Kind = "pause"        // a client stalls, as in garbage collection
-	CrashClient Kind = "crash-client" // a client dies, and its session is left to expire
-	CrashServer Kind = "crash-server" // servers die, lose their unsynced logs, and restart
-	Partition   Kind = "partition"    // some servers cannot reach others
-	Delay       Kind = "delay"        // a node's messages are slow
-	SlowDisk    Kind = "slow-disk"    // a server's fsyncs are slow
-	ClockSkew   Kind = "clock-skew"   // a node's clock runs fast or slow
+	Expire        Kind = "expire"         // the leader ends a client's session
+	Drop          Kind = "drop"           // a client's connection is reset
+	Outage        Kind = "outage"         // a client is cut off for a while
+	Pause         Kind = "pause"          // a client stalls, as in garbage collection
+	CrashClient   Kind = "crash-client"   // a client dies, and its session is left to expire
+	RestartClient Kind = "restart-client" // a client dies and starts again under its name, while its old session may live on
+	CrashServer   Kind = "crash-server"   // servers die, lose their unsynced logs, and restart
+	Partition     Kind = "partition"      // some servers cannot reach others
+	Delay         Kind = "delay"          // a node's messages are slow
+	SlowDisk      Kind = "slow-disk"      // a server's fsyncs are slow
+	ClockSkew     Kind = "clock-skew"     // a node's clock runs fast or slow
 )
 
 // Outside interference, which has to be asked for by name.
 const (
 	DeleteNode    Kind = "delete-node"    // someone else deletes a client's node
+	ForeignNode   Kind = "foreign-node"   // someone else puts a node that is no contender in a lock's directory
 	SequenceLimit Kind = "sequence-limit" // a lock's directory runs out of sequence numbers
 )
 
@@ -41,10 +43,13 @@ const (
 // Kinds lists every kind of fault.
 func Kinds() []Kind {
 	return []Kind{
-		Expire, Drop, Outage, Pause, CrashClient, CrashServer, Partition, Delay, SlowDisk, ClockSkew,
-		DeleteNode, SequenceLimit,
+		Expire, Drop, Outage, Pause, CrashClient, RestartClient, CrashServer, Partition, Delay, SlowDisk, ClockSkew,
+		DeleteNode, ForeignNode, SequenceLimit,
 	}
 }
+
+// IsInterference reports whether k is a write from outside the lock, which [All] leaves out.
+func (k Kind) IsInterference() bool { return k == DeleteNode || k == ForeignNode || k == SequenceLimit }
 
 // Set is the kinds that a search may draw, as the user named them.
 type Set []Kind
@@ -69,7 +74,7 @@ func (s Set) Normalize() error {
 func (s Set) Kinds() []Kind {
 	all := slices.Contains(s, All)
 	return slices.DeleteFunc(Kinds(), func(k Kind) bool {
-		return !slices.Contains(s, k) && (!all || k == DeleteNode || k == SequenceLimit)
+		return !slices.Contains(s, k) && (!all || k.IsInterference())
 	})
 }
 

@@ -16,6 +16,7 @@ var patterns = []pattern{
 	{[]Kind{SlowDisk, Drop, Delay}, lateWrite},
 	{[]Kind{SlowDisk, Drop, Delay}, lateWrite}, // listed twice, because its window is the narrowest
 	{[]Kind{CrashServer}, outlivedSession},
+	{[]Kind{Outage}, cutOffHolder},
 	{[]Kind{Expire, Drop, Delay}, swappedSession},
 }
 
@@ -48,6 +49,12 @@ func outlivedSession(d generator, victim int) Plan {
 	step := d.step(victim, pick(d, Create, Create, Watch), Committed)
 	length := d.between(d.shape.Session, 2*d.shape.Session)
 	return Plan{{Kind: CrashServer, Servers: Servers{pick(d, Majority, AllServers)}, Step: step, For: length}}
+}
+
+// cutOffHolder keeps a holder from the servers until its session has ended, so that only its lost signal can stop it in time.
+func cutOffHolder(d generator, victim int) Plan {
+	length := d.between(d.shape.Session*3/2, d.shape.Session*5/2)
+	return Plan{{Kind: Outage, Client: victim, Step: d.step(victim, Hold, Replied), For: length, Silent: d.chance(50)}}
 }
 
 // swappedSession ends a session between a check and the call that relies on it, and gives a rival time to act.

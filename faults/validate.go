@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
@@ -28,12 +30,14 @@ var kindNeeds = map[Kind]needs{
 	Outage:        {required: []string{"client", "for"}, optional: []string{"silent"}},
 	Pause:         {required: []string{"client", "for"}},
 	CrashClient:   {required: []string{"client"}},
+	RestartClient: {required: []string{"client"}, optional: []string{"for"}},
 	CrashServer:   {required: []string{"servers", "for"}, optional: []string{"silent"}},
 	Partition:     {required: []string{"servers", "for"}, optional: []string{"against", "client", "silent", "one-way"}},
 	Delay:         {required: []string{"for", "by"}, optional: []string{"client", "servers"}, oneVictim: true},
 	SlowDisk:      {required: []string{"servers", "for", "by"}},
 	ClockSkew:     {required: []string{"for", "percent"}, optional: []string{"client", "servers"}, oneVictim: true},
 	DeleteNode:    {required: []string{"client"}},
+	ForeignNode:   {optional: []string{"name"}},
 	SequenceLimit: {},
 }
 
@@ -76,7 +80,7 @@ func (f *Fault) checkFields() error {
 	}{
 		{"client", f.Client != 0}, {"servers", len(f.Servers) > 0}, {"against", len(f.Against) > 0},
 		{"for", f.For != 0}, {"by", f.By != 0}, {"percent", f.Percent != 0},
-		{"silent", f.Silent}, {"one-way", f.OneWay},
+		{"silent", f.Silent}, {"one-way", f.OneWay}, {"name", f.Name != ""},
 	} {
 		required := slices.Contains(needs.required, given.name)
 		if required && !given.set {
@@ -88,6 +92,9 @@ func (f *Fault) checkFields() error {
 	}
 	if needs.oneVictim && (f.Client != 0) == (len(f.Servers) > 0) {
 		return fmt.Errorf(`%s needs either "client" or "servers"`, f.Kind)
+	}
+	if strings.ContainsFunc(f.Name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) || f.Name == "." || f.Name == ".." {
+		return field.Errorf("name", "%q is not the name of a node", f.Name)
 	}
 	if f.OneWay && !f.Silent {
 		return field.Errorf("one-way", `needs "silent: true", since a reset breaks both ways`)

@@ -26,17 +26,20 @@ const (
 	Resource   Property = "resource"    // the data that the lock protects goes wrong
 	Fencing    Property = "fencing"     // tokens do not rise between valid exclusive holds
 	Orphan     Property = "orphan"      // an acquire's node outlives its use, in a live session
-	Progress   Property = "progress"    // once faults stop, someone never finishes
-	LossNotice Property = "loss-notice" // a lost signal stays silent after the session has ended
-	Fairness   Property = "fairness"    // a later claim overtakes an earlier one
+	Progress   Property = "progress"    // once faults stop, someone never finishes, or sleeps beside a free permit
+	LossNotice Property = "loss-notice" // a lost signal stays silent after the session or the node has gone
+	Fairness   Property = "fairness"    // a newcomer overtakes a waiter
 	Herd       Property = "herd"        // one release wakes several exclusive waiters
+	LateNotice Property = "late-notice" // a holder with no token is told too late that it may have lost the lock
+	Deadline   Property = "deadline"    // an acquire ignores its limit, or times out before it
+	Leak       Property = "leak"        // a session leaves more watches on the servers with every acquire
 	Panic      Property = "panic"       // a panic, or an error that no fault or timeout explains
 )
 
 // Properties lists every property, the gravest first. A panic or an orphan stands
 // before the hang that it causes.
 func Properties() []Property {
-	return []Property{Exclusion, Resource, Fencing, LossNotice, Panic, Orphan, Progress, Fairness, Herd}
+	return []Property{Exclusion, Resource, Fencing, LossNotice, LateNotice, Panic, Orphan, Progress, Deadline, Fairness, Herd, Leak}
 }
 
 func (p Property) graverThan(other Property) bool {

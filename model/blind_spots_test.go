@@ -457,7 +457,7 @@ func TestBlindSpots(t *testing.T) {
 			func(b base) recipes.Lock { return &shrugger{base: b} })),
 		"a late write of a zxid": under(faults.Drop, trial(1, history.Orphan, none, func(b base) recipes.Lock { return &signer{b} })),
 		"a zxid in a name":       trial(2, history.Panic, none, func(b base) recipes.Lock { return &baker{b} }),
-		"an unfair semaphore": trial(3, history.Fairness, recipes.Recipe{Fair: true, Permits: 2},
+		"an unfair semaphore": trial(4, history.Fairness, recipes.Recipe{Fair: true, Permits: 2},
 			func(b base) recipes.Lock { return &jumper{base: b} }),
 		"a herd of threads":     threads,
 		"a herd woken by a set": trial(3, history.Herd, noHerd, func(b base) recipes.Lock { return &crowder{b, true} }),

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,16 +28,19 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 	}); err != nil {
 		return nil, err
 	}
-	run, err := s.replayPath(path, suspect.property)
+	run, err := s.replayPath(path, suspect)
 	if run == nil && err == nil && (suspect.property == history.Exclusion || suspect.property == history.Fencing) {
 		// The judge checks each hold as it begins, so the violation may show only if a certain client acquires last. If the reordered path
 		// cannot be replayed, the suspicion stays unconfirmed.
-		run, _ = s.replayPath(acquiringLast(path, suspect.last), suspect.property)
+		run, _ = s.replayPath(acquiringLast(path, suspect.last), suspect)
+	}
+	if run == nil && err == nil && suspect.property == history.Fairness {
+		run, _ = s.replayPath(askingLate(path, suspect.last), suspect)
 	}
 	return run, err
 }
 
-func (s *search) replayPath(path []pathMove, suspected history.Property) (run *scenario.Run, err error) {
+func (s *search) replayPath(path []pathMove, suspect *suspicion) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
 		p := pathPlayer{config: s.config, conns: make([]connRecord, len(s.tables))}
 		p.harness.Guard(watch)
@@ -47,9 +51,12 @@ func (s *search) replayPath(path []pathMove, suspected history.Property) (run *s
 				return fmt.Errorf("a path that the model checker found cannot be replayed with the real code: %w", err)
 			}
 		}
+		if suspect.stands && p.stand(suspect) != nil {
+			return nil // something was on its way after all
+		}
 		outcome := p.harness.Judge.Outcome()
 		// Settling fails if a client is left disconnected, and then nothing is confirmed.
-		needsTime := slices.Contains([]history.Property{history.LossNotice, history.Orphan, history.Progress}, suspected)
+		needsTime := slices.Contains([]history.Property{history.LossNotice, history.Orphan, history.Progress}, suspect.property)
 		if outcome.Violation == nil && needsTime && p.replayer.Settle() == nil {
 			outcome = p.harness.Judge.Outcome()
 		}
@@ -124,6 +131,17 @@ func (p *pathPlayer) play(t pathMove) error {
 		step.Session, step.Timeout = a.session, sessionTimeout(p.config)
 	}
 	return p.follow(step)
+}
+
+// stand shows the judge that the clients stay as they are, even once the suspect's limit has been reached.
+func (p *pathPlayer) stand(suspect *suspicion) error {
+	if suspect.limit < 0 {
+		return p.follow(scenario.Step{Kind: scenario.Still})
+	}
+	id, timeout := suspect.last+1, sessionTimeout(p.config)
+	err := p.follow(scenario.Step{Kind: scenario.Timer, Client: id, ID: p.harness.Process(id).Timers()[suspect.limit].ID})
+	p.now += timeout
+	return cmp.Or(err, p.follow(scenario.Step{Kind: scenario.Note, Text: fmt.Sprintf("%v pass", timeout)}))
 }
 
 func (p *pathPlayer) sweep(deletions []znode.Event) (err error) {

@@ -52,9 +52,28 @@ func (s *search) endStateOf(st *state, i int, m member) endState {
 	r := endState{crashed: l.conn == crashed, registryView: l.node.registryView, unfinished: l.node != noProcess && l.node.roundsDone < s.config.Threads}
 	r.awaitsLostSignal = l.node.timerOf(client.Grace) >= 0
 	r.orphans = slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool {
-		return c.client == i && c.acquire != 0 && (l.node == noProcess || l.node.trace == noTrace || l.node.acquires.Abandoned(c.acquire))
+		return c.client == i && c.acquire != 0 && (l.node == noProcess || l.node.trace == noTrace || l.node.acquires.Abandoned(c.acquire)) &&
+			s.mayMatter(st, c)
 	})
 	return r
+}
+
+// mayMatter reports whether other clients could look at a node, or whether it could be one of a pile.
+func (s *search) mayMatter(st *state, node ownedNode) bool {
+	pile := 0
+	for _, other := range st.ownedNodes {
+		if other.client == node.client && other.acquire != 0 {
+			pile++
+		}
+	}
+	for i, t := range s.tables {
+		for _, c := range t.calls.values {
+			if (i != node.client || len(s.tables) == 1) && judge.Notices(&c.request, node.path) {
+				return true
+			}
+		}
+	}
+	return pile >= judge.Pile
 }
 
 func (s *search) deadEndViolation(ends []endState) history.Property {

@@ -61,6 +61,7 @@ func (a *automaton) execute(n *node, in *input, choices *choice.Enumeration) *ou
 	a.pool.Recycle(false)
 	a.constants.execution++
 	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(&x.process.Scheduler, x.process) })
+	x.process.Name = part.Name
 	x.repeat(n)
 
 	x.outcome, x.done, x.choices = &outcome{}, n.progress, choices
@@ -70,7 +71,6 @@ func (a *automaton) execute(n *node, in *input, choices *choice.Enumeration) *ou
 	}
 	if in.reply != nil && len(n.calls) > 0 && n.calls[0].acquire != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
 		x.done.acquires.At(n.calls[0].acquire).MadeNode = true
-		x.evidence |= judge.SawNode
 	}
 	timers := slices.Clone(x.process.Timers())
 	for _, t := range timers {

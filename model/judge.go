@@ -16,6 +16,9 @@ type suspicion struct {
 	members  map[int]member
 	// last is the client whose hold is at fault, for exclusion and fencing.
 	last int
+	// stands is set if the members fail by staying as they are. limit is then the index of the timer that client last ignores, or -1.
+	stands bool
+	limit  int
 }
 
 // findings are what a search has seen on its way, apart from a failure.
@@ -40,17 +43,22 @@ type check struct {
 
 var checks = []check{
 	{find: (*search).exclusion, properties: []history.Property{history.Exclusion}},
-	{find: (*search).localViolation, properties: []history.Property{history.Resource, history.LossNotice, history.Panic, history.Progress}},
+	{find: (*search).localViolation, properties: []history.Property{history.Resource, history.LossNotice, history.Panic, history.Progress, history.Deadline}},
 	{find: (*search).fencing, properties: []history.Property{history.Fencing}},
 	{find: (*search).deadEnd, properties: []history.Property{history.LossNotice, history.Orphan, history.Progress}},
+	{find: (*search).ignoredLimit, properties: []history.Property{history.Deadline}},
+	{find: (*search).needlessWait, properties: []history.Property{history.Progress}},
 	{find: (*search).fairness, properties: []history.Property{history.Fairness}},
 	{find: (*search).herd, properties: []history.Property{history.Herd}, onWrite: true},
 }
 
+// leftToRuns are the properties that the model cannot judge: it has no time, and too few rounds for watches to pile up. A result says so.
+var leftToRuns = []history.Property{history.LateNotice, history.Leak}
+
 // unchecked returns a property that a search must decide and that no check looks for, if there is one. It is never proved.
 func unchecked(setup *judge.Setup) history.Property {
 	for _, property := range setup.Spec.Properties {
-		if setup.Property.Covers(property) && !slices.ContainsFunc(checks, func(c check) bool { return slices.Contains(c.properties, property) }) {
+		if setup.Property.Covers(property) && !slices.Contains(leftToRuns, property) && !slices.ContainsFunc(checks, func(c check) bool { return slices.Contains(c.properties, property) }) {
 			return property
 		}
 	}

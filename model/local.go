@@ -109,6 +109,7 @@ type table struct {
 	starts        [][2]move
 	holdSummaries interned[holdSummary, *holdSummary]
 	waiters       interned[closureInput, []waiter]
+	asleep        interned[*set, []sleeper]
 	setCount      int
 	visits        uint32
 	// faultCount counts the moves that are faults, by kind. pastStepBound is set once some local state has passed the step bound.

@@ -35,12 +35,16 @@ type Exploration struct {
 // New checks a scenario, and finds its recipes in the catalog. Its servers,
 // timings and seeds play no part.
 func New(s scenario.Scenario, catalog []recipes.Recipe) (*Exploration, error) {
+	s.Vary = scenario.Vary{}
 	config, err := runconfig.New(s, catalog)
 	if err != nil {
 		return nil, err
 	}
 	if len(config.Plan) > 0 {
 		return nil, field.Errorf("plan", "an exhaustive check tries its faults at every point, so it takes no plan")
+	}
+	if slices.Contains(leftToRuns, config.Property) {
+		return nil, field.Errorf("property", "an exhaustive check cannot judge %s, which needs time to pass; use zksim run", config.Property)
 	}
 	for _, kind := range config.Allowed().Named() {
 		if !slices.Contains(faultNames[:], kind) {

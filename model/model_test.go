@@ -146,15 +146,6 @@ func TestFencedIsProved(t *testing.T) {
 	mustProve(t, bounded("fenced", "", 2, 2))
 }
 
-func TestStateCountsStayPut(t *testing.T) {
-	for clients, want := range map[int]int64{3: 427, 5: 2954} {
-		explored := mustProve(t, bounded("textbook", "expire", clients, 1))
-		if explored.States != want || !slices.Contains(explored.Reductions, "symmetry") {
-			t.Errorf("%d clients: got %+v, want %d states", clients, explored, want)
-		}
-	}
-}
-
 func TestTheRegistryConvergesOnceRepaired(t *testing.T) {
 	skipIfShort(t)
 	s := bounded("tutorial", "expire", 2, 1)

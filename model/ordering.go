@@ -31,15 +31,17 @@ func (s *search) fencing(st *state) *suspicion {
 	return nil
 }
 
-// fairness looks for a holder that has overtaken as many earlier waiters as the lock has permits.
+// fairness looks for a holder that has left too few permits for the waiters that came earlier.
+// A waiter was earlier if it has settled down to wait, and made its last node before the holder made its first,
+// or if each has done no more than take a number in the same directory.
 func (s *search) fairness(st *state) *suspicion {
 	for k, later := range st.ownedNodes {
 		recipe := s.config.Recipe(later.client + 1)
-		first := slices.IndexFunc(st.ownedNodes, func(c ownedNode) bool { return c.sameAcquire(later) })
+		first := slices.IndexFunc(st.ownedNodes, later.sameAcquire)
 		if !recipe.Fair || first != k || later.acquire == 0 || !s.property.Covers(history.Fairness) {
 			continue
 		}
-		if slices.ContainsFunc(st.ownedNodes[:k], later.queuesBehind) {
+		if slices.ContainsFunc(st.ownedNodes[:k], func(earlier ownedNode) bool { return st.hasQueuedBefore(earlier, k) }) {
 			s.result.evidence |= judge.SawQueue
 		}
 		v := st.closures[later.client]
@@ -52,31 +54,47 @@ func (s *search) fairness(st *state) *suspicion {
 			var candidates []candidate
 			for i, w := range st.closures {
 				for n := 0; n < len(w.summaries) && i != later.client && s.config.Recipe(i+1) == recipe; n++ {
-					candidates = withCandidate(candidates, candidate{i, w.summaries[n].member, overtaken(st, k, holder.holdSummary, i, w.summaries[n].holdSummary)})
+					other := w.summaries[n]
+					needs := overtaken(st, k, holder.holdSummary, i, other.holdSummary)
+					if recipe.Permits > 1 {
+						needs += other.exclusive
+					}
+					candidates = withCandidate(candidates, candidate{i, other.member, needs})
 				}
 			}
 			if found := pickCandidates(st, candidates, wanted, s.spareFaults(st)-v.extraFaults(holder.member)); found != nil {
 				found[later.client] = holder.member
-				return &suspicion{property: history.Fairness, members: found}
+				return &suspicion{property: history.Fairness, members: found, last: later.client}
 			}
 		}
 	}
 	return nil
 }
 
-// overtaken counts a client's waiting nodes that the holder of node k has overtaken.
+// overtaken counts a client's waiters that the holder of node k has overtaken.
 func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSummary) (count int) {
 	later := st.ownedNodes[k]
 	for _, earlier := range st.ownedNodes[:k] {
-		if earlier.client == client && waiter.waiting>>earlier.acquire&1 != 0 && later.queuesBehind(earlier) &&
-			judge.MustWaitFor(holder.mode(later.acquire), waiter.mode(earlier.acquire), later.path, earlier.path) {
+		waiters := waiter.settled
+		if st.isTicket(earlier) && st.isTicket(later) && znode.AreSiblings(earlier.path, later.path) {
+			waiters = waiter.undisturbed
+		}
+		if earlier.client == client && waiters>>earlier.acquire&1 != 0 && st.hasQueuedBefore(earlier, k) &&
+			judge.MustWaitFor(holder.mode(later.acquire), waiter.mode(earlier.acquire)) {
 			count++
 		}
 	}
 	return count
 }
 
-// queuesBehind reports whether an older node belongs to another acquire and is in the same directory.
-func (c ownedNode) queuesBehind(earlier ownedNode) bool {
-	return earlier.acquire != 0 && (earlier.client != c.client || earlier.acquire != c.acquire) && znode.AreSiblings(earlier.path, c.path)
+// hasQueuedBefore reports whether a node that is older than node k is the last that its acquire has made.
+func (st *state) hasQueuedBefore(earlier ownedNode, k int) bool {
+	newer := st.ownedNodes[slices.Index(st.ownedNodes, earlier)+1:]
+	return earlier.acquire != 0 && !earlier.sameAcquire(st.ownedNodes[k]) && !slices.ContainsFunc(newer, earlier.sameAcquire)
+}
+
+// isTicket reports whether a node has a sequence number, and is the only one of its acquire.
+func (st *state) isTicket(node ownedNode) bool {
+	return znode.SequenceDigits(node.path) != "" &&
+		!slices.ContainsFunc(st.ownedNodes, func(other ownedNode) bool { return other != node && other.sameAcquire(node) })
 }

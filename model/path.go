@@ -57,6 +57,22 @@ func acquiringLast(path []pathMove, winner int) []pathMove {
 	return path
 }
 
+// askingLate puts off the beginning of a client's last acquire until just before that acquire's first call is served.
+func askingLate(path []pathMove, client int) []pathMove {
+	isAsking := func(mark event.Event) bool { return mark.Kind == event.Acquiring }
+	for i, t := range slices.Backward(path) {
+		if t.client == client && t.outcome != nil && slices.ContainsFunc(t.outcome.marks, isAsking) {
+			next := i + 1 + max(slices.IndexFunc(path[i+1:], func(t pathMove) bool { return t.client == client }), 0)
+			// The others' moves that follow do not depend on this client's, unless it has just written.
+			for next < len(path) && path[next].zxid == 0 && path[next].client != client {
+				next++
+			}
+			return slices.Concat(path[:i], path[i+1:next], []pathMove{t}, path[next:])
+		}
+	}
+	return path
+}
+
 // retrace returns the moves by which a closure reached l, and the member that they began from.
 func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 	origins := map[*local]origin{}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/judge"
 )
 
@@ -23,6 +24,8 @@ type holdSummary struct {
 	token, pastToken tokenRank
 	// holding, waiting and reading have a bit for each acquire that holds, waits, or is a read acquire.
 	holding, waiting, reading uint64
+	// undisturbed has those that wait in a client which no fault has struck, and settled those of them that wait for a watch or a timer.
+	undisturbed, settled uint64
 	// session is the session that the holding acquires rely on.
 	session ordinal
 	// instantHold is set if one of the holds takes no time, and so cannot overlap another such hold.
@@ -45,7 +48,12 @@ func (l *local) holdSummary() holdSummary {
 			p.reading |= bit
 		}
 		if acquire.State == judge.Waiting {
-			p.waiting |= bit
+			if p.waiting |= bit; !l.faulted {
+				p.undisturbed |= bit
+			}
+			if !l.faulted && l.node.waitsIn(id) {
+				p.settled |= bit
+			}
 		}
 		if acquire.State != judge.Holding || acquire.Reentry || acquire.Lost {
 			return
@@ -72,6 +80,12 @@ func (l *local) holdSummary() holdSummary {
 		show(m.Acquire.ID, judge.Acquire{Acquire: m.Acquire, Thread: m.Thread, State: judge.Holding, Session: m.Session})
 	}
 	return p
+}
+
+// waitsIn reports whether an acquire has stopped making calls, and waits for a watch or for a timer of the lock's.
+func (n *node) waitsIn(acquire int) bool {
+	return !slices.ContainsFunc(n.calls, func(c *call) bool { return c.acquire == acquire }) &&
+		(slices.ContainsFunc(n.awaited, func(a awaited) bool { return a.acquire == acquire }) || n.timerOf(client.Exact) >= 0)
 }
 
 // summarize computes the distinct hold summaries of a set, once.

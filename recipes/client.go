@@ -44,6 +44,8 @@ type Client interface {
 	// call returns ErrCancelled at once, though a request that was sent may still take effect.
 	Interruptibly(cancel Signal, f func() error) error
 
+	// Name is the client's name, such as its host's. It stays the same when the client restarts.
+	Name() string
 	// SessionID is the current session, or 0 between sessions.
 	SessionID() int64
 	// State is zk.StateHasSession, zk.StateDisconnected or zk.StateExpired.

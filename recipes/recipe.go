@@ -57,6 +57,8 @@ type Recipe struct {
 	Reentrant bool
 	// Timed and Cancellable say which fields of a Limit the lock honours.
 	Timed, Cancellable bool
+	// NoOverruns promises that an acquire returns at its limit even while the servers are out of reach.
+	NoOverruns bool
 	// Fair promises first come, first served.
 	Fair bool
 	// NoHerd promises that a release wakes at most one exclusive waiter.

@@ -21,6 +21,9 @@ func (p *terminalText) coverage(result *scenario.Result) {
 	}
 	p.line("")
 	p.line("  bounds:  %s, %s, %s", servers, size(s), seeds(result))
+	if varied := variedKeys(s.Vary); len(varied) > 0 {
+		p.line("  varied:  %s, from seed to seed", names.JoinWithAnd(varied))
+	}
 	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, "hold"),
 		prose.Count(result.Contended, "run"), prose.Count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
@@ -30,6 +33,7 @@ func (p *terminalText) coverage(result *scenario.Result) {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
 	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+	p.costs(&result.Counts)
 	if digest(result) != "" {
 		p.line("  digest:  %s", digest(result))
 	}
@@ -59,6 +63,29 @@ func (p *terminalText) staleOverlaps(n int64, longest time.Duration) {
 		return
 	}
 	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", prose.Count(n, "overlap"), longest.Seconds())
+}
+
+// costs lists what the lock did that breaks no property, but that its user would want to know.
+func (p *terminalText) costs(c *scenario.Counts) {
+	if c.Overruns > 0 {
+		p.line("  overran: %s returned late because of a fault, by up to %.3fs", prose.Count(c.Overruns, "acquire"), c.LongestOverrun.Seconds())
+	}
+	if c.HoldsGivenUp > 0 {
+		p.line("  gave up: %s on a session that lived", prose.Count(c.HoldsGivenUp, "hold"))
+	}
+	if c.NodesLeft > 0 {
+		p.line("  left:    %s, in all runs together", prose.Count(c.NodesLeft, "persistent node"))
+	}
+}
+
+// variedKeys names the settings that a search has varied, as a scenario file does.
+func variedKeys(v scenario.Vary) (keys []string) {
+	for i, varies := range []bool{v.Clients, v.Threads, v.Rounds, v.FirstSequence, v.FirstZxid} {
+		if varies {
+			keys = append(keys, []string{"clients", "threads", "rounds", "first-sequence", "first-zxid"}[i])
+		}
+	}
+	return keys
 }
 
 // digest is empty for runs in real time, where nothing happens twice.

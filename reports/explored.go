@@ -13,6 +13,7 @@ import (
 
 // notModelled is what an exhaustive check leaves to the simulator.
 var notModelled = []string{
+	"the properties late-notice and leak, a loop that polls past its limit, restarts of clients,",
 	"the lengths of timers, nodes' times, the servers themselves, outside interference, other GUIDs,",
 	"over 4 failed calls or 1 retried acquire in one outage, setWatches behind queued calls,",
 	"a second sweep of containers, a read from before an event that came on an earlier connection,",

@@ -59,6 +59,12 @@ type runsJSON struct {
 	Messages int64  `json:"messages"`
 	Pings    int64  `json:"pings"`
 	Digest   string `json:"digest,omitempty"`
+
+	Varied         []string `json:"varied,omitempty"`
+	Overruns       int64    `json:"overruns"`
+	LongestOverrun float64  `json:"longest_overrun_seconds"`
+	HoldsGivenUp   int64    `json:"holds_given_up"`
+	NodesLeft      int64    `json:"nodes_left"`
 }
 
 // attemptsJSON has the keys of a live replay.
@@ -80,7 +86,10 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 	if e := result.Explored; e != nil {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
 	} else {
-		object.runsJSON = &runsJSON{s.Servers, result.Runs, result.Messages, result.Pings, digest(result)}
+		object.runsJSON = &runsJSON{
+			s.Servers, result.Runs, result.Messages, result.Pings, digest(result),
+			variedKeys(s.Vary), result.Overruns, result.LongestOverrun.Seconds(), result.HoldsGivenUp, result.NodesLeft,
+		}
 		object.holdsJSON = &holdsJSON{result.Holds, result.LongestStaleOverlap.Seconds()}
 	}
 	if result.Replayed == scenario.Live {

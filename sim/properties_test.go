@@ -87,15 +87,35 @@ func TestEveryPropertyCanFail(t *testing.T) {
 		{history.LossNotice, "expire", tamper(func(_ recipes.Client, l *tampered) {
 			l.lost = func() recipes.Signal { return nil }
 		}), "stays silent"},
-		{history.Fairness, "none", promising(locks.CuratorMultiLock(), func(r *recipes.Recipe) {
-			build := locks.Fenced().New
-			r.Parts, r.Fair, r.Profile = nil, true, recipes.Go
-			// It takes a ticket, and then pays it no heed.
+		{history.Fairness, "none", promising(locks.SingleNode(), func(r *recipes.Recipe) { r.Fair = true }), "overtakes"},
+		{history.Progress, "none", promising(locks.Fenced(), func(r *recipes.Recipe) { r.Permits = 2 }), "has room for it"},
+		{history.Deadline, "none", tamper(func(_ recipes.Client, l *tampered) {
+			acquire := l.acquire
+			l.acquire = func(recipes.Limit) error { return acquire(recipes.Limit{}) }
+		}), "ignores its limit"},
+		{history.Deadline, "none", tamper(func(_ recipes.Client, l *tampered) {
+			acquire := l.acquire
+			l.acquire = func(limit recipes.Limit) error {
+				if limit.Deadline != nil {
+					limit.Deadline = recipes.When(func() bool { return true })
+				}
+				return acquire(limit)
+			}
+		}), "gives up before its limit"},
+		{history.Leak, "none", tamper(func(c recipes.Client, l *tampered) {
+			acquire := l.acquire
+			l.acquire = func(limit recipes.Limit) error {
+				_, _, _, _ = c.ExistsW("/gone-" + c.GUID())
+				return acquire(limit)
+			}
+		}), "it still watches /gone-"},
+		{history.LateNotice, "outage", promising(locks.Fenced(), func(r *recipes.Recipe) {
+			build := r.New
 			r.New = func(c recipes.Client, path string) (recipes.Lock, error) {
 				inner, err := build(c, path)
-				return &ticketTaker{inner, c}, err
+				return &waitsForExpiry{Lock: inner, c: c}, err
 			}
-		}), "overtakes"},
+		}), "still silent"},
 		{history.Herd, "none", promising(locks.SingleNode(), func(r *recipes.Recipe) { r.NoHerd = true }), "wakes 2 waiters"},
 		{history.Panic, "none", tamper(func(_ recipes.Client, l *tampered) {
 			l.acquire = func(recipes.Limit) error { panic("boom") }
@@ -124,20 +144,15 @@ func TestEveryPropertyCanFail(t *testing.T) {
 	}
 }
 
-type ticketTaker struct {
+// waitsForExpiry has no token, and gives its lost signal only once it has been told that its session is over.
+type waitsForExpiry struct {
 	recipes.Lock
 	c recipes.Client
 }
 
-func (l *ticketTaker) Acquire(limit recipes.Limit) error {
-	ticket, err := l.c.Create("/ticket-", nil, 3)
-	if err != nil {
-		return err
-	}
-	l.c.Sleep(l.c.Jitter(time.Second))
-	err = l.Lock.Acquire(limit)
-	l.c.Go(func() { _ = l.c.Delete(ticket, -1) })
-	return err
+func (l *waitsForExpiry) Lost() recipes.Signal {
+	session := l.c.SessionID()
+	return recipes.When(func() bool { return l.c.SessionID() != session })
 }
 
 // A lock that polls makes many calls while it rightly waits.

@@ -90,3 +90,8 @@ func (h *Handle) awaits(w *watcher) bool {
 	blocks := func(t *thread) bool { return slices.Contains(t.signals, recipes.Signal(w.next)) }
 	return acquire != nil && (acquire.lastCall == w.next.setBy || slices.ContainsFunc(h.p.threads, blocks))
 }
+
+// HasOwnTimer reports whether a timer may yet set the lock's code going again. The workload's pauses, holds and limits do not count.
+func (s *Scheduler) HasOwnTimer() bool {
+	return slices.ContainsFunc(s.timers, func(t *Timer) bool { return !t.Kind.IsPace() && (t.Polled || s.Wakes(t)) })
+}

@@ -8,6 +8,8 @@ import (
 type Process struct {
 	Scheduler
 	Profile *Profile
+	// Name is what the recipe is told that its client is called.
+	Name string
 	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints.
 	Looks        Looks
 	OnCheckpoint func(Checkpoint)
@@ -16,7 +18,6 @@ type Process struct {
 	handle   *Handle
 	calls    []*Call // unanswered
 	fewCalls [2]*Call
-	lastCall int
 	// sessionsEnded counts the sessions that this client knows to be over.
 	sessionsEnded int
 }

@@ -26,8 +26,8 @@ type Scheduler struct {
 	threads  []*thread
 	running  *thread
 	timers   []*Timer // pending
-	// lastTimer and lastAcquire number those things.
-	lastTimer, lastAcquire int
+	// lastCall, lastTimer and lastAcquire number those things.
+	lastCall, lastTimer, lastAcquire int
 	// alarmedAcquire is the last acquire that had begun when a timer from After fired.
 	alarmedAcquire int
 	// spins counts the calls into the engine since the last input.
@@ -42,6 +42,11 @@ type Scheduler struct {
 func (s *Scheduler) Init(id int, machine Machine, pool *Pool, main func()) {
 	s.id, s.machine, s.main, s.pool, s.watchdog = id, machine, main, pool, cmp.Or[Watchdog](pool.Watchdog, noWatchdog{})
 	s.timers, s.threads = s.fewTimers[:0], s.fewThreads[:0]
+}
+
+// Succeed makes a new scheduler go on numbering its calls, timers and acquires where that of the client's dead process left off.
+func (s *Scheduler) Succeed(dead *Scheduler) {
+	s.lastCall, s.lastTimer, s.lastAcquire = dead.lastCall, dead.lastTimer, dead.lastAcquire
 }
 
 // Expects is false for the input of a timer that has been stopped.

@@ -76,6 +76,12 @@ func (h *Handle) Dead() bool { return h.dead }
 // Timeout implements LibraryHandle.
 func (h *Handle) Timeout() time.Duration { return h.timeout }
 
+// Name implements recipes.Client.
+func (h *Handle) Name() string {
+	h.p.Looks.Identity = true
+	return h.p.Name
+}
+
 // SessionID implements recipes.Client.
 func (h *Handle) SessionID() int64 {
 	h.p.Looks.Identity = true

@@ -29,6 +29,9 @@ const (
 	Access
 )
 
+// IsPace reports whether timers of this kind only set the pace of the workload, so that they may as well fire later.
+func (k TimerKind) IsPace() bool { return k == Think || k == Work || k == Patience }
+
 // Timer is a pending TimerFired input.
 type Timer struct {
 	ID       int `state:"-"`

@@ -19,7 +19,7 @@ type Kind uint8
 const (
 	Acquiring Kind = iota
 	Acquired
-	AcquireFailed // Err, TimedOut
+	AcquireFailed // Err, TimedOut, Early
 	Releasing
 	Released
 	ReleaseFailed // Err, TimedOut
@@ -42,7 +42,7 @@ const (
 	Connected         // Session, and its timeout in Duration
 	Disconnected      //
 	Expired           // the client is told that its session has ended
-	TimerFired        // Timer, and Text if the story should tell of it
+	TimerFired        // Timer; Acquire.ID if it is that acquire's limit; Text if the story should tell of it
 	Quiet             // the client is told that the faults are over
 )
 
@@ -56,6 +56,7 @@ const (
 	StatRead                               // the lock has looked at the stat in the reply to Call
 	Drew                                   // the client has taken a random number or read its clock; Value. Only in a Narrated stream
 	Stalled                                // its next call is held up, as if its thread had lost the processor; Text
+	Asking                                 // its lock is blocked in a call that the library holds back until it has a connection
 	Disturbed                              // something that is no fault may explain the client's errors from now on
 	Panicked                               // Text, and the stack in Details
 	Spun                                   // a thread loops without blocking; Text, Details
@@ -74,6 +75,7 @@ const (
 	Healed                                   // Text
 	Rewired                                  // a fault has just changed which machines can reach each other
 	Remarked                                 // a line for the story that no thread wrote; Text
+	Still                                    // no fault is in force, nothing is in flight, and no lock has a timer that could wake it
 	RunStarted                               // Server leads
 	RunEnded                                 // the clients have had all the time that they need
 )
@@ -84,6 +86,8 @@ type Event struct {
 	Code znode.Code
 	// TimedOut says that a timeout or a cancellation explains an error or a loss.
 	TimedOut bool
+	// Early says that an acquire has reported its limit as reached, and it was not.
+	Early bool
 	// FromStep marks a Struck that a replay repeats. Its Fault has only a kind.
 	FromStep bool
 	// Time counts from the start of the clients.

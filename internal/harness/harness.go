@@ -76,10 +76,11 @@ func (h *Harness) stopAll() {
 	}
 }
 
-// StartRecipe starts a client that runs its recipe.
+// StartRecipe starts a client that runs its recipe. One that has crashed starts again from its first round.
 func (h *Harness) StartRecipe(id int, host client.Host) {
 	p := &h.players[id-1]
 	process := client.NewProcess(id, client.ProfileOf(p.part.Recipe.Profile), host, &h.pool, p.play)
+	process.Name = p.part.Name
 	h.start(p, process, &process.Scheduler)
 }
 
@@ -91,6 +92,9 @@ func (h *Harness) Start(id int, c client.Client, s *client.Scheduler, machine cl
 }
 
 func (h *Harness) start(p *player, c client.Client, s *client.Scheduler) {
+	if p.scheduler != nil {
+		s.Succeed(p.scheduler)
+	}
 	p.client, p.scheduler, s.Events = c, s, &h.Events
 	h.Feed(p.part.ID, 0, &client.Input{Kind: client.Start})
 }
@@ -118,7 +122,7 @@ func (h *Harness) Feed(id, conn int, in *client.Input) {
 	e := event.Event{Kind: in.Kind.Event(), Client: id, Conn: conn, Code: in.Err, Reply: in.Reply, Change: in.Event, Session: in.Session, Duration: in.Timeout}
 	if in.Kind == client.Replied {
 		e.Call = &h.Process(id).Call(in.ID).Call
-	} else if in.Kind == client.TimerFired && h.Events.Narrated {
+	} else if in.Kind == client.TimerFired && (h.Events.Narrated || p.scheduler.Timer(in.ID).Kind == client.Patience) {
 		e.Timer = in.ID
 		e.Acquire.ID, e.Text = p.scheduler.DescribeTimer(in.ID)
 	}
@@ -182,7 +186,7 @@ func (h *Harness) Record(outcome *judge.Outcome) *scenario.Run {
 
 // CoverageOf is what one run adds to a search, apart from what only its engine knows.
 func CoverageOf(o *judge.Outcome) scenario.Coverage {
-	c := scenario.Coverage{Runs: 1, Holds: int64(o.Holds), StaleOverlaps: int64(o.StaleOverlaps), LongestStaleOverlap: o.LongestStaleOverlap}
+	c := scenario.Coverage{Runs: 1, Holds: int64(o.Holds), StaleOverlaps: int64(o.StaleOverlaps), LongestStaleOverlap: o.LongestStaleOverlap, Counts: o.Counts}
 	if o.Contended {
 		c.Contended = 1
 	}

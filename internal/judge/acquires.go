@@ -94,11 +94,43 @@ func (as Acquires) Downgrades(id int) bool {
 // Permits is how many may hold a recipe's lock at once.
 func Permits(recipe *recipes.Recipe) int { return max(recipe.Permits, 1) }
 
-// MustWaitFor is the rule of fairness. It reports whether a holder has overtaken a waiter whose node is older
-// than its own. A reader may pass a reader, and a semaphore may let in several at once, in any order:
-// so fairness fails only when a holder has overtaken as many waiters as the lock has Permits.
-func MustWaitFor(holder, waiter history.Mode, holderNode, waiterNode string) bool {
-	return (holder == history.Exclusive || waiter == history.Exclusive) && znode.AreSiblings(holderNode, waiterNode)
+// MustWaitFor is the rule of fairness. It reports whether a holder that came after a waiter should have let it go first.
+// A reader may pass a reader, and a semaphore may let in several at once, in any order:
+// so fairness fails only when too few permits are left for the waiters that have been overtaken.
+func MustWaitFor(holder, waiter history.Mode) bool {
+	return holder == history.Exclusive || waiter == history.Exclusive
+}
+
+// Notices is the other half of the rule of orphan. It reports whether a request lists, reads or collides with the node at path.
+func Notices(request *znode.Request, path string) bool {
+	if dir, _ := znode.Split(path); request.Op == znode.GetChildren && request.Path == dir {
+		return true
+	}
+	return request.Path == path || slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return op.Path == path })
+}
+
+// Pile is how many of its acquires must have left something behind, for a thread to count as leaving more and more.
+const Pile = 3
+
+// Company counts the threads that hold a lock, and those that wait for it, by mode.
+type Company struct{ Holders, Waiters [2]int }
+
+// With adds two companies together.
+func (c Company) With(other Company) Company {
+	for mode := range c.Holders {
+		c.Holders[mode] += other.Holders[mode]
+		c.Waiters[mode] += other.Waiters[mode]
+	}
+	return c
+}
+
+// LeavesRoom is the rule of progress for waiters that sleep. It reports whether one of them could hold beside the holders.
+func (c Company) LeavesRoom(permits int) bool {
+	writers, readers := c.Holders[history.Exclusive], c.Holders[history.Shared]
+	if c.Waiters[history.Exclusive] > 0 { // readers may rightly queue behind a writer
+		return readers == 0 && writers < permits
+	}
+	return c.Waiters[history.Shared] > 0 && writers == 0 && (permits == 1 || readers < permits)
 }
 
 // HerdSize is the rule of herd: a change for which ReleasesExclusively holds must not wake this many acquires for which WaitsExclusively does.

@@ -16,11 +16,11 @@ const (
 	SawHold Evidence = 1 << iota
 	SawToken
 	SawLostSignal
-	// SawNode is an ephemeral node made by an acquire, and SawQueue the nodes of two acquires in one directory at once.
-	SawNode
+	_
+	// SawQueue is two waiters of which one clearly came first.
 	SawQueue
 	SawReader
-	// SawReadersShare and SawAllPermits are holders that stood together.
+	// SawReadersShare and SawAllPermits are valid holders that stood together.
 	SawReadersShare
 	SawAllPermits
 )
@@ -43,20 +43,23 @@ func (l *lockRules) company(c *contender, mode history.Mode) Evidence {
 	if mode == history.Exclusive && c.Recipe.Permits <= 1 {
 		return 0
 	}
-	holders := 0
-	for i := range l.contenders {
-		acquires := l.contenders[i].acquires
-		// A thread makes at most four acquires in a round, so the recent ones are enough.
-		for _, a := range acquires[max(len(acquires)-4*len(l.contenders[i].Threads), 0):] {
-			if a.State == Holding && !a.Reentry && a.Mode == mode {
-				holders++
-			}
-		}
-	}
+	holders := l.validHolders(mode)
 	if mode == history.Shared {
 		return SawReadersShare.when(holders > 1)
 	}
 	return SawAllPermits.when(holders >= c.Recipe.Permits)
+}
+
+func (l *lockRules) validHolders(mode history.Mode) (count int) {
+	for i := range l.contenders {
+		c := &l.contenders[i]
+		for a := range c.holds {
+			if a.Mode == mode && c.isValid(a) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func untestedOfLock(s *Setup, seen Evidence, thorough bool) string {
@@ -71,10 +74,10 @@ func untestedOfLock(s *Setup, seen Evidence, thorough bool) string {
 		return "the lock gives no token, so fencing has nothing to check"
 	case s.Property == history.LossNotice && lacks(SawLostSignal):
 		return "the lock offers no lost signal, so loss-notice has nothing to check"
-	case fair && lacks(SawNode):
-		return "the lock promises to be fair, but no acquire made an ephemeral node to judge that by"
+	case s.Property == history.LateNotice && (lacks(SawLostSignal) || !lacks(SawToken)):
+		return "late-notice applies only to a lock that has a lost signal and no token"
 	case fair && threads > 1 && lacks(SawQueue):
-		return "the lock promises to be fair, but no two acquires had nodes in one directory, so there is no order to judge that by"
+		return "the lock promises to be fair, but no client was seen to queue behind another, so there is no order to judge that by"
 	case 1 < threads && threads <= permits && s.Property.Covers(history.Exclusion):
 		return fmt.Sprintf("the lock has %d permits and only %d contenders, so it never has to keep anyone out; use more clients", permits, threads)
 	case thorough && permits > 1 && threads > permits && lacks(SawAllPermits):

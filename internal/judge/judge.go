@@ -7,6 +7,7 @@ package judge
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // Judge follows one run after another.
@@ -31,6 +33,11 @@ type Judge struct {
 	causes map[history.Property]Cause
 	// disturbed is set once a fault has struck that could explain any client's error.
 	disturbed bool
+	// serversCalm is when the last fault of the servers stopped, or will stop.
+	serversCalm time.Duration
+	// skewedUntil is the same for the last clock that has run fast or slow.
+	skewedUntil time.Duration
+	counts      scenario.Counts
 }
 
 // client is what every Spec knows of one client.
@@ -45,6 +52,7 @@ type client struct {
 	sessions  []session
 	// current is the session that a server has last accepted from it.
 	current znode.SessionID
+	conditions
 	// roundsDone and finished count its threads that have come so far.
 	roundsDone, finished int
 }
@@ -88,6 +96,7 @@ func (j *Judge) Observe(e *event.Event) {
 		j.endSession(e.Call.Session, e.Client)
 	}
 	j.rules.Observe(e)
+	j.followConditions(e)
 	if e.Client == 0 {
 		j.observeRun(e)
 	} else {
@@ -100,18 +109,22 @@ func (j *Judge) observeRun(e *event.Event) {
 	case event.Struck:
 		j.disturbed = true
 	case event.Committed:
-		fromOutside := e.Call.Op == znode.Delete || e.Call.Op == znode.SetCounter
-		j.disturbed = j.disturbed || fromOutside
+		j.disturbed = j.disturbed || e.Call.Op == znode.Delete || exhaustsNumbers(e.Call)
 	case event.RunEnded:
 		j.checkFinished()
 	default:
 	}
 }
 
+// exhaustsNumbers reports whether a call from outside brings a directory to the end of its sequence numbers.
+func exhaustsNumbers(call *znode.Call) bool {
+	return call.Op == znode.SetCounter && call.Version >= math.MaxInt32-1
+}
+
 func (j *Judge) observeClient(c *client, e *event.Event) {
 	switch e.Kind {
 	case event.Started:
-		c.started = true
+		c.started, c.crashed, c.roundsDone = true, false, 0 // it may be starting again
 	case event.Connected:
 		c.current = e.Session
 	case event.Quiet:
@@ -138,7 +151,7 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 			j.write(c.id, history.Event{Process: thread, Type: history.Info, F: history.Crash}, false)
 		}
 	default:
-		if property := Breaks(e, c.disturbed || j.disturbed); property != "" {
+		if property := Breaks(e, c.disturbed || j.disturbed); property != "" && !j.rules.excuses(e) {
 			j.report(property, c.Threads[e.Thread]+" "+complaint(e), e.Details)
 		}
 	}
@@ -159,7 +172,11 @@ func Breaks(e *event.Event, disturbed bool) history.Property {
 			return history.Resource
 		}
 	case event.AcquireFailed, event.ReleaseFailed, event.Lost, event.Failed:
-		if !e.TimedOut && !disturbed {
+		switch {
+		case e.TimedOut || disturbed:
+		case e.Early:
+			return history.Deadline
+		default:
 			return history.Panic
 		}
 	default:
@@ -177,6 +194,9 @@ func complaint(e *event.Event) string {
 	case event.Accessed:
 		return e.Err
 	default:
+		if e.Early {
+			return "gives up before its limit is reached: " + e.Err
+		}
 		if e.Err == "" {
 			return e.Action() + ", and no fault explains it"
 		}

@@ -12,14 +12,28 @@ import (
 
 var queue = recipes.Recipe{Fair: true, NoHerd: true}
 
-// Each case is a run that breaks one property, or its nearest twin that breaks none.
+// lockCase is a run that breaks one property, or its nearest twin that breaks none.
+type lockCase struct {
+	name   string
+	recipe recipes.Recipe
+	play   func(c1, c2, c3 *client)
+	want   history.Property
+}
+
+func judgeAll(t *testing.T, cases []lockCase) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			j, clients := start(judge.Lock, c.recipe)
+			c.play(clients[0], clients[1], clients[2])
+			if got, summary := verdict(j); got != c.want {
+				t.Errorf("got %q (%s), want %q", got, summary, c.want)
+			}
+		})
+	}
+}
+
 func TestLock(t *testing.T) {
-	for _, c := range []struct {
-		name   string
-		recipe recipes.Recipe
-		play   func(c1, c2, c3 *client)
-		want   history.Property
-	}{
+	judgeAll(t, []lockCase{
 		{"one holder after another", queue, func(c1, c2, _ *client) { c1.ask().hold().release(); c2.ask().hold() }, ""},
 		{"two holders", queue, func(c1, c2, _ *client) { c1.ask().hold(); c2.ask().hold() }, history.Exclusion},
 		{"a holder whose session has ended", queue, func(c1, c2, _ *client) { c1.ask().hold().expire(); c2.ask().hold() }, ""},
@@ -48,20 +62,10 @@ func TestLock(t *testing.T) {
 		{"an error after a disconnection", queue, func(c1, _, _ *client) { c1.ask().say(event.Disconnected).say(event.AcquireFailed) }, ""},
 		{"an error after another's fault", queue, func(c1, c2, _ *client) { c2.say(event.Struck); c1.ask().say(event.AcquireFailed) }, history.Panic},
 		{"an error after a server's fault", queue, func(c1, _, _ *client) {
-			c1.judge.Observe(&event.Event{Kind: event.Struck})
+			c1.fromOutside(event.Event{Kind: event.Struck})
 			c1.ask().say(event.AcquireFailed)
 		}, ""},
 		{"a timeout", queue, func(c1, _, _ *client) { c1.ask().timeOut() }, ""},
-
-		{"a node left after a timeout", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().end() }, history.Orphan},
-		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().remove("/l/a").end() }, ""},
-		{"a node taken over by the next acquire", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().ask().hold().end() }, ""},
-		{"a crashed client's node", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().say(event.Crashed).end() }, ""},
-
-		{"first come, first served", queue, func(c1, c2, _ *client) { c1.ask().create("/l/a"); c2.ask().create("/l/b"); c1.hold() }, ""},
-		{"overtaking", queue, func(c1, c2, _ *client) { c1.ask().create("/l/a"); c2.ask().create("/l/b").hold() }, history.Fairness},
-		{"overtaking with no promise", recipes.Recipe{}, func(c1, c2, _ *client) { c1.ask().create("/l/a"); c2.ask().create("/l/b").hold() }, ""},
-		{"a reader that passes a reader", queue, func(c1, c2, _ *client) { c1.askToRead().create("/l/a"); c2.askToRead().create("/l/b").hold() }, ""},
 
 		{"each waiter watches its predecessor", queue, func(c1, c2, c3 *client) {
 			c1.ask().create("/l/a").hold()
@@ -79,15 +83,7 @@ func TestLock(t *testing.T) {
 		}, history.Herd},
 		{"one has lost its session", queue, func(c1, c2, c3 *client) { bothWatch(c1, c2, c3, func() { c2.expire() }) }, ""},
 		{"one has lost its watches", queue, func(c1, c2, c3 *client) { bothWatch(c1, c2, c3, func() { c2.say(event.WatchesDropped) }) }, ""},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			j, clients := start(judge.Lock, c.recipe)
-			c.play(clients[0], clients[1], clients[2])
-			if got, summary := verdict(j); got != c.want {
-				t.Errorf("got %q (%s), want %q", got, summary, c.want)
-			}
-		})
-	}
+	})
 }
 
 func bothWatch(c1, c2, c3 *client, beforeRelease func()) {
@@ -103,7 +99,7 @@ func TestAHangNamesWhatEachThreadWaitsFor(t *testing.T) {
 	c[0].ask().create("/l/a").hold().say(event.RoundsDone)
 	c[1].ask().create("/l/b").watch("/l/a").say(event.Idle)
 	c[2].ask()
-	j.Observe(&event.Event{Kind: event.RunEnded})
+	c[0].fromOutside(event.Event{Kind: event.RunEnded})
 	want := []string{"c2 has /l/b and waits on /l/a (c1's)", "c3 has no node and keeps trying"}
 	if got, summary := verdict(j); got != history.Progress || !slices.Equal(j.Outcome().Details, want) {
 		t.Errorf("got %s (%s): %q", got, summary, j.Outcome().Details)

@@ -1,8 +1,12 @@
 package judge
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
@@ -20,6 +24,32 @@ type lockRules struct {
 	contenders []contender // from client 1
 	// nodes are in the order of their creation.
 	nodes []node
+	// persistent has the paths of the persistent nodes that clients have made, and that are still there.
+	persistent []string
+	// asked counts the acquires that have begun.
+	asked int
+	// pastLimit has the acquires that have reached their limit, and have yet to return.
+	pastLimit []acquireRef
+	// renumbering is set once a directory has run out of sequence numbers, after which its queue must start afresh.
+	renumbering bool
+}
+
+type acquireRef struct {
+	*contender
+	id int
+}
+
+// attempt is what the judge knows of an acquire beyond its state. It depends on time, so the model checker has none of it.
+type attempt struct {
+	// These are the times of its call, its last change to the tree before it held, and its successful return.
+	began, lastWrite, heldFrom time.Duration
+	// lastCall is the number of its latest call.
+	lastCall int
+	// lostPlace is set once it has lost its connection, or someone else has deleted its node.
+	lostPlace bool
+	place
+	limit
+	standing
 }
 
 // contender is a client of a lock.
@@ -30,9 +60,27 @@ type contender struct {
 	waiting []int
 	// releasing is the ID of the acquire whose release is under way, or 0. Of several, it is the latest.
 	releasing int
-	// lastCalls has the number of each acquire's latest call, from acquire 1.
-	lastCalls []int
-	watches   []watch
+	attempts  []attempt // from acquire 1
+	// beforeCrash is how many of its acquires were made by processes that have since died.
+	beforeCrash int
+	calls       []*znode.Call
+	watches     []watch
+}
+
+func (c *contender) attempt(id int) *attempt { return &c.attempts[id-1] }
+
+// holds yields the acquires that hold the lock and have given no lost signal, apart from re-entries.
+func (c *contender) holds(yield func(*Acquire) bool) {
+	// A thread makes at most four acquires in a round, but a slow one may hold while the others go on.
+	from := c.beforeCrash
+	if len(c.Threads) == 1 {
+		from = max(from, len(c.acquires)-4)
+	}
+	for i := from; i < len(c.acquires); i++ {
+		if a := &c.acquires[i]; a.State == Holding && !a.Lost && !a.Reentry && !yield(a) {
+			return
+		}
+	}
 }
 
 // node is an ephemeral node that an acquire has made, and that is still there.
@@ -41,6 +89,7 @@ type node struct {
 	owner   *contender
 	id      int // of the acquire
 	session znode.SessionID
+	made    time.Duration
 }
 
 func (n *node) acquire() *Acquire { return n.owner.acquires.At(n.id) }
@@ -49,10 +98,16 @@ func (n *node) acquire() *Acquire { return n.owner.acquires.At(n.id) }
 func (c *contender) thread(id int) string { return c.Threads[c.acquires.At(id).Thread] }
 
 func (l *lockRules) reset() {
-	l.contenders, l.nodes = resized(l.contenders, len(l.clients)), l.nodes[:0]
+	*l = lockRules{
+		Judge: l.Judge, contenders: resized(l.contenders, len(l.clients)),
+		nodes: l.nodes[:0], persistent: l.persistent[:0], pastLimit: l.pastLimit[:0],
+	}
 	for i := range l.contenders {
 		c := &l.contenders[i]
-		*c = contender{client: &l.clients[i], acquires: c.acquires[:0], waiting: c.waiting[:0], lastCalls: c.lastCalls[:0], watches: c.watches[:0]}
+		*c = contender{
+			client: &l.clients[i], acquires: c.acquires[:0], waiting: c.waiting[:0],
+			attempts: c.attempts[:0], calls: c.calls[:0], watches: c.watches[:0],
+		}
 	}
 }
 
@@ -63,21 +118,68 @@ func (l *lockRules) Observe(e *event.Event) {
 	if e.Client != 0 {
 		c = &l.contenders[e.Client-1]
 	}
+	if len(l.pastLimit) > 0 {
+		l.checkDeadlines(e)
+	}
 	switch {
 	case e.Kind <= event.Lost:
 		l.observeLockCall(c, e)
 	case e.Kind == event.Committed:
 		l.observeCommit(c, e.Call, e.Changes)
+	case e.Kind == event.Still:
+		l.checkStill()
 	case e.Kind == event.RunEnded:
 		l.checkOrphans()
+		l.checkLeaks()
+		l.countCosts()
 	case c != nil:
 		c.followWatches(e)
+		l.observeClient(c, e)
 	}
 }
 
-// unknownSession is the session of a hold whose client already knew that its session was over.
-// It never expires, so the hold counts as valid until its release.
-const unknownSession = "known-ended"
+func (l *lockRules) observeClient(c *contender, e *event.Event) {
+	switch e.Kind {
+	case event.Called:
+		if id := e.Call.Caller.Acquire; id != 0 {
+			c.attempt(id).lastCall = e.Call.Caller.Call
+			l.placeCalled(c, id, e.Call)
+		}
+		c.calls = append(c.calls, e.Call)
+	case event.Replied:
+		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
+			l.placeAnswered(c, id, e.Call, e.Reply)
+			c.attempt(id).learn(e.Call, e.Reply)
+		}
+	case event.Notified:
+		for _, id := range c.waiting {
+			c.attempt(id).onWatch = false
+		}
+	case event.TimerFired:
+		if id := e.Acquire.ID; id != 0 && slices.Contains(c.waiting, id) {
+			c.attempt(id).limit = limit{reached: true, at: l.now}
+			l.pastLimit = append(l.pastLimit, acquireRef{c, id})
+		}
+	case event.Disconnected, event.Expired:
+		for _, id := range c.waiting {
+			c.attempt(id).lostPlace = true
+		}
+	case event.Crashed:
+		l.forgetProcess(c)
+	default:
+	}
+}
+
+// forgetProcess ends all that a client had under way when it died, since it may start again.
+func (l *lockRules) forgetProcess(c *contender) {
+	for i := c.beforeCrash; i < len(c.acquires); i++ {
+		if a := &c.acquires[i]; !a.Over() {
+			a.State = GaveUp
+		}
+	}
+	c.beforeCrash, c.waiting, c.releasing, c.watches = len(c.acquires), c.waiting[:0], 0, c.watches[:0]
+	l.pastLimit = slices.DeleteFunc(l.pastLimit, func(a acquireRef) bool { return a.contender == c })
+}
 
 // entries has the entry of the history for each event of a lock. A release that fails is an Info,
 // and not one that did not happen, since the client does leave.
@@ -97,22 +199,25 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 	entry := history.Event{Process: c.Threads[e.Thread], Type: entries[e.Kind].Type, F: entries[e.Kind].Func, Mode: a.Mode, Error: e.Err}
 	switch e.Kind {
 	case event.Acquiring:
-		c.waiting, c.lastCalls = append(c.waiting, a.ID), append(c.lastCalls, 0)
+		l.asked++
+		c.waiting = append(c.waiting, a.ID)
+		c.attempts = append(c.attempts, attempt{began: l.now, place: place{asked: l.asked, window: len(c.calls)}})
 		entry.Permits = c.Recipe.Permits
 	case event.Acquired, event.AcquireFailed:
 		c.waiting = slices.DeleteFunc(c.waiting, func(id int) bool { return id == a.ID })
+		l.checkReturn(c, e)
 	case event.Releasing:
 		c.releasing = a.ID
+		l.checkDeletionNoticed(c, a.ID)
 	default:
 		if c.releasing == a.ID {
 			c.releasing = 0
 		}
 	}
 	if e.Kind == event.Acquired {
-		entry.Session, entry.Token, entry.HasToken = unknownSession, a.Token, a.HasToken
-		if s := c.session(e.Session); s != nil {
-			entry.Session = s.label
-		}
+		c.attempt(a.ID).heldFrom = l.now
+		l.checkPredecessors(c, a)
+		entry.Session, entry.Token, entry.HasToken = l.restsOn(c, a.ID), a.Token, a.HasToken
 	}
 	for _, entry.Lock = range c.Locks {
 		l.write(c.id, entry, a.Reentry)
@@ -125,22 +230,27 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 
 // observeCommit follows a write of a client's, or one from outside if writer is nil.
 func (l *lockRules) observeCommit(writer *contender, call *znode.Call, changes []znode.Event) {
+	l.renumbering = l.renumbering || exhaustsNumbers(call)
 	for _, change := range changes {
 		// A change belongs to the acquire whose node it removes, or else the one that made the call, or else the one being released.
 		id := call.Caller.Acquire
 		if writer != nil && id == 0 {
 			id = writer.releasing
 		}
-		switch {
-		case change.Type == znode.NodeDeleted:
-			if i := slices.IndexFunc(l.nodes, func(n node) bool { return n.path == change.Path }); i >= 0 {
-				if l.nodes[i].owner == writer {
-					id = l.nodes[i].id
-				}
-				l.nodes = slices.Delete(l.nodes, i, i+1)
+		var create *znode.Request
+		switch change.Type {
+		case znode.NodeDeleted:
+			id = cmp.Or(l.removeNode(writer, call, change.Path), id)
+		case znode.NodeCreated:
+			create = createOf(call, change.Path)
+			l.addNode(writer, call, create, change.Path)
+		default:
+		}
+		if call.Caller.Acquire != 0 {
+			t := writer.attempt(call.Caller.Acquire)
+			if t.wrote(create, change.Path); t.heldFrom == 0 {
+				t.lastWrite = l.now
 			}
-		case change.Type == znode.NodeCreated && call.Caller.Acquire != 0 && madeEphemeral(call, change.Path):
-			l.addNode(node{change.Path, writer, call.Caller.Acquire, call.Session})
 		}
 		if id != 0 {
 			l.checkHerd(writer, id, change)
@@ -148,24 +258,44 @@ func (l *lockRules) observeCommit(writer *contender, call *znode.Call, changes [
 	}
 }
 
-func madeEphemeral(call *znode.Call, path string) bool {
+// createOf is the call's request that made a node, which may be one of a multi's.
+func createOf(call *znode.Call, path string) *znode.Request {
 	for i := range call.Ops {
 		if call.Reply.Results[i].Path == path {
-			return call.Ops[i].Ephemeral()
+			return &call.Ops[i]
 		}
 	}
-	return call.Ephemeral()
+	return &call.Request
 }
 
-func (l *lockRules) addNode(made node) {
-	if l.evidence&SawQueue == 0 && slices.ContainsFunc(l.nodes, func(n node) bool {
-		return n.acquire() != made.acquire() && znode.AreSiblings(n.path, made.path)
-	}) {
-		l.evidence |= SawQueue
+func (l *lockRules) addNode(writer *contender, call *znode.Call, create *znode.Request, path string) {
+	switch id := call.Caller.Acquire; {
+	case writer == nil || create.Flags == zk.FlagContainer:
+	case !create.Ephemeral():
+		l.persistent = append(l.persistent, path)
+	case id != 0:
+		l.nodes = append(l.nodes, node{path, writer, id, call.Session, l.now})
+		writer.acquires.At(id).MadeNode = true
+		writer.attempt(id).deleted = "" // it has made itself a new place
 	}
-	l.evidence |= SawNode
-	l.nodes = append(l.nodes, made)
-	made.acquire().MadeNode = true
+}
+
+// removeNode returns the ID of the acquire that made the node, if that was one of the writer's.
+func (l *lockRules) removeNode(writer *contender, call *znode.Call, path string) (id int) {
+	i := slices.IndexFunc(l.nodes, func(n node) bool { return n.path == path })
+	if i < 0 {
+		l.persistent = slices.DeleteFunc(l.persistent, func(other string) bool { return other == path })
+		return 0
+	}
+	n := l.nodes[i]
+	l.nodes = slices.Delete(l.nodes, i, i+1)
+	if n.owner == writer {
+		return n.id
+	}
+	if call.Op != znode.CloseSession {
+		l.deletedByAnother(&n, writer, call)
+	}
+	return 0
 }
 
 // holdsOn reports whether the client has a hold that rests on a session, and has given no lost signal for it.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // Outcome is the judgement of one run.
@@ -14,6 +15,7 @@ type Outcome struct {
 	Violation *history.Violation
 	Cause
 	Evidence Evidence
+	Counts   scenario.Counts
 }
 
 // Cause says more about a violation.
@@ -26,7 +28,7 @@ type Cause struct {
 
 // Outcome judges the events so far.
 func (j *Judge) Outcome() Outcome {
-	outcome := Outcome{Judgement: history.Check(j.history), Evidence: j.evidence}
+	outcome := Outcome{Judgement: history.Check(j.history), Evidence: j.evidence, Counts: j.counts}
 	if len(outcome.Violations) > 0 {
 		if _, outcome.Violation, _ = outcome.Verdict(j.setup.Property); outcome.Violation != nil {
 			outcome.Cause = j.causes[outcome.Violation.Property]
@@ -71,6 +73,12 @@ func (j *Judge) Finished() bool {
 
 // Tidy reports whether the clients, once they have finished, have left nothing that would be a failure if it lasted.
 func (j *Judge) Tidy() bool { return j.rules.tidy() }
+
+// PermitUnused reports whether some acquire waits although the holders leave room for it.
+func (j *Judge) PermitUnused() bool {
+	l, isLock := j.rules.(*lockRules)
+	return isLock && l.needlessWaiter() != ""
+}
 
 // OpenSessions yields each session that the servers have not ended, with its client.
 func (j *Judge) OpenSessions() iter.Seq2[int, znode.SessionID] {

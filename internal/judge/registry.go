@@ -48,6 +48,7 @@ func (r *registryRules) Observe(e *event.Event) {
 
 func (r *registryRules) tidy() bool                        { return r.wrongView() == "" }
 func (r *registryRules) holdsOn(int, znode.SessionID) bool { return false }
+func (r *registryRules) excuses(*event.Event) bool         { return false }
 func (r *registryRules) explainHang() []string             { return nil }
 
 // wrongView describes a client that does not see who is online, or is empty.

@@ -2,9 +2,11 @@ package judge_test
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/judge"
@@ -20,6 +22,8 @@ type client struct {
 	session znode.SessionID
 	acquire event.Acquire
 	call    *znode.Call
+	// now is the time, which all clients share.
+	now *time.Duration
 }
 
 // start returns a judge with three clients that have connected. The client of the quiet phase has not started.
@@ -30,9 +34,10 @@ func start(spec *judge.Spec, recipe recipes.Recipe) (*judge.Judge, []*client) {
 	}
 	j.Reset(setup)
 	var clients []*client
+	now := new(time.Second)
 	for id := 1; id <= 3; id++ {
-		c := &client{judge: j, setup: setup, id: id, session: znode.SessionID(id), call: &znode.Call{}}
-		c.say(event.Started).commit(znode.Request{Op: znode.CreateSession}).say(event.Connected)
+		c := &client{judge: j, setup: setup, id: id, session: znode.SessionID(id), call: &znode.Call{}, now: now}
+		c.say(event.Started).commit(znode.Request{Op: znode.CreateSession}).connect()
 		clients = append(clients, c)
 	}
 	return j, clients
@@ -47,8 +52,56 @@ func verdict(j *judge.Judge) (property history.Property, summary string) {
 
 func (c *client) emit(e event.Event) *client {
 	e.Client, e.Acquire, e.Session = c.id, c.acquire, c.session
+	return c.fromOutside(e)
+}
+
+func (c *client) fromOutside(e event.Event) *client {
+	e.Time = *c.now
 	c.judge.Observe(&e)
 	return c
+}
+
+const sessionTimeout = 6 * time.Second
+
+func (c *client) connect() *client {
+	return c.emit(event.Event{Kind: event.Connected, Duration: sessionTimeout})
+}
+
+func (c *client) wait(d time.Duration) *client {
+	*c.now += d
+	return c
+}
+
+func (c *client) suffer(kind faults.Kind, length time.Duration) *client {
+	return c.emit(event.Event{Kind: event.Struck, Fault: &faults.Fault{Kind: kind, For: length}})
+}
+
+func (c *client) reachLimit() *client { return c.say(event.TimerFired) }
+
+func (c *client) holdWithSignal() *client {
+	c.acquire.Losable = true
+	return c.hold()
+}
+
+func (c *client) holdLease(token int64) *client {
+	c.acquire.Losable = true
+	return c.holdWith(token)
+}
+
+// takeNumber makes a sequential node.
+func (c *client) takeNumber(path string) *client {
+	return c.commit(znode.Request{Op: znode.Create, Path: path[:len(path)-10], Flags: zk.FlagEphemeralSequential}, znode.Event{Type: znode.NodeCreated, Path: path})
+}
+
+// list gets a listing with no names in it.
+func (c *client) list(dir string) *client {
+	c.send(znode.Request{Op: znode.GetChildren, Path: dir}).call.Reply.Node = znode.Observed(&zk.Stat{}, nil, nil)
+	return c.replied()
+}
+
+// deletedByHand has someone else delete a node.
+func (c *client) deletedByHand(path string) *client {
+	return c.fromOutside(event.OfServer(&znode.Call{Request: znode.Request{Op: znode.Delete, Path: path}}, 0, []znode.Event{{Type: znode.NodeDeleted, Path: path}}))
 }
 
 func (c *client) say(kind event.Kind) *client { return c.emit(event.Event{Kind: kind}) }
@@ -99,14 +152,13 @@ func (c *client) watch(path string) *client {
 
 // expire has the leader end the client's session.
 func (c *client) expire() *client {
-	c.judge.Observe(new(event.OfServer(&znode.Call{Request: znode.Request{Op: znode.CloseSession}, Session: c.session}, 0, nil)))
-	return c
+	return c.fromOutside(event.OfServer(&znode.Call{Request: znode.Request{Op: znode.CloseSession}, Session: c.session}, 0, nil))
 }
 
 // end ends a run in which every client has done its rounds.
 func (c *client) end() {
 	for id := 1; id <= 3; id++ {
-		c.judge.Observe(&event.Event{Kind: event.RoundsDone, Client: id})
+		c.fromOutside(event.Event{Kind: event.RoundsDone, Client: id})
 	}
-	c.judge.Observe(&event.Event{Kind: event.RunEnded})
+	c.fromOutside(event.Event{Kind: event.RunEnded})
 }

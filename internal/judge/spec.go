@@ -30,6 +30,8 @@ type rules interface {
 	tidy() bool
 	// holdsOn reports whether a client still acts on the strength of a session.
 	holdsOn(client int, session znode.SessionID) bool
+	// excuses reports whether an event that seems to break a property has a cause that the Spec accepts.
+	excuses(*event.Event) bool
 	// explainHang says what the unfinished clients are waiting for.
 	explainHang() []string
 }

@@ -1,9 +1,11 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -25,7 +27,6 @@ func (l *lockRules) describeWaits() (lines []string, named map[*node]bool) {
 		c := &l.contenders[i]
 		for _, a := range c.acquires {
 			switch {
-			case c.crashed:
 			case a.State == Releasing:
 				lines = append(lines, c.thread(a.ID)+" never returns from release")
 			case a.State == Waiting:
@@ -104,5 +105,43 @@ func (n *node) describe(waiter *Acquire) string {
 		return n.path + " (left behind by " + owner + ")"
 	default:
 		return n.path + " (" + owner + "'s)"
+	}
+}
+
+// needlessWaiter names a thread that waits although the holders leave room for a waiter, or is empty.
+// Clients of different recipes are not compared, since they may count permits differently.
+func (l *lockRules) needlessWaiter() (thread string) {
+	var company Company
+	recipe := l.contenders[0].Recipe
+	for i := range l.contenders {
+		c := &l.contenders[i]
+		if c.Recipe != recipe {
+			return ""
+		}
+		for _, a := range c.acquires[c.beforeCrash:] {
+			switch {
+			case a.State == Releasing:
+				return ""
+			case a.State == Holding && !a.Reentry:
+				company.Holders[a.Mode]++
+			case a.State == Waiting && !a.Reentry:
+				company.Waiters[a.Mode]++
+				thread = cmp.Or(thread, c.thread(a.ID))
+			}
+		}
+	}
+	if !company.LeavesRoom(Permits(recipe)) {
+		return ""
+	}
+	return thread
+}
+
+// checkStill looks for a waiter that sleeps beside a free permit, at a moment when nothing is on its way to wake it.
+func (l *lockRules) checkStill() {
+	if waiter := l.needlessWaiter(); waiter != "" && !l.checkOrphans() {
+		for i := range l.contenders {
+			l.contenders[i].idle = true
+		}
+		l.report(history.Progress, waiter+" sleeps though the lock has room for it, and nothing is on its way to wake it", l.explainHang())
 	}
 }

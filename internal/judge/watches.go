@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zksim/zksim/internal/event"
@@ -12,22 +13,20 @@ type watch struct {
 	znode.Watch
 	setBy   znode.Caller
 	session znode.SessionID
+	// acquire is the ID of the one that set it, or whose release did, or else 0.
+	acquire int
 	// blocked counts the threads that say that they wait on it. Only a recipe's threads can say so.
 	blocked int
 }
 
 func (c *contender) followWatches(e *event.Event) {
 	switch e.Kind {
-	case event.Called:
-		if caller := e.Call.Caller; caller.Acquire != 0 {
-			c.lastCalls[caller.Acquire-1] = caller.Call
-		}
 	case event.Replied:
 		if e.Reply == nil {
 			return
 		}
 		if on, set := znode.WatchSetBy(&e.Call.Request, e.Reply.Err); set {
-			c.watches = append(c.watches, watch{Watch: on, setBy: e.Call.Caller, session: c.current})
+			c.watches = append(c.watches, watch{Watch: on, setBy: e.Call.Caller, session: c.current, acquire: cmp.Or(e.Call.Caller.Acquire, c.releasing)})
 		}
 	case event.Notified:
 		c.watches = slices.DeleteFunc(c.watches, func(w watch) bool { return w.Hears(e.Change) })
@@ -52,7 +51,7 @@ func (c *contender) countBlocked(setBy *znode.Call, threads int) {
 // awaitedBy returns the ID of the acquire that waits on a watch, or 0. An acquire waits on a watch
 // that it has set if a thread is blocked on it, or if the acquire has made no call since.
 func (c *contender) awaitedBy(w *watch) int {
-	if id := w.setBy.Acquire; id != 0 && (w.blocked > 0 || c.lastCalls[id-1] == w.setBy.Call) {
+	if id := w.setBy.Acquire; id != 0 && (w.blocked > 0 || c.attempt(id).lastCall == w.setBy.Call) {
 		return id
 	}
 	return 0
@@ -68,4 +67,9 @@ func (c *contender) isWokenBy(id int, change znode.Event) bool {
 		}
 	}
 	return false
+}
+
+// sleepsOnWatch reports whether an acquire waits on a watch that has yet to fire.
+func (c *contender) sleepsOnWatch(id int) bool {
+	return slices.ContainsFunc(c.watches, func(w watch) bool { return c.awaitedBy(&w) == id })
 }

@@ -75,6 +75,8 @@ func (r *Recorder) Observe(e *event.Event) {
 		if e.Call.Reply.Err.Answered() {
 			r.addServe(e.Call, e.Server)
 		}
+	case event.Still:
+		r.add(scenario.Step{Kind: scenario.Still})
 	case event.Crashed:
 		if e.Fault != nil { // a client that died of its own panic does so again in a replay
 			r.add(scenario.Step{Kind: scenario.Crash, Client: e.Client})

@@ -12,7 +12,6 @@ import (
 
 // host is the replayer's side of one client. It is a client.Host that only takes notes.
 type host struct {
-	started bool
 	// now is the replayer's clock, and due says when each timer runs out by it.
 	now *time.Duration
 	due map[int]time.Duration

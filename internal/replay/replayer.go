@@ -132,6 +132,8 @@ func (r *Replayer) follow(step *scenario.Step) error {
 		return nil
 	case scenario.Serve:
 		return r.serve(step)
+	case scenario.Still:
+		return r.standStill()
 	case scenario.Crash:
 		r.harness.Crash(step.Client, &faults.Fault{Kind: faults.CrashClient, Client: step.Client})
 		return nil
@@ -139,8 +141,7 @@ func (r *Replayer) follow(step *scenario.Step) error {
 
 	h, name := &r.hosts[step.Client-1], r.config.Name(step.Client)
 	h.draws = step.Draws
-	if step.Kind == scenario.Start && !h.started {
-		h.started = true
+	if step.Kind == scenario.Start && r.harness.Scheduler(step.Client) == nil {
 		r.harness.StartRecipe(step.Client, h)
 	} else if err := r.feed(step); err != nil {
 		return fmt.Errorf("%s %w", name, err)
@@ -148,6 +149,28 @@ func (r *Replayer) follow(step *scenario.Step) error {
 	if h.drawsDiffer || len(h.draws) > 0 {
 		return fmt.Errorf("%s does not take the random draws that it took before", name)
 	}
+	return nil
+}
+
+// standStill checks that nothing could wake a client, and then tells the judge so.
+func (r *Replayer) standStill() error {
+	if err := r.checkRecovered(); err != nil {
+		return err
+	}
+	for i := range r.hosts {
+		h, p := &r.hosts[i], r.harness.Process(i+1)
+		if p == nil {
+			continue
+		}
+		notified := false
+		if conn := h.conns[h.lastConn]; conn != nil {
+			_, notified = conn.NextEvent()
+		}
+		if notified || len(p.Calls()) > 0 || p.HasOwnTimer() {
+			return fmt.Errorf("%s is not asleep", r.config.Name(i+1))
+		}
+	}
+	r.harness.Events.Emit(event.Event{Kind: event.Still})
 	return nil
 }
 

@@ -33,7 +33,7 @@ func NewScript(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Scrip
 // is inconclusive when they diverge, or when the saved failure does not come again.
 func (s *Script) Follow(h *harness.Harness, cluster Cluster) *scenario.Result {
 	// These are only certain once the clients have had all the time that they want.
-	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress}, s.Saved.Property)
+	settle := slices.Contains([]history.Property{"", history.Orphan, history.Progress, history.Deadline, history.Leak}, s.Saved.Property)
 	r := New(s.Config, h, cluster)
 	divergence := r.Follow(s.Saved.Steps...)
 	if divergence == nil && settle && h.Judge.Outcome().Violation == nil {

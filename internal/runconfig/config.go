@@ -32,6 +32,8 @@ type Config struct {
 
 	workload *workload.Workload
 	recipes  []*recipes.Recipe
+	// resized has the config for each of sizes, if the scenario varies anything.
+	resized []*Config
 }
 
 // New normalizes a scenario, and finds its recipes in the catalog.
@@ -55,7 +57,7 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Config, error) {
 	for id := 1; id <= config.Fresh(); id++ {
 		config.Setup.Clients = append(config.Setup.Clients, config.describe(id))
 	}
-	return config, nil
+	return config, config.prepareSizes()
 }
 
 // applyDefaults fills in what the scenario leaves to its first recipe.

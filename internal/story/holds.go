@@ -5,12 +5,15 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 type hold struct {
 	*scenario.HistoryEvent
 	session *sessionStory
+	// stale is set if it has become so while its session lives.
+	stale bool
 }
 
 func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
@@ -32,7 +35,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 	case kind == "acquire ok":
 		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
 		delete(n.unsure, n.step.Client)
-		n.holds[d.Process] = append(n.holds[d.Process], hold{d, n.current[n.step.Client]})
+		n.holds[d.Process] = append(n.holds[d.Process], hold{HistoryEvent: d, session: n.current[n.step.Client]})
 	case kind == "acquire fail":
 		// If the acquire fails right after its deadline or cancellation, one phrase is enough for both.
 		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
@@ -49,6 +52,11 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 	case d.F == history.Lost:
 		drop()
 		n.sayAs(d.Process, needed, "is told that the lock is lost")
+	case d.F == history.Expire && n.steps[n.index-1].Kind == scenario.Serve && n.steps[n.index-1].Call.Op == znode.CloseSession:
+	case d.F == history.Expire:
+		for i := range n.holds[d.Process] {
+			n.holds[d.Process][i].stale = true
+		}
 	case d.F == history.Crash:
 		delete(n.holds, d.Process)
 	}
@@ -61,7 +69,7 @@ func (n *narrator) rivals(d *scenario.HistoryEvent) string {
 		i := slices.IndexFunc(holds, func(h hold) bool { return h.Lock == d.Lock && (!h.Shared || !d.Shared) })
 		switch {
 		case process == d.Process || i < 0:
-		case holds[i].session != nil && holds[i].session.ended && !holds[i].session.closed:
+		case holds[i].stale || holds[i].session != nil && holds[i].session.ended && !holds[i].session.closed:
 			others = append(others, "the stale holder "+process)
 		default:
 			others = append(others, process)

@@ -101,6 +101,12 @@ func (n *narrator) tell() {
 			n.sayAs("", helpful, "(no more faults, timeouts or cancellations)")
 		}
 		n.quiet = true
+	case scenario.Still:
+		n.sayAs("", needed, "(nothing is in flight, and no lock has a timer running)")
+	case scenario.Start:
+		if n.current[s.Client] != nil {
+			n.say(cause, "starts again, under the same name")
+		}
 	case scenario.Did:
 		n.historyEvent(s.Did)
 	case scenario.Fault:

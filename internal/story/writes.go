@@ -111,6 +111,8 @@ func (n *narrator) interference(call *znode.Request) {
 		n.sayAs("", helpful, "the leader removes the empty container %s", call.Path)
 	case znode.SetCounter:
 		n.sayAs(trace.Fault, cause, "the sequence numbers of %s reach %d", call.Path, call.Version)
+	case znode.Create:
+		n.sayAs(trace.Fault, cause, "someone else creates %s", call.Path)
 	default:
 		n.sayAs(trace.Fault, cause, "someone else deletes %s", n.whose(call.Path))
 	}

@@ -67,7 +67,7 @@ func (t *thread) build() {
 		lock, err := t.conn.NewLock(t.Recipe, LockPath)
 		t.scheduler.LeaveLock()
 		if err != nil {
-			t.emit(event.Event{Kind: event.Failed, Text: "fails to build its lock", Err: err.Error(), TimedOut: errors.Is(err, recipes.ErrTimeout)})
+			t.emit(event.Event{Kind: event.Failed, Text: "fails to build its lock", Err: err.Error(), TimedOut: isTimeout(err)})
 			t.pause(client.Backoff)
 			continue
 		}
@@ -155,7 +155,11 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 	}
 	if err != nil {
 		limited = timer != nil && timer.Over()
-		t.tell(event.AcquireFailed, h, err.Error(), limited || t.timedOut(h, err))
+		failed := event.Event{Kind: event.AcquireFailed, Acquire: h.Acquire, Session: h.session, Err: err.Error(), TimedOut: limited || t.timedOut(h, err)}
+		if timer != nil && !limited && !t.scheduler.Quiet.Fired() && claimsLimit(err) {
+			failed.Early, failed.TimedOut = true, t.scheduler.Alarmed(h.ID)
+		}
+		t.emit(failed)
 		return nil, limited
 	}
 	if outer != nil {
@@ -175,9 +179,21 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 	return h, false
 }
 
+// ErrMayHaveTimedOut marks an error for which a timeout of the lock's own, which is out of sight, may account.
+var ErrMayHaveTimedOut = errors.New("it may have timed out")
+
+func isTimeout(err error) bool {
+	return errors.Is(err, recipes.ErrTimeout) || errors.Is(err, ErrMayHaveTimedOut)
+}
+
+// claimsLimit reports whether an acquire's error says that its limit has been reached.
+func claimsLimit(err error) bool {
+	return errors.Is(err, recipes.ErrTimeout) || errors.Is(err, recipes.ErrCancelled)
+}
+
 // timedOut reports whether a timeout of the lock's own may account for an error.
 func (t *thread) timedOut(h *hold, err error) bool {
-	return errors.Is(err, recipes.ErrTimeout) || t.scheduler.Alarmed(h.ID)
+	return isTimeout(err) || t.scheduler.Alarmed(h.ID)
 }
 
 // work keeps the lock for a while, and reports false if it was lost meanwhile. The engine chooses the length if it is zero.

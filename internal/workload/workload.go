@@ -50,6 +50,8 @@ func (w *Workload) Shows(property history.Property, all []recipes.Recipe) error 
 		return fmt.Errorf("%s has no data to protect; choose the workload counter, orders or tickets", w.Name)
 	case property == history.Fairness && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Fair }):
 		return fmt.Errorf("%s does not promise to be fair", all[0].Name)
+	case property == history.Deadline && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.Timed || r.Cancellable }):
+		return fmt.Errorf("%s takes no limit", all[0].Name)
 	case property == history.Herd && !slices.ContainsFunc(all, func(r recipes.Recipe) bool { return r.NoHerd }):
 		return fmt.Errorf("%s does not promise to wake only one waiter", all[0].Name)
 	default:

@@ -46,7 +46,7 @@ func TestNodeNames(t *testing.T) {
 		"curator-semaphore": "(locks/" + uuid + "lock|leases/" + uuid + "lease)-" + n,
 	} {
 		s := searchtest.Of(name, "none", "")
-		s.Seeds = 1
+		s.Seeds, s.Clients = 1, 1 // the tutorial's lock may fail to be built beside a rival
 		made := 0
 		for _, step := range s.Whole(t).Run.Steps {
 			if step.Kind == scenario.Serve && step.Call.Ephemeral() && step.Outcome.Err == znode.OK {

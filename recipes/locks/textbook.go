@@ -25,6 +25,7 @@ var errNodeGone = errors.New("the lock's own node is gone")
 type textbook struct {
 	c         recipes.Client
 	dir, node string
+	leftWatch bool
 }
 
 func (l *textbook) Acquire(recipes.Limit) (err error) {
@@ -41,14 +42,27 @@ func (l *textbook) Acquire(recipes.Limit) (err error) {
 		case ahead.Name == "":
 			return nil
 		}
-		exists, _, watch, err := l.c.ExistsW(l.dir + "/" + ahead.Name)
-		if err != nil {
+		if err := l.await(l.dir + "/" + ahead.Name); err != nil {
 			return err
 		}
-		if exists {
-			recipes.Await(l.c, watch)
-		}
 	}
+}
+
+// await waits for a change to the predecessor. It asks whether that exists, as the tutorials do. If it has just gone,
+// that leaves a watch for the rest of the session, so the lock lets it happen only once and then uses GetW.
+func (l *textbook) await(predecessor string) (err error) {
+	var watch recipes.Watch
+	exists := true
+	if l.leftWatch {
+		_, _, watch, err = l.c.GetW(predecessor)
+	} else {
+		exists, _, watch, err = l.c.ExistsW(predecessor)
+		l.leftWatch = err == nil && !exists
+	}
+	if err == nil && exists {
+		recipes.Await(l.c, watch)
+	}
+	return recipes.Ignore(err, zk.ErrNoNode)
 }
 
 func (l *textbook) Release() error { return l.c.Delete(l.node, -1) }

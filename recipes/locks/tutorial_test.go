@@ -125,6 +125,7 @@ func TestTicketSeller(t *testing.T) {
 	s.Workload = "tickets"
 	s.MustPass(t, seeds(200))
 
+	s.Threads = 2 // so that none times out, and the tickets run out early
 	after := mustTell(t, s, "finds 0 of the tickets left")
 	if !slices.ContainsFunc(after, func(step scenario.Step) bool { return step.Call != nil && step.Call.Ephemeral() }) {
 		t.Error("the seller stops taking the lock once it is sold out")

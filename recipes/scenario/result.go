@@ -96,10 +96,22 @@ type Coverage struct {
 	// StaleOverlaps counts the holds that overlapped another after their session had ended.
 	StaleOverlaps       int64         `json:"stale_overlaps"`
 	LongestStaleOverlap time.Duration `json:"longest_stale_overlap"`
+	Counts
 	// Struck counts the faults that really took effect.
 	Struck map[faults.Kind]int64 `json:"struck,omitempty"`
 	// Digest sums a hash of everything that happened in each run.
 	Digest uint64 `json:"digest,string"`
+}
+
+// Counts are the costs of a lock that break no property.
+type Counts struct {
+	// Overruns counts the acquires that returned well after their limit because of a fault.
+	Overruns       int64         `json:"overruns,omitempty"`
+	LongestOverrun time.Duration `json:"longest_overrun,omitempty"`
+	// NodesLeft counts the persistent nodes that clients made, and that were still there at the end of their run.
+	NodesLeft int64 `json:"nodes_left,omitempty"`
+	// HoldsGivenUp counts those that a lost signal ended, though their session and their node lived on.
+	HoldsGivenUp int64 `json:"holds_given_up,omitempty"`
 }
 
 // Add adds other's runs to c. The order of adding does not matter.
@@ -112,6 +124,9 @@ func (c *Coverage) Add(other *Coverage) {
 	c.StaleOverlaps += other.StaleOverlaps
 	c.LongestStaleOverlap = max(c.LongestStaleOverlap, other.LongestStaleOverlap)
 	c.Digest += other.Digest
+	c.Overruns, c.LongestOverrun = c.Overruns+other.Overruns, max(c.LongestOverrun, other.LongestOverrun)
+	c.NodesLeft += other.NodesLeft
+	c.HoldsGivenUp += other.HoldsGivenUp
 	for kind, n := range other.Struck {
 		c.AddStruck(kind, n)
 	}

@@ -42,6 +42,11 @@ type Scenario struct {
 	// Rounds is how often each thread takes the lock while faults strike.
 	Rounds int `json:"rounds"`
 
+	// FirstSequence is the first sequence number in each directory, and FirstZxid the zxid before the first write.
+	FirstSequence int32 `json:"first-sequence,omitempty"`
+	FirstZxid     int64 `json:"first-zxid,omitempty"`
+	// Vary says which of these settings a simulated search also tries with other values.
+	Vary Vary `json:"vary,omitzero"`
 	// Faults are the kinds that each seed may draw. Left out, it means all of
 	// them, or none if there is a Plan.
 	Faults faults.Set `json:"faults,omitempty"`
@@ -76,6 +81,21 @@ type Scenario struct {
 	MaxMemory int           `json:"max-memory,omitempty"`
 	// Out is the folder for counterexamples.
 	Out string `json:"out,omitempty"`
+}
+
+// Vary has a flag for each setting that a search may choose afresh for each seed.
+type Vary struct {
+	Clients       bool `json:"clients,omitempty"`
+	Threads       bool `json:"threads,omitempty"`
+	Rounds        bool `json:"rounds,omitempty"`
+	FirstSequence bool `json:"first-sequence,omitempty"`
+	FirstZxid     bool `json:"first-zxid,omitempty"`
+}
+
+// LeaveOpen makes a search vary each setting for whose key given is false. A plan counts on its clients and their steps, so it keeps the size.
+func (s *Scenario) LeaveOpen(given func(key string) bool) {
+	size := len(s.Plan) == 0
+	s.Vary = Vary{size && !given("clients"), size && !given("threads"), size && !given("rounds"), !given("first-sequence"), !given("first-zxid")}
 }
 
 // Names is a list of recipe names.
@@ -128,6 +148,8 @@ func (s *Scenario) Normalize() error {
 		field.Within("threads", s.Threads, 1, MaxThreads),
 		s.checkThreads(),
 		field.Within("rounds", s.Rounds, 1, MaxRounds),
+		field.Within("first-sequence", s.FirstSequence, 0, math.MaxInt32-10_000_000),
+		s.checkFirstZxid(),
 		field.Within("seed", s.Seed, 0, MaxSeed),
 		field.Within("seeds", s.Seeds, 1, MaxSeed),
 		field.Within("duration", s.Duration, 0, 1000*faults.Longest),
@@ -140,6 +162,18 @@ func (s *Scenario) Normalize() error {
 		field.In("timing", s.Timing.check()),
 		s.normalizeCosts(),
 	)
+}
+
+// checkFirstZxid leaves room in the first epoch for the longest run.
+func (s *Scenario) checkFirstZxid() error {
+	const oneEpoch = 1 << 32
+	if s.FirstZxid == 0 {
+		return nil
+	}
+	if s.FirstZxid%oneEpoch > oneEpoch-100_000_000 {
+		return field.Errorf("first-zxid", "is too near the end of its epoch, which the simulator does not model")
+	}
+	return field.Within("first-zxid", s.FirstZxid, oneEpoch, MaxSeed)
 }
 
 func (s *Scenario) checkThreads() error {

@@ -22,6 +22,9 @@ type StepKind string
 // last write that this server had applied.
 const Serve StepKind = "serve"
 
+// Still is a moment at which no fault is in force, nothing is in flight, and no lock has a timer that could wake it.
+const Still StepKind = "still"
+
 // The things that happen to a client, in the order in which it saw them.
 const (
 	Start        StepKind = "start"
@@ -130,7 +133,7 @@ func (o *Outcome) String() string {
 }
 
 var stepKinds = []StepKind{
-	Serve, Start, Reply, Event, Connected, Disconnected, Expired, Timer, Quiet, Crash, Did, Fault, Note,
+	Serve, Still, Start, Reply, Event, Connected, Disconnected, Expired, Timer, Quiet, Crash, Did, Fault, Note,
 }
 
 func (s *Step) check(scenario *Scenario) error {
@@ -144,7 +147,7 @@ func (s *Step) check(scenario *Scenario) error {
 		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
 	}
 	lowestClient := 1
-	if s.Kind == Serve || s.isNarrative() {
+	if s.Kind == Serve || s.Kind == Still || s.isNarrative() {
 		lowestClient = 0
 	}
 	return cmp.Or(

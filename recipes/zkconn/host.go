@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"math/big"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,7 @@ func newHost(c *Client, profile client.Profile) *host {
 	// A zk.Conn does not say how many hosts it has, so every dial counts as a lap of them.
 	h.driver = gozk.NewDriver(&profile, h, &c.status, 1)
 	h.process = client.NewProcess(1, &profile, h, &c.pool, func() {})
+	h.process.Name, _ = os.Hostname() // it is empty if the system cannot tell
 	return h
 }
 

@@ -17,9 +17,12 @@ func hangs() []entry {
 		name: "predecessor-gone", summary: "the predecessor goes between list and watch, and the wait goes on (Helix PR 44)",
 		property: history.Progress,
 		change: func(s *steps, flawed bool) {
+			if !flawed {
+				return
+			}
 			s.await = func(l *lock, path string, limit recipes.Limit) error {
-				exists, _, watch, err := l.c.ExistsW(path)
-				if err != nil || !exists && !flawed {
+				_, _, watch, err := l.c.ExistsW(path)
+				if err != nil {
 					return err
 				}
 				return l.c.Wait(limit, watch, l.node)

@@ -14,7 +14,7 @@ import (
 // obstacle says why a kind of fault cannot be injected, or is empty.
 func obstacle(kind faults.Kind, local bool, servers int) string {
 	switch {
-	case kind == faults.SlowDisk || kind == faults.ClockSkew || kind == faults.DeleteNode || kind == faults.SequenceLimit:
+	case kind == faults.SlowDisk || kind == faults.ClockSkew || kind.IsInterference():
 		return "only the simulator has it"
 	case !local && (kind == faults.CrashServer || kind == faults.Partition):
 		return "it would harm the cluster, and so needs a local one"
@@ -101,6 +101,7 @@ func harshest(shape faults.Shape) faults.Plan {
 		{Kind: faults.Outage, Client: 1, At: begun, For: session * 5 / 4, Silent: true},
 		{Kind: faults.Pause, Client: 1, At: begun, For: session * 3 / 2},
 		{Kind: faults.CrashClient, Client: 1, At: begun},
+		{Kind: faults.RestartClient, Client: 1, At: begun},
 		{Kind: faults.Delay, Client: 1, For: session / 4, By: session / 8},
 	}
 }

@@ -157,7 +157,7 @@ func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case request.Op == znode.SetCounter:
+	case request.Op == znode.SetCounter && (request.Version < 0 || request.Version > mostPadding):
 		return replay.Answer{}, errNoCounter
 	case id != 0 && c.sessions[id] != nil:
 		return c.sessions[id].newest().do(request)
@@ -168,10 +168,32 @@ func (c *scriptedCluster) Interfere(request znode.Request, id znode.SessionID) (
 			return replay.Answer{}, err
 		}
 	}
-	if request.Op == znode.SweepContainer {
+	switch request.Op {
+	case znode.SweepContainer:
 		return c.sweep(request)
+	case znode.SetCounter:
+		return c.raiseCounter(request)
+	default:
+		return c.sessions[0].newest().do(request)
 	}
-	return c.sessions[0].newest().do(request)
+}
+
+// mostPadding is the highest sequence number that a replay reaches by making and deleting that many nodes.
+const mostPadding = 100_000
+
+// raiseCounter uses up the sequence numbers of a directory that has had no children.
+func (c *scriptedCluster) raiseCounter(request znode.Request) (answer replay.Answer, err error) {
+	const perMulti = 1000
+	node := request.Path + "/padding"
+	pair := []znode.Request{{Op: znode.Create, Path: node}, {Op: znode.Delete, Path: node, Version: znode.AnyVersion}}
+	for left := int(request.Version); left > 0 && err == nil; left -= perMulti {
+		answer, err = c.sessions[0].newest().do(znode.Request{Op: znode.Multi, Ops: slices.Repeat(pair, min(left, perMulti))})
+	}
+	if answer.Call == nil {
+		return answer, cmp.Or(err, errNoCounter)
+	}
+	reply := znode.Reply{Err: answer.Call.Reply.Failure(), Zxid: answer.Call.Reply.Zxid}
+	return replay.Answer{Call: &znode.Call{Request: request, Reply: reply}}, err
 }
 
 // sweep deletes a node, provided that the leader's sweep would.

@@ -52,6 +52,8 @@ func CheckConn(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Event) L
 
 // Network is how one client of [CheckDialer] reaches the simulated servers.
 type Network struct {
+	// Name is the client's, as a host name would be. It stays the same when the client restarts.
+	Name string
 	// Servers are addresses that only Dial can reach.
 	Servers []string
 	// SessionTimeout is the one to ask for, since each seed has its own. Another will do.
@@ -64,7 +66,7 @@ type Network struct {
 func CheckDialer(t *testing.T, build func(Network) (Locker, error), opts ...Option) {
 	t.Helper()
 	checkInBubbles(t, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
-		locker, err := build(Network{e.Servers, e.SessionTimeout, e.Dial})
+		locker, err := build(Network{e.Name, e.Servers, e.SessionTimeout, e.Dial})
 		return locker, nil, err
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/model"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -18,7 +17,7 @@ import (
 func Explore(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
 	s := newSetup(recipe)
-	s.Clients, s.Rounds = runconfig.EnoughClients(&s.Scenario, s.catalog), model.DefaultRounds
+	s.Rounds = model.DefaultRounds
 	if err := s.resolve(opts); err != nil {
 		t.Fatalf("simtest: %v", err)
 	}

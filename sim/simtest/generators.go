@@ -35,7 +35,6 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 			for _, rounds := range []int{2, 1, 3} {
 				s := newSetup(recipe)
 				s.Servers, s.Clients, s.Rounds, s.Seeds = servers, clients, rounds, seedsPerCase
-				s.Clients = runconfig.EnoughClients(&s.Scenario, s.catalog)
 				if unsuited := s.resolve(opts); unsuited != nil {
 					err = unsuited
 				} else {
@@ -58,6 +57,7 @@ func (s *setup) resolve(opts []Option) error {
 	if s.forLocker != "" {
 		return fmt.Errorf("the option %s is for a Locker, not for a recipe", s.forLocker)
 	}
+	s.Vary.Clients = false // rapid draws them, and plans that name them
 	config, err := runconfig.New(s.Scenario, s.catalog)
 	if err == nil {
 		s.Scenario = config.Scenario

@@ -28,9 +28,22 @@ func newSetup(recipe recipes.Recipe) setup {
 }
 
 func (s *setup) apply(opts []Option) error {
+	// An Edit may set any field, so the options are also tried on values that nobody would give.
+	const unset = -1
+	probe := newSetup(s.catalog[0])
+	probe.Clients, probe.Threads, probe.Rounds, probe.FirstSequence, probe.FirstZxid = unset, unset, unset, unset, unset
 	for _, opt := range opts {
 		opt(s)
+		opt(&probe)
 	}
+	given := map[string]bool{
+		"clients": probe.Clients != unset, "threads": probe.Threads != unset, "rounds": probe.Rounds != unset,
+		"first-sequence": probe.FirstSequence != unset, "first-zxid": probe.FirstZxid != unset,
+	}
+	if !given["clients"] {
+		s.Clients = runconfig.EnoughClients(&s.Scenario, s.catalog)
+	}
+	s.LeaveOpen(func(key string) bool { return given[key] })
 	return runconfig.CheckNames(s.catalog)
 }
 
@@ -40,10 +53,10 @@ func Servers(n int) Option { return func(s *setup) { s.Servers = n } }
 // Clients fixes how many clients compete, which is otherwise 2 to 4, and more than a semaphore's permits.
 func Clients(n int) Option { return func(s *setup) { s.Clients = n } }
 
-// Threads sets how many threads share each client's session, which is otherwise 1.
+// Threads sets how many threads share each client's session, which is otherwise 1 or, in some runs of a recipe, 2 or 3.
 func Threads(n int) Option { return func(s *setup) { s.Threads = n } }
 
-// Rounds fixes how often each thread takes the lock while faults strike, which is otherwise 1 to 3.
+// Rounds fixes how often each thread takes the lock while faults strike, which is otherwise 1 to 12, and mostly few.
 func Rounds(n int) Option { return func(s *setup) { s.Rounds = n } }
 
 // Workload names what the clients do with the lock.
@@ -95,7 +108,7 @@ func Seeds(first, count int64) Option {
 
 // Permits makes a Locker a semaphore, with that many holders at once.
 func Permits(n int) Option {
-	return lockerOption("Permits", func(s *setup) { s.catalog[0].Permits, s.Clients = n, max(s.Clients, n+1) })
+	return lockerOption("Permits", func(s *setup) { s.catalog[0].Permits = n })
 }
 
 // ReadSide makes a Locker the write side of a read-write lock, whose read side is reader's result.
@@ -113,3 +126,8 @@ func Fair() Option { return lockerOption("Fair", func(s *setup) { s.catalog[0].F
 
 // NoHerd has a Locker promise that a release wakes at most one exclusive waiter.
 func NoHerd() Option { return lockerOption("NoHerd", func(s *setup) { s.catalog[0].NoHerd = true }) }
+
+// NoOverruns has a Locker promise that LockContext returns when its context ends, even while the servers are out of reach.
+func NoOverruns() Option {
+	return lockerOption("NoOverruns", func(s *setup) { s.catalog[0].NoOverruns = true })
+}

@@ -37,13 +37,16 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	endless := s.Scenario
 	endless.Rounds = scenario.MaxRounds
 	config, err := runconfig.New(endless, catalog)
+	once := slices.IndexFunc(s.Faults, func(k faults.Kind) bool { return k == faults.SequenceLimit || k == faults.ForeignNode })
 	switch {
 	case err != nil:
 		return nil, err
 	case !config.Spec().HasHolds:
 		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", config.Workload)
-	case slices.Contains(config.FaultKinds, faults.SequenceLimit):
-		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", faults.SequenceLimit)
+	case once >= 0:
+		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", s.Faults[once])
+	case slices.Contains(s.Faults, faults.RestartClient):
+		return nil, field.Errorf("faults", "a sweep replaces every client that crashes, so use %s for %s", faults.CrashClient, faults.RestartClient)
 	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
 		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
 	}

@@ -46,7 +46,12 @@ func (m *Machine) RecipeHost(newLibrary func(*Host) Library) Client {
 }
 
 // Process is the client's process, or nil once it has crashed.
-func (h *Host) Process() *client.Process { return h.run.Harness.Process(h.ID) }
+func (h *Host) Process() *client.Process {
+	if !h.Alive() {
+		return nil
+	}
+	return h.run.Harness.Process(h.ID)
+}
 
 // CallsFailFirst implements client.Listener.
 func (h *Host) CallsFailFirst() bool { return h.choices.library.Chance(50) }

@@ -40,6 +40,8 @@ type Machine struct {
 	client  Client // nil until it starts
 	// host is the client, unless the run makes its own. It is kept here so that its memory serves the next run.
 	host Host
+	// Patience is the length of the last limit that an acquire was given.
+	Patience time.Duration
 	// leastWork is the shortest that its next spell of work may be.
 	leastWork time.Duration
 	// busy counts the calls and timers since any client last made progress, which was at busySince.
@@ -49,9 +51,22 @@ type Machine struct {
 
 // StartClient starts a client. The run does so itself for all but the spares.
 func (r *Run) StartClient(id int) {
-	m := &r.machines[id-1]
-	m.run, m.ID, m.leastWork, m.busy, m.busySince = r, id, 0, 0, 0
-	m.choices = streamsOf(&r.source, id)
+	r.machines[id-1].start(r, id, streamsOf(&r.source, id), 0)
+}
+
+// Restart implements Target. The new process gets a machine of its own, so that nothing meant for the dead one reaches it.
+func (m *Machine) Restart() {
+	next := &Machine{}
+	m.run.machines[m.ID-1] = next
+	next.start(m.run, m.ID, m.choices, m.Link().Conn)
+	if timings := &m.run.timings; timings.work.fixed == 0 && next.choices.workload.Chance(50) {
+		next.leastWork = timings.expiry // so that its first hold outlasts the dead process's session
+	}
+}
+
+// start numbers the client's connections from after lastConn.
+func (m *Machine) start(r *Run, id int, choices streams, lastConn int) {
+	m.run, m.ID, m.choices, m.leastWork, m.busy, m.busySince = r, id, choices, 0, 0, 0
 	m.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
 	r.Place(&m.Node, id)
 	if r.NewClient != nil {
@@ -60,12 +75,18 @@ func (r *Run) StartClient(id int) {
 	if m.client == nil {
 		m.client = m.RecipeHost(m.host.simulated.init)
 	}
+	m.Link().Conn = lastConn
 	m.client.Start()
 	m.Flush()
 }
 
 // Scheduler is the client's, or nil once it has crashed.
-func (m *Machine) Scheduler() *client.Scheduler { return m.run.Harness.Scheduler(m.ID) }
+func (m *Machine) Scheduler() *client.Scheduler {
+	if m.run.machines[m.ID-1] != m {
+		return nil
+	}
+	return m.run.Harness.Scheduler(m.ID)
+}
 
 // Feed gives the client an input. What it asks for in response waits for Flush.
 func (m *Machine) Feed(in client.Input) {
@@ -167,11 +188,15 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 	case kind == client.Think:
 		d = r.timings.think.draw(workload)
 	case kind == client.Work:
+		r.longestHold = max(r.longestHold, m.leastWork)
 		d, m.leastWork = max(r.timings.work.draw(workload), m.leastWork), 0
 	case kind == client.Patience:
 		d = r.timings.limit.draw(workload)
 	default:
 		d = workload.Within(choice.Pick(workload, 10*time.Millisecond, time.Second)) + m.brake()
+	}
+	if timer.Kind == client.Patience {
+		m.Patience = d
 	}
 	a := r.alarms.New()
 	a.machine, a.id, a.kind = m, timer.ID, timer.Kind
@@ -183,11 +208,13 @@ type alarm struct {
 	machine *Machine
 	id      int
 	kind    client.TimerKind
+	// lastActive is the supervisor's active time when it put the alarm off, if it has.
+	lastActive time.Duration
 }
 
 func (a *alarm) Fire() {
 	m := a.machine
-	if s := m.Scheduler(); s != nil && s.Timer(a.id) != nil && !m.Node.Clock.Postpone(a) {
+	if s := m.Scheduler(); s != nil && s.Timer(a.id) != nil && !m.Node.Clock.Postpone(a) && !m.run.putsOff(a) {
 		if a.kind == client.Patience {
 			m.run.limited = m.run.Loop.Now()
 		}

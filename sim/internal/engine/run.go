@@ -78,7 +78,7 @@ type Run struct {
 	NewClient func(*Machine) Client
 
 	source   choice.Source
-	machines []Machine // from client 1
+	machines []*Machine // from client 1
 	timings  timings
 	alarms   slab.Slab[alarm]
 	hellos   slab.Slab[znode.Call]
@@ -101,6 +101,7 @@ func (r *Run) Simulate(ctx context.Context, c Case, detail Detail) (Report, erro
 
 // Prepare draws a run's timings, and leaves it with an empty network. The caller then calls BootServers, or sets Servers.
 func (r *Run) Prepare(c Case, detail Detail) {
+	c.Config = c.Config.For(c.Seed)
 	r.Case, r.Events, r.Clients, r.supervisor = c, &r.Harness.Events, r, supervisor{}
 	r.Harness.Reset(c.Config, &r.World, detail >= WithSteps)
 	if r.Events.Subscribe(r); r.Subscriber != nil {
@@ -153,11 +154,11 @@ func (r *Run) Plan() faults.Plan {
 
 // Begin arms the faults and starts the clients. The caller then runs the loop until Over.
 func (r *Run) Begin(plan faults.Plan) {
-	if cap(r.machines) < r.Config.Fresh() {
-		r.machines = make([]Machine, r.Config.Fresh())
-	}
-	r.machines = r.machines[:r.Config.Fresh()]
-	for i := range r.machines {
+	r.machines = slices.Grow(r.machines[:0], r.Config.Fresh())[:r.Config.Fresh()]
+	for i, m := range r.machines {
+		if m == nil {
+			r.machines[i] = &Machine{}
+		}
 		r.machines[i].client = nil
 	}
 	r.Events.Emit(event.Event{Kind: event.RunStarted, Server: int(r.Servers.Leading())})
@@ -203,7 +204,7 @@ func (r *Run) Observe(e *event.Event) {
 		r.progressed = r.Loop.Now()
 	case event.RoundsDone, event.Finished, event.Saw:
 		r.Review()
-	case event.Committed:
+	case event.Committed, event.Called:
 		r.active = r.Loop.Now()
 	case event.Elected:
 		r.restartAllowances()
@@ -215,17 +216,21 @@ func (r *Run) Observe(e *event.Event) {
 	}
 }
 
-// outlast makes a hold that has just begun outlast the fault that it has triggered, if any, and a redial after that.
-// Runs in real time are too few to leave this to chance.
+// outlast makes a hold that has just begun outlast the fault that it has triggered, if any, since a holder that has already
+// left cannot be harmed. Runs in real time are too few to leave that to chance, and too slow to wait out a session as well.
 func (r *Run) outlast(id int, f *ArmedFault) {
-	if f != nil && r.RealTime && r.timings.work.fixed == 0 {
-		r.machines[id-1].leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
+	switch m := r.machines[id-1]; {
+	case f == nil || r.timings.work.fixed != 0:
+	case r.RealTime:
+		m.leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
+	case m.choices.workload.Chance(50):
+		m.leastWork = f.At + max(f.For, r.timings.expiry)
 	}
 }
 
 // Target implements Clients.
 func (r *Run) Target(id int) Target {
-	if m := &r.machines[id-1]; m.client != nil {
+	if m := r.machines[id-1]; m.client != nil {
 		return m
 	}
 	return nil

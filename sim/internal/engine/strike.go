@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +56,11 @@ func (s *strike) apply() bool {
 	case faults.CrashClient:
 		s.tell("%s crashes")
 		s.victim.Crash(s.Fault)
+		return true
+	case faults.RestartClient:
+		s.tell("%s crashes")
+		s.victim.Crash(s.Fault)
+		s.heal = s.victim.Restart
 		return true
 	case faults.CrashServer:
 		return s.crashServers()
@@ -163,15 +170,19 @@ func (s *strike) skew() bool {
 
 // interfere acts on the tree from outside. The story tells of it when it commits.
 func (s *strike) interfere() bool {
-	request := znode.Request{Op: znode.Delete, Version: znode.AnyVersion}
-	if s.Kind == faults.DeleteNode {
-		request.Path = s.world.Clients.LockNode(s.Client)
-	} else {
-		dir := s.world.Clients.LockDirectory()
-		if s.Step != nil && s.world.Clients.LockNode(s.Step.Client) != "" {
-			dir, _ = znode.Split(s.world.Clients.LockNode(s.Step.Client))
-		}
+	clients := s.world.Clients
+	dir := clients.LockDirectory()
+	if s.Step != nil && clients.LockNode(s.Step.Client) != "" {
+		dir, _ = znode.Split(clients.LockNode(s.Step.Client))
+	}
+	var request znode.Request
+	switch {
+	case s.Kind == faults.DeleteNode:
+		request = znode.Request{Op: znode.Delete, Path: clients.LockNode(s.Client), Version: znode.AnyVersion}
+	case s.Kind == faults.SequenceLimit:
 		request = znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32 - 1}
+	case dir != "":
+		request = znode.Request{Op: znode.Create, Path: path.Join(dir, cmp.Or(s.Name, "settings"))}
 	}
 	return request.Path != "" && s.world.Servers.WriteFromOutside(request)
 }

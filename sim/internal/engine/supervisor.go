@@ -36,10 +36,14 @@ type supervisor struct {
 	slept, handshakeFailed time.Duration
 	// redial is when the last of kazoo's pauses between laps ends. They grow with an outage, and are no hang.
 	redial time.Duration
+	// longestHold is the most that a hold has been made to last, so as to outlast a fault.
+	longestHold time.Duration
 	// limited is when an acquire last reached its deadline or was cancelled.
 	limited time.Duration
 
 	eased, quiet, over bool
+	// stoodStill is set once the judge has been told that nothing would wake a waiter.
+	stoodStill bool
 	// cutShort is set by CutShort.
 	cutShort bool
 	// unreachable is set if the run ends because clients cannot connect, which no recipe can help.
@@ -147,12 +151,12 @@ func (r *Run) withoutProgress() time.Duration { return r.since(max(r.progressed,
 
 func (r *Run) allowance() time.Duration {
 	p := r.patience()
-	return p.base + p.sessions*r.timings.session + 2*r.timings.work.longest() + r.timings.think.longest()
+	return p.base + p.sessions*r.timings.session + 2*max(r.timings.work.longest(), r.longestHold) + r.timings.think.longest()
 }
 
 func (r *Run) anyLiving(is func(*Machine) bool) bool {
 	for i := range r.machines {
-		if m := &r.machines[i]; m.client != nil && m.Alive() && is(m) {
+		if m := r.machines[i]; m.client != nil && m.Alive() && is(m) {
 			return true
 		}
 	}
@@ -162,7 +166,7 @@ func (r *Run) anyLiving(is func(*Machine) bool) bool {
 // hasDyingSession reports whether a session that no client uses has yet to expire.
 func (r *Run) hasDyingSession() bool {
 	for id, session := range r.Harness.Judge.OpenSessions() {
-		if m := &r.machines[id-1]; !m.Alive() || !m.client.Uses(session) {
+		if m := r.machines[id-1]; !m.Alive() || !m.client.Uses(session) {
 			return true
 		}
 	}
@@ -191,7 +195,7 @@ func (r *Run) beginQuiet() {
 		if i == r.Config.Clients {
 			r.StartClient(r.Config.Fresh())
 		}
-		if m := &r.machines[i]; m.client != nil { // a spare may not have started
+		if m := r.machines[i]; m.client != nil { // a spare may not have started
 			m.Feed(client.Input{Kind: client.Quiet})
 			m.Flush()
 		}

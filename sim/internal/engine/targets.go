@@ -70,6 +70,8 @@ type Target interface {
 	// Drop resets its connection. With atOnce, the client knows before it makes another call.
 	Drop(atOnce bool)
 	Crash(cause *faults.Fault)
+	// Restart starts a new process in place of one that has crashed.
+	Restart()
 }
 
 // Link is where a client's connection stands.

@@ -15,7 +15,9 @@ type timings struct {
 	network, disk scenario.Latency
 	// requested is the session timeout that clients ask for, and session what they get.
 	requested, session time.Duration
-	containerSweep     time.Duration
+	// expiry is long enough for the servers to end a silent session, and for a rival to notice.
+	expiry         time.Duration
+	containerSweep time.Duration
 	// write is about how long a write takes, which sets the width of most races.
 	write       time.Duration
 	think, work spread
@@ -65,6 +67,7 @@ func drawTimings(c *choice.Stream, s *scenario.Scenario) timings {
 		containerSweep: cmp.Or(s.Timing.ContainerSweep, choice.Pick(c, time.Minute, time.Minute, time.Second, 20*ms)),
 	}
 	t.session = s.Timing.Granted(t.requested)
+	t.expiry = t.session + 2*tick
 	hop := max(t.network.Delay, s.Sites.Network.Delay) + 2*s.CPU.Delay
 	write := 4*hop + 2*t.network.Jitter + t.disk.Delay + t.disk.Jitter/2
 	t.write = write

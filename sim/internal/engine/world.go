@@ -74,7 +74,7 @@ func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep 
 	return ensemble.Config{
 		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
 		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession,
-		ContainerSweep: containerSweep, Fsync: disk.Delay, FsyncJitter: disk.Jitter,
+		FirstSequence: s.FirstSequence, FirstZxid: znode.Zxid(s.FirstZxid), ContainerSweep: containerSweep, Fsync: disk.Delay, FsyncJitter: disk.Jitter,
 	}
 }
 

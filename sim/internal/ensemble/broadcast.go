@@ -47,6 +47,9 @@ func (l *leader) answerSyncs() {
 // The timeout is that of the session, when the write creates one.
 func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	s := l.server
+	if s.e.config.FirstSequence != 0 {
+		l.startNumbers(&call.Request)
+	}
 	l.proposed++
 	txn := s.e.memory.txns.New()
 	txn.Zxid, txn.Call, txn.Origin, txn.Tree, txn.timeout = l.proposed, call, origin, l.ahead, timeout
@@ -65,6 +68,20 @@ func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 		if f.forwarding {
 			f.propose(txn)
 		}
+	}
+}
+
+// startNumbers moves the counter of a directory that is about to get its first child, a sequential one, as if many had come and gone before.
+func (l *leader) startNumbers(request *znode.Request) {
+	for i := range request.Ops {
+		l.startNumbers(&request.Ops[i])
+	}
+	if request.Op != znode.Create || !request.Sequential() {
+		return
+	}
+	dir, _ := znode.Split(request.Path)
+	if node := l.ahead.Find(dir); node != nil && node.Stat().Cversion == 0 {
+		l.propose(&znode.Call{Request: znode.Request{Op: znode.SetCounter, Path: dir, Version: l.server.e.config.FirstSequence}}, 0, 0)
 	}
 }
 

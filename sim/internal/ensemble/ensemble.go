@@ -34,7 +34,10 @@ type Config struct {
 	ContainerSweep time.Duration
 	// An fsync takes Fsync, and up to FsyncJitter more.
 	Fsync, FsyncJitter time.Duration
-	Flaw               Flaw
+	// FirstSequence is where the numbers in each directory start, and FirstZxid is the zxid before the first write, unless it is 0.
+	FirstSequence int32
+	FirstZxid     znode.Zxid
+	Flaw          Flaw
 }
 
 // Flaw is a deliberate bug in the protocol. Tests use them to show that the
@@ -93,6 +96,14 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	for i := range e.servers {
 		e.servers[i].init(e, ID(i+1))
 	}
+}
+
+// startOf is the zxid before the first txn of an epoch.
+func (e *Ensemble) startOf(epoch uint32) znode.Zxid {
+	if epoch == e.config.FirstZxid.Epoch() {
+		return e.config.FirstZxid
+	}
+	return znode.FirstZxid(epoch)
 }
 
 // ID is a server's myid, from 1.

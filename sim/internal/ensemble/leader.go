@@ -52,7 +52,7 @@ type learner struct {
 }
 
 func (s *Server) lead() {
-	l := &leader{server: s, epoch: s.acceptedEpoch + 1}
+	l := &leader{server: s, epoch: max(s.acceptedEpoch+1, s.e.config.FirstZxid.Epoch())}
 	l.timer.Init(&s.Node.Clock, l.onTimer)
 	l.timer.Reset(s.ticks(s.e.config.InitLimit))
 	for p := range l.reached {
@@ -182,7 +182,7 @@ func (f *learner) synchronise() {
 	history := s.disk.log[:s.applied]
 	shared, found := upTo(history, f.lastZxid)
 	// No txn has the zxid that starts an epoch, but a follower at that zxid has every earlier txn.
-	atStart := f.lastZxid == znode.FirstZxid(f.lastZxid.Epoch())
+	atStart := f.lastZxid == s.e.startOf(f.lastZxid.Epoch())
 	switch last := lastZxid(history); {
 	case found || f.lastZxid == s.zxid || atStart && 0 < shared && shared < len(history):
 		f.end.Send(Message{Kind: Diff, Txns: slices.Clone(history[shared:])})
@@ -204,7 +204,7 @@ func (l *leader) establish() {
 	s := l.server
 	s.e.monitor.checkNothingLost(s)
 	s.e.commitApplied(s)
-	s.zxid = znode.FirstZxid(l.epoch)
+	s.zxid = s.e.startOf(l.epoch)
 	s.election.choice.epoch = l.epoch
 	l.broadcast = broadcast{proposed: s.zxid, ahead: s.tree, ownAcked: s.applied}
 	l.since = s.Node.Clock.Now()

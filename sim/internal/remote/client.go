@@ -23,13 +23,14 @@ type Client struct {
 	Muted bool
 	// Timeout is that of its latest session.
 	Timeout time.Duration
+	// LastCall numbers its calls.
+	LastCall int
 
 	link engine.Link
 	// lines are the open connections.
 	lines []*Line
 	// ended are the sessions that the client has been told are over, or has closed.
-	ended    []znode.SessionID
-	lastCall int
+	ended []znode.SessionID
 }
 
 // Dial opens a connection to a server.
@@ -88,8 +89,8 @@ func (c *Client) Sending(l *Line, call *znode.Call, acquire int) time.Duration {
 	case call.Op == znode.CloseSession:
 		c.ended = append(c.ended, l.Session)
 	case IsStep(call.Op) && !c.Muted:
-		c.lastCall++
-		call.Caller.Call, call.Caller.Acquire, l.unanswered = c.lastCall, acquire, append(l.unanswered, call)
+		c.LastCall++
+		call.Caller.Call, call.Caller.Acquire, l.unanswered = c.LastCall, acquire, append(l.unanswered, call)
 		c.emit(l, event.Event{Kind: event.Called, Call: call})
 		if c.World.Reach(call, faults.Before) {
 			return time.Nanosecond

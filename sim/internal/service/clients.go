@@ -30,6 +30,9 @@ func (c *client) Crash(*faults.Fault) {
 	c.Drop(false)
 }
 
+// Restart has nothing to do, since the real process asks for a new session by itself.
+func (c *client) Restart() {}
+
 // Target implements engine.Clients.
 func (s *Service) Target(id int) engine.Target {
 	if c := s.byNumber[id]; c != nil {

@@ -101,6 +101,8 @@ func (s *Service) committed(call *znode.Call) {
 	case call.Reply.Err != znode.OK:
 	case call.Op == znode.CloseSession:
 		s.forget(call.Session)
+	case call.Op == znode.Create && call.Session == 0:
+		s.AddLine(trace.Fault, "someone else creates "+call.Path)
 	case call.Op == znode.Create && call.Sequential():
 		s.directory, _ = znode.Split(call.Path)
 	case call.Op == znode.SetCounter:

@@ -186,7 +186,7 @@ func TestStormsLeaveTimeToWork(t *testing.T) {
 	struck := scenario.Coverage{}
 	for seed := range int64(8) {
 		s := serve(t, func(s *scenario.Scenario) {
-			s.Seed, s.Servers, s.Faults = seed, 3+int(seed%2)*2, faults.Set{faults.All, faults.DeleteNode, faults.SequenceLimit}
+			s.Seed, s.Servers, s.Faults = seed, 3+int(seed%2)*2, faults.Set{faults.All, faults.DeleteNode, faults.ForeignNode, faults.SequenceLimit}
 			s.Disk.Delay = time.Duration(seed%3) * 100 * time.Microsecond
 		})
 		random := rand.New(rand.NewPCG(1, uint64(seed)))

@@ -19,7 +19,7 @@ type stage struct {
 const manySeeds = 300
 
 var (
-	removals = []pass{halve, dropFault, dropClient, dropRound}
+	removals = []pass{startLower, halve, dropFault, dropClient, dropRound}
 	stages   = []stage{
 		{1, removals}, {20, removals}, {manySeeds, removals},
 		{20, []pass{dropFault, dropClient, redrawFaults}},
@@ -27,6 +27,20 @@ var (
 		{1, []pass{undoChance}},
 	}
 )
+
+// startLower starts the zxids and sequence numbers where a new ensemble would, or else the latter just below a lower power of ten.
+func startLower(s *shrinker, seeds int) bool {
+	now := s.best.Config
+	if now.FirstZxid != 0 && s.try(seeds, func(c *scenario.Scenario) { c.FirstZxid = 0 }) {
+		return true
+	}
+	for next := int32(1); next <= now.FirstSequence; next *= 10 {
+		if s.try(seeds, func(c *scenario.Scenario) { c.FirstSequence = next - 1 }) {
+			return true
+		}
+	}
+	return false
+}
 
 // halve takes large scenarios down quickly.
 func halve(s *shrinker, seeds int) bool {

@@ -47,6 +47,10 @@ func TestEachPass(t *testing.T) {
 	}{
 		"halve": {pass: halve, setUp: func(s *scenario.Scenario) { s.Clients = 40 },
 			improved: func(_, after *scenario.Run) bool { return after.Scenario.Clients <= 5 }},
+		"startLower": {pass: startLower, setUp: func(s *scenario.Scenario) { s.FirstSequence, s.FirstZxid = 998, 1<<33 },
+			improved: func(_, after *scenario.Run) bool {
+				return after.Scenario.FirstSequence == 0 && after.Scenario.FirstZxid == 0
+			}},
 		"dropClient": {pass: dropClient, setUp: func(s *scenario.Scenario) { s.Clients = 4 },
 			improved: func(_, after *scenario.Run) bool { return after.Scenario.Clients == 2 }},
 		"dropRound": {pass: dropRound, setUp: func(s *scenario.Scenario) { s.Rounds = 6 },

@@ -31,10 +31,28 @@ type shrinker struct {
 // Shrink returns the smallest failure that it finds, or else false if the failure does not come back. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
 func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
-	return shrinkIn(ctx, stages, play, failure, budget)
+	return shrinkIn(ctx, stages, play, preferDoubleHold(ctx, play, failure, budget/20), budget)
+}
+
+// preferDoubleHold tries the seeds after a failure, and returns the first that breaks exclusion, if one soon does. A lock that
+// breaks it so easily often breaks other properties too, and which of them comes first is only luck.
+func preferDoubleHold(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
+	const mostSeeds = 100
+	for c := failure; c.Config.Property == "" && c.Seed < failure.Seed+mostSeeds && budget > 0; c.Seed++ {
+		result, err := play(ctx, c, engine.VerdictOnly)
+		if err != nil {
+			break
+		}
+		if result.Violation != nil && result.Violation.Property == history.Exclusion {
+			return c
+		}
+		budget -= result.Coverage.Messages
+	}
+	return failure
 }
 
 func shrinkIn(ctx context.Context, stages []stage, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
+	failure.Config = failure.Config.For(failure.Seed)
 	result, err := play(ctx, failure, engine.WithSteps)
 	if err != nil || result.Violation == nil {
 		return failure, false
@@ -135,5 +153,8 @@ func (s *shrinker) adoptIfSmaller(c engine.Case) bool {
 }
 
 func leaner(a, b *runconfig.Config) bool {
-	return a.Clients+a.Rounds+a.Threads < b.Clients+b.Rounds+b.Threads
+	return cmp.Or(
+		cmp.Compare(a.Clients+a.Rounds+a.Threads, b.Clients+b.Rounds+b.Threads),
+		cmp.Compare(a.FirstSequence, b.FirstSequence), cmp.Compare(a.FirstZxid, b.FirstZxid),
+	) < 0
 }

@@ -3,6 +3,7 @@ package unmodified
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/recipes"
@@ -44,6 +45,9 @@ func (c *goClient) call(limit recipes.Limit, f func(context.Context) error) (err
 	var failure *client.Failure
 	c.busy = true
 	c.run.pace.syncClock()
+	if limit.Deadline != nil {
+		ctx = withDeadline{ctx, time.Now().Add(c.machine.Patience)}
+	}
 	c.jobs <- func() {
 		returned := false
 		defer func() {
@@ -68,6 +72,21 @@ func (c *goClient) call(limit recipes.Limit, f func(context.Context) error) (err
 		panic(failure)
 	}
 	return err
+}
+
+// withDeadline tells a lock of its deadline. The workload's own timer ends the context, and only while the acquire is under way.
+type withDeadline struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c withDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func (c withDeadline) Err() error {
+	if c.Context.Err() != nil {
+		return context.DeadlineExceeded
+	}
+	return nil
 }
 
 // leave closes the client.

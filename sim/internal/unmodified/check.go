@@ -22,6 +22,8 @@ import (
 
 // Endpoint is one client's way to the servers.
 type Endpoint struct {
+	// Name stays the same when the client restarts.
+	Name           string
 	Servers        []string
 	SessionTimeout time.Duration
 	// Dial is nil if the addresses are real ones.
@@ -80,12 +82,15 @@ type player func(context.Context, engine.Case, engine.Detail) (*run, engine.Repo
 
 // probe plays one client with no faults, to see what the lock offers and what session it asks for.
 func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, error) {
-	if _, err := c.newConfig(c.Scenario); err != nil {
+	c.Recipe.Timed = true // until the probe has shown otherwise, so that the property deadline may be asked for
+	c.Scenario.Vary.Threads = false
+	_, err := c.newConfig(c.Scenario)
+	if c.Recipe.Timed = false; err != nil {
 		return nil, err
 	}
 	s := c.Scenario
 	s.Recipes, s.Clients, s.Rounds, s.Faults, s.Plan, s.Property = s.Recipes[:1], 1, 1, faults.Set{faults.None}, nil, ""
-	if s.Timing.Session == 0 {
+	if s.Vary = (scenario.Vary{}); s.Timing.Session == 0 {
 		s.Timing.Session = 4*s.Timing.Tick + 7*time.Millisecond // one that no lock would choose
 	}
 	config, err := c.newConfig(s)

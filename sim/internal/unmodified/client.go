@@ -1,8 +1,11 @@
 package unmodified
 
 import (
+	"context"
 	"net"
+	"runtime/pprof"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +38,9 @@ type goClient struct {
 	// open counts its requests that await an answer, as they have since openSince. waited is the time spent so before that.
 	open              int
 	openSince, waited time.Duration
+	// label marks its goroutines, and dials counts its tries to connect since it last had a session.
+	label string
+	dials atomic.Int32
 	lockCalls
 }
 
@@ -42,7 +48,8 @@ func newClient(r *run, m *engine.Machine) *goClient {
 	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
 	c.World, c.Node, c.ID, c.jobs = &r.engine.World, &m.Node, m.ID, make(chan func(), 1)
 	c.thaw.Init(&m.Node.Clock, c.catchUp)
-	go c.work()
+	c.label = strconv.FormatInt(lastLabel.Add(1), 10)
+	go pprof.Do(context.Background(), pprof.Labels(labelKey, c.label), func(context.Context) { c.work() })
 	return c
 }
 
@@ -64,6 +71,13 @@ func (c *goClient) Stop() {
 type workloadSide struct {
 	*client.Scheduler
 	c *goClient
+}
+
+func (w workloadSide) Feed(in *client.Input) {
+	if in.Kind == client.TimerFired && w.Timer(in.ID).Kind == client.Grace {
+		w.c.reportIfAsking()
+	}
+	w.Scheduler.Feed(in)
 }
 
 func (w workloadSide) Connect() client.LibraryHandle           { return w }

@@ -36,6 +36,7 @@ func (c *goClient) newLock() (recipes.Lock, error) {
 		if err != nil {
 			return nil, err
 		}
+		endpoint.Name = c.Node.Name
 		if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
 			built, err := c.run.check.Build(endpoint)
 			if err == nil && built.Locker == nil {
@@ -100,7 +101,7 @@ func (l *lock) Reader() recipes.Lock { return &lock{client: l.client, locker: l.
 // Acquire takes an error for a timeout if there was a rival to wait for, since the lock may have a limit of its own.
 func (l *lock) Acquire(limit recipes.Limit) error {
 	c := l.client
-	hadRival, holdsBefore := c.run.hasRival(c.ID), c.run.holds
+	hadRival, holdsBefore, began := c.run.hasRival(c.ID), c.run.holds, c.World.Now()
 	err := c.callWithTimeouts(limit, func(ctx context.Context) error {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
 		if limited, ok := l.locker.(contextLocker); ok && ctx != c.run.ctx {
@@ -109,9 +110,15 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 		return l.locker.Lock()
 	})
 	if c.failedAcquire = 0; err == nil {
+		c.run.reportAsking()
 		return nil
 	}
-	if c.failedAcquire = c.scheduler.CurrentAcquire().ID; hadRival || c.run.hasRival(c.ID) || c.run.holds > holdsBefore {
+	c.failedAcquire = c.scheduler.CurrentAcquire().ID
+	// A lock may take its deadline from the context, and keep back some of the time for cleaning up.
+	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) && c.World.Now()-began < c.machine.Patience/2 {
+		return earlyTimeout{err}
+	}
+	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) || hadRival || c.run.hasRival(c.ID) || c.run.holds > holdsBefore {
 		return possibleTimeout{err}
 	}
 	return err
@@ -124,7 +131,13 @@ func (l *lock) Release() error {
 // possibleTimeout is the error of a call that may have had a timeout of its own, which is out of sight.
 type possibleTimeout struct{ error }
 
-func (possibleTimeout) Is(target error) bool { return target == recipes.ErrTimeout }
+func (p possibleTimeout) Unwrap() error      { return p.error }
+func (possibleTimeout) Is(target error) bool { return target == workload.ErrMayHaveTimedOut }
+
+// earlyTimeout is the error of an acquire that says that its deadline has passed, long before it has.
+type earlyTimeout struct{ error }
+
+func (earlyTimeout) Is(target error) bool { return target == recipes.ErrTimeout }
 
 // shortestTimeout is shorter than any that a lock would allow the servers.
 const shortestTimeout = 50 * time.Millisecond

@@ -78,6 +78,11 @@ func (r *run) newClient(m *engine.Machine) engine.Client {
 		return nil
 	}
 	c := newClient(r, m)
+	for _, dead := range r.clients {
+		if dead.ID == c.ID {
+			c.LastCall = dead.LastCall
+		}
+	}
 	r.clients = append(r.clients, c)
 	return c
 }
@@ -91,6 +96,8 @@ func (r *run) Observe(e *event.Event) {
 	case event.Released, event.ReleaseFailed:
 		i := slices.Index(r.holders, e.Client)
 		r.holders = slices.Delete(r.holders, i, i+1)
+	case event.Crashed:
+		r.holders = slices.DeleteFunc(r.holders, func(id int) bool { return id == e.Client })
 	case event.Rewired:
 		r.updateDialers()
 	}

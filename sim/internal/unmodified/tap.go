@@ -57,6 +57,7 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 	struck := c.Received(line, m)
 	switch {
 	case m.Kind == ensemble.Connected:
+		c.dials.Store(0)
 		c.run.granted = max(c.run.granted, m.Timeout)
 	case m.Kind == ensemble.Notification:
 		lag = c.machine.Lag(false)

@@ -1,0 +1,66 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/event"
+)
+
+// limit says whether an acquire has reached its deadline or has been cancelled, and when.
+type limit struct {
+	reached bool
+	at      time.Duration
+}
+
+const (
+	// shortestOverrun is how late an acquire must return to count as overrunning. Until then it may be removing its node.
+	shortestOverrun = time.Second
+	// longestBackOff is how long a lock may sleep without looking at its limit, even if sessions are shorter.
+	longestBackOff = 4 * time.Second
+)
+
+// checkDeadlines looks for an acquire that has gone on waiting for a session timeout beyond its limit.
+// After a fault a lock may be backing off for longer than that, so then only a wait on a watch counts.
+func (l *lockRules) checkDeadlines(e *event.Event) {
+	// A replay of the steps must see the failure too, so only the events that are kept as steps are looked at.
+	if isInput := event.Started <= e.Kind && e.Kind <= event.Quiet; !isInput && e.Kind != event.Remarked && e.Kind != event.RunEnded {
+		return
+	}
+	for _, a := range l.pastLimit {
+		t, calm := a.attempt(a.id), l.calmSince(a.client)
+		late := l.now - max(t.limit.at, calm)
+		if late >= a.timeout && (a.sleepsOnWatch(a.id) || calm <= t.began && late >= longestBackOff) {
+			l.report(history.Deadline, fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
+				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)
+		}
+	}
+}
+
+// checkReturn compares the return of an acquire with its limit.
+func (l *lockRules) checkReturn(c *contender, e *event.Event) {
+	id := e.Acquire.ID
+	t := c.attempt(id)
+	undisturbed := l.calmSince(c.client) <= t.began && c.connected
+	if e.Early && undisturbed {
+		l.report(history.Deadline, c.thread(id)+" "+complaint(e), nil)
+	}
+	if !t.limit.reached {
+		return
+	}
+	l.pastLimit = slices.DeleteFunc(l.pastLimit, func(a acquireRef) bool { return a == acquireRef{c, id} })
+	overrun := l.now - t.limit.at
+	if overrun <= shortestOverrun || l.clockFailedSince(c.client, t.limit.at) {
+		return
+	}
+	if c.Recipe.NoOverruns {
+		l.report(history.Deadline, fmt.Sprintf("%s returns %v after its limit, though the lock promises no overruns",
+			c.thread(id), overrun.Round(time.Millisecond)), nil)
+	}
+	if !undisturbed {
+		l.counts.Overruns++
+		l.counts.LongestOverrun = max(l.counts.LongestOverrun, overrun)
+	}
+}

@@ -1,0 +1,140 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// place is where an acquire stands among the others, as far as a user of the lock could tell.
+type place struct {
+	// asked numbers the acquires of all clients, in the order in which they began.
+	asked int
+	// settled is how many acquires had begun when this one settled down to wait, or 0 if it has not.
+	// It settles when it waits on a watch, or polls.
+	settled int
+	// onWatch is set while it counts as settled only because its last call set a watch.
+	onWatch bool
+	// window is the index of the client's first call since this acquire last got anywhere. polls counts
+	// the calls after that which repeat an earlier one after a pause, and answered is when it last had a reply.
+	window, polls int
+	answered      time.Duration
+	// writes counts its changes to the tree, other than making directories. ticket is the sequential node that the first one made, if it did.
+	writes int
+	ticket string
+	// moved is set if it has written since it settled, and so may be giving up. passedBy is a thread that has overtaken it since.
+	moved    bool
+	passedBy string
+}
+
+// pollsToSettle is more than one, since a lock may well make a call twice on its way into the queue.
+const pollsToSettle = 2
+
+func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
+	if !c.Recipe.Fair {
+		return
+	}
+	p := &c.attempt(id).place
+	if p.onWatch { // it has gone on without being woken
+		p.onWatch, p.settled = false, 0
+	}
+	repeats := func(earlier *znode.Call) bool {
+		return earlier.Caller.Acquire == id && earlier.Op == call.Op && earlier.Path == call.Path
+	}
+	if p.settled == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) {
+		if p.polls++; p.polls == pollsToSettle {
+			p.settled, p.moved = l.asked, false
+		}
+	}
+}
+
+func (l *lockRules) placeAnswered(c *contender, id int, call *znode.Call, reply *znode.Reply) {
+	p := &c.attempt(id).place
+	if !c.Recipe.Fair || p.settled != 0 {
+		return
+	}
+	p.answered = l.now
+	if call.Op.IsWrite() && reply.Failure() != znode.NodeExists {
+		p.window, p.polls = len(c.calls), 0
+	}
+	if _, set := znode.WatchSetBy(&call.Request, reply.Err); set {
+		p.settled, p.onWatch, p.moved = l.asked, true, false
+	}
+}
+
+// wrote follows a change that the acquire has made to the node at path. create is nil unless it has made that node.
+func (p *place) wrote(create *znode.Request, path string) {
+	if create != nil && !create.Ephemeral() && !create.Sequential() {
+		return
+	}
+	p.writes, p.ticket, p.moved = p.writes+1, "", true
+	if p.writes == 1 && create != nil && create.Sequential() {
+		p.ticket = path
+	}
+}
+
+// cameBefore reports whether p had settled down to wait before other began. Where each has done
+// nothing but take a number in the same directory, the lower number came first, however close they were.
+func (p *place) cameBefore(other *place) bool {
+	if p.ticket != "" && other.ticket != "" && znode.AreSiblings(p.ticket, other.ticket) {
+		return znode.SequenceDigits(p.ticket) < znode.SequenceDigits(other.ticket)
+	}
+	return p.settled != 0 && p.settled < other.asked
+}
+
+// checkFairness checks, as a hold begins, that no acquire which came before it is still waiting.
+func (l *lockRules) checkFairness(c *contender, id int) {
+	holder, own := c.acquires.At(id), c.attempt(id)
+	if !c.Recipe.Fair || holder.Reentry || l.renumbering || c.acquires.Downgrades(id) {
+		return
+	}
+	if own.passedBy != "" && !own.lostPlace { // it was not giving up after all
+		l.report(history.Fairness, fmt.Sprintf("%s has overtaken %s, which was already waiting", own.passedBy, c.thread(id)), nil)
+	}
+	if !c.isValid(holder) {
+		return
+	}
+	permitsLeft := 0
+	if c.Recipe.Permits > 1 {
+		permitsLeft = c.Recipe.Permits - l.validHolders(holder.Mode)
+	}
+	for waiter := range l.waiters {
+		t := waiter.attempt(waiter.id)
+		if waiter.Recipe != c.Recipe || !MustWaitFor(holder.Mode, waiter.acquires.At(waiter.id).Mode) {
+			continue
+		}
+		isAhead := t.cameBefore(&own.place)
+		l.evidence |= SawQueue.when(isAhead || own.cameBefore(&t.place))
+		switch {
+		case !isAhead || !waiter.keepsPlace(t):
+		case t.moved && t.ticket == "":
+			if Permits(c.Recipe) == 1 {
+				t.passedBy = c.thread(id)
+			}
+		default:
+			if permitsLeft--; permitsLeft < 0 {
+				l.report(history.Fairness, fmt.Sprintf("%s overtakes %s, which was already waiting", c.thread(id), waiter.thread(waiter.id)), nil)
+			}
+		}
+	}
+}
+
+// keepsPlace reports whether a waiting acquire has kept its connection, its session and its node, and has not reached its limit.
+func (c *contender) keepsPlace(t *attempt) bool {
+	s := c.session(c.current)
+	return !t.lostPlace && !t.limit.reached && s != nil && !s.ended
+}
+
+// waiters yields the acquires that have yet to return.
+func (l *lockRules) waiters(yield func(acquireRef) bool) {
+	for i := range l.contenders {
+		for _, id := range l.contenders[i].waiting {
+			if !yield(acquireRef{&l.contenders[i], id}) {
+				return
+			}
+		}
+	}
+}

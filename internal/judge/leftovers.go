@@ -1,0 +1,111 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// leftBehind reports whether a node has outlasted its acquire, in a process that lives.
+func (n *node) leftBehind() bool {
+	return n.id > n.owner.beforeCrash && n.owner.acquires.Abandoned(n.id)
+}
+
+// isNoticed reports whether a node is in a place that other clients look at. In a run with one client, its own calls stand for theirs.
+func (l *lockRules) isNoticed(n *node) bool {
+	notices := func(call *znode.Call) bool { return Notices(&call.Request, n.path) }
+	alone := true
+	for i := range l.contenders {
+		if c := &l.contenders[i]; c != n.owner && len(c.calls) > 0 {
+			if alone = false; slices.ContainsFunc(c.calls, notices) {
+				return true
+			}
+		}
+	}
+	return alone && slices.ContainsFunc(n.owner.calls, notices)
+}
+
+// pilesUp reports whether the thread that has left a node behind has done so in many of its acquires.
+func (l *lockRules) pilesUp(n *node) bool {
+	acquires := map[int]bool{}
+	for _, other := range l.nodes {
+		if other.session == n.session && other.acquire().Thread == n.acquire().Thread && other.leftBehind() {
+			acquires[other.id] = true
+		}
+	}
+	return len(acquires) >= Pile
+}
+
+// checkOrphans reports whether it has found one.
+func (l *lockRules) checkOrphans() bool {
+	for i := range l.nodes {
+		n := &l.nodes[i]
+		if !n.leftBehind() || !l.isNoticed(n) && !l.pilesUp(n) {
+			continue
+		}
+		how := "after its release"
+		if n.acquire().State == GaveUp {
+			how = "after its acquire failed"
+		}
+		if err := n.acquire().Err; err != "" {
+			how += " (" + err + ")"
+		}
+		waits, _ := l.describeWaits()
+		l.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits, n.path)
+		return true
+	}
+	return false
+}
+
+// checkLeaks looks for a thread that has left a watch on a new name in many of its acquires. A name that is made
+// again and again does not count, since its watch is used up each time. Nor does an acquire that a fault has upset.
+func (l *lockRules) checkLeaks() {
+	for i := range l.contenders {
+		c := &l.contenders[i]
+		for thread := 0; thread < len(c.Threads) && len(c.watches) >= Pile; thread++ {
+			var paths []string
+			acquires := map[int]bool{}
+			for _, w := range c.watches {
+				if w.acquire == 0 || c.acquires.At(w.acquire).Thread != thread || slices.Contains(paths, w.Path) || l.triesToCreate(w.Path) > 1 {
+					continue
+				}
+				if paths = append(paths, w.Path); c.acquires.At(w.acquire).Over() && !c.attempt(w.acquire).lostPlace {
+					acquires[w.acquire] = true
+				}
+			}
+			if len(acquires) >= Pile {
+				l.report(history.Leak, fmt.Sprintf("%s has left a watch on the servers in %d of its acquires, and they stay until its session ends",
+					c.Threads[thread], len(acquires)), []string{"it still watches " + names.JoinWithAnd(paths)})
+			}
+		}
+	}
+}
+
+// triesToCreate counts the acquires that have asked for a node with exactly that name.
+func (l *lockRules) triesToCreate(path string) (count int) {
+	creates := func(r znode.Request) bool { return r.Op == znode.Create && r.Path == path }
+	for i := range l.contenders {
+		last := -1
+		for _, call := range l.contenders[i].calls {
+			if call.Caller.Acquire != last && (creates(call.Request) || slices.ContainsFunc(call.Ops, creates)) {
+				count, last = count+1, call.Caller.Acquire
+			}
+		}
+	}
+	return count
+}
+
+func (l *lockRules) countCosts() {
+	l.counts.NodesLeft = int64(len(l.persistent))
+	for i := range l.contenders {
+		c := &l.contenders[i]
+		for n := range c.acquires {
+			if a := &c.acquires[n]; a.Lost && !a.Reentry && a.Session != 0 && c.isValid(a) {
+				l.counts.HoldsGivenUp++
+			}
+		}
+	}
+}
