@@ -16,6 +16,8 @@ type suspicion struct {
 	members  map[int]member
 	// last is the client whose hold is at fault, for exclusion and fencing.
 	last int
+	// unlikely is set if the path that was found cannot show the failure, though another to the same state might.
+	unlikely bool
 	// stands is set if the members fail by staying as they are. limit is then the index of the timer that client last ignores, or -1.
 	stands bool
 	limit  int
@@ -76,7 +78,9 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 		if suspect != nil && s.merging {
 			return nil, errImprecise
 		}
-		if suspect != nil && s.result.unconfirmed < maxUnconfirmed {
+		if suspect != nil && suspect.unlikely { // it bars a proof, but is not worth a replay
+			s.result.unconfirmed = max(s.result.unconfirmed, 1)
+		} else if suspect != nil && s.result.unconfirmed < maxUnconfirmed {
 			if run, err := s.confirm(st, suspect); run != nil || err != nil {
 				return run, err
 			}

@@ -64,11 +64,27 @@ func (s *search) fairness(st *state) *suspicion {
 			}
 			if found := pickCandidates(st, candidates, wanted, s.spareFaults(st)-v.extraFaults(holder.member)); found != nil {
 				found[later.client] = holder.member
-				return &suspicion{property: history.Fairness, members: found, last: later.client}
+				return &suspicion{property: history.Fairness, members: found, last: later.client, unlikely: !s.settledInTime(st, later, found)}
 			}
 		}
 	}
 	return nil
+}
+
+// settledInTime reports whether, on the path that reached st, each overtaken client could have been waiting before the holder made its first node.
+func (s *search) settledInTime(st *state, first ownedNode, members map[int]member) bool {
+	before := st
+	for slices.Contains(before.ownedNodes, first) {
+		before = before.parent
+	}
+	for i, m := range members {
+		waiting := s.tables[i].at(m).summary.settled
+		couldWait := func(earlier memberSummary) bool { return earlier.settled&waiting != 0 }
+		if i != first.client && waiting != 0 && !slices.ContainsFunc(before.closures[i].summaries, couldWait) {
+			return st.isTicket(first)
+		}
+	}
+	return true
 }
 
 // overtaken counts a client's waiters that the holder of node k has overtaken.
