@@ -3,6 +3,7 @@
 package zkconn
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/client/gozk"
 	"github.com/zksim/zksim/internal/mailbox"
+	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -29,16 +31,18 @@ type Client struct {
 	// quit asks the loop to end, and done says that it has.
 	quit, done chan struct{}
 	quitOnce   sync.Once
+	// cause is why the loop has ended. Others may read it once done is closed.
+	cause error
+	// unusable is set by New if no lock can work on the connection.
+	unusable error
 	// workers are the goroutines that the loop starts.
 	workers sync.WaitGroup
 
 	// The rest belongs to the loop.
-	conn interface {
-		State() zk.State
-		SessionID() int64
-	}
+	conn   connection
 	events <-chan zk.Event
 	status gozk.Status
+	lease  lease
 	// closed is set once events has closed, and doubted for a moment after doubt.
 	closed, doubted bool
 	watches         map[znode.Watch]*watch
@@ -46,6 +50,13 @@ type Client struct {
 	// active are the hosts that have a call, a timer or a thread. The others catch up when they
 	// are next used, so an idle Lock costs nothing and needs no closing.
 	active []*host
+}
+
+// connection is what the loop reads of a zk.Conn.
+type connection interface {
+	State() zk.State
+	SessionID() int64
+	sessionTimeout() time.Duration
 }
 
 // Option configures a Client.
@@ -71,8 +82,11 @@ func New(conn *zk.Conn, events <-chan zk.Event, options ...Option) *Client {
 	}
 	c := &Client{
 		caller: gozk.Caller{Conn: conn, ACL: zk.WorldACL(zk.PermAll)}, started: time.Now(),
-		inbox: mailbox.New(), quit: make(chan struct{}), done: make(chan struct{}),
-		conn: conn, events: events, watches: map[znode.Watch]*watch{},
+		cause: ErrClosed, inbox: mailbox.New(), quit: make(chan struct{}), done: make(chan struct{}),
+		conn: settings{conn}, events: events, watches: map[znode.Watch]*watch{},
+	}
+	for _, address := range (settings{conn}).addresses() {
+		c.unusable = cmp.Or(c.unusable, checkAddress(address))
 	}
 	for _, option := range options {
 		option(c)
@@ -110,6 +124,7 @@ func (c *Client) loop() {
 		}
 		c.refresh()
 		c.settle()
+		c.keepLease()
 	}
 }
 
@@ -123,6 +138,9 @@ func (c *Client) hear(event zk.Event, open bool) {
 		c.onEvent(event)
 	}
 	c.status.Hear(event)
+	if err := checkAddress(event.Server); err != nil { // from a HostProvider that New could not see into
+		c.closed, c.cause = true, err
+	}
 }
 
 // refresh brings the status up to date. A reading counts only if no event is
@@ -136,6 +154,9 @@ func (c *Client) refresh() {
 			c.hear(event, open)
 		default:
 			c.status.Set(state == zk.StateHasSession && !c.doubted, session)
+			if state == zk.StateHasSession && (c.lease.timeout == 0 || c.lease.grantedOn != c.status.Breaks) {
+				c.lease.timeout, c.lease.grantedOn = c.conn.sessionTimeout(), c.status.Breaks
+			}
 			return
 		}
 	}
@@ -155,12 +176,35 @@ func (c *Client) settle() {
 	}
 }
 
+// perform makes a request on a goroutine of its own, and gives the outcome to then in the loop. An overloaded server
+// may throttle a request, and has then not carried it out. So it is sent again, and a recipe sees only a slow call.
+func (c *Client) perform(request *znode.Request, then func(gozk.Outcome)) {
+	c.workers.Go(func() {
+		for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+			sent := time.Now()
+			if outcome := c.caller.Perform(request); !errors.Is(outcome.Refusal, jute.Throttled) {
+				c.inbox.Post(func() {
+					c.lease.record(request, outcome, sent)
+					then(outcome)
+				})
+				return
+			}
+			select {
+			case <-time.After(pause):
+			case <-c.done:
+				return
+			}
+		}
+	})
+}
+
 func (c *Client) shutDown() {
 	defer close(c.done)
 	for _, h := range c.active {
-		h.stop(ErrClosed)
+		h.stop(c.cause)
 	}
 	c.active = nil
+	c.keepLease() // stops its alarm
 	c.pool.Close()
 }
 

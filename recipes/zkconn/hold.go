@@ -21,7 +21,7 @@ type hold struct {
 
 	// These belong to the loop. giveUp asks the acquire to stop, and leave asks for the release.
 	giveUp, leave recipes.Latch
-	isLost        bool
+	isWon, isLost bool
 }
 
 func newHold(turn chan struct{}) *hold {
@@ -45,6 +45,7 @@ func (h *hold) end(err error) {
 // runner calls a recipe's lock, from inside the recipe's process.
 type runner struct {
 	process *client.Process
+	lease   *lease
 	recipe  recipes.Recipe
 	path    string
 	reader  bool
@@ -69,9 +70,15 @@ func (r *runner) run(h *hold, limit recipes.Limit) error {
 	if losable, ok := r.lock.(recipes.Losable); ok {
 		ends = append(ends, losable.Lost())
 	}
-	if r.handle.State() != zk.StateHasSession || slices.ContainsFunc(ends, fired) {
+	doubtful := func() bool { return r.handle.State() != zk.StateHasSession || slices.ContainsFunc(ends, fired) }
+	if !doubtful() && passed(r.lease.due()) {
+		// Nothing renews the lease during a wait, but any write does.
+		_, _ = r.handle.Multi(recipes.Op{Kind: recipes.OpCheck, Path: "/", Version: -1})
+	}
+	if doubtful() || passed(r.lease.end()) {
 		h.lose() // before the caller can look
 	}
+	h.isWon = true
 	close(h.won)
 
 	if !h.isLost {

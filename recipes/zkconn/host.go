@@ -135,10 +135,7 @@ func (h *host) notify() bool {
 func (h *host) send(call *client.Call) {
 	c, request, sentOn := h.c, call.Request, h.c.status.Breaks
 	request.Watch = request.Watch && !c.watching(&request)
-	c.workers.Go(func() {
-		outcome := c.caller.Perform(&request)
-		c.inbox.Post(func() { h.receive(call, sentOn, outcome) })
-	})
+	c.perform(&request, func(outcome gozk.Outcome) { h.receive(call, sentOn, outcome) })
 }
 
 func (h *host) receive(call *client.Call, sentOn int, o gozk.Outcome) {

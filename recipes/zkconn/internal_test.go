@@ -1,7 +1,12 @@
 package zkconn
 
 import (
+	"io"
+	"log"
+	"net"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -14,8 +19,9 @@ type reading struct {
 	session int64
 }
 
-func (r reading) State() zk.State  { return r.state }
-func (r reading) SessionID() int64 { return r.session }
+func (r reading) State() zk.State             { return r.state }
+func (r reading) SessionID() int64            { return r.session }
+func (reading) sessionTimeout() time.Duration { return time.Minute }
 
 func TestTheClientSeesPastDroppedEvents(t *testing.T) {
 	for _, test := range []struct {
@@ -49,4 +55,19 @@ func TestTheClientSeesPastDroppedEvents(t *testing.T) {
 		h.stop(ErrClosed)
 		c.pool.Close()
 	}
+}
+
+// This fails if go-zookeeper renames the field.
+func TestTheSessionTimeoutIsRead(t *testing.T) {
+	refuse := func(_, _ string, _ time.Duration) (net.Conn, error) { return nil, net.ErrClosed }
+	synctest.Test(t, func(t *testing.T) {
+		conn, _, err := zk.Connect([]string{"127.0.0.1:1"}, 7*time.Second, zk.WithDialer(refuse), zk.WithLogger(log.New(io.Discard, "", 0)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if got := (settings{conn}).sessionTimeout(); got != 7*time.Second {
+			t.Errorf("got %v", got)
+		}
+	})
 }

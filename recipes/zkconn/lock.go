@@ -51,6 +51,8 @@ func (c *Client) NewReadLock(recipe recipes.Recipe, path string) (*Lock, error) 
 func (c *Client) newLock(r runner) (*Lock, error) {
 	profile := client.ProfileOf(r.recipe.Profile)
 	switch {
+	case c.unusable != nil:
+		return nil, c.unusable
 	case r.recipe.New == nil:
 		return nil, fmt.Errorf("zkconn: recipe %q has no New", r.recipe.Name)
 	case profile == nil:
@@ -59,7 +61,7 @@ func (c *Client) newLock(r runner) (*Lock, error) {
 		return nil, fmt.Errorf("zkconn: a lock cannot be at %q: %w", r.path, zk.ErrInvalidPath)
 	}
 	h := newHost(c, *profile)
-	r.process = h.process
+	r.process, r.lease = h.process, &c.lease
 	return &Lock{c: c, turn: make(chan struct{}, 1), host: h, runner: r}, nil
 }
 
@@ -75,7 +77,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 	}
 	select {
 	case <-l.c.done:
-		return ErrClosed
+		return l.c.cause
 	default:
 	}
 	select {
@@ -83,7 +85,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-l.c.done:
-		return ErrClosed
+		return l.c.cause
 	}
 
 	h := newHold(l.turn)
@@ -99,7 +101,7 @@ func (l *Lock) LockContext(ctx context.Context) error {
 		l.signal(&h.giveUp, &h.leave)
 		return ctx.Err()
 	case <-l.c.done:
-		return ErrClosed
+		return l.c.cause
 	}
 }
 
@@ -156,7 +158,7 @@ func (l *Lock) Unlock() error {
 }
 
 // Lost returns a channel that closes once the current hold cannot be relied on:
-// the connection is in doubt, the recipe signals loss or panics, the Client is
+// the connection or the session is in doubt, the recipe signals loss or panics, the Client is
 // closed, or Unlock is called. Without a hold it is closed already.
 func (l *Lock) Lost() <-chan struct{} {
 	if h := l.held.Load(); h != nil {

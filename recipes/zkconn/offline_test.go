@@ -28,10 +28,11 @@ func TestUnreachableServer(t *testing.T) {
 	wantErr(t, waittest.Receive(t, waiting), zkconn.ErrClosed)
 }
 
+func refuse(_, _ string, _ time.Duration) (net.Conn, error) { return nil, errors.New("refused") }
+
 // offline runs f with a client that never connects. The bubble fails the test if a goroutine is left.
 func offline(t *testing.T, f func(t *testing.T, p *peer)) {
 	synctest.Test(t, func(t *testing.T) {
-		refuse := func(_, _ string, _ time.Duration) (net.Conn, error) { return nil, errors.New("refused") }
 		conn, events, err := zk.Connect([]string{"127.0.0.1:1"}, longSession, zk.WithDialer(refuse), zk.WithLogger(quiet))
 		must(t, err)
 		p := &peer{zkconn.New(conn, events, zkconn.WithEvents(func(zk.Event) {})), t, conn}
@@ -72,5 +73,26 @@ func TestBadArguments(t *testing.T) {
 				t.Errorf("%+v was accepted", recipe)
 			}
 		}
+	})
+}
+
+// ownProvider is a HostProvider that zkconn knows nothing of.
+type ownProvider struct{ zk.HostProvider }
+
+func TestAChrootIsRefused(t *testing.T) {
+	connect := func(hosts zk.HostProvider, addresses ...string) *peer {
+		conn, events, err := zk.Connect(addresses, longSession, zk.WithHostProvider(hosts), zk.WithDialer(refuse), zk.WithLogger(quiet))
+		must(t, err)
+		return &peer{zkconn.New(conn, events), t, conn}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		// Only the last address of a list has the chroot.
+		p := connect(zk.NewDNSHostProvider(), "127.0.0.1:1", "127.0.0.1:2/app")
+		defer p.Close()
+		wantErr(t, errOf(p.NewLock(locks.Fenced(), "/lock")), zkconn.ErrChroot)
+
+		p = connect(ownProvider{zk.NewDNSHostProvider()}, "127.0.0.1:2/app")
+		defer p.Close()
+		wantErr(t, p.lock(locks.Fenced(), "/lock").Lock(), zkconn.ErrChroot)
 	})
 }

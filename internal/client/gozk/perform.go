@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -66,7 +67,7 @@ func (c Caller) Perform(r *znode.Request) Outcome {
 	case known:
 		return Outcome{Reply: &reply, Events: events}
 	case refused(err):
-		return Outcome{Refusal: err}
+		return Outcome{Refusal: named(err)}
 	default:
 		return Outcome{Unsent: errors.Is(err, zk.ErrNoServer)}
 	}
@@ -168,11 +169,23 @@ var refusals = []error{
 // refused reports whether err says that a request had no effect. The other
 // errors cannot be listed, since a failed write returns the socket's own.
 func refused(err error) bool {
-	// A code that go-zookeeper does not know, such as that of a full quota, is only text.
-	var code int
-	if _, unparsed := fmt.Sscanf(err.Error(), "unknown error: %d", &code); unparsed == nil {
+	if status, ok := statusOf(err); ok {
 		const connectionLoss, operationTimeout = -4, -7
-		return code != connectionLoss && code != operationTimeout
+		return status != connectionLoss && status != operationTimeout
 	}
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
+// statusOf finds a code that go-zookeeper does not know, such as that of a full quota, and gives only as text.
+func statusOf(err error) (status jute.Status, ok bool) {
+	_, unparsed := fmt.Sscanf(err.Error(), "unknown error: %d", &status)
+	return status, unparsed == nil
+}
+
+// named adds ZooKeeper's name for such a code, as a jute.Status.
+func named(err error) error {
+	if status, ok := statusOf(err); ok {
+		return fmt.Errorf("%w (%w)", err, status)
+	}
+	return err
 }

@@ -18,3 +18,11 @@ func TestOnlyDefiniteErrorsAreRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestCodesThatGoZookeeperLacksAreNamed(t *testing.T) {
+	for text, name := range map[string]string{"unknown error: -120": "EphemeralOnLocalSession", "unknown error: -127": "ThrottledOp"} {
+		if got := named(errors.New(text)).Error(); got != text+" ("+name+")" {
+			t.Errorf("%s is called %s", text, got)
+		}
+	}
+}

@@ -21,13 +21,16 @@ const (
 	NoAuth           Status = -102
 	InvalidACL       Status = -114
 	AuthFailed       Status = -115
+	LocalSession     Status = -120
 	NeedsAuth        Status = -124
 	QuotaExceeded    Status = -125
+	Throttled        Status = -127
 )
 
 var refusalNames = map[Status]string{
 	Unimplemented: "Unimplemented", NoAuth: "NoAuth", InvalidACL: "InvalidACL", AuthFailed: "AuthFailed",
 	MarshallingError: "MarshallingError", NeedsAuth: "SessionClosedRequireAuth", QuotaExceeded: "QuotaExceeded",
+	LocalSession: "EphemeralOnLocalSession", Throttled: "ThrottledOp",
 }
 
 func (s Status) Error() string { return cmp.Or(refusalNames[s], fmt.Sprintf("error %d", int32(s))) }
