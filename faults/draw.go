@@ -155,6 +155,8 @@ func (d generator) fill(f *Fault, victim int) {
 	case ClockSkew:
 		d.node(f, victim)
 		f.For, f.Percent = d.length(), pick(d, 10, -10, 50, -50, 200, -80)
+	case OvertakenWrite:
+		d.overtake(f, victim)
 	}
 }
 
@@ -198,4 +200,14 @@ func (d generator) split(f *Fault, victim int) {
 	}
 	f.For, f.Silent = d.serverLength(), d.chance(60)
 	f.OneWay = f.Silent && d.chance(30)
+}
+
+// overtake aims at one of the victim's writes. It holds that up for long enough to let the
+// victim recover, but seldom for so long that the leader drops the follower, and the write with it.
+func (d generator) overtake(f *Fault, victim int) {
+	if d.chance(80) {
+		f.Step, f.At = d.step(victim, pick(d, Create, Create, Create, Delete, Delete, AnyCall), Before), 0
+	}
+	longest := min(d.shape.Sync*2/3, Longest)
+	f.Client, f.For, f.Silent = victim, d.between(longest/20, pick(d, longest, longest/4))+time.Millisecond, d.chance(50)
 }

@@ -43,7 +43,7 @@ type Fault struct {
 
 	// Silent makes an outage, partition or server crash hold packets back, where
 	// otherwise it resets connections. OneWay limits a silent partition to what
-	// Servers send.
+	// Servers send. An overtaken write that is Silent commits with no second break of the connection.
 	Silent bool `json:"silent,omitempty"`
 	OneWay bool `json:"one-way,omitempty"`
 	// By is what a delay adds to each message, or a slow disk to each fsync.

@@ -25,6 +25,8 @@ const (
 	Delay         Kind = "delay"          // a node's messages are slow
 	SlowDisk      Kind = "slow-disk"      // a server's fsyncs are slow
 	ClockSkew     Kind = "clock-skew"     // a node's clock runs fast or slow
+	// OvertakenWrite is the leader's race: a write that was lost with its connection commits after later ones of its session.
+	OvertakenWrite Kind = "overtaken-write"
 )
 
 // Outside interference, which has to be asked for by name.
@@ -43,7 +45,7 @@ const (
 // Kinds lists every kind of fault.
 func Kinds() []Kind {
 	return []Kind{
-		Expire, Drop, Outage, Pause, CrashClient, RestartClient, CrashServer, Partition, Delay, SlowDisk, ClockSkew,
+		Expire, Drop, Outage, Pause, CrashClient, RestartClient, CrashServer, Partition, Delay, SlowDisk, ClockSkew, OvertakenWrite,
 		DeleteNode, ForeignNode, SequenceLimit,
 	}
 }

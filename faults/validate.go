@@ -25,20 +25,21 @@ type needs struct {
 }
 
 var kindNeeds = map[Kind]needs{
-	Expire:        {required: []string{"client"}},
-	Drop:          {required: []string{"client"}},
-	Outage:        {required: []string{"client", "for"}, optional: []string{"silent"}},
-	Pause:         {required: []string{"client", "for"}},
-	CrashClient:   {required: []string{"client"}},
-	RestartClient: {required: []string{"client"}, optional: []string{"for"}},
-	CrashServer:   {required: []string{"servers", "for"}, optional: []string{"silent"}},
-	Partition:     {required: []string{"servers", "for"}, optional: []string{"against", "client", "silent", "one-way"}},
-	Delay:         {required: []string{"for", "by"}, optional: []string{"client", "servers"}, oneVictim: true},
-	SlowDisk:      {required: []string{"servers", "for", "by"}},
-	ClockSkew:     {required: []string{"for", "percent"}, optional: []string{"client", "servers"}, oneVictim: true},
-	DeleteNode:    {required: []string{"client"}},
-	ForeignNode:   {optional: []string{"name"}},
-	SequenceLimit: {},
+	Expire:         {required: []string{"client"}},
+	Drop:           {required: []string{"client"}},
+	Outage:         {required: []string{"client", "for"}, optional: []string{"silent"}},
+	Pause:          {required: []string{"client", "for"}},
+	CrashClient:    {required: []string{"client"}},
+	RestartClient:  {required: []string{"client"}, optional: []string{"for"}},
+	CrashServer:    {required: []string{"servers", "for"}, optional: []string{"silent"}},
+	Partition:      {required: []string{"servers", "for"}, optional: []string{"against", "client", "silent", "one-way"}},
+	Delay:          {required: []string{"for", "by"}, optional: []string{"client", "servers"}, oneVictim: true},
+	SlowDisk:       {required: []string{"servers", "for", "by"}},
+	ClockSkew:      {required: []string{"for", "percent"}, optional: []string{"client", "servers"}, oneVictim: true},
+	OvertakenWrite: {required: []string{"client", "for"}, optional: []string{"silent"}},
+	DeleteNode:     {required: []string{"client"}},
+	ForeignNode:    {optional: []string{"name"}},
+	SequenceLimit:  {},
 }
 
 // Normalize checks the plan for runs of that many servers and clients, and

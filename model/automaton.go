@@ -55,6 +55,7 @@ type assumptions struct {
 // add sets everything that is set in other.
 func (a *assumptions) add(other assumptions) {
 	a.Identity, a.Stats, a.ParentStats = a.Identity || other.Identity, a.Stats|other.Stats, a.ParentStats || other.ParentStats
+	a.Versions |= other.Versions
 	a.falseCheckpoints, a.readsClock = a.falseCheckpoints || other.falseCheckpoints, a.readsClock || other.readsClock
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
@@ -42,6 +43,8 @@ type behaviour struct {
 	writes   []treeChange
 	// twins is set if two nodes have one GUID. Which of them a listing has first depends on that GUID.
 	twins bool
+	// lateWatches is set if a write commits ahead of its connection's setWatches.
+	lateWatches bool
 }
 
 type treeChange struct {
@@ -52,7 +55,7 @@ type treeChange struct {
 func behaviourOf(run *scenario.Run) behaviour {
 	b := behaviour{observed: make([][]observation, run.Scenario.Clients)}
 	owners, nodes := map[znode.SessionID]int{}, map[string]znode.SessionID{}
-	sessions := map[int][]znode.SessionID{}
+	sessions, wroteOn := map[int][]znode.SessionID{}, map[int]int{}
 	for _, s := range run.Steps {
 		see := func(g observation) { b.observed[s.Client-1] = append(b.observed[s.Client-1], g) }
 		switch s.Kind {
@@ -73,6 +76,10 @@ func behaviourOf(run *scenario.Run) behaviour {
 			}
 		case scenario.Serve:
 			b.noteServe(&s, owners, nodes)
+			if s.Call.Op.IsWrite() && s.Outcome.Err == znode.OK {
+				wroteOn[s.Client] = s.Conn
+			}
+			b.lateWatches = b.lateWatches || s.Call.Op == znode.SetWatches && wroteOn[s.Client] == s.Conn
 		default:
 		}
 	}
@@ -94,6 +101,7 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 			b.writes = append(b.writes, treeChange{owners[s.Session], op})
 		}
 	case op.IsWrite() && s.Outcome.Err == znode.OK:
+		s := s.Unguarded()
 		if delete(nodes, s.Call.Path); s.Call.Ephemeral() {
 			for path := range nodes {
 				const guidDigits = 32
@@ -106,7 +114,7 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 }
 
 // isBeyondBounds reports whether an outage fails more calls or acquires than the model says
-// that it allows, or whether the run depends on GUIDs, of which the model has one choice.
+// that it allows, or whether the run depends on GUIDs, of which the model has one choice, or on a late setWatches.
 func (b *behaviour) isBeyondBounds() bool {
 	for _, observed := range b.observed {
 		calls, acquires, failed := 0, 0, false
@@ -126,7 +134,7 @@ func (b *behaviour) isBeyondBounds() bool {
 			}
 		}
 	}
-	return b.twins
+	return b.twins || b.lateWatches
 }
 
 // place is a local, and how much of its client's behaviour it has matched.
@@ -250,7 +258,7 @@ func unbounded(t *testing.T, s searchtest.Search) *search {
 		t.Fatal(err)
 	}
 	c := &checker{Exploration: e, guard: &escape.Guard{}, limits: &limits{}}
-	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists}})
+	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists, Versions: 1 << znode.GetData}})
 	m := c.newSearch(bounds{
 		allowed: e.allowed, property: history.Herd, options: cancellations, maxSteps: math.MaxInt, outageFailures: maxOutageFailures, retries: 1,
 	})
@@ -289,6 +297,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
+			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite }) // not modelled
 			m, faulted, beyond := unbounded(t, s), 0, 0
 			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
 				b := behaviourOf(s.Whole(t).Run)

@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -12,17 +11,14 @@ import (
 	"github.com/zksim/zksim/recipes/locks"
 )
 
-// barrier replaces the harmless write that the fenced lock makes before it looks for a lost create.
+// barrier replaces the write that the fenced lock makes before it looks for a lost create.
 type barrier struct {
 	recipes.Client
 	instead func(recipes.Client, string) error
 }
 
-func (b barrier) Delete(path string, version int32) error {
-	if strings.HasSuffix(path, "-lock-") {
-		return b.instead(b.Client, path)
-	}
-	return b.Client.Delete(path, version)
+func (b barrier) Set(path string, _ []byte, _ int32) (recipes.Stat, error) {
+	return nil, b.instead(b.Client, path)
 }
 
 func afterDrops(drops int, instead func(recipes.Client, string) error) searchtest.Search {

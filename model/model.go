@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
@@ -47,6 +48,9 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Exploration, error) {
 		return nil, field.Errorf("property", "an exhaustive check cannot judge %s, which needs time to pass; use zksim run", config.Property)
 	}
 	for _, kind := range config.Allowed().Named() {
+		if kind == faults.OvertakenWrite {
+			return nil, field.Errorf("faults", "an exhaustive check does not model %s; only random runs have it", kind)
+		}
 		if !slices.Contains(faultNames[:], kind) {
 			return nil, field.Errorf("faults", "an exhaustive check does not model %s; it has expire, drop, outage and crash-client, "+
 				"which are also how server faults reach a client", kind)

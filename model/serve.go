@@ -54,6 +54,8 @@ func (t *table) seen(c *call, reply *znode.Reply) string {
 	}
 	if t.assumed.Stats&(1<<c.request.Op) != 0 {
 		text += fmt.Sprint(reply.Node.Stat())
+	} else if t.assumed.Versions&(1<<c.request.Op) != 0 {
+		text += fmt.Sprint(" ", reply.Node.Stat().Version)
 	}
 	return text
 }

@@ -80,6 +80,8 @@ type Client interface {
 // a recipe has looked at, so a stat that is never read makes its search no larger.
 type Stat interface {
 	Read() zk.Stat
+	// Version is Read().Version. It costs the model checker far less than a look at the whole stat.
+	Version() int32
 }
 
 // Rule reduces a listing to the little that a lock needs to know, given the

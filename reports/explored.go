@@ -17,7 +17,7 @@ var notModelled = []string{
 	"the lengths of timers, nodes' times, the servers themselves, outside interference, other GUIDs,",
 	"over 4 failed calls or 1 retried acquire in one outage, setWatches behind queued calls,",
 	"a second sweep of containers, a read from before an event that came on an earlier connection,",
-	"and a lost write that takes effect after a later one of its session",
+	"and the fault overtaken-write (a lost write commits after a later one), which only run tries",
 }
 
 // explored says what an exhaustive check covered.

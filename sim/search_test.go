@@ -72,7 +72,7 @@ func TestLackOfEvidenceIsNotAPass(t *testing.T) {
 		},
 		"partition never struck": func(s *scenario.Scenario) { s.Servers, s.Faults = 1, faults.Set{faults.Partition} },
 		"fault 1 of the plan (drop) never struck": func(s *scenario.Scenario) {
-			s.Plan = faults.Plan{{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi}}}
+			s.Plan = faults.Plan{{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Sync}}}
 		},
 		"never contended": func(s *scenario.Scenario) {
 			s.Clients = 2

@@ -51,6 +51,15 @@ func (c *Call) Read() zk.Stat {
 	return stat
 }
 
+// Version implements recipes.Stat.
+func (c *Call) Version() int32 {
+	if c.reply == nil || c.reply.Node == nil {
+		return 0
+	}
+	c.process.Looks.Versions |= 1 << c.Op
+	return c.reply.Node.Stat().Version
+}
+
 func (p *Process) newCall(request *znode.Request, acquire *Acquire) *Call {
 	p.lastCall++
 	call := p.pool.calls.New()

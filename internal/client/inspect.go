@@ -17,6 +17,8 @@ type Looks struct {
 	// set if one was of a node that has had children.
 	Stats       uint32
 	ParentStats bool
+	// Versions is like Stats, for a look at the version alone.
+	Versions uint32
 }
 
 // Checkpoint is all the state of a process in which no recipe code has a local

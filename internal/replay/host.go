@@ -63,6 +63,23 @@ func (h *host) checkCall(step *scenario.Step) error {
 	return nil
 }
 
+// guarded fits a step to a write that the client now makes behind a version check, though it was saved without one.
+// So a saved run goes on showing a lock's other bugs once the lock has been made safe from the leader's race.
+func (h *host) guarded(step *scenario.Step) *scenario.Step {
+	if step.ID < 1 || step.ID > len(h.calls) {
+		return step
+	}
+	made := &h.calls[step.ID-1].Request
+	if made.Op == step.Call.Op || !made.Unguarded().Equal(step.Call) {
+		return step
+	}
+	fitted := *step
+	if fitted.Call = made; step.Outcome != nil && step.Outcome.Path != "" {
+		fitted.Outcome = &scenario.Outcome{Children: []string{step.Outcome.Path}}
+	}
+	return &fitted
+}
+
 // inbox is a connection whose events are taken in order, apart from those of one
 // session's end. A real server removes that session's nodes in the hash-set
 // order of their whole paths, which changes with the root that a run is under.

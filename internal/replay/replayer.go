@@ -117,6 +117,9 @@ func (r *Replayer) follow(step *scenario.Step) error {
 	if step.Kind != scenario.Serve || step.Call.Op.IsWrite() {
 		r.now = max(r.now, step.Time) // a stale read stands ahead of its time
 	}
+	if step.Call != nil && step.Client != 0 {
+		step = r.hosts[step.Client-1].guarded(step)
+	}
 	switch step.Kind {
 	case scenario.Did:
 		return nil

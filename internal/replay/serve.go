@@ -96,7 +96,7 @@ func (r *Replayer) send(step *scenario.Step) (Answer, error) {
 			return Answer{}, fmt.Errorf("%s %w", r.config.Name(step.Client), err)
 		}
 		conn = r.newest[step.Session]
-		if number, wrapped := wrappedNumber(step); wrapped && conn != nil {
+		if number, wrapped := wrappedNumber(step.Unguarded()); wrapped && conn != nil {
 			return r.createWrapped(conn, request, number)
 		}
 	}
@@ -107,7 +107,7 @@ func (r *Replayer) send(step *scenario.Step) (Answer, error) {
 }
 
 // wrappedNumber is the sequence number that a create got, if that was negative.
-func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
+func wrappedNumber(step scenario.Step) (number int32, wrapped bool) {
 	if step.Outcome == nil || step.Call.Op != znode.Create {
 		return 0, false
 	}
@@ -118,7 +118,7 @@ func wrappedNumber(step *scenario.Step) (number int32, wrapped bool) {
 // createWrapped moves the counter for one create. The number only wraps while
 // creates overlap in the leader's pipeline, and here they go one at a time.
 func (r *Replayer) createWrapped(conn Conn, request znode.Request, number int32) (Answer, error) {
-	dir, _ := znode.Split(request.Path)
+	dir, _ := znode.Split(request.Unguarded().Path)
 	_, before := r.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: number}, 0)
 	answer, err := conn.Do(request)
 	_, after := r.cluster.Interfere(znode.Request{Op: znode.SetCounter, Path: dir, Version: math.MaxInt32}, 0)

@@ -56,9 +56,13 @@ func Narrate(steps []scenario.Step) []Phrase {
 			n.severalLocks = n.severalLocks || s.Did.Lock != lock
 		}
 	}
+	overtaken := Overtaken(steps)
 	for i := range steps {
-		n.step, n.index = &steps[i], i
-		n.tell()
+		n.step, n.index = new(steps[i].Unguarded()), i
+		if n.tell(); i == overtaken {
+			n.phrases[len(n.phrases)-1].weight = cause
+			n.sayAs("", cause, raceNote)
+		}
 	}
 	return n.phrases
 }

@@ -19,13 +19,14 @@ func Fenced() recipes.Recipe {
 	return recipes.Recipe{
 		Name: "fenced", Summary: "the recommended lock: cleans up, signals loss, gives a fencing token",
 		Profile: recipes.Go, Reentrant: true, Timed: true, Cancellable: true, Fair: true, NoHerd: true,
-		New: func(c recipes.Client, path string) (recipes.Lock, error) { return &fenced{c: c, dir: path}, nil },
+		New: func(c recipes.Client, path string) (recipes.Lock, error) {
+			return &fenced{c: c, node: &fencedNode{Node: recipes.Node{Dir: path}}}, nil
+		},
 	}
 }
 
 type fenced struct {
 	c    recipes.Client
-	dir  string
 	node *fencedNode
 	// holds counts the acquires that have yet to be released.
 	holds int
@@ -52,7 +53,7 @@ func (l *fenced) Token() int64         { return l.node.token }
 // error it waits for a session, and then takes whichever step is due.
 func (l *fenced) Acquire(limit recipes.Limit) error {
 	if l.holds == 0 {
-		l.node = &fencedNode{Node: recipes.Node{Dir: l.dir}}
+		l.node = &fencedNode{Node: l.node.Next()}
 	} else if l.node.Fired() {
 		return ErrLost
 	}
@@ -87,11 +88,11 @@ func (l *fenced) step(limit recipes.Limit) (first bool, err error) {
 		err = n.Find(l.c)
 	case n.Path == "":
 		if err = n.Create(l.c, zk.FlagEphemeralSequential); errors.Is(err, zk.ErrNoNode) {
-			err = recipes.Ignore(recipes.MakePath(l.c, l.dir, zk.FlagPersistent), zk.ErrNoNode)
+			err = recipes.Ignore(recipes.MakePath(l.c, n.Dir, zk.FlagPersistent), zk.ErrNoNode)
 		}
 	case queue.Overflowed(&n.Node):
 		if err = l.startOver(); err == nil {
-			err = queue.RestartNumbers(l.c, l.dir, limit)
+			err = queue.RestartNumbers(l.c, n.Dir, limit)
 		}
 	case n.Fired():
 		err = l.verify()
@@ -124,7 +125,7 @@ func (l *fenced) verify() error {
 // startOver gives up the node, so that the next step joins the back of the queue.
 func (l *fenced) startOver() error {
 	old := l.node
-	l.node = &fencedNode{Node: recipes.Node{Dir: l.dir}}
+	l.node = &fencedNode{Node: old.Next()}
 	return old.Remove(l.c)
 }
 
@@ -141,7 +142,7 @@ func (l *fenced) awaitPredecessor(limit recipes.Limit) (first bool, err error) {
 		return true, nil
 	}
 	// Unlike ExistsW, GetW leaves no watch on a node that has already gone.
-	_, _, watch, err := l.c.GetW(l.dir + "/" + ahead.Name)
+	_, _, watch, err := l.c.GetW(l.node.Dir + "/" + ahead.Name)
 	if err != nil {
 		return false, recipes.Ignore(err, zk.ErrNoNode)
 	}

@@ -86,20 +86,24 @@ func aSyncMissesALostWrite(t *testing.T, q quorum) {
 	}
 }
 
-// A leader queues a forwarded write, but moves a session at once. So a client that goes back to a
-// follower that was stalled can let in a write which it sent there before its later ones.
+// A leader queues a forwarded write, but moves a session at once. So a handshake at a follower that is stalled lets in a write
+// which was sent there before the session's later ones. Beside fenced, the session makes a plain create, which shows when the race is won.
 func aLostCreateOvertakesLaterWrites(t *testing.T, q quorum) {
 	const tries = 15 // it is a race between two of the leader's threads
-	for range tries {
-		if fencedLeavesANode(t, q) {
-			return
+	for _, silent := range []bool{false, true} {
+		won := false
+		for try := 0; try < tries && !won; try++ {
+			won = stageTheRace(t, q, silent)
+		}
+		if !won {
+			t.Errorf("silent %t: no lost create took effect in %d tries", silent, tries)
 		}
 	}
-	t.Errorf("no lost create took effect in %d tries", tries)
 }
 
-func fencedLeavesANode(t *testing.T, q quorum) bool {
-	stalled, path := q.followers[0], newPath()
+// stageTheRace makes the handshake last or, if silent, first. It fails the test if fenced leaves a node.
+func stageTheRace(t *testing.T, q quorum, silent bool) (won bool) {
+	stalled, other, path, plain := q.followers[0], q.followers[1], newPath(), newPath()
 	proxy := zktest.NewProxyTo(t, q.Address(stalled))
 	conn, events := dial(t, proxy.Address())
 	client := zkconn.New(conn, events)
@@ -108,21 +112,40 @@ func fencedLeavesANode(t *testing.T, q quorum) bool {
 	must(t, err)
 	finish(t, lock.Lock) // makes the directory
 	finish(t, lock.Unlock)
+	moveTo := func(server int) {
+		proxy.Redirect(q.Address(server))
+		proxy.Reset()
+	}
+	greetStalled := func() {
+		moveTo(stalled)
+		waittest.Until(t, "a handshake", func() bool { return conn.State() == zk.StateConnected })
+		time.Sleep(moment)
+	}
 
 	q.SetLink(stalled, q.leader, localzk.Link{Held: true})
-	sent := proxy.Notice(zktest.Sent, znode.Create, path)
+	// The plain create goes first, so if it wins the race, fenced's create does too.
+	sent := proxy.Notice(zktest.Sent, znode.Create, plain)
+	go conn.Create(plain, nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)) //nolint:errcheck // its reply is lost
+	waittest.Receive(t, sent.Reached())
+	sent = proxy.Notice(zktest.Sent, znode.Create, path)
 	acquired := waittest.Go(lock.Lock)
 	waittest.Receive(t, sent.Reached())
-	time.Sleep(moment) // nothing shows that the follower has forwarded it
-	proxy.Redirect(q.Address(q.followers[1]))
-	proxy.Reset()
+	time.Sleep(moment) // nothing shows that the follower has forwarded them
+	if silent {
+		greetStalled()
+	}
+	moveTo(other)
 	must(t, waittest.Receive(t, acquired))
 	finish(t, lock.Unlock)
-
-	proxy.Redirect(q.Address(stalled))
-	proxy.Reset()
-	waittest.Until(t, "a handshake", func() bool { return conn.State() == zk.StateConnected })
-	time.Sleep(moment)
+	if !silent {
+		greetStalled()
+	}
 	q.SetLink(stalled, q.leader, localzk.Link{})
-	return len(observer{conn}.nodes(t, path)) > 0
+
+	// A new session at that follower is behind all that was held up.
+	witness := observe(t, q.Address(stalled))
+	if left := witness.nodes(t, path); len(left) > 0 {
+		t.Errorf("fenced leaves %v", left)
+	}
+	return existsAfterSync(t, witness.conn, plain)
 }

@@ -49,7 +49,7 @@ func TestNodeNames(t *testing.T) {
 		s.Seeds, s.Clients = 1, 1 // the tutorial's lock may fail to be built beside a rival
 		made := 0
 		for _, step := range s.Whole(t).Run.Steps {
-			if step.Kind == scenario.Serve && step.Call.Ephemeral() && step.Outcome.Err == znode.OK {
+			if step = step.Unguarded(); step.Kind == scenario.Serve && step.Call.Ephemeral() && step.Outcome.Err == znode.OK {
 				if made++; !regexp.MustCompile("^/locks/" + pattern + "$").MatchString(step.Outcome.Path) {
 					t.Errorf("%s makes %s", name, step.Outcome.Path)
 				}

@@ -63,6 +63,14 @@ func (r *Request) Ephemeral() bool {
 	return r.Flags == zk.FlagEphemeral || r.Flags == zk.FlagEphemeralSequential
 }
 
+// Unguarded is the write in a multi that only checks a version and then makes that write. Of any other request, it is the request.
+func (r *Request) Unguarded() *Request {
+	if len(r.Ops) == 2 && r.Ops[0].Op == Check && r.Ops[1].Op != Check {
+		return &r.Ops[1]
+	}
+	return r
+}
+
 // Equal reports whether two calls of a recipe ask for the same thing.
 func (r *Request) Equal(other *Request) bool {
 	return r.Op == other.Op && r.Watch == other.Watch && r.Flags == other.Flags && r.Version == other.Version &&

@@ -96,6 +96,18 @@ type HistoryEvent struct {
 // isNarrative reports whether the step is only there for the story.
 func (s *Step) isNarrative() bool { return s.Kind == Did || s.Kind == Fault || s.Kind == Note }
 
+// Unguarded tells of a write behind a version check as if it had been sent alone (see [protocol.Request.Unguarded]).
+func (s *Step) Unguarded() Step {
+	step := *s
+	if s.Call != nil && s.Call.Unguarded() != s.Call {
+		step.Call = s.Call.Unguarded()
+		if s.Outcome != nil && len(s.Outcome.Children) > 0 {
+			step.Outcome = &Outcome{Path: s.Outcome.Children[0]}
+		}
+	}
+	return step
+}
+
 // Outcome is the part of a reply that a replay needs. All but Stat is the same on any ensemble.
 type Outcome struct {
 	Err      protocol.Code `json:"err"`

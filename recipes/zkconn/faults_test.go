@@ -221,3 +221,20 @@ func TestLockSurvivesRepeatedResets(t *testing.T) {
 	}
 	rival.awaitNodes(path, 0)
 }
+
+func TestFindingALostCreateKeepsTheDirectorysData(t *testing.T) {
+	t.Parallel()
+	for name, perms := range map[string]int32{"writable": zk.PermAll, "not writable": zk.PermAll &^ zk.PermWrite} {
+		p, proxy := connectByProxy(t, longSession)
+		path := newPath()
+		must(t, errOf(p.conn.Create(path, []byte("kept"), 0, zk.WorldACL(perms))))
+		proxy.Drop(zktest.Asked, znode.Create, path)
+		must(t, p.hold(locks.Fenced(), path).Unlock())
+		must(t, p.hold(locks.Fenced(), path).Unlock()) // this one has to learn the version
+		data, stat, err := p.conn.Get(path)
+		must(t, err)
+		if string(data) != "kept" || (stat.Version == 1) != (perms == zk.PermAll) || stat.NumChildren != 0 {
+			t.Errorf("%s: it has %q and %+v", name, data, stat)
+		}
+	}
+}

@@ -50,7 +50,7 @@ func hangs() []entry {
 		name: "missing-directory", summary: "the listing after a reconnect ignores NoNode (CURATOR-724)",
 		property: history.Progress,
 		change: func(s *steps, flawed bool) {
-			s.dirFlags = zk.FlagContainer
+			s.dirFlags, s.guard = zk.FlagContainer, "/"
 			s.verify = func(l *lock) error {
 				_, err := l.c.Survey(l.node.Path, l.order)
 				if flawed && errors.Is(err, zk.ErrNoNode) {

@@ -25,6 +25,7 @@ type steps struct {
 	// name, if set, gives a node's name up to its sequence number.
 	name            func(recipes.Client) string
 	dirFlags        int32
+	guard           string
 	order           recipes.Rule
 	ignoresOverflow bool
 	reconnect       func(recipes.Client, recipes.Limit) error
@@ -54,12 +55,14 @@ func (n *node) Fired() bool {
 	return n.nodeChanged == nil || n.nodeChanged.Fired() || n.sessionChanged.Fired()
 }
 
+func (l *lock) newNode() *node { return &node{Node: recipes.Node{Dir: l.dir, Guard: l.guard}} }
+
 func (l *lock) Lost() recipes.Signal { return l.node }
 func (l *lock) Token() int64         { return l.node.token }
 
 func (l *lock) Acquire(limit recipes.Limit) error {
 	if l.holds == 0 {
-		l.node = &node{Node: recipes.Node{Dir: l.dir}}
+		l.node = l.newNode()
 	} else if l.node.Fired() {
 		return locks.ErrLost
 	}
@@ -150,7 +153,7 @@ func (l *lock) watchNode() (owner int64, err error) {
 
 func (l *lock) startOver() error {
 	old := l.node
-	l.node = &node{Node: recipes.Node{Dir: l.dir}}
+	l.node = l.newNode()
 	return old.Remove(l.c)
 }
 

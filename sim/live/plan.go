@@ -16,6 +16,8 @@ func obstacle(kind faults.Kind, local bool, servers int) string {
 	switch {
 	case kind == faults.SlowDisk || kind == faults.ClockSkew || kind.IsInterference():
 		return "only the simulator has it"
+	case kind == faults.OvertakenWrite:
+		return "it is a race between a real leader's threads (a counterexample that has it can be replayed)"
 	case !local && (kind == faults.CrashServer || kind == faults.Partition):
 		return "it would harm the cluster, and so needs a local one"
 	case kind == faults.Partition && servers == 1:

@@ -20,6 +20,8 @@ type careful struct {
 	// node is this acquire's, made no earlier than session began.
 	node    string
 	session int64
+	// version is the directory's, on which the last create depended.
+	version int32
 	// permits is how many may hold, and kind is "w" for a writer or "r" for a reader.
 	permits int
 	kind    string
@@ -67,7 +69,7 @@ func (l *careful) Lock() error {
 				l.node, err = l.find(prefix)
 			}
 			if created = true; l.node == "" && err == nil {
-				l.node, err = l.conn.Create(dir+"/"+prefix, nil, zk.FlagEphemeralSequential, open)
+				l.node, err = l.create(prefix)
 			}
 		}
 		if err != nil {
@@ -77,9 +79,30 @@ func (l *careful) Lock() error {
 	})
 }
 
-// find first makes a write, after which no lost create can still commit.
+// create depends on the directory's version, which it learns only if that has changed.
+func (l *careful) create(prefix string) (string, error) {
+	for {
+		results, err := l.conn.Multi(&zk.CheckVersionRequest{Path: dir, Version: l.version},
+			&zk.CreateRequest{Path: dir + "/" + prefix, Flags: zk.FlagEphemeralSequential, Acl: open})
+		if err == nil {
+			return results[1].String, nil
+		} else if !errors.Is(err, zk.ErrBadVersion) {
+			return "", err
+		}
+		_, stat, err := l.conn.Get(dir)
+		if err != nil {
+			return "", err
+		}
+		l.version = stat.Version
+	}
+}
+
+// find first raises the directory's version, after which no lost create can still commit.
 func (l *careful) find(prefix string) (string, error) {
 	if _, err := l.conn.Create(dir, nil, zk.FlagPersistent, open); err != nil && !errors.Is(err, zk.ErrNodeExists) {
+		return "", err
+	}
+	if _, err := l.conn.Set(dir, nil, -1); err != nil {
 		return "", err
 	}
 	names, _, err := l.conn.Children(dir)

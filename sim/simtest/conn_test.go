@@ -380,6 +380,12 @@ var failures = map[string]struct {
 		func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Property(history.Exclusion)) },
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
 	},
+	"creates-at-any-version": {func(t *testing.T) {
+		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker {
+			l.version = -1
+			return l
+		}))
+	}, `(?s)FAIL  orphan: .*only by the leader's race`},
 	"a-permit-too-many": {func(t *testing.T) { simtest.CheckConn(t, withPermits(3), simtest.Permits(2), noFaults) }, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"free-reader": {
 		func(t *testing.T) {

@@ -47,6 +47,8 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", s.Faults[once])
 	case slices.Contains(s.Faults, faults.RestartClient):
 		return nil, field.Errorf("faults", "a sweep replaces every client that crashes, so use %s for %s", faults.CrashClient, faults.RestartClient)
+	case slices.Contains(s.Faults, faults.OvertakenWrite):
+		return nil, field.Errorf("faults", "%s is aimed at one write, so it has no rate; put it in a plan", faults.OvertakenWrite)
 	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
 		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
 	}

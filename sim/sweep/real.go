@@ -32,7 +32,9 @@ func (e *Experiment) Real(servers int, local bool) (*Real, error) {
 		}
 		// A simulated point must not stand beside a real one that had it easier.
 		leftOut, err := live.LeftOut(p.config.Scenario, local)
-		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { return k == faults.Partition && p.config.Servers == 1 })
+		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { // no sweep has these
+			return k == faults.OvertakenWrite || k == faults.Partition && p.config.Servers == 1
+		})
 		if len(leftOut) > 0 {
 			err = field.Errorf("faults", "real servers cannot be given %s; name the others", names.JoinWithAnd(names.Strings(leftOut)))
 		} else if !local && slices.Contains(p.config.FaultKinds, faults.Delay) {

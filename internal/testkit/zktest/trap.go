@@ -65,7 +65,7 @@ func (p *Proxy) trapOfRequest(l *proxiedConn, body []byte) *Trap {
 		return nil // the server is the one to refuse it
 	}
 	i := slices.IndexFunc(p.traps, func(t *Trap) bool {
-		return t.op == request.Op && strings.HasPrefix(request.Path, t.prefix)
+		return t.op == request.Unguarded().Op && strings.HasPrefix(request.Unguarded().Path, t.prefix)
 	})
 	if i < 0 {
 		return nil

@@ -35,15 +35,16 @@ func Overflowed(node *recipes.Node) bool {
 	return number == "2147483647" || number[0] == '-'
 }
 
-// RestartNumbers deletes dir once every contender has left it, so that its sequence numbers start again.
+// RestartNumbers makes dir anew once every contender has left it, so that its sequence numbers start again.
 func RestartNumbers(c recipes.Client, dir string, limit recipes.Limit) error {
 	for {
-		if err := c.Delete(dir, -1); !errors.Is(err, zk.ErrNotEmpty) {
+		// Another client may have made the directory anew already.
+		data, stat, err := c.Get(dir)
+		if err != nil || nextNumber(stat.Read()) < math.MaxInt32 {
 			return recipes.Ignore(err, zk.ErrNoNode)
 		}
-		// Another client may have made the directory anew already.
-		if _, stat, err := c.Exists(dir); err != nil || nextNumber(stat.Read()) < math.MaxInt32 {
-			return err
+		if _, err := c.Multi(remake(dir, data, stat.Read().Version)...); !errors.Is(err, zk.ErrNotEmpty) && !errors.Is(err, zk.ErrBadVersion) {
+			return recipes.Ignore(err, zk.ErrNoNode)
 		}
 		pause := c.After(50*time.Millisecond + c.Jitter(time.Second))
 		if err := c.Wait(limit, pause); err != nil {
@@ -51,6 +52,18 @@ func RestartNumbers(c recipes.Client, dir string, limit recipes.Limit) error {
 			return err
 		}
 	}
+}
+
+// remake replaces an empty directory. The new one is brought up to the old one's version, which keeps lost creates out
+// (see recipes.Node). Past mostSets the multi could grow too large, and a version that far back is as good.
+func remake(dir string, data []byte, version int32) []recipes.Op {
+	const mostSets = 1000
+	ops := []recipes.Op{{Kind: recipes.OpDelete, Path: dir, Version: version}, {Kind: recipes.OpCreate, Path: dir}}
+	for range version % mostSets {
+		ops = append(ops, recipes.Op{Kind: recipes.OpSet, Path: dir, Version: -1})
+	}
+	ops[len(ops)-1].Data = data
+	return ops
 }
 
 // nextNumber is a directory's next sequence number. Cversion counts both the creation and the deletion of each child.

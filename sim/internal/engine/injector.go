@@ -17,6 +17,8 @@ type injector struct {
 	watched uint64
 	// disarmed is set once steps no longer bring on faults.
 	disarmed bool
+	// awaiting are the overtaken-writes that have yet to catch a write.
+	awaiting []*overtaking
 	// onChange, if set, is called when a fault has struck at its time, or has healed.
 	onChange func()
 }
@@ -96,7 +98,7 @@ var callOps = map[faults.Call]znode.Op{
 }
 
 func matches(kind faults.Call, call *znode.Call) bool {
-	return kind == faults.AnyCall || kind == faults.Watch && call.Watch || callOps[kind] == call.Op
+	return kind == faults.AnyCall || kind == faults.Watch && call.Watch || callOps[kind] == call.Op || callOps[kind] == call.Unguarded().Op
 }
 
 func (in *injector) awaits(f *ArmedFault, id int) bool {
@@ -170,7 +172,10 @@ func (in *injector) settle(f *ArmedFault) {
 func (in *injector) strike(f *ArmedFault, phase faults.Phase) {
 	w := in.world
 	s := strike{world: w, Fault: f.Fault, behindReply: phase == faults.Replied}
-	f.triggered = true
+	if f.triggered = true; f.Kind == faults.OvertakenWrite {
+		in.awaitWrite(f)
+		return
+	}
 	if f.Struck = s.apply(); s.heal == nil {
 		return
 	}

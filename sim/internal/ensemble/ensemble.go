@@ -64,6 +64,9 @@ type Observer interface {
 
 // Ensemble is the servers of one run.
 type Ensemble struct {
+	// Intercept may be nil, as it is after Reset.
+	Intercept Intercept
+
 	config   Config
 	loop     *loop.Loop
 	net      *Network
@@ -83,7 +86,7 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 		e.servers = make([]Server, config.Servers)
 	}
 	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
-	e.calendar = 0
+	e.calendar, e.Intercept = 0, nil
 	e.memory.recycle()
 	if config.Flaw == ShortQuorum {
 		e.quorum--

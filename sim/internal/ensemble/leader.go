@@ -49,6 +49,7 @@ type learner struct {
 	// owed is a proposal that it has yet to acknowledge, sent at owedSince.
 	owed      znode.Zxid
 	owedSince time.Duration
+	stall     *Stall // nil unless its messages are being held up
 }
 
 func (s *Server) lead() {
@@ -90,6 +91,12 @@ func (f *learner) drop() {
 func (f *learner) Closed() { f.drop() }
 
 func (f *learner) Receive(m *Message) {
+	if !f.stalls(m) {
+		f.handle(m)
+	}
+}
+
+func (f *learner) handle(m *Message) {
 	l := f.leader
 	s := l.server
 	f.heard = s.Node.Clock.Now()

@@ -18,6 +18,8 @@ type monitor struct {
 	epochs  []uint32
 	// lastConn has the connection of each live session's newest write.
 	lastConn map[znode.SessionID]int
+	// raced are the calls that a Stall has let into the leader's race.
+	raced []*znode.Call
 }
 
 func (m *monitor) breach(format string, args ...any) {
@@ -69,16 +71,16 @@ func (e *Ensemble) commit(s *Server, i int) {
 }
 
 // checkConnectionOrder checks that a write from a broken connection does not
-// take effect after one that its session sent on a later connection.
+// take effect after one that its session sent on a later connection, unless by the leader's race.
 func (m *monitor) checkConnectionOrder(txn *Txn) {
 	call := txn.Call
 	switch conn, last := call.Caller.Conn, m.lastConn[call.Session]; {
 	case call.Op == znode.CloseSession:
 		delete(m.lastConn, call.Session)
 	case conn == last || conn == 0 || !call.Reply.Err.Answered() || skipsSessionCheck(&call.Request):
-	case conn < last:
-		m.breach("%v overtook a write from a later connection of its session", txn)
-	default:
+	case conn > last:
 		m.lastConn[call.Session] = conn
+	case !slices.Contains(m.raced, call):
+		m.breach("%v overtook a write from a later connection of its session", txn)
 	}
 }

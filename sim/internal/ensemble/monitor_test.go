@@ -131,3 +131,33 @@ func wantBreach(t *testing.T, c *cluster, want string) {
 		t.Errorf("the breach is %v, want %q", err, want)
 	}
 }
+
+// A write is held up at s1 while its session writes through s2. Only a handshake behind it lets it commit.
+func TestAStalledWriteCommitsOnlyBehindAHandshake(t *testing.T) {
+	for handshake, want := range map[bool]znode.Code{false: znode.SessionMoved, true: znode.OK} {
+		c := newCluster(t, zooCfg(3, time.Second), 1, 0)
+		c.Boot()
+		first, stall := c.open(1), &ensemble.Stall{OnHandshake: func(znode.SessionID) {}}
+		create := func(conn *ensemble.RawConn, number int, path string) *znode.Call {
+			call := conn.Send(znode.Request{Op: znode.Create, Path: path})
+			call.Caller = znode.Caller{Client: 1, Conn: number}
+			c.wait(settle)
+			return call
+		}
+		resume := func(server ensemble.ID) *ensemble.RawConn {
+			defer c.wait(settle)
+			return c.DialRaw(c.newNode("c"), server, ensemble.Hello{Resume: true, Session: first.Session, Timeout: time.Minute})
+		}
+		c.Intercept = func(*znode.Call, ensemble.ID) *ensemble.Stall { return stall }
+		late := create(first, 1, "/late")
+		c.Intercept = nil
+		later := create(resume(2), 2, "/later")
+		if handshake {
+			resume(1)
+		}
+		stall.End()
+		if c.wait(settle); late.Reply.Err != want || later.Reply.Err != znode.OK || late.Reply.Zxid <= later.Reply.Zxid {
+			t.Errorf("handshake %t: the writes get %+v and %+v", handshake, late.Reply, later.Reply)
+		}
+	}
+}

@@ -103,8 +103,8 @@ func (s *Service) committed(call *znode.Call) {
 		s.forget(call.Session)
 	case call.Op == znode.Create && call.Session == 0:
 		s.AddLine(trace.Fault, "someone else creates "+call.Path)
-	case call.Op == znode.Create && call.Sequential():
-		s.directory, _ = znode.Split(call.Path)
+	case call.Unguarded().Op == znode.Create && call.Unguarded().Sequential():
+		s.directory, _ = znode.Split(call.Unguarded().Path)
 	case call.Op == znode.SetCounter:
 		s.AddLine(trace.Fault, call.Path+" is about to run out of sequence numbers")
 	case call.Op == znode.Delete && call.Session == 0:

@@ -3,6 +3,7 @@ package shrink
 import (
 	"slices"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -21,7 +22,7 @@ const manySeeds = 300
 var (
 	removals = []pass{startLower, halve, dropFault, dropClient, dropRound}
 	stages   = []stage{
-		{1, removals}, {20, removals}, {manySeeds, removals},
+		{1, removals}, {20, removals}, {20, []pass{avoidRace}}, {manySeeds, removals},
 		{20, []pass{dropFault, dropClient, redrawFaults}},
 		{manySeeds, []pass{retime, strikeEarlier}},
 		{1, []pass{undoChance}},
@@ -67,6 +68,25 @@ func dropClient(s *shrinker, seeds int) bool {
 
 func dropRound(s *shrinker, seeds int) bool {
 	return s.try(seeds, func(c *scenario.Scenario) { c.Rounds-- })
+}
+
+func isRace(f faults.Fault) bool { return f.Kind == faults.OvertakenWrite }
+
+// avoidRace looks for the same failure without an overtaken-write, which often does its harm just by breaking a connection.
+func avoidRace(s *shrinker, seeds int) bool {
+	i := slices.IndexFunc(s.best.Config.Plan, isRace)
+	others := slices.DeleteFunc(s.kinds.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite })
+	if i < 0 || len(others) == 0 {
+		return false
+	}
+	drop := func(c *scenario.Scenario) {
+		f := &c.Plan[i]
+		if *f = (faults.Fault{Kind: faults.Drop, Client: f.Client, Step: f.Step, At: f.At}); f.Step != nil {
+			f.Step.When = faults.Committed
+		}
+	}
+	return slices.Contains(others, faults.Drop) && s.try(seeds, drop) ||
+		s.try(4*manySeeds, func(c *scenario.Scenario) { c.Plan, c.Faults = nil, others })
 }
 
 // redrawFaults searches afresh at a smaller size, since other faults may do with less.

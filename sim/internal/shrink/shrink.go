@@ -81,10 +81,15 @@ func shrinkIn(ctx context.Context, stages []stage, play engine.Play, failure eng
 type size struct {
 	scenario.Size
 	stalls int
+	// races is 1 if the plan has an overtaken-write. The leader's race is rare in practice, so any run without it counts as smaller.
+	races int
 }
 
 func sizeOf(record *scenario.Run) size {
 	s := size{Size: record.Size()}
+	if slices.ContainsFunc(record.Faults, isRace) {
+		s.races = 1
+	}
 	for i := range record.Steps {
 		if record.Steps[i].Stall {
 			s.stalls++
@@ -94,7 +99,7 @@ func sizeOf(record *scenario.Run) size {
 }
 
 func smaller(a, b size) bool {
-	return cmp.Or(a.Clients-b.Clients, a.Faults-b.Faults, a.stalls-b.stalls, a.Steps-b.Steps) < 0
+	return cmp.Or(a.races-b.races, a.Clients-b.Clients, a.Faults-b.Faults, a.stalls-b.stalls, a.Steps-b.Steps) < 0
 }
 
 func (s *shrinker) mayGoOn() bool { return s.budget > 0 && s.ctx.Err() == nil }
