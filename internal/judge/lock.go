@@ -205,26 +205,37 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 		entry.Permits = c.Recipe.Permits
 	case event.Acquired, event.AcquireFailed:
 		c.waiting = slices.DeleteFunc(c.waiting, func(id int) bool { return id == a.ID })
-		l.checkReturn(c, e)
 	case event.Releasing:
 		c.releasing = a.ID
-		l.checkDeletionNoticed(c, a.ID)
 	default:
 		if c.releasing == a.ID {
 			c.releasing = 0
 		}
 	}
+	var predecessors []acquireRef
 	if e.Kind == event.Acquired {
 		c.attempt(a.ID).heldFrom = l.now
-		l.checkPredecessors(c, a)
+		predecessors = l.conflictingHolds(c, a)
+		l.endLeases(predecessors)
 		entry.Session, entry.Token, entry.HasToken = l.restsOn(c, a.ID), a.Token, a.HasToken
 	}
 	for _, entry.Lock = range c.Locks {
 		l.write(c.id, entry, a.Reentry)
 	}
-	if e.Kind == event.Acquired {
+	// These checks come after the entry, so that a failure's story ends with the event that shows it.
+	switch e.Kind {
+	case event.Acquired:
+		for _, earlier := range predecessors {
+			l.checkNoticeInTime(earlier.contender, earlier.acquires.At(earlier.id), c.thread(a.ID))
+		}
+		l.checkReturn(c, e)
 		l.checkFairness(c, a.ID)
 		l.evidence |= EvidenceOf(e) | l.company(c, a.Mode)
+	case event.AcquireFailed:
+		l.checkReturn(c, e)
+	case event.Releasing:
+		l.checkDeletionNoticed(c, a.ID)
+	default:
 	}
 }
 

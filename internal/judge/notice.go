@@ -14,7 +14,7 @@ import (
 func (l *lockRules) checkNoticeInTime(c *contender, a *Acquire, successor string) {
 	known := l.now - c.cutOffAt
 	switch {
-	case c.isValid(a) || c.cutOffFrom != a.Session || a.Session == 0 || known <= c.timeout/3:
+	case !a.Losable || a.HasToken || c.isValid(a) || c.cutOffFrom != a.Session || a.Session == 0 || known <= c.timeout/3:
 	case l.clockFailedSince(c.client, c.cutOffAt):
 	case slices.ContainsFunc(c.acquires[a.ID:], func(later Acquire) bool { return later.Thread == a.Thread && !later.Over() }):
 		// The thread is inside the lock, and so cannot be seen to heed the signal.

@@ -107,14 +107,13 @@ func (s *standing) learn(call *znode.Call, reply *znode.Reply) {
 	}
 }
 
-// checkPredecessors looks, as a hold begins, at the holds with a lost signal that it would conflict with.
-func (l *lockRules) checkPredecessors(successor *contender, next *event.Acquire) {
+// conflictingHolds lists the holds that leave no room for one that is beginning. Only locks with a lost signal need to know.
+func (l *lockRules) conflictingHolds(successor *contender, next *event.Acquire) (earlier []acquireRef) {
 	if l.evidence&SawLostSignal == 0 || next.Reentry {
-		return
+		return nil
 	}
-	company := Company{}
+	var company Company
 	company.Waiters[next.Mode]++
-	earlier := make([]acquireRef, 0, 4)
 	for i := range l.contenders {
 		c := &l.contenders[i]
 		for a := range c.holds {
@@ -125,14 +124,16 @@ func (l *lockRules) checkPredecessors(successor *contender, next *event.Acquire)
 		}
 	}
 	if company.LeavesRoom(Permits(successor.Recipe)) {
-		return
+		return nil
 	}
-	for _, h := range earlier {
-		a := h.acquires.At(h.id)
-		if a.isLease() && h.isValid(a) && l.clockFailedSince(h.client, h.attempt(h.id).lastWrite) {
+	return earlier
+}
+
+// endLeases makes stale the leases whose holders could not see them run out, because of a pause or a wrong clock.
+func (l *lockRules) endLeases(holds []acquireRef) {
+	for _, h := range holds {
+		if a := h.acquires.At(h.id); a.isLease() && h.isValid(a) && l.clockFailedSince(h.client, h.attempt(h.id).lastWrite) {
 			l.makeStale(h.contender, a)
-		} else if a.Losable && !a.HasToken {
-			l.checkNoticeInTime(h.contender, a, successor.thread(next.ID))
 		}
 	}
 }

@@ -419,7 +419,7 @@ var failures = map[string]struct {
 	"leaver": {
 		func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return leaver{l} }), noFaults)
-		}, `FAIL  orphan: .*context canceled`,
+		}, `FAIL  orphan: .*context (canceled|deadline exceeded)`,
 	},
 	"closes-its-session": {func(t *testing.T) {
 		simtest.CheckDialer(t, withSessionEach(true), noFaults, simtest.Clients(1), simtest.Rounds(1))

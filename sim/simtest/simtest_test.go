@@ -1,6 +1,7 @@
 package simtest_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -81,14 +84,14 @@ func TestARaceThatClaimsToBeFairDoesNotPass(t *testing.T) {
 	isolate(t, 5)
 	recipe := locks.SingleNode()
 	recipe.Fair = true
-	find(t, `no order to judge`, check(t, recipe, simtest.Faults(faults.None)))
+	find(t, `\AFAIL  fairness: `, check(t, recipe, simtest.Faults(faults.None)))
 }
 
 func TestFindsCuratorsDoubleHold(t *testing.T) {
 	isolate(t, 100)
 	report := check(t, locks.CuratorMutex(), simtest.Property(history.Exclusion))
-	find(t, `\AFAIL  exclusion: c\d and c\d both hold /locks .* shrunk to`, report)
-	find(t, `holds the lock, while c\d still does`, report)
+	find(t, `\AFAIL  exclusion: \S+ and \S+ both hold /locks .* shrunk to`, report)
+	find(t, `holds the lock, while \S+ still does`, report)
 
 	text, err := os.ReadFile(find(t, `saved:  (\S+)`, report))
 	if err != nil {
@@ -150,8 +153,29 @@ func TestASemaphoreThatIsNeverFullIsNoPass(t *testing.T) {
 	isolate(t, 2)
 	mutex := locks.SingleNode()
 	mutex.Permits = 2
+	find(t, `\AFAIL  progress: .* has room for it`, check(t, mutex, noFaults))
+
+	// A waiter that polls is never seen to sleep.
+	mutex.New = func(c recipes.Client, path string) (recipes.Lock, error) { return poller{c, path}, nil }
 	report := check(t, mutex, simtest.Servers(1), simtest.Rounds(1), noFaults)
 	find(t, `\AINCONCLUSIVE  single-node: 2 clients never held together`, report)
+}
+
+// poller is a mutex that is right as long as there are no faults.
+type poller struct {
+	c    recipes.Client
+	path string
+}
+
+func (p poller) Release() error { return p.c.Delete(p.path, -1) }
+
+func (p poller) Acquire(limit recipes.Limit) error {
+	for ; limit.Err() == nil; p.c.Sleep(time.Second) {
+		if _, err := p.c.Create(p.path, nil, zk.FlagEphemeral); !errors.Is(err, zk.ErrNodeExists) {
+			return err
+		}
+	}
+	return limit.Err()
 }
 
 func TestRecipesShareAPath(t *testing.T) {

@@ -31,24 +31,28 @@ type shrinker struct {
 // Shrink returns the smallest failure that it finds, or else false if the failure does not come back. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
 func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
-	return shrinkIn(ctx, stages, play, preferDoubleHold(ctx, play, failure, budget/20), budget)
+	return shrinkIn(ctx, stages, play, preferUnsafe(ctx, play, failure, budget/20), budget)
 }
 
-// preferDoubleHold tries the seeds after a failure, and returns the first that breaks exclusion, if one soon does. A lock that
-// breaks it so easily often breaks other properties too, and which of them comes first is only luck.
-func preferDoubleHold(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
+// safety has the properties whose failure lets two clients act at once, the gravest first.
+var safety = []history.Property{history.Exclusion, history.Resource, history.Fencing, history.LossNotice}
+
+// preferUnsafe tries the seeds after a failure, and returns the gravest that it meets of the unsafe failures, if any. A lock that
+// has one so often breaks other properties too, and which of them comes first is only luck.
+func preferUnsafe(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
 	const mostSeeds = 100
-	for c := failure; c.Config.Property == "" && c.Seed < failure.Seed+mostSeeds && budget > 0; c.Seed++ {
+	best, graver := failure, safety
+	for c := failure; c.Config.Property == "" && c.Seed < failure.Seed+mostSeeds && budget > 0 && len(graver) > 0; c.Seed++ {
 		result, err := play(ctx, c, engine.VerdictOnly)
 		if err != nil {
 			break
 		}
-		if result.Violation != nil && result.Violation.Property == history.Exclusion {
-			return c
+		if v := result.Violation; v != nil && slices.Contains(graver, v.Property) {
+			best, graver = c, graver[:slices.Index(graver, v.Property)]
 		}
 		budget -= result.Coverage.Messages
 	}
-	return failure
+	return best
 }
 
 func shrinkIn(ctx context.Context, stages []stage, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
