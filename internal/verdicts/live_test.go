@@ -1,0 +1,5 @@
+//go:build live
+
+package verdicts
+
+func init() { thorough = true }

@@ -1,0 +1,95 @@
+package verdicts
+
+import (
+	"testing"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes/locks"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+func asItIs(*scenario.Scenario) {}
+
+// fewer shortens the simulation of a lock that should pass.
+func fewer(s *scenario.Scenario) {
+	if !thorough {
+		s.Seeds = 300
+	}
+}
+
+// smaller shortens the exploration of a lock that should pass.
+func smaller(s *scenario.Scenario) {
+	if s.Clients = 2; !thorough {
+		s.MaxFaults = 0
+	}
+}
+
+func TestBrokenRecipesFail(t *testing.T) {
+	for _, row := range []struct {
+		design
+		// A failure of any of these is right.
+		breaks   []history.Property
+		explored bool
+	}{
+		{designOf(singleNode, ownsBySession), all(history.Exclusion), false},
+		{designOf(singleNode, ownsByName), all(history.Exclusion), false},
+		{designOf(queueLock, skipsFourthWait), doubled, false},
+		{designOf(queueLock, comparesTwoDigits), doubled, false},
+		{designOf(queueLock, limits, ignoresLimit), all(history.Deadline), true},
+		{designOf(queueLock, ownerBehindQueue, barges), all(history.Fairness), true},
+		{designOf(semaphore, admitsTooFew), all(history.Progress), true},
+		{designOf(semaphore, watchesPredecessor), all(history.Progress), true},
+	} {
+		t.Run(row.String(), func(t *testing.T) {
+			if r := simulate(t, row.recipe(), asItIs); !r.fails(row.breaks...) {
+				t.Errorf("run should fail one of %v:\n%s", row.breaks, r)
+			}
+			if !row.explored || testing.Short() {
+				return
+			}
+			if r := exhaust(t, row.recipe(), asItIs); !r.fails(row.breaks...) {
+				t.Errorf("explore should fail one of %v:\n%s", row.breaks, r)
+			}
+		})
+	}
+}
+
+func TestCorrectRecipesPass(t *testing.T) {
+	for _, row := range []struct {
+		design
+		explored bool
+	}{
+		{designOf(queueLock, marker), true},
+		{designOf(queueLock, sessionNode), true},
+		{designOf(queueLock, namedAtRandom), false},
+		{designOf(queueLock, polls), false},
+		{designOf(queueLock, safetyTimer), false},
+	} {
+		t.Run(row.String(), func(t *testing.T) {
+			if r := simulate(t, row.recipe(), fewer); !r.passes() {
+				t.Errorf("run should pass:\n%s", r)
+			}
+			if !row.explored || testing.Short() {
+				return
+			}
+			if r := exhaust(t, row.recipe(), smaller); !r.passes() {
+				t.Errorf("explore should pass:\n%s", r)
+			}
+		})
+	}
+}
+
+func TestStaleOverlapsAreCountedAndPass(t *testing.T) {
+	for name, r := range map[string]report{
+		"lease": simulate(t, designOf(singleNode, token, lostSignal, lease).recipe(), fewer),
+		"fenced under delete-node": simulate(t, locks.Fenced(), func(s *scenario.Scenario) {
+			s.Faults = faults.Set{faults.DeleteNode}
+			fewer(s)
+		}),
+	} {
+		if !r.passes() || r.count("stale:") == 0 {
+			t.Errorf("%s should pass, with stale overlaps:\n%s", name, r)
+		}
+	}
+}
