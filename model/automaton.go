@@ -63,9 +63,11 @@ func (a *assumptions) add(other assumptions) {
 type signal struct {
 	kind client.InputKind
 	// timer is an index among the pending timers. A reply always goes to the oldest call.
-	timer   int
-	err     znode.Code
-	event   znode.Event
+	timer int
+	err   znode.Code
+	event znode.Event
+	// late leaves the event's watchers to a timer.
+	late    bool
 	session ordinal
 	// seen is the part of a reply that the recipe looks at.
 	seen string

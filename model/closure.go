@@ -220,10 +220,10 @@ const (
 // mustLeaveCycle reports whether l has a connection change, a watch event or a workload step pending. Fair scheduling must deliver
 // that eventually and no cycle can undo it, so a cycle through l is not a livelock.
 func (l *local) mustLeaveCycle() bool {
-	isWorkloads := func(t timer) bool {
-		return t.kind == client.Think || t.kind == client.Work || t.kind == client.Backoff || t.kind == client.Access
+	mustFire := func(t timer) bool {
+		return t.kind == client.Think || t.kind == client.Work || t.kind == client.Backoff || t.kind == client.Access || t.kind == client.Dispatch
 	}
-	return l.conn != connected && l.conn != closed || slices.ContainsFunc(l.node.timers, isWorkloads) ||
+	return l.conn != connected && l.conn != closed || slices.ContainsFunc(l.node.timers, mustFire) ||
 		l.inbox.contains(func(in *input) bool { return in.kind == client.Notified })
 }
 

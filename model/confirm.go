@@ -126,7 +126,7 @@ func (p *pathPlayer) play(t pathMove) error {
 	case in.kind == client.TimerFired:
 		step.ID = process.Timers()[in.timer].ID
 	case in.kind == client.Notified:
-		step.Event = &in.event
+		step.Event, step.Late = &in.event, in.late
 	case in.kind == client.Connected:
 		step.Session, step.Timeout = a.session, sessionTimeout(p.config)
 	}

@@ -120,7 +120,7 @@ func (x *execution) repeat(n *node) {
 type unrepeatable struct{}
 
 func (x *execution) give(in *input) {
-	given := client.Input{Kind: in.kind, Err: in.err, Reply: in.reply, Event: in.event}
+	given := client.Input{Kind: in.kind, Err: in.err, Reply: in.reply, Event: in.event, Late: in.late}
 	switch in.kind {
 	case client.Replied:
 		given.ID = x.process.Calls()[0].Caller.Call

@@ -114,14 +114,19 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 }
 
 // isBeyondBounds reports whether an outage fails more calls or acquires than the model says
-// that it allows, or whether the run depends on GUIDs, of which the model has one choice, or on a late setWatches.
+// that it allows, or whether the run depends on what the model says that it lacks: other GUIDs, a late setWatches,
+// or a socket's error that comes before the end of a resumed connection.
 func (b *behaviour) isBeyondBounds() bool {
 	for _, observed := range b.observed {
-		calls, acquires, failed := 0, 0, false
+		calls, acquires, failed, resumed, session := 0, 0, false, false, ordinal(0)
 		for _, g := range observed {
 			switch {
+			case g.err == znode.SocketError && resumed:
+				return true
+			case g.kind == scenario.Disconnected:
+				resumed = false
 			case g.kind == scenario.Connected:
-				calls, acquires, failed = 0, 0, false
+				calls, acquires, failed, resumed, session = 0, 0, false, g.session == session, g.session
 			case g.kind == scenario.Reply && !g.err.Answered():
 				calls++
 			case g.kind == scenario.Expired:

@@ -35,3 +35,13 @@ func (t *table) inDoubtCases(l *local, sent int) []clientState {
 	}
 	return all
 }
+
+// leavesNewestInDoubt reports whether the last of the calls that were sent is among the writes in doubt, in the case with index n.
+func (l *local) leavesNewestInDoubt(sent, n int) bool {
+	for _, c := range l.node.calls[l.served : sent-1] {
+		if c.request.Op.IsWrite() {
+			n--
+		}
+	}
+	return n > 0
+}

@@ -47,6 +47,8 @@ type clientState struct {
 	ended   uint8
 	// served counts the oldest calls, whose replies are in inbox. failing counts the calls that a broken connection is about to fail.
 	served, failing uint8
+	// unwritten is set if the last of those fails because it could not be written.
+	unwritten bool
 	// disconnectPending is set if the process will be told of the disconnection only after those calls have failed.
 	disconnectPending bool
 	// outage is set from an outage fault until the next connection. outageFailures counts the calls that it has failed.
@@ -156,6 +158,7 @@ func (t *table) after(s clientState, in *input, o *outcome) clientState {
 		s.armed = nil
 	}
 	s.failing = min(s.failing, uint8(len(o.next.calls)))
+	s.unwritten = s.unwritten && s.failing > 0
 	s.instantHold = findInstantHold(o.marks)
 	for i := range o.marks {
 		t.follow(&s, &o.marks[i])

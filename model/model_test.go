@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -418,22 +419,68 @@ type prober func() error
 func (p prober) Acquire(recipes.Limit) error { return p() }
 func (prober) Release() error                { return nil }
 
+// probing is a search of one client, with one fault at most, for a panic.
+func probing(profile recipes.Profile, kinds string, acquire func(recipes.Client) error) searchtest.Search {
+	s := bounded("prober", kinds, 1, 1, recipes.Recipe{
+		Name: "prober", Profile: profile, New: func(c recipes.Client, _ string) (recipes.Lock, error) {
+			return prober(func() error { return acquire(c) }), nil
+		},
+	})
+	s.Property = history.Panic
+	return s
+}
+
+func TestOnlyGoZookeeperReturnsTheSocketsError(t *testing.T) {
+	failingIn := func(profile recipes.Profile, state zk.State) searchtest.Search {
+		return probing(profile, "drop", func(c recipes.Client) error {
+			if _, raw := errors.AsType[*net.OpError](c.Sync("/")); raw && c.State() == state {
+				panic("seen")
+			}
+			return nil
+		})
+	}
+	for _, state := range []zk.State{zk.StateHasSession, zk.StateDisconnected} {
+		mustRefute(t, failingIn(recipes.Go, state), history.Panic, "SocketError")
+		mustProve(t, failingIn(recipes.Java, state))
+	}
+	mustProve(t, probing(recipes.Go, "drop", func(c recipes.Client) error {
+		path := "/" + c.GUID()
+		_, err := c.Create(path, nil, zk.FlagPersistent)
+		if _, raw := errors.AsType[*net.OpError](err); raw && c.Delete(path, -1) == nil {
+			panic("a write that failed has taken effect")
+		}
+		return nil
+	}))
+}
+
+func TestAReplyCanOvertakeAWatcher(t *testing.T) {
+	createWatched := func(c recipes.Client) error {
+		path := "/" + c.GUID()
+		_, _, watch, _ := c.ExistsW(path)
+		if _, err := c.Create(path, nil, zk.FlagPersistent); err == nil && !watch.Fired() {
+			panic("overtaken")
+		}
+		return nil
+	}
+	for _, profile := range []recipes.Profile{recipes.Java, recipes.Curator, recipes.Kazoo} {
+		mustRefute(t, probing(profile, "none", createWatched), history.Panic, "its watcher has yet to run")
+	}
+	mustProve(t, probing(recipes.Go, "none", createWatched))
+}
+
 func TestACallCanFailInEitherState(t *testing.T) {
 	for _, profile := range []recipes.Profile{recipes.Java, recipes.Curator, recipes.Kazoo, recipes.Go} {
 		for _, state := range []zk.State{zk.StateHasSession, zk.StateDisconnected} {
-			s := bounded("prober", "drop", 1, 1, recipes.Recipe{
-				Name: "prober", Profile: profile, New: func(c recipes.Client, _ string) (recipes.Lock, error) {
-					sync := func() error {
-						err := c.Sync("/")
-						if err != nil && c.State() == state {
-							panic("seen")
-						}
-						return err
+			s := probing(profile, "drop", func(c recipes.Client) error {
+				return c.Retry(func() error {
+					err := c.Sync("/")
+					if errors.Is(err, zk.ErrConnectionClosed) && c.State() == state {
+						panic("seen")
 					}
-					return prober(func() error { return c.Retry(sync) }), nil
-				},
+					return err
+				})
 			})
-			if s.Property = history.Panic; profile == recipes.Go && state == zk.StateHasSession {
+			if profile == recipes.Go && state == zk.StateHasSession {
 				mustProve(t, s)
 			} else {
 				mustRefute(t, s, history.Panic, "seen")

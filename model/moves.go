@@ -163,8 +163,11 @@ func (t *table) freeMoves(l *local) []move {
 }
 
 func (t *table) failOldest(moves []move, l *local, s clientState, m move) []move {
-	s.failing--
-	return t.signal(moves, l, s, signal{kind: client.Replied, err: t.profile.Errors.InFlight}, m)
+	err := t.profile.Errors.InFlight
+	if s.failing--; s.failing == 0 && s.unwritten {
+		s.unwritten, err = false, t.profile.Errors.Unwritten
+	}
+	return t.signal(moves, l, s, signal{kind: client.Replied, err: err}, m)
 }
 
 func (t *table) connMoves(moves []move, l *local) []move {
@@ -175,6 +178,9 @@ func (t *table) connMoves(moves []move, l *local) []move {
 			s.served--
 		}
 		moves = t.give(moves, l, s, in, move{})
+		if in.kind == client.Notified && t.canBeLate(l.node, in.event) {
+			moves = t.signal(moves, l, s, signal{kind: client.Notified, event: in.event, late: true}, move{})
+		}
 	}
 	switch s := l.clientState; {
 	case s.conn == closedByServer:
@@ -193,6 +199,12 @@ func (t *table) connMoves(moves []move, l *local) []move {
 		}
 	}
 	return moves
+}
+
+// canBeLate is client.Process.CanBeLate for a node. While there is no call, a late watcher is no different from a late event.
+func (t *table) canBeLate(n *node, event znode.Event) bool {
+	hears := func(w znode.Watch) bool { return w.Hears(event) }
+	return t.profile.EventThread && len(n.calls) > 0 && n.timerOf(client.Dispatch) < 0 && slices.ContainsFunc(n.watches, hears)
 }
 
 func (t *table) timerMoves(moves []move, l *local) []move {
@@ -267,6 +279,14 @@ func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 			if t.profile.FailsFirst && sent > 0 {
 				s.disconnectPending = true
 				moves = t.failOldest(moves, l, s, m)
+			}
+			if t.profile.Errors.Unwritten != znode.OK && sent > int(l.served) && !l.leavesNewestInDoubt(sent, leftInDoubt) {
+				s.unwritten, s.disconnectPending = true, false
+				moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, m)
+				// To let it come first on a session's later connections too would double the states.
+				if s.disconnectPending = true; sent == 1 && !l.resumed {
+					moves = t.failOldest(moves, l, s, m)
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"errors"
+	"net"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -10,8 +11,10 @@ import (
 )
 
 // IsTransient reports whether err comes from the connection or the session. The call may or may not have taken effect.
+// Besides its own errors, go-zookeeper returns the socket's, as a [*net.OpError].
 func IsTransient(err error) bool {
-	return err != nil && (errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) ||
+	_, ofSocket := errors.AsType[*net.OpError](err)
+	return err != nil && (ofSocket || errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) ||
 		errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved))
 }
 

@@ -21,7 +21,7 @@ type Connection struct {
 type Listener interface {
 	// Feed gives the process an input. It must ignore the reply to a call that is over.
 	Feed(Input)
-	// CallsFailFirst decides the race that Profile.FailsFirst describes.
+	// CallsFailFirst decides the races that Profile.FailsFirst and CallErrors.Unwritten describe.
 	CallsFailFirst() bool
 }
 
@@ -86,6 +86,21 @@ func (c *Connection) Closed() {
 	}
 	c.listener.Feed(Input{Kind: Disconnected})
 	c.fail(InFlight, errs.InFlight)
+}
+
+// WriteFailed is Closed for a connection that ends because its newest call could not be written.
+func (c *Connection) WriteFailed() {
+	calls := c.calls[InFlight]
+	last := len(calls) - 1
+	failure := Input{Kind: Replied, ID: calls[last].Caller.Call, Err: c.profile.Errors.Unwritten}
+	c.calls[InFlight] = calls[:last]
+	if last == 0 && c.listener.CallsFailFirst() { // only a lone call, since replies come in the order of their calls
+		c.listener.Feed(failure)
+		c.Closed()
+	} else {
+		c.Closed()
+		c.listener.Feed(failure)
+	}
 }
 
 // LapEnded reports that every host has been tried in vain.

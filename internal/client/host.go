@@ -76,7 +76,7 @@ type InputKind uint8
 const (
 	Start        InputKind = iota
 	Replied                // ID of the call; Reply, or else Err when no server answered
-	Notified               // Event
+	Notified               // Event, Late
 	Connected              // Session, Timeout
 	Disconnected           //
 	Expired                //
@@ -89,8 +89,10 @@ func (k InputKind) Event() event.Kind { return event.Started + event.Kind(k) }
 
 // Input is one thing that happens to a process.
 type Input struct {
-	Kind    InputKind
-	Err     znode.Code
+	Kind InputKind
+	Err  znode.Code
+	// Late leaves an event's watchers to a Dispatch timer. It may be set if the process CanBeLate.
+	Late    bool
 	ID      int
 	Reply   *znode.Reply
 	Event   znode.Event

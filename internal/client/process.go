@@ -1,6 +1,9 @@
 package client
 
 import (
+	"slices"
+
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -48,7 +51,7 @@ func (p *Process) Feed(in *Input) {
 	case Replied:
 		p.finish(p.Call(in.ID), in.Reply, in.Err)
 	case Notified:
-		p.handle.notify(in.Event)
+		p.handle.notify(in.Event, in.Late)
 	case Connected:
 		p.handle.connected(in.Session, in.Timeout)
 	case Disconnected:
@@ -58,6 +61,13 @@ func (p *Process) Feed(in *Input) {
 	default:
 	}
 	p.Scheduler.Feed(in)
+}
+
+// CanBeLate reports whether an event that came now could be overtaken by a reply, on its way to a watcher.
+func (p *Process) CanBeLate(event znode.Event) bool {
+	h := p.handle
+	return p.Profile.EventThread && len(p.calls) > 0 && h.dispatch == nil &&
+		slices.ContainsFunc(h.watchers, func(w watcher) bool { return w.Hears(event) })
 }
 
 // Handle is the current client handle.

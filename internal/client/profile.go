@@ -18,12 +18,19 @@ type Profile struct {
 	// given up once it has been out of reach for its whole timeout.
 	Retries, GivesUp bool
 	Watchers         WatcherRule
+	// EventThread runs watchers on a thread of their own, so that a reply can overtake the event that came before it.
+	EventThread bool
 	// SharesWatchers keeps one of several equal watchers, so that they cannot pile
 	// up in a process that lives long. Handle.Awaited cannot then tell them apart.
 	SharesWatchers bool
 
 	// FixedPing pings every third of the timeout, not only when idle that long.
 	FixedPing bool
+	// NoReadTimeout notices silence only when a ping is due and the last has had no answer.
+	// Since each request puts off the ping, a client that keeps making requests never notices.
+	NoReadTimeout bool
+	// MayExpireItself is set if the library's newer releases end a session once they have reached no server for 4/3 of its timeout.
+	MayExpireItself bool
 	// DialTimeout, when set, bounds the TCP dial, and the handshake then gets ten
 	// read timeouts. Otherwise both share the session timeout divided by the hosts.
 	DialTimeout time.Duration
@@ -58,6 +65,9 @@ const (
 type CallErrors struct {
 	// InFlight is for the calls that were sent on a connection, when it ends.
 	InFlight znode.Code
+	// Unwritten is for a call whose write to the socket fails, which ends the connection. No server gets that call,
+	// and it may fail before the state changes. If this is OK, the call fails as those in flight do.
+	Unwritten znode.Code
 	// These are for the calls that wait for a connection: when an attempt
 	// at one fails, and when every host has been tried in vain.
 	AtFailedAttempt, AtLapEnd znode.Code
@@ -80,17 +90,21 @@ func (e *CallErrors) WhileWaiting(outage, expired bool) (errs [3]znode.Code) {
 var javaErrors = CallErrors{InFlight: znode.ConnectionLoss, AtFailedAttempt: znode.ConnectionLoss}
 
 var profiles = map[recipes.Profile]*Profile{
-	recipes.Java: {RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, Errors: javaErrors, WatchesFirst: true},
+	recipes.Java: {
+		EventThread: true, MayExpireItself: true,
+		RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, Errors: javaErrors, WatchesFirst: true,
+	},
 	recipes.Curator: {
-		Renews: true, Retries: true, GivesUp: true,
+		Renews: true, Retries: true, GivesUp: true, EventThread: true, MayExpireItself: true,
 		RedialJitter: time.Second, LapPause: time.Second, FailsFirst: true, Errors: javaErrors, WatchesFirst: true,
 	},
 	recipes.Go: {
 		Renews: true, CarriesCalls: true, Watchers: HearExpiry, FixedPing: true, DialTimeout: time.Second, LapPause: time.Second,
-		Errors: CallErrors{InFlight: znode.ConnectionLoss, AtLapEnd: znode.NoServer},
+		Errors: CallErrors{InFlight: znode.ConnectionLoss, Unwritten: znode.SocketError, AtLapEnd: znode.NoServer},
 	},
 	recipes.Kazoo: {
-		Renews: true, Watchers: DieWithConnection, LapPause: 100 * time.Millisecond, MaxLapPause: time.Hour, FailsFirst: true,
+		Renews: true, Watchers: DieWithConnection, EventThread: true, NoReadTimeout: true,
+		LapPause: 100 * time.Millisecond, MaxLapPause: time.Hour, FailsFirst: true,
 		Errors: CallErrors{InFlight: znode.ConnectionLoss, AfterExpiry: znode.SessionExpired},
 	},
 }

@@ -21,8 +21,11 @@ type Handle struct {
 	dead     bool
 	watchers []watcher
 	// nextChange fires at the next change of state; nil until someone asks.
-	nextChange  *watch
-	giveUp      *Timer
+	nextChange *watch
+	giveUp     *Timer
+	// undelivered is the queue of the library's event thread, which runs when dispatch fires.
+	undelivered []delivery
+	dispatch    *Timer
 	fewWatchers [2]watcher `state:"-"`
 }
 
@@ -38,6 +41,12 @@ func newHandle(p *Process) *Handle {
 type watcher struct {
 	znode.Watch
 	next *watch
+}
+
+// delivery is an event on its way to a watcher.
+type delivery struct {
+	to    *watch
+	event zk.Event
 }
 
 // watch is one link in the chain of events that a watcher hears.
@@ -136,14 +145,30 @@ func (h *Handle) listen(on znode.Watch, call *Call) *watch {
 	return &call.ownWatch
 }
 
-func (h *Handle) notify(event znode.Event) {
+// notify takes the watchers of an event at once, as the libraries do, even if they run late. Later events then wait behind it.
+func (h *Handle) notify(event znode.Event, late bool) {
+	if late && h.dispatch == nil {
+		h.dispatch = h.p.StartTimer(Dispatch, 0)
+		h.dispatch.then = h.deliver
+	}
+	heard := zk.Event{Type: zk.EventType(event.Type), State: zk.StateSyncConnected, Path: event.Path}
 	h.watchers = slices.DeleteFunc(h.watchers, func(w watcher) bool {
 		hears := w.Hears(event)
-		if hears {
-			w.next.fire(zk.Event{Type: zk.EventType(event.Type), State: zk.StateSyncConnected, Path: event.Path})
+		if hears && h.dispatch != nil {
+			h.undelivered = append(h.undelivered, delivery{w.next, heard})
+		} else if hears {
+			w.next.fire(heard)
 		}
 		return hears
 	})
+}
+
+// deliver runs the watchers that are late.
+func (h *Handle) deliver() {
+	for _, d := range h.undelivered {
+		d.to.fire(d.event)
+	}
+	h.undelivered, h.dispatch = nil, nil
 }
 
 func (h *Handle) connected(session znode.SessionID, timeout time.Duration) {
@@ -177,6 +202,10 @@ func (h *Handle) expired() {
 
 func (h *Handle) change(state zk.State) {
 	h.state = state
+	if h.dispatch != nil { // the session's events go through the same queue
+		h.dispatch.Stop()
+		h.deliver()
+	}
 	if h.giveUp != nil {
 		h.giveUp.Stop()
 		h.giveUp = nil

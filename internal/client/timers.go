@@ -27,6 +27,8 @@ const (
 	Grace
 	// Access takes no time. It comes before each operation on a workload's store.
 	Access
+	// Dispatch is the time that a library's event thread takes to get round to its watchers.
+	Dispatch
 )
 
 // IsPace reports whether timers of this kind only set the pace of the workload, so that they may as well fire later.
@@ -116,6 +118,9 @@ func (s *Scheduler) DescribeTimer(id int) (acquire int, text string) {
 		case a.limit.Cancel == timer:
 			return a.ID, "is cancelled"
 		}
+	}
+	if timer.Kind == Dispatch {
+		return 0, "runs its watcher"
 	}
 	if timer.alarm && timer.Duration >= time.Second { // the model checker's times would not show that so long has passed
 		return 0, fmt.Sprintf("has a timer of %v fire", timer.Duration.Round(time.Millisecond))

@@ -38,7 +38,7 @@ const (
 const (
 	Started      Kind = Accessed + 1 + iota
 	Replied           // Call, and its Reply or else the Code with which it failed inside the client
-	Notified          // Change
+	Notified          // Change, Late
 	Connected         // Session, and its timeout in Duration
 	Disconnected      //
 	Expired           // the client is told that its session has ended
@@ -88,6 +88,8 @@ type Event struct {
 	TimedOut bool
 	// Early says that an acquire has reported its limit as reached, and it was not.
 	Early bool
+	// Late says that the library does not run an event's watchers until a later TimerFired.
+	Late bool
 	// FromStep marks a Struck that a replay repeats. Its Fault has only a kind.
 	FromStep bool
 	// Time counts from the start of the clients.

@@ -119,7 +119,7 @@ func (h *Harness) Feed(id, conn int, in *client.Input) {
 	if p.client == nil || !p.client.Expects(in) {
 		return
 	}
-	e := event.Event{Kind: in.Kind.Event(), Client: id, Conn: conn, Code: in.Err, Reply: in.Reply, Change: in.Event, Session: in.Session, Duration: in.Timeout}
+	e := event.Event{Kind: in.Kind.Event(), Client: id, Conn: conn, Code: in.Err, Reply: in.Reply, Change: in.Event, Late: in.Late, Session: in.Session, Duration: in.Timeout}
 	if in.Kind == client.Replied {
 		e.Call = &h.Process(id).Call(in.ID).Call
 	} else if in.Kind == client.TimerFired && (h.Events.Narrated || p.scheduler.Timer(in.ID).Kind == client.Patience) {

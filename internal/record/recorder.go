@@ -129,7 +129,7 @@ func (r *Recorder) addInput(e *event.Event) {
 	case event.TimerFired:
 		step.ID, step.Process, step.Text = e.Timer, r.threadOf(e.Client, e.Acquire.ID), e.Text
 	case event.Notified:
-		step.Conn, step.Event = e.Conn, new(e.Change)
+		step.Conn, step.Event, step.Late = e.Conn, new(e.Change), e.Late
 	}
 	r.input = len(r.steps)
 	r.add(step)

@@ -59,8 +59,9 @@ type Replayer struct {
 	// inboxes has every connection, in the order of their opening.
 	inboxes []*inbox
 	stamps  stamps
-	// tree follows the cluster's, to know which containers are empty.
-	tree znode.Tree
+	// tree follows the cluster's, to know which containers are empty. races says what the leader's timing could add to it.
+	tree  znode.Tree
+	races znode.Races
 	// progress counts the holds begun and ended.
 	progress int
 	followed int
@@ -206,7 +207,7 @@ func (r *Replayer) feed(step *scenario.Step) error {
 		if conn := h.conns[step.Conn]; conn == nil || !conn.take(*step.Event) {
 			return fmt.Errorf("is not sent the event %v", step.Event)
 		}
-		in.Event = *step.Event
+		in.Event, in.Late = *step.Event, step.Late && p.CanBeLate(*step.Event)
 	}
 	if !p.Expects(&in) {
 		return fmt.Errorf("is not waiting for %s %d", step.Kind, step.ID)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,7 +46,10 @@ func (r *Replayer) serve(step *scenario.Step) error {
 		}
 	}
 	if call.Op.IsWrite() {
-		r.tree, _, _ = r.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
+		if call.Reply.Failure() == znode.OK {
+			r.tree, _, _ = r.tree.Write(step.Call, znode.Stamp{Session: step.Session}, nil)
+			r.races.Follow(call.Op, answer.Changes, r.tree)
+		}
 		r.stamps.pair(step.Zxid, call.Reply.Zxid)
 	}
 	r.harness.Events.Emit(event.OfServer(call, step.Server, answer.Changes))
@@ -67,7 +71,7 @@ func (r *Replayer) send(step *scenario.Step) (Answer, error) {
 		if request.Op == znode.CloseSession {
 			delete(r.newest, step.Session)
 		}
-		return r.cluster.Interfere(request, step.Session)
+		return r.write(step, func(request znode.Request) (Answer, error) { return r.cluster.Interfere(request, step.Session) })
 	}
 
 	h := &r.hosts[step.Client-1]
@@ -103,7 +107,46 @@ func (r *Replayer) send(step *scenario.Step) (Answer, error) {
 	if conn == nil {
 		return Answer{}, errors.New("its connection was never opened, or its session has ended")
 	}
+	if request.Op.IsWrite() {
+		return r.write(step, conn.Do)
+	}
 	return conn.Do(request)
+}
+
+// write makes a step's write. If the leader refused it for its timing, which writes that go one at a time
+// cannot repeat, a write that always fails takes its place in the commit order.
+func (r *Replayer) write(step *scenario.Step, do func(znode.Request) (Answer, error)) (Answer, error) {
+	refusal, refused := r.refusal(step)
+	if !refused {
+		return do(*step.Call)
+	}
+	answer, err := do(znode.Request{Op: znode.Delete, Path: "/", Version: impossibleVersion})
+	if err == nil {
+		refusal.Zxid = answer.Call.Reply.Zxid
+		answer.Call = &znode.Call{Request: *step.Call, Reply: refusal, Session: answer.Call.Session}
+	}
+	return answer, err
+}
+
+const impossibleVersion = -2
+
+// refusal is the reply to a write that the cluster might carry out, though the step's leader did not or could not.
+func (r *Replayer) refusal(step *scenario.Step) (reply znode.Reply, refused bool) {
+	recorded := znode.OK
+	if step.Outcome != nil {
+		recorded = step.Outcome.Err
+	}
+	switch sweep := step.Call.Op == znode.SweepContainer; {
+	case sweep && recorded != znode.OK: // no client can tell why a sweep has failed
+		return znode.Reply{Err: recorded}, true
+	case sweep && !slices.Contains(r.races.Sweepable(r.tree), step.Call.Path):
+		_, reply, _ = r.tree.Write(step.Call, znode.Stamp{}, nil)
+		return znode.Reply{Err: cmp.Or(reply.Err, znode.BadVersion)}, true
+	case recorded == znode.NotEmpty:
+		return r.races.Refusal(r.tree, step.Call, step.Session)
+	default:
+		return reply, false
+	}
 }
 
 // wrappedNumber is the sequence number that a create got, if that was negative.

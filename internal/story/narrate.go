@@ -88,7 +88,11 @@ func (n *narrator) tell() {
 	case scenario.Reply:
 		n.reply()
 	case scenario.Event:
-		n.say(n.unlessOwn(s.Event.Path, helpful), "hears %s", describeEvent(s.Event))
+		if s.Late {
+			n.say(needed, "is told %s, but its watcher has yet to run", describeEvent(s.Event))
+		} else {
+			n.say(n.unlessOwn(s.Event.Path, helpful), "hears %s", describeEvent(s.Event))
+		}
 	case scenario.Connected:
 		n.connected()
 	case scenario.Disconnected:

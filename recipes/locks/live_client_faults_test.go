@@ -5,6 +5,8 @@
 package locks_test
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -84,7 +86,15 @@ func TestRealCuratorLetsAnExpiredWriterRead(t *testing.T) {
 	finish(t, rival.Lock) // once the other's session has expired
 	proxy.Heal()
 	finish(t, stale.AlsoRead)
-	observe(t, address).wantOwners(t, path, sessionOf(t, rival), sessionOf(t, stale))
+	// Newer releases give the read node the number of the write node that it has lost, so either may be first.
+	nodes := observe(t, address).nodes(t, path)
+	has := func(lock *libraries.Lock, kind string) bool {
+		session := sessionOf(t, lock)
+		return slices.ContainsFunc(nodes, func(n node) bool { return n.Owner == session && strings.Contains(n.Name, kind) })
+	}
+	if len(nodes) != 2 || !has(rival, "__WRIT__") || !has(stale, "__READ__") {
+		t.Errorf("%s has %v, want the rival's write node and the expired writer's read node", path, nodes)
+	}
 }
 
 func TestRealCuratorMultiLocksInOppositeOrdersDeadlock(t *testing.T) {
@@ -217,7 +227,8 @@ func TestRealCuratorForgetsANodeWhoseSecondCreateLosesItsReply(t *testing.T) {
 		proxy.Drop(zktest.Asked, znode.Create, dir+"/_c_")
 		proxy.Notice(zktest.Asked, znode.Create, dir+"/_c_") // which finds no directory
 		proxy.Drop(zktest.Answered, znode.Create, dir+"/_c_")
-		if err := waittest.Receive(t, waittest.Go(lock.Lock)); err == nil || !strings.Contains(err.Error(), "Path cannot be null") {
+		nullPath := regexp.MustCompile(`Path cannot be null|"ourPath" is null`) // the second is from 5.9.0
+		if err := waittest.Receive(t, waittest.Go(lock.Lock)); err == nil || !nullPath.MatchString(err.Error()) {
 			t.Fatalf("the acquire returns %v, want an error about a null path", err)
 		}
 		session := sessionOf(t, lock)

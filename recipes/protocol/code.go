@@ -2,6 +2,9 @@ package protocol
 
 import (
 	"errors"
+	"net"
+	"os"
+	"syscall"
 
 	"github.com/go-zookeeper/zk"
 
@@ -26,18 +29,21 @@ const (
 	NoServer
 	SessionExpired
 	SessionMoved
+	// SocketError is no code of ZooKeeper's. It is the error of a write to a socket that has been reset, which go-zookeeper returns as it is.
+	SocketError
 )
 
 var codeNames = []string{
 	"OK", "NoNode", "NodeExists", "BadVersion", "NotEmpty", "NoChildrenForEphemerals",
 	"BadArguments", "RuntimeInconsistency", "NoWatcher", "ConnectionLoss", "NoServer",
-	"SessionExpired", "SessionMoved",
+	"SessionExpired", "SessionMoved", "SocketError",
 }
 
 var codeErrors = []error{
 	nil, zk.ErrNoNode, zk.ErrNodeExists, zk.ErrBadVersion, zk.ErrNotEmpty,
 	zk.ErrNoChildrenForEphemerals, zk.ErrBadArguments, zk.ErrUnknown, errors.New("zk: no such watch"),
 	zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved,
+	&net.OpError{Op: "write", Net: "tcp", Err: os.NewSyscallError("write", syscall.EPIPE)},
 }
 
 func (c Code) String() string { return codeNames[c] }

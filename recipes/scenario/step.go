@@ -68,6 +68,8 @@ type Step struct {
 	Zxid  protocol.Zxid   `json:"zxid,omitempty"`
 	Since protocol.Zxid   `json:"since,omitempty"`
 	Event *protocol.Event `json:"event,omitempty"`
+	// Late marks an Event whose watchers do not run until a later Timer step.
+	Late bool `json:"late,omitempty"`
 	// Draws are the random numbers and clock readings that the client took in response.
 	Draws []int64 `json:"draws,omitempty"`
 

@@ -91,6 +91,7 @@ type explainer struct {
 	choices choice.Enumeration
 
 	server  znode.Server
+	races   znode.Races
 	mirrors map[*connection]*mirror
 	order   []placed
 }
@@ -104,6 +105,7 @@ type mirror struct {
 // guess plays the order that the choices give, and returns how many known entries it got through.
 func (x *explainer) guess() (reached int, err error) {
 	x.server, x.order, x.mirrors = znode.Server{Tree: znode.Empty()}, x.order[:0], map[*connection]*mirror{nil: {}}
+	x.races = znode.Races{}
 	for _, conn := range x.conns {
 		x.mirrors[conn] = &mirror{Conn: x.server.Connect(conn.handshake.call.Session)}
 	}
@@ -134,7 +136,7 @@ func (x *explainer) fillGap(i int) error {
 			}
 		}
 		if room {
-			for _, path := range x.server.Tree.Sweepable() {
+			for _, path := range x.races.Sweepable(x.server.Tree) {
 				sweep := &znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: path, Version: znode.AnyVersion}}
 				options = append(options, &lostCall{entry: &entry{call: sweep}})
 			}
@@ -203,8 +205,7 @@ func (x *explainer) apply(e *entry, zxid znode.Zxid) (err error) {
 	if e.call.Op.IsWrite() {
 		x.server.Zxid, err = zxid-1, x.checkHeard(e.sent)
 	}
-	expected := znode.Call{Request: e.call.Request, Session: e.call.Session}
-	x.server.Do(&expected, x.mirrors[e.conn].Conn)
+	expected := x.do(e)
 	for _, conn := range x.conns {
 		err = cmp.Or(err, x.matchEvents(conn, e.call.Op == znode.CloseSession))
 	}
@@ -214,7 +215,22 @@ func (x *explainer) apply(e *entry, zxid znode.Zxid) (err error) {
 	if matched := x.mirrors[e.conn].matched; matched != e.eventsBefore {
 		return fmt.Errorf("%d events came before the reply to %v, not %d", e.eventsBefore, &e.call.Request, matched)
 	}
-	return compare(e.call, &expected)
+	return compare(e.call, expected)
+}
+
+// do gives an entry's call to the abstract server, unless a race in the leader accounts for its NotEmpty.
+func (x *explainer) do(e *entry) *znode.Call {
+	call := &znode.Call{Request: e.call.Request, Session: e.call.Session}
+	if e.answered != 0 && e.call.Reply.Failure() == znode.NotEmpty {
+		if refusal, possible := x.races.Refusal(x.server.Tree, &call.Request, call.Session); possible {
+			x.server.Zxid++
+			call.Reply = refusal
+			return call
+		}
+	}
+	changes := x.server.Do(call, x.mirrors[e.conn].Conn)
+	x.races.Follow(call.Op, changes, x.server.Tree)
+	return call
 }
 
 // matchEvents compares the events that the last entry gave a connection with those that

@@ -78,6 +78,14 @@ func (s *scribe) do(conn *connection, request znode.Request) {
 	s.answer(s.serve(s.send(conn, request)))
 }
 
+// refuse answers a write with NotEmpty, whatever the tree has.
+func (s *scribe) refuse(conn *connection, request znode.Request) {
+	e := s.send(conn, request)
+	s.zxid++
+	e.call.Reply = znode.Reply{Err: znode.NotEmpty, Zxid: s.zxid}
+	s.answer(e)
+}
+
 func (s *scribe) expire(conn *connection) {
 	end := s.add(&znode.Call{Request: znode.Request{Op: znode.CloseSession}, Session: conn.handshake.call.Session}, nil, 0)
 	s.answer(s.serve(end))
@@ -89,6 +97,9 @@ var (
 	list    = znode.Request{Op: znode.GetChildren, Path: "/d"}
 	watch   = znode.Request{Op: znode.GetData, Path: "/d/n0000000000", Watch: true}
 	dequeue = znode.Request{Op: znode.Delete, Path: "/d/n0000000000", Version: znode.AnyVersion}
+
+	removeDir = znode.Request{Op: znode.Delete, Path: "/d", Version: znode.AnyVersion}
+	sweepDir  = znode.Request{Op: znode.SweepContainer, Path: "/d", Version: znode.AnyVersion}
 )
 
 func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
@@ -134,9 +145,23 @@ func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
 		"a sweep": {func(s *scribe, a, b *connection) {
 			s.do(a, enqueue)
 			s.do(a, dequeue)
-			s.serve(&entry{call: &znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: "/d", Version: znode.AnyVersion}}})
+			s.serve(&entry{call: &znode.Call{Request: sweepDir}})
 			s.do(b, list)
 		}, "create delete sweepContainer getChildren"},
+		"a sweep of a node that was made anew": {func(s *scribe, a, b *connection) {
+			s.do(a, enqueue)
+			s.do(a, dequeue)
+			s.do(a, removeDir)
+			s.do(a, znode.Request{Op: znode.Create, Path: "/d"})
+			s.serve(&entry{call: &znode.Call{Request: sweepDir}})
+			s.do(b, list)
+		}, "create delete delete create sweepContainer getChildren"},
+		"a delete that is refused behind a close": {func(s *scribe, a, b *connection) {
+			s.do(a, enqueue)
+			s.expire(a)
+			s.refuse(b, removeDir)
+			s.do(b, list)
+		}, "create closeSession delete getChildren"},
 		"a stale read": {func(s *scribe, a, b *connection) {
 			stale := s.serve(s.send(b, list))
 			s.do(a, enqueue)
@@ -156,6 +181,15 @@ func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
 			b.events = nil
 			s.do(b, list)
 		}, "0 events came before the reply to getChildren /d, not 1"},
+		"a delete that is refused for no reason": {func(s *scribe, a, b *connection) {
+			s.do(a, enqueue)
+			s.do(a, dequeue)
+			s.refuse(b, removeDir)
+		}, "delete /d was answered with NotEmpty, not OK"},
+		"a sweep of a container that never had a child": {func(s *scribe, _, b *connection) {
+			s.serve(&entry{call: &znode.Call{Request: sweepDir}})
+			s.do(b, list)
+		}, "getChildren /d was answered with NoNode, not OK"},
 		"an event with no cause": {func(s *scribe, a, b *connection) {
 			b.events = append(b.events, notice{znode.Event{Type: znode.NodeDeleted, Path: "/d"}, s.tick()})
 			s.do(a, list)

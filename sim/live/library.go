@@ -216,7 +216,7 @@ func (l *goLibrary) hear(c *goConn, event zk.Event) {
 	switch {
 	case event.Type == zk.EventNotWatching:
 	case event.Type != zk.EventSession:
-		l.Feed(gozk.Notification(event))
+		l.host.Notify(gozk.Notification(event).Event)
 	case event.State == zk.StateHasSession:
 		c.status.Set(true, int64(c.session))
 	case event.State == zk.StateExpired:

@@ -23,7 +23,8 @@ func merge(clients []event.Event, order []placed, end time.Duration, endZxid zno
 	tree, greeted := znode.Empty(), map[*connection]bool{}
 	add := func(p placed) {
 		call, changes, server := *p.call, []znode.Event(nil), 0
-		if call.Op.IsWrite() { // a reply that was lost, or that zksim's own session never asked for, comes from the tree
+		// A reply that was lost, or that zksim's own session never asked for, comes from the tree. A refusal stands, since it may be the leader's race.
+		if refused := p.answered != 0 && call.Reply.Failure() != znode.OK; call.Op.IsWrite() && !refused {
 			tree, call.Reply, changes = tree.Write(&call.Request, znode.Stamp{Session: call.Session}, nil)
 		}
 		if call.Reply.Zxid = p.zxid; p.conn != nil {

@@ -45,7 +45,7 @@ type scriptedCluster struct {
 	sessions map[znode.SessionID]*scriptedSession
 	// recorded maps each real session id to the one in the steps.
 	recorded map[znode.SessionID]znode.SessionID
-	// mirror repeats each successful write, to learn what no reply says: which nodes it changed, and which are containers.
+	// mirror repeats each successful write, to learn what no reply says: which nodes it changed.
 	mirror znode.Server
 	// zxid is that of the last write.
 	zxid znode.Zxid
@@ -196,12 +196,9 @@ func (c *scriptedCluster) raiseCounter(request znode.Request) (answer replay.Ans
 	return replay.Answer{Call: &znode.Call{Request: request, Reply: reply}}, err
 }
 
-// sweep deletes a node, provided that the leader's sweep would.
+// sweep deletes a node in place of the leader's sweeper.
 func (c *scriptedCluster) sweep(request znode.Request) (replay.Answer, error) {
-	deletion, tree := znode.Request{Op: znode.Delete, Path: request.Path, Version: request.Version}, c.mirror.Tree
-	if node := tree.Find(request.Path); node != nil && node.Stat().NumChildren == 0 && !slices.Contains(tree.Sweepable(), request.Path) {
-		deletion.Version = node.Stat().Version + 1 // it fails, and takes a zxid in doing so
-	}
+	deletion := znode.Request{Op: znode.Delete, Path: request.Path, Version: request.Version}
 	answer, err := c.sessions[0].newest().do(deletion)
 	if err == nil {
 		answer.Call.Request = request

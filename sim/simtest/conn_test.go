@@ -16,6 +16,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/zkconn"
 	"github.com/zksim/zksim/sim/simtest"
@@ -70,6 +71,18 @@ func (l before) Lock() error {
 
 func doing(do func(*careful) error) connBuilder {
 	return altered(func(l *careful) simtest.Locker { return before{l, do} })
+}
+
+// literal tries its release again only after the errors that go-zookeeper has names for.
+type literal struct{ *careful }
+
+func (l literal) Unlock() error {
+	for {
+		err := l.conn.Delete(l.node, -1)
+		if !errors.Is(err, zk.ErrConnectionClosed) && !errors.Is(err, zk.ErrNoServer) && !errors.Is(err, zk.ErrSessionExpired) {
+			return recipes.Ignore(err, zk.ErrNoNode)
+		}
+	}
 }
 
 type deaf struct{ *careful }
@@ -411,6 +424,11 @@ var failures = map[string]struct {
 		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return forgetful{l} }), simtest.Clients(2), simtest.Rounds(1),
 			simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Delete, When: faults.Before}}))
 	}, `FAIL  orphan: .* after its release`},
+	"knows-only-named-errors": {
+		func(t *testing.T) {
+			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return literal{l} }))
+		}, `(?s)FAIL  orphan: .*gets SocketError from delete.*write tcp`,
+	},
 	"flat-token": {
 		func(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return flatToken{l} }), noFaults)

@@ -38,7 +38,7 @@ func (s Status) Error() string { return cmp.Or(refusalNames[s], fmt.Sprintf("err
 var statuses = []Status{
 	znode.OK: 0, znode.NoNode: -101, znode.NodeExists: -110, znode.BadVersion: -103, znode.NotEmpty: -111,
 	znode.NoChildrenForEphemerals: -108, znode.BadArguments: -8, znode.RuntimeInconsistency: -2, znode.NoWatcher: -121,
-	znode.ConnectionLoss: -4, znode.NoServer: -4, znode.SessionExpired: -112, znode.SessionMoved: -118,
+	znode.ConnectionLoss: -4, znode.NoServer: -4, znode.SessionExpired: -112, znode.SessionMoved: -118, znode.SocketError: -4,
 }
 
 // Reply is any packet of a server's after its Welcome.

@@ -51,6 +51,7 @@ const (
 	NoServer                = protocol.NoServer
 	SessionExpired          = protocol.SessionExpired
 	SessionMoved            = protocol.SessionMoved
+	SocketError             = protocol.SocketError
 	NoEvent                 = protocol.NoEvent
 	NodeCreated             = protocol.NodeCreated
 	NodeDeleted             = protocol.NodeDeleted

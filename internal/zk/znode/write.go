@@ -14,7 +14,9 @@ type Stamp struct {
 	Zxid    Zxid
 	// Committed is the leader's newest commit; later changes are in its pipeline.
 	Committed Zxid
-	UnixMilli int64
+	// Overcounts are the directories that cannot be deleted, even if they are empty.
+	Overcounts Overcounts
+	UnixMilli  int64
 	// Memory, if set, is where the new nodes go.
 	Memory *Memory
 }
@@ -78,9 +80,9 @@ func (w *writer) update(request *Request) Reply {
 	case request.Op == SetData:
 		return w.setData(path, node, request.Data)
 	case request.Op == Check:
-	case len(node.children) > 0:
+	case len(node.children) > 0 || w.stamp.Overcounts.index(path) >= 0:
 		return Reply{Err: NotEmpty}
-	case request.Op == SweepContainer && !node.sweepable():
+	case request.Op == SweepContainer && node.owner != 0: // it does not check that the node is still a container
 		return Reply{Err: BadVersion}
 	default:
 		w.remove(path)

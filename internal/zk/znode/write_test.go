@@ -24,9 +24,11 @@ func newLeader(t *testing.T) *leader {
 }
 
 // propose leaves the write in the pipeline.
-func (l *leader) propose(request znode.Request) (reply znode.Reply) {
+func (l *leader) propose(request znode.Request) znode.Reply {
 	l.stamp.Zxid++
-	l.tree, reply, _ = l.tree.Write(&request, l.stamp, nil)
+	tree, reply, changes := l.tree.Write(&request, l.stamp, nil)
+	l.tree = tree
+	l.stamp.Overcounts.Follow(request.Op, l.stamp.Zxid, changes)
 	return reply
 }
 
@@ -121,20 +123,55 @@ func TestAWriteLeavesTheOldTreeAlone(t *testing.T) {
 	}
 }
 
-// A client may put a container to use between the leader's look and its sweep.
-func TestASweepSparesAContainerThatIsInUseAgain(t *testing.T) {
-	l := newLeader(t)
-	container := znode.Request{Op: znode.Create, Path: "/c", Flags: zk.FlagContainer}
-	sweep := znode.Request{Op: znode.SweepContainer, Path: "/c", Version: znode.AnyVersion}
-	l.commit(container)
-	for _, request := range []znode.Request{create("/c/n"), remove("/c/n")} {
-		if l.propose(sweep); l.tree.Find("/c") == nil {
-			t.Fatalf("/c is swept before %v", &request)
+// Clients may change a container between the leader's look and its sweep.
+func TestASweepSparesOnlyAParentOrAnEphemeralNode(t *testing.T) {
+	for _, test := range []struct {
+		flags int32
+		child bool
+		want  znode.Code
+	}{
+		{zk.FlagContainer, true, znode.NotEmpty},
+		{zk.FlagEphemeral, false, znode.BadVersion},
+		{zk.FlagContainer, false, znode.OK},
+		{zk.FlagPersistent, false, znode.OK},
+	} {
+		l := newLeader(t)
+		l.stamp.Session = 1
+		if l.commit(znode.Request{Op: znode.Create, Path: "/c", Flags: test.flags}); test.child {
+			l.commit(create("/c/n"))
 		}
-		l.commit(request)
+		if got := l.propose(znode.Request{Op: znode.SweepContainer, Path: "/c", Version: znode.AnyVersion}).Err; got != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
 	}
-	if l.commit(sweep); l.tree.Find("/c") != nil {
-		t.Error("/c is not swept once it is empty")
+}
+
+func TestACloseLeavesItsNodesCountedWhileTheirParentHasChangesOutstanding(t *testing.T) {
+	set := znode.Request{Op: znode.SetData, Path: "/p", Version: znode.AnyVersion}
+	closeSession := znode.Request{Op: znode.CloseSession}
+	for name, test := range map[string]struct {
+		writes []znode.Request
+		// outstanding counts the last of them, which have yet to commit.
+		outstanding int
+		want        znode.Code
+	}{
+		"just behind the close":               {[]znode.Request{closeSession}, 1, znode.NotEmpty},
+		"after it":                            {[]znode.Request{closeSession}, 0, znode.OK},
+		"behind a set that overlapped it":     {[]znode.Request{closeSession, set}, 1, znode.NotEmpty},
+		"behind a child that overlapped it":   {[]znode.Request{closeSession, create("/p/m"), remove("/p/m")}, 1, znode.NotEmpty},
+		"behind a write to another directory": {[]znode.Request{closeSession, create("/q")}, 1, znode.OK},
+		"behind a plain delete":               {[]znode.Request{remove("/p/n")}, 1, znode.OK},
+	} {
+		l := newLeader(t)
+		l.stamp.Session = 1
+		l.commit(znode.Request{Op: znode.Create, Path: "/p/n", Flags: zk.FlagEphemeral})
+		for _, write := range test.writes {
+			l.propose(write)
+		}
+		l.stamp.Overcounts.Commit(l.stamp.Zxid - znode.Zxid(test.outstanding))
+		if got := l.propose(remove("/p")).Err; got != test.want {
+			t.Errorf("a delete %s gets %v, want %v", name, got, test.want)
+		}
 	}
 }
 

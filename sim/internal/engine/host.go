@@ -56,6 +56,13 @@ func (h *Host) Process() *client.Process {
 // CallsFailFirst implements client.Listener.
 func (h *Host) CallsFailFirst() bool { return h.choices.library.Chance(50) }
 
+// Notify gives the process a watch event, which its library's event thread may be slow to pass on.
+func (h *Host) Notify(change znode.Event) {
+	p := h.Process()
+	late := p != nil && !h.run.Steady && p.CanBeLate(change) && h.choices.library.Chance(50)
+	h.Feed(client.Input{Kind: client.Notified, Event: change, Late: late})
+}
+
 // Send implements client.Host.
 func (h *Host) Send(call *client.Call) {
 	h.run.digest.addRequest(&call.Request)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 	"github.com/zksim/zksim/sim/internal/loop"
@@ -27,6 +28,11 @@ type simLibrary struct {
 
 	timeout time.Duration
 	witness ensemble.Witness
+	// expiresItself is set for a release that gives up a session. heard is when it last read from a server, or a server took its dial.
+	expiresItself bool
+	heard         time.Duration
+	// pinged is set while a ping has had no answer, and unwritable once a write has failed.
+	pinged, unwritable bool
 	// deadline ends the current state; while connected it is the read timeout.
 	// refuser fails the refused calls, since Submit may not feed the host.
 	deadline, pinger, refuser loop.Timer
@@ -41,6 +47,7 @@ func (l *simLibrary) init(h *Host) Library {
 	l.deadline.Init(&h.Node.Clock, l.onDeadline)
 	l.pinger.Init(&h.Node.Clock, l.ping)
 	l.lapPause = l.profile.LapPause
+	l.expiresItself = l.profile.MayExpireItself && !h.run.Steady && h.choices.library.Chance(50)
 	if l.profile.Errors.AfterExpiry != znode.OK {
 		l.refuser.Init(&h.Node.Clock, l.refuse)
 	}
@@ -75,7 +82,7 @@ func (l *simLibrary) Stop() {
 	if l.end != nil {
 		l.end.Close()
 	}
-	l.link.State, l.end = Stopped, nil
+	l.link.State, l.end, l.pinged, l.unwritable = Stopped, nil, false, false
 	l.deadline.Stop()
 	l.pinger.Stop()
 }
@@ -109,6 +116,8 @@ func (l *simLibrary) endLap() time.Duration {
 
 func (l *simLibrary) onDeadline() {
 	switch {
+	case l.sessionTimedOut():
+		l.giveUpSession()
 	case l.link.State == resting:
 		l.dial()
 	case l.link.State == dialling && l.end.Established():
@@ -124,11 +133,33 @@ func (l *simLibrary) onDeadline() {
 
 func (l *simLibrary) readTimeout() time.Duration { return l.timeout * 2 / 3 }
 
+// sessionTimedOut reports whether the client takes its session for expired, without a word from any server.
+func (l *simLibrary) sessionTimedOut() bool {
+	return l.expiresItself && l.link.Session != 0 && l.host.Node.Clock.Now()-l.heard >= l.timeout*4/3
+}
+
+func (l *simLibrary) giveUpSession() {
+	h, connected := l.host, l.conn.Up()
+	l.Stop()
+	if connected { // only a stalled client misses its read timeout
+		l.conn.Closed()
+	}
+	h.run.Events.Emit(event.Event{Kind: event.Remarked, Client: h.ID, Text: GivesUpSession})
+	l.conn.Expired()
+	h.Flush()
+}
+
+// GivesUpSession is the story's line for a client that expires its own session.
+const GivesUpSession = "has reached no server for 4/3 of its timeout, and gives its session up, as Java's client does from 3.9.3"
+
 func (l *simLibrary) dial() {
 	h := l.host
 	l.link.Conn++
 	l.conn.Dialled()
 	l.end = h.run.Net.Dial(&h.Node, &h.run.ensemble.Server(l.ring[l.index]).Node, l)
+	if l.expiresItself && l.end.Reaches() { // even a server that does not serve takes the dial
+		l.heard = h.Node.Clock.Now()
+	}
 	hello := ensemble.Hello{Resume: l.link.Session != 0, Session: l.link.Session, Timeout: l.timeout, Seen: l.witness.Seen}
 	call := h.run.hellos.New()
 	call.Caller = znode.Caller{Client: h.ID, Conn: l.link.Conn}
@@ -144,8 +175,13 @@ func (l *simLibrary) dial() {
 
 // Closed gives up the connection, or the attempt at one.
 func (l *simLibrary) Closed() {
+	unwritable := l.unwritable
 	l.Stop()
-	l.conn.Closed()
+	if unwritable {
+		l.conn.WriteFailed()
+	} else {
+		l.conn.Closed()
+	}
 	l.rest(l.host.choices.library.Within(l.profile.RedialJitter))
 	l.host.Flush()
 }
@@ -156,8 +192,18 @@ func (l *simLibrary) Submit(call *client.Call) {
 	}
 	if state := l.conn.Submit(call); state == client.InFlight {
 		l.send(&call.Call)
+		l.checkWrite()
 	} else if state == client.Refused {
 		l.refuser.Reset(0)
+	}
+}
+
+// checkWrite lets the write of a call be the first to find that the connection has ended.
+func (l *simLibrary) checkWrite() {
+	if l.profile.Errors.Unwritten != znode.OK && l.end.Ended() && l.host.WritesMayFail() {
+		l.unwritable = true
+		l.end.Close()
+		l.deadline.Reset(0)
 	}
 }
 
@@ -175,6 +221,11 @@ func (l *simLibrary) send(call *znode.Call) {
 }
 
 func (l *simLibrary) ping() {
+	if l.pinged && l.profile.NoReadTimeout {
+		l.Closed()
+		return
+	}
+	l.pinged = true
 	l.end.Send(ensemble.Message{Kind: ensemble.Ping})
 	l.pinger.Reset(l.timeout / 3)
 }
@@ -187,12 +238,17 @@ func (l *simLibrary) Receive(m *ensemble.Message) {
 		l.greeted(m.Session, m.Timeout)
 	case ensemble.Notification:
 		l.witness.Notified(m.Event)
-		h.Feed(client.Input{Kind: client.Notified, Event: m.Event})
+		h.Notify(m.Event)
 	case ensemble.Response:
 		l.replied(m.Call)
+	case ensemble.Pong:
+		l.pinged = false
 	default:
 	}
-	if l.link.State == Connected {
+	if l.expiresItself {
+		l.heard = h.Node.Clock.Now()
+	}
+	if l.link.State == Connected && !l.profile.NoReadTimeout && !l.unwritable {
 		l.deadline.Reset(l.readTimeout())
 	}
 	h.Flush()
@@ -226,6 +282,7 @@ func (l *simLibrary) greeted(session znode.SessionID, timeout time.Duration) {
 	if l.profile.MaxLapPause == 0 {
 		l.tried = 0
 	}
+	l.deadline.Stop()
 	l.pinger.Reset(timeout / 3)
 
 	watches := h.Process().Handle().WatchList()

@@ -160,6 +160,9 @@ func (m *Machine) Lag(struck bool) time.Duration {
 	return m.choices.stalls.Within(m.run.timings.gap.short)
 }
 
+// WritesMayFail draws whether a client can learn of a connection's end from a write, and not only from a read.
+func (m *Machine) WritesMayFail() bool { return m.choices.library.Chance(50) }
+
 // brake slows a client that is very busy while nobody gets anywhere. A slow
 // client is legal, so no verdict changes, but a livelock runs out its time in
 // a few thousand steps and not in millions.
@@ -185,6 +188,8 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 			d += m.brake()
 		}
 	case kind == client.Access:
+	case kind == client.Dispatch:
+		d = m.choices.library.Within(min(4*r.timings.write, r.timings.session/10))
 	case kind == client.Think:
 		d = r.timings.think.draw(workload)
 	case kind == client.Work:

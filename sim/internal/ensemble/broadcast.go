@@ -12,7 +12,8 @@ import (
 type broadcast struct {
 	proposed znode.Zxid
 	// ahead is the tree with every proposal applied. Each new write is checked against it.
-	ahead znode.Tree
+	ahead      znode.Tree
+	overcounts znode.Overcounts
 	// acks has one entry for each outstanding proposal.
 	acks     []members
 	ownAcked int
@@ -56,11 +57,14 @@ func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	if refusal := l.admit(txn); refusal != znode.OK {
 		call.Reply = znode.Reply{Err: refusal, Zxid: txn.Zxid}
 	} else {
+		l.overcounts.Commit(s.zxid)
 		stamp := znode.Stamp{
-			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, UnixMilli: s.date().Milliseconds(), Memory: &s.e.memory.nodes,
+			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, Overcounts: l.overcounts,
+			UnixMilli: s.date().Milliseconds(), Memory: &s.e.memory.nodes,
 		}
 		txn.Tree, call.Reply, txn.Changes = l.ahead.Write(&call.Request, stamp, txn.oneChange[:0])
 		l.ahead = txn.Tree
+		l.overcounts.Follow(call.Op, txn.Zxid, txn.Changes)
 	}
 	l.acks = append(l.acks, 0)
 	s.disk.append(txn)
@@ -114,22 +118,7 @@ func (l *leader) ack(from ID, zxid znode.Zxid) {
 		s.applyNext()
 		l.answerSyncs()
 		if len(txn.Changes) > 0 {
-			l.scheduleSweep()
+			l.sweeper.schedule()
 		}
-	}
-}
-
-// scheduleSweep wakes the sweeper at its next period. It sleeps through the
-// periods in which nothing has changed.
-func (l *leader) scheduleSweep() {
-	s := l.server
-	if period := s.e.config.ContainerSweep; period > 0 && !l.sweeper.Armed() {
-		l.sweeper.Reset(period - (s.Node.Clock.Now()-l.since)%period)
-	}
-}
-
-func (l *leader) sweep() {
-	for _, path := range l.server.tree.Sweepable() {
-		l.propose(&znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: path, Version: znode.AnyVersion}}, 0, 0)
 	}
 }

@@ -192,6 +192,9 @@ func (s *sequence) drawMulti(t *rapid.T) znode.Request {
 				op.Path += "/" + drawName.Draw(t, "name")
 			}
 		}
+		if !op.KnownMode() && !s.real.readsAnyMulti {
+			op.Flags = zk.FlagPersistent
+		}
 		multi.Ops = append(multi.Ops, op)
 	}
 	return multi

@@ -104,6 +104,8 @@ type realHost struct {
 	addresses []string
 	// onlookers has a session on each server, outside any sequence.
 	onlookers []socket
+	// readsAnyMulti is false for a release that cannot read a multi in which a create has unknown flags.
+	readsAnyMulti bool
 }
 
 func newRealHost(t *testing.T) *realHost {
@@ -126,6 +128,12 @@ func newRealHost(t *testing.T) *realHost {
 		t.Cleanup(onlooker.drop)
 		go nudge(onlooker.(realSocket).conn)
 		r.onlookers = append(r.onlookers, onlooker)
+	}
+	// 3.8.0 refuses only that create, as the simulator does. 3.9.4 refuses the whole request.
+	modeless := znode.Request{Op: znode.Multi, Ops: []znode.Request{{Op: znode.Create, Path: base, Flags: 7}}}
+	reply, err := r.onlookers[sideServers-1].(realSocket).conn.Do(modeless)
+	if r.readsAnyMulti = reply.Failure() == znode.BadArguments; !r.readsAnyMulti && !errors.Is(err, jute.MarshallingError) {
+		t.Fatalf("a multi with unknown flags gets %v (%v)", reply.Failure(), err)
 	}
 	return r
 }

@@ -32,8 +32,7 @@ type leader struct {
 
 	broadcast
 	sessions tracker
-	sweeper  loop.Timer
-	since    time.Duration
+	sweeper  sweeper
 }
 
 // learner is the leader's side of one follower's connection.
@@ -66,7 +65,7 @@ func (s *Server) lead() {
 
 func (l *leader) stop() {
 	l.timer.Stop()
-	l.sweeper.Stop()
+	l.sweeper.timer.Stop()
 	l.sessions.timer.Stop()
 	for _, f := range l.learners {
 		f.end.Close()
@@ -214,10 +213,8 @@ func (l *leader) establish() {
 	s.zxid = s.e.startOf(l.epoch)
 	s.election.choice.epoch = l.epoch
 	l.broadcast = broadcast{proposed: s.zxid, ahead: s.tree, ownAcked: s.applied}
-	l.since = s.Node.Clock.Now()
 	l.trackSessions()
-	l.sweeper.Init(&s.Node.Clock, l.sweep)
-	l.scheduleSweep()
+	l.sweeper.start(l)
 	l.timer.Reset(s.e.config.Tick / 2)
 	s.startServing()
 }

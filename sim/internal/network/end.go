@@ -30,12 +30,15 @@ type packet[M any] struct {
 
 // Send queues a message for the peer. It is lost if the connection has ended.
 func (e *End[M]) Send(message M) {
-	if !e.closed && !e.broken && !e.peer.closed {
+	if !e.Ended() {
 		p := e.net.newPacket()
 		p.message = message
 		e.peer.expect(p)
 	}
 }
+
+// Ended reports whether either side has ended the connection, though this one may have yet to hear of it.
+func (e *End[M]) Ended() bool { return e.closed || e.broken || e.peer.closed }
 
 // Close ends the connection. The peer gets what was sent before, and then Closed.
 func (e *End[M]) Close() {
@@ -61,6 +64,12 @@ func (e *End[M]) Break() {
 // Established reports whether the TCP handshake could have completed by now.
 func (e *End[M]) Established() bool {
 	return e.peer.handler != nil && !e.net.Holds(e.peer.node, e.node)
+}
+
+// Reaches reports whether the peer's machine is up, and packets get there and back.
+func (e *End[M]) Reaches() bool {
+	n, here, there := e.net, e.node, e.peer.node
+	return there.Accept != nil && !n.Refuses(here, there) && !n.Holds(here, there) && !n.Holds(there, here)
 }
 
 func (e *End[M]) detach() {

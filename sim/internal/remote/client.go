@@ -91,6 +91,9 @@ func (c *Client) Sending(l *Line, call *znode.Call, acquire int) time.Duration {
 	case IsStep(call.Op) && !c.Muted:
 		c.LastCall++
 		call.Caller.Call, call.Caller.Acquire, l.unanswered = c.LastCall, acquire, append(l.unanswered, call)
+		if l.confirming {
+			l.writing = call
+		}
 		c.emit(l, event.Event{Kind: event.Called, Call: call})
 		if c.World.Reach(call, faults.Before) {
 			return time.Nanosecond
@@ -132,7 +135,11 @@ func (c *Client) Ended(l *Line) {
 		c.emit(l, event.Event{Kind: event.Disconnected})
 	}
 	for _, call := range l.unanswered {
-		c.emit(l, event.Event{Kind: event.Replied, Call: call, Code: znode.ConnectionLoss})
+		code := znode.ConnectionLoss
+		if call == l.writing {
+			code = znode.SocketError
+		}
+		c.emit(l, event.Event{Kind: event.Replied, Call: call, Code: code})
 	}
 }
 

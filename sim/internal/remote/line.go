@@ -52,6 +52,9 @@ type Line struct {
 	number     int
 	resuming   znode.SessionID
 	unanswered []*znode.Call
+	// confirming is set inside ConfirmPacket, and writing is the numbered call that the packet has turned out to be.
+	confirming bool
+	writing    *znode.Call
 
 	socket Socket
 	tap    Tap
@@ -90,6 +93,18 @@ func (l *Line) Packet(body []byte) {
 		l.unread = append(l.unread, body)
 		l.read()
 	}
+}
+
+// ConfirmPacket is Packet for a client that is still in its write. It reports whether the write succeeds. It does not
+// if the connection has ended, be it by a fault that this very packet has brought on, and the line is then closed.
+func (l *Line) ConfirmPacket(body []byte) bool {
+	l.confirming = true
+	l.Packet(body)
+	if l.End.Ended() {
+		l.Closed()
+	}
+	l.confirming, l.writing = false, nil
+	return !l.ended
 }
 
 // Fire goes on reading once a frozen client has thawed.

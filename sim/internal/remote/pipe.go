@@ -8,19 +8,23 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/zk/jute"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Pipe is a connection in memory: a net.Conn to a client, and a Socket to its
-// Line. Neither side's writes ever block.
+// Line. Neither side's writes block, unless it is told to ConfirmWrites.
 type Pipe struct {
 	// packet is given the body of each packet that the client writes, and then nil at its close.
 	packet func(body []byte)
 
 	mu                      sync.Mutex
-	readable                sync.Cond
+	changed                 sync.Cond
 	unread, uncut           []byte
 	hungUp, closed, waiting bool
-	deadline                time.Time
+	// written counts the client's packets. If confirms is set, a write waits until as many have been confirmed.
+	written, confirmed int
+	confirms           bool
+	deadline           time.Time
 	// alarm wakes a reader at alarmAt, which is not after the deadline.
 	alarm   *time.Timer
 	alarmAt time.Time
@@ -29,7 +33,7 @@ type Pipe struct {
 // NewPipe returns a pipe that calls packet on the client's goroutines, one call at a time.
 func NewPipe(packet func(body []byte)) *Pipe {
 	p := &Pipe{packet: packet}
-	p.readable.L = &p.mu
+	p.changed.L = &p.mu
 	return p
 }
 
@@ -39,11 +43,18 @@ func (p *Pipe) Deliver(packets []byte) { p.change(func() { p.unread = append(p.u
 // HangUp implements Socket.
 func (p *Pipe) HangUp() { p.change(func() { p.hungUp = true }) }
 
+// ConfirmWrites makes each later write wait until Confirm has been called for every packet so far, or else fail at a hang-up.
+// A connection can then be reset just before a write, although nobody knew of that write until it was made.
+func (p *Pipe) ConfirmWrites() { p.change(func() { p.confirms = true }) }
+
+// Confirm says that the oldest unconfirmed packet has gone out.
+func (p *Pipe) Confirm() { p.change(func() { p.confirmed++ }) }
+
 func (p *Pipe) change(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f()
-	p.readable.Broadcast()
+	p.changed.Broadcast()
 }
 
 func (p *Pipe) Read(buffer []byte) (int, error) {
@@ -66,7 +77,7 @@ func (p *Pipe) Read(buffer []byte) (int, error) {
 			p.setAlarm()
 		}
 		p.waiting = true
-		p.readable.Wait()
+		p.changed.Wait()
 		p.waiting = false
 	}
 }
@@ -87,21 +98,41 @@ func (p *Pipe) setAlarm() {
 func (p *Pipe) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
-		return 0, net.ErrClosed
+	if err := p.writeError(); err != nil {
+		return 0, err
 	}
 	p.uncut = append(p.uncut, data...)
 	for {
 		body, rest, err := jute.CutPacket(p.uncut)
 		if err != nil {
 			p.hungUp = true // as a server does
-			p.readable.Broadcast()
-		}
-		if body == nil {
+			p.changed.Broadcast()
 			return len(data), err
 		}
+		if body == nil {
+			break
+		}
 		p.uncut = rest[:len(rest):len(rest)]
+		p.written++
 		p.packet(body)
+	}
+	for own := p.written; p.confirms && p.confirmed < own; p.changed.Wait() {
+		if err := p.writeError(); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+// writeError is what a TCP socket in the pipe's state would answer a write with.
+func (p *Pipe) writeError() error {
+	switch {
+	case p.closed:
+		return &net.OpError{Op: "write", Net: "tcp", Err: net.ErrClosed}
+	case p.hungUp:
+		return znode.SocketError.Err()
+	default:
+		return nil
 	}
 }
 
@@ -125,7 +156,7 @@ func (p *Pipe) SetReadDeadline(t time.Time) error {
 	defer p.mu.Unlock()
 	p.deadline = t
 	if p.waiting {
-		p.readable.Broadcast()
+		p.changed.Broadcast()
 	}
 	return nil
 }

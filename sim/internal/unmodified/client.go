@@ -140,8 +140,18 @@ func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func
 	if c.crashed.Load() {
 		line.Closed()
 	}
+	// A real socket fails writes by itself. Confirming them takes time, which a run with no faults can save.
+	pipe, confirms := socket.(*remote.Pipe)
+	if confirms = confirms && len(c.World.Armed()) > 0 && c.machine.WritesMayFail(); confirms {
+		pipe.ConfirmWrites()
+	}
 	return func(body []byte) {
-		line.Packet(body)
+		if !confirms {
+			line.Packet(body)
+		} else if line.ConfirmPacket(body) {
+			c.run.pace.syncClock()
+			pipe.Confirm()
+		}
 		c.run.refused = c.run.refused || line.Refused
 		slow.passAfter(0) // the line refuses some requests itself
 	}

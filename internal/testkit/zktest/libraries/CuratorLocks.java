@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -25,6 +26,11 @@ import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
 import org.apache.curator.framework.recipes.locks.Lease;
 import org.apache.curator.framework.state.ConnectionState;
 import org.apache.curator.retry.ExponentialBackoffRetry;
+import org.apache.zookeeper.CreateMode;
+import org.apache.zookeeper.Version;
+import org.apache.zookeeper.Watcher.Event.KeeperState;
+import org.apache.zookeeper.ZooDefs;
+import org.apache.zookeeper.ZooKeeper;
 
 /** Runs Curator's locks on command. program.go describes the protocol. */
 public class CuratorLocks {
@@ -116,6 +122,12 @@ public class CuratorLocks {
             case "acquire-read" -> contenders.get(name).reader.acquire();
             case "cancel" -> contenders.get(name).thread.interrupt();
             case "release" -> contenders.get(name).lock.release();
+            case "outrun-watcher" -> outrunWatcher(clients.get(name).curator.getZookeeperClient().getZooKeeper(), args.get(0));
+            case "await-expiry" -> awaitExpiry(name, Integer.parseInt(args.get(0)), args.get(1), Long.parseLong(args.get(2)));
+            case "version" -> {
+                String[] parts = Version.getVersion().split("[.-]");
+                return Long.parseLong(parts[0]) * 10000 + Long.parseLong(parts[1]) * 100 + Long.parseLong(parts[2]);
+            }
             default -> throw new IllegalArgumentException("unknown verb " + verb);
         }
         return 0;
@@ -140,6 +152,46 @@ public class CuratorLocks {
             throw new IllegalStateException("no session from " + servers);
         }
         clients.put(name, new Client(curator, sessionsLost));
+    }
+
+    static void outrunWatcher(ZooKeeper zk, String path) throws Exception {
+        CountDownLatch read = new CountDownLatch(1), outrun = new CountDownLatch(1);
+        zk.exists(path, event -> {
+            try {
+                if (read.await(10, TimeUnit.SECONDS)) {
+                    outrun.countDown();
+                }
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+        });
+        zk.create(path, null, ZooDefs.Ids.OPEN_ACL_UNSAFE, CreateMode.EPHEMERAL);
+        zk.getData(path, false, null);
+        read.countDown();
+        if (!outrun.await(10, TimeUnit.SECONDS)) {
+            throw new TimeoutException();
+        }
+    }
+
+    static void awaitExpiry(String servers, int sessionMillis, String path, long limitMillis) throws Exception {
+        CountDownLatch connected = new CountDownLatch(1), expired = new CountDownLatch(1);
+        ZooKeeper zk = new ZooKeeper(servers, sessionMillis, event -> {
+            if (event.getState() == KeeperState.SyncConnected) {
+                connected.countDown();
+            } else if (event.getState() == KeeperState.Expired) {
+                expired.countDown();
+            }
+        });
+        try {
+            connected.await();
+            // The test may stop the server before the reply has come.
+            zk.create(path, null, ZooDefs.Ids.OPEN_ACL_UNSAFE, CreateMode.EPHEMERAL, (code, asked, context, made) -> {}, null);
+            if (!expired.await(limitMillis, TimeUnit.MILLISECONDS)) {
+                throw new TimeoutException();
+            }
+        } finally {
+            zk.close();
+        }
     }
 
     static Contender newContender(CuratorFramework curator, String kind, String path, List<String> options) {

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 
 from kazoo.client import KazooClient, KazooState
 from kazoo.exceptions import CancelledError, LockTimeout
@@ -54,6 +55,23 @@ def release(name):
         raise RuntimeError("the lock is not held")
 
 
+def outrun_watcher(name, path):
+    read, outrun = threading.Event(), threading.Event()
+    clients[name].exists(path, watch=lambda _event: read.wait(10) and outrun.set())
+    clients[name].create(path, ephemeral=True)
+    clients[name].get(path)
+    read.set()
+    if not outrun.wait(10):
+        raise LockTimeout()
+
+
+def keep_calling(name, period_millis, length_millis):
+    end = time.monotonic() + int(length_millis) / 1000
+    while time.monotonic() < end:
+        clients[name].exists_async("/")
+        time.sleep(int(period_millis) / 1000)
+
+
 VERBS = {
     "open": open_client,
     "close": close_client,
@@ -63,6 +81,8 @@ VERBS = {
     "acquire": acquire,
     "cancel": lambda name: locks[name].cancel(),
     "release": release,
+    "outrun-watcher": outrun_watcher,
+    "keep-calling": keep_calling,
 }
 
 

@@ -4,6 +4,7 @@
 package libraries
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -64,7 +65,10 @@ func (l *library) running(t testing.TB) *program {
 //go:embed CuratorLocks.java
 var curatorSource []byte
 
-var curatorJars = []string{
+// curatorJars are Debian's, unless ZKSIM_CURATOR_CLASSPATH lists those of other releases of Curator and ZooKeeper.
+var curatorJars = filepath.SplitList(cmp.Or(os.Getenv("ZKSIM_CURATOR_CLASSPATH"), strings.Join(debianJars, ":")))
+
+var debianJars = []string{
 	"/usr/share/java/curator-client.jar", "/usr/share/java/curator-framework.jar", "/usr/share/java/curator-recipes.jar",
 	"/usr/share/java/guava.jar", "/usr/share/java/slf4j-nop.jar",
 	"/usr/share/java/zookeeper.jar", "/usr/share/java/zookeeper-jute.jar",

@@ -26,6 +26,10 @@ import (
 //	acquire LOCK MILLIS                    a negative limit is none
 //	acquire-read LOCK                      only Java, for a write lock
 //	cancel, release LOCK
+//	outrun-watcher CLIENT PATH
+//	keep-calling CLIENT PERIOD MILLIS      only Python
+//	await-expiry SERVERS MILLIS PATH LIMIT only Java, with a bare client of ZooKeeper's
+//	version NOTHING                        only Java: ZooKeeper 3.9.4 is 30904
 //
 // An answer is "ok" and a number, "error" and a message, "timeout" or "cancelled".
 type program struct {
