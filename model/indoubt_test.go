@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )
@@ -29,6 +30,7 @@ func afterDrops(drops int, instead func(recipes.Client, string) error) searchtes
 }
 
 func TestASyncSettlesOnlyTheWritesOfASessionsFirstConnection(t *testing.T) {
+	short.Skip(t)
 	mustRefute(t, afterDrops(1, func(recipes.Client, string) error { return nil }), history.Progress)
 	mustProve(t, afterDrops(1, recipes.Client.Sync))
 	mustRefute(t, afterDrops(2, recipes.Client.Sync), history.Progress)

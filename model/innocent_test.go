@@ -10,6 +10,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/reports"
 )
@@ -173,6 +174,7 @@ func TestInnocentLocksAreProvedUnderADrop(t *testing.T) {
 }
 
 func TestInnocentLocksAreNotBlamed(t *testing.T) {
+	short.Skip(t)
 	for name, lock := range map[string]struct {
 		clients int
 		want    history.Verdict

@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/model"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -222,6 +223,7 @@ func (l *sketch) Acquire(recipes.Limit) (err error) {
 func (l *sketch) Release() error { return l.c.Delete(l.node, -1) }
 
 func TestSymmetryTurnsItselfOff(t *testing.T) {
+	short.Skip(t)
 	if explored := mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: watchAhead}.recipe())); !slices.Contains(explored.Reductions, "symmetry") {
 		t.Errorf("got %v", explored.Reductions)
 	}

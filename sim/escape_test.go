@@ -15,6 +15,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -174,6 +175,7 @@ func TestStrayCalls(t *testing.T) {
 }
 
 func TestUnrepeatableRuns(t *testing.T) {
+	short.Skip(t)
 	var nextID atomic.Int64
 	for name, test := range map[string]struct {
 		code, advice string

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -37,7 +38,7 @@ func searchWithFlaw(t *testing.T, servers int, seeds int64, flaw ensemble.Flaw) 
 
 func TestTheEnsembleKeepsItsInvariants(t *testing.T) {
 	for _, servers := range ensembleSizes {
-		result, err := searchWithFlaw(t, servers, int64(6000/servers), ensemble.NoFlaw)
+		result, err := searchWithFlaw(t, servers, short.Seeds(int64(6000/servers)), ensemble.NoFlaw)
 		if err != nil || result.Verdict != history.Pass {
 			t.Errorf("%d servers: %v, %+v", servers, err, result)
 		}
@@ -127,7 +128,7 @@ func TestWritesAreLinearizable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for seed := range int64(3000 / servers) {
+		for seed := range short.Seeds(int64(3000 / servers)) {
 			log = &writeLog{}
 			if _, err := r.Simulate(t.Context(), engine.Case{Config: config, Seed: seed}, engine.VerdictOnly); err != nil {
 				t.Fatal(err)

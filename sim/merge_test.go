@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -81,6 +82,7 @@ func timesRun(s *scenario.Scenario, base, count int64) map[int64]int {
 }
 
 func TestDoubtsAreDecidedOnTheTotal(t *testing.T) {
+	short.Skip(t)
 	const shards = 6
 	for name, test := range map[string]struct {
 		change func(*scenario.Scenario)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )
@@ -42,6 +43,7 @@ func promising(recipe recipes.Recipe, promise func(*recipes.Recipe)) recipes.Rec
 }
 
 func TestEveryPropertyCanFail(t *testing.T) {
+	short.Skip(t)
 	tests := []struct {
 		property history.Property
 		faults   string
@@ -157,6 +159,7 @@ func (l *waitsForExpiry) Lost() recipes.Signal {
 
 // A lock that polls makes many calls while it rightly waits.
 func TestPollingIsNotALivelock(t *testing.T) {
+	short.Skip(t)
 	recipe := tamper(func(c recipes.Client, l *tampered) {
 		acquire := l.acquire
 		l.acquire = func(limit recipes.Limit) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -52,6 +53,7 @@ func TestADefaultSearchFindsTheRace(t *testing.T) {
 }
 
 func TestNoOtherKindOfFaultHasTheRace(t *testing.T) {
+	short.Skip(t)
 	s := unguarded("")
 	s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite })
 	s.MustPass(t, 1500)

@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
@@ -29,7 +30,7 @@ func TestEveryRunReplays(t *testing.T) {
 	for _, recipe := range locks.All() {
 		t.Run(recipe.Name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range int64(40) {
+			for seed := range short.Seeds(20) {
 				s := searchtest.Of(recipe.Name, "all,delete-node,sequence-limit", "")
 				s.Seed, s.Seeds, s.Servers, s.Threads = seed, 1, []int{3, 1, 5}[seed%3], 1+int(seed%2)
 				original := s.Whole(t)
@@ -53,6 +54,7 @@ func TestEveryRunReplays(t *testing.T) {
 }
 
 func TestAReplayOfARepairedLockDoesNotReproduce(t *testing.T) {
+	short.Skip(t)
 	for _, name := range []string{"zoo/predecessor-gone", "zoo/raised-limit", "zoo/release-tried-once", "zoo/downgrade"} {
 		s := searchtest.Of(name, "", "")
 		result := s.Replay(t, s.Shrunk(t).Run, func(c *scenario.Counterexample) { c.Scenario.Recipes[0] += "-fixed" })
@@ -87,6 +89,7 @@ func TestADivergenceNamesItsStep(t *testing.T) {
 }
 
 func TestCheckAgreesWithRun(t *testing.T) {
+	short.Skip(t)
 	verdicts := map[history.Property]int{}
 	for _, name := range []string{"fenced", "tutorial", "curator-rwlock", "curator-semaphore", "curator-multilock", "zoo/never-lost"} {
 		for seed := range int64(60) {

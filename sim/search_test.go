@@ -11,12 +11,14 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"
 )
 
 func TestResultsDoNotDependOnWorkers(t *testing.T) {
+	short.Skip(t)
 	for _, name := range []string{"fenced", "zoo/unfenced-write"} {
 		s := searchtest.Of(name, "", "")
 		s.Seeds, s.Workers = 700, 1
@@ -33,6 +35,7 @@ func TestResultsDoNotDependOnWorkers(t *testing.T) {
 }
 
 func TestEveryKindOfFaultStrikes(t *testing.T) {
+	short.Skip(t)
 	for _, kind := range faults.Kinds() {
 		s := searchtest.Of("fenced", string(kind), history.Progress)
 		if result := s.MustPass(t, 200); len(result.Struck) != 1 || result.Struck[kind] < 100 {

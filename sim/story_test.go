@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )
@@ -34,7 +35,7 @@ func TestShrinkingPrefersRunsWithoutStalls(t *testing.T) {
 	stalls := func(result *scenario.Result) bool {
 		return slices.ContainsFunc(result.Run.Steps, func(step scenario.Step) bool { return step.Stall })
 	}
-	for range 12 {
+	for range short.Seeds(12) {
 		s.Seed = s.MustFind(t, stalls).FailedSeed
 		if result := s.Shrunk(t); stalls(result) {
 			t.Error(reports.Text(result, ""))

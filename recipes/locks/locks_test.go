@@ -7,26 +7,20 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // seeds is how many of n seeds to run: a tenth under -short.
-func seeds(n int64) int64 {
-	if testing.Short() {
-		return n / 10
-	}
-	return n
-}
-
 func TestEveryLockButTheTutorialsWorksWithoutFaults(t *testing.T) {
 	for _, recipe := range locks.All() {
 		for threads := 1; threads <= 2 && recipe.Name != "tutorial"; threads++ {
 			recipe.Cancellable = recipe.Cancellable && recipe.Permits == 0 // see the next test
 			s := searchtest.Of(recipe.Name, "none", "", recipe)
 			s.Threads = threads
-			s.MustPass(t, seeds(300))
+			s.MustPass(t, short.Seeds(300))
 		}
 	}
 }
@@ -65,20 +59,20 @@ func TestFencedSurvivesEverything(t *testing.T) {
 	for _, workload := range []string{"hold", "counter", "tickets", "orders"} {
 		s := searchtest.Of("fenced", "all,sequence-limit", "")
 		s.Workload = workload
-		s.MustPass(t, seeds(2500))
+		s.MustPass(t, short.Seeds(2500))
 		s.Threads, s.Clients = 2, 2
-		s.MustPass(t, seeds(500))
+		s.MustPass(t, short.Seeds(500))
 	}
 }
 
 func TestTextbook(t *testing.T) {
-	searchtest.Of("textbook", "expire", "").MustPass(t, seeds(2000))
+	searchtest.Of("textbook", "expire", "").MustPass(t, short.Seeds(2000))
 	searchtest.Of("textbook", "drop", "").MustFail(t, "FAIL  orphan", "leaves /locks/seq-")
 }
 
 func TestCuratorWinsOnItsPreviousSessionsNode(t *testing.T) {
 	searchtest.Of("curator-mutex", "", history.Exclusion).MustFail(t, "opens a new session while its old one lives on", "old session expires")
-	if result := searchtest.Of("curator-mutex", "expire", "").MustPass(t, seeds(2000)); result.StaleOverlaps == 0 {
+	if result := searchtest.Of("curator-mutex", "expire", "").MustPass(t, short.Seeds(2000)); result.StaleOverlaps == 0 {
 		t.Error("an expired holder never overlaps the next")
 	}
 }

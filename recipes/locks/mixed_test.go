@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 )
@@ -69,7 +70,7 @@ func whatTheAskerGets(events []history.Event) string {
 
 func TestOnlySomePairsExcludeEachOther(t *testing.T) {
 	for _, pair := range []string{"curator-mutex,go-zookeeper", "go-zookeeper,kazoo-go", "fenced,curator-mutex", "fenced,go-zookeeper"} {
-		searchtest.Of(pair, "none", "").MustPass(t, seeds(300))
+		searchtest.Of(pair, "none", "").MustPass(t, short.Seeds(300))
 	}
 	for _, pair := range []string{"curator-mutex,kazoo", "curator-mutex,kazoo-go", "curator-mutex,curator-rwlock", "go-zookeeper,kazoo"} {
 		searchtest.Of(pair, "none", history.Exclusion).MustFail(t)

@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -39,7 +40,7 @@ func TestTutorialLockBugs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test.search.MustFail(t, test.phrases...) })
 	}
-	tutorialWith("orders", "none", history.Exclusion).MustPass(t, seeds(500))
+	tutorialWith("orders", "none", history.Exclusion).MustPass(t, short.Seeds(500))
 }
 
 func mixedOrders(pair string) searchtest.Search {
@@ -89,7 +90,7 @@ func TestTutorialWatchIsUsedUpByAnOutsideWrite(t *testing.T) {
 func TestRegistry(t *testing.T) {
 	tutorialWith("registry", "none", history.Panic).MustFail(t, "throws from main", "node does not exist")
 	// A refresh that is lost is made good by the next, so without faults the views converge.
-	tutorialWith("registry", "none", history.Progress).MustPass(t, seeds(500))
+	tutorialWith("registry", "none", history.Progress).MustPass(t, short.Seeds(500))
 	mustTell(t, tutorialWith("registry", "none", history.Progress), "loses a refresh")
 
 	// c1 expires for good. It stays unlisted, and its own view stands still.
@@ -101,7 +102,7 @@ func TestRegistry(t *testing.T) {
 	for _, recipe := range []string{"tutorial", "curator-mutex", "go-zookeeper", "kazoo"} {
 		s := searchtest.Of(recipe, "", "")
 		s.Workload = "registry-repaired"
-		s.MustPass(t, seeds(700))
+		s.MustPass(t, short.Seeds(700))
 	}
 }
 
@@ -123,7 +124,7 @@ func TestTicketSeller(t *testing.T) {
 	s.Workload, s.Clients, s.Threads = "tickets-unchecked", 1, 7
 	s.MustFail(t, "FAIL  resource", "oversells", "goes on without the lock")
 	s.Workload = "tickets"
-	s.MustPass(t, seeds(200))
+	s.MustPass(t, short.Seeds(200))
 
 	s.Threads = 2 // so that none times out, and the tickets run out early
 	after := mustTell(t, s, "finds 0 of the tickets left")

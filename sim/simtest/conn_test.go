@@ -16,6 +16,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/zkconn"
@@ -315,6 +316,7 @@ func withSessionEach(hasty bool) func(simtest.Network) (simtest.Locker, error) {
 }
 
 func TestSoundLockersPass(t *testing.T) {
+	short.Skip(t)
 	few := simtest.Seeds(1, 100)
 	for name, check := range map[string]func(*testing.T){
 		"careful": func(t *testing.T) {
@@ -491,6 +493,7 @@ func (nothing) Unlock() error { return nil }
 
 // TestBrokenLockersFail runs each check in a process of its own, since it takes a real *testing.T and fails it.
 func TestBrokenLockersFail(t *testing.T) {
+	short.Skip(t)
 	const variable = "SIMTEST_FAILURE"
 	if name := os.Getenv(variable); name != "" {
 		failures[name].check(t)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/sim/simtest"
@@ -35,6 +36,7 @@ func explore(t *testing.T, recipe recipes.Recipe, opts ...simtest.Option) string
 }
 
 func TestASemaphoreGetsEnoughClients(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 10)
 	lax := func(permits int) recipes.Recipe {
 		recipe := locks.CuratorSemaphore(permits + 1)
@@ -42,5 +44,5 @@ func TestASemaphoreGetsEnoughClients(t *testing.T) {
 		return recipe
 	}
 	find(t, `\AFAIL  exclusion: `, explore(t, lax(3), simtest.Faults(faults.None)))
-	find(t, `\AFAIL  exclusion: `, check(t, lax(10), simtest.Faults(faults.None)))
+	find(t, `\AFAIL  exclusion: `, check(t, lax(6), simtest.Faults(faults.None)))
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -111,6 +112,7 @@ func TestFindsCuratorsDoubleHold(t *testing.T) {
 }
 
 func TestFailureFileAndSeedReproduce(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 100)
 	first := check(t, locks.Tutorial())
 	story, _, _ := strings.Cut(first, "[rapid]")
@@ -143,6 +145,7 @@ func TestNoCasesIsNoExcuse(t *testing.T) {
 }
 
 func TestInconclusiveFails(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 2)
 	never := faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Hold, Nth: 99}}
 	report := check(t, locks.Fenced(), simtest.Servers(1), simtest.Clients(2), simtest.Rounds(1), simtest.Plan(never))
@@ -150,6 +153,7 @@ func TestInconclusiveFails(t *testing.T) {
 }
 
 func TestASemaphoreThatIsNeverFullIsNoPass(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 2)
 	mutex := locks.SingleNode()
 	mutex.Permits = 2
@@ -179,12 +183,14 @@ func (p poller) Acquire(limit recipes.Limit) error {
 }
 
 func TestRecipesShareAPath(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 100)
 	report := check(t, locks.Fenced(), simtest.Beside(locks.SingleNode()), simtest.Property(history.Exclusion))
 	find(t, `\AFAIL  exclusion: .* fenced,single-node,`, report)
 }
 
 func TestEscapeFails(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 100)
 	wrap := func(before func(recipes.Client)) recipes.Recipe {
 		return recipes.Recipe{Profile: recipes.Go, New: func(c recipes.Client, path string) (recipes.Lock, error) {
@@ -221,6 +227,7 @@ func TestBadOptionsFail(t *testing.T) {
 
 // rapid panics at a test that has failed already, which would end every other test too.
 func TestCheckGoesOnAfterAnEarlierError(t *testing.T) {
+	short.Skip(t)
 	isolate(t, 2)
 	for want, recipe := range map[string]recipes.Recipe{`\Aearlier returned\z`: locks.Fenced(), `(?s)\AearlierFAIL  orphan.*output:\z`: locks.Textbook()} {
 		find(t, want, reportOf(t, func(fake testing.TB) {

@@ -31,17 +31,14 @@ type shrinker struct {
 // Shrink returns the smallest failure that it finds, or else false if the failure does not come back. Its budget is counted in
 // messages and not in time, so that its result is the same everywhere.
 func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
-	return shrinkIn(ctx, stages, play, preferUnsafe(ctx, play, failure, budget/20), budget)
+	return shrinkIn(ctx, stages, play, preferGraver(ctx, play, failure, budget/20), budget)
 }
 
-// safety has the properties whose failure lets two clients act at once, the gravest first.
-var safety = []history.Property{history.Exclusion, history.Resource, history.Fencing, history.LossNotice}
-
-// preferUnsafe tries the seeds after a failure, and returns the gravest that it meets of the unsafe failures, if any. A lock that
-// has one so often breaks other properties too, and which of them comes first is only luck.
-func preferUnsafe(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
-	const mostSeeds = 100
-	best, graver := failure, safety
+// preferGraver tries the seeds after a failure, and returns the gravest failure among them. One bug often
+// breaks several properties, as an orphan does with the hang behind it, and which comes first is only luck.
+func preferGraver(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
+	const mostSeeds = 300
+	best, graver := failure, history.Properties()
 	for c := failure; c.Config.Property == "" && c.Seed < failure.Seed+mostSeeds && budget > 0 && len(graver) > 0; c.Seed++ {
 		result, err := play(ctx, c, engine.VerdictOnly)
 		if err != nil {
