@@ -14,7 +14,7 @@ type place struct {
 	// asked numbers the acquires of all clients, in the order in which they began.
 	asked int
 	// settled is how many acquires had begun when this one settled down to wait, or 0 if it has not.
-	// It settles when it waits on a watch, or polls.
+	// It settles when it watches or polls something that a rival has written.
 	settled int
 	// onWatch is set while it counts as settled only because its last call set a watch.
 	onWatch bool
@@ -44,7 +44,7 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 	repeats := func(earlier *znode.Call) bool {
 		return earlier.Caller.Acquire == id && earlier.Op == call.Op && earlier.Path == call.Path
 	}
-	if p.settled == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) {
+	if p.settled == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
 		if p.polls++; p.polls == pollsToSettle {
 			p.settled, p.moved = l.asked, false
 		}
@@ -60,9 +60,22 @@ func (l *lockRules) placeAnswered(c *contender, id int, call *znode.Call, reply 
 	if call.Op.IsWrite() && reply.Failure() != znode.NodeExists {
 		p.window, p.polls = len(c.calls), 0
 	}
-	if _, set := znode.WatchSetBy(&call.Request, reply.Err); set {
+	if _, set := znode.WatchSetBy(&call.Request, reply.Err); set && l.looksAtRival(c, id, call) {
 		p.settled, p.onWatch, p.moved = l.asked, true, false
 	}
+}
+
+// looksAtRival reports whether a call concerns a node that could stand for another contender. A lock that
+// reads or watches something else on its way into the queue, such as its settings, is not yet waiting.
+func (l *lockRules) looksAtRival(c *contender, id int, call *znode.Call) bool {
+	notices := func(path string) bool { return Notices(&call.Request, path) }
+	for i := range l.nodes {
+		if n := &l.nodes[i]; (n.owner != c || n.id != id) && notices(n.path) {
+			return true
+		}
+	}
+	isTicket := func(path string) bool { return znode.SequenceDigits(path) != "" && notices(path) }
+	return slices.Contains(l.rewritten, call.Path) || slices.ContainsFunc(l.persistent, isTicket)
 }
 
 // wrote follows a change that the acquire has made to the node at path. create is nil unless it has made that node.

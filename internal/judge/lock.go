@@ -26,6 +26,8 @@ type lockRules struct {
 	nodes []node
 	// persistent has the paths of the persistent nodes that clients have made, and that are still there.
 	persistent []string
+	// rewritten has the paths of the nodes whose data a fair lock has changed, and in which it may be keeping its queue.
+	rewritten []string
 	// asked counts the acquires that have begun.
 	asked int
 	// pastLimit has the acquires that have reached their limit, and have yet to return.
@@ -100,7 +102,7 @@ func (c *contender) thread(id int) string { return c.Threads[c.acquires.At(id).T
 func (l *lockRules) reset() {
 	*l = lockRules{
 		Judge: l.Judge, contenders: resized(l.contenders, len(l.clients)),
-		nodes: l.nodes[:0], persistent: l.persistent[:0], pastLimit: l.pastLimit[:0],
+		nodes: l.nodes[:0], persistent: l.persistent[:0], rewritten: l.rewritten[:0], pastLimit: l.pastLimit[:0],
 	}
 	for i := range l.contenders {
 		c := &l.contenders[i]
@@ -255,6 +257,10 @@ func (l *lockRules) observeCommit(writer *contender, call *znode.Call, changes [
 		case znode.NodeCreated:
 			create = createOf(call, change.Path)
 			l.addNode(writer, call, create, change.Path)
+		case znode.NodeDataChanged:
+			if writer != nil && writer.Recipe.Fair && !slices.Contains(l.rewritten, change.Path) {
+				l.rewritten = append(l.rewritten, change.Path)
+			}
 		default:
 		}
 		if call.Caller.Acquire != 0 {

@@ -41,11 +41,13 @@ func TestOrphan(t *testing.T) {
 }
 
 func TestFairness(t *testing.T) {
-	settled := func(c *client) *client { return c.ask().create("/l/a").watch("/l/owner") }
+	// The node that is waited for is an earlier acquire's.
+	behindOwner := func(c *client) *client { return c.ask().create("/l/owner").timeOut().ask() }
+	settled := func(c *client) *client { return behindOwner(c).create("/l/a").watch("/l/owner") }
 	fairSemaphore := recipes.Recipe{Fair: true, Permits: 2}
-	poll := func(c *client, times int) {
-		for c.ask(); times > 0; times-- {
-			c.wait(time.Second).list("/l")
+	poll := func(c *client, dir string, times int) {
+		for behindOwner(c); times > 0; times-- {
+			c.wait(time.Second).list(dir)
 		}
 	}
 	judgeAll(t, []lockCase{
@@ -68,13 +70,19 @@ func TestFairness(t *testing.T) {
 			c2.ask().hold().release()
 			c1.hold()
 		}, history.Fairness},
-		{"the waiter polls", queue, func(c1, c2, _ *client) { poll(c1, 3); c2.ask().hold() }, history.Fairness},
-		{"the waiter has looked twice", queue, func(c1, c2, _ *client) { poll(c1, 2); c2.ask().hold() }, ""},
+		{"the waiter polls", queue, func(c1, c2, _ *client) { poll(c1, "/l", 3); c2.ask().hold() }, history.Fairness},
+		{"the waiter has looked twice", queue, func(c1, c2, _ *client) { poll(c1, "/l", 2); c2.ask().hold() }, ""},
+		{"the waiter has only read its settings", queue, func(c1, c2, _ *client) { poll(c1, "/settings", 3); c2.ask().hold() }, ""},
+		{"the waiter has only watched its settings", queue, func(c1, c2, _ *client) { behindOwner(c1).watch("/settings"); c2.ask().hold() }, ""},
+		{"the waiter watches a queue that is kept as data", queue, func(c1, c2, _ *client) {
+			c1.ask().commit(znode.Request{Op: znode.SetData, Path: "/l"}, znode.Event{Type: znode.NodeDataChanged, Path: "/l"}).watch("/l")
+			c2.ask().hold()
+		}, history.Fairness},
 		{"the higher number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second).hold() }, history.Fairness},
 		{"the lower number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second); c1.hold() }, ""},
 		{"a permit is left for the waiter", fairSemaphore, func(c1, c2, _ *client) { settled(c1); c2.ask().hold() }, ""},
 		{"the last permit is taken", fairSemaphore, func(c1, c2, c3 *client) { c3.ask().hold(); settled(c1); c2.ask().hold() }, history.Fairness},
-		{"a reader passes a reader", queue, func(c1, c2, _ *client) { c1.askToRead().watch("/l/a"); c2.askToRead().hold() }, ""},
+		{"a reader passes a reader", queue, func(c1, c2, _ *client) { behindOwner(c1).timeOut().askToRead().watch("/l/owner"); c2.askToRead().hold() }, ""},
 	})
 }
 

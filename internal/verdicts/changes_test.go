@@ -83,7 +83,7 @@ var (
 	removesDirectory   = define(change{name: "removes-directory"})
 	ownerBehindQueue   = define(change{name: "owner-behind-queue", kinds: all(queueLock)})
 	releasesLater      = define(change{name: "releases-later"})
-	trustsListing      = define(change{name: "trusts-listing", kinds: queues, clashes: all(token, lostSignal, onCurator)})
+	trustsListing      = define(change{name: "trusts-listing", kinds: queues, clashes: all(token, lostSignal)})
 	lease              = define(change{name: "lease", kinds: all(singleNode), needs: all(token, lostSignal), clashes: all(polls, safetyTimer), beyond: timeless})
 )
 

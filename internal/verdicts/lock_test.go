@@ -192,6 +192,8 @@ type seat struct {
 	recipes.Node
 	c     recipes.Client
 	czxid int64
+	// session is the one that the client had before it sent the create. Only a lock that never reads its node keeps it.
+	session int64
 	// The node is known to exist, and to be the current session's, until one of these fires.
 	sessionChanged, nodeChanged recipes.Signal
 	lease                       recipes.Timer
@@ -246,6 +248,9 @@ func (l *lock) create(s *seat, flags int32) error {
 	if s.stopLease(); l.has(lease) && s == l.owner {
 		s.lease = l.c.After(leaseTime)
 	}
+	if l.has(trustsListing) {
+		s.session = l.c.SessionID()
+	}
 	err := s.Create(s.c, flags)
 	if !errors.Is(err, zk.ErrNoNode) {
 		return err
@@ -283,6 +288,9 @@ func (l *lock) newName() string {
 func (l *lock) verify(s *seat) error {
 	sessionChanged := l.c.SessionW()
 	if l.has(trustsListing) && s == l.queued {
+		if s.session != l.c.SessionID() {
+			return s.startOver()
+		}
 		s.sessionChanged, s.nodeChanged = sessionChanged, sessionChanged
 		return nil
 	}
