@@ -20,7 +20,7 @@ func readFile[T any](a *app, name string, parse func(name string, r io.Reader) (
 	if err == nil {
 		return parsed, nil
 	}
-	if other := a.suggestCommand(name); other != nil {
+	if other := a.suggestCommand(name, scenarioFormat, counterexampleFormat, historyFormat); other != nil {
 		return parsed, other
 	}
 	if system, ok := errors.AsType[*fs.PathError](err); ok {
@@ -29,9 +29,9 @@ func readFile[T any](a *app, name string, parse func(name string, r io.Reader) (
 	return parsed, err
 }
 
-// suggestCommand returns an error that names the right command, if the file is in another of our formats.
-func (a *app) suggestCommand(name string) error {
-	if f, ok := formatOf(name, scenarioFormat, counterexampleFormat, historyFormat); ok {
+// suggestCommand returns an error that names the right command, if the file is in one of these formats.
+func (a *app) suggestCommand(name string, formats ...format) error {
+	if f, ok := formatOf(name, formats...); ok {
 		return fmt.Errorf("%s: this is %s; give it to `%s %s`", name, f.noun, a.program, f.command)
 	}
 	return nil

@@ -1,7 +1,10 @@
 package history
 
 import (
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 )
 
 // Survey counts what a history contains, so that a user can see whether the logger wrote what it was meant to.
@@ -15,11 +18,14 @@ type Survey struct {
 	Tokens int `json:"tokens"`
 	// Ignored counts the events that are not judged, by their f.
 	Ignored map[Func]int `json:"ignored,omitempty"`
+	// Skipped counts the lines that are no events, and Retired the holders that Jepsen retired.
+	Skipped int `json:"skipped,omitempty"`
+	Retired int `json:"retired,omitempty"`
 	// Doubts are signs of a mistake in the logger.
 	Doubts []Doubt `json:"-"`
 }
 
-// Doubt is a reason to distrust a verdict. It never turns a failure into anything else.
+// Doubt is a reason to distrust a verdict.
 type Doubt struct {
 	// Property is the one in doubt, or empty for all.
 	Property Property
@@ -38,37 +44,53 @@ type auditor struct {
 }
 
 // Audit is [Outline.Check] for a history whose logger may be at fault. It adds a [Survey],
-// whose doubts can make a pass inconclusive. It sees most in an outline from [OutlineOfFile].
+// whose doubts can make a pass inconclusive, and drops a failure that the history does not prove.
+// It sees most in an outline from [OutlineOfFiles].
 func (o *Outline) Audit() Judgement {
 	j, a := o.Check(), &auditor{Outline: o, tracker: &o.t}
 	a.count(j.Holds)
 	timed := slices.ContainsFunc(a.events, func(e Event) bool { return e.Time != 0 && e.Judged() })
-	if sign, likely := a.sharedName(); likely || j.Violations == nil {
+	failed := j.Violations != nil
+	if keys := a.source.LockKeys; keys != nil && !failed {
+		a.doubt("", true, fmt.Sprintf(`the history fails unless %q names the lock; if it does, log it as "lock"`, strings.Join(keys, `, `)))
+	}
+	a.doubt("", true, a.emptyFile())
+	if sign, likely := a.sharedName(); likely || !failed {
 		a.doubt("", likely, sign)
 	}
 	a.doubt("", true, a.aliases(a.countUsers()))
-	if !j.Contended && j.Violations == nil {
-		a.doubt("", true, "the processes never contended for a lock; if they did, their logs differ in the clock or in the lock's name")
-	}
 	if j.Contended {
 		a.doubt("", true, a.separateLogs(timed))
+	} else if !failed {
+		a.doubt("", true, "the processes never contended for a lock; if they did, their logs differ in the clock or in the lock's name")
 	}
-	a.doubt(Fencing, true, a.unreadToken())
-	for _, v := range j.Violations {
-		if len(v.Events) > 1 && timed {
-			a.doubt(v.Property, false, a.tiedFailure(&v))
-		}
-		if v.Property == Exclusion {
-			a.doubt(Exclusion, false, a.doubtfulSuccess(&v))
-			a.doubt(Exclusion, false, a.lateExpiry(&v))
-		}
-	}
-	if timed && j.Violations == nil {
-		a.doubt("", false, a.tiedHandover())
+	a.doubt(Fencing, true, a.unreadTokens())
+	j.Violations = slices.DeleteFunc(j.Violations, func(v Violation) bool { return !a.isProved(&v, timed) })
+	if timed && !failed {
+		// An overlap that is shorter than the clock's step cannot be seen, and a second is long enough to hide whole holds.
+		tie, betweenLogs := a.tiedHandover()
+		a.doubt("", betweenLogs && !slices.ContainsFunc(a.events, func(e Event) bool { return e.Time%time.Second != 0 }), tie)
 	}
 	survey := a.Survey // so that the judgement does not keep the auditor
 	j.Survey = &survey
 	return j
+}
+
+// isProved notes what may be wrong with a failure, and reports whether it stands.
+func (a *auditor) isProved(v *Violation, timed bool) bool {
+	if len(v.Events) > 1 && timed {
+		tie, betweenLogs := a.tiedFailure(v)
+		clocks := a.separateClocks(v)
+		a.doubt(v.Property, betweenLogs, tie)
+		if a.doubt(v.Property, true, clocks); betweenLogs || clocks != "" {
+			return false
+		}
+	}
+	if v.Property == Exclusion {
+		a.doubt(Exclusion, false, a.doubtfulSuccess(v))
+		a.doubt(Exclusion, false, a.lateExpiry(v))
+	}
+	return true
 }
 
 func (a *auditor) doubt(p Property, barsPass bool, text string) {
@@ -78,7 +100,7 @@ func (a *auditor) doubt(p Property, barsPass bool, text string) {
 }
 
 func (a *auditor) count(holds int) {
-	a.Ignored, a.Reentries = map[Func]int{}, -holds
+	a.Ignored, a.Reentries, a.Skipped, a.Retired = map[Func]int{}, -holds, a.source.Skipped, a.source.Retired
 	for i := range a.events {
 		if e := &a.events[i]; !e.Judged() {
 			a.Ignored[e.F]++
@@ -97,6 +119,11 @@ func (a *auditor) count(holds int) {
 type usage struct {
 	first  *contender
 	common bool
+}
+
+// differsInUsers reports whether the two locks are used by more than one process between them.
+func (u usage) differsInUsers(other usage) bool {
+	return u.common || other.common || u.first.caller != other.first.caller
 }
 
 // countUsers returns the usage of each lock.

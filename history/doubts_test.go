@@ -36,9 +36,13 @@ func waits(process string, at int) string {
 	return fmt.Sprintf(line+line, at, process, Invoke, at+1, process, Failed)
 }
 
-// contended adds two processes that contend for a lock of their own.
+// contended adds two processes that wait for the file's first lock in vain, one of them from start to end.
 func contended(file string) string {
-	return file + strings.ReplaceAll(script("y take /w; y take /z; z acquire:invoke /z; z acquire:fail"), `"time":`, `"time":1`)
+	lock := regexp.MustCompile(`"lock":"[^"]*",?`).FindString(file)
+	for _, e := range []string{`1,"process":"y","type":"invoke"`, `2,"process":"z","type":"invoke"`, `3,"process":"z","type":"fail"`, `9e11,"process":"y","type":"fail"`} {
+		file += `{"time":` + e + `,` + strings.TrimSuffix(`"f":"acquire",`+strings.TrimSuffix(lock, ","), ",") + "}\n"
+	}
+	return file
 }
 
 func TestDoubts(t *testing.T) {
@@ -95,32 +99,38 @@ func TestDoubts(t *testing.T) {
 		"rotated logs":             {contended(strings.Join(slices.Concat(nested[2:], nested[:2]), "")), Pass, ""},
 		"lines backwards":          {contended(strings.Join(backwards, "")), Pass, ""},
 
-		"a trailing slash":      {script("a take /x/; b take /x"), Inconclusive, `"/x/" and "/x"`},
-		"letter case":           {script("a take /x; b take /X"), Inconclusive, `"/x" and "/X"`},
-		"one process's names":   {contended(script("a take /x; a take /X; a take")), Pass, ""},
-		"no lock on one side":   {script("a take /x; b take"), Inconclusive, `"/x" and ""`},
-		"no lock on a notice":   {contended(script("a take /x; b crash")), Pass, ""},
-		"the nodes' paths":      {script("a take /x/lock-0000000001; b take /x/_c_9-lock-0000000002"), Inconclusive, "look like one"},
-		"numbered locks":        {contended(script("a take /x/order-0000000001; b take /x/order-0000000002")), Pass, ""},
-		"a doubt and a failure": {script("a take /x; b take /x; c take /x/"), Fail, "look like one"},
+		"a trailing slash":       {script("a take /x/; b take /x"), Inconclusive, `"/x/" and "/x"`},
+		"letter case":            {script("a take /x; b take /X"), Inconclusive, `"/x" and "/X"`},
+		"one process's names":    {contended(script("a take /w; a take /x; a take /X")), Pass, ""},
+		"no lock on one side":    {script("a take /x; b take"), Inconclusive, `no "lock" and others have "/x"`},
+		"no lock beside several": {contended(script("a take /x; a take /y; b take")), Inconclusive, `no "lock" and others`},
+		"no lock on a notice":    {contended(script("a take /x; b crash")), Pass, ""},
+		"the nodes' paths":       {script("a take /x/lock-0000000001; b take /x/_c_9-lock-0000000002"), Inconclusive, "look like one"},
+		"numbered locks":         {contended(script("a take /x/order-0000000001; b take /x/order-0000000002")), Pass, ""},
+		"a doubt and a failure":  {script("a take /x; b take /x; c take /x/"), Fail, "look like one"},
 
 		"no contention":             {inTurn, Inconclusive, alone},
 		"one process":               {logged("a", 20, 50), Inconclusive, alone},
 		"an unknown time key":       {retimed(overlap, `"at":{"n":$1}`), Inconclusive, alone},
 		"two busy hosts, untimed":   {retimed(host("a", 20)+host("b", 22), `"at":$1`), Inconclusive, "no process spans lines 6 and 7"},
-		"two busy hosts, two units": {host("a", 1798900001) + host("b", 1798900002000), Inconclusive, "no process spans lines 6 and 7"},
+		"two busy hosts, two units": {host("a", 1798900001) + host("b", 1798900002000), Fail, ""},
+		"two busy stopwatches":      {host("a", 20) + host("b", 22000), Inconclusive, "no process spans lines 6 and 7"},
 		"two busy hosts in turn":    {host("a", 20) + host("b", 40), Pass, ""},
 		"beside real time":          {contended(retimed(inTurn, `"time":$1,"ts":-$1`)), Pass, ""},
 
 		"a pass on a tie":    {contended(retimed(overlap, `"time":7`)), Pass, `lines 3 and 6 have the same "time"`},
-		"a failure on a tie": {logged("b", 30, 40) + logged("a", 20, 30), Fail, `lines 2 and 7 have the same "time"`},
+		"a tie between logs": {logged("b", 30, 40) + logged("a", 20, 30), Pass, "lines 2 and 7 have the same time"},
+		"a failure on a tie": {retimed(script("a take; b take; a leave"), `"time":7`), Fail, `lines 4 and 5 have the same "time"`},
 		"tokens on a tie":    {retimed(script("a take token=2; a expire; b take token=1"), `"time":7`), Fail, "lines 2 and 5"},
 		"a harmless tie":     {contended(retimed(script("a take shared; a leave; b take shared"), `"time":7`)), Pass, ""},
 		"a plain failure":    {overlap, Fail, ""},
 
 		"a token on the invoke": {script("a acquire:invoke token=9; a acquire:ok; a leave; b acquire:invoke token=3; b acquire:ok"), Inconclusive, `only as "token"`},
-		"fencing_token":         {script("a acquire:invoke; a acquire:ok fencing_token=9; a leave; b take token=3"), Inconclusive, `only as "token"`},
-		"stray tokens rise":     {script("a take fencingToken=1; a leave; b take fencingToken=2"), Inconclusive, `only as "token"`},
+		"fencing_token":         {script("a acquire:invoke; a acquire:ok fencing_token=9; a leave; b take token=3"), Fail, ""},
+		"stray tokens fall":     {contended(script("a take lockToken=2; a leave; b take lockToken=1")), Inconclusive, "token 1, after a held it with token 2 (lines 2 and 6)"},
+		"stray tokens rise":     {contended(script("a take lockToken=1; a leave; b take lockToken=2")), Pass, ""},
+		"results fall":          {contended(script("a acquire:invoke; a acquire:ok value=2; a leave; b acquire:invoke; b acquire:ok value=1")), Inconclusive, "if those numbers are tokens"},
+		"a constant result":     {contended(script("a acquire:invoke; a acquire:ok value=1; a leave; b acquire:invoke; b acquire:ok value=1")), Pass, ""},
 		"tokens fall":           {script("a take token=9; a leave; b take token=3"), Fail, ""},
 
 		"an ok that says false":   {script("a take; b acquire:invoke; b acquire:ok mine=False"), Fail, `line 4 is an acquire's ok with "mine":"False"`},
@@ -141,7 +151,7 @@ func TestDoubts(t *testing.T) {
 }
 
 func TestStrayTokensLeaveExclusionAlone(t *testing.T) {
-	if v, _, reason := audit(t, contended(script("a take fence=2; a leave; b take fence=1"))).Verdict(Exclusion); v != Pass {
+	if v, _, reason := audit(t, contended(script("a take lock_token=2; a leave; b take lock_token=1"))).Verdict(Exclusion); v != Pass {
 		t.Errorf("got %s: %s", v, reason)
 	}
 }

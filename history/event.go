@@ -85,6 +85,8 @@ type Event struct {
 	Token int64
 	// Line is where the event starts in the file that it was read from, or zero.
 	Line int
+	// File is that file's index in [Source.Files].
+	File int32
 	Type Type
 	// Mode counts on the invoke of an acquire or a release.
 	Mode     Mode

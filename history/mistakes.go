@@ -1,27 +1,35 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/zksim/zksim/history/internal/extra"
 )
 
 // Each method here looks for one mistake in a logger, and describes its first sign or returns "".
 
 var (
-	tokenKey    = regexp.MustCompile(`(?i)fenc|lock.?token`)
+	tokenKey    = regexp.MustCompile(`(?i)fenc|token|^value$`)
 	hostMember  = regexp.MustCompile(`(?i)"(host|hostname|pod|pid)":[^,}]*`)
 	falseMember = regexp.MustCompile(`"[^"]{1,40}":(?i:false|"false")`)
-	// lockNode matches the end of a path that the common recipes give to one contender's node.
-	lockNode = regexp.MustCompile(`/[^/]*(lock-|lease-|seq-|__r?lock__|__read__|__writ__)\d{10}$`)
 )
 
 // separateLogs finds a point that no process's calls span, and at which no common clock shows that one side came before the other.
 // That is how logs look whose times are missing, or are in different units or zones.
 func (a *auditor) separateLogs(timed bool) string {
 	const longestPause = 10 * time.Minute
+	if timed && a.source.Zoned {
+		return ""
+	}
+	apart := func(before, after time.Duration) bool {
+		return !timed || after-before > longestPause || before > 0 && after/100 > before
+	}
 	lastCall := make([]int32, len(a.callers))
 	for i, l := range a.links {
 		if a.events[i].F.IsCall() {
@@ -31,8 +39,8 @@ func (a *auditor) separateLogs(timed bool) string {
 	reach := int32(none) // the last call of any process met so far
 	for i, l := range a.links {
 		if e := &a.events[i]; e.F.IsCall() {
-			if reach != none && reach < int32(i) && (!timed || e.Time-a.events[reach].Time > longestPause) {
-				return fmt.Sprintf(`no process spans %s, so this may be two logs that ran side by side; give all events a "time" from one clock, in one unit`,
+			if reach != none && reach < int32(i) && apart(a.events[reach].Time, e.Time) {
+				return fmt.Sprintf(`no process spans %s, so this may be two logs that ran side by side; give every event a "time" with its date and zone`,
 					a.lines(reach, int32(i)))
 			}
 			reach = max(reach, lastCall[a.contenders[l.contender].caller])
@@ -52,10 +60,13 @@ func (a *auditor) sharedName() (sign string, likely bool) {
 		return "", false
 	}
 	// One thread writes its lines in the order of their times.
-	line, unordered := make([]int, len(a.contenders)), make([]bool, len(a.contenders))
+	previous, unordered := make([]*Event, len(a.contenders)), make([]bool, len(a.contenders))
 	for i, l := range a.links {
 		if e := &a.events[i]; e.F.IsCall() {
-			unordered[l.contender], line[l.contender] = unordered[l.contender] || e.Line < line[l.contender], e.Line
+			if p := previous[l.contender]; p != nil && cmp.Or(int(e.File-p.File), e.Line-p.Line) < 0 {
+				unordered[l.contender] = true
+			}
+			previous[l.contender] = e
 		}
 	}
 	for _, r := range a.reentries {
@@ -102,36 +113,81 @@ func (a *auditor) hasTwoTokens(r reentry) bool {
 // aliases looks for one lock that different processes log under different names.
 func (a *auditor) aliases(locks []usage) string {
 	seen := make(map[string]usage, a.Locks)
-	id, nameless := a.lockIDs[""]
-	nameless = nameless && locks[id].first != nil && a.Locks == 2
+	nameless, hasNameless := a.lockIDs[""]
 	for _, u := range locks {
 		if u.first == nil {
 			continue
 		}
 		name := strings.TrimRight(strings.ToLower(u.first.name), "/")
-		if nameless {
-			name = ""
-		} else if !u.common {
-			name = lockNode.ReplaceAllLiteralString(name, "")
+		if !u.common {
+			name = extra.LockOf(name)
+		}
+		if hasNameless && name != "" && locks[nameless].first != nil && u.differsInUsers(locks[nameless]) {
+			return fmt.Sprintf(`some acquires have no "lock" and others have %q, which may be the same one; name it on all or none`, u.first.name)
 		}
 		if old, ok := seen[name]; !ok {
 			seen[name] = u
-		} else if old.common || u.common || old.first.caller != u.first.caller {
+		} else if u.differsInUsers(old) {
 			return fmt.Sprintf(`%q and %q are judged as two locks, and look like one; "lock" is the lock's own path, spelt one way`, old.first.name, u.first.name)
 		}
 	}
 	return ""
 }
 
-// unreadToken finds a token that fencing would pass over.
-func (a *auditor) unreadToken() string {
-	named := slices.ContainsFunc(a.extraKeys, tokenKey.MatchString)
-	for i := range a.holds {
-		ok := a.holds[i].begin
+// unreadTokens judges fencing again, with what may be tokens: one on an invoke, or a number that an acquire returns under a likely key.
+func (a *auditor) unreadTokens() string {
+	keys := slices.DeleteFunc(slices.Clone(a.source.ExtraKeys), func(key string) bool { return !tokenKey.MatchString(key) })
+	var first int64
+	varies := false // a constant, such as 1 for success, is no token
+	tokenAt := func(ok int32) (int64, bool) {
 		e, call := &a.events[ok], &a.events[a.links[ok].invoke]
-		if !e.HasToken && (call.HasToken || named && tokenKey.MatchString(e.Extra+call.Extra)) {
-			return fmt.Sprintf(`the acquire at %s seems to have a token, which is judged only as "token" on the ok`, a.Locate(int(ok)))
+		if e.HasToken {
+			return e.Token, true
+		} else if call.HasToken {
+			varies = true
+			return call.Token, true
 		}
+		for _, key := range keys {
+			text, argument := extra.Value(e.Extra, key), extra.Value(call.Extra, key)
+			if key != "value" {
+				text = cmp.Or(text, argument)
+			} else if text == argument {
+				continue
+			}
+			if isInteger(text) && text != "0" {
+				n, _ := strconv.ParseInt(text, 10, 64)
+				first = cmp.Or(first, n)
+				varies = varies || n != first || key != "value"
+				return n, true
+			}
+		}
+		return 0, false
+	}
+	v, _ := a.fencingBy(tokenAt)
+	if v == nil || a.events[v.Events[0]].HasToken && a.events[v.Events[1]].HasToken {
+		return ""
+	}
+	for i := 0; i < len(a.holds) && !varies; i++ {
+		tokenAt(a.holds[i].begin)
+	}
+	if !varies {
+		return ""
+	}
+	return fmt.Sprintf(`%s (%s), if those numbers are tokens; a token is judged only as "token" on an acquire's ok`,
+		v.Summary, a.lines(int32(v.Events[0]), int32(v.Events[1])))
+}
+
+// emptyFile finds a file with no lock event, whose process may be missing from the history.
+func (a *auditor) emptyFile() string {
+	if len(a.source.Files) < 2 {
+		return ""
+	}
+	used := make([]bool, len(a.source.Files))
+	for i := range a.events {
+		used[a.events[i].File] = used[a.events[i].File] || a.events[i].Judged() || a.events[i].Process == Nemesis
+	}
+	if i := slices.Index(used, false); i >= 0 {
+		return a.source.Files[i] + " has no lock event; leave it out if its program took no lock"
 	}
 	return ""
 }

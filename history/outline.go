@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"sync"
+	"time"
 )
 
 // Span is a stretch in which a process waits for a lock, or believes that it holds it.
@@ -21,7 +22,7 @@ type Outline struct {
 	p         pairing
 	t         tracker
 	malformed string // why the holds could not be worked out
-	extraKeys []string
+	source    Source
 }
 
 // NewOutline keeps events. The outline is empty if they cannot be interpreted.
@@ -31,17 +32,44 @@ func NewOutline(events []Event) *Outline {
 	return o
 }
 
-// OutlineOfFile is [NewOutline] for the reader of a file, which sets ModeOmitted on completions too, and knows the keys in any event's Extra.
-// Events that do not make sense together give an error, and the line at fault.
-func OutlineOfFile(events []Event, extraKeys []string) (o *Outline, line int, err error) {
-	o = &Outline{events: events, extraKeys: extraKeys}
+// Source is what only the reader of a history's files knows about it.
+type Source struct {
+	Files []string
+	// ExtraKeys include the keys in any event's Extra.
+	ExtraKeys []string
+	// LockKeys are the extra keys from which the locks' names were guessed, if they were.
+	LockKeys []string
+	// Skipped counts the lines that are no events, and FirstSkipped says where the first is.
+	Skipped      int
+	FirstSkipped string
+	// Retired counts the crashes that were added, for processes that Jepsen retired.
+	Retired int
+	// Joined is set if the events are from several logs, and Ties has the times that are in more than one of them.
+	Joined bool
+	Ties   map[time.Duration]bool
+	// Zoned is set if every time is a date in a known zone.
+	Zoned bool
+}
+
+// Locate names a line, with its file if there are several.
+func (s *Source) Locate(file int32, line int) string {
+	if len(s.Files) > 1 {
+		return fmt.Sprintf("%s:%d", s.Files[file], line)
+	}
+	return fmt.Sprint("line ", line)
+}
+
+// OutlineOfFiles is [NewOutline] for the reader of files, which sets ModeOmitted on completions too.
+// Events that do not make sense together give an error, and the index of the one at fault.
+func OutlineOfFiles(events []Event, source Source) (o *Outline, at int, err error) {
+	o = &Outline{events: events, source: source}
 	if at, err := o.p.pair(events); err != nil {
-		return nil, events[at].Line, err
+		return nil, at, err
 	}
 	for i := range events {
 		e := &events[i]
 		if e.ModeOmitted && o.p.links[i].needsMode {
-			return nil, e.Line, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`, who(e.Process), e.F)
+			return nil, i, fmt.Errorf(`%s has a shared and an exclusive %s open; give this completion a "mode"`, who(e.Process), e.F)
 		}
 		e.ModeOmitted = e.ModeOmitted && e.Type == Invoke
 	}
@@ -59,6 +87,9 @@ func (o *Outline) build(events []Event) {
 
 // Events returns the history itself, and not a copy.
 func (o *Outline) Events() []Event { return o.events }
+
+// Source is zero unless the history was read from files.
+func (o *Outline) Source() *Source { return &o.source }
 
 // Spans lists the waits and then the holds that touch the events from first up to end, each in the order that they begin.
 func (o *Outline) Spans(first, end int) (spans []Span) {

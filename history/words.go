@@ -52,14 +52,17 @@ func (p *pairing) theyHold(events []int) string {
 // Locate names an event by its line or, if it came from no file, by its number from 1.
 func (o *Outline) Locate(i int) string {
 	if line := o.events[i].Line; line != 0 {
-		return fmt.Sprint("line ", line)
+		return o.source.Locate(o.events[i].File, line)
 	}
 	return fmt.Sprint("event ", i+1)
 }
 
-// lines names two events by their lines or, if they came from no file, by their numbers from 1.
-func (p *pairing) lines(i, j int32) string {
-	if x, y := p.events[i].Line, p.events[j].Line; x != 0 {
+// lines is Locate for two events.
+func (o *Outline) lines(i, j int32) string {
+	switch x, y := o.events[i].Line, o.events[j].Line; {
+	case len(o.source.Files) > 1:
+		return o.Locate(int(i)) + " and " + o.Locate(int(j))
+	case x != 0:
 		return fmt.Sprintf("lines %d and %d", min(x, y), max(x, y))
 	}
 	return fmt.Sprintf("events %d and %d", min(i, j)+1, max(i, j)+1)

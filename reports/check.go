@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
@@ -13,7 +14,7 @@ import (
 
 // Check is the judgement of a recorded history.
 type Check struct {
-	// Name is the file that the events came from.
+	// Name says which files the events came from.
 	Name      string
 	Outline   *history.Outline
 	Judgement history.Judgement
@@ -42,9 +43,9 @@ func (c *Check) Text() string {
 	for _, note := range c.notes() {
 		p.line("  note:    %s", note)
 	}
-	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(len(events), "event"))
+	p.line("  work:    %s in %s", prose.Count(j.Holds, "hold"), prose.Count(c.eventCount(), "event"))
 	if j.Survey != nil {
-		p.survey(j.Survey)
+		p.survey(j.Survey, c.Outline.Source())
 	}
 	if len(events) > 0 && !slices.ContainsFunc(events, func(e history.Event) bool { return e.Time != 0 }) {
 		p.line(`  order:   that of the lines, since no "time" tells the events apart`)
@@ -52,6 +53,9 @@ func (c *Check) Text() string {
 	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
 	return p.String()
 }
+
+// eventCount leaves out the events that no line has.
+func (c *Check) eventCount() int { return len(c.Outline.Events()) - c.Outline.Source().Retired }
 
 // notes are the doubts about the verdict, but for one that is its reason.
 func (c *Check) notes() (notes []string) {
@@ -71,7 +75,7 @@ func (c *Check) notes() (notes []string) {
 	return notes
 }
 
-func (p *terminalText) survey(s *history.Survey) {
+func (p *terminalText) survey(s *history.Survey, source *history.Source) {
 	p.line("  seen:    %s, %s, %s with a token", prose.CountAs(s.Processes, "process", "processes"),
 		prose.CountAs(s.Reentries, "re-entry", "re-entries"), prose.Count(s.Tokens, "hold"))
 	p.line("  locks:   %s, with %s used by more than one process", prose.Number(s.Locks), prose.Number(s.CommonLocks))
@@ -81,6 +85,12 @@ func (p *terminalText) survey(s *history.Survey) {
 	}
 	if ignored != nil {
 		p.line("  ignored: %s", strings.Join(ignored, ", "))
+	}
+	if s.Skipped > 0 {
+		p.line("  skipped: %s with no event, the first at %s", prose.Count(s.Skipped, "line"), source.FirstSkipped)
+	}
+	if s.Retired > 0 {
+		p.line("  retired: %s, whose holds end at their last :info", prose.CountAs(s.Retired, "process", "processes"))
 	}
 }
 
@@ -92,7 +102,9 @@ func describe(e *history.Event) string {
 	if e.HasToken {
 		text += ", token " + prose.Number(e.Token)
 	}
-	if e.Time != 0 {
+	if at := time.Unix(0, int64(e.Time)).UTC(); at.Year() > 2000 {
+		text += ", at " + at.Format(time.RFC3339Nano)
+	} else if e.Time != 0 {
 		text += fmt.Sprintf(", at %.6fs", e.Time.Seconds())
 	}
 	return text
@@ -101,6 +113,7 @@ func describe(e *history.Event) string {
 // JSON is the judgement as one object.
 func (c *Check) JSON() (string, error) {
 	type evidence struct {
+		File    string `json:"file,omitempty"`
 		Line    int    `json:"line,omitempty"`
 		Process string `json:"process,omitempty"`
 	}
@@ -113,13 +126,20 @@ func (c *Check) JSON() (string, error) {
 		Events   int        `json:"events"`
 		Evidence []evidence `json:"evidence,omitempty"`
 		Page     string     `json:"page,omitempty"`
-	}{Survey: j.Survey, Notes: c.notes(), Events: len(events), Page: c.PagePath, verdictJSON: verdictJSON{
+	}{Survey: j.Survey, Notes: c.notes(), Events: c.eventCount(), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, StaleOverlaps: int64(j.StaleOverlaps),
 		holdsJSON: &holdsJSON{int64(j.Holds), j.LongestStaleOverlap.Seconds()},
 	}}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
-		object.Evidence = xslices.Map(violation.Events, func(i int) evidence { return evidence{events[i].Line, events[i].Process} })
+		files := c.Outline.Source().Files
+		object.Evidence = xslices.Map(violation.Events, func(i int) evidence {
+			e := evidence{Line: events[i].Line, Process: events[i].Process}
+			if len(files) > 1 {
+				e.File = files[events[i].File]
+			}
+			return e
+		})
 	}
 	return prose.JSON(object)
 }

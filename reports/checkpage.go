@@ -21,6 +21,9 @@ func (c *Check) Page() ([]byte, error) {
 		e := &events[i]
 		t.addMoment(e.Time, e.Process, plainEvent(e))
 		t.Lines = append(t.Lines, e.Line)
+		if files := c.Outline.Source().Files; len(files) > 1 {
+			t.Files = append(t.Files, t.text(files[e.File]))
+		}
 		if e.Type == history.Info && e.Process != "" && e.F != history.Acquire && e.F != history.Release { // a crash, say, or a nemesis
 			t.addBar(bar{lane: e.Process, kind: faultBar, from: i, to: i, about: string(e.F)})
 		}
@@ -37,7 +40,7 @@ func (c *Check) Page() ([]byte, error) {
 
 	p := failurePage{
 		Property: v.Property, Summary: v.Summary, Origin: c.Name, Timeline: t, Notes: c.notes(),
-		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(len(events), "event")},
+		Details: []string{prose.Count(c.Judgement.Holds, "hold") + " in " + prose.Count(c.eventCount(), "event")},
 	}
 	for _, i := range storyOf(events, v) {
 		e := &events[i]

@@ -54,7 +54,9 @@ type timeline struct {
 	Who   []int   `json:"who"`
 	What  []int   `json:"what"`
 	Lines []int   `json:"lines,omitempty"`
-	Lanes []lane  `json:"lanes"`
+	// Files index Texts too, and are absent if there is only one.
+	Files []int  `json:"files,omitempty"`
+	Lanes []lane `json:"lanes"`
 	// Recorded is set for a history alone, which shows no nodes.
 	Recorded bool `json:"recorded,omitempty"`
 	// Failure is the moment at which the failure became certain, and Since that at which it began.

@@ -8,7 +8,6 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/goccy/go-json/jsontext"
 
@@ -19,25 +18,28 @@ import (
 // allocates only for names that it has not seen lately and for extra keys.
 type builder struct {
 	// events is the latest block of events, and filled has the earlier blocks. Growing one slice would copy each event many times.
-	events []history.Event
-	filled [][]history.Event
-	count  int
-	// declared is the number of events that the latest header announced.
-	declared struct {
-		line, before int
-		events       int64
-	}
-	// The first lock events with and without a time, as lines; zero if there is none.
-	timed, untimed int
-	extraKeys      []string
+	events       []history.Event
+	filled       [][]history.Event
+	count        int
+	source       history.Source
+	firstSkipped place
+	clock        clock
+	// isJepsen is set by EDN, or by the "index" and "value" that Jepsen gives every event.
+	isJepsen bool
+	fileState
 
 	// The event under construction.
-	values      [fieldCount][]byte // empty if absent
-	extra       []byte             // members of a JSON object, each after a comma
-	repeated    *key
-	likelyTypos []*key // extra keys that look like typos of known ones
-	failureSign string // a member that says that the call failed
-	latest      *key
+	values [fieldCount][]byte // empty if absent
+	extra  []byte             // members of a JSON object, each after a comma
+	// These are the values of extra keys with a role.
+	value, fence         []byte
+	otherTimes           []otherTime
+	hasMessage, hasIndex bool
+	repeated             *key
+	likelyTypos          []*key // extra keys that look like typos of known ones
+	failureSign          string // a member that says that the call failed
+	latest               *key
+	textLine             []byte
 
 	keys  map[string]*key         // by their JSON text
 	funcs map[string]history.Func // the known f that each spelling stands for or is a typo of, or else empty
@@ -48,6 +50,54 @@ type builder struct {
 	seed  maphash.Seed
 }
 
+// fileState is what the builder keeps for one file.
+type fileState struct {
+	// declared is the number of events that the latest header announced.
+	declared struct {
+		line, before int
+		events       int64
+	}
+	// invoked is set after the first call with no "lock", and independent if that had a pair for its "value".
+	invoked, independent bool
+}
+
+// otherTime is the value of a key that may stand in for "time".
+type otherTime struct {
+	value    []byte
+	onlyDate bool
+}
+
+// role is the use that an extra key may have.
+type role uint8
+
+const (
+	roleNone role = iota
+	roleValue
+	roleFence
+	roleTimestamp
+	roleDate
+	roleMessage
+	roleIndex
+)
+
+func roleOf(name string) role {
+	switch name = bare(name); {
+	case name == "value":
+		return roleValue
+	case name == "index":
+		return roleIndex
+	case name == "msg", name == "message", name == "level":
+		return roleMessage
+	case fenceKey.MatchString(name):
+		return roleFence
+	case timestampKey.MatchString(name):
+		return roleTimestamp
+	case dateKey.MatchString(name):
+		return roleDate
+	}
+	return roleNone
+}
+
 // spelling is a name, both decoded and as it stands in JSON.
 type spelling struct{ text, raw string }
 
@@ -56,7 +106,8 @@ type key struct {
 	quoted string
 	field  field // fieldCount for an extra key
 	typoOf field // the field that an extra key looks like a typo of, or fieldCount
-	next   *key  // the key that last came after it, which saves most lookups
+	role   role
+	next   *key // the key that last came after it, which saves most lookups
 	// failureValues are the values of an extra key that say that a call failed.
 	failureValues []string
 }
@@ -65,14 +116,28 @@ func (k *key) saysFailed(value []byte) bool {
 	return slices.ContainsFunc(k.failureValues, func(word string) bool { return bytes.EqualFold(bytes.Trim(value, `"`), []byte(word)) })
 }
 
-func newBuilder(room int) *builder {
+func newBuilder() *builder {
 	return &builder{
 		latest: &key{},
-		events: make([]history.Event, 0, room),
 		keys:   map[string]*key{},
 		seed:   maphash.MakeSeed(),
 		funcs:  map[string]history.Func{},
 	}
+}
+
+// startFile makes room for about so many more events.
+func (b *builder) startFile(name string, room int) {
+	b.source.Files, b.fileState = append(b.source.Files, name), fileState{}
+	if room > cap(b.events)-len(b.events) {
+		b.startBlock(room)
+	}
+}
+
+func (b *builder) startBlock(room int) {
+	if len(b.events) > 0 {
+		b.filled = append(b.filled, b.events)
+	}
+	b.events = make([]history.Event, 0, room)
 }
 
 func (b *builder) key(quoted []byte) *key {
@@ -90,11 +155,11 @@ func (b *builder) lookUp(quoted []byte) *key {
 	k := &key{quoted: string(quoted), field: fieldCount, typoOf: fieldCount}
 	spelt, _ := b.text(quoted)
 	name := strings.ToLower(strings.TrimSpace(spelt.text))
-	if i := slices.Index(fieldNames[:], name); i >= 0 {
+	if i := slices.Index(fieldNames[:], strings.TrimPrefix(name, "fields.")); i >= 0 { // logrus renames a key that it uses itself
 		k.field = field(i)
 	} else {
-		k.typoOf, k.failureValues = fieldMeant(name), failureValues(name)
-		b.extraKeys = append(b.extraKeys, spelt.text)
+		k.typoOf, k.failureValues, k.role = fieldMeant(name), failureValues(name), roleOf(name)
+		b.source.ExtraKeys = append(b.source.ExtraKeys, spelt.text)
 	}
 	b.keys[k.quoted] = k
 	return k
@@ -104,7 +169,9 @@ func (b *builder) lookUp(quoted []byte) *key {
 func (b *builder) set(k *key, value []byte) {
 	switch {
 	case k.field == fieldCount:
+		start := len(b.extra) + len(k.quoted) + len(",:")
 		b.addExtra(k.quoted, value)
+		b.noteRole(k.role, b.extra[start:])
 		if k.typoOf != fieldCount {
 			b.likelyTypos = append(b.likelyTypos, k)
 		}
@@ -112,10 +179,31 @@ func (b *builder) set(k *key, value []byte) {
 			b.failureSign = k.quoted + ":" + string(value)
 		}
 	case string(value) == "null", string(value) == `""`:
+	case k.field == fieldTime && b.has(fieldTime) && (value[0] == '"') != (b.values[fieldTime][0] == '"'):
+		// The date is the logger's, and the number is the program's own.
+		if value[0] != '"' {
+			b.values[fieldTime] = append(b.values[fieldTime][:0], value...)
+		}
 	case b.has(k.field):
 		b.repeated = k
 	default:
 		b.values[k.field] = append(b.values[k.field], value...)
+	}
+}
+
+func (b *builder) noteRole(r role, value []byte) {
+	switch r {
+	case roleNone:
+	case roleValue:
+		b.value = value
+	case roleFence:
+		b.fence = value
+	case roleTimestamp, roleDate:
+		b.otherTimes = append(b.otherTimes, otherTime{value, r == roleDate})
+	case roleMessage:
+		b.hasMessage = true
+	case roleIndex:
+		b.hasIndex = true
 	}
 }
 
@@ -131,29 +219,43 @@ func (b *builder) addExtra(quoted string, value []byte) {
 	b.extra, _ = jsontext.AppendFormat(b.extra, value, jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 }
 
-// end completes the event, or the header, that starts on line.
+// end completes the object that starts on line, which is an event, a header, or some other line of a log.
 func (b *builder) end(line int) error {
-	err := b.build(line)
+	defer b.clear()
+	isLogLine := b.has(fieldTime) || len(b.otherTimes) > 0 || b.hasMessage
+	switch {
+	case b.has(fieldProcess) && b.has(fieldF) && b.hasKnownType():
+		return b.addEvent(line)
+	case b.has(fieldVersion) && !b.has(fieldProcess) && !b.has(fieldType) && !b.has(fieldF) && !isLogLine:
+		return b.header(line)
+	}
+	return b.unwrap(line)
+}
+
+func (b *builder) hasKnownType() bool {
+	var t history.Type
+	raw := b.values[fieldType]
+	return len(raw) > 0 && (usualWord(&t, raw, typeNames) || slices.Contains(typeNames, eventWord(bytes.Trim(raw, `" `))))
+}
+
+func (b *builder) clear() {
 	for f := range b.values {
 		b.values[f] = b.values[f][:0]
 	}
-	b.extra, b.likelyTypos, b.failureSign = b.extra[:0], b.likelyTypos[:0], ""
-	return err
+	b.extra, b.likelyTypos, b.otherTimes = b.extra[:0], b.likelyTypos[:0], b.otherTimes[:0]
+	b.value, b.fence, b.repeated, b.failureSign, b.hasMessage, b.hasIndex = nil, nil, nil, "", false, false
 }
 
-func (b *builder) build(line int) error {
+func (b *builder) addEvent(line int) error {
 	if b.repeated != nil {
 		return fmt.Errorf("%s is given twice", b.repeated.quoted)
-	}
-	if isHeader, err := b.header(line); isHeader || err != nil {
-		return err
 	}
 	if b.count == maxEvents {
 		return fmt.Errorf("a history may have at most %d events", maxEvents)
 	}
 	e := b.add(line)
 	for f := range fieldCount {
-		if !b.has(f) {
+		if !b.has(f) || f == fieldTime {
 			continue
 		}
 		if err := b.parse(f, e); err != nil {
@@ -173,47 +275,42 @@ func (b *builder) build(line int) error {
 	if len(b.extra) > 0 {
 		e.Extra = "{" + string(b.extra[1:]) + "}"
 	}
-	b.noteTime(e)
+	if err := b.readTime(e); err != nil {
+		return err
+	}
+	if isLockEvent(e) {
+		b.isJepsen = b.isJepsen || b.hasIndex && b.value != nil
+		if err := b.readValue(e); err != nil {
+			return err
+		}
+	}
 	e.ModeOmitted = e.F.IsCall() && e.Judged() && !b.has(fieldMode) && (e.F == history.Release || e.Type != history.Invoke)
 	return b.validate(e)
 }
 
-// add starts an event, at the time of the one before it.
 func (b *builder) add(line int) *history.Event {
-	n := len(b.events)
-	var now time.Duration
-	if n > 0 {
-		now = b.events[n-1].Time
+	if len(b.events) == cap(b.events) {
+		b.startBlock(min(2*b.count+1, 1<<16))
 	}
-	if n > 0 && n == cap(b.events) {
-		b.filled, b.events = append(b.filled, b.events), make([]history.Event, 0, min(2*b.count, 1<<16))
-	}
-	b.events, b.count = append(b.events, history.Event{Time: now, Line: line}), b.count+1
+	b.events, b.count = append(b.events, history.Event{File: b.here(line).file, Line: line}), b.count+1
 	return &b.events[len(b.events)-1]
 }
 
-// header reports whether the members make a header rather than an event.
-func (b *builder) header(line int) (bool, error) {
-	if !b.has(fieldVersion) || b.has(fieldProcess) && b.has(fieldType) && b.has(fieldF) {
-		return false, nil
-	}
+func (b *builder) header(line int) error {
 	switch n, err := b.integer(fieldVersion); {
 	case err != nil:
-		return false, err
+		return err
 	case n > history.Version:
-		return false, fmt.Errorf("this history has version %d, and this zksim reads up to version %d", n, history.Version)
+		return fmt.Errorf("this history has version %d, and this zksim reads up to version %d", n, history.Version)
 	case n < 1:
-		return false, fmt.Errorf("there is no version %d", n)
-	}
-	if b.has(fieldProcess) || b.has(fieldType) || b.has(fieldF) {
-		return false, nil
+		return fmt.Errorf("there is no version %d", n)
 	}
 	err := b.checkDeclaredCount() // of the file before, if several are joined
 	if err == nil && b.has(fieldEvents) {
-		b.declared.line, b.declared.before = line, b.count
+		b.declared.line, b.declared.before, b.clock.inNanoseconds = line, b.count, true
 		b.declared.events, err = b.integer(fieldEvents)
 	}
-	return true, err
+	return err
 }
 
 // checkDeclaredCount compares the events with the count in the header, which is the only way to tell that a file was cut at the end
@@ -225,14 +322,33 @@ func (b *builder) checkDeclaredCount() error {
 	return nil
 }
 
-func (b *builder) noteTime(e *history.Event) {
-	isLockEvent := e.F.AffectsHolds() && e.Judged()
-	switch {
-	case b.has(fieldTime) && isLockEvent:
-		b.timed = cmp.Or(b.timed, e.Line)
-	case isLockEvent:
-		b.untimed, e.Time = cmp.Or(b.untimed, e.Line), 0
+// readTime takes "time", or else another key's time. It prefers one that is the same on every host, and then the plainer name.
+func (b *builder) readTime(e *history.Event) error {
+	var best reading
+	if raw := b.values[fieldTime]; len(raw) > 0 {
+		var ok bool
+		if best, ok = parseTime(raw); !ok {
+			return fmt.Errorf(`"time" must be a number that fits in 64 bits, or a date such as 2006-01-02T15:04:05.123Z, not %.50s`, raw)
+		}
+		b.clock.underTimeKey = b.clock.underTimeKey || isLockEvent(e)
+	} else {
+		bestScore := 0
+		for _, other := range b.otherTimes {
+			r, ok := parseTime(other.value)
+			score := 1
+			if r.isAbsolute() {
+				score += 2
+			}
+			if !other.onlyDate {
+				score++
+			}
+			if ok && score > bestScore && (!other.onlyDate || r.form != number || r.isAbsolute()) {
+				best, bestScore = r, score
+			}
+		}
 	}
+	b.clock.note(e, best, placeOf(e))
+	return nil
 }
 
 // validate refuses an event that is well formed, but would not be judged as its writer meant.

@@ -3,19 +3,18 @@ package historyfile
 import (
 	"errors"
 	"fmt"
-	"io"
 )
 
 // decodeEDN feeds b from a stream of maps, or of vectors or lists of them. It hands
 // over each member as the JSON that means the same, so that both formats pass through
 // one set of rules. An error comes with its line.
-func decodeEDN(text io.Reader, lines *lineCounter, b *builder) (line int, err error) {
-	s := &ednScanner{r: text}
+func decodeEDN(lines *lineReader, b *builder) (line int, err error) {
+	s := &ednScanner{r: lines}
 	vector, closer := 0, byte(0) // the line of the open vector, if any, and what ends it
 	for {
 		s.forget()
 		next, more := s.skipSpace()
-		switch line = lines.at(s.offset()); {
+		switch line = lines.startEvent(); {
 		case !more && vector != 0:
 			return vector, errors.New("the file is cut off: this vector is never closed")
 		case !more:
@@ -31,7 +30,7 @@ func decodeEDN(text io.Reader, lines *lineCounter, b *builder) (line int, err er
 		default:
 			err := decodeEDNEvent(s, b, line)
 			if syntax, ok := errors.AsType[ednSyntaxError](err); ok {
-				return line, badSyntax("EDN", syntax, line, lines.at(s.offset()))
+				return line, badSyntax("EDN", syntax, line, lines.line)
 			} else if err != nil {
 				return line, err
 			}

@@ -17,11 +17,10 @@ import (
 // times as long, keeps only one of a repeated key, and has no bound on nesting.
 type ednScanner struct {
 	r io.Reader
-	// text holds at least the current event, at is the next byte in it, and dropped counts those before it.
-	text    []byte
-	at      int
-	dropped int64
-	ended   bool
+	// text holds at least the current event, and at is the next byte in it.
+	text  []byte
+	at    int
+	ended bool
 
 	json []byte
 	// lossy is set when bytes that are not UTF-8 are replaced, and tagged if the last prefix was a tag.
@@ -56,17 +55,15 @@ var ednClasses = func() (classes [256]uint8) {
 
 func closerOf(opener byte) byte { return ")]}"[strings.IndexByte("([{", opener)] }
 
-func (s *ednScanner) offset() int64 { return s.dropped + int64(s.at) }
-
 // forget may drop the text that has been scanned.
 func (s *ednScanner) forget() {
 	if s.at >= bufferSize && s.at > len(s.text)-s.at {
-		s.text, s.dropped, s.at = s.text[:copy(s.text, s.text[s.at:])], s.offset(), 0
+		s.text, s.at = s.text[:copy(s.text, s.text[s.at:])], 0
 	}
 	s.json = s.json[:0]
 }
 
-// more reports whether there is a byte at s.at. The lineCounter keeps a reader's error.
+// more reports whether there is a byte at s.at. The lineReader keeps a reader's error.
 func (s *ednScanner) more() bool { return s.at < len(s.text) || s.fill() }
 
 // startsWith reports whether prefix comes next, and reads no further than it must to tell.

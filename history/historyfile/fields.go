@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/goccy/go-json/jsontext"
 
@@ -52,7 +52,7 @@ var errNoField = errors.New("the value has no field")
 
 // parse sets one field of e. After an error that is not strict, the field is as it was.
 func (b *builder) parse(f field, e *history.Event) (err error) {
-	if f == fieldTime || f == fieldPermits || f == fieldToken {
+	if f == fieldPermits || f == fieldToken {
 		return b.parseInteger(f, e)
 	}
 	raw := b.values[f]
@@ -65,7 +65,10 @@ func (b *builder) parse(f field, e *history.Event) (err error) {
 	last := &b.last[f]
 	if last.raw != string(raw) {
 		found, ok := b.text(raw)
-		if !ok {
+		if !ok && f == fieldF && (e.Process == history.Nemesis || !namesKnownFunc(raw)) {
+			e.F = history.Func(raw) // Jepsen's composed faults and roles, as in [:storage :kill]
+			return nil
+		} else if !ok {
 			return fmt.Errorf("%q must be a string or a number, not %.40s", fieldNames[f], raw)
 		}
 		*last = found
@@ -106,12 +109,8 @@ func usualWord[E ~uint8](into *E, raw []byte, known []string) bool {
 func (b *builder) parseInteger(f field, e *history.Event) error {
 	n, err := b.integer(f)
 	switch {
-	case err != nil && f == fieldTime:
-		return fmt.Errorf("%w; it counts nanoseconds", err)
 	case err != nil:
 		return err
-	case f == fieldTime:
-		e.Time = time.Duration(n)
 	case f == fieldToken:
 		e.Token, e.HasToken = n, true
 	case n < 0:
@@ -188,6 +187,10 @@ func (b *builder) parseFunc(text string, e *history.Event) error {
 		return fmt.Errorf("unknown f %q; did you mean %q? If not, give it a name less like that", text, meant)
 	}
 	return nil
+}
+
+func namesKnownFunc(raw []byte) bool {
+	return slices.ContainsFunc(strings.Split(string(raw), `"`), func(word string) bool { return funcMeant(word) != "" })
 }
 
 // funcMeant returns the known f that text is, stands for or is probably a typo of, or "".

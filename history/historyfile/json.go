@@ -5,31 +5,33 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/goccy/go-json/jsontext"
 )
 
-// decodeJSON feeds b from a stream of objects, or of arrays of them. An error comes
-// with its line.
-func decodeJSON(text io.Reader, lines *lineCounter, b *builder) (line int, err error) {
-	d := newJSONDecoder(text, 0)
+// The builder looks for repeated keys itself, in any letter case.
+var allowRepeats = jsontext.AllowDuplicateNames(true)
+
+// decodeLog feeds b from JSON objects, arrays of them, and the lines of text between those. An error comes with its line.
+func decodeLog(lines *lineReader, b *builder) (line int, err error) {
+	d := jsontext.NewDecoder(lines, allowRepeats)
 	array := 0 // the line of the open array, if any
 	for {
+		if array == 0 {
+			if err := decodeText(d, lines, b); err != nil {
+				return lines.line, err
+			}
+		}
 		token, err := d.ReadToken()
-		switch {
+		switch line = lines.startEvent(); {
 		case errors.Is(err, io.EOF):
 			return 0, nil
 		case errors.Is(err, io.ErrUnexpectedEOF) && array != 0:
 			return array, errors.New("the file is cut off: this array is never closed")
 		case err != nil:
-			if next, joined := d.afterMark(); joined && array == 0 {
-				d = next
-				continue
-			}
-			line = lines.at(d.errorOffset(err))
 			return line, jsonError(err, line, line)
 		}
-		line = lines.at(d.start + d.InputOffset() - 1)
 		switch kind := token.Kind(); {
 		case kind == '[' && array == 0:
 			array = line
@@ -38,14 +40,62 @@ func decodeJSON(text io.Reader, lines *lineCounter, b *builder) (line int, err e
 		case kind != '{':
 			return line, fmt.Errorf("expected an event in braces, found %.40s", token)
 		default:
-			if err := decodeMembers(d.Decoder, b); err != nil {
-				return line, jsonError(err, line, lines.at(d.errorOffset(err)))
+			if err := decodeMembers(d, b); err != nil {
+				return line, jsonError(err, line, lines.line)
 			}
 			if err := b.end(line); err != nil {
 				return line, err
 			}
 		}
 	}
+}
+
+// decodeText feeds b whatever comes before the next JSON.
+func decodeText(d *jsontext.Decoder, lines *lineReader, b *builder) (err error) {
+	if unread := trimSpace(d.UnreadBuffer()); len(unread) > 0 {
+		if unread[0] == '{' {
+			return nil
+		}
+		lines.used -= len(unread)
+		d.Reset(lines, allowRepeats)
+	}
+	for rest := lines.peek(); len(rest) > 0; rest = lines.peek() {
+		text := trimSpace(bytes.TrimPrefix(rest, []byte(byteOrderMark)))
+		switch {
+		case len(text) < len(rest):
+			lines.used += len(rest) - len(text)
+			lines.startEvent()
+		case startsJSON(text):
+			return nil
+		default:
+			if b.textLine, err = lines.appendRest(b.textLine[:0]); err == nil {
+				err = b.addText(b.textLine, lines.line)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func trimSpace(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\n' || text[0] == '\r' || text[0] == '\t') {
+		text = text[1:]
+	}
+	return text
+}
+
+// startsJSON tells the start of an object, or of an array of them, from text such as "[INFO]".
+func startsJSON(text []byte) bool {
+	next := trimSpace(text[1:])
+	switch text[0] {
+	case '{':
+		return len(next) == 0 || next[0] == '"' || next[0] == '}'
+	case '[':
+		return len(next) == 0 || next[0] == ']' || next[0] == '{' && startsJSON(next)
+	}
+	return false
 }
 
 // decodeMembers feeds b the rest of an object whose brace has been read.
@@ -66,39 +116,24 @@ func decodeMembers(d *jsontext.Decoder, b *builder) error {
 	return err
 }
 
-// jsonDecoder decodes the text from the offset start onwards.
-type jsonDecoder struct {
-	*jsontext.Decoder
-	text  io.Reader
-	start int64
-}
-
-func newJSONDecoder(text io.Reader, start int64) jsonDecoder {
-	// The builder looks for repeated keys itself, in any letter case.
-	return jsonDecoder{jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true)), text, start}
-}
-
-// afterMark returns a decoder for the rest of the text, if d has failed at a byte-order mark. Removing such marks beforehand would
-// also change the strings that contain one.
-func (d jsonDecoder) afterMark() (jsonDecoder, bool) {
-	buffered := d.UnreadBuffer()
-	unread := bytes.TrimLeft(buffered, " \t\r\n")
-	if len(unread) == 0 || unread[0] != byteOrderMark[0] {
-		return d, false
+// children yields the members of a well-formed object, with their names in quotes, or the items of an array, with no names.
+func children(parent []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		d := jsontext.NewDecoder(bytes.NewBuffer(parent), allowRepeats)
+		next := func() []byte { // the decoder's own slice lasts only until its next call
+			value, _ := d.ReadValue()
+			return parent[int(d.InputOffset())-len(value) : d.InputOffset()]
+		}
+		for _, err := d.ReadToken(); err == nil; {
+			var name []byte
+			if parent[0] == '{' {
+				name = next()
+			}
+			if value := next(); len(value) == 0 || !yield(name, value) {
+				return
+			}
+		}
 	}
-	rest := io.MultiReader(bytes.NewReader(unread), d.text)
-	mark := make([]byte, len(byteOrderMark))
-	if _, err := io.ReadFull(rest, mark); err != nil || string(mark) != byteOrderMark {
-		return d, false
-	}
-	return newJSONDecoder(rest, d.start+d.InputOffset()+int64(len(buffered)-len(unread)+len(mark))), true
-}
-
-func (d jsonDecoder) errorOffset(err error) int64 {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return d.start + syntax.ByteOffset
-	}
-	return d.start + d.InputOffset()
 }
 
 func jsonError(err error, start, found int) error {

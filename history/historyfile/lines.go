@@ -1,56 +1,83 @@
 package historyfile
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 )
 
-// lineCounter turns the byte offsets of a decoder that reads ahead into lines. It
-// also keeps the decoder within the limits, since that asks for the line of each event.
-type lineCounter struct {
-	r      io.Reader
-	read   int64   // bytes handed out
-	ends   []int64 // offsets of line ends, of which the first passed are before the latest offset asked about
-	passed int
-	asked  int64 // that offset
-	line   int   // and its line
-	err    error // the reader's own failure, which a decoder might call bad syntax
+// lineReader hands a decoder no more than one line at a time, so that the decoder's line is always known, and the lines between
+// events can be read by other means. It also keeps the decoder within the limits.
+type lineReader struct {
+	r *bufio.Reader
+	// piece is the current line, or a part of a long one, and used counts its bytes that have been handed out.
+	piece []byte
+	used  int
+	line  int
+	// inLine is set if the line goes on after piece.
+	inLine bool
+	// read counts the bytes of all pieces, and eventStart is what it was when the current event began.
+	read, eventStart int64
+	err              error // io.EOF, or a failure that a decoder might call bad syntax
 }
 
-func (c *lineCounter) Read(p []byte) (int, error) {
+// peek returns what is left of the current piece, or else the next piece. It is empty only at the end, or after a failure.
+func (l *lineReader) peek() []byte {
+	if l.used < len(l.piece) || l.err != nil {
+		return l.piece[l.used:]
+	}
+	l.piece, l.used = nil, 0
 	switch {
-	case c.read > maxFileGiB<<30:
-		c.err = errFileTooLong
-	case c.read-c.asked > maxEventMiB<<20+4*bufferSize:
-		c.err = errEventTooLong
-	}
-	if c.err != nil {
-		return 0, c.err
-	}
-	n, err := c.r.Read(p[:min(len(p), bufferSize)])
-	if c.passed > 0 {
-		c.ends, c.passed = slices.Delete(c.ends, 0, c.passed), 0
-	}
-	for line := range bytes.Lines(p[:n]) {
-		c.read += int64(len(line))
-		if line[len(line)-1] == '\n' {
-			c.ends = append(c.ends, c.read-1)
+	case l.read > maxFileGiB<<30:
+		l.err = errFileTooLong
+	case l.read-l.eventStart > maxEventMiB<<20+bufferSize:
+		l.err = errEventTooLong
+	default:
+		l.piece, l.err = l.r.ReadSlice('\n')
+		l.read += int64(len(l.piece))
+		if len(l.piece) > 0 && !l.inLine {
+			l.line++
+		}
+		if l.inLine = l.err == bufio.ErrBufferFull; l.inLine { //nolint:errorlint // ReadSlice returns this very value.
+			l.err = nil
 		}
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		c.err = err
-	}
-	return n, err
+	return l.piece
 }
 
-// at returns the line of the byte at offset. Offsets must not go backwards.
-func (c *lineCounter) at(offset int64) int {
-	c.asked = offset
-	for c.passed < len(c.ends) && c.ends[c.passed] < offset && c.err == nil {
-		c.passed++
-		c.line++
+func (l *lineReader) Read(p []byte) (int, error) {
+	n := copy(p, l.peek())
+	if l.used += n; n == 0 {
+		return 0, l.err
 	}
-	return c.line
+	return n, nil
+}
+
+// startEvent returns the line of an event whose first byte was the last to be read.
+func (l *lineReader) startEvent() int {
+	l.eventStart = l.read
+	return l.line
+}
+
+// appendRest takes the rest of the line.
+func (l *lineReader) appendRest(to []byte) ([]byte, error) {
+	for l.startEvent(); ; {
+		piece := l.peek()
+		if bytes.IndexByte(piece, 0) >= 0 {
+			return nil, errors.New("this line has a zero byte, so the file is damaged, compressed or not text")
+		}
+		to, l.used = append(to, piece...), len(l.piece)
+		if !l.inLine || l.err != nil {
+			return to, nil
+		}
+	}
+}
+
+// failure returns why the text could not be read to its end, or nil.
+func (l *lineReader) failure() error {
+	if errors.Is(l.err, io.EOF) {
+		return nil
+	}
+	return l.err
 }

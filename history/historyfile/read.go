@@ -1,4 +1,4 @@
-// Package historyfile reads histories in JSON Lines, a JSON array or Jepsen's EDN.
+// Package historyfile reads histories from programs' logs, JSON Lines, a JSON array or Jepsen's EDN.
 package historyfile
 
 import (
@@ -24,54 +24,97 @@ const (
 	maxFileGiB  = 8
 	maxEventMiB = 16
 	maxEvents   = 20_000_000
+	maxSkipped  = 100_000_000
 	maxEDNDepth = 100
 )
 
 var (
 	errFileTooLong  = fmt.Errorf("a history may be at most %d GiB", maxFileGiB)
-	errEventTooLong = fmt.Errorf("an event may be at most %d MiB; is a quote or a bracket left open?", maxEventMiB)
+	errEventTooLong = fmt.Errorf("an event or a line may be at most %d MiB; is a quote or a bracket left open?", maxEventMiB)
 )
 
 var errCutOff = errors.New("the file is cut off: it ends inside this event")
 
-// ednStart matches what only EDN begins with: a comment, a tag, a list or a keyword key.
-var ednStart = regexp.MustCompile(`^[\s,\x{feff}]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;])`)
+var (
+	// ednStart matches what EDN begins with and JSON does not: a comment, a tag, a list or a keyword key.
+	ednStart = regexp.MustCompile(`^[\s,\x{feff}]*(\[[\s,]*)?([;#(]|\{[\s,]*[:;])`)
+	// ednMap tells EDN from a log whose first line happens to begin so.
+	ednMap = regexp.MustCompile(`\{[\s,]*[:;]|\A[\s,\x{feff}]*\(\s*\)`)
+)
 
-// Read parses a history in JSON Lines, a JSON array or Jepsen's EDN, whichever r
-// holds. It returns the events in time order, with line order breaking ties.
+// Read parses one file, in whichever format r holds. It returns the events in time order.
 // Errors have the form "name:LINE: cause".
 func Read(name string, r io.Reader) ([]history.Event, error) {
-	outline, err := ReadOutline(name, r)
+	files := NewReader()
+	if err := files.Add(name, r); err != nil {
+		return nil, err
+	}
+	outline, err := files.b.finish()
 	if err != nil {
 		return nil, err
 	}
 	return outline.Events(), nil
 }
 
-// ReadOutline is [Read] for a history that is to be judged. Its outline also knows how the file was laid out.
-func ReadOutline(name string, r io.Reader) (outline *history.Outline, err error) {
+// ReadOutline is [Read] for a history that is to be audited. Its outline also knows how the file was laid out.
+func ReadOutline(name string, r io.Reader) (*history.Outline, error) {
+	files := NewReader()
+	if err := files.Add(name, r); err != nil {
+		return nil, err
+	}
+	return files.Outline()
+}
+
+// Reader makes one history of several files, which may differ in format. It is of no use after an error.
+type Reader struct{ b *builder }
+
+// NewReader returns a reader with no files yet.
+func NewReader() *Reader { return &Reader{newBuilder()} }
+
+// Add reads one more file.
+func (files *Reader) Add(name string, r io.Reader) error {
 	room, err := estimateEvents(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	lines := &lineCounter{r: textfile.NewReader(bufio.NewReaderSize(r, bufferSize)), line: 1} // it would read 4 kB at a time
-	text := bufio.NewReaderSize(lines, bufferSize)
-	b := newBuilder(room)
-	decode := decodeJSON
-	if start, _ := text.Peek(bufferSize); ednStart.Match(start) {
-		decode = decodeEDN
+	b, decode := files.b, decodeLog
+	b.startFile(name, room)
+	text := bufio.NewReaderSize(textfile.NewReader(bufio.NewReaderSize(r, bufferSize)), bufferSize) // it would read 4 kB at a time
+	start, err := text.Peek(bufferSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	line, err := decode(text, lines, b)
-	if errors.Is(lines.err, errEventTooLong) {
-		line, err = lines.line, lines.err
-	} else if lines.err != nil {
-		return nil, fmt.Errorf("%s: %w", name, lines.err)
+	if ednStart.Match(start) && ednMap.Match(start) {
+		decode, b.isJepsen = decodeEDN, true
 	}
-	if err == nil {
-		outline, line, err = b.finish()
+	lines := &lineReader{r: text}
+	line, err := decode(lines, b)
+	switch failure := lines.failure(); {
+	case errors.Is(failure, errEventTooLong):
+		line, err = cmp.Or(line, lines.line), failure
+	case failure != nil:
+		return fmt.Errorf("%s: %w", name, failure)
+	case err == nil:
+		line, err = b.declared.line, b.checkDeclaredCount()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+		return b.errorAt(b.here(line), err)
+	}
+	return nil
+}
+
+// Outline is [ReadOutline] of all the files together. Call it once, after the last Add.
+func (files *Reader) Outline() (*history.Outline, error) {
+	b := files.b
+	outline, err := b.finish()
+	if err != nil {
+		return nil, err
+	}
+	// Holds may conflict only because their locks are named under another key. A failure that is left when they are told apart is real.
+	if keys := lockKeys(b.events); keys != nil && outline.Check().Violations != nil {
+		nameLocks(b.events, keys)
+		b.source.LockKeys = keys
+		return b.outline()
 	}
 	return outline, nil
 }

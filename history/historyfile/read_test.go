@@ -227,10 +227,11 @@ func (huge) Seek(_ int64, whence int) (int64, error) { return int64(whence/io.Se
 func TestEndlessInputIsRefused(t *testing.T) {
 	after := func(start string, rest endless) io.Reader { return io.MultiReader(strings.NewReader(start), rest) }
 	for want, r := range map[string]io.Reader{
-		"h:1: bad JSON":                       endless(0),
-		"h:2: an event may be at most 16 MiB": after("\n"+`{"error":"`, 'x'),
-		"h:3: an event may be at most 16 MiB": after("\n\n"+`{:error "`, 'x'),
-		"h: a history may be at most 8 GiB":   huge{' '},
+		"h:1: this line has a zero byte":                endless(0),
+		"h:2: an event or a line may be at most 16 MiB": after("\n"+`{"error":"`, 'x'),
+		"h:3: an event or a line may be at most 16 MiB": after("\n\n"+`{:error "`, 'x'),
+		"h:4: an event or a line may be at most 16 MiB": after("\n\n\n", 'x'),
+		"h: a history may be at most 8 GiB":             huge{' '},
 	} {
 		if _, err := Read("h", r); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -9,9 +9,9 @@ import (
 )
 
 // unifySessions gives one spelling to each numeric session id, because ZooKeeper prints an id in hexadecimal and its clients return
-// a number that may be signed. An error comes with its line.
-func unifySessions(events []history.Event) (line int, err error) {
-	first := map[uint64]*history.Event{}
+// a number that may be signed.
+func (b *builder) unifySessions() error {
+	events, first := b.events, map[uint64]*history.Event{}
 	for i := range events {
 		e := &events[i]
 		if id, ok := sessionID(e.Session, 10); ok && e.Judged() {
@@ -27,11 +27,11 @@ func unifySessions(events []history.Event) (line int, err error) {
 			continue // short numbers, such as 10 and 16, are too likely to match by chance
 		}
 		if id, ok := sessionID(e.Session, 16); ok && first[id] != nil && first[id].Session != e.Session {
-			return e.Line, fmt.Errorf(`session %q may be %q of line %d, in hexadecimal; if so write "0x" before it, and if not give it another name`,
-				e.Session, first[id].Session, first[id].Line)
+			return b.errorAt(placeOf(e), fmt.Errorf(`session %q may be %q of %s, in hexadecimal; if so write "0x" before it, and if not give it another name`,
+				e.Session, first[id].Session, b.locate(placeOf(first[id]))))
 		}
 	}
-	return 0, nil
+	return nil
 }
 
 // sessionID reads a name as 64 bits, in base unless it has "0x". Languages differ on which side of that a sign goes.

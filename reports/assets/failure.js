@@ -238,7 +238,7 @@ function listSteps() {
   }
   $("steps").replaceChildren(...lines);
   $("position").textContent = `Step ${(cursor + 1).toLocaleString("en")} of ${count.toLocaleString("en")}` +
-    (data.lines ? `, line ${data.lines[cursor]}` : "");
+    (data.files ? `, ${data.texts[data.files[cursor]]}:${data.lines[cursor]}` : data.lines ? `, line ${data.lines[cursor]}` : "");
   const story = [...$("story").children], told = story.find(line => line.dataset.moment >= cursor) ?? story.at(-1);
   for (const line of story) line.removeAttribute("aria-current");
   told?.setAttribute("aria-current", "step");

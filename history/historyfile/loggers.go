@@ -1,0 +1,236 @@
+package historyfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-json/jsontext"
+
+	"github.com/zksim/zksim/history"
+)
+
+// A logging library puts an event inside a line of its own making, among lines that are no events. This file finds the event in
+// such a line, and decides which lines are safe to skip.
+
+var errUnreadable = errors.New(`this line looks like a lock event, but is damaged or in an unknown form; ` +
+	`an event has "process", "type" and "f", as JSON or as key=value`)
+
+var (
+	colour = regexp.MustCompile(`\x1b\[[\d;]*m`)
+	// stamp matches a time at the head of a line of text, with or without its date.
+	stamp = regexp.MustCompile(`(\d{4}[-/]\d\d[-/]\d\d[T ]|\b)\d\d:\d\d:\d\d([.,]\d+)?(Z| ?[+-]\d\d(:?\d\d)?\b| UTC| GMT)?`)
+)
+
+// member is a key in quotes and its value, both in JSON, and how deep in its line it was found.
+type member struct {
+	name, value []byte
+	depth       int
+}
+
+// addText reads a line that does not start as JSON.
+func (b *builder) addText(text []byte, line int) error {
+	if bytes.IndexByte(text, '\x1b') >= 0 {
+		text = colour.ReplaceAll(text, nil)
+	}
+	switch {
+	case !mentionsEvent(text) && !isFragment(text):
+		return b.skip(line)
+	case !utf8.Valid(text): // two names could become one
+		return errors.New("this line is not valid UTF-8")
+	}
+	defer b.clear()
+	return b.addMembers(appendTextMembers(nil, text, 0), line)
+}
+
+// unwrap reads an object whose own members make no event, though those inside them may.
+func (b *builder) unwrap(line int) error {
+	object := slices.Clone(b.extra)
+	for f, value := range b.values {
+		if len(value) > 0 {
+			object = fmt.Appendf(object, ",%q:%s", fieldNames[f], value)
+		}
+	}
+	if !mentionsEvent(object) {
+		return b.skip(line)
+	}
+	object[0] = '{'
+	b.clear()
+	return b.addMembers(appendLeaves(nil, member{value: append(object, '}')}), line)
+}
+
+// addMembers makes an event of the members found all over a line. Those beside "f" are the event's own, and the rest, such as the
+// logger's time or process id, count only where it has none.
+func (b *builder) addMembers(members []member, line int) error {
+	level := -1
+	for _, m := range members {
+		if k := b.key(m.name); k.field == fieldF || k.field == fieldType && level < 0 {
+			level = m.depth
+		}
+	}
+	if level < 0 {
+		return errUnreadable
+	}
+	distance := func(m member) uint { return uint(level - m.depth) } // what is deeper than the event comes last
+	slices.SortStableFunc(members, func(x, y member) int { return cmp.Compare(distance(x), distance(y)) })
+	var foundAt [fieldCount + 1]int // each field's depth, plus one
+	for _, m := range members {
+		k := b.key(m.name)
+		f := k.field
+		if k.role == roleTimestamp || k.role == roleDate && m.depth <= level && isDate(m.value) {
+			f = fieldTime
+		} else if k.role == roleDate {
+			continue
+		}
+		if f == fieldCount || foundAt[f] == 0 || foundAt[f] == m.depth+1 {
+			foundAt[f] = m.depth + 1
+			b.set(k, m.value)
+		}
+	}
+	return b.addEvent(line)
+}
+
+// appendLeaves flattens the objects in m, and a message that has an event in it.
+func appendLeaves(to []member, m member) []member {
+	const deepest = 8
+	switch kind := m.value[0]; {
+	case m.depth > deepest:
+	case kind == '{' && (m.name == nil || !isInstant(m.value)), bytes.HasPrefix(m.value, []byte("[{")):
+		for name, value := range children(m.value) {
+			to = appendLeaves(to, member{name, value, m.depth + 1})
+		}
+		return to
+	case kind == '"' && bytes.ContainsAny(m.value, "={") && mentionsEvent(m.value):
+		text, _ := jsontext.AppendUnquote(nil, m.value) // it has been parsed already
+		return appendTextMembers(to, text, m.depth+1)
+	}
+	if m.name == nil {
+		return to
+	}
+	return append(to, m)
+}
+
+// appendTextMembers finds a line's time, its key=value pairs and its JSON objects. It finds nothing if an object or a quote is left open.
+func appendTextMembers(to []member, text []byte, depth int) []member {
+	before := len(to)
+	head := text
+	if end := bytes.IndexAny(text, "={"); end >= 0 {
+		head = text[:end]
+	}
+	if at := stamp.Find(head); at != nil {
+		to = append(to, member{[]byte(`"timestamp"`), appendString(nil, string(at)), depth})
+	}
+	for start, i := 0, 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '{' && startsJSON(text[i:]):
+			object, err := jsontext.NewDecoder(bytes.NewBuffer(text[i:]), allowRepeats).ReadValue()
+			if err != nil {
+				return to[:before]
+			}
+			to, i = appendLeaves(to, member{nil, object, depth}), i+len(object)-1
+		case c == '=' && start < i && !bytes.HasPrefix(text[i+1:], []byte(`{"`)):
+			value, length, ok := pairValue(text[i+1:])
+			if !ok {
+				return to[:before]
+			}
+			to, i = appendLeaves(to, member{appendString(nil, string(text[start:i])), value, depth + 1}), i+length
+		case isWordByte(c):
+			continue
+		}
+		start = i + 1
+	}
+	return to
+}
+
+// pairValue returns, as JSON, the value that starts text, and its length there.
+func pairValue(text []byte) (value []byte, length int, ok bool) {
+	var word string
+	switch {
+	case bytes.HasPrefix(text, []byte(`"`)):
+		quoted, err := strconv.QuotedPrefix(string(text))
+		word, _ = strconv.Unquote(quoted)
+		return appendString(nil, word), len(quoted), err == nil
+	case bytes.HasPrefix(text, []byte(`'`)):
+		word, _, ok = strings.Cut(string(text[1:]), `'`)
+		return appendString(nil, word), len(word) + len(`''`), ok
+	}
+	if length = bytes.IndexAny(text, " \t\r\n"); length < 0 {
+		length = len(text)
+	}
+	// Java prints a map as {a=1, b=2}, and a bracket that the value itself opens belongs to it.
+	if word = strings.TrimRight(string(text[:length]), ",;"); !strings.ContainsAny(word, "[{(") {
+		word = strings.TrimRight(word, "]})")
+	}
+	if word == "null" || word == "<nil>" || word == "None" {
+		word = ""
+	}
+	return appendString(nil, word), length, true
+}
+
+// isWordByte keeps a Java method's name, as in a stack trace, in one word with its class.
+func isWordByte(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '.' || c == '-' || c == '@' || c == '/' || c >= utf8.RuneSelf
+}
+
+// mentionsEvent reports whether text has the words of an event, in whatever syntax. Such a line is never skipped.
+func mentionsEvent(text []byte) bool {
+	// named is set by a known f that is a value of its own, and not a word in a sentence.
+	var named, outcome, typed, hasType, hasF, hasProcess bool
+	var previous string
+	var afterCall, afterOutcome bool
+	for start, end := 0, 0; start < len(text); start = end + 1 {
+		for end = start; end < len(text) && isWordByte(text[end]); {
+			end++
+		}
+		if end == start {
+			continue
+		}
+		word := eventWord(text[start:end])
+		isFunc, isCall, isOutcome := history.Func(word).AffectsHolds(), history.Func(word).IsCall(), word == "invoke" || word == "ok" || word == "fail"
+		if (isFunc || word == string(history.Violated)) && previous == "f" || isCall && afterOutcome || isOutcome && afterCall {
+			return true
+		}
+		named = named || isFunc && start > 0 && text[start-1] != ' ' && (end == len(text) || text[end] != ' ' || text[start-1] == '=' || text[start-1] == ':')
+		outcome, typed = outcome || isOutcome, typed || previous == "type" && (isOutcome || word == "info")
+		hasType, hasF, hasProcess = hasType || word == "type", hasF || word == "f", hasProcess || word == "process"
+		previous, afterCall, afterOutcome = word, isCall, isOutcome
+	}
+	return named && (outcome || typed || hasProcess) || typed && (hasF || outcome && hasProcess) || hasType && hasF && hasProcess
+}
+
+var eventWords = slices.Concat([]string{"f", "type", "process"}, typeNames, funcNames)
+
+// eventWord returns word in lower case if events use it, and else "".
+func eventWord(word []byte) string {
+	for _, known := range eventWords {
+		if len(word) == len(known) && strings.EqualFold(string(word), known) {
+			return known
+		}
+	}
+	return ""
+}
+
+// isFragment reports whether text has a JSON object that has lost its start, or one with a key of ours that has lost its end.
+func isFragment(text []byte) bool {
+	if !bytes.Contains(text, []byte(`":`)) {
+		return false
+	}
+	open := bytes.Count(text, []byte("{")) - bytes.Count(text, []byte("}"))
+	return open < 0 || open > 0 && (bytes.Contains(text, []byte(`"process":`)) || bytes.Contains(text, []byte(`"f":`)))
+}
+
+func (b *builder) skip(line int) error {
+	if b.source.Skipped == maxSkipped {
+		return fmt.Errorf("a history may have at most %d lines that are no events", maxSkipped)
+	}
+	if b.source.Skipped++; b.source.Skipped == 1 {
+		b.firstSkipped = b.here(line)
+	}
+	return nil
+}
