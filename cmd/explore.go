@@ -39,6 +39,9 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err != nil {
 		return err
 	}
+	if err := fitMemory(&t.MaxMemory); err != nil {
+		return err
+	}
 	exploration, err := model.New(t.Scenario, a.catalog)
 	if err != nil {
 		return t.locate(err)
@@ -59,4 +62,19 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 		return internalError{err}
 	}
 	return a.saveAndReport(result, false, historyPath)
+}
+
+// fitMemory lowers a limit in MiB to what the system will give, since Go cannot recover from a failed allocation.
+func fitMemory(limit *int) error {
+	const least = 16
+	room, setBy := memoryRoom()
+	switch {
+	case setBy == "" || *limit < 0 || *limit != 0 && *limit <= room:
+	case room < least:
+		return fmt.Errorf("%s leaves too little memory for a search; raise it", setBy)
+	default:
+		*limit = room
+		note(fmt.Sprintf("%s leaves room for a --max-memory of only %d MiB", setBy, room))
+	}
+	return nil
 }

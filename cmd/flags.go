@@ -3,6 +3,8 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -32,6 +34,25 @@ func (f wholeFlag[T]) Set(text string) error {
 		return fmt.Errorf("expected a whole number, and found %q", text)
 	}
 	*f.value = T(n)
+	return nil
+}
+
+// mebibytesFlag is an amount of memory. As in Java's and Docker's options, a gigabyte is 1,024 MiB however it is spelt.
+type mebibytesFlag struct{ value *int }
+
+var memorySize = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) ?([mgt])(?:i?b?)$`)
+
+func (f mebibytesFlag) Type() string   { return "size" }
+func (f mebibytesFlag) String() string { return fmt.Sprint(*f.value) }
+
+func (f mebibytesFlag) Set(text string) error {
+	if parts := memorySize.FindStringSubmatch(text); parts != nil {
+		n, _ := strconv.ParseFloat(parts[1], 64)
+		unit := 1 << (10 * strings.Index("mgt", strings.ToLower(parts[2])))
+		*f.value = int(min(math.Ceil(n*float64(unit)), math.MaxInt32))
+	} else if whole(f.value).Set(text) != nil {
+		return fmt.Errorf("expected a whole number of MiB, or a size such as 512MB or 2GB, and found %q", text)
+	}
 	return nil
 }
 
@@ -92,7 +113,7 @@ func bindZooCfg(flags *pflag.FlagSet) {
 func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one interleaving")
 	flags.DurationVar(&s.Timeout, "timeout", s.Timeout, "give up after this long")
-	flags.Var(whole(&s.MaxMemory), "max-memory", "give up before using this many MiB")
+	flags.Var(mebibytesFlag{&s.MaxMemory}, "max-memory", "give up before using this many MiB, or a size such as 2GB")
 }
 
 func bindPageFolder(c *cobra.Command, out *string) {

@@ -33,7 +33,22 @@ type Simulation struct {
 // New checks a scenario, and finds its recipes in the catalog.
 func New(s scenario.Scenario, catalog []recipes.Recipe) (*Simulation, error) {
 	config, err := runconfig.New(s, catalog)
-	return &Simulation{config: config}, cmp.Or(err, checkLength(&s))
+	return &Simulation{config: config}, cmp.Or(err, checkLength(&s), checkCrowd(&s))
+}
+
+// checkCrowd bounds a run's time. Every waiter pings through every hold, and lists every other waiter, as it would on real servers.
+func checkCrowd(s *scenario.Scenario) error {
+	const mostClients, mostContenders, mostWaits = 1000, 3000, 20_000_000
+	contenders := int64(s.Clients) * int64(s.Threads)
+	switch {
+	case s.Clients > mostClients:
+		return field.Errorf("clients", "a search takes at most %d, since the time of a run grows with their square", mostClients)
+	case contenders > mostContenders:
+		return field.Errorf("threads", "a search takes at most %d in all, and this is %d", mostContenders, contenders)
+	case contenders*contenders*int64(s.Rounds) > mostWaits:
+		return field.Errorf("rounds", "a search with %d contenders takes at most %d; use more seeds instead", contenders, mostWaits/(contenders*contenders))
+	}
+	return nil
 }
 
 // checkLength bounds a run's memory, of which each hold takes a few kilobytes until the end.

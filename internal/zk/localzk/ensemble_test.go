@@ -134,8 +134,10 @@ func TestACancelledStartLeavesNothing(t *testing.T) {
 func TestZooKeeperHomeMayBeRelativeAndHaveSpaces(t *testing.T) {
 	zktest.Need(t)
 	jars, err := filepath.Glob("/usr/share/java/zookeeper.jar")
-	if home := os.Getenv("ZOOKEEPER_HOME"); home != "" {
+	if home := os.Getenv("ZOOKEEPER_HOME"); home != "" && filepath.Clean(home) != "/usr/share/zookeeper" {
+		homebrew, _ := filepath.Glob(filepath.Join(home, "libexec", "lib", "*.jar"))
 		jars, err = filepath.Glob(filepath.Join(home, "lib", "*.jar"))
+		jars = append(jars, homebrew...)
 	}
 	check(t, err)
 	t.Chdir(t.TempDir())

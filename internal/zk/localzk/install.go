@@ -49,21 +49,31 @@ func findJava() (string, error) {
 	return filepath.Abs(java)
 }
 
+// Debian's package keeps its scripts in one place, and its jars with all others.
+const debianHome, debianJars = "/usr/share/zookeeper", "/usr/share/java"
+
 func findJars() (string, error) {
 	home := os.Getenv("ZOOKEEPER_HOME")
-	if home == "" {
-		const debian = "/usr/share/java/zookeeper.jar" // its manifest names all the rest but a logger
-		if _, err := os.Stat(debian); err != nil {
-			return "", fmt.Errorf("ZOOKEEPER_HOME is not set, and there is no %s", debian)
+	for _, lib := range []string{filepath.Join(home, "lib"), filepath.Join(home, "libexec", "lib")} { // the second is Homebrew's
+		entries, _ := os.ReadDir(lib) // one that cannot be read has no jars to offer
+		if home != "" && slices.ContainsFunc(entries, isZooKeeperJar) {
+			return filepath.Abs(filepath.Join(lib, "*"))
 		}
-		return debian + ":/usr/share/java/slf4j-simple.jar", nil
 	}
-	lib := filepath.Join(home, "lib")
-	entries, _ := os.ReadDir(lib) // one that cannot be read has no jars to offer
-	if !slices.ContainsFunc(entries, isZooKeeperJar) {
-		return "", fmt.Errorf("ZOOKEEPER_HOME (%s) has no lib/zookeeper*.jar", home)
+	if home != "" && !isSameFile(home, debianHome) {
+		return "", fmt.Errorf("ZOOKEEPER_HOME (%s) has no zookeeper*.jar in lib or libexec/lib", home)
 	}
-	return filepath.Abs(filepath.Join(lib, "*"))
+	jar := filepath.Join(debianJars, "zookeeper.jar") // its manifest names all the rest but a logger
+	if _, err := os.Stat(jar); err != nil {
+		return "", fmt.Errorf("ZOOKEEPER_HOME names no release, and there is no %s", jar)
+	}
+	return jar + ":" + filepath.Join(debianJars, "slf4j-simple.jar"), nil
+}
+
+func isSameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
 }
 
 func isZooKeeperJar(entry os.DirEntry) bool {

@@ -16,7 +16,7 @@ func TestAMissingInstallationSaysWhatToDo(t *testing.T) {
 	for _, c := range []struct{ variable, want string }{
 		{"PATH", "there is no java on PATH"},
 		{"JAVA_HOME", "JAVA_HOME (" + empty + ") has no bin/java"},
-		{"ZOOKEEPER_HOME", "ZOOKEEPER_HOME (" + empty + ") has no lib/zookeeper*.jar"},
+		{"ZOOKEEPER_HOME", "ZOOKEEPER_HOME (" + empty + ") has no zookeeper*.jar in lib or libexec"},
 	} {
 		t.Run(c.variable, func(t *testing.T) {
 			t.Setenv("JAVA_HOME", "")
@@ -43,6 +43,24 @@ func TestABadConfigIsRefused(t *testing.T) {
 	} {
 		if _, err := Start(t.Context(), c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestPackagedInstallationsAreFound(t *testing.T) {
+	homebrew := t.TempDir()
+	lib := filepath.Join(homebrew, "libexec", "lib")
+	if err := errors.Join(os.MkdirAll(lib, 0o700), os.WriteFile(filepath.Join(lib, "zookeeper-3.9.4.jar"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	homes := map[string]string{homebrew: filepath.Join(lib, "*"), filepath.Dir(lib): filepath.Join(lib, "*")}
+	if _, err := os.Stat(debianHome); err == nil {
+		homes[debianHome+"/"] = "/usr/share/java/zookeeper.jar:"
+	}
+	for home, want := range homes {
+		t.Setenv("ZOOKEEPER_HOME", home)
+		if got, err := findJars(); err != nil || !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %q, with error %v", home, got, err)
 		}
 	}
 }

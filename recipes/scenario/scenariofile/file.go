@@ -38,7 +38,7 @@ type document struct {
 
 // Read parses a YAML scenario. What the file leaves out keeps its default.
 func Read(name string, r io.Reader) (*File, error) {
-	s, text, err := readSource(name, r, "scenario", maxScenarioMiB)
+	s, text, err := readSource(name, r, "scenario", maxScenarioMiB, io.ReadAll)
 	f := &File{Source: s}
 	if err == nil {
 		err = f.parse(string(text))
@@ -91,8 +91,8 @@ func (c *yamlChecker) version(top *ast.MappingNode) error {
 	return nil
 }
 
-// readSource returns a file's text as UTF-8, unless it is too long for its format.
-func readSource(name string, r io.Reader, format string, maxMiB int) (scenario.Source, []byte, error) {
+// readSource returns what read takes of a file's text as UTF-8, unless that is too long for its format.
+func readSource(name string, r io.Reader, format string, maxMiB int, read func(io.Reader) ([]byte, error)) (scenario.Source, []byte, error) {
 	s := scenario.Source{File: name, Lines: map[string]int{}}
 	most, tooLong := int64(maxMiB)<<20, fmt.Errorf("a %s may be at most %d MiB", format, maxMiB)
 	if file, ok := r.(fs.File); ok {
@@ -100,7 +100,7 @@ func readSource(name string, r io.Reader, format string, maxMiB int) (scenario.S
 			return s, nil, tooLong
 		}
 	}
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), most+1))
+	text, err := read(io.LimitReader(textfile.NewReader(r), most+1))
 	if int64(len(text)) > most {
 		err = tooLong
 	}

@@ -5,11 +5,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
+
+	"github.com/goccy/go-json/jsontext"
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/recipes/scenario"
 )
+
+// readObjects is [io.ReadAll], but stops soon after the text ceases to be JSON objects, since a wrong file may be huge or endless.
+// What it returns has the fault in it, for the parser to report.
+func readObjects(r io.Reader) ([]byte, error) {
+	var text bytes.Buffer
+	d := jsontext.NewDecoder(io.TeeReader(r, &text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		token, err := d.ReadToken()
+		_, malformed := errors.AsType[*jsontext.SyntacticError](err)
+		switch {
+		case err != nil && !malformed && !errors.Is(err, io.EOF):
+			return nil, err
+		case err != nil, d.StackDepth() == 0 && token.Kind() != '}', d.StackDepth() > 2*maxDepth:
+			_, err = io.CopyN(&text, r, 1<<20) // so that a small file is judged whole
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return text.Bytes(), err
+		}
+	}
+}
 
 // jsonChecker checks well-formed JSON against the schema.
 type jsonChecker struct {

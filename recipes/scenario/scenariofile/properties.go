@@ -35,7 +35,7 @@ func (p property) name() string {
 // readProperties gives the last setting of each key, in the order of their lines.
 // The library keeps no line numbers, so it gets one setting at a time.
 func readProperties(name string, r io.Reader) (scenario.Source, []property, error) {
-	s, text, err := readSource(name, r, "zoo.cfg", maxScenarioMiB)
+	s, text, err := readSource(name, r, "zoo.cfg", maxScenarioMiB, io.ReadAll)
 	if err != nil {
 		return s, nil, err
 	}

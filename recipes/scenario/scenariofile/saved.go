@@ -19,7 +19,7 @@ const maxCounterexampleMiB = 1024
 
 // ReadCounterexample parses and checks what [scenario.Counterexample.Encode] wrote.
 func ReadCounterexample(name string, r io.Reader) (*scenario.Counterexample, error) {
-	s, text, err := readSource(name, r, "counterexample", maxCounterexampleMiB)
+	s, text, err := readSource(name, r, "counterexample", maxCounterexampleMiB, readObjects)
 	c := &scenario.Counterexample{Version: scenario.CounterexampleVersion, Scenario: scenario.Default(), Source: s}
 	c.Scenario.MaxFaults, c.Scenario.Timeout, c.Scenario.MaxMemory = 0, 0, 0 // a replay has no use for them
 	if err == nil {
@@ -54,7 +54,7 @@ func decodeCounterexample(c *scenario.Counterexample, text []byte) error {
 // ReadParts parses the JSON output of a shard, or of several one after another.
 // With an error, it still returns the parts that came before.
 func ReadParts(name string, r io.Reader) (parts []*scenario.Part, err error) {
-	s, text, err := readSource(name, r, "shard's result", maxCounterexampleMiB)
+	s, text, err := readSource(name, r, "shard's result", maxCounterexampleMiB, readObjects)
 	if err == nil && len(bytes.TrimSpace(text)) == 0 {
 		err = errors.New("the file is empty, so its shard did not finish")
 	}

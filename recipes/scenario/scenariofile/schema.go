@@ -110,6 +110,8 @@ func (p position) mismatch(found string) error {
 	switch kind := p.typ.Kind(); {
 	case p.isText():
 		wanted = "a string"
+	case strings.HasSuffix(p.path, "max-memory"):
+		wanted = "a whole number of MiB"
 	case kind == reflect.Struct:
 		wanted = fmt.Sprintf("keys, such as %q", keysOf(p.typ).names[0])
 	case kind == reflect.Map:

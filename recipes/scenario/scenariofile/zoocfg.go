@@ -110,6 +110,11 @@ func (z *ZooCfg) set(p property) (err error) {
 	case "maxSessionTimeout":
 		z.timing.MaxSession, err = p.sessionLimit()
 		z.Lines["timing.max-session"] = p.line
+	case "electionAlg":
+		var algorithm int
+		if algorithm, err = p.whole(0); err == nil && algorithm != 3 {
+			err = fmt.Errorf("electionAlg: ZooKeeper has refused all but 3 since version 3.6, and this is %d", algorithm)
+		}
 	case "forceSync":
 		z.noFsync = p.value == "no"
 		if z.noFsync {

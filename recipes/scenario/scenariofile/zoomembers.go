@@ -58,7 +58,7 @@ func readDynamic(dir, path string) (*ZooCfg, error) {
 func (p property) isMembership() bool { return hasPrefix(p.key, "server.", "group", "weight") }
 
 // peerAddress is one of a server's addresses, with its role.
-var peerAddress = regexp.MustCompile(`^(?:\[[^\]]+\]|[^:]+):\d+(?::\d+(?::((?i)participant|observer))?)?$`)
+var peerAddress = regexp.MustCompile(`^(?:\[[^\]]+\]|[^:]+):(\d+):(\d+)(?::((?i)participant|observer))?$`)
 
 // countVoters takes a file with no server.N line for that of a standalone server.
 func (z *ZooCfg) countVoters(settings []property) error {
@@ -104,7 +104,10 @@ func isObserver(server property) (observer bool, err error) {
 		if parts == nil {
 			return false, fmt.Errorf("%s: expected HOST:PORT:PORT, which :participant or :observer may follow", server.key)
 		}
-		observer = observer || strings.EqualFold(parts[1], "observer")
+		if parts[1] == parts[2] {
+			return false, fmt.Errorf("%s: ZooKeeper needs two different ports, one for the quorum and one for elections", server.key)
+		}
+		observer = observer || strings.EqualFold(parts[3], "observer")
 	}
 	return observer, nil
 }
