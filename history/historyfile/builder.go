@@ -39,6 +39,7 @@ type builder struct {
 	likelyTypos          []*key // extra keys that look like typos of known ones
 	failureSign          string // a member that says that the call failed
 	latest               *key
+	finder               memberFinder
 	textLine             []byte
 
 	keys  map[string]*key         // by their JSON text

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 
 	"github.com/goccy/go-json/jsontext"
 )
@@ -114,26 +113,6 @@ func decodeMembers(d *jsontext.Decoder, b *builder) error {
 	}
 	_, err := d.ReadToken()
 	return err
-}
-
-// children yields the members of a well-formed object, with their names in quotes, or the items of an array, with no names.
-func children(parent []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(name, value []byte) bool) {
-		d := jsontext.NewDecoder(bytes.NewBuffer(parent), allowRepeats)
-		next := func() []byte { // the decoder's own slice lasts only until its next call
-			value, _ := d.ReadValue()
-			return parent[int(d.InputOffset())-len(value) : d.InputOffset()]
-		}
-		for _, err := d.ReadToken(); err == nil; {
-			var name []byte
-			if parent[0] == '{' {
-				name = next()
-			}
-			if value := next(); len(value) == 0 || !yield(name, value) {
-				return
-			}
-		}
-	}
 }
 
 func jsonError(err error, start, found int) error {

@@ -20,7 +20,9 @@ func lockKeys(events []history.Event) (keys []string) {
 	if first < 0 || events[first].Lock != "" || events[first].Extra == "" {
 		return nil
 	}
-	for _, m := range appendLeaves(nil, member{value: []byte(events[first].Extra)}) {
+	var finder memberFinder
+	finder.add(member{value: []byte(events[first].Extra)})
+	for _, m := range finder.take() {
 		key := string(bytes.Trim(m.name, `"`))
 		if (lockKey.MatchString(bare(key)) || bytes.HasPrefix(m.value, []byte(`"/`))) && tellsLocksApart(events, key) {
 			keys = append(keys, key)

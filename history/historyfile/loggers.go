@@ -7,32 +7,19 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/goccy/go-json/jsontext"
 
 	"github.com/zksim/zksim/history"
 )
 
-// A logging library puts an event inside a line of its own making, among lines that are no events. This file finds the event in
+// A logging library puts an event inside a line of its own making, among lines that are no events. This file makes an event of
 // such a line, and decides which lines are safe to skip.
 
 var errUnreadable = errors.New(`this line looks like a lock event, but is damaged or in an unknown form; ` +
 	`an event has "process", "type" and "f", as JSON or as key=value`)
 
-var (
-	colour = regexp.MustCompile(`\x1b\[[\d;]*m`)
-	// stamp matches a time at the head of a line of text, with or without its date.
-	stamp = regexp.MustCompile(`(\d{4}[-/]\d\d[-/]\d\d[T ]|\b)\d\d:\d\d:\d\d([.,]\d+)?(Z| ?[+-]\d\d(:?\d\d)?\b| UTC| GMT)?`)
-)
-
-// member is a key in quotes and its value, both in JSON, and how deep in its line it was found.
-type member struct {
-	name, value []byte
-	depth       int
-}
+var colour = regexp.MustCompile(`\x1b\[[\d;]*m`)
 
 // addText reads a line that does not start as JSON.
 func (b *builder) addText(text []byte, line int) error {
@@ -46,23 +33,25 @@ func (b *builder) addText(text []byte, line int) error {
 		return errors.New("this line is not valid UTF-8")
 	}
 	defer b.clear()
-	return b.addMembers(appendTextMembers(nil, text, 0), line)
+	b.finder.addText(text, 0)
+	return b.addMembers(b.finder.take(), line)
 }
 
 // unwrap reads an object whose own members make no event, though those inside them may.
 func (b *builder) unwrap(line int) error {
-	object := slices.Clone(b.extra)
+	object := append(b.textLine[:0], b.extra...)
 	for f, value := range b.values {
 		if len(value) > 0 {
-			object = fmt.Appendf(object, ",%q:%s", fieldNames[f], value)
+			object = append(append(appendString(append(object, ','), fieldNames[f]), ':'), value...)
 		}
 	}
-	if !mentionsEvent(object) {
+	if b.textLine = object; !mentionsEvent(object) {
 		return b.skip(line)
 	}
 	object[0] = '{'
 	b.clear()
-	return b.addMembers(appendLeaves(nil, member{value: append(object, '}')}), line)
+	b.finder.add(member{value: append(object, '}')})
+	return b.addMembers(b.finder.take(), line)
 }
 
 // addMembers makes an event of the members found all over a line. Those beside "f" are the event's own, and the rest, such as the
@@ -94,83 +83,6 @@ func (b *builder) addMembers(members []member, line int) error {
 		}
 	}
 	return b.addEvent(line)
-}
-
-// appendLeaves flattens the objects in m, and a message that has an event in it.
-func appendLeaves(to []member, m member) []member {
-	const deepest = 8
-	switch kind := m.value[0]; {
-	case m.depth > deepest:
-	case kind == '{' && (m.name == nil || !isInstant(m.value)), bytes.HasPrefix(m.value, []byte("[{")):
-		for name, value := range children(m.value) {
-			to = appendLeaves(to, member{name, value, m.depth + 1})
-		}
-		return to
-	case kind == '"' && bytes.ContainsAny(m.value, "={") && mentionsEvent(m.value):
-		text, _ := jsontext.AppendUnquote(nil, m.value) // it has been parsed already
-		return appendTextMembers(to, text, m.depth+1)
-	}
-	if m.name == nil {
-		return to
-	}
-	return append(to, m)
-}
-
-// appendTextMembers finds a line's time, its key=value pairs and its JSON objects. It finds nothing if an object or a quote is left open.
-func appendTextMembers(to []member, text []byte, depth int) []member {
-	before := len(to)
-	head := text
-	if end := bytes.IndexAny(text, "={"); end >= 0 {
-		head = text[:end]
-	}
-	if at := stamp.Find(head); at != nil {
-		to = append(to, member{[]byte(`"timestamp"`), appendString(nil, string(at)), depth})
-	}
-	for start, i := 0, 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '{' && startsJSON(text[i:]):
-			object, err := jsontext.NewDecoder(bytes.NewBuffer(text[i:]), allowRepeats).ReadValue()
-			if err != nil {
-				return to[:before]
-			}
-			to, i = appendLeaves(to, member{nil, object, depth}), i+len(object)-1
-		case c == '=' && start < i && !bytes.HasPrefix(text[i+1:], []byte(`{"`)):
-			value, length, ok := pairValue(text[i+1:])
-			if !ok {
-				return to[:before]
-			}
-			to, i = appendLeaves(to, member{appendString(nil, string(text[start:i])), value, depth + 1}), i+length
-		case isWordByte(c):
-			continue
-		}
-		start = i + 1
-	}
-	return to
-}
-
-// pairValue returns, as JSON, the value that starts text, and its length there.
-func pairValue(text []byte) (value []byte, length int, ok bool) {
-	var word string
-	switch {
-	case bytes.HasPrefix(text, []byte(`"`)):
-		quoted, err := strconv.QuotedPrefix(string(text))
-		word, _ = strconv.Unquote(quoted)
-		return appendString(nil, word), len(quoted), err == nil
-	case bytes.HasPrefix(text, []byte(`'`)):
-		word, _, ok = strings.Cut(string(text[1:]), `'`)
-		return appendString(nil, word), len(word) + len(`''`), ok
-	}
-	if length = bytes.IndexAny(text, " \t\r\n"); length < 0 {
-		length = len(text)
-	}
-	// Java prints a map as {a=1, b=2}, and a bracket that the value itself opens belongs to it.
-	if word = strings.TrimRight(string(text[:length]), ",;"); !strings.ContainsAny(word, "[{(") {
-		word = strings.TrimRight(word, "]})")
-	}
-	if word == "null" || word == "<nil>" || word == "None" {
-		word = ""
-	}
-	return appendString(nil, word), length, true
 }
 
 // isWordByte keeps a Java method's name, as in a stack trace, in one word with its class.

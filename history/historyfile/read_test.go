@@ -276,6 +276,9 @@ func fuzzRead(f *testing.F, seeds ...string) {
 }
 
 func FuzzReadJSON(f *testing.F) {
+	for _, logger := range loggers {
+		f.Add(hostLog(logger, "a", 0, 1, 2, 3))
+	}
 	fuzzRead(f, cleanJSON, foreign, oneHold+`{"process":"a","type":"info","f":"expire"} {"process":"a","type":"info","f":"crash"}`)
 }
 

@@ -85,6 +85,9 @@ func isInstant(object []byte) bool {
 
 // parseInstant reads the objects that log4j2 and Protocol Buffers make of a time.
 func parseInstant(object []byte) (reading, bool) {
+	if !bytes.Contains(object, []byte("econd")) { // spares most objects a decoder
+		return reading{}, false
+	}
 	var seconds, nanoseconds int64
 	for name, value := range children(object) {
 		n, ok := wholeNumber(bytes.Trim(value, `"`))
