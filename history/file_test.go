@@ -12,15 +12,15 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 	const ok, okEDN = `{"process":1,"type":"invoke","f":"acquire"}` + "\n", "{:process 1 :type :invoke :f :acquire}\n"
 	for _, tc := range []struct{ file, want string }{
 		{"time,process\n", "h:1: neither this line nor any other is an event"},
-		{ok + "\ufeff" + ok + "\n\ufeff{\"a\",}", "h:4: bad JSON"},
+		{ok + "\ufeff" + ok + "\n\ufeff{\"f\":,}", "h:4: bad JSON"},
 		{ok + "\xef\xbb" + ok, "h:2: this line is not valid UTF-8"},
 		{ok + `{"process":1,` + "\ufeff" + ok, "h:2: bad JSON"},
 		{"[" + ok + "\ufeff" + ok, "h:2: bad JSON"},
 		{"[" + ok + ",42]", "h:2: expected an event in braces, found 42"},
-		{ok + `{"process":1,,}`, "h:2: bad JSON"},
+		{ok + `{"process":1,"f":,}`, "h:2: bad JSON"},
 		{ok + `{"process":1,"ty`, "h:2: the file is cut off"},
 		{ok + `{"process":1` + "\n" + ok, "h:2: bad JSON in the event that starts here, noticed on line 3"},
-		{ok + "{\"process\":\"caf\xe9\"}", "h:2: bad JSON: invalid UTF-8"},
+		{ok + "{\"f\":\"caf\xe9\"}", "h:2: bad JSON: invalid UTF-8"},
 		{"\n[" + ok, "h:2: the file is cut off: this array is never closed"},
 		{"[" + okEDN + okEDN, "h:1: the file is cut off: this vector is never closed"},
 		{okEDN + "{:process 1 :ty", "h:2: the file is cut off"},

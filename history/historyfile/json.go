@@ -39,10 +39,17 @@ func decodeLog(lines *lineReader, b *builder) (line int, err error) {
 		case kind != '{':
 			return line, fmt.Errorf("expected an event in braces, found %.40s", token)
 		default:
-			if err := decodeMembers(d, b); err != nil {
-				return line, jsonError(err, line, lines.line)
+			switch err = decodeMembers(d, b); {
+			case err == nil:
+				err = b.end(line)
+			case array == 0 && line == lines.line && lines.hasWholeLine() && isOtherMessage(lines.piece):
+				b.clear()
+				d.Reset(lines, allowRepeats)
+				lines.used, err = len(lines.piece), b.skip(line)
+			default:
+				err = jsonError(err, line, lines.line)
 			}
-			if err := b.end(line); err != nil {
+			if err != nil {
 				return line, err
 			}
 		}

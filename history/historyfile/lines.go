@@ -15,8 +15,8 @@ type lineReader struct {
 	piece []byte
 	used  int
 	line  int
-	// inLine is set if the line goes on after piece.
-	inLine bool
+	// startsLine is set if piece is the first of its line, and inLine if the line goes on after it.
+	startsLine, inLine bool
 	// read counts the bytes of all pieces, and eventStart is what it was when the current event began.
 	read, eventStart int64
 	err              error // io.EOF, or a failure that a decoder might call bad syntax
@@ -36,7 +36,7 @@ func (l *lineReader) peek() []byte {
 	default:
 		l.piece, l.err = l.r.ReadSlice('\n')
 		l.read += int64(len(l.piece))
-		if len(l.piece) > 0 && !l.inLine {
+		if l.startsLine = len(l.piece) > 0 && !l.inLine; l.startsLine {
 			l.line++
 		}
 		if l.inLine = l.err == bufio.ErrBufferFull; l.inLine { //nolint:errorlint // ReadSlice returns this very value.
@@ -45,6 +45,8 @@ func (l *lineReader) peek() []byte {
 	}
 	return l.piece
 }
+
+func (l *lineReader) hasWholeLine() bool { return l.startsLine && !l.inLine }
 
 func (l *lineReader) Read(p []byte) (int, error) {
 	n := copy(p, l.peek())

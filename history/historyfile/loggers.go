@@ -95,6 +95,7 @@ func mentionsEvent(text []byte) bool {
 	// named is set by a known f that is a value of its own, and not a word in a sentence.
 	var named, outcome, typed, hasType, hasF, hasProcess bool
 	var previous string
+	var previousText []byte
 	var afterCall, afterOutcome bool
 	for start, end := 0, 0; start < len(text); start = end + 1 {
 		for end = start; end < len(text) && isWordByte(text[end]); {
@@ -108,12 +109,24 @@ func mentionsEvent(text []byte) bool {
 		if (isFunc || word == string(history.Violated)) && previous == "f" || isCall && afterOutcome || isOutcome && afterCall {
 			return true
 		}
-		named = named || isFunc && start > 0 && text[start-1] != ' ' && (end == len(text) || text[end] != ' ' || text[start-1] == '=' || text[start-1] == ':')
+		named = named || isFunc && isWholeValue(text, start, end) && !contextKey.Match(previousText)
 		outcome, typed = outcome || isOutcome, typed || previous == "type" && (isOutcome || word == "info")
 		hasType, hasF, hasProcess = hasType || word == "type", hasF || word == "f", hasProcess || word == "process"
-		previous, afterCall, afterOutcome = word, isCall, isOutcome
+		previous, previousText, afterCall, afterOutcome = word, text[start:end], isCall, isOutcome
 	}
 	return named && (outcome || typed || hasProcess) || typed && (hasF || outcome && hasProcess) || hasType && hasF && hasProcess
+}
+
+// contextKey matches a key under which any line may have a word such as "acquire" or "release".
+var contextKey = regexp.MustCompile(`(?i)^(func(tion)?_?(name)?|method_?(name)?|mode|env|build|profile)$`)
+
+// isWholeValue reports whether the word from start to end is neither a key nor part of a sentence.
+func isWholeValue(text []byte, start, end int) bool {
+	if rest := bytes.TrimLeft(text[end:], `\"' `); start == 0 || len(rest) > 0 && (rest[0] == '=' || rest[0] == ':' && text[end] != ' ') {
+		return false
+	}
+	before := text[start-1]
+	return before != ' ' && (end == len(text) || text[end] != ' ' || before == '=' || before == ':')
 }
 
 var eventWords = slices.Concat([]string{"f", "type", "process"}, typeNames, funcNames)
@@ -133,8 +146,20 @@ func isFragment(text []byte) bool {
 	if !bytes.Contains(text, []byte(`":`)) {
 		return false
 	}
-	open := bytes.Count(text, []byte("{")) - bytes.Count(text, []byte("}"))
+	open := openBraces(text)
 	return open < 0 || open > 0 && (bytes.Contains(text, []byte(`"process":`)) || bytes.Contains(text, []byte(`"f":`)))
+}
+
+// isOtherMessage reports whether a line that is not valid JSON is still whole, and no event. Programs that fill in a template leave
+// quotes unescaped, and Python writes NaN.
+func isOtherMessage(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	return bytes.HasPrefix(line, []byte("{")) && bytes.HasSuffix(line, []byte("}")) && openBraces(line) == 0 &&
+		bytes.IndexByte(line, 0) < 0 && !mentionsEvent(line) && !bytes.Contains(line, []byte(`"f":`))
+}
+
+func openBraces(text []byte) int {
+	return bytes.Count(text, []byte("{")) - bytes.Count(text, []byte("}"))
 }
 
 func (b *builder) skip(line int) error {

@@ -229,14 +229,16 @@ func TestOnlyOtherLinesAreSkipped(t *testing.T) {
 		`{"level":"info","msg":"started","version":3,"events":100,"mode":"release","time":"noon"}`,
 		`{"process":"a","type":"http","status":200,"status":200}`,
 		`{"type":"info","msg":"connection lost, and the session may expire"}`,
-		`INFO body={"user":1,"na...`,
+		`INFO body={"user":1,"na...`, `{"msg":"trained","loss":NaN}`, `{"time":"noon","msg":"opened "a.txt""}`,
+		`{"process":7,"funcName":"acquire","release":"1.2","status":"ok"}`,
 	} {
 		if j, err := audit(line + "\n" + log); err != nil || j.Survey.Skipped != 5 || verdict(line+"\n"+log) != "pass" {
 			t.Errorf("%s: got %+v, with error %v", line, j.Survey, err)
 		}
 	}
 	for _, line := range []string{
-		`{"ts":1,"pro`, `ire","lock":"/a"}`, `INFO {"process":"c","ty`, `INFO {'process': 'c', 'type': 'ok', 'f': 'acquire'}`,
+		`{"ts":1,"pro`, `{"ts":1,"pro{"msg":"hello"}`, `{"wait":NaN,"process":"c","type":"ok","f":"acquire"}`,
+		`ire","lock":"/a"}`, `INFO {"process":"c","ty`, `INFO {'process': 'c', 'type': 'ok', 'f': 'acquire'}`,
 		`{"process":"c","type":"ok"}`, `{"process":"c","f":"lost"}`, `{"type":"ok","f":"acquire"}`, `{"process":"c","type":"okay","f":"acquier"}`,
 		`{"thread":"c","op":"acquire","result":"ok"}`, `{"process":"c","event":"acquire"}`, `{"Process":"c","Type":"OK","Fn":"ACQUIRE"}`,
 		`1798891201,c,ok,acquire`, "0\t:ok\t:acquire\tnil", `{:process 1 :type :info :f :crash}`,

@@ -272,7 +272,7 @@ func (b *builder) checkZones() error {
 	switch other := cmp.Or(c.first[zonedDate], c.first[number]); {
 	case days.any && (local.any || others.any):
 		return b.errorAt(c.first[timeOfDay], fmt.Errorf("this time has no date, unlike that of %s; log the date too", b.locate(cmp.Or(other, c.first[localDate]))))
-	case days.to-days.from > 12*time.Hour:
+	case days.to-days.from > 11*time.Hour: // a twelve-hour clock starts again sooner
 		return b.errorAt(c.first[timeOfDay], errPastMidnight)
 	case local.any && others.any && (local.from-others.from).Abs() > zoneStep/2:
 		// Logs that start together when read as UTC are in UTC.
