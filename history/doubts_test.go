@@ -86,6 +86,7 @@ func TestDoubts(t *testing.T) {
 		"two hosts":                {script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=y"), Inconclusive, "another host"},
 		"two hosts on the invokes": {script("1 take host=x; 1 take host=y; 1 lost; 2 take"), Inconclusive, "another host"},
 		"two hosts in two modes":   {script("1 take host=x; 1 take shared host=y; 1 lost; 2 take"), Inconclusive, "another host"},
+		"two threads":              {script("1 take threadName=x; 1 take threadName=y; 1 lost; 2 take"), Inconclusive, "pid or thread"},
 		"one host":                 {contended(script("1 acquire:invoke; 1 acquire:ok host=x; 1 acquire:invoke; 1 acquire:ok host=x")), Pass, ownHold},
 		"the only name":            {contended(script("a take; a take; a leave; a leave")), Pass, ownHold},
 		"the only name, two modes": {contended(script("a take shared; a take")), Pass, ownHold},

@@ -16,7 +16,7 @@ import (
 
 var (
 	tokenKey    = regexp.MustCompile(`(?i)fenc|token|^value$`)
-	hostMember  = regexp.MustCompile(`(?i)"(host|hostname|pod|pid)":[^,}]*`)
+	hostMember  = regexp.MustCompile(`(?i)"(host|hostname|pod|pid|thread_?(name|id)?)":[^,}]*`)
 	falseMember = regexp.MustCompile(`"[^"]{1,40}":(?i:false|"false")`)
 )
 
@@ -92,7 +92,7 @@ func (a *auditor) difference(r reentry, fromTwoLogs bool) string {
 		a.sessions[first.Session].expired || a.sessions[second.Session].expired || r.outer.end != never && a.events[r.outer.end].F != Release
 	switch sessions := first.Session != "" && second.Session != ""; {
 	case x != y && !slices.Equal(hostMember.FindAllString(x, -1), hostMember.FindAllString(y, -1)):
-		return "with another host or pid"
+		return "with another host, pid or thread"
 	case sessions && first.Session != second.Session && !givenUp:
 		return "on another session, and neither expires"
 	case !sessions && a.hasTwoTokens(r):
