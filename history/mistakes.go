@@ -137,6 +137,9 @@ func (a *auditor) aliases(locks []usage) string {
 // unreadTokens judges fencing again, with what may be tokens: one on an invoke, or a number that an acquire returns under a likely key.
 func (a *auditor) unreadTokens() string {
 	keys := slices.DeleteFunc(slices.Clone(a.source.ExtraKeys), func(key string) bool { return !tokenKey.MatchString(key) })
+	if a.Tokens == len(a.holds) {
+		return ""
+	}
 	var first int64
 	varies := false // a constant, such as 1 for success, is no token
 	tokenAt := func(ok int32) (int64, bool) {

@@ -26,6 +26,7 @@ type builder struct {
 	clock        clock
 	// isJepsen is set by EDN, or by the "index" and "value" that Jepsen gives every event.
 	isJepsen bool
+	hasInfo  bool // some event is of type "info"
 	fileState
 
 	// The event under construction.
@@ -276,6 +277,7 @@ func (b *builder) addEvent(line int) error {
 	if len(b.extra) > 0 {
 		e.Extra = "{" + string(b.extra[1:]) + "}"
 	}
+	b.hasInfo = b.hasInfo || e.Type == history.Info
 	if err := b.readTime(e); err != nil {
 		return err
 	}

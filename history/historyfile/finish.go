@@ -44,7 +44,7 @@ func (b *builder) finish() (*history.Outline, error) {
 	if err := b.order(); err != nil {
 		return nil, err
 	}
-	if b.isJepsen {
+	if b.isJepsen && b.hasInfo {
 		b.events, b.source.Retired = retire(b.events)
 	}
 	return b.outline()

@@ -46,17 +46,29 @@ var (
 
 // parseTime reads a number, a date, or an object with seconds and nanoseconds.
 func parseTime(raw []byte) (reading, bool) {
-	if raw[0] == '{' {
+	if n, ok := parseDigits(raw); ok {
+		return reading{whole: n, form: number}, true
+	} else if raw[0] == '{' {
 		return parseInstant(raw)
 	}
 	text := bytes.Trim(raw, `"`)
 	if bytes.IndexByte(text, ':') >= 0 {
 		return parseDate(strings.ReplaceAll(string(text), `\/`, "/"))
 	}
-	if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-		return reading{whole: n, form: number}, n != noTime
-	}
 	return parseDecimal(string(text))
+}
+
+// parseDigits reads the usual time faster than strconv does.
+func parseDigits(text []byte) (int64, bool) {
+	const mostDigits = 19 // so that n cannot overflow
+	var n uint64
+	for _, c := range text {
+		if c -= '0'; c > 9 {
+			return 0, false
+		}
+		n = 10*n + uint64(c)
+	}
+	return int64(n), len(text) <= mostDigits && n <= math.MaxInt64
 }
 
 // parseDecimal moves the point itself, since a float64 cannot tell apart the nanoseconds of a date.
