@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -72,13 +73,15 @@ func (a *app) check(c *cobra.Command, files []string, propertyName, out string) 
 	return errors.Join(a.print(func() string { return check.Text() + pageLine(check.PagePath, true) }, check.JSON), err)
 }
 
-// readHistory delays garbage collection while it reads, since nearly all that it allocates stays in use. It collects once at the
-// end, to free the blocks in which a pipe's events were gathered.
+// readHistory delays garbage collection while it reads, since nearly all that it allocates stays in use. After a pipe or several
+// files it collects once, to free the blocks in which their events were gathered.
 func (a *app) readHistory(files []string) (*history.Outline, error) {
 	// The heap may reach 200 times its first 4 MB. The cleanup runs after the next collection.
 	debug.SetGCPercent(20_000)
 	runtime.AddCleanup(new(*int), func(struct{}) { collectRarely() }, struct{}{})
-	defer runtime.GC()
+	if info, err := os.Stat(files[0]); err != nil || !info.Mode().IsRegular() || len(files) > 1 {
+		defer runtime.GC()
+	}
 	reader := historyfile.NewReader()
 	for i, name := range files {
 		if slices.Contains(files[:i], name) {
