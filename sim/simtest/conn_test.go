@@ -477,7 +477,7 @@ var failures = map[string]struct {
 	"threads": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Threads(2)) }, `simtest: a client has one Locker`},
 	"no-fault-struck": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi}}))
+			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi, Nth: 99}}))
 		}, `INCONCLUSIVE  lock: fault 1 of the plan`,
 	},
 	"on-servers": {

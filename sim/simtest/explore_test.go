@@ -43,6 +43,12 @@ func TestASemaphoreGetsEnoughClients(t *testing.T) {
 		recipe.Permits, recipe.Timed, recipe.Cancellable = permits, false, false
 		return recipe
 	}
-	find(t, `\AFAIL  exclusion: `, explore(t, lax(3), simtest.Faults(faults.None)))
-	find(t, `\AFAIL  exclusion: `, check(t, lax(6), simtest.Faults(faults.None)))
+	open := recipes.Recipe{Profile: recipes.Go, Permits: 3, New: func(recipes.Client, string) (recipes.Lock, error) { return admitsAll{}, nil }}
+	find(t, `\AFAIL  exclusion: `, explore(t, open, simtest.Faults(faults.None)))
+	find(t, `\AFAIL  exclusion: `, check(t, lax(10), simtest.Faults(faults.None)))
 }
+
+type admitsAll struct{}
+
+func (admitsAll) Acquire(recipes.Limit) error { return nil }
+func (admitsAll) Release() error              { return nil }
