@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/harness"
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/replay"
 	"github.com/zksim/zksim/internal/runconfig"
@@ -124,7 +125,10 @@ func (p *pathPlayer) play(t pathMove) error {
 			a.seen, a.zxids = a.zxids[0], a.zxids[1:]
 		}
 	case in.kind == client.TimerFired:
-		step.ID = process.Timers()[in.timer].ID
+		timer := process.Timers()[in.timer]
+		if step.ID = timer.ID; timer.Kind == client.Exact { // the judge tells the end of a lease from a mistake by the time that has passed
+			p.now += min(timer.Duration, judge.ShortestLease)
+		}
 	case in.kind == client.Notified:
 		step.Event, step.Late = &in.event, in.late
 	case in.kind == client.Connected:

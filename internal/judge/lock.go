@@ -52,6 +52,7 @@ type attempt struct {
 	place
 	limit
 	standing
+	patience
 }
 
 // contender is a client of a lock.
@@ -146,12 +147,18 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		if id := e.Call.Caller.Acquire; id != 0 {
 			c.attempt(id).lastCall = e.Call.Caller.Call
 			l.placeCalled(c, id, e.Call)
+			if e.Call.Op.IsWrite() && l.waitsInGoodOrder(c, id) {
+				c.attempt(id).patientWrite = e.Call.Caller.Call
+			}
 		}
 		c.calls = append(c.calls, e.Call)
 	case event.Replied:
 		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
 			l.placeAnswered(c, id, e.Call, e.Reply)
-			c.attempt(id).learn(e.Call, e.Reply)
+			t := c.attempt(id)
+			if t.learn(e.Call, e.Reply); t.lookedAt == 0 && !e.Call.Op.IsWrite() {
+				t.lookedAt = l.now
+			}
 		}
 	case event.Notified:
 		for _, id := range c.waiting {
@@ -164,7 +171,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		}
 	case event.Disconnected, event.Expired:
 		for _, id := range c.waiting {
-			c.attempt(id).lostPlace = true
+			c.attempt(id).losePlace()
 		}
 	case event.Crashed:
 		l.forgetProcess(c)

@@ -43,7 +43,7 @@ func (l *lockRules) excuses(e *event.Event) bool {
 	case event.Silent: // the call with which the lock checks has been held up
 		return c.isAsking(l.now) || c.slowReply > 0 && l.now-c.slowReply < c.timeout
 	case event.Lost: // its lease is over
-		return e.Acquire.HasToken && l.now-c.attempt(e.Acquire.ID).began >= shortestLease
+		return e.Acquire.HasToken && l.now-c.attempt(e.Acquire.ID).began >= ShortestLease
 	default:
 		return false
 	}

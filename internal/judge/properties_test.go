@@ -82,7 +82,10 @@ func TestFairness(t *testing.T) {
 		{"the lower number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second); c1.hold() }, ""},
 		{"a permit is left for the waiter", fairSemaphore, func(c1, c2, _ *client) { settled(c1); c2.ask().hold() }, ""},
 		{"the last permit is taken", fairSemaphore, func(c1, c2, c3 *client) { c3.ask().hold(); settled(c1); c2.ask().hold() }, history.Fairness},
-		{"a reader passes a reader", queue, func(c1, c2, _ *client) { behindOwner(c1).timeOut().askToRead().watch("/l/owner"); c2.askToRead().hold() }, ""},
+		{"a reader passes a reader", queue, func(c1, c2, _ *client) {
+			behindOwner(c1).timeOut().askToRead().watch("/l/owner")
+			c2.askToRead().hold()
+		}, ""},
 	})
 }
 
@@ -165,6 +168,14 @@ func TestStaleHolds(t *testing.T) {
 			c1.ask().create("/l/a").holdLease(1).wait(time.Second)
 			c2.ask().remove("/l/a").holdLease(2)
 		}, ""},
+		{"a rival takes over a lease long after it reconnects", queue, func(c1, c2, _ *client) {
+			c1.ask().create("/l/a").holdLease(1)
+			c2.ask().say(event.Disconnected).connect().watch("/l/a").wait(time.Second).remove("/l/a").holdLease(2)
+		}, ""},
+		{"a rival deletes a lease as it reconnects", queue, func(c1, c2, _ *client) {
+			c1.ask().create("/l/a").holdLease(1)
+			c2.ask().say(event.Disconnected).wait(time.Second).connect().watch("/l/a").remove("/l/a").holdLease(2)
+		}, history.Exclusion},
 		{"a rival's release deletes a lease", queue, func(c1, c2, c3 *client) {
 			c2.ask().holdLease(1).say(event.Releasing)
 			c1.ask().create("/l/a").holdLease(2).wait(time.Second)

@@ -23,12 +23,20 @@ type standing struct {
 	byRival bool
 }
 
+// patience tells an acquire that takes over a lease from one that deletes a rival's node as it cleans up.
+type patience struct {
+	// lookedAt is when it first had an answer to a read after it last lost its place, or 0.
+	lookedAt time.Duration
+	// patientWrite is the number of the last write that it sent while it was waiting in good order.
+	patientWrite int
+}
+
 // unknownSession is the session of a hold whose client already knew that its session was over.
 // It never expires, so the hold counts as valid until its release.
 const unknownSession = "known-ended"
 
-// shortestLease tells a lease that has run out from a mistake, which also shows in runs whose steps take microseconds.
-const shortestLease = 100 * time.Millisecond
+// ShortestLease tells a lease that has run out from a mistake, which also shows in runs whose steps take microseconds.
+const ShortestLease = 100 * time.Millisecond
 
 // isLease reports whether a hold may rest on time: its lock says when it is over, and its token protects the data if that comes too late.
 func (a *Acquire) isLease() bool { return a.HasToken && a.Losable }
@@ -76,13 +84,14 @@ func (l *lockRules) deletedByAnother(n *node, rival *contender, call *znode.Call
 	if n.id <= c.beforeCrash {
 		return
 	}
-	takesOver := rival != nil && l.now-n.made >= shortestLease && rival.waitsInGoodOrder(call.Caller.Acquire)
+	takesOver := rival != nil && l.now-n.made >= ShortestLease &&
+		call.Caller.Acquire != 0 && rival.attempt(call.Caller.Acquire).patientWrite == call.Caller.Call
 	for i := n.id - 1; i < len(c.acquires); i++ {
 		a, t := &c.acquires[i], &c.attempts[i]
 		if a.Thread != n.acquire().Thread || a.State > Holding || a.Reentry || a.ID != n.id && a.MadeNode {
 			continue
 		}
-		if t.lostPlace = true; rival == nil || takesOver && (a.State == Waiting || a.isLease()) {
+		if t.losePlace(); rival == nil || takesOver && (a.State == Waiting || a.isLease()) {
 			t.deleted, t.deletedAt, t.byRival, c.disturbed = n.path, l.now, rival != nil, true
 			if a.State == Holding && !a.Lost {
 				l.makeStale(c, a)
@@ -91,9 +100,14 @@ func (l *lockRules) deletedByAnother(n *node, rival *contender, call *znode.Call
 	}
 }
 
-// waitsInGoodOrder reports whether an acquire is waiting, and is neither giving up nor recovering from a lost connection.
-func (c *contender) waitsInGoodOrder(id int) bool {
-	return slices.Contains(c.waiting, id) && c.keepsPlace(c.attempt(id))
+func (t *attempt) losePlace() { t.lostPlace, t.lookedAt = true, 0 }
+
+// waitsInGoodOrder reports whether an acquire is waiting, and is not giving up. If it has
+// lost its connection or its node, it must since have looked again and then let time pass.
+func (l *lockRules) waitsInGoodOrder(c *contender, id int) bool {
+	t := c.attempt(id)
+	recovered := !t.lostPlace || t.lookedAt != 0 && l.now-t.lookedAt >= ShortestLease
+	return c.acquires.At(id).State == Waiting && !t.limit.reached && recovered
 }
 
 // learn withdraws the excuse of an acquire whose node has been deleted, once a reply shows it that the node is gone.

@@ -50,6 +50,7 @@ var (
 	token      = define(change{name: "token", kinds: mutexes})
 	lostSignal = define(change{name: "lost-signal"})
 	limits     = define(change{name: "limits"})
+	reentrant  = define(change{name: "reentrant"})
 )
 
 // Harmless changes.
@@ -72,6 +73,10 @@ var (
 	backsOff         = define(change{name: "backs-off"})
 	safetyTimer      = define(change{name: "safety-timer", beyond: endless})
 	polls            = define(change{name: "polls", beyond: endless, clashes: all(safetyTimer)})
+	pollsSlowly      = define(change{name: "polls-slowly", needs: all(polls)})
+	impatient        = define(change{name: "impatient", needs: all(safetyTimer)})
+	dozes            = define(change{name: "dozes", kinds: all(semaphore), needs: all(safetyTimer)})
+	overruns         = define(change{name: "overruns", needs: all(limits)})
 	watchesDirectory = define(change{name: "watches-directory", kinds: all(queueLock, readWrite), clashes: all(polls)})
 
 	namedByHost   = define(change{name: "named-by-host"})
@@ -84,6 +89,8 @@ var (
 	ownerBehindQueue   = define(change{name: "owner-behind-queue", kinds: all(queueLock)})
 	releasesLater      = define(change{name: "releases-later"})
 	trustsListing      = define(change{name: "trusts-listing", kinds: queues, clashes: all(token, lostSignal)})
+	countedToken       = define(change{name: "counted-token", kinds: mutexes, needs: all(token, countsHolds)})
+	grace              = define(change{name: "grace", needs: all(lostSignal), clashes: all(lease), beyond: endless})
 	lease              = define(change{name: "lease", kinds: all(singleNode), needs: all(token, lostSignal), clashes: all(polls, safetyTimer), beyond: timeless})
 )
 
@@ -110,8 +117,14 @@ var (
 	})
 	barges = define(change{name: "barges", kinds: all(queueLock), needs: all(ownerBehindQueue), breaks: all(history.Fairness)})
 
-	ignoresLimit = define(change{name: "ignores-limit", needs: all(limits), breaks: all(history.Deadline), clashes: all(lease), hiddenBy: all(polls, safetyTimer)})
-	givesUpEarly = define(change{name: "gives-up-early", needs: all(limits), breaks: all(history.Deadline)})
+	winsAtLimit  = define(change{name: "wins-at-limit", kinds: queues, needs: all(limits), clashes: all(ownerBehindQueue), breaks: doubled})
+	forgetsDepth = define(change{name: "forgets-depth", needs: all(reentrant), breaks: append(all(history.Panic), doubled...)})
+	staleWinner  = define(change{name: "stale-winner", needs: all(countsHolds), clashes: all(lostSignal), breaks: doubled})
+	steals       = define(change{name: "steals", kinds: all(singleNode), clashes: all(token, polls, safetyTimer), breaks: all(history.Exclusion, history.Panic)})
+
+	ignoresCancel = define(change{name: "ignores-cancel", needs: all(limits), breaks: all(history.Deadline), clashes: all(lease, impatient), hiddenBy: all(polls, safetyTimer)})
+	ignoresLimit  = define(change{name: "ignores-limit", needs: all(limits), breaks: all(history.Deadline), clashes: all(lease, impatient), hiddenBy: all(polls, safetyTimer)})
+	givesUpEarly  = define(change{name: "gives-up-early", needs: all(limits), breaks: all(history.Deadline)})
 
 	admitsTooMany      = define(change{name: "admits-too-many", kinds: all(semaphore), breaks: doubled})
 	admitsTooFew       = define(change{name: "admits-too-few", kinds: all(semaphore), breaks: all(history.Progress), unshared: true, hiddenBy: all(polls, safetyTimer)})
@@ -119,7 +132,9 @@ var (
 	readersTakeTurns   = define(change{name: "readers-take-turns", kinds: all(readWrite), breaks: all(history.Progress), unshared: true, hiddenBy: all(polls, safetyTimer)})
 	writersPassReaders = define(change{name: "writers-pass-readers", kinds: all(readWrite), breaks: append(all(history.Herd), doubled...)})
 
-	missesWakeUp = define(change{
+	readersAwaitLaterWriters = define(change{name: "readers-await-later-writers", kinds: all(readWrite), clashes: all(impatient), breaks: all(history.Progress, history.Herd), hiddenBy: all(polls, safetyTimer)})
+	leaksAbortWatch          = define(change{name: "leaks-abort-watch", needs: all(watchesSettings), breaks: all(history.Leak), beyond: fewRounds})
+	missesWakeUp             = define(change{
 		name: "misses-wake-up", kinds: mutexes, breaks: all(history.Progress, history.Leak), clashes: all(polls, safetyTimer, watchesDirectory, lease),
 	})
 	leaksWatches = define(change{
@@ -131,16 +146,19 @@ var (
 
 	staysAfterLimit = define(change{name: "stays-after-limit", kinds: queues, needs: all(limits), breaks: stuck})
 	createsAgain    = define(change{name: "creates-again", breaks: stuck, clashes: all(lease)})
+	unguarded       = define(change{name: "unguarded", breaks: stuck, clashes: all(lease), beyond: map[engine]string{explore: "it does not model the leader's race"}})
+	keepsLostNode   = define(change{name: "keeps-lost-node", needs: all(lostSignal), breaks: stuck, clashes: all(lease)})
 	deletesOnce     = define(change{name: "deletes-once", breaks: stuck, clashes: all(lease)})
 	persistentNode  = define(change{name: "persistent-node", kinds: all(queueLock, readWrite), needs: all(trustsListing), breaks: all(history.Progress)})
 	leavesMarkers   = define(change{name: "leaves-markers", needs: all(marker), breaks: all(history.Orphan), beyond: fewRounds})
 
 	shortToken = define(change{
-		name: "short-token", kinds: mutexes, needs: all(token), breaks: all(history.Fencing), beyond: map[engine]string{explore: "its zxids stay small"},
+		name: "short-token", kinds: mutexes, needs: all(token), clashes: all(countedToken), breaks: all(history.Fencing), beyond: map[engine]string{explore: "its zxids stay small"},
 	})
 	sequenceToken = define(change{
-		name: "sequence-token", kinds: all(queueLock, readWrite), needs: all(token, removesDirectory), clashes: all(ownerBehindQueue), breaks: all(history.Fencing),
+		name: "sequence-token", kinds: all(queueLock, readWrite), needs: all(token, removesDirectory), clashes: all(ownerBehindQueue, countedToken), breaks: all(history.Fencing),
 	})
+	earlyToken   = define(change{name: "early-token", kinds: mutexes, needs: all(token, countsRequests), clashes: all(countsHolds), breaks: all(history.Fencing)})
 	silentSignal = define(change{name: "silent-signal", needs: all(lostSignal), clashes: all(lease), breaks: all(history.LossNotice, history.LateNotice)})
 	lateSignal   = define(change{name: "late-signal", needs: all(lostSignal), clashes: all(token, onCurator), breaks: all(history.LateNotice), beyond: timeless})
 )

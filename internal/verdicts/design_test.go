@@ -70,7 +70,7 @@ func (d design) breaks() (properties []history.Property) {
 
 func (d design) recipe() recipes.Recipe {
 	r := recipes.Recipe{
-		Name: "lock", Profile: recipes.Go, Timed: d.has(limits), Cancellable: d.has(limits), Fair: d.kind != singleNode,
+		Name: "lock", Profile: recipes.Go, Timed: d.has(limits), Cancellable: d.has(limits), Fair: d.kind != singleNode, Reentrant: d.has(reentrant),
 		NoHerd: (d.kind == queueLock || d.kind == readWrite) && !d.has(watchesDirectory, ownerBehindQueue),
 		New:    func(c recipes.Client, path string) (recipes.Lock, error) { return d.newLock(c, path), nil },
 	}

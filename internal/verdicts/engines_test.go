@@ -126,7 +126,7 @@ func onGoZookeeper(t *testing.T, d design, opts ...simtest.Option) report {
 		made   bool
 		option simtest.Option
 	}{
-		{recipe.Fair, simtest.Fair()}, {recipe.NoHerd, simtest.NoHerd()}, {recipe.Permits > 1, simtest.Permits(recipe.Permits)},
+		{recipe.Reentrant, simtest.Reentrant()}, {recipe.Fair, simtest.Fair()}, {recipe.NoHerd, simtest.NoHerd()}, {recipe.Permits > 1, simtest.Permits(recipe.Permits)},
 		{d.kind == readWrite, simtest.ReadSide(func(l simtest.Locker) simtest.Locker {
 			return l.(interface{ readSide() simtest.Locker }).readSide()
 		})},

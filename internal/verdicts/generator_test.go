@@ -39,7 +39,7 @@ func generate(seed int) design {
 			d, _ = d.with(offer)
 		}
 	}
-	for range r.IntN(6) {
+	for range r.IntN(9) {
 		d, _ = d.with(harmless[r.IntN(len(harmless))])
 	}
 	return d

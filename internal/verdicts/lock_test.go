@@ -24,7 +24,9 @@ type lock struct {
 	isReader bool
 	// member is the path of the node that it keeps for its session's life.
 	member string
-	uses   int
+	// depth counts the acquires that have yet to be released, and tally is the last count that it has made.
+	uses, depth int
+	tally       int64
 
 	// next is the index of the stage that is due.
 	next                  int
@@ -92,6 +94,8 @@ func (l *lock) held() *seat {
 
 func (l *lock) Token() int64 {
 	switch s := l.held(); {
+	case l.has(countedToken, earlyToken):
+		return l.tally
 	case l.has(shortToken):
 		return int64(uint16(s.czxid)) + 1
 	case l.has(sequenceToken):
@@ -108,8 +112,26 @@ func (l *lock) Lost() recipes.Signal {
 		return &recipes.Latch{}
 	case l.has(lateSignal):
 		return expiry{l.c, l.c.SessionID()}
+	case l.has(grace):
+		return &l.held().gaveUp
 	default:
 		return l.held()
+	}
+}
+
+// graceTime is under a third of the shortest session.
+const graceTime = time.Second
+
+// keepWatch gives up a hold once its client has been without the hold's session for graceTime.
+func (l *lock) keepWatch(s *seat, session int64) {
+	defer s.gaveUp.Fire()
+	for {
+		recipes.Await(l.c, l.c.SessionW(), &s.left)
+		timer := l.c.After(graceTime)
+		err := recipes.AwaitSession(l.c, recipes.Limit{Deadline: timer, Cancel: &s.left})
+		if timer.Stop(); err != nil || s.left.Fired() || l.c.SessionID() != session {
+			return
+		}
 	}
 }
 
@@ -124,29 +146,45 @@ func (e expiry) Fired() bool {
 }
 
 func (l *lock) Acquire(limit recipes.Limit) error {
+	if l.depth > 0 {
+		if !l.has(forgetsDepth) {
+			l.depth++
+		}
+		return nil
+	}
 	l.next, l.uses = 0, l.uses+1
 	l.marker, l.queued, l.owner = l.newSeat("/markers", false), l.newSeat(l.dir, false), l.newSeat(l.ownerDir(), true)
 	if l.has(ignoresLimit) {
 		limit = recipes.Limit{}
+	} else if l.has(ignoresCancel) {
+		limit.Cancel = nil
 	}
 	for l.next < len(l.stages) {
 		l.c.Checkpoint()
+		if l.has(overruns) {
+			_ = recipes.AwaitSession(l.c, recipes.Limit{}) // only a limit makes it fail
+		}
 		over, err := false, recipes.AwaitSession(l.c, limit)
 		if err == nil {
 			over, err = l.stages[l.next](l, limit)
 		}
 		switch {
 		case err == nil && over:
-			if l.next++; l.next == len(l.stages) && l.held().Fired() {
+			if l.next++; l.next == len(l.stages) && l.held().Fired() && !l.has(staleWinner) {
 				l.next = l.lastContest()
 			}
 		case err == nil || recipes.IsTransient(err):
 		case l.has(staysAfterLimit):
 			return err
 		default:
-			return errors.Join(err, l.Release())
+			return errors.Join(err, l.leave())
 		}
 	}
+	if l.has(grace) {
+		s, session := l.held(), l.c.SessionID()
+		l.c.Go(func() { l.keepWatch(s, session) })
+	}
+	l.depth = 1
 	return nil
 }
 
@@ -162,6 +200,14 @@ func (l *lock) lastContest() int {
 }
 
 func (l *lock) Release() error {
+	if l.depth = max(l.depth-1, 0); l.depth > 0 || l.has(keepsLostNode) && l.Lost().Fired() {
+		return nil
+	}
+	return l.leave()
+}
+
+func (l *lock) leave() error {
+	l.held().left.Fire()
 	seats := all(l.owner, l.queued, l.marker)
 	if l.has(leavesMarkers) {
 		seats = seats[:2]
@@ -197,6 +243,8 @@ type seat struct {
 	// The node is known to exist, and to be the current session's, until one of these fires.
 	sessionChanged, nodeChanged recipes.Signal
 	lease                       recipes.Timer
+	// left fires at the release, and gaveUp when a grace period runs out.
+	left, gaveUp recipes.Latch
 }
 
 func (l *lock) newSeat(dir string, isOwner bool) *seat {
@@ -204,10 +252,21 @@ func (l *lock) newSeat(dir string, isOwner bool) *seat {
 	if l.has(containerDirectory, removesDirectory) {
 		s.Guard = "/guard"
 	}
+	if l.has(unguarded) {
+		s.c = anyVersion{s.c}
+	}
 	if isOwner {
-		s.c = owning{l.c, l.ownerPath(), l.has(ownsByName), l.has(deletesAnyOwner)}
+		s.c = owning{s.c, l.ownerPath(), l.has(ownsByName), l.has(deletesAnyOwner)}
 	}
 	return s
+}
+
+// anyVersion is a client whose creates do not depend on the guard.
+type anyVersion struct{ recipes.Client }
+
+func (a anyVersion) Multi(ops ...recipes.Op) ([]recipes.OpResult, error) {
+	ops[0].Version = -1
+	return a.Client.Multi(ops...)
 }
 
 func (s *seat) Fired() bool {
@@ -324,7 +383,7 @@ func (l *lock) awaitTurn(limit recipes.Limit) (over bool, err error) {
 	var ahead recipes.Answer
 	var changed recipes.Signal
 	s := l.queued
-	if !l.has(polls, watchesPredecessor) && (l.kind == semaphore || l.has(watchesDirectory, wakesEveryone)) {
+	if !l.has(polls, watchesPredecessor, dozes) && (l.kind == semaphore || l.has(watchesDirectory, wakesEveryone)) {
 		ahead, changed, err = l.c.SurveyW(s.Path, l.rule())
 	} else {
 		ahead, err = l.c.Survey(s.Path, l.rule())
@@ -342,7 +401,9 @@ func (l *lock) awaitTurn(limit recipes.Limit) (over bool, err error) {
 			return false, err
 		}
 	}
-	err = l.wait(limit, changed, s)
+	if err = l.wait(limit, changed, s); l.has(winsAtLimit) && limit.Err() != nil {
+		return true, nil
+	}
 	return l.has(trustsWakeUp) && changed.Fired() && !s.Fired(), err
 }
 
@@ -367,6 +428,15 @@ func (l *lock) wait(limit recipes.Limit, signals ...recipes.Signal) error {
 	switch {
 	case l.has(givesUpEarly) && limit.Deadline != nil:
 		return recipes.ErrTimeout
+	case l.has(pollsSlowly):
+		return l.sleep(limit, 5*time.Second+l.c.Jitter(5*time.Second))
+	case l.has(impatient):
+		timer := l.c.After(10 * time.Second)
+		defer timer.Stop()
+		if err := l.c.Wait(limit, append(signals, timer)...); err != nil || !timer.Fired() {
+			return err
+		}
+		return errors.New("the lock is still busy")
 	case l.has(polls):
 		return l.sleep(limit, longestPause/2+l.c.Jitter(longestPause))
 	case l.has(safetyTimer):
@@ -401,13 +471,14 @@ func (l *lock) rule() recipes.Rule {
 		order = func(name string) string { return name[len(name)-2:] }
 	}
 	passesReaders := isReader && !l.has(readersTakeTurns) || l.has(writersPassReaders)
+	seesLater := isReader && l.has(readersAwaitLaterWriters)
 	return func(names []string, own string) recipes.Answer {
 		if !slices.Contains(names, own) {
 			return recipes.Answer{Missing: true}
 		}
 		nearest, count := "", 0
 		for _, name := range names {
-			if order(name) < order(own) && (!passesReaders || strings.Contains(name, writeMark)) {
+			if (order(name) < order(own) || seesLater) && (!passesReaders || strings.Contains(name, writeMark)) {
 				if count++; nearest == "" || order(name) > order(nearest) {
 					nearest = name
 				}
@@ -488,7 +559,7 @@ func (l *lock) awaitOwner(limit recipes.Limit) (over bool, err error) {
 			return false, err
 		}
 	}
-	if !l.has(lease, ownsByName, ownsBySession) {
+	if !l.has(lease, steals, ownsByName, ownsBySession) {
 		return false, l.wait(limit, changed, sessionChanged)
 	}
 	data, stat, err := l.c.Get(l.ownerPath())
@@ -498,7 +569,7 @@ func (l *lock) awaitOwner(limit recipes.Limit) (over bool, err error) {
 	case l.has(ownsByName) && string(data) == l.c.Name(), l.has(ownsBySession) && stat.Read().EphemeralOwner == l.c.SessionID():
 		s.czxid, s.sessionChanged, s.nodeChanged = stat.Read().Czxid, sessionChanged, sessionChanged
 		return true, nil
-	case !l.has(lease):
+	case !l.has(lease, steals):
 		return false, l.wait(limit, changed, sessionChanged)
 	}
 	// The owner began to count before it made its node, so its lease is over well before this timer.
@@ -537,8 +608,12 @@ func (l *lock) audit(recipes.Limit) (over bool, err error) {
 }
 
 func (l *lock) count(recipes.Limit) (over bool, err error) {
-	if _, err = l.c.Set("/tally", nil, -1); errors.Is(err, zk.ErrNoNode) {
+	stat, err := l.c.Set("/tally", nil, -1)
+	if errors.Is(err, zk.ErrNoNode) {
 		return false, recipes.MakePath(l.c, "/tally", zk.FlagPersistent)
+	}
+	if err == nil && l.has(countedToken, earlyToken) {
+		l.tally = int64(stat.Version())
 	}
 	return true, err
 }
@@ -561,7 +636,11 @@ func (l *lock) readThrice(recipes.Limit) (over bool, err error) {
 }
 
 func (l *lock) watchSettings(recipes.Limit) (over bool, err error) {
-	_, _, _, err = l.c.ExistsW("/settings")
+	path := "/settings"
+	if l.has(leaksAbortWatch) {
+		path = "/abort-" + l.c.GUID()
+	}
+	_, _, _, err = l.c.ExistsW(path)
 	return true, err
 }
 

@@ -2,6 +2,7 @@ package verdicts
 
 import (
 	"testing"
+	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -77,6 +78,18 @@ func TestCorrectRecipesPass(t *testing.T) {
 				t.Errorf("explore should pass:\n%s", r)
 			}
 		})
+	}
+}
+
+// Without time, explore cannot prove a lease, but it must not take the lease's end for a mistake.
+func TestExploreDoesNotBlameALease(t *testing.T) {
+	r := exhaust(t, designOf(singleNode, token, lostSignal, lease).recipe(), func(s *scenario.Scenario) {
+		if s.Clients, s.MaxFaults = 2, 0; !thorough {
+			s.Timeout = 300 * time.Millisecond
+		}
+	})
+	if !r.undecided() {
+		t.Errorf("want no verdict, and got:\n%s", r)
 	}
 }
 
