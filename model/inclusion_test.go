@@ -115,18 +115,14 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 
 // isBeyondBounds reports whether an outage fails more calls or acquires than the model says
 // that it allows, or whether the run depends on what the model says that it lacks: other GUIDs, a late setWatches,
-// or a socket's error that comes before the end of a resumed connection.
+// or a socket's error that comes early though an earlier fault has struck.
 func (b *behaviour) isBeyondBounds() bool {
 	for _, observed := range b.observed {
-		calls, acquires, failed, resumed, session := 0, 0, false, false, ordinal(0)
+		calls, acquires, failed := 0, 0, false
 		for _, g := range observed {
 			switch {
-			case g.err == znode.SocketError && resumed:
-				return true
-			case g.kind == scenario.Disconnected:
-				resumed = false
 			case g.kind == scenario.Connected:
-				calls, acquires, failed, resumed, session = 0, 0, false, g.session == session, g.session
+				calls, acquires, failed = 0, 0, false
 			case g.kind == scenario.Reply && !g.err.Answered():
 				calls++
 			case g.kind == scenario.Expired:
@@ -139,7 +135,20 @@ func (b *behaviour) isBeyondBounds() bool {
 			}
 		}
 	}
-	return b.twins || b.lateWatches
+	return b.twins || b.lateWatches || slices.ContainsFunc(b.observed, hasLaterEarlyError)
+}
+
+// hasLaterEarlyError reports whether a socket's error comes ahead of a disconnection that is not the client's first, or that an expiry may have caused.
+func hasLaterEarlyError(observed []observation) bool {
+	disconnected, expired := observation{kind: scenario.Disconnected}, observation{kind: scenario.Expired}
+	connected := false
+	for i, g := range observed {
+		connected = g.kind == scenario.Connected || connected && g != disconnected
+		if g.err == znode.SocketError && connected && (slices.Contains(observed[:i], disconnected) || slices.Contains(observed[i:], expired)) {
+			return true
+		}
+	}
+	return false
 }
 
 // place is a local, and how much of its client's behaviour it has matched.
@@ -302,7 +311,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
-			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite }) // not modelled
+			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite || k == faults.RestartClient }) // not modelled
 			m, faulted, beyond := unbounded(t, s), 0, 0
 			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
 				b := behaviourOf(s.Whole(t).Run)

@@ -283,8 +283,8 @@ func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 			if t.profile.Errors.Unwritten != znode.OK && sent > int(l.served) && !l.leavesNewestInDoubt(sent, leftInDoubt) {
 				s.unwritten, s.disconnectPending = true, false
 				moves = t.signal(moves, l, s, signal{kind: client.Disconnected}, m)
-				// To let it come first on a session's later connections too would double the states.
-				if s.disconnectPending = true; sent == 1 && !l.resumed {
+				// To let it come first after an earlier fault too would double the states.
+				if s.disconnectPending = true; sent == 1 && !l.faulted {
 					moves = t.failOldest(moves, l, s, m)
 				}
 			}
