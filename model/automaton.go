@@ -248,7 +248,11 @@ func (a *automaton) call(c *client.Call) *call {
 	e.number(uint64(c.Caller.Acquire))
 	e.text(own)
 	a.scratch = e.key
-	return a.calls.get(string(e.key), func(id int) *call { return &call{id, c.Request, c.Caller.Acquire, rule, own} })
+	return a.calls.get(string(e.key), func(id int) *call {
+		request := c.Request
+		request.Ops = slices.Clone(request.Ops) // the next execution reuses the process's memory
+		return &call{id, request, c.Caller.Acquire, rule, own}
+	})
 }
 
 // interned gives each distinct key one value, numbered from 0.

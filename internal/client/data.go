@@ -46,7 +46,7 @@ var multiOps = [...]znode.Op{
 
 // Multi implements recipes.Client.
 func (h *Handle) Multi(ops ...recipes.Op) ([]recipes.OpResult, error) {
-	request := znode.Request{Op: znode.Multi, Ops: make([]znode.Request, len(ops))}
+	request := znode.Request{Op: znode.Multi, Ops: h.p.pool.ops.Make(len(ops))}
 	for i, op := range ops {
 		request.Ops[i] = znode.Request{
 			Op: multiOps[op.Kind], Path: op.Path, Data: bytes.Clone(op.Data), Flags: op.Flags, Version: op.Version,

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/zksim/zksim/internal/slab"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // Pool keeps coroutines between threads, and so their grown stacks. It is for
@@ -14,6 +15,7 @@ type Pool struct {
 	idle     []*coroutine
 	names    []string // scratch for Survey
 	calls    slab.Slab[Call]
+	ops      slab.Slab[znode.Request]
 	timers   slab.Slab[Timer]
 	threads  slab.Slab[thread]
 	acquires slab.Slab[Acquire]
@@ -26,6 +28,7 @@ func (pool *Pool) Recycle(keepCalls bool) {
 	pool.threads.Recycle()
 	pool.acquires.Recycle()
 	pool.calls.RecycleUnless(keepCalls)
+	pool.ops.RecycleUnless(keepCalls)
 }
 
 type coroutine struct {

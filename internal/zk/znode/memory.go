@@ -6,11 +6,12 @@ import (
 	"github.com/zksim/zksim/internal/slab"
 )
 
-// Memory is room for the nodes that writes make. The zero Memory has none, and allocates.
+// Memory is room for the nodes that writes make, and for the results of multis. The zero Memory has none, and allocates.
 type Memory struct {
-	fresh  slab.Slab[freshNode]
-	copies slab.Slab[Node]
-	lists  slab.Slab[*Node]
+	fresh   slab.Slab[freshNode]
+	copies  slab.Slab[Node]
+	lists   slab.Slab[*Node]
+	results slab.Slab[Reply]
 }
 
 // freshNode is a node and its content in one piece.
@@ -24,6 +25,7 @@ func (m *Memory) Recycle() {
 	m.fresh.Recycle()
 	m.copies.Recycle()
 	m.lists.Recycle()
+	m.results.Recycle()
 }
 
 // noMemory is never recycled, so it never changes and all goroutines can share it.

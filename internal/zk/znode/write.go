@@ -179,7 +179,7 @@ func (w *writer) remove(path string) {
 }
 
 func (w *writer) multi(ops []Request) Reply {
-	results := make([]Reply, len(ops))
+	results := w.drafts.memory.results.Make(len(ops))
 	for i := range ops {
 		results[i] = w.apply(&ops[i])
 		if results[i].Err == OK {

@@ -40,6 +40,8 @@ type Machine struct {
 	client  Client // nil until it starts
 	// host is the client, unless the run makes its own. It is kept here so that its memory serves the next run.
 	host Host
+	// input is the one that the client is being given. It lives here so that none is allocated.
+	input client.Input
 	// Patience is the length of the last limit that an acquire was given.
 	Patience time.Duration
 	// leastWork is the shortest that its next spell of work may be.
@@ -91,7 +93,8 @@ func (m *Machine) Scheduler() *client.Scheduler {
 // Feed gives the client an input. What it asks for in response waits for Flush.
 func (m *Machine) Feed(in client.Input) {
 	m.run.active = m.run.Loop.Now()
-	m.run.Harness.Feed(m.ID, m.client.Link().Conn, &in)
+	m.input = in
+	m.run.Harness.Feed(m.ID, m.client.Link().Conn, &m.input)
 }
 
 // Flush carries out what the client has asked for, or turns the machine off if the client has died.
