@@ -102,12 +102,10 @@ func (s *Scheduler) draw(kind DrawKind, n int64) int64 {
 
 // emit tells of an event that has at most a call to it.
 func (s *Scheduler) emit(kind event.Kind, call *Call) {
-	if s.Events == nil {
-		return
+	if s.Events != nil && s.Events.Wants(kind) {
+		if e := s.Events.Begin(kind, s.id); call != nil {
+			e.Call = &call.Call
+		}
+		s.Events.Publish()
 	}
-	e := event.Event{Kind: kind, Client: s.id}
-	if call != nil {
-		e.Call = &call.Call
-	}
-	s.Events.Emit(e)
 }

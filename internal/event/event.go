@@ -141,29 +141,71 @@ type Stream struct {
 	Narrated bool
 
 	clock       Clock
-	subscribers []Subscriber
+	subscribers []subscription
+	// wanted has the kinds that anyone has subscribed to.
+	wanted Kinds
 	// current is the event that is being handed out. It lives here so that no event is allocated.
 	current Event
 }
 
-// Reset starts a stream that has no subscribers.
-func (s *Stream) Reset(clock Clock, narrated bool) {
-	s.Narrated, s.clock, s.subscribers = narrated, clock, s.subscribers[:0]
+type subscription struct {
+	Subscriber
+	kinds Kinds
 }
 
-// Subscribe adds subscribers.
-func (s *Stream) Subscribe(more ...Subscriber) { s.subscribers = append(s.subscribers, more...) }
+// Kinds is a set of kinds.
+type Kinds uint64
+
+// KindsOf makes a set.
+func KindsOf(kinds ...Kind) (set Kinds) {
+	for _, kind := range kinds {
+		set |= 1 << kind
+	}
+	return set
+}
+
+// Has reports whether a kind is in the set.
+func (set Kinds) Has(kind Kind) bool { return set>>(kind%64)&1 != 0 }
+
+// OfWorkload are the kinds that a thread of the workload writes.
+const OfWorkload Kinds = 1<<(Accessed+1) - 1
+
+// Reset starts a stream that has no subscribers.
+func (s *Stream) Reset(clock Clock, narrated bool) {
+	s.Narrated, s.clock, s.subscribers, s.wanted = narrated, clock, s.subscribers[:0], 0
+}
+
+// Subscribe adds a subscriber to every kind of event.
+func (s *Stream) Subscribe(subscriber Subscriber) { s.SubscribeTo(^Kinds(0), subscriber) }
+
+// SubscribeTo adds a subscriber to some kinds.
+func (s *Stream) SubscribeTo(kinds Kinds, subscriber Subscriber) {
+	s.subscribers, s.wanted = append(s.subscribers, subscription{subscriber, kinds}), s.wanted|kinds
+}
+
+// Wants reports whether anyone has subscribed to a kind.
+func (s *Stream) Wants(kind Kind) bool { return s.wanted.Has(kind) }
 
 // Emit stamps an event with the time, and hands it out.
 func (s *Stream) Emit(e Event) {
 	s.current = e
-	s.publish()
+	s.Publish()
 }
 
-func (s *Stream) publish() {
+// Begin and Publish are Emit for the commonest events. The caller fills the event in between them, which saves copying it.
+func (s *Stream) Begin(kind Kind, client int) *Event {
+	s.current = Event{}
+	s.current.Kind, s.current.Client = kind, client
+	return &s.current
+}
+
+// Publish hands out the event that Begin returned.
+func (s *Stream) Publish() {
 	s.current.Time = s.clock.Now()
-	for _, subscriber := range s.subscribers {
-		subscriber.Observe(&s.current)
+	for i := range s.subscribers {
+		if to := &s.subscribers[i]; to.kinds.Has(s.current.Kind) {
+			to.Observe(&s.current)
+		}
 	}
 }
 

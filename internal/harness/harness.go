@@ -58,7 +58,7 @@ func (h *Harness) Reset(config *runconfig.Config, clock event.Clock, keepSteps b
 		h.recorder = record.New(&config.Setup, &h.Judge)
 		h.Events.Subscribe(h.recorder)
 	}
-	h.Events.Subscribe(&h.Judge)
+	h.Events.SubscribeTo(judge.Follows, &h.Judge)
 }
 
 // Guard lets a watchdog see whether the recipes come back. It lasts across runs.
@@ -119,14 +119,15 @@ func (h *Harness) Feed(id, conn int, in *client.Input) {
 	if p.client == nil || !p.client.Expects(in) {
 		return
 	}
-	e := event.Event{Kind: in.Kind.Event(), Client: id, Conn: conn, Code: in.Err, Reply: in.Reply, Change: in.Event, Late: in.Late, Session: in.Session, Duration: in.Timeout}
+	e := h.Events.Begin(in.Kind.Event(), id)
+	e.Conn, e.Code, e.Reply, e.Change, e.Late, e.Session, e.Duration = conn, in.Err, in.Reply, in.Event, in.Late, in.Session, in.Timeout
 	if in.Kind == client.Replied {
 		e.Call = &h.Process(id).Call(in.ID).Call
 	} else if in.Kind == client.TimerFired && (h.Events.Narrated || p.scheduler.Timer(in.ID).Kind == client.Patience) {
 		e.Timer = in.ID
 		e.Acquire.ID, e.Text = p.scheduler.DescribeTimer(in.ID)
 	}
-	h.Events.Emit(e)
+	h.Events.Publish()
 	p.client.Feed(in)
 	h.checkFailure(id)
 }

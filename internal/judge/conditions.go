@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/zksim/zksim/faults"
@@ -32,72 +33,58 @@ type conditions struct {
 	callFailed bool
 }
 
-func (j *Judge) followConditions(e *event.Event) {
-	calm := &j.serversCalm
-	if e.Client != 0 {
-		c := &j.clients[e.Client-1]
-		calm = &c.calmFrom
-		c.follow(e)
-	}
-	if e.Kind != event.Struck {
-		return
-	}
-	var fault faults.Fault
-	if e.Fault != nil {
-		fault = *e.Fault
-	}
-	end := e.Time + fault.For + 2*fault.By
-	*calm = max(*calm, end)
+// followFault notes a pause or a wrong clock, and returns the time at which the fault will be over.
+func (j *Judge) followFault(e *event.Event) (end time.Duration) {
+	fault := cmp.Or(e.Fault, &faults.Fault{})
+	end = e.Time + fault.For + 2*fault.By
 	if fault.Kind == faults.ClockSkew {
 		j.skewedUntil = max(j.skewedUntil, end)
 	} else if fault.Kind == faults.Pause && e.Client != 0 {
 		c := &j.clients[e.Client-1]
 		c.pausedUntil = max(c.pausedUntil, end)
 	}
+	return end
 }
 
-func (c *client) follow(e *event.Event) {
-	switch e.Kind {
-	case event.Called:
-		if c.open++; c.open == 1 {
-			c.openSince = e.Time
-		}
-	case event.Replied:
-		if c.waitsLong(e.Time) {
-			c.slowReply = e.Time
-		}
-		if c.waitsLong(e.Time) || e.Reply == nil {
-			c.calmFrom = max(c.calmFrom, e.Time)
-		}
-		c.open, c.openSince, c.callFailed = max(c.open-1, 0), e.Time, c.callFailed || e.Reply == nil
-	case event.Connected:
-		c.connected, c.timeout, c.calmFrom = true, e.Duration, max(c.calmFrom, e.Time)
-		if e.Session == c.cutOffFrom {
-			c.cutOffFrom = 0
-		}
-		c.callFailed = false
-	case event.Disconnected, event.Expired:
-		if c.connected && c.cutOffFrom != c.current {
-			c.cutOffAt, c.cutOffFrom = e.Time, c.current
-		}
-		c.connected = false
-	case event.Stalled:
-		c.calmFrom = max(c.calmFrom, e.Time)
-	case event.Asking:
-		c.askingAt = e.Time
-	case event.Crashed:
-		c.conditions = conditions{}
-	default:
+func (c *conditions) call(now time.Duration) {
+	if c.open++; c.open == 1 {
+		c.openSince = now
 	}
 }
 
+func (c *conditions) endCall(now time.Duration, answered bool) {
+	if c.waitsLong(now) {
+		c.slowReply = now
+	}
+	if c.waitsLong(now) || !answered {
+		c.calmFrom = max(c.calmFrom, now)
+	}
+	c.open, c.openSince, c.callFailed = max(c.open-1, 0), now, c.callFailed || !answered
+}
+
+func (c *conditions) connect(e *event.Event) {
+	c.connected, c.timeout, c.calmFrom, c.callFailed = true, e.Duration, max(c.calmFrom, e.Time), false
+	if e.Session == c.cutOffFrom {
+		c.cutOffFrom = 0
+	}
+}
+
+func (c *conditions) disconnect(now time.Duration, session znode.SessionID) {
+	if c.connected && c.cutOffFrom != session {
+		c.cutOffAt, c.cutOffFrom = now, session
+	}
+	c.connected = false
+}
+
 // waitsLong reports whether a call has been unanswered for far longer than healthy servers take.
-func (c *client) waitsLong(now time.Duration) bool {
+func (c *conditions) waitsLong(now time.Duration) bool {
 	return c.open > 0 && now-c.openSince > c.timeout/4
 }
 
 // isAsking reports whether the client's lock is waiting for the answer to a call.
-func (c *client) isAsking(now time.Duration) bool { return c.open > 0 || c.askingAt == now && now > 0 }
+func (c *conditions) isAsking(now time.Duration) bool {
+	return c.open > 0 || c.askingAt == now && now > 0
+}
 
 // calmSince is when a client's conditions last became good. It is no earlier than now while they are bad.
 func (j *Judge) calmSince(c *client) time.Duration {

@@ -22,9 +22,9 @@ type place struct {
 	// the calls after that which repeat an earlier one after a pause, and answered is when it last had a reply.
 	window, polls int
 	answered      time.Duration
-	// writes counts its changes to the tree, other than making directories. ticket is the sequential node that the first one made, if it did.
-	writes int
-	ticket string
+	// writes counts its changes to the tree, other than making directories. ticket is the sequence number that the only one got, if it did.
+	writes            int
+	ticket, directory string
 	// moved is set if it has written since it settled, and so may be giving up. passedBy is a thread that has overtaken it since.
 	moved    bool
 	passedBy string
@@ -85,15 +85,16 @@ func (p *place) wrote(create *znode.Request, path string) {
 	}
 	p.writes, p.ticket, p.moved = p.writes+1, "", true
 	if p.writes == 1 && create != nil && create.Sequential() {
-		p.ticket = path
+		p.directory, _ = znode.Split(path)
+		p.ticket = znode.SequenceDigits(path)
 	}
 }
 
 // cameBefore reports whether p had settled down to wait before other began. Where each has done
 // nothing but take a number in the same directory, the lower number came first, however close they were.
 func (p *place) cameBefore(other *place) bool {
-	if p.ticket != "" && other.ticket != "" && znode.AreSiblings(p.ticket, other.ticket) {
-		return znode.SequenceDigits(p.ticket) < znode.SequenceDigits(other.ticket)
+	if p.ticket != "" && other.ticket != "" && p.directory == other.directory {
+		return p.ticket < other.ticket
 	}
 	return p.settled != 0 && p.settled < other.asked
 }
@@ -120,7 +121,9 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 			continue
 		}
 		isAhead := t.cameBefore(&own.place)
-		l.evidence |= SawQueue.when(isAhead || own.cameBefore(&t.place))
+		if l.evidence&SawQueue == 0 && (isAhead || own.cameBefore(&t.place)) {
+			l.evidence |= SawQueue
+		}
 		switch {
 		case !isAhead || !waiter.keepsPlace(t):
 		case t.moved && t.ticket == "":

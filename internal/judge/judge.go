@@ -89,6 +89,9 @@ func (j *Judge) Reset(setup *Setup) {
 // resized keeps the elements that a slice has had, so that their own memory can be used again.
 func resized[T any](s []T, length int) []T { return slices.Grow(s[:0], length)[:length] }
 
+// Follows are the kinds of event that can bear on a verdict.
+var Follows = ^event.KindsOf(event.Served, event.Sent, event.StatRead, event.Drew, event.Rewired)
+
 // Observe implements event.Subscriber.
 func (j *Judge) Observe(e *event.Event) {
 	j.now = e.Time
@@ -96,7 +99,6 @@ func (j *Judge) Observe(e *event.Event) {
 		j.endSession(e.Call.Session, e.Client)
 	}
 	j.rules.Observe(e)
-	j.followConditions(e)
 	if e.Client == 0 {
 		j.observeRun(e)
 	} else {
@@ -107,7 +109,7 @@ func (j *Judge) Observe(e *event.Event) {
 func (j *Judge) observeRun(e *event.Event) {
 	switch e.Kind {
 	case event.Struck:
-		j.disturbed = true
+		j.disturbed, j.serversCalm = true, max(j.serversCalm, j.followFault(e))
 	case event.Committed:
 		j.disturbed = j.disturbed || e.Call.Op == znode.Delete || exhaustsNumbers(e.Call)
 	case event.RunEnded:
@@ -127,6 +129,7 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 		c.started, c.crashed, c.roundsDone = true, false, 0 // it may be starting again
 	case event.Connected:
 		c.current = e.Session
+		c.connect(e)
 	case event.Quiet:
 		c.quiet = true
 	case event.RoundsDone:
@@ -137,16 +140,28 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 		c.idle = true
 	case event.HandleDead:
 		c.handleDead = true
-	case event.Struck, event.Disturbed, event.Disconnected, event.Expired:
+	case event.Struck:
+		c.disturbed, c.calmFrom = true, max(c.calmFrom, j.followFault(e))
+	case event.Disturbed:
 		c.disturbed = true
+	case event.Disconnected, event.Expired:
+		c.disturbed = true
+		c.disconnect(e.Time, c.current)
+	case event.Stalled:
+		c.calmFrom = max(c.calmFrom, e.Time)
+	case event.Asking:
+		c.askingAt = e.Time
+	case event.Called:
+		c.call(e.Time)
 	case event.Replied:
 		c.disturbed = c.disturbed || e.Reply == nil
+		c.endCall(e.Time, e.Reply != nil)
 	case event.Committed:
 		if id := e.Call.Session; e.Call.Op == znode.CreateSession {
 			c.sessions = append(c.sessions, session{id: id, label: id.String()})
 		}
 	case event.Crashed:
-		c.crashed = true
+		c.crashed, c.conditions = true, conditions{}
 		for _, thread := range c.Threads {
 			j.write(c.id, history.Event{Process: thread, Type: history.Info, F: history.Crash}, false)
 		}

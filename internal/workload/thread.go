@@ -51,7 +51,9 @@ func (t *thread) emit(e event.Event) {
 // tell emits an event about a hold.
 func (t *thread) tell(kind event.Kind, h *hold, err string, timedOut bool) {
 	if !t.scheduler.Stopped() {
-		t.Events.Emit(event.Event{Kind: kind, Client: t.ID, Thread: t.number, Acquire: h.Acquire, Session: h.session, Err: err, TimedOut: timedOut})
+		e := t.Events.Begin(kind, t.ID)
+		e.Thread, e.Acquire, e.Session, e.Err, e.TimedOut = t.number, h.Acquire, h.session, err, timedOut
+		t.Events.Publish()
 	}
 }
 

@@ -104,7 +104,7 @@ func (r *Run) Prepare(c Case, detail Detail) {
 	c.Config = c.Config.For(c.Seed)
 	r.Case, r.Events, r.Clients, r.supervisor = c, &r.Harness.Events, r, supervisor{}
 	r.Harness.Reset(c.Config, &r.World, detail >= WithSteps)
-	if r.Events.Subscribe(r); r.Subscriber != nil {
+	if r.Events.SubscribeTo(followed, r); r.Subscriber != nil {
 		r.Events.Subscribe(r.Subscriber)
 	}
 	if r.source = (choice.Source{Seed: c.Seed, Changes: c.Changes}); detail >= WithSteps {
@@ -185,6 +185,9 @@ func (r *Run) Conclude() (Report, error) {
 	}
 	return r.Report(&r.Harness), nil
 }
+
+// followed are the kinds of event that Observe looks at.
+var followed = event.OfWorkload | event.KindsOf(event.Committed, event.Called, event.Elected, event.Struck, event.Healed)
 
 // Observe implements event.Subscriber. It keeps the digest and the trace, and tells the supervisor and the injector how the run goes.
 func (r *Run) Observe(e *event.Event) {

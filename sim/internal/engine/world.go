@@ -106,13 +106,17 @@ func (w *World) Committed(txn *ensemble.Txn) {
 			w.ensemble.Compact(w.keptTxns)
 		})
 	}
-	w.Events.Emit(event.Event{Kind: event.Committed, Client: txn.Call.Caller.Client, Call: txn.Call, Server: int(txn.Origin), Changes: txn.Changes})
+	e := w.Events.Begin(event.Committed, txn.Call.Caller.Client)
+	e.Call, e.Server, e.Changes = txn.Call, int(txn.Origin), txn.Changes
+	w.Events.Publish()
 	w.Reach(txn.Call, faults.Committed)
 }
 
 // Served implements ensemble.Observer.
 func (w *World) Served(call *znode.Call, server ensemble.ID) {
-	w.Events.Emit(event.Event{Kind: event.Served, Client: call.Caller.Client, Call: call, Server: int(server)})
+	if w.Events.Wants(event.Served) {
+		w.Events.Emit(event.Event{Kind: event.Served, Client: call.Caller.Client, Call: call, Server: int(server)})
+	}
 	w.Reach(call, faults.Committed)
 }
 
