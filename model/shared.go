@@ -56,8 +56,7 @@ func (t *tree) apply(request *znode.Request, session znode.SessionID, looks clie
 	}
 	e := &effect{result: server.Tree, zxid: t.zxid, changes: changes}
 	for _, c := range changes {
-		// A deletion leaves its zxid only in the parent's stat.
-		if looks.Stats != 0 && (c.Type != znode.NodeDeleted || looks.ParentStats) {
+		if looks.Stats != 0 && (looks.ParentStats || !e.showsOnlyInAParent(c)) {
 			e.zxid = server.Zxid
 		}
 		if node := e.result.Find(c.Path); c.Type == znode.NodeCreated && node != nil && node.Stat().EphemeralOwner != 0 {
@@ -65,6 +64,12 @@ func (t *tree) apply(request *znode.Request, session znode.SessionID, looks clie
 		}
 	}
 	return call.Reply, e
+}
+
+// showsOnlyInAParent reports whether a change leaves its zxid only in the stat of a node that has had children.
+func (e *effect) showsOnlyInAParent(c znode.Event) bool {
+	node := e.result.Find(c.Path)
+	return c.Type == znode.NodeDeleted || c.Type == znode.NodeDataChanged && node != nil && node.Stat().Cversion != 0
 }
 
 // remove deletes nodes, as the end of a session or a sweep does.

@@ -127,7 +127,7 @@ func (n *Node) with(below string, node *Node, d *drafts) *Node {
 
 // AppendKey appends bytes that are the same for two trees only if no request
 // could tell them apart. Without stats it leaves out zxids and owners, which
-// only a stat shows, and without parentStats also each node's pzxid.
+// only a stat shows, and without parentStats also each pzxid, and the mzxid of a node that has had children.
 func (t Tree) AppendKey(key []byte, stats, parentStats bool) []byte {
 	return t.root.appendKey(key, stats, parentStats)
 }
@@ -149,8 +149,10 @@ func (n *Node) appendKey(key []byte, stats, parentStats bool) []byte {
 	number(int64(n.created))
 	if stats {
 		number(int64(n.czxid))
-		number(int64(n.mzxid))
 		number(int64(n.owner))
+	}
+	if parentStats || stats && n.created == 0 {
+		number(int64(n.mzxid))
 	}
 	if parentStats {
 		number(int64(n.pzxid))
