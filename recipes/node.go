@@ -26,6 +26,8 @@ type Node struct {
 
 	// version is the guard's, as far as is known.
 	version int32
+	// removing is set while Remove's thread is at work.
+	removing bool
 }
 
 // Next returns a new Node for the same lock. It remembers the guard's version, which saves
@@ -111,13 +113,23 @@ func (n *Node) Remove(c Client) error {
 			return err
 		}
 	}
+	n.removing = true
 	c.Go(func() {
 		for again := true; again; again = IsTransient(n.tryRemove(c)) {
 			c.Checkpoint(*n)
 			_ = AwaitSession(c, Limit{}) // only a limit makes it fail
 		}
+		n.removing = false
 	})
 	return nil
+}
+
+// AwaitRemoval blocks while a thread that Remove has left is still trying, or until the limit is reached.
+func (n *Node) AwaitRemoval(c Client, limit Limit) error {
+	if !n.removing {
+		return nil
+	}
+	return c.Wait(limit, When(func() bool { return !n.removing }))
 }
 
 func (n *Node) tryRemove(c Client) error {

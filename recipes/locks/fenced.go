@@ -53,6 +53,10 @@ func (l *fenced) Token() int64         { return l.node.token }
 // error it waits for a session, and then takes whichever step is due.
 func (l *fenced) Acquire(limit recipes.Limit) error {
 	if l.holds == 0 {
+		// A new node would only queue behind the last one.
+		if err := l.node.AwaitRemoval(l.c, limit); err != nil {
+			return err
+		}
 		l.node = &fencedNode{Node: l.node.Next()}
 	} else if l.node.Fired() {
 		return ErrLost
