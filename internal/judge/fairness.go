@@ -22,9 +22,11 @@ type place struct {
 	// the calls after that which repeat an earlier one after a pause, and answered is when it last had a reply.
 	window, polls int
 	answered      time.Duration
-	// writes counts its changes to the tree, other than making directories. ticket is the sequence number that the only one got, if it did.
-	writes            int
-	ticket, directory string
+	// writes counts its changes to the tree, other than making directories. If the only one made a sequential node,
+	// ticket is its zxid, which goes on rising when the numbers have run out.
+	writes    int
+	ticket    znode.Zxid
+	directory string
 	// moved is set if it has written since it settled, and so may be giving up. passedBy is a thread that has overtaken it since.
 	moved    bool
 	passedBy string
@@ -79,21 +81,21 @@ func (l *lockRules) looksAtRival(c *contender, id int, call *znode.Call) bool {
 }
 
 // wrote follows a change that the acquire has made to the node at path. create is nil unless it has made that node.
-func (p *place) wrote(create *znode.Request, path string) {
+func (p *place) wrote(create *znode.Request, path string, zxid znode.Zxid) {
 	if create != nil && !create.Ephemeral() && !create.Sequential() {
 		return
 	}
-	p.writes, p.ticket, p.moved = p.writes+1, "", true
+	p.writes, p.ticket, p.moved = p.writes+1, 0, true
 	if p.writes == 1 && create != nil && create.Sequential() {
 		p.directory, _ = znode.Split(path)
-		p.ticket = znode.SequenceDigits(path)
+		p.ticket = zxid
 	}
 }
 
 // cameBefore reports whether p had settled down to wait before other began. Where each has done
 // nothing but take a number in the same directory, the lower number came first, however close they were.
 func (p *place) cameBefore(other *place) bool {
-	if p.ticket != "" && other.ticket != "" && p.directory == other.directory {
+	if p.ticket != 0 && other.ticket != 0 && p.directory == other.directory {
 		return p.ticket < other.ticket
 	}
 	return p.settled != 0 && p.settled < other.asked
@@ -102,10 +104,10 @@ func (p *place) cameBefore(other *place) bool {
 // checkFairness checks, as a hold begins, that no acquire which came before it is still waiting.
 func (l *lockRules) checkFairness(c *contender, id int) {
 	holder, own := c.acquires.At(id), c.attempt(id)
-	if !c.Recipe.Fair || holder.Reentry || l.renumbering || c.acquires.Downgrades(id) {
+	if !c.Recipe.Fair || holder.Reentry || c.acquires.Downgrades(id) {
 		return
 	}
-	if own.passedBy != "" && !own.lostPlace { // it was not giving up after all
+	if own.passedBy != "" && !own.lostPlace && !l.renumbering { // it was not giving up after all
 		l.report(history.Fairness, fmt.Sprintf("%s has overtaken %s, which was already waiting", own.passedBy, c.thread(id)), nil)
 	}
 	if !c.isValid(holder) {
@@ -125,8 +127,8 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 			l.evidence |= SawQueue
 		}
 		switch {
-		case !isAhead || !waiter.keepsPlace(t):
-		case t.moved && t.ticket == "":
+		case !isAhead || !waiter.keepsPlace(t) || l.renumbering && (t.ticket == 0 || own.ticket == 0):
+		case t.moved && t.ticket == 0:
 			if Permits(c.Recipe) == 1 {
 				t.passedBy = c.thread(id)
 			}

@@ -14,18 +14,27 @@ func (n *node) leftBehind() bool {
 	return n.id > n.owner.beforeCrash && n.owner.acquires.Abandoned(n.id)
 }
 
-// isNoticed reports whether a node is in a place that other clients look at. In a run with one client, its own calls stand for theirs.
+// isNoticed reports whether a node is in a place that other clients look at.
 func (l *lockRules) isNoticed(n *node) bool {
 	notices := func(call *znode.Call) bool { return Notices(&call.Request, n.path) }
-	alone := true
+	return l.anyOther(n.owner, func(c *contender) bool { return slices.ContainsFunc(c.calls, notices) })
+}
+
+// isHarmless reports whether another client has taken the lock, and none has had anything to do with the node.
+func (l *lockRules) isHarmless(n *node) bool {
+	hasHeld := func(c *contender) bool {
+		return slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
+	}
+	return l.anyOther(n.owner, hasHeld) && !l.isNoticed(n) && !l.pilesUp(n)
+}
+
+func (l *lockRules) anyOther(than *contender, is func(*contender) bool) bool {
 	for i := range l.contenders {
-		if c := &l.contenders[i]; c != n.owner && len(c.calls) > 0 {
-			if alone = false; slices.ContainsFunc(c.calls, notices) {
-				return true
-			}
+		if c := &l.contenders[i]; c != than && is(c) {
+			return true
 		}
 	}
-	return alone && slices.ContainsFunc(n.owner.calls, notices)
+	return false
 }
 
 // pilesUp reports whether the thread that has left a node behind has done so in many of its acquires.
@@ -43,7 +52,7 @@ func (l *lockRules) pilesUp(n *node) bool {
 func (l *lockRules) checkOrphans() bool {
 	for i := range l.nodes {
 		n := &l.nodes[i]
-		if !n.leftBehind() || !l.isNoticed(n) && !l.pilesUp(n) {
+		if !n.leftBehind() || l.isHarmless(n) {
 			continue
 		}
 		how := "after its release"

@@ -272,7 +272,7 @@ func (l *lockRules) observeCommit(writer *contender, call *znode.Call, changes [
 		}
 		if call.Caller.Acquire != 0 {
 			t := writer.attempt(call.Caller.Acquire)
-			if t.wrote(create, change.Path); t.heldFrom == 0 {
+			if t.wrote(create, change.Path, call.Reply.Zxid); t.heldFrom == 0 {
 				t.lastWrite = l.now
 			}
 		}

@@ -135,7 +135,8 @@ func (c *client) replied() *client {
 }
 
 func (c *client) commit(request znode.Request, changes ...znode.Event) *client {
-	return c.send(request).emit(event.Event{Kind: event.Committed, Call: c.call, Changes: changes}).replied()
+	c.wait(time.Nanosecond).send(request).call.Reply.Zxid = znode.Zxid(*c.now)
+	return c.emit(event.Event{Kind: event.Committed, Call: c.call, Changes: changes}).replied()
 }
 
 func (c *client) create(path string) *client {
