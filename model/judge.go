@@ -26,8 +26,10 @@ type suspicion struct {
 // findings are what a search has seen on its way, apart from a failure.
 type findings struct {
 	pastStepBound bool
-	evidence      judge.Evidence
-	staleOverlaps int64
+	// waitsWithoutNode is set once the fairness check has met a waiter that it cannot place.
+	waitsWithoutNode bool
+	evidence         judge.Evidence
+	staleOverlaps    int64
 	// unconfirmed counts the suspicions that did not fail when replayed.
 	unconfirmed int
 }

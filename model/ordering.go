@@ -35,6 +35,7 @@ func (s *search) fencing(st *state) *suspicion {
 // A waiter was earlier if it has settled down to wait, and made its last node before the holder made its first,
 // or if each has done no more than take a number in the same directory.
 func (s *search) fairness(st *state) *suspicion {
+	s.result.waitsWithoutNode = s.result.waitsWithoutNode || s.waitsWithoutNode(st)
 	for k, later := range st.ownedNodes {
 		recipe := s.config.Recipe(later.client + 1)
 		first := slices.IndexFunc(st.ownedNodes, later.sameAcquire)
@@ -94,6 +95,8 @@ func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSu
 		waiters := waiter.settled
 		if st.isTicket(earlier) && st.isTicket(later) && znode.AreSiblings(earlier.path, later.path) {
 			waiters = waiter.undisturbed
+		} else if st.isOnItsWayIn(earlier, later) {
+			waiters = waiter.untimed
 		}
 		if earlier.client == client && waiters>>earlier.acquire&1 != 0 && st.hasQueuedBefore(earlier, k) &&
 			judge.MustWaitFor(holder.mode(later.acquire), waiter.mode(earlier.acquire)) {
@@ -101,6 +104,34 @@ func overtaken(st *state, k int, holder *holdSummary, client int, waiter *holdSu
 		}
 	}
 	return count
+}
+
+// isOnItsWayIn reports whether the acquire of one node has only done what that of another did before it took a number elsewhere.
+// If it sleeps on a timer there, it is not polling.
+func (st *state) isOnItsWayIn(node, other ownedNode) bool {
+	isNumber := func(n ownedNode) bool {
+		return n.sameAcquire(other) && znode.SequenceDigits(n.path) != "" && !znode.AreSiblings(n.path, node.path)
+	}
+	return znode.AreSiblings(node.path, other.path) && slices.ContainsFunc(st.ownedNodes, isNumber)
+}
+
+// waitsWithoutNode reports whether a fair lock has a waiter that sleeps on a watch, and has no node by which to tell when it came.
+func (s *search) waitsWithoutNode(st *state) bool {
+	for i, v := range st.closures {
+		if !s.config.Recipe(i+1).Fair || !s.property.Covers(history.Fairness) {
+			continue
+		}
+		var placed uint64
+		for _, node := range st.ownedNodes {
+			if node.client == i {
+				placed |= 1 << node.acquire
+			}
+		}
+		if slices.ContainsFunc(v.summaries, func(waiter memberSummary) bool { return waiter.untimed&^placed != 0 }) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasQueuedBefore reports whether a node that is older than node k is the last that its acquire has made.

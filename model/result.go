@@ -19,6 +19,8 @@ func (s *search) inconclusiveReason() string {
 		return "the recipe reads the clock, and the search tried only two values for each reading; use After for timeouts"
 	case s.property == history.Herd && s.config.Clients*s.config.Threads < 3:
 		return "the herd property needs at least three clients, so that one release can wake two waiters"
+	case s.result.waitsWithoutNode:
+		return "the lock promises to be fair, but a client waits without a node, so the search cannot tell who came first; try zksim run"
 	case s.result.unconfirmed > 0:
 		return "the model suspected a failure that did not happen when the real code was replayed; try zksim run"
 	}

@@ -26,6 +26,8 @@ type holdSummary struct {
 	holding, waiting, reading uint64
 	// undisturbed has those that wait in a client which no fault has struck, and settled those of them that wait for a watch or a timer.
 	undisturbed, settled uint64
+	// untimed has those of the settled that wait for a watch alone.
+	untimed uint64
 	// session is the session that the holding acquires rely on.
 	session ordinal
 	// instantHold is set if one of the holds takes no time, and so cannot overlap another such hold.
@@ -52,7 +54,9 @@ func (l *local) holdSummary() holdSummary {
 				p.undisturbed |= bit
 			}
 			if !l.faulted && l.node.waitsIn(id) {
-				p.settled |= bit
+				if p.settled |= bit; l.node.timerOf(client.Exact) < 0 {
+					p.untimed |= bit
+				}
 			}
 		}
 		if acquire.State != judge.Holding || acquire.Reentry || acquire.Lost {

@@ -16,6 +16,9 @@ type place struct {
 	// settled is how many acquires had begun when this one settled down to wait, or 0 if it has not.
 	// It settles when it watches or polls something that a rival has written.
 	settled int
+	// settledAt is when it settled, and listed is the directory that it was listing then, if any.
+	settledAt time.Duration
+	listed    string
 	// onWatch is set while it counts as settled only because its last call set a watch.
 	onWatch bool
 	// window is the index of the client's first call since this acquire last got anywhere. polls counts
@@ -48,7 +51,7 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 	}
 	if p.settled == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
 		if p.polls++; p.polls == pollsToSettle {
-			p.settled, p.moved = l.asked, false
+			l.settle(p, call)
 		}
 	}
 }
@@ -63,8 +66,21 @@ func (l *lockRules) placeAnswered(c *contender, id int, call *znode.Call, reply 
 		p.window, p.polls = len(c.calls), 0
 	}
 	if _, set := znode.WatchSetBy(&call.Request, reply.Err); set && l.looksAtRival(c, id, call) {
-		p.settled, p.onWatch, p.moved = l.asked, true, false
+		l.settle(p, call)
+		p.onWatch = true
 	}
+}
+
+func (l *lockRules) settle(p *place, call *znode.Call) {
+	p.settled, p.settledAt, p.listed, p.moved = l.asked, l.now, "", false
+	if call.Op == znode.GetChildren {
+		p.listed = call.Path
+	}
+}
+
+// isOutside reports whether the acquire has only listed a queue, and has yet to take a number in it.
+func (p *place) isOutside(queue string) bool {
+	return p.settled != 0 && p.listed != "" && p.listed == queue && p.directory != queue
 }
 
 // looksAtRival reports whether a call concerns a node that could stand for another contender. A lock that
@@ -86,10 +102,17 @@ func (p *place) wrote(create *znode.Request, path string, zxid znode.Zxid) {
 		return
 	}
 	p.writes, p.ticket, p.moved = p.writes+1, 0, true
-	if p.writes == 1 && create != nil && create.Sequential() {
-		p.directory, _ = znode.Split(path)
+	if create == nil || !create.Sequential() {
+		return
+	}
+	dir, _ := znode.Split(path)
+	if p.writes == 1 {
 		p.ticket = zxid
 	}
+	if p.isOutside(dir) { // it was on its way in
+		p.settled, p.onWatch = 0, false
+	}
+	p.directory = dir
 }
 
 // cameBefore reports whether p had settled down to wait before other began. Where each has done
@@ -128,6 +151,8 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 		}
 		switch {
 		case !isAhead || !waiter.keepsPlace(t) || l.renumbering && (t.ticket == 0 || own.ticket == 0):
+		case t.isOutside(own.directory) && l.now-max(t.settledAt, l.calmSince(waiter.client)) < waiter.timeout:
+			// A lock may look at the queue on its way in. Only a long stay outside shows that it waits there.
 		case t.moved && t.ticket == 0:
 			if Permits(c.Recipe) == 1 {
 				t.passedBy = c.thread(id)

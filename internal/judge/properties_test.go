@@ -79,6 +79,15 @@ func TestFairness(t *testing.T) {
 			c1.ask().commit(znode.Request{Op: znode.SetData, Path: "/l"}, znode.Event{Type: znode.NodeDataChanged, Path: "/l"}).watch("/l")
 			c2.ask().hold()
 		}, history.Fairness},
+		{"the waiter has listed the queue on its way in", queue, func(c1, c2, _ *client) { poll(c1, "/l", 3); c2.ask().takeNumber(first).hold() }, ""},
+		{"the waiter then takes a later number", queue, func(c1, c2, _ *client) {
+			poll(c1, "/l", 3)
+			c2.ask().create("/m/b").takeNumber(first)
+			c1.takeNumber(second)
+			c2.hold().release()
+			c1.hold()
+		}, ""},
+		{"the waiter waits outside the queue", queue, func(c1, c2, _ *client) { poll(c1, "/l", 10); c2.ask().takeNumber(first).hold() }, history.Fairness},
 		{"the higher number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second).hold() }, history.Fairness},
 		{"the lower number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second); c1.hold() }, ""},
 		{"a permit is left for the waiter", fairSemaphore, func(c1, c2, _ *client) { settled(c1); c2.ask().hold() }, ""},

@@ -13,6 +13,8 @@ type change struct {
 	breaks []history.Property
 	// unshared is set if the harm is only that holders never stand together, for which inconclusive is right too.
 	unshared bool
+	// unprovable is set if explore cannot show its harm, but must not prove the lock.
+	unprovable bool
 	// hiddenBy are the changes beside which explore cannot see its harm.
 	hiddenBy []*change
 	// beyond says why an engine need not find its harm or, if it is harmless, prove the lock. It still must not blame a correct one.
@@ -67,6 +69,8 @@ var (
 	extraReads      = define(change{name: "extra-reads"})
 	repeatedReads   = define(change{name: "repeated-reads"})
 	watchesSettings = define(change{name: "watches-settings"})
+	listsThrice     = define(change{name: "lists-thrice"})
+	watchesQueue    = define(change{name: "watches-queue"})
 	sleepsFirst     = define(change{name: "sleeps-first"})
 	sleepsLast      = define(change{name: "sleeps-last"})
 
@@ -105,7 +109,7 @@ var (
 		beyond: map[engine]string{explore: "no client restarts"},
 	})
 	deletesAnyOwner = define(change{
-		name: "deletes-any-owner", kinds: all(singleNode), breaks: all(history.Exclusion, history.Orphan, history.Panic), clashes: all(lease),
+		name: "deletes-any-owner", kinds: all(singleNode), breaks: all(history.Exclusion, history.Fencing, history.Orphan, history.Panic), clashes: all(lease),
 	})
 	skipsFourthWait   = define(change{name: "skips-fourth-wait", kinds: queues, breaks: doubled, beyond: fewRounds, clashes: all(ownerBehindQueue)})
 	comparesTwoDigits = define(change{
@@ -115,9 +119,13 @@ var (
 	trustsWakeUp = define(change{
 		name: "trusts-wake-up", kinds: all(queueLock, readWrite), breaks: doubled, clashes: all(polls, ownerBehindQueue),
 	})
-	barges = define(change{name: "barges", kinds: all(queueLock), needs: all(ownerBehindQueue), breaks: all(history.Fairness)})
+	waitsOutside = define(change{
+		name: "waits-outside", kinds: all(queueLock), breaks: all(history.Fairness), unprovable: true, hiddenBy: all(polls, safetyTimer),
+	})
+	claimsToBeFair = define(change{name: "claims-to-be-fair", kinds: all(singleNode), breaks: all(history.Fairness), unprovable: true})
+	barges         = define(change{name: "barges", kinds: all(queueLock), needs: all(ownerBehindQueue), breaks: all(history.Fairness)})
 
-	winsAtLimit  = define(change{name: "wins-at-limit", kinds: queues, needs: all(limits), clashes: all(ownerBehindQueue), breaks: doubled})
+	winsAtLimit  = define(change{name: "wins-at-limit", kinds: queues, needs: all(limits), clashes: all(ownerBehindQueue, sleepsLast), breaks: doubled})
 	forgetsDepth = define(change{name: "forgets-depth", needs: all(reentrant), breaks: append(all(history.Panic), doubled...)})
 	staleWinner  = define(change{name: "stale-winner", needs: all(countsHolds), clashes: all(lostSignal), breaks: doubled})
 	steals       = define(change{name: "steals", kinds: all(singleNode), clashes: all(token, polls, safetyTimer), breaks: all(history.Exclusion, history.Panic)})
@@ -141,7 +149,7 @@ var (
 		name: "leaks-watches", kinds: all(queueLock, readWrite), breaks: all(history.Leak), clashes: all(polls, watchesDirectory), beyond: fewRounds,
 	})
 	wakesEveryone = define(change{
-		name: "wakes-everyone", kinds: all(queueLock, readWrite), breaks: all(history.Herd), clashes: all(polls, watchesDirectory, ownerBehindQueue),
+		name: "wakes-everyone", kinds: all(queueLock, readWrite), breaks: all(history.Herd), clashes: all(polls, watchesDirectory, watchesQueue, ownerBehindQueue),
 	})
 
 	staysAfterLimit = define(change{name: "stays-after-limit", kinds: queues, needs: all(limits), breaks: stuck})

@@ -70,8 +70,8 @@ func (d design) breaks() (properties []history.Property) {
 
 func (d design) recipe() recipes.Recipe {
 	r := recipes.Recipe{
-		Name: "lock", Profile: recipes.Go, Timed: d.has(limits), Cancellable: d.has(limits), Fair: d.kind != singleNode, Reentrant: d.has(reentrant),
-		NoHerd: (d.kind == queueLock || d.kind == readWrite) && !d.has(watchesDirectory, ownerBehindQueue),
+		Name: "lock", Profile: recipes.Go, Timed: d.has(limits), Cancellable: d.has(limits), Fair: d.kind != singleNode || d.has(claimsToBeFair), Reentrant: d.has(reentrant),
+		NoHerd: (d.kind == queueLock || d.kind == readWrite) && !d.has(watchesDirectory, watchesQueue, ownerBehindQueue, waitsOutside),
 		New:    func(c recipes.Client, path string) (recipes.Lock, error) { return d.newLock(c, path), nil },
 	}
 	if d.kind == semaphore {

@@ -40,6 +40,7 @@ var headline = regexp.MustCompile(`(PASS|INCONCLUSIVE|FAIL)  ([\w-]+).*`)
 func (r report) headline() string { return headline.FindString(string(r)) }
 func (r report) passes() bool     { return strings.HasPrefix(r.headline(), "PASS") }
 func (r report) undecided() bool  { return strings.HasPrefix(r.headline(), "INCONCLUSIVE") }
+func (r report) ranOut() bool     { return r.undecided() && strings.Contains(r.headline(), " ran out") }
 
 // fails reports whether the verdict is a failure of one of the properties.
 func (r report) fails(properties ...history.Property) bool {

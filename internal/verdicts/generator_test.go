@@ -104,9 +104,9 @@ func (e effort) compare(t *testing.T, d design) {
 			r := e.check(t, d, engine)
 			t.Log(r.headline())
 			switch {
+			case r.ranOut():
+				t.Skip("explore has run out of time or memory")
 			case d.accepts(engine, r):
-			case engine == explore && strings.Contains(r.headline(), "time limit"):
-				t.Skip("explore has run out of time")
 			case d.breaks() == nil:
 				t.Errorf("the lock is correct, but:\n%s", r)
 			default:
@@ -118,23 +118,41 @@ func (e effort) compare(t *testing.T, d design) {
 
 // check gives an engine its default settings if it has to find a failure, since it then stops early.
 func (e effort) check(t *testing.T, d design, engine engine) report {
-	mustFail := d.breaks() != nil && d.isWithin(engine)
-	if mustFail {
+	if d.breaks() != nil && d.isWithin(engine) {
 		e.share = 100
 	}
 	switch engine {
 	case run:
 		return simulate(t, d.recipe(), func(s *scenario.Scenario) { s.Seeds = s.Seeds * e.share / 100 })
 	case explore:
-		return exhaust(t, d.recipe(), func(s *scenario.Scenario) {
-			s.Timeout, s.MaxMemory = e.exploreTime, 1024
-			if !mustFail && e.share < 100 && d.kind != semaphore {
-				s.Clients = 2
-			}
-		})
+		return e.exploreInSteps(t, d)
 	default:
 		return onGoZookeeper(t, d, simtest.Edit(func(s *scenario.Scenario) { s.Seeds = s.Seeds * e.share / 100 }))
 	}
+}
+
+// exploreInSteps tries smaller bounds before the default ones, since those often outlast the time. Only a failure has to show within the default bounds.
+func (e effort) exploreInSteps(t *testing.T, d design) (r report) {
+	steps := all(func(*scenario.Scenario) {})
+	if fewer := func(s *scenario.Scenario) { s.Clients = 2 }; d.breaks() == nil && d.kind != semaphore {
+		steps = all(func(s *scenario.Scenario) { s.Clients, s.MaxFaults = 2, 0 }, fewer, steps[0])
+	} else if d.breaks() == nil {
+		steps = all(func(s *scenario.Scenario) { s.MaxFaults = 0 }, steps[0])
+	}
+	deadline := time.Now().Add(e.exploreTime)
+	for _, step := range steps {
+		next := exhaust(t, d.recipe(), func(s *scenario.Scenario) {
+			s.Timeout, s.MaxMemory = max(time.Until(deadline), time.Millisecond), 1024
+			step(s)
+		})
+		if r != "" && next.ranOut() {
+			break
+		}
+		if r = next; !r.passes() {
+			break
+		}
+	}
+	return r
 }
 
 // isWithin reports whether an engine has to decide a design.
@@ -146,7 +164,7 @@ func (d design) isWithin(e engine) bool {
 
 // accepts reports whether an engine's verdict agrees with the truth.
 func (d design) accepts(e engine, r report) bool {
-	mayBeUndecided := slices.ContainsFunc(d.changes, func(c *change) bool { return c.unshared || c.beyond[e] != "" })
+	mayBeUndecided := slices.ContainsFunc(d.changes, func(c *change) bool { return c.unshared || c.unprovable && e == explore || c.beyond[e] != "" })
 	switch {
 	case r.undecided():
 		return mayBeUndecided

@@ -56,7 +56,10 @@ func (d design) newLock(c recipes.Client, dir string) *lock {
 	add(d.has(extraReads), (*lock).lookAround)
 	add(d.has(repeatedReads), (*lock).readThrice)
 	add(d.has(watchesSettings), (*lock).watchSettings)
+	add(d.has(listsThrice), (*lock).listThrice)
+	add(d.has(watchesQueue), (*lock).watchQueue)
 	add(d.has(sleepsFirst), (*lock).pause)
+	add(d.has(waitsOutside), (*lock).awaitEmptyQueue)
 	add(d.has(barges), (*lock).barge)
 	add(d.kind != singleNode, (*lock).queue)
 	add(d.kind == singleNode || d.has(ownerBehindQueue), (*lock).own)
@@ -535,6 +538,16 @@ func (l *lock) barge(recipes.Limit) (over bool, err error) {
 	return l.owner.Path != "", err
 }
 
+// awaitEmptyQueue is the stage in which an acquire waits before it has a place.
+func (l *lock) awaitEmptyQueue(limit recipes.Limit) (over bool, err error) {
+	sessionChanged := l.c.SessionW()
+	found, changed, err := l.c.SurveyW(l.dir+"/any", func(names []string, _ string) recipes.Answer { return recipes.Answer{Missing: len(names) == 0} })
+	if err != nil || found.Missing {
+		return true, recipes.Ignore(err, zk.ErrNoNode)
+	}
+	return false, l.wait(limit, changed, sessionChanged)
+}
+
 // own is the stage in which an acquire competes for the owner's node.
 func (l *lock) own(limit recipes.Limit) (over bool, err error) {
 	switch s := l.owner; {
@@ -633,6 +646,18 @@ func (l *lock) readThrice(recipes.Limit) (over bool, err error) {
 		_, _, err = l.c.Exists("/settings")
 	}
 	return true, err
+}
+
+func (l *lock) listThrice(recipes.Limit) (over bool, err error) {
+	for i := 0; i < 3 && err == nil; i++ {
+		_, _, err = l.c.Children(l.dir)
+	}
+	return true, recipes.Ignore(err, zk.ErrNoNode)
+}
+
+func (l *lock) watchQueue(recipes.Limit) (over bool, err error) {
+	_, _, err = l.c.SurveyW(l.dir+"/any", recipes.ByPrefix)
+	return true, recipes.Ignore(err, zk.ErrNoNode)
 }
 
 func (l *lock) watchSettings(recipes.Limit) (over bool, err error) {

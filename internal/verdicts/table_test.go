@@ -62,6 +62,8 @@ func TestCorrectRecipesPass(t *testing.T) {
 		explored bool
 	}{
 		{designOf(queueLock, marker), true},
+		{designOf(queueLock, marker, sleepsFirst), true},
+		{designOf(queueLock, watchesQueue, sleepsFirst), true},
 		{designOf(queueLock, sessionNode), true},
 		{designOf(queueLock, namedAtRandom), false},
 		{designOf(queueLock, polls), false},
@@ -78,6 +80,13 @@ func TestCorrectRecipesPass(t *testing.T) {
 				t.Errorf("explore should pass:\n%s", r)
 			}
 		})
+	}
+}
+
+func TestExploreDoesNotProveALockThatWaitsOutsideItsQueue(t *testing.T) {
+	r := exhaust(t, designOf(queueLock, waitsOutside).recipe(), func(s *scenario.Scenario) { s.Clients, s.MaxFaults = 2, 0 })
+	if !r.undecided() {
+		t.Errorf("want no verdict, and got:\n%s", r)
 	}
 }
 
