@@ -27,8 +27,9 @@ type place struct {
 	answered      time.Duration
 	// writes counts its changes to the tree, other than making directories. If the only one made a sequential node,
 	// ticket is its zxid, which goes on rising when the numbers have run out.
-	writes    int
-	ticket    znode.Zxid
+	writes int
+	ticket znode.Zxid
+	// directory is that of its last sequential node.
 	directory string
 	// moved is set if it has written since it settled, and so may be giving up. passedBy is a thread that has overtaken it since.
 	moved    bool

@@ -69,23 +69,34 @@ func (l *lockRules) checkOrphans() bool {
 	return false
 }
 
+// numberedPile takes the place of Pile for watches on sequential nodes that have gone. A number
+// never comes back, so two show that the count only grows, and few runs are long enough for three.
+const numberedPile = 2
+
+func (l *lockRules) exists(path string) bool {
+	return slices.Contains(l.persistent, path) || slices.ContainsFunc(l.nodes, func(n node) bool { return n.path == path })
+}
+
 // checkLeaks looks for a thread that has left a watch on a new name in many of its acquires. A name that is made
 // again and again does not count, since its watch is used up each time. Nor does an acquire that a fault has upset.
 func (l *lockRules) checkLeaks() {
 	for i := range l.contenders {
 		c := &l.contenders[i]
-		for thread := 0; thread < len(c.Threads) && len(c.watches) >= Pile; thread++ {
+		for thread := 0; thread < len(c.Threads) && len(c.watches) >= numberedPile; thread++ {
 			var paths []string
+			enough := numberedPile
 			acquires := map[int]bool{}
 			for _, w := range c.watches {
 				if w.acquire == 0 || c.acquires.At(w.acquire).Thread != thread || slices.Contains(paths, w.Path) || l.triesToCreate(w.Path) > 1 {
 					continue
 				}
 				if paths = append(paths, w.Path); c.acquires.At(w.acquire).Over() && !c.attempt(w.acquire).lostPlace {
-					acquires[w.acquire] = true
+					if acquires[w.acquire] = true; znode.SequenceDigits(w.Path) == "" || l.exists(w.Path) {
+						enough = Pile
+					}
 				}
 			}
-			if len(acquires) >= Pile {
+			if len(acquires) >= enough {
 				l.report(history.Leak, fmt.Sprintf("%s has left a watch on the servers in %d of its acquires, and they stay until its session ends",
 					c.Threads[thread], len(acquires)), []string{"it still watches " + names.JoinWithAnd(paths)})
 			}

@@ -211,6 +211,8 @@ func TestLeak(t *testing.T) {
 	}
 	judgeAll(t, []lockCase{
 		{"a new name in each acquire", queue, watchInTurn("/a", "/b", "/c"), history.Leak},
+		{"two new names", queue, watchInTurn("/a", "/b"), ""},
+		{"two numbers that have gone", queue, watchInTurn(first, second), history.Leak},
 		{"the same name in each", queue, watchInTurn("/a", "/a", "/a", "/a"), ""},
 		{"several names in one", queue, func(c1, _, _ *client) { c1.ask().watch("/a").watch("/b").watch("/c").hold().release().end() }, ""},
 	})
