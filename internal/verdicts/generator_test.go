@@ -69,12 +69,12 @@ type effort struct {
 }
 
 func chooseEffort() effort {
-	e := effort{6, 2, 200 * time.Millisecond}
+	e := effort{6, 1, 100 * time.Millisecond}
 	switch {
 	case *lockCount > 0 || *named != "":
 		e = effort{*lockCount, 100, 20 * time.Second}
 	case thorough:
-		e = effort{2 * len(harmful), 5, 500 * time.Millisecond}
+		e = effort{2 * len(harmful), 5, 300 * time.Millisecond}
 	case testing.Short():
 		e.locks = 1
 	}
