@@ -35,7 +35,10 @@ type automaton struct {
 	pool      client.Pool
 	events    event.Stream
 	constants constants
-	scratch   []byte
+	// scratch, keys and spans are memory for encoders.
+	scratch []byte
+	keys    [2][]byte
+	spans   []span
 
 	root        *node
 	inputs      interned[signal, *input]

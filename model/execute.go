@@ -180,7 +180,8 @@ func (x *execution) noteCheckpoint(state client.Checkpoint) {
 
 // fingerprint encodes all that the process's future depends on. It records nothing if some value, such as a map, cannot be encoded.
 func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
-	e := encoder{key: make([]byte, 0, 512), constants: &x.constants}
+	// It is written beside the step's earlier fingerprint, which has to stand if this one is opaque.
+	e := encoder{key: x.keys[0][:0], spans: x.spans[:0], constants: &x.constants}
 	for _, n := range [...]int64{int64(place), int64(x.done.trace), x.done.acquireLimit, int64(x.guids), int64(x.clock)} {
 		e.number(uint64(n))
 	}
@@ -189,8 +190,8 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
 	}
 	e.value(reflect.ValueOf(x.done.isReleasing()))
 	e.value(reflect.ValueOf(state))
-	if !e.opaque && !x.config.Spec().KeepsWatching {
-		x.checkpoint = e.key
+	if x.spans = e.spans; !e.opaque && !x.config.Spec().KeepsWatching {
+		x.checkpoint, x.keys = e.key, [2][]byte{x.keys[1], e.key}
 	}
 }
 

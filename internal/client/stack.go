@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/zksim/zksim/recipes"
 )
@@ -40,12 +41,12 @@ func (f Frame) Package() string {
 var (
 	clientPackage  = reflect.TypeFor[Frame]().PkgPath()
 	recipesPackage = reflect.TypeFor[recipes.Limit]().PkgPath()
+	modulePrefix   = path.Dir(recipesPackage) + "/"
 )
 
 // IsEngine reports whether a package is one of zksim's internal ones, which by Go's own rule no user's recipe can import.
 func IsEngine(pkg string) bool {
-	rest, inModule := strings.CutPrefix(pkg, path.Dir(recipesPackage)+"/")
-	return inModule && slices.Contains(strings.Split(rest, "/"), "internal") && !strings.HasPrefix(pkg, recipesPackage+"/")
+	return strings.HasPrefix(pkg, modulePrefix) && strings.Contains(pkg[len(modulePrefix)-1:], "/internal/") && !strings.HasPrefix(pkg, recipesPackage)
 }
 
 // InClient reports whether the frame is in this package, through which all recipe code is called.
@@ -103,16 +104,37 @@ const (
 
 // FindCheckpoint looks up the stack for the recipe's call of Checkpoint, and returns its program counter and its kind.
 func FindCheckpoint() (place uintptr, kind CheckpointKind) {
-	var counters [16]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
+	var top stackTop
+	runtime.Callers(2, top[:])
+	known, ok := checkpointSites.Load(top)
+	if !ok {
+		known, _ = checkpointSites.LoadOrStore(top, siteOf(top))
+	}
+	site := known.(checkpointSite)
+	return site.place, site.kind
+}
+
+// stackTop has room for the calls from the engine's hook up to the recipe's caller.
+type stackTop [6]uintptr
+
+type checkpointSite struct {
+	place uintptr
+	kind  CheckpointKind
+}
+
+// checkpointSites has the checkpointSite of each stackTop, since looking up the functions' names is slow.
+var checkpointSites sync.Map
+
+func siteOf(top stackTop) checkpointSite {
+	frames := runtime.CallersFrames(top[:])
 	for frame, more := frames.Next(); more; frame, more = frames.Next() {
 		if frame.Function == checkpointFunction {
 			site, _ := frames.Next()
 			caller, _ := frames.Next()
-			return site.PC, kindByCaller[caller.Function]
+			return checkpointSite{site.PC, kindByCaller[caller.Function]}
 		}
 	}
-	return 0, InHelper
+	return checkpointSite{}
 }
 
 var (

@@ -4,7 +4,6 @@ package protocol
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/go-zookeeper/zk"
@@ -73,9 +72,12 @@ func (r *Request) Unguarded() *Request {
 
 // Equal reports whether two calls of a recipe ask for the same thing.
 func (r *Request) Equal(other *Request) bool {
-	return r.Op == other.Op && r.Watch == other.Watch && r.Flags == other.Flags && r.Version == other.Version &&
-		r.Path == other.Path && bytes.Equal(r.Data, other.Data) &&
-		slices.EqualFunc(r.Ops, other.Ops, func(a, b Request) bool { return a.Equal(&b) })
+	same := r.Op == other.Op && r.Watch == other.Watch && r.Flags == other.Flags && r.Version == other.Version &&
+		r.Path == other.Path && bytes.Equal(r.Data, other.Data) && len(r.Ops) == len(other.Ops)
+	for i := 0; same && i < len(r.Ops); i++ {
+		same = r.Ops[i].Equal(&other.Ops[i])
+	}
+	return same
 }
 
 func (r *Request) String() string {
