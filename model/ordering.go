@@ -112,7 +112,8 @@ func (st *state) isOnItsWayIn(node, other ownedNode) bool {
 	isNumber := func(n ownedNode) bool {
 		return n.sameAcquire(other) && znode.SequenceDigits(n.path) != "" && !znode.AreSiblings(n.path, node.path)
 	}
-	return znode.AreSiblings(node.path, other.path) && slices.ContainsFunc(st.ownedNodes, isNumber)
+	// The other's own node there may have gone with its first session.
+	return (znode.AreSiblings(node.path, other.path) || other.session > 1) && slices.ContainsFunc(st.ownedNodes, isNumber)
 }
 
 // waitsWithoutNode reports whether a fair lock has a waiter that sleeps on a watch, and has no node by which to tell when it came.

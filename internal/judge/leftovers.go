@@ -21,11 +21,12 @@ func (l *lockRules) isNoticed(n *node) bool {
 }
 
 // isHarmless reports whether another client has taken the lock, and none has had anything to do with the node.
+// One that died first counts too, since the node's owner cannot be blamed for being left alone.
 func (l *lockRules) isHarmless(n *node) bool {
-	hasHeld := func(c *contender) bool {
-		return slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
+	hadItsChance := func(c *contender) bool {
+		return c.crashed || slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
 	}
-	return l.anyOther(n.owner, hasHeld) && !l.isNoticed(n) && !l.pilesUp(n)
+	return l.anyOther(n.owner, hadItsChance) && !l.isNoticed(n) && !l.pilesUp(n)
 }
 
 func (l *lockRules) anyOther(than *contender, is func(*contender) bool) bool {

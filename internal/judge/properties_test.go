@@ -30,6 +30,7 @@ func TestOrphan(t *testing.T) {
 		{"a node that another watches", queue, func(c1, c2, _ *client) { c1.ask().create("/l/a").timeOut(); c2.watch("/l/a").end() }, history.Orphan},
 		{"a node that nobody reads", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 1).end() }, ""},
 		{"a node when nobody else has had the lock", queue, func(c1, _, _ *client) { leave(c1, 1).end() }, history.Orphan},
+		{"a node whose owner is the only one alive", queue, func(c1, c2, _ *client) { c2.ask().say(event.Crashed); leave(c1, 1).end() }, ""},
 		{"such nodes that pile up", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 3).end() }, history.Orphan},
 		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().remove("/l/a").end() }, ""},
 		{"a node taken over by the next acquire", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().ask().hold().end() }, ""},

@@ -48,7 +48,7 @@ func (r report) fails(properties ...history.Property) bool {
 	return m != nil && m[1] == "FAIL" && slices.Contains(properties, history.Property(m[2]))
 }
 
-// count is the number that comes after a label and before a noun, or 0.
+// count is the number that comes after a label, or 0.
 func (r report) count(label string) int {
 	m := regexp.MustCompile(label + `\s+([\d,]+)`).FindStringSubmatch(string(r))
 	if m == nil {
@@ -56,6 +56,11 @@ func (r report) count(label string) int {
 	}
 	n, _ := strconv.Atoi(strings.ReplaceAll(m[1], ",", ""))
 	return n
+}
+
+// perRun is a count of a pass, divided by its runs.
+func (r report) perRun(label string) float64 {
+	return float64(r.count(label)) / float64(r.count("failure in"))
 }
 
 // defaults is the scenario that the command line starts from.
@@ -100,18 +105,26 @@ func exhaust(t *testing.T, recipe recipes.Recipe, edit func(*scenario.Scenario))
 	return report(reports.Text(result, ""))
 }
 
+const childVariable = "VERDICTS_CHILD"
+
+// parallel is t.Parallel, except in a child of apart, since a check repeats exactly only if it runs alone.
+func parallel(t *testing.T) {
+	if os.Getenv(childVariable) == "" {
+		t.Parallel()
+	}
+}
+
 // apart runs a check in a process of its own, since it takes a real *testing.T and may fail it.
 // The child runs the same test, and ends here. So a test must do nothing slow before its one call.
 func apart(t *testing.T, check func()) report {
 	t.Helper()
-	const variable = "VERDICTS_CHILD"
-	if os.Getenv(variable) != "" {
+	if os.Getenv(childVariable) != "" {
 		check()
 		t.SkipNow()
 	}
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	child := exec.CommandContext(t.Context(), os.Args[0], append(os.Args[1:len(os.Args):len(os.Args)], "-test.run="+pattern, "-test.v=true", "-test.count=1", "-test.testlogfile=")...)
-	child.Env = append(os.Environ(), variable+"=1")
+	child.Env = append(os.Environ(), childVariable+"=1")
 	output, err := child.CombinedOutput()
 	if r := report(output); r.headline() == "" || r.passes() != (err == nil) {
 		t.Fatalf("the check ended with %v and:\n%s", err, output)

@@ -89,7 +89,10 @@ func TestGeneratedLocks(t *testing.T) {
 	}
 	for seed := *firstLock; seed < *firstLock+e.locks; seed++ {
 		d := generate(seed)
-		t.Run(fmt.Sprintf("%d:%v", seed, d), func(t *testing.T) { e.compare(t, d) })
+		t.Run(fmt.Sprintf("%d:%v", seed, d), func(t *testing.T) {
+			parallel(t)
+			e.compare(t, d)
+		})
 	}
 }
 

@@ -43,6 +43,7 @@ func TestReportedFlaws(t *testing.T) {
 			continue
 		}
 		t.Run(f.name, func(t *testing.T) {
+			parallel(t)
 			var flawed, repaired report
 			t.Run("flawed", func(t *testing.T) {
 				flawed = f.check(t, false)
@@ -55,7 +56,7 @@ func TestReportedFlaws(t *testing.T) {
 					t.Errorf("want a pass, and got:\n%s", repaired)
 				}
 			})
-			if f.cost != "" && flawed != "" && repaired != "" && flawed.count(f.cost) <= 2*repaired.count(f.cost) {
+			if f.cost != "" && flawed != "" && repaired != "" && !(flawed.perRun(f.cost) > 2*repaired.perRun(f.cost)) {
 				t.Errorf("%q should count far more with the flaw:\n%s\nthan without:\n%s", f.cost, flawed, repaired)
 			}
 		})
@@ -65,10 +66,10 @@ func TestReportedFlaws(t *testing.T) {
 func (f flaw) check(t *testing.T, fixed bool) report {
 	opts := f.opts
 	switch {
-	case thorough || !fixed && f.breaks != "":
-	case f.cost != "":
+	case !fixed && (thorough || f.breaks != ""):
+	case f.cost != "": // another row gives this twin its full runs
 		opts = append(opts, simtest.Seeds(1, 150))
-	default:
+	case !thorough:
 		opts = append(opts, simtest.Seeds(1, 40))
 	}
 	return apart(t, func() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -15,7 +16,7 @@ func asItIs(*scenario.Scenario) {}
 // fewer shortens the simulation of a lock that should pass.
 func fewer(s *scenario.Scenario) {
 	if !thorough {
-		s.Seeds = 300
+		s.Seeds = short.Seeds(400)
 	}
 }
 
@@ -92,10 +93,9 @@ func TestExploreDoesNotProveALockThatWaitsOutsideItsQueue(t *testing.T) {
 
 // Without time, explore cannot prove a lease, but it must not take the lease's end for a mistake.
 func TestExploreDoesNotBlameALease(t *testing.T) {
+	short.Skip(t)
 	r := exhaust(t, designOf(singleNode, token, lostSignal, lease).recipe(), func(s *scenario.Scenario) {
-		if s.Clients, s.MaxFaults = 2, 0; !thorough {
-			s.Timeout = 300 * time.Millisecond
-		}
+		s.Clients, s.MaxFaults, s.Timeout = 2, 0, 300*time.Millisecond // it has far more states than it takes to go wrong
 	})
 	if !r.undecided() {
 		t.Errorf("want no verdict, and got:\n%s", r)
@@ -103,6 +103,7 @@ func TestExploreDoesNotBlameALease(t *testing.T) {
 }
 
 func TestStaleOverlapsAreCountedAndPass(t *testing.T) {
+	short.Skip(t)
 	for name, r := range map[string]report{
 		"lease": simulate(t, designOf(singleNode, token, lostSignal, lease).recipe(), fewer),
 		"fenced under delete-node": simulate(t, locks.Fenced(), func(s *scenario.Scenario) {
