@@ -21,8 +21,8 @@ import (
 func TestMain(m *testing.M) {
 	mine := locks.Tutorial()
 	mine.Name = "mine"
-	lax := locks.CuratorSemaphore(4)
-	lax.Name, lax.Permits = "lax", 3
+	lax := recipes.Recipe{Name: "lax", Profile: recipes.Go, Permits: 3}
+	lax.New = func(recipes.Client, string) (recipes.Lock, error) { return admitsAll{}, nil }
 	testscript.Main(m, map[string]func(){
 		"zksim":       func() { cmd.Main() },
 		"with-mine":   func() { cmd.Main(mine) },
@@ -31,6 +31,11 @@ func TestMain(m *testing.M) {
 		"with-twin":   func() { cmd.Main(locks.Fenced()) },
 	})
 }
+
+type admitsAll struct{}
+
+func (admitsAll) Acquire(recipes.Limit) error { return nil }
+func (admitsAll) Release() error              { return nil }
 
 // interrupting is a sound lock that presses Ctrl-C when it is first built, so that no test has to wait.
 func interrupting() recipes.Recipe {

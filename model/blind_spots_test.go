@@ -472,7 +472,7 @@ func TestBlindSpots(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "a herd of threads" {
-				skipIfShort(t)
+				skipUnlessThorough(t)
 			}
 			mustRefute(t, s, s.Property)
 		})

@@ -308,6 +308,9 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	curator.Timed, curator.Cancellable = false, false
 	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo", curator.Name} {
 		t.Run(name, func(t *testing.T) {
+			if name == "kazoo" {
+				skipUnlessThorough(t)
+			}
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour

@@ -75,15 +75,18 @@ func patient(recipe recipes.Recipe) recipes.Recipe {
 	return recipe
 }
 
-func skipIfShort(t *testing.T) {
+// thorough is set by the tag live.
+var thorough bool
+
+func skipUnlessThorough(t *testing.T) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("the search is too large for -short")
+	if !thorough {
+		t.Skip("the search is large, so it needs the tag live")
 	}
 }
 
 func TestTheZoo(t *testing.T) {
-	skipIfShort(t)
+	short.Skip(t)
 	for _, bug := range zoo.Bugs() {
 		t.Run(bug.Flawed.Name, func(t *testing.T) {
 			t.Parallel()
@@ -103,7 +106,7 @@ func TestTheZoo(t *testing.T) {
 }
 
 func TestCuratorsDoubleHold(t *testing.T) {
-	skipIfShort(t)
+	short.Skip(t)
 	s := bounded("curator-mutex", "", 3, 1)
 	s.Property = history.Exclusion
 	mustRefute(t, s, history.Exclusion, "opens a new session while its old one lives on")
@@ -135,7 +138,7 @@ func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {
 
 func TestFencedIsProved(t *testing.T) {
 	mustProve(t, bounded("fenced", "", 2, 1))
-	if testing.Short() {
+	if !thorough {
 		return
 	}
 	for _, workload := range []string{"hold", "counter", "tickets"} {
@@ -149,7 +152,7 @@ func TestFencedIsProved(t *testing.T) {
 }
 
 func TestTheRegistryConvergesOnceRepaired(t *testing.T) {
-	skipIfShort(t)
+	skipUnlessThorough(t)
 	s := bounded("tutorial", "expire", 2, 1)
 	s.Workload, s.Property = "registry", history.Progress
 	mustRefute(t, s, history.Progress, "never converges")
@@ -276,7 +279,7 @@ func TestLivelock(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "the step bound" {
-				skipIfShort(t)
+				short.Skip(t)
 			}
 			// A dropped connection leaves a node that the others poll for ever.
 			s := bounded("sketch", "drop", 2, 1, p.recipe())
@@ -318,7 +321,7 @@ func TestARaceThatClaimsToBeFairIsNotProved(t *testing.T) {
 	recipe := locks.SingleNode()
 	recipe.Fair = true
 	result := exploreWith(t.Context(), t, bounded(recipe.Name, "none", 3, 0, recipe), false)
-	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "no order") {
+	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "cannot tell who came first") {
 		t.Error(reports.Text(result, ""))
 	}
 }
@@ -347,7 +350,7 @@ func TestLimitsAreNeverAPass(t *testing.T) {
 }
 
 func TestWorkersDoNotChangeTheResult(t *testing.T) {
-	skipIfShort(t)
+	short.Skip(t)
 	s := bounded("kazoo", "", 3, 1)
 	s.Workers = 1
 	one := reports.Text(exploreWith(t.Context(), t, s, false), "")

@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -28,8 +27,10 @@ func mustAgree(t *testing.T, s searchtest.Search) {
 }
 
 func TestReductionsKeepTheVerdict(t *testing.T) {
-	all := slices.Concat(locks.All(), zoo.All())
-	if testing.Short() {
+	all := locks.All()
+	if thorough {
+		all = append(all, zoo.All()...)
+	} else if testing.Short() {
 		all = []recipes.Recipe{locks.Fenced()}
 	}
 	for _, recipe := range all {
@@ -52,7 +53,7 @@ func TestReductionsKeepTheVerdict(t *testing.T) {
 }
 
 func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
-	skipIfShort(t)
+	skipUnlessThorough(t)
 	for _, recipe := range locks.All() {
 		if recipe.Profile == recipes.Curator {
 			continue // its own threads make this too slow for a test

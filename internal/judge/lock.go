@@ -49,8 +49,8 @@ type attempt struct {
 	lastCall int
 	// lostPlace is set once it has lost its connection, or someone else has deleted its node.
 	lostPlace bool
+	limit     limit
 	place
-	limit
 	standing
 	patience
 }

@@ -32,7 +32,7 @@ func TestOrphan(t *testing.T) {
 		{"a node when nobody else has had the lock", queue, func(c1, _, _ *client) { leave(c1, 1).end() }, history.Orphan},
 		{"a node whose owner is the only one alive", queue, func(c1, c2, _ *client) { c2.ask().say(event.Crashed); leave(c1, 1).end() }, ""},
 		{"such nodes that pile up", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 3).end() }, history.Orphan},
-		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().remove("/l/a").end() }, ""},
+		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/b").timeOut().remove("/l/b").end() }, ""},
 		{"a node taken over by the next acquire", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().ask().hold().end() }, ""},
 		{"a dead process's node", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").say(event.Crashed).say(event.Started).end() }, ""},
 		{"a node that keeps a waiter asleep", queue, func(c1, c2, _ *client) {
@@ -163,7 +163,7 @@ func TestStaleHolds(t *testing.T) {
 		{"its node is deleted by hand", queue, func(c1, c2, _ *client) { c1.ask().create("/l/a").hold().deletedByHand("/l/a"); c2.ask().hold() }, ""},
 		{"just before it holds", queue, func(c1, c2, _ *client) { c1.ask().create("/l/a").deletedByHand("/l/a"); c2.ask().hold(); c1.hold() }, ""},
 		{"and it has seen that", queue, func(c1, c2, _ *client) {
-			c1.ask().create("/l/a").deletedByHand("/l/a").list("/l")
+			c1.ask().create("/l/b").deletedByHand("/l/b").list("/l")
 			c2.ask().hold()
 			c1.hold()
 		}, history.Exclusion},

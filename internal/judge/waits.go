@@ -26,10 +26,10 @@ func (l *lockRules) describeWaits() (lines []string, named map[*node]bool) {
 	for i := range l.contenders {
 		c := &l.contenders[i]
 		for _, a := range c.acquires {
-			switch {
-			case a.State == Releasing:
+			switch a.State {
+			case Releasing:
 				lines = append(lines, c.thread(a.ID)+" never returns from release")
-			case a.State == Waiting:
+			case Waiting:
 				lines = append(lines, c.thread(a.ID)+" "+l.describeWait(c, a.ID, named))
 			}
 		}

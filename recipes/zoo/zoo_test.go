@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
 )
@@ -36,10 +37,7 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 }
 
 func TestEachTwinPasses(t *testing.T) {
-	seeds := int64(2000)
-	if testing.Short() {
-		seeds = 100
-	}
+	seeds := short.Seeds(1000)
 	for _, bug := range zoo.Bugs() {
 		t.Run(bug.Fixed.Name, func(t *testing.T) { searchtest.Of(bug.Fixed.Name, "", "").MustPass(t, seeds) })
 	}

@@ -23,7 +23,7 @@ var (
 	removals = []pass{startLower, halve, dropFault, dropClient, dropRound}
 	stages   = []stage{
 		{1, removals}, {20, removals}, {20, []pass{avoidRace}}, {manySeeds, removals},
-		{20, []pass{dropFault, dropClient, redrawFaults}},
+		{20, []pass{dropFault, dropClient, spareLastClient, redrawFaults}},
 		{manySeeds, []pass{retime, strikeEarlier}},
 		{1, []pass{undoChance}},
 	}
@@ -87,6 +87,11 @@ func avoidRace(s *shrinker, seeds int) bool {
 	}
 	return slices.Contains(others, faults.Drop) && s.try(seeds, drop) ||
 		s.try(4*manySeeds, func(c *scenario.Scenario) { c.Plan, c.Faults = nil, others })
+}
+
+// spareLastClient adds a round, so that the others may show the failure before the client of the quiet phase joins.
+func spareLastClient(s *shrinker, _ int) bool {
+	return s.size.Clients > s.best.Config.Clients && s.try(manySeeds/3, func(c *scenario.Scenario) { c.Rounds++ })
 }
 
 // redrawFaults searches afresh at a smaller size, since other faults may do with less.

@@ -1,0 +1,5 @@
+//go:build live
+
+package model_test
+
+func init() { thorough = true }
