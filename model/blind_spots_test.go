@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -472,7 +473,7 @@ func TestBlindSpots(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "a herd of threads" {
-				skipUnlessThorough(t)
+				short.SkipUnlessThorough(t)
 			}
 			mustRefute(t, s, s.Property)
 		})

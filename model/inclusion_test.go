@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/record"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -309,7 +310,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo", curator.Name} {
 		t.Run(name, func(t *testing.T) {
 			if name == "kazoo" {
-				skipUnlessThorough(t)
+				short.SkipUnlessThorough(t)
 			}
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)

@@ -75,16 +75,6 @@ func patient(recipe recipes.Recipe) recipes.Recipe {
 	return recipe
 }
 
-// thorough is set by the tag live.
-var thorough bool
-
-func skipUnlessThorough(t *testing.T) {
-	t.Helper()
-	if !thorough {
-		t.Skip("the search is large, so it needs the tag live")
-	}
-}
-
 func TestTheZoo(t *testing.T) {
 	short.Skip(t)
 	for _, bug := range zoo.Bugs() {
@@ -138,7 +128,7 @@ func TestTheTutorialNeedsThreeClientsOrTwoRounds(t *testing.T) {
 
 func TestFencedIsProved(t *testing.T) {
 	mustProve(t, bounded("fenced", "", 2, 1))
-	if !thorough {
+	if !short.Thorough {
 		return
 	}
 	for _, workload := range []string{"hold", "counter", "tickets"} {
@@ -152,7 +142,7 @@ func TestFencedIsProved(t *testing.T) {
 }
 
 func TestTheRegistryConvergesOnceRepaired(t *testing.T) {
-	skipUnlessThorough(t)
+	short.SkipUnlessThorough(t)
 	s := bounded("tutorial", "expire", 2, 1)
 	s.Workload, s.Property = "registry", history.Progress
 	mustRefute(t, s, history.Progress, "never converges")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -28,7 +29,7 @@ func mustAgree(t *testing.T, s searchtest.Search) {
 
 func TestReductionsKeepTheVerdict(t *testing.T) {
 	all := locks.All()
-	if thorough {
+	if short.Thorough {
 		all = append(all, zoo.All()...)
 	} else if testing.Short() {
 		all = []recipes.Recipe{locks.Fenced()}
@@ -53,7 +54,7 @@ func TestReductionsKeepTheVerdict(t *testing.T) {
 }
 
 func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
-	skipUnlessThorough(t)
+	short.SkipUnlessThorough(t)
 	for _, recipe := range locks.All() {
 		if recipe.Profile == recipes.Curator {
 			continue // its own threads make this too slow for a test

@@ -29,9 +29,6 @@ const (
 	checkConn engine = "conn"
 )
 
-// thorough is set by the tag live. Without it, a lock that should pass gets fewer runs than by default.
-var thorough bool
-
 // A report is what an engine prints.
 type report string
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/simtest"
 )
@@ -73,7 +74,7 @@ func chooseEffort() effort {
 	switch {
 	case *lockCount > 0 || *named != "":
 		e = effort{*lockCount, 100, 20 * time.Second}
-	case thorough:
+	case short.Thorough:
 		e = effort{2 * len(harmful), 5, 300 * time.Millisecond}
 	case testing.Short():
 		e.locks = 1

@@ -2,4 +2,6 @@
 
 package verdicts
 
-func init() { thorough = true }
+import "github.com/zksim/zksim/internal/testkit/short"
+
+func init() { short.Thorough = true }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/sim/simtest"
 )
 
@@ -66,10 +67,10 @@ func TestReportedFlaws(t *testing.T) {
 func (f flaw) check(t *testing.T, fixed bool) report {
 	opts := f.opts
 	switch {
-	case !fixed && (thorough || f.breaks != ""):
+	case !fixed && (short.Thorough || f.breaks != ""):
 	case f.cost != "": // another row gives this twin its full runs
 		opts = append(opts, simtest.Seeds(1, 150))
-	case !thorough:
+	case !short.Thorough:
 		opts = append(opts, simtest.Seeds(1, 40))
 	}
 	return apart(t, func() {

@@ -15,14 +15,14 @@ func asItIs(*scenario.Scenario) {}
 
 // fewer shortens the simulation of a lock that should pass.
 func fewer(s *scenario.Scenario) {
-	if !thorough {
+	if !short.Thorough {
 		s.Seeds = short.Seeds(400)
 	}
 }
 
 // smaller shortens the exploration of a lock that should pass.
 func smaller(s *scenario.Scenario) {
-	if s.Clients = 2; !thorough {
+	if s.Clients = 2; !short.Thorough {
 		s.MaxFaults = 0
 	}
 }

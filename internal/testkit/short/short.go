@@ -1,4 +1,4 @@
-// Package short keeps go test -short quick.
+// Package short keeps go test quick, and go test -short quicker.
 package short
 
 import "testing"
@@ -16,5 +16,16 @@ func Skip(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("it takes seconds")
+	}
+}
+
+// Thorough is set by a file of the package under test that has the tag live, so that CI knows to run that package with the tag.
+var Thorough bool
+
+// SkipUnlessThorough skips a test that takes tens of seconds.
+func SkipUnlessThorough(t testing.TB) {
+	t.Helper()
+	if !Thorough {
+		t.Skip("it is slow, so it needs the tag live")
 	}
 }
