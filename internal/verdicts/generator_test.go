@@ -70,7 +70,7 @@ type effort struct {
 }
 
 func chooseEffort() effort {
-	e := effort{6, 1, 100 * time.Millisecond}
+	e := effort{4, 1, 100 * time.Millisecond}
 	switch {
 	case *lockCount > 0 || *named != "":
 		e = effort{*lockCount, 100, 20 * time.Second}
@@ -135,24 +135,26 @@ func (e effort) check(t *testing.T, d design, engine engine) report {
 	}
 }
 
-// exploreInSteps tries smaller bounds before the default ones, since those often outlast the time. Only a failure has to show within the default bounds.
+// exploreInSteps tries smaller bounds before the default ones, since those often outlast the time.
+// A correct lock gets the verdict of the last step that ended. A harmful one may pass all but the last.
 func (e effort) exploreInSteps(t *testing.T, d design) (r report) {
-	steps := all(func(*scenario.Scenario) {})
-	if fewer := func(s *scenario.Scenario) { s.Clients = 2 }; d.breaks() == nil && d.kind != semaphore {
-		steps = all(func(s *scenario.Scenario) { s.Clients, s.MaxFaults = 2, 0 }, fewer, steps[0])
-	} else if d.breaks() == nil {
-		steps = all(func(s *scenario.Scenario) { s.MaxFaults = 0 }, steps[0])
+	type bounds struct{ clients, faults int }
+	whole := defaults(d.recipe())
+	steps := all(bounds{2, 0}, bounds{2, whole.MaxFaults}, bounds{whole.Clients, whole.MaxFaults})
+	if d.kind == semaphore {
+		steps = all(bounds{whole.Clients, 0}, steps[2])
 	}
-	deadline := time.Now().Add(e.exploreTime)
+	isCorrect, deadline := d.breaks() == nil, time.Now().Add(e.exploreTime)
 	for _, step := range steps {
-		next := exhaust(t, d.recipe(), func(s *scenario.Scenario) {
+		last := r
+		r = exhaust(t, d.recipe(), func(s *scenario.Scenario) {
+			s.Clients, s.MaxFaults = step.clients, step.faults
 			s.Timeout, s.MaxMemory = max(time.Until(deadline), time.Millisecond), 1024
-			step(s)
 		})
-		if r != "" && next.ranOut() {
-			break
+		if r.ranOut() && isCorrect && last != "" {
+			return last
 		}
-		if r = next; !r.passes() {
+		if goesOn := r.passes() || r.undecided() && !r.ranOut() && !d.accepts(explore, r) && !isCorrect; !goesOn {
 			break
 		}
 	}

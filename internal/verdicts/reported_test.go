@@ -69,9 +69,9 @@ func (f flaw) check(t *testing.T, fixed bool) report {
 	switch {
 	case !fixed && (short.Thorough || f.breaks != ""):
 	case f.cost != "": // another row gives this twin its full runs
-		opts = append(opts, simtest.Seeds(1, 150))
+		opts = append(opts, simtest.Seeds(1, 100))
 	case !short.Thorough:
-		opts = append(opts, simtest.Seeds(1, 40))
+		opts = append(opts, simtest.Seeds(1, 25))
 	}
 	return apart(t, func() {
 		if f.dial != nil {

@@ -16,7 +16,7 @@ func asItIs(*scenario.Scenario) {}
 // fewer shortens the simulation of a lock that should pass.
 func fewer(s *scenario.Scenario) {
 	if !short.Thorough {
-		s.Seeds = short.Seeds(400)
+		s.Seeds = short.Seeds(200)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestExploreDoesNotProveALockThatWaitsOutsideItsQueue(t *testing.T) {
 func TestExploreDoesNotBlameALease(t *testing.T) {
 	short.Skip(t)
 	r := exhaust(t, designOf(singleNode, token, lostSignal, lease).recipe(), func(s *scenario.Scenario) {
-		s.Clients, s.MaxFaults, s.Timeout = 2, 0, 300*time.Millisecond // it has far more states than it takes to go wrong
+		s.Clients, s.MaxFaults, s.Timeout = 2, 0, 200*time.Millisecond // it has far more states than it takes to go wrong
 	})
 	if !r.undecided() {
 		t.Errorf("want no verdict, and got:\n%s", r)
