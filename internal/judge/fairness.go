@@ -44,6 +44,7 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 		return
 	}
 	p := &c.attempt(id).place
+	l.waitsOutside = l.waitsOutside || p.isOutside(p.listed) && call.Path == p.listed && l.staysOutside(c, p)
 	if p.onWatch { // it has gone on without being woken
 		p.onWatch, p.settled = false, 0
 	}
@@ -82,6 +83,11 @@ func (l *lockRules) settle(p *place, call *znode.Call) {
 // isOutside reports whether the acquire has only listed a queue, and has yet to take a number in it.
 func (p *place) isOutside(queue string) bool {
 	return p.settled != 0 && p.listed != "" && p.listed == queue && p.directory != queue
+}
+
+// staysOutside reports whether an acquire listed the queue so long ago that it cannot just be on its way in.
+func (l *lockRules) staysOutside(c *contender, p *place) bool {
+	return l.now-max(p.settledAt, l.calmSince(c.client)) >= longestBackOff
 }
 
 // looksAtRival reports whether a call concerns a node that could stand for another contender. A lock that
@@ -152,8 +158,7 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 		}
 		switch {
 		case !isAhead || !waiter.keepsPlace(t) || l.renumbering && (t.ticket == 0 || own.ticket == 0):
-		case t.isOutside(own.directory) && l.now-max(t.settledAt, l.calmSince(waiter.client)) < waiter.timeout:
-			// A lock may look at the queue on its way in. Only a long stay outside shows that it waits there.
+		case t.isOutside(own.directory) && !l.waitsOutside && !l.staysOutside(waiter.contender, &t.place):
 		case t.moved && t.ticket == 0:
 			if Permits(c.Recipe) == 1 {
 				t.passedBy = c.thread(id)

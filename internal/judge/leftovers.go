@@ -21,10 +21,10 @@ func (l *lockRules) isNoticed(n *node) bool {
 }
 
 // isHarmless reports whether another client has taken the lock, and none has had anything to do with the node.
-// One that died first counts too, since the node's owner cannot be blamed for being left alone.
+// One that has died first, or is stuck on something else, counts too, since that is no fault of the node's.
 func (l *lockRules) isHarmless(n *node) bool {
 	hadItsChance := func(c *contender) bool {
-		return c.crashed || slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
+		return c.crashed || len(c.waiting) > 0 && len(c.calls) > 0 || slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
 	}
 	return l.anyOther(n.owner, hadItsChance) && !l.isNoticed(n) && !l.pilesUp(n)
 }

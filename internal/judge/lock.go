@@ -28,6 +28,8 @@ type lockRules struct {
 	persistent []string
 	// rewritten has the paths of the nodes whose data a fair lock has changed, and in which it may be keeping its queue.
 	rewritten []string
+	// waitsOutside is set once an acquire has listed the queue again and again over a long time, without joining it.
+	waitsOutside bool
 	// asked counts the acquires that have begun.
 	asked int
 	// pastLimit has the acquires that have reached their limit, and have yet to return.

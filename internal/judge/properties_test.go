@@ -31,6 +31,10 @@ func TestOrphan(t *testing.T) {
 		{"a node that nobody reads", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 1).end() }, ""},
 		{"a node when nobody else has had the lock", queue, func(c1, _, _ *client) { leave(c1, 1).end() }, history.Orphan},
 		{"a node whose owner is the only one alive", queue, func(c1, c2, _ *client) { c2.ask().say(event.Crashed); leave(c1, 1).end() }, ""},
+		{"a node that a stuck waiter never reads", queue, func(c1, c2, _ *client) {
+			leave(c1, 1)
+			c2.ask().list("/l").fromOutside(still)
+		}, history.Progress},
 		{"such nodes that pile up", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 3).end() }, history.Orphan},
 		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/b").timeOut().remove("/l/b").end() }, ""},
 		{"a node taken over by the next acquire", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().ask().hold().end() }, ""},
@@ -89,6 +93,11 @@ func TestFairness(t *testing.T) {
 			c1.hold()
 		}, ""},
 		{"the waiter waits outside the queue", queue, func(c1, c2, _ *client) { poll(c1, "/l", 10); c2.ask().takeNumber(first).hold() }, history.Fairness},
+		{"and then stalls", queue, func(c1, c2, _ *client) {
+			poll(c1, "/l", 10)
+			c1.say(event.Stalled)
+			c2.ask().takeNumber(first).hold()
+		}, history.Fairness},
 		{"the higher number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second).hold() }, history.Fairness},
 		{"the lower number goes first", queue, func(c1, c2, _ *client) { c2.ask(); c1.ask().takeNumber(first); c2.takeNumber(second); c1.hold() }, ""},
 		{"a permit is left for the waiter", fairSemaphore, func(c1, c2, _ *client) { settled(c1); c2.ask().hold() }, ""},

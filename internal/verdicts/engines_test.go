@@ -104,9 +104,11 @@ func exhaust(t *testing.T, recipe recipes.Recipe, edit func(*scenario.Scenario))
 
 const childVariable = "VERDICTS_CHILD"
 
+func isChild() bool { return os.Getenv(childVariable) != "" }
+
 // parallel is t.Parallel, except in a child of apart, since a check repeats exactly only if it runs alone.
 func parallel(t *testing.T) {
-	if os.Getenv(childVariable) == "" {
+	if !isChild() {
 		t.Parallel()
 	}
 }
@@ -115,7 +117,7 @@ func parallel(t *testing.T) {
 // The child runs the same test, and ends here. So a test must do nothing slow before its one call.
 func apart(t *testing.T, check func()) report {
 	t.Helper()
-	if os.Getenv(childVariable) != "" {
+	if isChild() {
 		check()
 		t.SkipNow()
 	}

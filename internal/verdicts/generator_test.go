@@ -99,6 +99,7 @@ func TestGeneratedLocks(t *testing.T) {
 
 func (e effort) compare(t *testing.T, d design) {
 	for _, engine := range all(run, explore, checkConn) {
+		tooShort := false
 		t.Run(string(engine), func(t *testing.T) {
 			for _, c := range d.changes {
 				if why := c.unfit[engine]; why != "" {
@@ -106,17 +107,27 @@ func (e effort) compare(t *testing.T, d design) {
 				}
 			}
 			r := e.check(t, d, engine)
-			t.Log(r.headline())
-			switch {
-			case r.ranOut():
-				t.Skip("explore has run out of time or memory")
-			case d.accepts(engine, r):
-			case d.breaks() == nil:
-				t.Errorf("the lock is correct, but:\n%s", r)
-			default:
-				t.Errorf("the lock breaks one of %v, but:\n%s", d.breaks(), r)
+			if tooShort = engine != explore && e.share < 100 && r.undecided() && !d.accepts(engine, r); !tooShort {
+				d.judge(t, engine, r)
 			}
 		})
+		// A few runs may not see all that a pass needs. A child of apart cannot tell, but runs only the test that it is given.
+		if tooShort || isChild() {
+			t.Run(string(engine)+"-in-full", func(t *testing.T) { d.judge(t, engine, effort{share: 100}.check(t, d, engine)) })
+		}
+	}
+}
+
+func (d design) judge(t *testing.T, e engine, r report) {
+	t.Log(r.headline())
+	switch {
+	case r.ranOut():
+		t.Skip("explore has run out of time or memory")
+	case d.accepts(e, r):
+	case d.breaks() == nil:
+		t.Errorf("the lock is correct, but:\n%s", r)
+	default:
+		t.Errorf("the lock breaks one of %v, but:\n%s", d.breaks(), r)
 	}
 }
 
@@ -170,7 +181,9 @@ func (d design) isWithin(e engine) bool {
 
 // accepts reports whether an engine's verdict agrees with the truth.
 func (d design) accepts(e engine, r report) bool {
-	mayBeUndecided := slices.ContainsFunc(d.changes, func(c *change) bool { return c.unshared || c.unprovable && e == explore || c.beyond[e] != "" })
+	mayBeUndecided := slices.ContainsFunc(d.changes, func(c *change) bool {
+		return c.unshared || e == explore && (c.unprovable || c.beyond[e] != "" || d.has(c.hiddenBy...))
+	})
 	switch {
 	case r.undecided():
 		return mayBeUndecided

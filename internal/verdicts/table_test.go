@@ -105,10 +105,15 @@ func TestExploreDoesNotBlameALease(t *testing.T) {
 func TestStaleOverlapsAreCountedAndPass(t *testing.T) {
 	short.Skip(t)
 	for name, r := range map[string]report{
-		"lease": simulate(t, designOf(singleNode, token, lostSignal, lease).recipe(), fewer),
+		"a lease": simulate(t, designOf(singleNode, token, lostSignal, lease).recipe(), func(s *scenario.Scenario) {
+			if !thorough { // among all the faults, an overlap takes hundreds of runs
+				s.Seeds, s.Faults = 100, faults.Set{faults.Pause}
+			}
+		}),
 		"fenced under delete-node": simulate(t, locks.Fenced(), func(s *scenario.Scenario) {
-			s.Faults = faults.Set{faults.DeleteNode}
-			fewer(s)
+			if s.Faults = (faults.Set{faults.DeleteNode}); !thorough {
+				s.Seeds = 3000
+			}
 		}),
 	} {
 		if !r.passes() || r.count("stale:") == 0 {
