@@ -51,7 +51,8 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 	repeats := func(earlier *znode.Call) bool {
 		return earlier.Caller.Acquire == id && earlier.Op == call.Op && earlier.Path == call.Path
 	}
-	if p.settled == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
+	// A library's retries during an outage are no polls.
+	if p.settled == 0 && c.connected && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
 		if p.polls++; p.polls == pollsToSettle {
 			l.settle(p, call)
 		}

@@ -77,6 +77,7 @@ func TestFairness(t *testing.T) {
 			c1.hold()
 		}, history.Fairness},
 		{"the waiter polls", queue, func(c1, c2, _ *client) { poll(c1, "/l", 3); c2.ask().hold() }, history.Fairness},
+		{"the waiter retries while it is cut off", queue, func(c1, c2, _ *client) { poll(c1.say(event.Disconnected), "/l", 3); c2.ask().hold() }, ""},
 		{"the waiter has looked twice", queue, func(c1, c2, _ *client) { poll(c1, "/l", 2); c2.ask().hold() }, ""},
 		{"the waiter has only read its settings", queue, func(c1, c2, _ *client) { poll(c1, "/settings", 3); c2.ask().hold() }, ""},
 		{"the waiter has only watched its settings", queue, func(c1, c2, _ *client) { behindOwner(c1).watch("/settings"); c2.ask().hold() }, ""},

@@ -565,6 +565,10 @@ func (l *lock) own(limit recipes.Limit) (over bool, err error) {
 }
 
 func (l *lock) awaitOwner(limit recipes.Limit) (over bool, err error) {
+	// Among quick rivals it may never have to block, and so would not meet its limit in a wait.
+	if err := limit.Err(); err != nil {
+		return false, err
+	}
 	s, sessionChanged := l.owner, l.c.SessionW()
 	var changed recipes.Signal
 	if !l.has(polls) {

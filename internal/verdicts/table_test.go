@@ -106,12 +106,12 @@ func TestStaleOverlapsAreCountedAndPass(t *testing.T) {
 	short.Skip(t)
 	for name, r := range map[string]report{
 		"a lease": simulate(t, designOf(singleNode, token, lostSignal, lease).recipe(), func(s *scenario.Scenario) {
-			if !thorough { // among all the faults, an overlap takes hundreds of runs
+			if !short.Thorough { // among all the faults, an overlap takes hundreds of runs
 				s.Seeds, s.Faults = 100, faults.Set{faults.Pause}
 			}
 		}),
 		"fenced under delete-node": simulate(t, locks.Fenced(), func(s *scenario.Scenario) {
-			if s.Faults = (faults.Set{faults.DeleteNode}); !thorough {
+			if s.Faults = (faults.Set{faults.DeleteNode}); !short.Thorough {
 				s.Seeds = 3000
 			}
 		}),
