@@ -24,6 +24,8 @@ type conditions struct {
 	openSince time.Duration
 	// slowReply is when a slow call last ended.
 	slowReply time.Duration
+	// heldUpUntil is when a call last ended that had taken a second.
+	heldUpUntil time.Duration
 	// askingAt is when its lock was last seen to wait for a call that had yet to leave the library.
 	askingAt time.Duration
 	// cutOffAt is when it learnt that it was cut off from the session cutOffFrom, which is 0 once it has that session back.
@@ -53,6 +55,9 @@ func (c *conditions) call(now time.Duration) {
 }
 
 func (c *conditions) endCall(now time.Duration, answered bool) {
+	if c.isHeldUp(now) {
+		c.heldUpUntil = now
+	}
 	if c.waitsLong(now) {
 		c.slowReply = now
 	}
@@ -79,6 +84,10 @@ func (c *conditions) disconnect(now time.Duration, session znode.SessionID) {
 // waitsLong reports whether a call has been unanswered for far longer than healthy servers take.
 func (c *conditions) waitsLong(now time.Duration) bool {
 	return c.open > 0 && now-c.openSince > c.timeout/4
+}
+
+func (c *conditions) isHeldUp(now time.Duration) bool {
+	return c.open > 0 && now-c.openSince >= time.Second
 }
 
 // isAsking reports whether the client's lock is waiting for the answer to a call.

@@ -44,7 +44,7 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 		return
 	}
 	p := &c.attempt(id).place
-	l.waitsOutside = l.waitsOutside || p.isOutside(p.listed) && call.Path == p.listed && l.staysOutside(c, p)
+	l.waitsOutside = l.waitsOutside || call.Op == znode.GetChildren && p.isOutside(call.Path) && l.staysOutside(c, p)
 	if p.onWatch { // it has gone on without being woken
 		p.onWatch, p.settled = false, 0
 	}
@@ -87,8 +87,9 @@ func (p *place) isOutside(queue string) bool {
 }
 
 // staysOutside reports whether an acquire listed the queue so long ago that it cannot just be on its way in.
+// The time before the end of a call that took a second, as a stalled one does, is left out.
 func (l *lockRules) staysOutside(c *contender, p *place) bool {
-	return l.now-max(p.settledAt, l.calmSince(c.client)) >= longestBackOff
+	return !c.isHeldUp(l.now) && l.now-max(p.settledAt, c.heldUpUntil, l.calmSince(c.client)) >= longestBackOff
 }
 
 // looksAtRival reports whether a call concerns a node that could stand for another contender. A lock that

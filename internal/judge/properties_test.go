@@ -94,7 +94,14 @@ func TestFairness(t *testing.T) {
 			c1.hold()
 		}, ""},
 		{"the waiter waits outside the queue", queue, func(c1, c2, _ *client) { poll(c1, "/l", 10); c2.ask().takeNumber(first).hold() }, history.Fairness},
-		{"and then stalls", queue, func(c1, c2, _ *client) {
+		{"the waiter's calls are slow on its way in", queue, func(c1, c2, _ *client) {
+			poll(c1, "/l", 3)
+			for range 4 {
+				c1.send(znode.Request{Op: znode.Exists, Path: "/settings"}).wait(1400 * time.Millisecond).replied()
+			}
+			c2.ask().takeNumber(first).hold()
+		}, ""},
+		{"the waiter outside the queue stalls", queue, func(c1, c2, _ *client) {
 			poll(c1, "/l", 10)
 			c1.say(event.Stalled)
 			c2.ask().takeNumber(first).hold()
