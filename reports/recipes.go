@@ -20,7 +20,7 @@ func promises(r recipes.Recipe) []string {
 		{r.Permits > 1, fmt.Sprintf("%d permits", r.Permits)},
 		{len(r.Parts) > 0, fmt.Sprintf("%d locks", len(r.Parts))},
 		{r.Fair, "fair"}, {r.NoHerd, "no-herd"}, {r.Reentrant, "re-entrant"}, {r.Downgrades, "downgrades"},
-		{r.Timed, "timed"}, {r.Cancellable, "cancellable"},
+		{r.Timed, "timed"}, {r.Cancellable, "cancellable"}, {r.NoOverruns, "no-overruns"},
 	} {
 		if promise.made {
 			list = append(list, promise.name)

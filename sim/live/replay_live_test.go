@@ -32,6 +32,7 @@ func TestReplay(t *testing.T) {
 		Servers: 3, ContainerSweep: 5 * time.Millisecond, Properties: []string{"zookeeper.forceSync=no"},
 	})
 	t.Run("the manual's failures", servers.testTheManualsFailures)
+	t.Run("sequence numbers that start high", servers.testHighSequenceNumbers)
 	t.Run("the zoo", servers.testTheZoo)
 	t.Run("whole runs", servers.testWholeRuns)
 	t.Run("edited files", servers.testEditedFiles)
@@ -59,6 +60,12 @@ func (r replayServers) testTheManualsFailures(t *testing.T) {
 		r.mustReproduce(t, s, s.Shrunk(t).Run, 10)
 		r.mustReproduce(t, s, exploredRun(t, s), 10)
 	}
+}
+
+func (r replayServers) testHighSequenceNumbers(t *testing.T) {
+	s := searchtest.Of("tutorial", "none", history.Exclusion)
+	s.FirstSequence = 1500
+	r.mustReproduce(t, s, s.MustFail(t, "seq-0000001501").Run, 1)
 }
 
 func (r replayServers) testTheZoo(t *testing.T) {
