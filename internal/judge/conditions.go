@@ -22,6 +22,8 @@ type conditions struct {
 	// open counts its unanswered calls, of which none has been answered since openSince.
 	open      int
 	openSince time.Duration
+	// busy is how long in all it had had a call unanswered, at openSince.
+	busy time.Duration
 	// slowReply is when a slow call last ended.
 	slowReply time.Duration
 	// heldUpUntil is when a call last ended that had taken a second.
@@ -64,6 +66,7 @@ func (c *conditions) endCall(now time.Duration, answered bool) {
 	if c.waitsLong(now) || !answered {
 		c.calmFrom = max(c.calmFrom, now)
 	}
+	c.busy = c.busyBy(now)
 	c.open, c.openSince, c.callFailed = max(c.open-1, 0), now, c.callFailed || !answered
 }
 
@@ -79,6 +82,14 @@ func (c *conditions) disconnect(now time.Duration, session znode.SessionID) {
 		c.cutOffAt, c.cutOffFrom = now, session
 	}
 	c.connected = false
+}
+
+// busyBy is how long in all the client has been waiting for answers. Many threads can make that long, though each answer comes promptly.
+func (c *conditions) busyBy(now time.Duration) time.Duration {
+	if c.open == 0 {
+		return c.busy
+	}
+	return c.busy + now - c.openSince
 }
 
 // waitsLong reports whether a call has been unanswered for far longer than healthy servers take.

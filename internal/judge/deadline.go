@@ -13,6 +13,9 @@ import (
 type limit struct {
 	reached bool
 	at      time.Duration
+	// busy is how long its client had spent in calls by then, and calls counts its own since.
+	busy  time.Duration
+	calls int
 }
 
 const (
@@ -20,6 +23,8 @@ const (
 	shortestOverrun = time.Second
 	// longestBackOff is how long a lock may sleep without looking at its limit, even if sessions are shorter.
 	longestBackOff = 4 * time.Second
+	// mostCallsToGiveUp is far more than an acquire needs to finish its step and clean up.
+	mostCallsToGiveUp = 100
 )
 
 // checkDeadlines looks for an acquire that has gone on waiting for a session timeout beyond its limit.
@@ -32,6 +37,9 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 	for _, a := range l.pastLimit {
 		t, calm := a.attempt(a.id), l.calmSince(a.client)
 		late := l.now - max(t.limit.at, calm)
+		if t.limit.calls < mostCallsToGiveUp {
+			late -= a.busyBy(l.now) - t.limit.busy
+		}
 		if late >= a.timeout && (a.sleepsOnWatch(a.id) || calm <= t.began && late >= longestBackOff) {
 			l.report(history.Deadline, fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
 				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)

@@ -51,8 +51,8 @@ func (l *lockRules) placeCalled(c *contender, id int, call *znode.Call) {
 	repeats := func(earlier *znode.Call) bool {
 		return earlier.Caller.Acquire == id && earlier.Op == call.Op && earlier.Path == call.Path
 	}
-	// A library's retries during an outage are no polls.
-	if p.settled == 0 && c.connected && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
+	// A library's retries during an outage are no polls, and nor are the calls of several threads at once.
+	if p.settled == 0 && c.connected && c.open == 0 && l.now > p.answered && slices.ContainsFunc(c.calls[p.window:], repeats) && l.looksAtRival(c, id, call) {
 		if p.polls++; p.polls == pollsToSettle {
 			l.settle(p, call)
 		}
@@ -176,7 +176,7 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 // keepsPlace reports whether a waiting acquire has kept its connection, its session and its node, and has not reached its limit.
 func (c *contender) keepsPlace(t *attempt) bool {
 	s := c.session(c.current)
-	return !t.lostPlace && !t.limit.reached && s != nil && !s.ended
+	return c.connected && !t.lostPlace && !t.limit.reached && s != nil && !s.ended
 }
 
 // waiters yields the acquires that have yet to return.

@@ -68,20 +68,17 @@ type contender struct {
 	attempts  []attempt // from acquire 1
 	// beforeCrash is how many of its acquires were made by processes that have since died.
 	beforeCrash int
-	calls       []*znode.Call
-	watches     []watch
+	// over is how many of its first acquires are known to be over, so that a long run need not look at them again.
+	over    int
+	calls   []*znode.Call
+	watches []watch
 }
 
 func (c *contender) attempt(id int) *attempt { return &c.attempts[id-1] }
 
 // holds yields the acquires that hold the lock and have given no lost signal, apart from re-entries.
 func (c *contender) holds(yield func(*Acquire) bool) {
-	// A thread makes at most four acquires in a round, but a slow one may hold while the others go on.
-	from := c.beforeCrash
-	if len(c.Threads) == 1 {
-		from = max(from, len(c.acquires)-4)
-	}
-	for i := from; i < len(c.acquires); i++ {
+	for i := c.over; i < len(c.acquires); i++ {
 		if a := &c.acquires[i]; a.State == Holding && !a.Lost && !a.Reentry && !yield(a) {
 			return
 		}
@@ -148,6 +145,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 	case event.Called:
 		if id := e.Call.Caller.Acquire; id != 0 {
 			c.attempt(id).lastCall = e.Call.Caller.Call
+			c.attempt(id).limit.calls++
 			l.placeCalled(c, id, e.Call)
 			if e.Call.Op.IsWrite() && l.waitsInGoodOrder(c, id) {
 				c.attempt(id).patientWrite = e.Call.Caller.Call
@@ -161,6 +159,8 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 			if t.learn(e.Call, e.Reply); t.lookedAt == 0 && !e.Call.Op.IsWrite() {
 				t.lookedAt = l.now
 			}
+		} else if slices.Contains(c.waiting, id) { // it may have begun after the connection was lost
+			c.attempt(id).losePlace()
 		}
 	case event.Notified:
 		for _, id := range c.waiting {
@@ -168,7 +168,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		}
 	case event.TimerFired:
 		if id := e.Acquire.ID; id != 0 && slices.Contains(c.waiting, id) {
-			c.attempt(id).limit = limit{reached: true, at: l.now}
+			c.attempt(id).limit = limit{reached: true, at: l.now, busy: c.busyBy(l.now)}
 			l.pastLimit = append(l.pastLimit, acquireRef{c, id})
 		}
 	case event.Disconnected, event.Expired:
@@ -211,6 +211,9 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 	switch e.Kind {
 	case event.Acquiring:
 		l.asked++
+		for c.acquires[c.over].Over() {
+			c.over++
+		}
 		c.waiting = append(c.waiting, a.ID)
 		c.attempts = append(c.attempts, attempt{began: l.now, place: place{asked: l.asked, window: len(c.calls)}})
 		entry.Permits = c.Recipe.Permits

@@ -28,7 +28,10 @@ func (l *lockRules) checkNoticeInTime(c *contender, a *Acquire, successor string
 // checkDeletionNoticed checks, as a hold ends, that its lost signal has not stayed silent for a session timeout after its node was deleted.
 func (l *lockRules) checkDeletionNoticed(c *contender, id int) {
 	a, t := c.acquires.At(id), c.attempt(id)
-	if !a.Losable || a.Lost || t.deleted == "" || l.now-max(t.deletedAt, t.heldFrom, l.calmSince(c.client)) < c.timeout {
+	if !a.Losable || a.Lost || t.deleted == "" {
+		return
+	}
+	if inCalls := c.busyBy(l.now) - t.busyAtDeletion; l.now-max(t.deletedAt, t.heldFrom, l.calmSince(c.client))-inCalls < c.timeout {
 		return
 	}
 	// A node that nobody looks at, or that the acquire only queued with, may not matter to the hold.

@@ -64,6 +64,19 @@ func TestFairness(t *testing.T) {
 		{"the waiter went on after its watch", queue, func(c1, c2, _ *client) { settled(c1).list("/l"); c2.ask().hold() }, ""},
 		{"the waiter was woken", queue, func(c1, c2, _ *client) { settled(c1).say(event.Notified).list("/l"); c2.ask().hold() }, history.Fairness},
 		{"the waiter lost its connection", queue, func(c1, c2, _ *client) { settled(c1).say(event.Disconnected); c2.ask().hold() }, ""},
+		{"several of its threads read at once", queue, func(c1, c2, c3 *client) {
+			c3.ask().create("/l/c").hold()
+			c1.ask()
+			for range 3 {
+				c1.wait(time.Second).send(znode.Request{Op: znode.GetData, Path: "/l/c"})
+			}
+			c3.release()
+			c2.ask().hold()
+		}, ""},
+		{"the waiter's call failed", queue, func(c1, c2, _ *client) {
+			settled(c1).say(event.Notified).send(znode.Request{}).emit(event.Event{Kind: event.Replied, Call: c1.call})
+			c2.ask().hold()
+		}, ""},
 		{"the waiter's session has ended", queue, func(c1, c2, _ *client) { settled(c1).expire(); c2.ask().hold() }, ""},
 		{"the waiter reached its limit", queue, func(c1, c2, _ *client) { settled(c1).reachLimit(); c2.ask().hold() }, ""},
 		{"the waiter was giving up", queue, func(c1, c2, _ *client) {
@@ -130,12 +143,20 @@ func TestSleepingBesideAFreePermit(t *testing.T) {
 func TestDeadline(t *testing.T) {
 	const long = 2 * sessionTimeout
 	early := event.Event{Kind: event.AcquireFailed, Early: true, TimedOut: true}
+	callSlowly := func(c *client, times int) *client {
+		for range times {
+			c.send(znode.Request{}).wait(time.Second).replied()
+		}
+		return c
+	}
 	lateInAFault := func(c1, _, _ *client) { c1.ask().suffer(faults.Outage, long).reachLimit().wait(long).timeOut() }
 	judgeAll(t, []lockCase{
 		{"it sleeps on", queue, func(c1, _, _ *client) { c1.ask().watch("/l/a").reachLimit().wait(long).say(event.Notified) }, history.Deadline},
 		{"it polls on", queue, func(c1, _, _ *client) { c1.ask().reachLimit().wait(long).list("/l") }, history.Deadline},
 		{"it ends its back-off first", queue, func(c1, _, _ *client) { c1.ask().reachLimit().wait(2 * time.Second).list("/l").timeOut() }, ""},
 		{"its call is slow", queue, func(c1, _, _ *client) { c1.ask().reachLimit().send(znode.Request{}).wait(long).replied().timeOut() }, ""},
+		{"its calls queue behind other threads'", queue, func(c1, _, _ *client) { callSlowly(c1.ask().reachLimit(), 12).timeOut() }, ""},
+		{"it goes on calling", queue, func(c1, _, _ *client) { callSlowly(c1.ask().reachLimit(), 120).timeOut() }, history.Deadline},
 		{"it sleeps on after a reconnection", queue, func(c1, _, _ *client) {
 			c1.ask().wait(time.Second).say(event.Disconnected).connect().watch("/l/a").reachLimit().wait(long).say(event.Notified)
 		}, history.Deadline},

@@ -19,6 +19,8 @@ type standing struct {
 	// deleted is its node that someone else deleted at deletedAt, unless the acquire has since been shown that the node is gone.
 	deleted   string
 	deletedAt time.Duration
+	// busyAtDeletion is how long its client had spent in calls by then.
+	busyAtDeletion time.Duration
 	// byRival is set if another client of the lock made that deletion.
 	byRival bool
 }
@@ -93,6 +95,7 @@ func (l *lockRules) deletedByAnother(n *node, rival *contender, call *znode.Call
 		}
 		if t.losePlace(); rival == nil || takesOver && (a.State == Waiting || a.isLease()) {
 			t.deleted, t.deletedAt, t.byRival, c.disturbed = n.path, l.now, rival != nil, true
+			t.busyAtDeletion = c.busyBy(l.now)
 			if a.State == Holding && !a.Lost {
 				l.makeStale(c, a)
 			}

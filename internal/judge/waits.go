@@ -118,7 +118,7 @@ func (l *lockRules) needlessWaiter() (thread string) {
 		if c.Recipe != recipe {
 			return ""
 		}
-		for _, a := range c.acquires[c.beforeCrash:] {
+		for _, a := range c.acquires[c.over:] {
 			switch {
 			case a.State == Releasing:
 				return ""

@@ -39,6 +39,10 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 func TestEachTwinPasses(t *testing.T) {
 	seeds := short.Seeds(1000)
 	for _, bug := range zoo.Bugs() {
-		t.Run(bug.Fixed.Name, func(t *testing.T) { searchtest.Of(bug.Fixed.Name, "", "").MustPass(t, seeds) })
+		t.Run(bug.Fixed.Name, func(t *testing.T) {
+			s := searchtest.Of(bug.Fixed.Name, "", "")
+			s.LeaveOpen(func(string) bool { return false })
+			s.MustPass(t, seeds)
+		})
 	}
 }
