@@ -1,0 +1,117 @@
+package judge
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// node is an ephemeral node that an acquire has made, and that is still there.
+type node struct {
+	path    string
+	owner   *contender
+	id      int // of the acquire
+	session znode.SessionID
+	made    time.Duration
+}
+
+func (n *node) acquire() *Acquire { return n.owner.acquires.At(n.id) }
+
+// observeCommit follows a write of a client's, or one from outside if writer is nil.
+func (l *lockRules) observeCommit(writer *contender, call *znode.Call, changes []znode.Event) {
+	l.renumbering = l.renumbering || exhaustsNumbers(call)
+	for _, change := range changes {
+		// A change belongs to the acquire whose node it removes, or else the one that made the call, or else the one being released.
+		id := call.Caller.Acquire
+		if writer != nil && id == 0 {
+			id = writer.releasing
+		}
+		var create *znode.Request
+		switch change.Type {
+		case znode.NodeDeleted:
+			id = cmp.Or(l.removeNode(writer, call, change.Path), id)
+		case znode.NodeCreated:
+			create = createOf(call, change.Path)
+			l.addNode(writer, call, create, change.Path)
+		case znode.NodeDataChanged:
+			if writer != nil && writer.Recipe.Fair && !slices.Contains(l.rewritten, change.Path) {
+				l.rewritten = append(l.rewritten, change.Path)
+			}
+		default:
+		}
+		if call.Caller.Acquire != 0 {
+			t := writer.attempt(call.Caller.Acquire)
+			if t.wrote(create, change.Path, call.Reply.Zxid); t.heldFrom == 0 {
+				t.lastWrite = l.now
+			}
+		}
+		if id != 0 {
+			l.checkHerd(writer, id, change)
+		}
+	}
+}
+
+// createOf is the call's request that made a node, which may be one of a multi's.
+func createOf(call *znode.Call, path string) *znode.Request {
+	for i := range call.Ops {
+		if call.Reply.Results[i].Path == path {
+			return &call.Ops[i]
+		}
+	}
+	return &call.Request
+}
+
+func (l *lockRules) addNode(writer *contender, call *znode.Call, create *znode.Request, path string) {
+	switch id := call.Caller.Acquire; {
+	case writer == nil || create.Flags == zk.FlagContainer:
+	case !create.Ephemeral():
+		l.persistent = append(l.persistent, path)
+	case id != 0:
+		l.nodes = append(l.nodes, node{path, writer, id, call.Session, l.now})
+		writer.acquires.At(id).MadeNode = true
+		writer.attempt(id).deleted = "" // it has made itself a new place
+	}
+}
+
+// removeNode returns the ID of the acquire that made the node, if that was one of the writer's.
+func (l *lockRules) removeNode(writer *contender, call *znode.Call, path string) (id int) {
+	i := slices.IndexFunc(l.nodes, func(n node) bool { return n.path == path })
+	if i < 0 {
+		l.persistent = slices.DeleteFunc(l.persistent, func(other string) bool { return other == path })
+		return 0
+	}
+	n := l.nodes[i]
+	l.nodes = slices.Delete(l.nodes, i, i+1)
+	if n.owner == writer {
+		return n.id
+	}
+	if call.Op != znode.CloseSession {
+		l.deletedByAnother(&n, writer, call)
+	}
+	return 0
+}
+
+// Node is an ephemeral node that an acquire has made.
+type Node struct {
+	Path    string
+	Client  int
+	Acquire *Acquire
+}
+
+// Nodes yields those that are still there, oldest first.
+func (j *Judge) Nodes() iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		if l, isLock := j.rules.(*lockRules); isLock {
+			for i := range l.nodes {
+				if n := &l.nodes[i]; !yield(Node{n.path, n.owner.id, n.acquire()}) {
+					return
+				}
+			}
+		}
+	}
+}
