@@ -16,6 +16,8 @@ type limit struct {
 	// busy is how long its client had spent in calls by then, and calls counts its own since.
 	busy  time.Duration
 	calls int
+	// answered is when it first had an answer after both the limit and its client's last trouble.
+	answered time.Duration
 }
 
 const (
@@ -28,7 +30,7 @@ const (
 )
 
 // checkDeadlines looks for an acquire that has gone on waiting for a session timeout beyond its limit.
-// After a fault a lock may be backing off for longer than that, so then only a wait on a watch counts.
+// After a fault a lock may be backing off for longer than that, so then it must be waiting on a watch, or have had an answer since.
 func (l *lockRules) checkDeadlines(e *event.Event) {
 	// A replay of the steps must see the failure too, so only the events that are kept as steps are looked at.
 	if isInput := event.Started <= e.Kind && e.Kind <= event.Quiet; !isInput && e.Kind != event.Remarked && e.Kind != event.RunEnded {
@@ -36,11 +38,13 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 	}
 	for _, a := range l.pastLimit {
 		t, calm := a.attempt(a.id), l.calmSince(a.client)
-		late := l.now - max(t.limit.at, calm)
+		var inCalls time.Duration
 		if t.limit.calls < mostCallsToGiveUp {
-			late -= a.busyBy(l.now) - t.limit.busy
+			inCalls = a.busyBy(l.now) - t.limit.busy
 		}
-		if late >= a.timeout && (a.sleepsOnWatch(a.id) || calm <= t.began && late >= longestBackOff) {
+		late, mayPoll := l.now-max(t.limit.at, calm)-inCalls, max(a.timeout, longestBackOff)
+		if late >= a.timeout && a.sleepsOnWatch(a.id) || calm <= t.began && late >= mayPoll ||
+			t.limit.answered > calm && l.now-t.limit.answered-inCalls >= mayPoll {
 			l.report(history.Deadline, fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
 				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)
 		}

@@ -14,10 +14,19 @@ func (n *node) leftBehind() bool {
 	return n.id > n.owner.beforeCrash && n.owner.acquires.Abandoned(n.id)
 }
 
-// isNoticed reports whether a node is in a place that other clients look at.
+// isNoticed reports whether a node is in a place that other clients look at. An acquire that has lost its connection may list
+// any directory in search of its own node, so its calls count only if no other client has taken the lock without such trouble.
 func (l *lockRules) isNoticed(n *node) bool {
-	notices := func(call *znode.Call) bool { return Notices(&call.Request, n.path) }
-	return l.anyOther(n.owner, func(c *contender) bool { return slices.ContainsFunc(c.calls, notices) })
+	untroubled := l.anyOther(n.owner, func(c *contender) bool {
+		return slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 && !t.lostPlace })
+	})
+	return l.anyOther(n.owner, func(c *contender) bool {
+		return slices.ContainsFunc(c.calls, func(call *znode.Call) bool {
+			id := call.Caller.Acquire
+			mayBeSearching := call.Op == znode.GetChildren && id != 0 && c.attempt(id).lostPlace
+			return Notices(&call.Request, n.path) && (!untroubled || !mayBeSearching)
+		})
+	})
 }
 
 // isHarmless reports whether another client has taken the lock, and none has had anything to do with the node.

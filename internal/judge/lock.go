@@ -141,6 +141,9 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
 			l.placeAnswered(c, id, e.Call, e.Reply)
 			t := c.attempt(id)
+			if t.limit.reached && t.limit.answered <= l.calmSince(c.client) {
+				t.limit.answered = l.now
+			}
 			if t.learn(e.Call, e.Reply); t.lookedAt == 0 && !e.Call.Op.IsWrite() {
 				t.lookedAt = l.now
 			}

@@ -35,6 +35,11 @@ func TestOrphan(t *testing.T) {
 			leave(c1, 1)
 			c2.ask().list("/l").fromOutside(still)
 		}, history.Progress},
+		{"a node beside which another looked for its own", queue, func(c1, c2, c3 *client) {
+			c2.ask().say(event.Disconnected).connect().list("/private").hold().release()
+			c3.ask().hold().release()
+			leave(c1, 1).end()
+		}, ""},
 		{"such nodes that pile up", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 3).end() }, history.Orphan},
 		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/b").timeOut().remove("/l/b").end() }, ""},
 		{"a node taken over by the next acquire", queue, func(c1, _, _ *client) { c1.ask().create("/l/a").timeOut().ask().hold().end() }, ""},
@@ -163,6 +168,9 @@ func TestDeadline(t *testing.T) {
 		{"it backs off after a reconnection", queue, func(c1, _, _ *client) {
 			c1.ask().wait(time.Second).say(event.Disconnected).connect().reachLimit().wait(long).list("/l").timeOut()
 		}, ""},
+		{"it polls on after a reconnection", queue, func(c1, _, _ *client) {
+			c1.ask().wait(time.Second).say(event.Disconnected).connect().reachLimit().wait(time.Second).list("/l").wait(long).list("/l")
+		}, history.Deadline},
 		{"it overruns during a fault", queue, lateInAFault, ""},
 		{"it promises not to", recipes.Recipe{NoOverruns: true}, lateInAFault, history.Deadline},
 		{"it times out early", queue, func(c1, _, _ *client) { c1.ask().emit(early) }, history.Deadline},
