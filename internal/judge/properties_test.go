@@ -42,7 +42,7 @@ func TestOrphan(t *testing.T) {
 		}, ""},
 		{"a node behind which its own client waits", queue, func(c1, c2, _ *client) {
 			c2.ask().hold().release()
-			leave(c1, 1).ask().watch("/private/0").end()
+			leave(c1, 1).ask().create("/private/1").watch("/private/0").end()
 		}, history.Orphan},
 		{"such nodes that pile up", queue, func(c1, c2, _ *client) { c2.ask().list("/l").hold().release(); leave(c1, 3).end() }, history.Orphan},
 		{"a node removed late", queue, func(c1, _, _ *client) { c1.ask().create("/l/b").timeOut().remove("/l/b").end() }, ""},
