@@ -36,7 +36,7 @@ func (l *lockRules) isHarmless(n *node) bool {
 		return c.crashed || len(c.waiting) > 0 && len(c.calls) > 0 || slices.ContainsFunc(c.attempts, func(t attempt) bool { return t.heldFrom > 0 })
 	}
 	blocksItsOwner := slices.ContainsFunc(n.owner.calls, func(call *znode.Call) bool {
-		return slices.Contains(n.owner.waiting, call.Caller.Acquire) && Notices(&call.Request, n.path)
+		return call.Watch && slices.Contains(n.owner.waiting, call.Caller.Acquire) && Notices(&call.Request, n.path)
 	})
 	return l.anyOther(n.owner, hadItsChance) && !blocksItsOwner && !l.isNoticed(n) && !l.pilesUp(n)
 }
