@@ -35,8 +35,8 @@ func startLower(s *shrinker, seeds int) bool {
 	if now.FirstZxid != 0 && s.try(seeds, func(c *scenario.Scenario) { c.FirstZxid = 0 }) {
 		return true
 	}
-	for next := int32(1); next <= now.FirstSequence; next *= 10 {
-		if s.try(seeds, func(c *scenario.Scenario) { c.FirstSequence = next - 1 }) {
+	for next := int64(1); next <= int64(now.FirstSequence); next *= 10 {
+		if s.try(seeds, func(c *scenario.Scenario) { c.FirstSequence = int32(next - 1) }) {
 			return true
 		}
 	}

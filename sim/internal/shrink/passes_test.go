@@ -106,3 +106,16 @@ func TestEachPass(t *testing.T) {
 		})
 	}
 }
+
+// The powers of ten below the highest first sequence number go beyond an int32.
+func TestStartLowerEndsFromTheHighestNumber(t *testing.T) {
+	s := scenario.Default("tutorial")
+	s.FirstSequence = 2_000_000_000
+	config, err := runconfig.New(s, locks.All())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if startLower(&shrinker{best: engine.Case{Config: config}}, 1) {
+		t.Error("it reports a smaller failure without having played a run")
+	}
+}
