@@ -10,8 +10,8 @@ import (
 
 // sleeper is a member in which nothing is on its way, and the lock has no timer of its own: only a rival or the workload can move it.
 type sleeper struct {
-	member  member
-	company judge.Company
+	member    member
+	occupancy judge.Occupancy
 	// ignored is the index of a timer that is the limit of a waiting acquire, and for which no thread waits. It is -1 if there is none.
 	ignored int
 }
@@ -22,7 +22,7 @@ func (t *table) sleepers(s *set) []sleeper {
 		for _, m := range s.members {
 			z, isAsleep := t.at(m).asSleeper()
 			z.member = m
-			i := slices.IndexFunc(found, func(known sleeper) bool { return known.company == z.company && known.ignored == z.ignored })
+			i := slices.IndexFunc(found, func(known sleeper) bool { return known.occupancy == z.occupancy && known.ignored == z.ignored })
 			if isAsleep && i < 0 {
 				found = append(found, z)
 			} else if isAsleep && m.cost() < found[i].member.cost() {
@@ -40,18 +40,9 @@ func (l *local) asSleeper() (z sleeper, isAsleep bool) {
 	if l.inDoubt != nil || l.violated != 0 || !running && n != noProcess {
 		return z, false
 	}
-	for _, a := range n.acquires {
-		switch {
-		case a.State == judge.Releasing:
-			return z, false
-		case a.State == judge.Holding && !a.Reentry:
-			z.company.Holders[a.Mode]++
-		case a.State == judge.Waiting && !a.Reentry:
-			z.company.Waiters[a.Mode]++
-		}
-	}
+	z.occupancy, isAsleep = n.acquires.Occupancy()
 	z.ignored = slices.IndexFunc(n.timers, func(t timer) bool { return t.kind == client.Patience && !t.wakes && len(n.awaited) > 0 })
-	return z, true
+	return z, isAsleep
 }
 
 // ignoredLimit looks for an acquire that sleeps on a watch, and that its limit would not wake.
@@ -76,8 +67,8 @@ func (s *search) needlessWait(st *state) *suspicion {
 		return nil
 	}
 	members := map[int]member{}
-	var pick func(i, spareFaults int, sum judge.Company) bool
-	pick = func(i, spareFaults int, sum judge.Company) bool {
+	var pick func(i, spareFaults int, sum judge.Occupancy) bool
+	pick = func(i, spareFaults int, sum judge.Occupancy) bool {
 		if i == len(st.closures) {
 			return sum.Holders != [2]int{} && sum.LeavesRoom(s.permits(0))
 		}
@@ -86,10 +77,10 @@ func (s *search) needlessWait(st *state) *suspicion {
 			l := s.tables[i].at(z.member)
 			awaitsExpiry := slices.ContainsFunc(st.ownedNodes, func(c ownedNode) bool { return c.client == i && !l.uses(c.session) })
 			members[i] = z.member
-			return !awaitsExpiry && v.extraFaults(z.member) <= spareFaults && pick(i+1, spareFaults-v.extraFaults(z.member), sum.With(z.company))
+			return !awaitsExpiry && v.extraFaults(z.member) <= spareFaults && pick(i+1, spareFaults-v.extraFaults(z.member), sum.With(z.occupancy))
 		})
 	}
-	if !pick(0, s.spareFaults(st), judge.Company{}) {
+	if !pick(0, s.spareFaults(st), judge.Occupancy{}) {
 		return nil
 	}
 	return &suspicion{property: history.Progress, members: members, stands: true, limit: -1}

@@ -73,7 +73,7 @@ func (s *search) mayMatter(st *state, node ownedNode) bool {
 			}
 		}
 	}
-	return pile >= judge.Pile
+	return pile >= judge.ManyLeftovers
 }
 
 func (s *search) deadEndViolation(ends []endState) history.Property {

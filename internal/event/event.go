@@ -164,6 +164,9 @@ func KindsOf(kinds ...Kind) (set Kinds) {
 	return set
 }
 
+// IsInput reports whether events of this kind tell of something that reaches a client.
+func (k Kind) IsInput() bool { return Started <= k && k <= Quiet }
+
 // Has reports whether a kind is in the set.
 func (set Kinds) Has(kind Kind) bool { return set>>(kind%64)&1 != 0 }
 

@@ -109,14 +109,30 @@ func Notices(request *znode.Request, path string) bool {
 	return request.Path == path || slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return op.Path == path })
 }
 
-// Pile is how many of its acquires must have left something behind, for a thread to count as leaving more and more.
-const Pile = 3
+// ManyLeftovers is how many of its acquires must have left something behind, for a thread to count as leaving more and more.
+const ManyLeftovers = 3
 
-// Company counts the threads that hold a lock, and those that wait for it, by mode.
-type Company struct{ Holders, Waiters [2]int }
+// Occupancy counts the threads that hold a lock, and those that wait for it, by mode.
+type Occupancy struct{ Holders, Waiters [2]int }
 
-// With adds two companies together.
-func (c Company) With(other Company) Company {
+// Occupancy counts the holds and waits among the acquires, apart from re-entries.
+// It reports false if a release is under way, since that is about to change the count.
+func (as Acquires) Occupancy() (o Occupancy, steady bool) {
+	for i := range as {
+		switch a := &as[i]; {
+		case a.State == Releasing:
+			return o, false
+		case a.State == Holding && !a.Reentry:
+			o.Holders[a.Mode]++
+		case a.State == Waiting && !a.Reentry:
+			o.Waiters[a.Mode]++
+		}
+	}
+	return o, true
+}
+
+// With adds two counts together.
+func (c Occupancy) With(other Occupancy) Occupancy {
 	for mode := range c.Holders {
 		c.Holders[mode] += other.Holders[mode]
 		c.Waiters[mode] += other.Waiters[mode]
@@ -125,7 +141,7 @@ func (c Company) With(other Company) Company {
 }
 
 // LeavesRoom is the rule of progress for waiters that sleep. It reports whether one of them could hold beside the holders.
-func (c Company) LeavesRoom(permits int) bool {
+func (c Occupancy) LeavesRoom(permits int) bool {
 	writers, readers := c.Holders[history.Exclusive], c.Holders[history.Shared]
 	if c.Waiters[history.Exclusive] > 0 { // readers may rightly queue behind a writer
 		return readers == 0 && writers < permits

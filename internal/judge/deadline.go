@@ -33,7 +33,7 @@ const (
 // After a fault a lock may be backing off for longer than that, so then it must be waiting on a watch, or have had an answer since.
 func (l *lockRules) checkDeadlines(e *event.Event) {
 	// A replay of the steps must see the failure too, so only the events that are kept as steps are looked at.
-	if isInput := event.Started <= e.Kind && e.Kind <= event.Quiet; !isInput && e.Kind != event.Remarked && e.Kind != event.RunEnded {
+	if !e.Kind.IsInput() && e.Kind != event.Remarked && e.Kind != event.RunEnded {
 		return
 	}
 	for _, a := range l.pastLimit {

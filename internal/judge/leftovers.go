@@ -58,7 +58,7 @@ func (l *lockRules) pilesUp(n *node) bool {
 			acquires[other.id] = true
 		}
 	}
-	return len(acquires) >= Pile
+	return len(acquires) >= ManyLeftovers
 }
 
 // checkOrphans reports whether it has found one.
@@ -82,9 +82,9 @@ func (l *lockRules) checkOrphans() bool {
 	return false
 }
 
-// numberedPile takes the place of Pile for watches on sequential nodes that have gone. A number
+// manyNumberedLeftovers takes the place of ManyLeftovers for watches on sequential nodes that have gone. A number
 // never comes back, so two show that the count only grows, and few runs are long enough for three.
-const numberedPile = 2
+const manyNumberedLeftovers = 2
 
 func (l *lockRules) exists(path string) bool {
 	return slices.Contains(l.persistent, path) || slices.ContainsFunc(l.nodes, func(n node) bool { return n.path == path })
@@ -95,9 +95,9 @@ func (l *lockRules) exists(path string) bool {
 func (l *lockRules) checkLeaks() {
 	for i := range l.contenders {
 		c := &l.contenders[i]
-		for thread := 0; thread < len(c.Threads) && len(c.watches) >= numberedPile; thread++ {
+		for thread := 0; thread < len(c.Threads) && len(c.watches) >= manyNumberedLeftovers; thread++ {
 			var paths []string
-			enough := numberedPile
+			enough := manyNumberedLeftovers
 			acquires := map[int]bool{}
 			for _, w := range c.watches {
 				if w.acquire == 0 || c.acquires.At(w.acquire).Thread != thread || slices.Contains(paths, w.Path) || l.triesToCreate(w.Path) > 1 {
@@ -105,7 +105,7 @@ func (l *lockRules) checkLeaks() {
 				}
 				if paths = append(paths, w.Path); c.acquires.At(w.acquire).Over() && !c.attempt(w.acquire).lostPlace {
 					if acquires[w.acquire] = true; znode.SequenceDigits(w.Path) == "" || l.exists(w.Path) {
-						enough = Pile
+						enough = ManyLeftovers
 					}
 				}
 			}

@@ -50,7 +50,7 @@ type attempt struct {
 	limit     limit
 	place
 	standing
-	patience
+	takeover
 }
 
 // contender is a client of a lock.
@@ -133,7 +133,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 			c.attempt(id).limit.calls++
 			l.placeCalled(c, id, e.Call)
 			if e.Call.Op.IsWrite() && l.waitsInGoodOrder(c, id) {
-				c.attempt(id).patientWrite = e.Call.Caller.Call
+				c.attempt(id).takeoverWrite = e.Call.Caller.Call
 			}
 		}
 		c.calls = append(c.calls, e.Call)

@@ -22,7 +22,7 @@ type Outcome struct {
 type Cause struct {
 	// Details say who waits on what, or where a panic came from.
 	Details []string
-	// Blamed has the paths of the nodes that were left behind or overtaken.
+	// Blamed has the paths of the nodes that were left behind.
 	Blamed []string
 }
 

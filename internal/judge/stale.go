@@ -25,12 +25,12 @@ type standing struct {
 	byRival bool
 }
 
-// patience tells an acquire that takes over a lease from one that deletes a rival's node as it cleans up.
-type patience struct {
+// takeover tells an acquire that takes over a lease from one that deletes a rival's node as it cleans up.
+type takeover struct {
 	// lookedAt is when it first had an answer to a read after it last lost its place, or 0.
 	lookedAt time.Duration
-	// patientWrite is the number of the last write that it sent while it was waiting in good order.
-	patientWrite int
+	// takeoverWrite is the number of the last write that it sent while it was waiting in good order.
+	takeoverWrite int
 }
 
 // unknownSession is the session of a hold whose client already knew that its session was over.
@@ -87,7 +87,7 @@ func (l *lockRules) deletedByAnother(n *node, rival *contender, call *znode.Call
 		return
 	}
 	takesOver := rival != nil && l.now-n.made >= ShortestLease &&
-		call.Caller.Acquire != 0 && rival.attempt(call.Caller.Acquire).patientWrite == call.Caller.Call
+		call.Caller.Acquire != 0 && rival.attempt(call.Caller.Acquire).takeoverWrite == call.Caller.Call
 	for i := n.id - 1; i < len(c.acquires); i++ {
 		a, t := &c.acquires[i], &c.attempts[i]
 		if a.Thread != n.acquire().Thread || a.State > Holding || a.Reentry || a.ID != n.id && a.MadeNode {
@@ -129,18 +129,18 @@ func (l *lockRules) conflictingHolds(successor *contender, next *event.Acquire) 
 	if l.evidence&SawLostSignal == 0 || next.Reentry {
 		return nil
 	}
-	var company Company
-	company.Waiters[next.Mode]++
+	var occupancy Occupancy
+	occupancy.Waiters[next.Mode]++
 	for i := range l.contenders {
 		c := &l.contenders[i]
 		for a := range c.holds {
 			if c != successor || a.Thread != c.acquires.At(next.ID).Thread {
-				company.Holders[a.Mode]++
+				occupancy.Holders[a.Mode]++
 				earlier = append(earlier, acquireRef{c, a.ID})
 			}
 		}
 	}
-	if company.LeavesRoom(Permits(successor.Recipe)) {
+	if occupancy.LeavesRoom(Permits(successor.Recipe)) {
 		return nil
 	}
 	return earlier

@@ -111,26 +111,20 @@ func (n *node) describe(waiter *Acquire) string {
 // needlessWaiter names a thread that waits although the holders leave room for a waiter, or is empty.
 // Clients of different recipes are not compared, since they may count permits differently.
 func (l *lockRules) needlessWaiter() (thread string) {
-	var company Company
+	var occupancy Occupancy
 	recipe := l.contenders[0].Recipe
 	for i := range l.contenders {
 		c := &l.contenders[i]
-		if c.Recipe != recipe {
+		own, steady := c.acquires[c.over:].Occupancy()
+		if c.Recipe != recipe || !steady {
 			return ""
 		}
-		for _, a := range c.acquires[c.over:] {
-			switch {
-			case a.State == Releasing:
-				return ""
-			case a.State == Holding && !a.Reentry:
-				company.Holders[a.Mode]++
-			case a.State == Waiting && !a.Reentry:
-				company.Waiters[a.Mode]++
-				thread = cmp.Or(thread, c.thread(a.ID))
-			}
+		occupancy = occupancy.With(own)
+		if first := slices.IndexFunc(c.waiting, func(id int) bool { return !c.acquires.At(id).Reentry }); first >= 0 {
+			thread = cmp.Or(thread, c.thread(c.waiting[first]))
 		}
 	}
-	if !company.LeavesRoom(Permits(recipe)) {
+	if !occupancy.LeavesRoom(Permits(recipe)) {
 		return ""
 	}
 	return thread

@@ -90,7 +90,7 @@ func (r *Recorder) Observe(e *event.Event) {
 	case event.Stalled, event.Remarked, event.Elected:
 		r.add(scenario.Step{Kind: scenario.Note, Client: e.Client, Text: e.Text, Stall: e.Kind == event.Stalled})
 	default:
-		if event.Started <= e.Kind && e.Kind <= event.Quiet {
+		if e.Kind.IsInput() {
 			r.addInput(e)
 		}
 	}
