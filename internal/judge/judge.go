@@ -261,7 +261,7 @@ func (j *Judge) report(property history.Property, summary string, details []stri
 	if j.causes == nil {
 		j.causes = make(map[history.Property]Cause)
 	}
-	j.causes[property] = Cause{details, blamed}
+	j.causes[property] = Cause{Details: details, Blamed: blamed}
 	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
 }
 

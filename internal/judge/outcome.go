@@ -14,16 +14,36 @@ type Outcome struct {
 	// Violation is the gravest failure, or that of the Setup's property, or nil.
 	Violation *history.Violation
 	Cause
+	// Failures are the run's distinct failures, the gravest first. They leave out what only follows from another.
+	Failures []Failure
 	Evidence Evidence
 	Counts   scenario.Counts
 }
 
 // Cause says more about a violation.
 type Cause struct {
+	ID scenario.FailureID
 	// Details say who waits on what, or where a panic came from.
 	Details []string
 	// Blamed has the paths of the nodes that were left behind.
 	Blamed []string
+}
+
+// Failure is a violation with its cause.
+type Failure struct {
+	Violation history.Violation
+	Cause
+}
+
+// Focus makes the failure with that ID the outcome's Violation and Cause. If the run has none, it clears them and reports false.
+func (o *Outcome) Focus(id scenario.FailureID) bool {
+	o.Violation, o.Cause = nil, Cause{}
+	for i := range o.Failures {
+		if f := &o.Failures[i]; f.ID == id {
+			o.Violation, o.Cause = &f.Violation, f.Cause
+		}
+	}
+	return o.Violation != nil
 }
 
 // Outcome judges the events so far.
@@ -32,6 +52,8 @@ func (j *Judge) Outcome() Outcome {
 	if len(outcome.Violations) > 0 {
 		if _, outcome.Violation, _ = outcome.Verdict(j.setup.Property); outcome.Violation != nil {
 			outcome.Cause = j.causes[outcome.Violation.Property]
+			outcome.ID = scenario.FailureID(outcome.Violation.Property)
+			outcome.Failures = []Failure{{*outcome.Violation, outcome.Cause}}
 		}
 	}
 	return outcome

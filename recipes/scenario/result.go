@@ -30,6 +30,8 @@ type Result struct {
 	Spans []Span
 	// Part is set by the search of one shard.
 	Part *Part
+	// Failures are the distinct failures, in the order in which they were met.
+	Failures []Finding
 	// Run is the failing run or, if one was asked for, a run that did not fail.
 	Run *Run
 }

@@ -55,6 +55,15 @@ type Case struct {
 // Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
 type Play func(ctx context.Context, c Case, detail Detail) (Report, error)
 
+// Focused returns a Play whose reports have a Violation only if the run has the failure with that ID, and then have that one.
+func (play Play) Focused(id scenario.FailureID) Play {
+	return func(ctx context.Context, c Case, detail Detail) (Report, error) {
+		report, err := play(ctx, c, detail)
+		report.Focus(id)
+		return report, err
+	}
+}
+
 // ErrStopped says that a run was given up.
 var ErrStopped = errors.New("the run was stopped")
 
