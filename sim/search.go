@@ -89,7 +89,7 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 		Repeatable: true, Repeats: 1, Record: s.Record, Trace: s.Trace, Thorough: s.Thorough, Progress: s.Progress,
 	}
 	if !s.KeepWhole {
-		seeds.ShrinkBudget = 2_400_000 // about a second's work
+		seeds.ShrinkBudget = 400
 	}
 	result, err := seeds.Run(ctx)
 	if err != nil {

@@ -26,10 +26,24 @@ type Stream struct {
 	made   int
 }
 
-// Stream returns the stream with that number, from its start.
+// Stream returns the stream with that number, from its start. A change at index 0, where there is no choice, says how many to skip.
 func (s *Source) Stream(id int) Stream {
-	return Stream{source: s, id: id, key: mix(mix(uint64(s.Seed)) + uint64(id)*step)}
+	skipped, _ := s.Changed(id, 0)
+	return Stream{source: s, id: id, key: mix(mix(uint64(s.Seed)) + uint64(id)*step), made: int(skipped)}
 }
+
+// Changed returns the value to which a choice has been changed, if it has.
+func (s *Source) Changed(stream, index int) (value int64, changed bool) {
+	for _, change := range s.Changes {
+		if change.Stream == stream && change.Index == index {
+			return change.Value, true
+		}
+	}
+	return 0, false
+}
+
+// Skip is the change that makes the stream start where it is now.
+func (s *Stream) Skip() scenario.Choice { return scenario.Choice{Stream: s.id, Value: int64(s.made)} }
 
 // step and mix are those of the generator SplitMix64, whose nth number needs none of those before it.
 const step = 0x9e3779b97f4a7c15
@@ -43,10 +57,8 @@ func mix(x uint64) uint64 {
 // Int64N chooses a number in [0, n), or 0 when n is 0.
 func (s *Stream) Int64N(n int64) int64 {
 	s.made++
-	for _, change := range s.source.Changes {
-		if change.Stream == s.id && change.Index == s.made {
-			return max(min(change.Value, n-1), 0)
-		}
+	if value, changed := s.source.Changed(s.id, s.made); changed {
+		return max(min(value, n-1), 0)
 	}
 	high, _ := bits.Mul64(mix(s.key+uint64(s.made)*step), uint64(n))
 	return int64(high)

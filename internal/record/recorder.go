@@ -47,6 +47,7 @@ type (
 // New returns a recorder that also has a step for each entry of a judge's history.
 func New(setup *judge.Setup, j *judge.Judge) *Recorder {
 	r := &Recorder{setup: setup, judge: j, threads: map[acquire]int{}, read: map[clientOp]bool{}}
+	r.steps = make([]scenario.Step, 0, 96) // enough for most shrunk runs, of which the shrinker records hundreds
 	j.OnEntry = r.addEntry
 	return r
 }

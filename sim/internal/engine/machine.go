@@ -194,6 +194,7 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 	case kind == client.Dispatch:
 		d = m.choices.library.Within(min(4*r.timings.write, r.timings.session/10))
 	case kind == client.Think:
+		m.markRound()
 		d = r.timings.think.draw(workload)
 	case kind == client.Work:
 		r.longestHold = max(r.longestHold, m.leastWork)

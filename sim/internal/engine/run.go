@@ -87,6 +87,7 @@ type Run struct {
 	NewClient func(*Machine) Client
 
 	source   choice.Source
+	rounds   []Round    // only of a run that keeps its steps
 	machines []*Machine // from client 1
 	timings  timings
 	alarms   slab.Slab[alarm]
@@ -120,6 +121,7 @@ func (r *Run) Prepare(c Case, detail Detail) {
 		r.source.Taken = new([]scenario.Choice)
 	}
 	r.Loop.Reset(r.source.Stream(serversStream))
+	r.rounds = nil
 	r.alarms.Recycle()
 	r.hellos.RecycleUnless(detail >= WithSteps)
 	choices := r.source.Stream(timingsStream)

@@ -8,6 +8,8 @@ const (
 	faultsStream
 	serversStream
 	firstClientStream
+	// rolesStream is never drawn from. A change at a client's number gives it the streams of another number.
+	rolesStream = -2
 )
 
 // streams are one client's choices.
@@ -17,8 +19,10 @@ type streams struct {
 	workload, stalls, library, recipe choice.Stream
 }
 
+func firstStreamOf(role int) int { return firstClientStream + 4*(role-1) }
+
 func streamsOf(source *choice.Source, client int) streams {
-	first := firstClientStream + 4*(client-1)
+	first := firstStreamOf(roleOf(source, client))
 	return streams{source.Stream(first), source.Stream(first + 1), source.Stream(first + 2), source.Stream(first + 3)}
 }
 

@@ -33,7 +33,7 @@ type Search struct {
 	Batch int64
 	// Repeatable says that a seed gives the same run again, or nearly always does. If it does not, every run keeps its steps.
 	Repeatable bool
-	// ShrinkBudget is the work to spend on making a failure smaller, in messages. With 0, it is reported as it was found.
+	// ShrinkBudget is the most runs to spend on making a failure smaller. With 0, it is reported as it was found.
 	ShrinkBudget int64
 	// Repeats is how often a failure is played again, to see how often it comes back.
 	Repeats int
@@ -82,7 +82,7 @@ func (s *Search) reproduce(ctx context.Context, result *scenario.Result) error {
 	small, shrunk := found, false
 	if s.ShrinkBudget > 0 {
 		if err := s.Worker(func(play engine.Play) error {
-			small, shrunk = shrink.Shrink(ctx, play, found, s.ShrinkBudget)
+			small, shrunk = shrink.Shrink(ctx, found, s.ShrinkBudget, play)
 			return nil
 		}); err != nil {
 			return err

@@ -2,154 +2,260 @@ package shrink
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// pass tries to make the best failure smaller in one way, and reports whether it has. Each candidate may get that many seeds.
-type pass func(s *shrinker, seeds int) bool
+// pass lists candidates that may be smaller than the best failure in one way, the most promising first.
+type pass func(s *shrinker) []candidate
 
-// stage repeats its passes, from the first, until none of them helps.
-type stage struct {
-	seeds  int
-	passes []pass
+// stages are the passes in the order of their use. The edits keep most of the run, so they are tried first, and again after each
+// redraw that helps.
+type stages struct {
+	edits   []pass
+	redraws []redraw
+	last    []pass
 }
 
-// A smaller scenario does not always fail on the same seed, so the later stages give it many.
-const manySeeds = 300
+// redraw tries a pass's candidates with new choices.
+type redraw struct {
+	of pass
+	// usual is how many runs it gets for a failure of the usual bulk.
+	usual int
+}
 
-var (
-	removals = []pass{startLower, halve, dropFault, dropClient, dropRound}
-	stages   = []stage{
-		{1, removals}, {20, removals}, {20, []pass{avoidRace}}, {manySeeds, removals},
-		{20, []pass{dropFault, dropClient, spareLastClient, redrawFaults}},
-		{manySeeds, []pass{retime, strikeEarlier}},
-		{1, []pass{undoChance}},
+// runs is more for a larger failure, where there is more to gain.
+func (r redraw) runs(of size) int64 {
+	const usualBulk = 60
+	return int64(r.usual * min(of.bulk, 2*usualBulk) / usualBulk)
+}
+
+var allStages = stages{
+	edits:   []pass{halve, dropFault, dropLaterRounds, dropClient, dropEarlierRounds, dropThread, startLower, simplifyFault, avoidRace, strikeEarlier, undoChances},
+	redraws: []redraw{{placeFault, 16}, {shifted(dropClient), 8}, {dropClient, 48}, {dropFault, 20}, {simplifyFault, 12}, {compact, 50}},
+	last:    []pass{undoEachChance, shortenFaults},
+}
+
+// compact has no edit that is sure to help, but those with which new choices most often give a short run.
+// The client of the quiet phase, if the failure needs it, starts with the others.
+func compact(s *shrinker) (batch []candidate) {
+	now := s.edit(func(c *candidate) { c.Clients = max(c.Clients, s.best.size.Clients) })
+	batch = append(batch, now, now.with(func(c *candidate) { c.Rounds = 1 }))
+	if earlier := strikeEarlier(s); len(earlier) > 0 {
+		batch = append(batch, earlier[s.draws%len(earlier)], earlier[len(earlier)-1])
 	}
-)
+	if now.Threads > 1 {
+		batch = append(batch, now.with(func(c *candidate) { c.Threads-- }))
+	}
+	return batch
+}
 
 // startLower starts the zxids and sequence numbers where a new ensemble would, or else the latter just below a lower power of ten.
-func startLower(s *shrinker, seeds int) bool {
+func startLower(s *shrinker) (batch []candidate) {
 	now := s.best.Config
-	if now.FirstZxid != 0 && s.try(seeds, func(c *scenario.Scenario) { c.FirstZxid = 0 }) {
-		return true
+	if now.FirstZxid != 0 {
+		batch = append(batch, s.edit(func(c *candidate) { c.FirstZxid = 0 }))
 	}
 	for next := int64(1); next <= int64(now.FirstSequence); next *= 10 {
-		if s.try(seeds, func(c *scenario.Scenario) { c.FirstSequence = int32(next - 1) }) {
-			return true
+		batch = append(batch, s.edit(func(c *candidate) { c.FirstSequence = int32(next - 1) }))
+	}
+	return batch
+}
+
+// clientsByPart lists the clients, first those that a fault names, and then those that were active last before the failure.
+func (f *failure) clientsByPart() []int {
+	ids, part := make([]int, f.Config.Clients), make([]int, f.Config.Fresh()+1)
+	for i := range f.steps {
+		part[f.steps[i].Client] = i
+	}
+	for i := range ids {
+		if ids[i] = i + 1; f.names(i + 1) {
+			part[i+1] += len(f.steps)
 		}
 	}
-	return false
+	slices.SortStableFunc(ids, func(a, b int) int { return part[b] - part[a] })
+	return ids
+}
+
+func (s *shrinker) keeping(ids []int) candidate {
+	return s.edit(func(c *candidate) { c.keepClients(slices.Sorted(slices.Values(ids))) })
 }
 
 // halve takes large scenarios down quickly.
-func halve(s *shrinker, seeds int) bool {
+func halve(s *shrinker) (batch []candidate) {
 	now := s.best.Config
-	return now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, max(now.Clients/8, 3)) }) ||
-		now.Clients > 4 && s.try(seeds, func(c *scenario.Scenario) { keepClients(c, now.Clients/2) }) ||
-		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds = 2 }) ||
-		now.Rounds > 3 && s.try(seeds, func(c *scenario.Scenario) { c.Rounds /= 2 }) ||
-		now.Threads > 1 && s.try(seeds, func(c *scenario.Scenario) { c.Threads /= 2 })
+	if ids := s.best.clientsByPart(); now.Clients > 4 {
+		batch = append(batch, s.keeping(ids[:max(now.Clients/8, 3)]), s.keeping(ids[:now.Clients/2]))
+	}
+	if now.Threads > 3 {
+		batch = append(batch, s.edit(func(c *candidate) { c.Threads /= 2 }))
+	}
+	return batch
 }
 
-func dropFault(s *shrinker, seeds int) bool {
-	for i := range slices.Backward(s.best.Config.Plan) {
-		if s.try(seeds, func(c *scenario.Scenario) { c.Plan = slices.Delete(c.Plan, i, i+1) }) {
-			return true
+// dropClient spares the clients that faults name, unless they all are.
+func dropClient(s *shrinker) (batch []candidate) {
+	const most = 3
+	ids := s.best.clientsByPart()
+	for i := len(ids) - 1; i >= max(len(ids)-most, 0) && len(ids) > 1 && (len(batch) == 0 || !s.best.names(ids[i])); i-- {
+		batch = append(batch, s.keeping(slices.Delete(slices.Clone(ids), i, i+1)))
+	}
+	if s.best.size.Clients > len(ids) {
+		batch = append(batch, s.edit(func(*candidate) {}))
+	}
+	for _, c := range batch {
+		batch = append(batch, c.with(s.best.takeOverSetUp))
+	}
+	// With another round, those that are left may do without the client of the quiet phase.
+	for _, c := range batch {
+		if c.Rounds < 3 {
+			batch = append(batch, c.with(func(c *candidate) { c.Rounds++ }))
 		}
 	}
-	return false
+	return batch
 }
 
-func dropClient(s *shrinker, seeds int) bool {
-	return s.try(seeds, func(c *scenario.Scenario) { keepClients(c, c.Clients-1) })
-}
-
-func dropRound(s *shrinker, seeds int) bool {
-	return s.try(seeds, func(c *scenario.Scenario) { c.Rounds-- })
-}
-
-func isRace(f faults.Fault) bool { return f.Kind == faults.OvertakenWrite }
-
-// avoidRace looks for the same failure without an overtaken-write, which often does its harm just by breaking a connection.
-func avoidRace(s *shrinker, seeds int) bool {
-	i := slices.IndexFunc(s.best.Config.Plan, isRace)
-	others := slices.DeleteFunc(s.kinds.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite })
-	if i < 0 || len(others) == 0 {
-		return false
+// takeOverSetUp keeps each fault at its step if its client now has to create the lock's directory, which another one did.
+func (f *failure) takeOverSetUp(c *candidate) {
+	for i, fault := range f.Config.Plan {
+		if fault.Step == nil {
+			continue
+		}
+		most := 0
+		for id := 1; id <= f.Config.Clients; id++ {
+			setUp, _ := f.count(id, fault.Step.Call, f.end())
+			most = max(most, setUp)
+		}
+		own, _ := f.count(fault.Step.Client, fault.Step.Call, f.end())
+		c.Plan[i].Step.Nth += most - own
 	}
-	drop := func(c *scenario.Scenario) {
-		f := &c.Plan[i]
-		if *f = (faults.Fault{Kind: faults.Drop, Client: f.Client, Step: f.Step, At: f.At}); f.Step != nil {
-			f.Step.When = faults.Committed
+}
+
+func dropThread(s *shrinker) []candidate {
+	return []candidate{s.edit(func(c *candidate) { c.Threads-- })}
+}
+
+func dropLaterRounds(s *shrinker) (batch []candidate) {
+	for _, rounds := range []int{1, 2, s.best.Config.Rounds / 2, s.best.Config.Rounds - 1} {
+		if 0 < rounds && rounds < s.best.Config.Rounds {
+			batch = append(batch, s.edit(func(c *candidate) { c.Rounds = rounds }))
 		}
 	}
-	return slices.Contains(others, faults.Drop) && s.try(seeds, drop) ||
-		s.try(4*manySeeds, func(c *scenario.Scenario) { c.Plan, c.Faults = nil, others })
+	return batch
 }
 
-// spareLastClient adds a round, so that the others may show the failure before the client of the quiet phase joins.
-func spareLastClient(s *shrinker, _ int) bool {
-	return s.size.Clients > s.best.Config.Clients && s.try(manySeeds/3, func(c *scenario.Scenario) { c.Rounds++ })
-}
-
-// redrawFaults searches afresh at a smaller size, since other faults may do with less.
-func redrawFaults(s *shrinker, _ int) bool {
-	draw := func(clients int) func(*scenario.Scenario) {
-		return func(c *scenario.Scenario) { c.Clients, c.Plan, c.Faults = clients, nil, s.kinds }
+// dropEarlierRounds starts the run at a later moment: just before its failure or its first fault, and then further and further back.
+func dropEarlierRounds(s *shrinker) (batch []candidate) {
+	f := s.best
+	ends := []time.Duration{f.end()}
+	if i := slices.IndexFunc(f.steps, func(step scenario.Step) bool { return step.Kind == scenario.Fault }); i >= 0 {
+		ends = append(ends, f.steps[i].Time)
 	}
-	now := s.best.Config
-	return len(now.Plan) > 0 && s.try(manySeeds, draw(now.Clients-1)) ||
-		len(now.Plan) > 1 && s.try(4*manySeeds, draw(now.Clients))
+	for _, end := range ends {
+		begun := slices.DeleteFunc(slices.Clone(f.rounds), func(r engine.Round) bool { return r.Time > end || r.Time == f.rounds[0].Time })
+		for back := 1; back <= len(begun); back += (back + 1) / 2 {
+			batch = append(batch, s.edit(func(c *candidate) { f.startAt(c, begun[len(begun)-back].Time) }))
+		}
+	}
+	return batch
 }
 
-// retime tries other seeds, whose timings may need fewer steps.
-func retime(s *shrinker, seeds int) bool { return s.try(seeds, func(*scenario.Scenario) {}) }
+// startAt has each client begin with the round that it was in at a moment, and keeps each fault at the same
+// step of its round. A fault goes if its round does.
+func (f *failure) startAt(c *candidate, moment time.Duration) {
+	rounds := map[int]engine.Round{}
+	for _, r := range f.rounds {
+		if r.Time <= moment {
+			rounds[r.Client] = r
+		}
+	}
+	for id := 1; id <= c.Clients; id++ {
+		if r := rounds[id]; r.Time > f.rounds[0].Time {
+			c.set(r.Skips...)
+		}
+	}
+	for i := range c.Plan {
+		if fault := &c.Plan[i]; fault.Step == nil {
+			fault.At = max(fault.At-moment, 0)
+		} else {
+			_, skipped := f.count(fault.Step.Client, fault.Step.Call, rounds[fault.Step.Client].Time)
+			fault.Step.Nth -= skipped
+		}
+	}
+	c.Plan = slices.DeleteFunc(c.Plan, func(fault faults.Fault) bool { return fault.Step != nil && fault.Step.Nth < 1 })
+}
 
-// strikeEarlier anchors the faults to earlier steps.
-func strikeEarlier(s *shrinker, seeds int) bool {
-	return len(s.best.Config.Plan) > 0 && s.try(seeds, func(c *scenario.Scenario) {
-		for _, f := range c.Plan {
-			if f.Step != nil {
-				f.Step.Nth = max(f.Step.Nth-1, 1)
+// undoing makes some of the things that happened by chance not happen: stalls, long holds, limits, re-entries and a library's races.
+func (s *shrinker) undoing(which func(scenario.Choice) bool) candidate {
+	return s.edit(func(c *candidate) {
+		for _, chance := range s.best.chances {
+			if which(chance) {
+				c.set(scenario.Choice{Stream: chance.Stream, Index: chance.Index})
 			}
 		}
 	})
 }
 
-// undoChance plays the same run with one choice changed: a stall, a long hold or a re-entry does not happen.
-// It comes last, since its changes belong to one seed.
-func undoChance(s *shrinker, _ int) bool {
-	for _, chance := range s.chances {
-		c := s.best
-		c.Changes = append(slices.Clip(c.Changes), scenario.Choice{Stream: chance.Stream, Index: chance.Index})
-		if s.mayGoOn() && s.adoptIfSmaller(c) {
-			return true
+// undoChances undoes all those of one stream.
+func undoChances(s *shrinker) (batch []candidate) {
+	const most = 6
+	var streams []int
+	for _, chance := range s.best.chances {
+		if len(streams) < most && !slices.Contains(streams, chance.Stream) {
+			streams = append(streams, chance.Stream)
+			batch = append(batch, s.undoing(func(other scenario.Choice) bool { return other.Stream == chance.Stream }))
 		}
 	}
-	return false
+	return batch
 }
 
-// keepClients cuts a scenario down to n clients. Those that the plan names take
-// the lowest numbers, if they run the same recipe.
-func keepClients(c *scenario.Scenario, n int) {
-	c.Clients = n
-	if len(c.Recipes) > 1 {
-		return
+func undoEachChance(s *shrinker) (batch []candidate) {
+	const most = 24
+	for _, chance := range s.best.chances[:min(len(s.best.chances), most)] {
+		batch = append(batch, s.undoing(func(other scenario.Choice) bool { return other == chance }))
 	}
-	var named []int
-	renumber := func(id int) int {
-		if id != 0 && !slices.Contains(named, id) {
-			named = append(named, id)
+	return batch
+}
+
+// shifted also moves a fault by a step or two, since it may now be another client that creates the lock's directory, or has to wait.
+func shifted(p pass) pass {
+	return func(s *shrinker) (batch []candidate) {
+		edits := p(s)
+		for _, by := range []int{1, -1, 2, -2} {
+			for _, c := range edits[:min(len(edits), 2)] {
+				for i, f := range c.Plan {
+					if f.Step != nil && f.Step.Nth+by > 0 {
+						batch = append(batch, c.with(func(c *candidate) { c.Plan[i].Step.Nth += by }))
+					}
+				}
+			}
 		}
-		return min(slices.Index(named, id)+1, n)
+		return batch
 	}
-	for i := range c.Plan {
-		f := &c.Plan[i]
-		f.Client = renumber(f.Client)
-		if f.Step != nil {
-			f.Step.Client = renumber(f.Step.Client)
-		}
+}
+
+// redraw lists so many candidates. They are the edits as they stand, and then with more and
+// more drawn afresh: one client's choices, all clients', and the run's timings as well.
+func (s *shrinker) redraw(edits []candidate, times int64) (batch []candidate) {
+	for i := 0; i < int(times) && len(edits) > 0; i++ {
+		s.draws++
+		batch = append(batch, edits[i%len(edits)].with(func(c *candidate) {
+			recast := func(id int) { c.set(engine.Cast(id, s.draws*scenario.MaxClients+id)) }
+			switch lap, way := i/len(edits), (i/len(edits)+i%len(edits))%3; {
+			case lap == 0:
+			case way == 0:
+				recast(1 + s.draws%c.Clients)
+			case way == 1:
+				for id := 1; id <= c.Clients; id++ {
+					recast(id)
+				}
+			default:
+				c.seed, c.changes = (c.seed+int64(s.draws))%scenario.MaxSeed, nil
+			}
+		}))
 	}
+	return batch
 }

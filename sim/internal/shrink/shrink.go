@@ -1,166 +1,176 @@
-// Package shrink looks for a smaller run that fails the same property.
+// Package shrink looks for a smaller run with the same failure. It edits the failing run's own
+// choices and keeps the rest, so that most of the runs that it tries still fail.
 package shrink
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/runconfig"
-	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 type shrinker struct {
-	ctx  context.Context
-	play engine.Play
-	best engine.Case
-	size size
-	// chances are those of the best run.
-	chances []scenario.Choice
-	// sought is the property that the search was given, and found the one that failed.
-	sought, found history.Property
-	// kinds are the faults that the search was allowed to draw.
-	kinds    faults.Set
-	budget   int64
-	lastSeed int64
+	ctx   context.Context
+	plays []engine.Play
+	best  *failure
+	// sought is the property that the search was given, and kinds are the faults that it was allowed to draw.
+	sought history.Property
+	kinds  []faults.Kind
+	left   cost
+	// tried has the key of each candidate that has been played.
+	tried map[string]bool
+	// draws counts the new seeds and roles that have been used.
+	draws int
 }
 
-// Shrink returns the smallest failure that it finds, or else false if the failure does not come back. Its budget is counted in
-// messages and not in time, so that its result is the same everywhere.
-func Shrink(ctx context.Context, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
-	return shrinkIn(ctx, stages, play, preferGraver(ctx, play, failure, budget/20), budget)
+// cost is counted in runs and messages, and not in time, so that the result is the same everywhere.
+type cost struct{ runs, messages int64 }
+
+// messagesPerRun is several times what a run of the default size sends. It keeps the shrinking of very large runs short.
+const messagesPerRun = 2000
+
+// Shrink returns the smallest case that it finds with the same failure ID, or else false if the failure does not come back.
+// It spends about so many runs at most. Given several plays, it uses them at once, and comes to the same result.
+func Shrink(ctx context.Context, found engine.Case, runs int64, plays ...engine.Play) (engine.Case, bool) {
+	return shrinkBy(ctx, allStages, found, runs, plays)
 }
 
-// preferGraver tries the seeds after a failure, and returns the gravest failure among them. One bug often
-// breaks several properties, as an orphan does with the hang behind it, and which comes first is only luck.
-func preferGraver(ctx context.Context, play engine.Play, failure engine.Case, budget int64) engine.Case {
-	const mostSeeds = 300
-	best, graver := failure, history.Properties()
-	for c := failure; c.Config.Property == "" && c.Seed < failure.Seed+mostSeeds && budget > 0 && len(graver) > 0; c.Seed++ {
-		result, err := play(ctx, c, engine.VerdictOnly)
-		if err != nil {
-			break
-		}
-		if v := result.Violation; v != nil && slices.Contains(graver, v.Property) {
-			best, graver = c, graver[:slices.Index(graver, v.Property)]
-		}
-		budget -= result.Coverage.Messages
+func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64, plays []engine.Play) (engine.Case, bool) {
+	found.Config = found.Config.For(found.Seed)
+	report, err := plays[0](ctx, found, engine.WithSteps)
+	if err != nil || report.Violation == nil {
+		return found, false
 	}
-	return best
-}
-
-func shrinkIn(ctx context.Context, stages []stage, play engine.Play, failure engine.Case, budget int64) (engine.Case, bool) {
-	failure.Config = failure.Config.For(failure.Seed)
-	result, err := play(ctx, failure, engine.WithSteps)
-	if err != nil || result.Violation == nil {
-		return failure, false
+	s := &shrinker{ctx: ctx, sought: found.Config.Property, kinds: found.Config.Allowed().Kinds(), tried: map[string]bool{}}
+	for _, play := range plays {
+		s.plays = append(s.plays, play.Focused(report.ID))
 	}
-	s := &shrinker{ctx: ctx, play: play, best: failure, kinds: failure.Config.Allowed(), lastSeed: failure.Seed}
+	reserve := runs / 10 // for the last stage
 	// A large run gets at least enough tries to be halved down to a small one.
-	s.budget = max(budget, 20*result.Coverage.Messages)
-	record := result.Record()
-	s.size, s.chances, s.sought, s.found = sizeOf(record), result.Chances(), failure.Config.Property, record.Property
+	s.left = cost{runs - 1 - reserve, max(runs*messagesPerRun, 20*report.Coverage.Messages)}
 
-	scripted := failure.Config.Scenario
+	record := report.Record()
+	scripted := found.Config.Scenario
 	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
-	if s.best.Config, err = failure.Config.Resized(scripted); err != nil {
-		return failure, false
+	if found.Config, err = found.Config.Resized(scripted); err != nil {
+		return found, false
 	}
-	for _, stage := range stages {
-		s.budget = max(s.budget, budget/10) // the earlier stages leave the later ones a little
-		for slices.ContainsFunc(stage.passes, func(p pass) bool { return p(s, stage.seeds) }) {
-			continue
+	s.best = s.describe(found, &report, record.Faults).measureStory()
+	s.applyAll(stages.edits)
+	// The redraws are dear, so they are repeated only after a gain that matters.
+	for before := (*failure)(nil); before == nil || s.best.size.compareMain(before.size) < 0; {
+		before = s.best
+		for _, r := range stages.redraws {
+			s.applyRedraw(r, stages.edits)
 		}
 	}
-	return s.best, true
+	s.left.runs += reserve
+	s.applyAll(stages.last)
+	return s.best.Case, true
 }
 
-// size also counts the long gaps between a client's calls, which a reader must follow as if they were faults.
-type size struct {
-	scenario.Size
-	stalls int
-	// races is 1 if the plan has an overtaken-write. The leader's race is rare in practice, so any run without it counts as smaller.
-	races int
-}
-
-func sizeOf(record *scenario.Run) size {
-	s := size{Size: record.Size()}
-	if slices.ContainsFunc(record.Faults, isRace) {
-		s.races = 1
-	}
-	for i := range record.Steps {
-		if record.Steps[i].Stall {
-			s.stalls++
+// applyAll repeats each pass for as long as it helps, and then all of them, until none does.
+func (s *shrinker) applyAll(passes []pass) {
+	for before := (*failure)(nil); before != s.best; {
+		before = s.best
+		for _, p := range passes {
+			for s.improve(p(s)) {
+				continue
+			}
 		}
 	}
-	return s
 }
 
-func smaller(a, b size) bool {
-	return cmp.Or(a.races-b.races, a.Clients-b.Clients, a.Faults-b.Faults, a.stalls-b.stalls, a.Steps-b.Steps) < 0
-}
-
-func (s *shrinker) mayGoOn() bool { return s.budget > 0 && s.ctx.Err() == nil }
-
-// try runs a changed scenario on the best seed and then on new ones, until one
-// fails with a smaller counterexample.
-func (s *shrinker) try(seeds int, change func(*scenario.Scenario)) bool {
-	candidate := s.best.Config.Scenario
-	candidate.Plan = candidate.Plan.Clone()
-	change(&candidate)
-	config, err := s.best.Config.Resized(candidate)
-	seed := s.best.Seed
-	for ; err == nil && seeds > 0 && s.mayGoOn(); seeds-- {
-		if c := (engine.Case{Config: config, Seed: seed}); s.adoptIfSmaller(c) {
-			return true
+// applyRedraw spends a redraw's runs, and goes through the edits again whenever it helps.
+func (s *shrinker) applyRedraw(r redraw, edits []pass) {
+	for left := r.runs(s.best.size); left > 0; s.applyAll(edits) {
+		unspent := s.left.runs
+		if !s.improve(s.redraw(r.of(s), left)) {
+			return
 		}
-		s.lastSeed = (s.lastSeed + 1) % scenario.MaxSeed
-		seed = s.lastSeed
+		left -= unspent - s.left.runs
+	}
+}
+
+func (s *shrinker) mayGoOn() bool {
+	return s.left.runs > 0 && s.left.messages > 0 && s.ctx.Err() == nil
+}
+
+// trial is one candidate, and what has come of it.
+type trial struct {
+	candidate
+	key string
+	// smaller is nil unless the candidate has led to a smaller failure than the best.
+	smaller *failure
+	spent   cost
+}
+
+// improve adopts the first candidate that gives a smaller failure, and reports whether there was one.
+// Those after it count as never played, so the result does not depend on how many are played at once.
+func (s *shrinker) improve(candidates []candidate) bool {
+	if !s.mayGoOn() {
+		return false
+	}
+	var batch []*trial
+	for _, c := range candidates {
+		if key := c.key(); !s.tried[key] && !slices.ContainsFunc(batch, func(t *trial) bool { return t.key == key }) {
+			batch = append(batch, &trial{candidate: c, key: key})
+		}
+	}
+	for trials := range slices.Chunk(batch, len(s.plays)) {
+		var others sync.WaitGroup
+		for i, t := range trials[1:] {
+			others.Go(func() { s.try(s.plays[i+1], t) })
+		}
+		s.try(s.plays[0], trials[0])
+		others.Wait()
+		for _, t := range trials {
+			s.tried[t.key], s.left = true, cost{s.left.runs - t.spent.runs, s.left.messages - t.spent.messages}
+			if t.smaller != nil {
+				s.best = t.smaller
+			}
+			if t.smaller != nil || !s.mayGoOn() {
+				return t.smaller != nil
+			}
+		}
 	}
 	return false
 }
 
-// failsAlike is false of a run that also has a graver failure, since that is the one that its history would show.
-func (s *shrinker) failsAlike(result *engine.Report) bool {
-	if result.Violation == nil {
-		return false
+// try plays a candidate. If it fails although some of its faults did not strike, it is played again without them.
+func (s *shrinker) try(play engine.Play, t *trial) {
+	for c := t.candidate; ; {
+		next, valid := c.asCase(s.best.Config)
+		if !valid {
+			return
+		}
+		report, err := play(s.ctx, next, engine.WithSteps)
+		t.spent = cost{t.spent.runs + 1, t.spent.messages + report.Coverage.Messages}
+		if err != nil || report.Violation == nil {
+			return
+		}
+		struck := report.Struck()
+		f := s.describe(next, &report, struck)
+		if f.size.compareMain(s.best.size) > 0 || !f.measureStory().size.less(s.best.size) {
+			return
+		}
+		if len(struck) == len(c.Plan) {
+			t.smaller = f
+			return
+		}
+		c.Plan = struck
 	}
-	_, gravest, _ := result.Verdict(s.sought)
-	return gravest.Property == s.found
 }
 
-// adoptIfSmaller plays a case. If it fails, the faults that struck are scripted, and that is kept if it still fails and is smaller.
-func (s *shrinker) adoptIfSmaller(c engine.Case) bool {
-	result, err := s.play(s.ctx, c, engine.VerdictOnly)
-	// A run of one server sends few messages, and is not that much cheaper.
-	s.budget -= max(result.Coverage.Messages, 400)
-	if err != nil || !s.failsAlike(&result) {
-		return false
+func (s *shrinker) describe(c engine.Case, report *engine.Report, plan faults.Plan) *failure {
+	record := report.Record()
+	record.Faults = plan
+	f := &failure{Case: c, size: sizeOf(record), steps: record.Steps, chances: report.Chances(), rounds: report.Rounds()}
+	if _, gravest, _ := report.Verdict(s.sought); gravest != nil && gravest.Property != record.Property {
+		f.size.outranked = 1
 	}
-	scripted := c.Config.Scenario
-	scripted.Faults, scripted.Plan = faults.Set{faults.None}, result.Struck()
-	if c.Config, err = c.Config.Resized(scripted); err != nil {
-		return false
-	}
-	result, err = s.play(s.ctx, c, engine.WithSteps)
-	s.budget -= 2 * result.Coverage.Messages
-	if err != nil || !s.failsAlike(&result) {
-		return false
-	}
-	size := sizeOf(result.Record())
-	if !smaller(size, s.size) && (size != s.size || !leaner(c.Config, s.best.Config)) {
-		return false
-	}
-	s.best, s.size, s.chances = c, size, result.Chances()
-	return true
-}
-
-func leaner(a, b *runconfig.Config) bool {
-	return cmp.Or(
-		cmp.Compare(a.Clients+a.Rounds+a.Threads, b.Clients+b.Rounds+b.Threads),
-		cmp.Compare(a.FirstSequence, b.FirstSequence), cmp.Compare(a.FirstZxid, b.FirstZxid),
-	) < 0
+	return f
 }

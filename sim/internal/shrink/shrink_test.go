@@ -19,12 +19,3 @@ func TestAShrunkRunHasNoGraverFailureThanItsOwn(t *testing.T) {
 		s.Seed++
 	}
 }
-
-// The tutorial's lock may panic as it is built, which at some seeds comes before its double hold.
-func TestAGraverFailureNearbyIsPreferred(t *testing.T) {
-	s := searchtest.Of("tutorial", "none", "")
-	s.Seed = s.MustFail(t, "FAIL  panic").FailedSeed
-	if run := s.Shrunk(t).Run; run.Property != history.Exclusion || run.Size().Clients != 2 {
-		t.Errorf("got %s with %+v", run.Property, run.Size())
-	}
-}

@@ -47,8 +47,8 @@ func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, 
 		cryptotest.SetGlobalRandom(t, 0) // its clean-up also makes up for that of a bubble that stalls
 	}
 	defer runtime.KeepAlive(make([]byte, ballast))
-	// A failure is played 20 times, since Go's scheduler is not ours. The budget for shrinking is about a second's work.
-	return c.search(ctx, search.Search{Workers: 1, Repeatable: true, Repeats: 20, ShrinkBudget: 600_000}, func(work func(player) error) error {
+	// A failure is played 20 times, since Go's scheduler is not ours.
+	return c.search(ctx, search.Search{Workers: 1, Repeatable: true, Repeats: 20, ShrinkBudget: 300}, func(work func(player) error) error {
 		return escape.WatchBubbles(func(pulse *escape.Pulse) error {
 			b.pulse = pulse
 			return work(b.play)
