@@ -61,7 +61,7 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err != nil {
 		return internalError{err}
 	}
-	return a.saveAndReport(result, false, historyPath)
+	return a.newReporter(t.Out, historyPath).report(result)
 }
 
 // fitMemory lowers a limit in MiB to what the system will give, since Go cannot recover from a failed allocation.

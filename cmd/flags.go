@@ -79,6 +79,25 @@ func (f *faultsFlag) Set(text string) error {
 	return nil
 }
 
+// acceptFlag adds to the failures that a scenario accepts.
+type acceptFlag struct{ ids *scenario.FailureIDs }
+
+func (f acceptFlag) Type() string   { return "ids" }
+func (f acceptFlag) String() string { return f.ids.String() }
+
+func (f acceptFlag) Set(text string) error {
+	if strings.TrimSpace(text) != "" { // a script's list of known failures may be empty
+		*f.ids = append(*f.ids, names.Split[scenario.FailureIDs](text)...)
+	}
+	return nil
+}
+
+// bindFailures adds the flags that say what a search does about the failures that it finds.
+func bindFailures(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(acceptFlag{&s.Accept}, "accept", "show the failures with these ids, and fail only on a new one")
+	flags.BoolVar(&s.First, "first", s.First, "stop at the first failure that is not accepted")
+}
+
 // bindScenario defines the flags that set s. Each is named as its key is in a scenario file.
 func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.Clients), "clients", "clients that compete for the lock")

@@ -100,7 +100,9 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 	if result == nil {
 		return err
 	}
-	return errors.Join(a.saveAndReport(result, savePass, options.history), err)
+	reporter := a.newReporter(result.Scenario.Out, options.history)
+	reporter.savePass = savePass
+	return errors.Join(reporter.report(result), err)
 }
 
 func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) error {
@@ -124,7 +126,7 @@ func (a *app) replayLive(c *cobra.Command, arg string, options *liveOptions) err
 	if result == nil {
 		return err
 	}
-	return errors.Join(a.report(result, "", c.Flag("out").Value.String(), options.history), err)
+	return errors.Join(a.newReporter(c.Flag("out").Value.String(), options.history).report(result), err)
 }
 
 // onCluster may return both a result and an error, if the cluster could not be tidied.

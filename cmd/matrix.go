@@ -43,6 +43,7 @@ func (a *app) matrixCommand() *cobra.Command {
 	flags.SortFlags = false
 	bindScenario(flags, &shared)
 	bindSearch(flags, &shared)
+	bindFailures(flags, &shared)
 	flags.Lookup("seeds").Usage = "how many seeds to run in each cell"
 	flags.Lookup("out").Usage = "the folder for matrix.html, and each failure's counterexample and page"
 	return c
@@ -82,7 +83,7 @@ func (a *app) matrix(c *cobra.Command, args []string, shared *scenario.Scenario)
 	}
 	var saveErr error
 	for _, s := range searches {
-		saveErr = cmp.Or(saveErr, s.save(shared.Out))
+		saveErr = cmp.Or(saveErr, s.save(a.newFailureFiles(shared.Out)))
 	}
 	page, pageErr := save("page", shared.Out, "matrix", ".html", m.Page)
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
@@ -155,14 +156,13 @@ func searchCells(ctx context.Context, searches []cellSearch) error {
 	return group.Wait()
 }
 
-// save writes the files of a cell that failed.
-func (s cellSearch) save(dir string) (err error) {
-	c := s.cell
-	if c.Result == nil || c.Result.Verdict != history.Fail {
-		return nil
+// save writes the files of a cell's failures.
+func (s cellSearch) save(files *failureFiles) error {
+	if files.suffix = "-" + string(s.kind); s.cell.Result != nil {
+		for _, f := range s.cell.Result.Failures {
+			files.add(s.cell.Result, f)
+		}
 	}
-	if c.Counterexample, err = save("counterexample", dir, stemOf(c.Result)+"-"+string(s.kind), ".json", c.Result.Run.Encode); err == nil {
-		c.Page, err = saveResultPage(dir, c.Result, c.Counterexample)
-	}
-	return err
+	s.cell.Files = files.saved
+	return files.err
 }

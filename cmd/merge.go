@@ -49,6 +49,5 @@ func (a *app) merge(c *cobra.Command, files []string, out string) error {
 	if result == nil || result.Verdict != history.Fail && unread != nil {
 		return cmp.Or(unread, mergeErr)
 	}
-	result.Scenario.Out = out
-	return errors.Join(a.saveAndReport(result, false, ""), unread, mergeErr)
+	return errors.Join(a.newReporter(out, "").report(result), unread, mergeErr)
 }

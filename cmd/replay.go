@@ -31,7 +31,7 @@ func (a *app) replayCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return a.report(result, "", out, options.history)
+			return a.newReporter(out, options.history).report(result)
 		},
 	}
 	c.Flags().BoolVar(&options.trace, "trace", false, "print every message")

@@ -24,8 +24,8 @@ func (a *app) runCommand() *cobra.Command {
 	var options runOptions
 	c := &cobra.Command{
 		Use:   "run TARGET",
-		Short: "Run a lock under faults, seed after seed, until a property fails",
-		Long: "Run a lock under faults, seed after seed, until a property fails.\n\n" +
+		Short: "Run a lock under faults, seed after seed, and report each distinct failure",
+		Long: "Run a lock under faults, seed after seed, and report each distinct failure.\n\n" +
 			targetHelp + "Flags override the file.",
 		Example: a.examples("run fenced", "run textbook --faults drop,expire", "run curator-mutex --property exclusion"),
 		Args:    oneArgument(aTarget),
@@ -36,10 +36,11 @@ func (a *app) runCommand() *cobra.Command {
 	defaults := scenario.Default()
 	bindScenario(flags, &defaults)
 	bindSearch(flags, &defaults)
+	bindFailures(flags, &defaults)
 	flags.DurationVar(&options.duration, "duration", 0, "stop after this long, such as 10m; without --seeds, run as many as fit")
 	flags.StringVar(&options.shard, "shard", "", "run only shard `I/N` of the seeds, numbered from 0 or from 1; merge takes its --json output")
-	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or of the first if none fails, to this `file`")
-	flags.BoolVar(&options.trace, "trace", false, "print every message of the failing run, or of the first; with --out, save that run even if it passes")
+	flags.StringVar(&options.history, "history", "", "save the history of the gravest failure, or of the first if none fails, to this `file`")
+	flags.BoolVar(&options.trace, "trace", false, "print every message of each failing run, or of the first; with --out, save that run even if it passes")
 	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found, without looking for a smaller one")
 	return c
 }
@@ -57,20 +58,25 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err := checkHistoryPath(options.history); err != nil {
 		return err
 	}
-	savePass := options.savesPass(t)
-	simulation.Record, simulation.Trace = options.history != "" || savePass, options.trace
+	reporter := a.newReporter(t.Out, options.history)
+	reporter.savePass = options.savesPass(t)
+	simulation.Record, simulation.Trace = options.history != "" || reporter.savePass, options.trace
 	// Someone who traces one seed wants that very run.
 	simulation.KeepWhole = options.noShrink || options.trace && t.Seeds == 1
 
 	collectRarely()
 	bar := showProgress(simulation, t)
+	simulation.Found = func(sofar *scenario.Result, f scenario.Finding) {
+		bar.clear()
+		reporter.tell(sofar, f)
+	}
 	result, err := simulation.Search(interruptible(c))
 	bar.clear()
 	if err != nil {
 		return internalError{err}
 	}
 
-	return a.saveAndReport(result, savePass, options.history)
+	return reporter.report(result)
 }
 
 // newSimulation decides which of the target's seeds will run.

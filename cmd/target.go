@@ -76,6 +76,7 @@ func (a *app) override(t *target) (err error) {
 	overrides := pflag.NewFlagSet("", pflag.ContinueOnError)
 	bindScenario(overrides, &t.Scenario)
 	bindSearch(overrides, &t.Scenario)
+	bindFailures(overrides, &t.Scenario)
 	bindBounds(overrides, &t.Scenario)
 	t.flags.VisitAll(func(f *pflag.Flag) {
 		ownDefault := (f.Name == "seeds" || f.Name == "rounds") && !t.gives(f.Name)

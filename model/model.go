@@ -103,7 +103,8 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 		case err != nil:
 			return nil, err
 		case run != nil:
-			result.Verdict, result.Reason, result.Run = history.Fail, "", run
+			result.Reason = ""
+			result.SetFailures(scenario.Finding{ID: run.ID, Run: run})
 			return result, nil
 		case level.complete && reason != "":
 			result.Verdict, result.Reason = history.Inconclusive, reason

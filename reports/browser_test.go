@@ -133,7 +133,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		harmless(t, p)
 	})
 	t.Run("matrix", func(t *testing.T) {
-		cells := []reports.MatrixCell{{Result: result, Page: "out/javascript:a#b.html", Counterexample: "out/a.json"}, {}}
+		cells := []reports.MatrixCell{{Result: result, Files: map[scenario.FailureID]reports.Files{result.Run.ID: {Page: "out/javascript:a#b.html", Counterexample: "out/a.json"}}}, {}}
 		m := reports.Matrix{Columns: []faults.Kind{faults.None, faults.Drop}, Rows: []reports.MatrixRow{{Target: hostile, Cells: cells}}}
 		p := open(t, m.Page)
 		contains(t, p.Text("tbody"), hostile, "exclusion*")

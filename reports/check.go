@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/xslices"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // Check is the judgement of a recorded history.
@@ -122,14 +123,20 @@ func (c *Check) JSON() (string, error) {
 	object := struct {
 		verdictJSON
 		*history.Survey
-		Notes    []string   `json:"notes,omitempty"`
-		Events   int        `json:"events"`
-		Evidence []evidence `json:"evidence,omitempty"`
-		Page     string     `json:"page,omitempty"`
+		Notes    []string      `json:"notes,omitempty"`
+		Events   int           `json:"events"`
+		Evidence []evidence    `json:"evidence,omitempty"`
+		Page     string        `json:"page,omitempty"`
+		Failures []failureJSON `json:"failures,omitempty"`
 	}{Survey: j.Survey, Notes: c.notes(), Events: c.eventCount(), Page: c.PagePath, verdictJSON: verdictJSON{
 		Verdict: verdict, Reason: reason, StaleOverlaps: int64(j.StaleOverlaps),
 		holdsJSON: &holdsJSON{int64(j.Holds), j.LongestStaleOverlap.Seconds()},
 	}}
+	for _, v := range j.Violations {
+		if c.Property.Covers(v.Property) {
+			object.Failures = append(object.Failures, failureJSON{Property: v.Property, Summary: v.Summary, ID: scenario.Unclassified(v.Property)})
+		}
+	}
 	if violation != nil {
 		object.Property, object.Summary = violation.Property, violation.Summary
 		files := c.Outline.Source().Files

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/history"
@@ -37,6 +38,10 @@ func Page(result *scenario.Result) ([]byte, error) {
 	if _, v, _ := outline.Check().Verdict(run.Property); v != nil {
 		violation = v
 	}
+	// The history may have an earlier failure of the same property, with another cause.
+	if i := slices.IndexFunc(run.History, func(e history.Event) bool { return e.F == history.Violated && e.Error == run.Summary }); i >= 0 {
+		violation.Events = []int{i}
+	}
 	c := newChart(run, phrases)
 	p := failurePage{
 		Property: run.Property, Summary: story.Shorten(run.Summary), Timeline: c.timeline(outline, violation),
@@ -46,6 +51,9 @@ func Page(result *scenario.Result) ([]byte, error) {
 		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", s.Time.Seconds()), s.Who, s.Text, p.Timeline.place(c.ofStep[s.Step])})
 	}
 	p.Details = append(xslices.Map(run.Details, story.Shorten), size(&run.Scenario))
+	if run.ID != "" {
+		p.Details = append(p.Details, "id: "+string(run.ID))
+	}
 	return p.render(outline, violation)
 }
 

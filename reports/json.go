@@ -48,6 +48,10 @@ type resultJSON struct {
 	Details        []string            `json:"details,omitempty"`
 	Trace          []string            `json:"trace,omitempty"`
 
+	ID       scenario.FailureID  `json:"id,omitempty"`
+	Failures []failureJSON       `json:"failures,omitempty"`
+	NeverMet scenario.FailureIDs `json:"accepted_but_never_met,omitempty"`
+
 	Repeat []repeatJSON   `json:"repeat,omitempty"`
 	Part   *scenario.Part `json:"part,omitempty"`
 }
@@ -73,13 +77,52 @@ type attemptsJSON struct {
 	Attempts   int `json:"attempts"`
 }
 
-// JSON is the result as one object. saved and page are the paths of its counterexample and its page, if it has them.
+// failureJSON is one entry of "failures".
+type failureJSON struct {
+	Property history.Property   `json:"property"`
+	Summary  string             `json:"summary"`
+	ID       scenario.FailureID `json:"id"`
+	Accepted bool               `json:"accepted,omitempty"`
+	Runs     int64              `json:"runs,omitempty"`
+
+	Seed           *int64         `json:"seed,omitempty"`
+	Counterexample string         `json:"counterexample,omitempty"`
+	Page           string         `json:"page,omitempty"`
+	Shrunk         *scenario.Size `json:"shrunk,omitempty"`
+	Story          []string       `json:"story,omitempty"`
+	Details        []string       `json:"details,omitempty"`
+}
+
+func (r *Report) failureJSON(f scenario.Finding) failureJSON {
+	run, files := f.Run, r.Files[f.ID]
+	object := failureJSON{
+		Property: run.Property, Summary: run.Summary, ID: f.ID, Accepted: f.Accepted, Runs: f.Runs,
+		Counterexample: files.Counterexample, Page: files.Page, Details: run.Details,
+		Story: xslices.Map(story.Lines(run.Steps), func(p story.Phrase) string { return p.Format(3, 2) }),
+	}
+	if r.Replayed == "" && r.Explored == nil {
+		object.Seed = &f.Seed
+	}
+	if run.Shrunk || r.Explored != nil {
+		object.Shrunk = new(run.Size())
+	}
+	return object
+}
+
+// JSON is the result as one object. saved and page are the paths of its Run's counterexample and page, if it has them.
 func JSON(result *scenario.Result, saved, page string) (string, error) {
+	return newReport(result, Files{Counterexample: saved, Page: page}).JSON()
+}
+
+// JSON is the report as one object, whose own keys describe the gravest failure that is not accepted.
+func (r *Report) JSON() (string, error) {
+	result, files := r.Result, r.Files[r.shownID()]
 	s := &result.Scenario
 	object := resultJSON{
 		verdictJSON: verdictJSON{Verdict: result.Verdict, Reason: result.Reason, StaleOverlaps: result.StaleOverlaps},
 		Recipe:      s.Recipes, Workload: s.Workload, Clients: s.Clients, Rounds: s.Rounds,
-		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: saved, Page: page,
+		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: files.Counterexample, Page: files.Page,
+		Failures: xslices.Map(result.Failures, r.failureJSON), NeverMet: result.NeverMet(),
 	}
 	object.Repeat, object.Part = repeats(result), result.Part
 	kinds := kindsOf(result)
@@ -103,14 +146,10 @@ func JSON(result *scenario.Result, saved, page string) (string, error) {
 	if run := result.Run; run != nil {
 		object.Trace = xslices.Map(run.Trace, trace.Line.String)
 	}
-	if run := result.Run; result.Verdict == history.Fail {
-		object.Property, object.Summary, object.Details = run.Property, run.Summary, run.Details
-		object.Story = xslices.Map(story.Lines(run.Steps), func(p story.Phrase) string { return p.Format(3, 2) })
-		if result.Replayed == "" && result.Explored == nil {
-			object.Seed = new(result.FailedSeed)
-		}
-		if run.Shrunk || result.Explored != nil {
-			object.Shrunk = new(run.Size())
+	for _, f := range object.Failures {
+		if f.ID == r.shownID() {
+			object.Property, object.Summary, object.ID = f.Property, f.Summary, f.ID
+			object.Seed, object.Shrunk, object.Story, object.Details = f.Seed, f.Shrunk, f.Story, f.Details
 		}
 	}
 	return prose.JSON(object)

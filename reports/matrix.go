@@ -3,6 +3,7 @@ package reports
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/zksim/zksim/faults"
@@ -28,8 +29,8 @@ type MatrixRow struct {
 // MatrixCell is one search. Its Result is nil if it never ran.
 type MatrixCell struct {
 	Result *scenario.Result
-	// Counterexample and Page are the paths of a failure's files, in the folder of the matrix's own page.
-	Counterexample, Page string
+	// Files are those of its failures, in the folder of the matrix's own page.
+	Files map[scenario.FailureID]Files
 }
 
 // cellView is a cell as the JSON and the page show it.
@@ -43,26 +44,53 @@ type cellView struct {
 	Summary  string           `json:"summary,omitempty"`
 	Seed     *int64           `json:"seed,omitempty"`
 	// NeedsNoFault is set if the cell failed for a reason that has nothing to do with its column.
-	NeedsNoFault   bool   `json:"needs_no_fault,omitempty"`
-	Counterexample string `json:"counterexample,omitempty"`
-	Page           string `json:"page,omitempty"`
+	NeedsNoFault   bool          `json:"needs_no_fault,omitempty"`
+	Counterexample string        `json:"counterexample,omitempty"`
+	Page           string        `json:"page,omitempty"`
+	Failures       []failureJSON `json:"failures,omitempty"`
 
-	Word  string `json:"-"`
-	Story string `json:"-"`
+	Word    string      `json:"-"`
+	Stories []cellStory `json:"-"`
+}
+
+// cellStory is one failure on the matrix's page.
+type cellStory struct {
+	Files
+	Text string
+}
+
+func needsNoFault(run *scenario.Run) bool { return run.Size().Faults == 0 }
+
+// brokenIn names each property that has a new failure, the gravest first. One is starred if none of its failures needs a fault.
+func brokenIn(result *scenario.Result) (words []string) {
+	for _, property := range history.Properties() {
+		failures := slices.DeleteFunc(slices.Clone(result.Failures), func(f scenario.Finding) bool { return f.Accepted || f.Run.Property != property })
+		switch {
+		case slices.ContainsFunc(failures, func(f scenario.Finding) bool { return !needsNoFault(f.Run) }):
+			words = append(words, string(property))
+		case len(failures) > 0:
+			words = append(words, string(property)+"*")
+		}
+	}
+	return words
 }
 
 func (m *Matrix) view(row MatrixRow) (cells []cellView) {
 	for i, c := range row.Cells {
-		v, r := cellView{Target: row.Target, Fault: m.Columns[i], Counterexample: c.Counterexample, Page: c.Page, Word: "-"}, c.Result
+		v, r := cellView{Target: row.Target, Fault: m.Columns[i], Word: "-"}, c.Result
 		if r != nil {
 			v.Verdict, v.Runs, v.Reason, v.Word = r.Verdict, r.Runs, r.Reason, string(r.Verdict)
+			report := &Report{Result: r, Files: c.Files}
+			for _, f := range r.Failures {
+				v.Failures = append(v.Failures, report.failureJSON(f))
+				v.Stories = append(v.Stories, cellStory{c.Files[f.ID], (&Report{Result: r}).Failure(f)})
+			}
 		}
 		if v.Verdict == history.Fail {
-			v.Property, v.Summary, v.Seed, v.NeedsNoFault = r.Run.Property, r.Run.Summary, &r.FailedSeed, r.Run.Size().Faults == 0
-			v.Word, v.Story = string(v.Property), Text(r, "")
-		}
-		if v.NeedsNoFault {
-			v.Word += "*"
+			v.Property, v.Summary, v.Seed, v.NeedsNoFault = r.Run.Property, r.Run.Summary, &r.FailedSeed, needsNoFault(r.Run)
+			v.Counterexample, v.Page, v.Word = c.Files[r.Run.ID].Counterexample, c.Files[r.Run.ID].Page, strings.Join(brokenIn(r), ",")
+		} else if v.Verdict == history.Pass && len(v.Failures) > 0 {
+			v.Word = "accepted"
 		}
 		cells = append(cells, v)
 	}
@@ -92,13 +120,29 @@ func (m *Matrix) notes() []string {
 		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, prose.Count(len(ran), "cell"), prose.Count(runs, "run"), prose.Number(most)),
 		"A longer search may fail where this one passed.",
 	}
-	if slices.ContainsFunc(ran, func(c cellView) bool { return c.NeedsNoFault }) {
-		notes = append(notes, "* needs no fault. This failure is not caused by the column's fault, and may hide one that is.")
+	if slices.ContainsFunc(ran, func(c cellView) bool { return strings.Contains(c.Word, "*") }) {
+		notes = append(notes, "* needs no fault. This failure is not caused by the column's fault.")
+	}
+	if unmet := m.neverMet(); len(unmet) > 0 {
+		notes = append(notes, "Accepted, but met in no cell: "+unmet.String())
 	}
 	if m.Interrupted {
 		notes = append(notes, fmt.Sprintf("Interrupted: %s marked - did not run.", prose.Count(len(m.Rows)*len(m.Columns)-len(ran), "cell")))
 	}
 	return append(notes, doubts...)
+}
+
+// neverMet lists the failures that some row accepts, and that no cell has.
+func (m *Matrix) neverMet() scenario.FailureIDs {
+	var all scenario.Result
+	for _, row := range m.Rows {
+		for _, c := range row.Cells {
+			if c.Result != nil {
+				all.Failures, all.Scenario.Accept = append(all.Failures, c.Result.Failures...), append(all.Scenario.Accept, c.Result.Scenario.Accept...)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all.NeverMet())))
 }
 
 // Text is the table, in as many blocks of columns as a terminal of that width needs.

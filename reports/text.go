@@ -3,11 +3,13 @@ package reports
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/story"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -34,54 +36,169 @@ func Headline(run *scenario.Run) string {
 	return prose.Printable(string(run.Property) + ": " + story.Shorten(run.Summary))
 }
 
+// Files say where a failure has been saved, and Again is the command that replays it. Any of them may be empty.
+type Files struct{ Counterexample, Page, Again string }
+
+// Report is a result with the files of its failures.
+type Report struct {
+	*scenario.Result
+	// Files has those of each failure. Under the empty ID are those of a run that is shown though it has not failed.
+	Files map[scenario.FailureID]Files
+	// Told are the failures that have been shown already, by [Report.Failure]. Text leaves them out.
+	Told scenario.FailureIDs
+}
+
+// newReport gives files to the run that a result shows.
+func newReport(result *scenario.Result, files Files) *Report {
+	r := &Report{Result: result}
+	r.Files = map[scenario.FailureID]Files{r.shownID(): files}
+	return r
+}
+
+func (r *Report) shownID() scenario.FailureID {
+	if r.Verdict == history.Fail {
+		return r.Run.ID
+	}
+	return ""
+}
+
 // Text is the result as the terminal shows it. again, if not empty, is the
-// command that replays the run.
+// command that replays its Run.
 func Text(result *scenario.Result, again string) string {
+	return newReport(result, Files{Again: again}).Text()
+}
+
+// Failure is the text of one failure, with its story. It needs no more of the result than its scenario and its shard.
+func (r *Report) Failure(f scenario.Finding) string {
 	var p terminalText
-	run := result.Run
-	if run != nil && len(run.Trace) > 0 {
-		for _, line := range run.Trace {
-			p.line("%v", line)
+	word, files := "FAIL", r.Files[f.ID]
+	if f.Accepted {
+		word = "ACCEPTED"
+	}
+	p.trace(f.Run)
+	p.line("%s  %s        %s, %s", word, Headline(f.Run), r.subject(), origin(r.Showing(f)))
+	p.story(f.Run)
+	p.line("")
+	p.line("  id:     %s", f.ID)
+	if files.Again != "" {
+		p.line("  again:  %s", files.Again)
+	}
+	if files.Page != "" {
+		p.line("  page:   %s", files.Page)
+	}
+	return p.String()
+}
+
+// Text has each failure, and then what the result says of them all.
+func (r *Report) Text() string {
+	var p terminalText
+	for _, f := range r.Failures {
+		if slices.Contains(r.Told, f.ID) {
+			continue
 		}
+		if len(r.Told) > 0 || p.Len() > 0 {
+			p.line("")
+		}
+		p.WriteString(r.Failure(f))
+	}
+	var notes []string
+	if r.Verdict == history.Fail {
+		p.search(r.Result)
+		if r.Reason != "" {
+			notes = append(notes, r.Reason)
+		}
+	} else {
+		if len(r.Failures) > 0 {
+			p.line("")
+		}
+		r.writeNoFailure(&p)
+	}
+	if r.Replayed == scenario.Live && r.Run != nil {
+		notes = append(notes, "the servers were made to take these steps in order; the times and the faults are those of the saved run")
+	}
+	if unmet := r.NeverMet(); len(unmet) > 0 && r.Explored != nil {
+		notes = append(notes, "an exhaustive check accepts no failure, since it stops at the first")
+	} else if len(unmet) > 0 {
+		notes = append(notes, "accepted, but never met: "+unmet.String())
+	}
+	for _, note := range notes {
 		p.line("")
+		p.line("  note:    %s", note)
 	}
-	recipes := strings.Join(result.Scenario.Recipes, ",")
-	if result.Part != nil {
-		recipes += ", shard " + result.Part.Shard.String()
-	}
-	switch result.Verdict {
-	case history.Fail:
-		p.line("FAIL  %s        %s, %s", Headline(run), recipes, origin(result))
-	case history.Inconclusive:
-		p.line("INCONCLUSIVE  %s: %s", recipes, result.Reason)
-	default:
-		p.line("PASS  %s: no %sfailure in %s", recipes, spaced(result.Scenario.Property), extent(result))
-	}
-	if run != nil && (result.Verdict == history.Fail || result.Replayed != "") {
-		p.story(run)
-	}
-	if result.Explored != nil && result.Verdict != history.Fail {
-		p.explored(result)
-	} else if result.Replayed == "" && result.Verdict != history.Fail && (result.Real == nil || result.Runs > 0) {
-		p.coverage(result)
-	} else if result.StaleOverlaps > 0 {
-		p.line("")
-		p.line("  search:  %s", prose.Count(result.Runs, "run"))
-		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
-	}
-	if result.Replayed == scenario.Live && run != nil {
-		p.line("")
-		p.line("  note:    the servers were made to take these steps in order; the times and the faults are those of the saved run")
-	}
-	if result.Verdict == history.Fail && result.Reason != "" {
-		p.line("")
-		p.line("  note:    %s", result.Reason)
-	}
-	if again != "" {
+	if again := r.Files[""].Again; again != "" {
 		p.line("")
 		p.line("  again:  %s", again)
 	}
 	return p.String()
+}
+
+func (r *Report) subject() string {
+	recipes := strings.Join(r.Scenario.Recipes, ",")
+	if r.Part != nil {
+		recipes += ", shard " + r.Part.Shard.String()
+	}
+	return recipes
+}
+
+// writeNoFailure gives a verdict of pass or inconclusive, with what was covered.
+func (r *Report) writeNoFailure(p *terminalText) {
+	if r.Run != nil {
+		p.trace(r.Run)
+	}
+	if r.Verdict == history.Inconclusive {
+		p.line("INCONCLUSIVE  %s: %s", r.subject(), r.Reason)
+	} else {
+		p.line("PASS  %s: no %s in %s", r.subject(), Sought(r.Result), extent(r.Result))
+	}
+	switch {
+	case r.Replayed != "" && r.Run != nil:
+		p.story(r.Run)
+		p.search(r.Result)
+	case r.Explored != nil:
+		p.explored(r.Result)
+	case r.Replayed == "" && (r.Real == nil || r.Runs > 0):
+		p.coverage(r.Result)
+	}
+}
+
+// Sought names what a result that passes has none of, such as "new orphan failure".
+func Sought(result *scenario.Result) string {
+	sought := spaced(result.Scenario.Property) + "failure"
+	if len(result.Failures) > 0 {
+		return "new " + sought
+	}
+	return sought
+}
+
+// search sums up the runs behind the stories, if there is anything to add to those.
+func (p *terminalText) search(result *scenario.Result) {
+	if len(result.Failures) < 2 && result.StaleOverlaps == 0 {
+		return
+	}
+	p.line("")
+	if len(result.Failures) < 2 {
+		p.line("  search:  %s", prose.Count(result.Runs, "run"))
+	} else {
+		p.line("  search:  %s, with %s", prose.Count(result.Runs, "run"), prose.Count(len(result.Failures), "distinct failure"))
+		p.block("", 8, xslices.Map(result.Failures, func(f scenario.Finding) string {
+			if f.Accepted {
+				return string(f.ID) + " (accepted)"
+			}
+			return string(f.ID)
+		}))
+	}
+	if result.StaleOverlaps > 0 {
+		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+	}
+}
+
+func (p *terminalText) trace(run *scenario.Run) {
+	for _, line := range run.Trace {
+		p.line("%v", line)
+	}
+	if len(run.Trace) > 0 {
+		p.line("")
+	}
 }
 
 func spaced(property history.Property) string {

@@ -10,7 +10,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/xslices"
@@ -29,8 +28,8 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	parts = slices.SortedStableFunc(slices.Values(parts), func(a, b *scenario.Part) int { return cmp.Compare(failedSeed(a), failedSeed(b)) })
 	lead := parts[0]
 	set, err := collect(parts)
-	if lead.Failure != nil {
-		return set.failure(lead), err
+	if failedSeed(lead) != noFailure {
+		return set.failed(lead), err
 	}
 	if err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	for _, part := range set.given() {
 		total.AddPart(part)
 	}
-	result := total.Judge(config, set.gap(noFailure))
+	result := total.Judge(config, set.failures(noFailure), set.gap(noFailure))
 	result.Spans = set.spans()
 	return result, nil
 }
@@ -51,24 +50,14 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 // noFailure comes after every seed.
 const noFailure = math.MaxInt64
 
+// failedSeed is the lowest at which a shard met a failure that is not accepted.
 func failedSeed(part *scenario.Part) int64 {
-	switch failure := part.Failure; {
-	case failure == nil:
-		return noFailure
-	case !failure.Shrunk && failure.Run.Seed != nil:
-		return *failure.Run.Seed
-	default:
-		return part.Span().Last()
+	for _, f := range part.Failures {
+		if !part.Scenario.Accept.Cover(f.Run.ID) {
+			return f.Seed
+		}
 	}
-}
-
-// unbroken is the seeds that a shard ran in a row. One that was stopped may have a failure beyond them.
-func unbroken(part *scenario.Part) scenario.Span {
-	span := part.Span()
-	if part.Failure != nil && failedSeed(part) > span.Last() {
-		span.Runs--
-	}
-	return span
+	return noFailure
 }
 
 // shardSet has a place for each shard of a search, from 1/N to N/N.
@@ -137,17 +126,31 @@ func (set shardSet) given() []*scenario.Part {
 	return slices.DeleteFunc(slices.Clone(set), func(part *scenario.Part) bool { return part == nil })
 }
 
-func (set shardSet) spans() []scenario.Span { return xslices.Map(set.given(), unbroken) }
+func (set shardSet) spans() []scenario.Span { return xslices.Map(set.given(), (*scenario.Part).Span) }
 
-// failure is the result of a search whose lowest failing seed is in lead.
-func (set shardSet) failure(lead *scenario.Part) *scenario.Result {
-	result := &scenario.Result{Scenario: lead.Scenario, Verdict: history.Fail, FailedSeed: failedSeed(lead), Run: lead.Failure.Unpack(), Spans: set.spans()}
+// failures lists those of all shards up to a seed, in the order of their seeds.
+func (set shardSet) failures(lastSeed int64) (all []scenario.Finding) {
+	for _, part := range set.given() {
+		for i := range part.Failures {
+			all = append(all, part.Failures[i].Unpack(&part.Scenario))
+		}
+	}
+	slices.SortStableFunc(all, func(a, b scenario.Finding) int { return cmp.Compare(a.Seed, b.Seed) })
+	return slices.DeleteFunc(all, func(f scenario.Finding) bool { return f.Seed > lastSeed })
+}
+
+// failed is the result of a search whose lowest failing seed is in lead.
+func (set shardSet) failed(lead *scenario.Part) *scenario.Result {
+	result := &scenario.Result{Scenario: lead.Scenario, Spans: set.spans()}
 	for _, part := range set.given() {
 		result.Add(&part.Coverage)
 	}
-	if gap := set.gap(result.FailedSeed); gap != "" {
-		result.Reason = "a lower seed may fail too, since " + gap
+	lastSeed := int64(noFailure)
+	if lead.Scenario.First {
+		lastSeed = failedSeed(lead)
 	}
+	result.SetFailures(set.failures(lastSeed)...)
+	result.Reason = search.MayHaveMissed(&lead.Scenario, set.gap(lastSeed))
 	return result
 }
 
@@ -164,7 +167,7 @@ func (set shardSet) gap(limit int64) string {
 		case part == nil:
 			gaps = append(gaps, fmt.Sprintf("shard %v is missing", shard))
 		default:
-			ran := unbroken(part)
+			ran := part.Span()
 			if ran.Seed(ran.Runs) >= limit {
 				continue
 			}

@@ -60,6 +60,7 @@ func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	again.Prefer(p.script.Saved.ID)
 	record := again.Record()
 	if same, err := sameSteps(p.script.Saved.Steps, record.Steps); err != nil || !same {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/ensemble"
@@ -18,6 +19,11 @@ import (
 type Simulation struct {
 	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
 	Progress func(runs int64)
+	// Found, if set, is given each failure as soon as it is shrunk. With it comes a
+	// result that so far has only its scenario and its shard. Found is never called beside Progress.
+	Found func(*scenario.Result, scenario.Finding)
+	// Known are failures that the caller has from another search. They are left out.
+	Known scenario.FailureIDs
 	// Record asks for the first run even if none fails, and Trace for every message of it.
 	Record, Trace bool
 	// KeepWhole reports a failure as it was found, and not shrunk.
@@ -76,7 +82,7 @@ func (s *Simulation) Restrict(shard scenario.Shard) error {
 // Runs is how many seeds the search has to run.
 func (s *Simulation) Runs() int64 { return s.shard.Of(&s.config.Scenario).Runs }
 
-// Search runs the scenario's seeds in order until one fails or its duration is up.
+// Search runs the scenario's seeds in order, and reports each distinct failure. The scenario's Duration or First may end it early.
 // What the seeds give does not depend on the number of workers. An error is an
 // [*EscapeError], or else a fault of the simulator.
 func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
@@ -86,7 +92,18 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	}
 	seeds := search.Search{
 		Config: s.config, Shard: s.shard, Worker: guard.worker, Workers: guard.Workers(s.config.Processors()), Batch: 32,
-		Repeatable: true, Repeats: 1, Record: s.Record, Trace: s.Trace, Thorough: s.Thorough, Progress: s.Progress,
+		Repeatable: true, Repeats: 1, Record: s.Record, Trace: s.Trace, Thorough: s.Thorough, Progress: s.Progress, Known: s.Known,
+	}
+	if s.Found != nil {
+		sofar := &scenario.Result{Scenario: s.config.Scenario}
+		if s.shard.Count > 0 {
+			sofar.Part = &scenario.Part{Shard: s.shard}
+		}
+		seeds.Found = func(f scenario.Finding) {
+			if f.Reproduced == f.Attempts { // any other ends the search with an error
+				s.Found(sofar, withoutRate(f))
+			}
+		}
 	}
 	if !s.KeepWhole {
 		seeds.ShrinkBudget = 400
@@ -95,9 +112,17 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if result.Reproduced < result.Attempts {
-		return nil, guard.unrepeatable(result.FailedSeed)
+	for _, f := range result.Failures {
+		if f.Reproduced < f.Attempts {
+			return nil, guard.unrepeatable(f.Seed)
+		}
 	}
-	result.Attempts, result.Reproduced = 0, 0 // a failure always repeats, so there is no rate to report
+	result.SetFailures(xslices.Map(result.Failures, withoutRate)...)
 	return result, nil
+}
+
+// withoutRate drops the count of repeats, since a recipe's failure always repeats.
+func withoutRate(f scenario.Finding) scenario.Finding {
+	f.Attempts, f.Reproduced = 0, 0
+	return f
 }

@@ -19,7 +19,7 @@ type Kind uint8
 const (
 	Acquiring Kind = iota
 	Acquired
-	AcquireFailed // Err, TimedOut, Early
+	AcquireFailed // Err, TimedOut, Early, SaysLimit
 	Releasing
 	Released
 	ReleaseFailed // Err, TimedOut
@@ -88,6 +88,8 @@ type Event struct {
 	TimedOut bool
 	// Early says that an acquire has reported its limit as reached, and it was not.
 	Early bool
+	// SaysLimit says that an acquire has reported its limit as reached, rightly or not.
+	SaysLimit bool
 	// Late says that the library does not run an event's watchers until a later TimerFired.
 	Late bool
 	// FromStep marks a Struck that a replay repeats. Its Fault has only a kind.

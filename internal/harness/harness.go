@@ -176,7 +176,9 @@ func (h *Harness) Record(outcome *judge.Outcome) *scenario.Run {
 	s := &run.Scenario // what only a search needs is left out
 	s.Faults, s.Plan, s.MaxFaults, s.Timeout, s.MaxMemory = nil, nil, 0, 0, 0
 	s.Seed, s.Seeds, s.Workers, s.Out, s.Duration = 0, 0, 0, "", 0
+	s.Accept, s.First = nil, false
 	if v := outcome.Violation; v != nil {
+		run.ID = outcome.ID
 		run.Property, run.Summary, run.Details, run.Blamed = v.Property, v.Summary, outcome.Details, outcome.Blamed
 	}
 	if h.recorder != nil {

@@ -20,6 +20,8 @@ type limit struct {
 	answered time.Duration
 }
 
+const givesUpEarly cause = "gives-up-early"
+
 const (
 	// shortestOverrun is how late an acquire must return to count as overrunning. Until then it may be removing its node.
 	shortestOverrun = time.Second
@@ -45,7 +47,7 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 		late, mayPoll := l.now-max(t.limit.at, calm)-inCalls, max(a.timeout, longestBackOff)
 		if late >= a.timeout && a.sleepsOnWatch(a.id) || calm <= t.began && late >= mayPoll ||
 			t.limit.answered > calm && l.now-t.limit.answered-inCalls >= mayPoll {
-			l.report(history.Deadline, fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
+			l.report("deadline/ignores-limit", fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
 				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)
 		}
 	}
@@ -57,7 +59,7 @@ func (l *lockRules) checkReturn(c *contender, e *event.Event) {
 	t := c.attempt(id)
 	undisturbed := l.calmSince(c.client) <= t.began && c.connected
 	if e.Early && undisturbed {
-		l.report(history.Deadline, c.thread(id)+" "+complaint(e), nil)
+		l.report(givesUpEarly.of(history.Deadline), c.thread(id)+" "+complaint(e), nil)
 	}
 	if !t.limit.reached {
 		return
@@ -68,7 +70,7 @@ func (l *lockRules) checkReturn(c *contender, e *event.Event) {
 		return
 	}
 	if c.Recipe.NoOverruns {
-		l.report(history.Deadline, fmt.Sprintf("%s returns %v after its limit, though the lock promises no overruns",
+		l.report("deadline/overruns", fmt.Sprintf("%s returns %v after its limit, though the lock promises no overruns",
 			c.thread(id), overrun.Round(time.Millisecond)), nil)
 	}
 	if !undisturbed {

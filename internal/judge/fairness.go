@@ -31,9 +31,9 @@ type place struct {
 	ticket znode.Zxid
 	// directory is that of its last sequential node.
 	directory string
-	// moved is set if it has written since it settled, and so may be giving up. passedBy is a thread that has overtaken it since.
+	// moved is set if it has written since it settled, and so may be giving up. passedBy is a hold that has overtaken it since.
 	moved    bool
-	passedBy string
+	passedBy acquireRef
 }
 
 // pollsToSettle is more than one, since a lock may well make a call twice on its way into the queue.
@@ -139,8 +139,8 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 	if !c.Recipe.Fair || holder.Reentry || c.acquires.Downgrades(id) {
 		return
 	}
-	if own.passedBy != "" && !own.lostPlace && !l.renumbering { // it was not giving up after all
-		l.report(history.Fairness, fmt.Sprintf("%s has overtaken %s, which was already waiting", own.passedBy, c.thread(id)), nil)
+	if by := own.passedBy; by.id != 0 && !own.lostPlace && !l.renumbering { // it was not giving up after all
+		l.report(l.whyItOvertook(by).of(history.Fairness), fmt.Sprintf("%s has overtaken %s, which was already waiting", by.thread(by.id), c.thread(id)), nil)
 	}
 	if !c.isValid(holder) {
 		return
@@ -163,11 +163,11 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 		case t.isOutside(own.directory) && !l.waitsOutside && !l.staysOutside(waiter.contender, &t.place):
 		case t.moved && t.ticket == 0:
 			if Permits(c.Recipe) == 1 {
-				t.passedBy = c.thread(id)
+				t.passedBy = acquireRef{c, id}
 			}
 		default:
 			if permitsLeft--; permitsLeft < 0 {
-				l.report(history.Fairness, fmt.Sprintf("%s overtakes %s, which was already waiting", c.thread(id), waiter.thread(waiter.id)), nil)
+				l.report(l.whyItOvertook(acquireRef{c, id}).of(history.Fairness), fmt.Sprintf("%s overtakes %s, which was already waiting", c.thread(id), waiter.thread(waiter.id)), nil)
 			}
 		}
 	}

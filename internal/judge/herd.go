@@ -26,7 +26,11 @@ func (l *lockRules) checkHerd(c *contender, id int, change znode.Event) {
 	}
 	if len(woken) >= HerdSize {
 		const shown = 4
-		l.report(history.Herd, fmt.Sprintf("one release by %s wakes %d waiters (%s)",
+		why := cause("wakes-several")
+		if l.renumbering {
+			why = numbersRanOut
+		}
+		l.report(why.of(history.Herd), fmt.Sprintf("one release by %s wakes %d waiters (%s)",
 			c.thread(id), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
 	}
 }

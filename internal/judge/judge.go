@@ -29,8 +29,10 @@ type Judge struct {
 	now      time.Duration
 	history  []history.Event
 	evidence Evidence
-	// causes has an entry for each property that has been reported.
-	causes map[history.Property]Cause
+	// failures have been reported, one for each ID.
+	failures []Failure
+	// hung is set once a hang has been reported, and usedWithoutLock once a thread has touched the guarded data outside a hold.
+	hung, usedWithoutLock bool
 	// disturbed is set once a fault has struck that could explain any client's error.
 	disturbed bool
 	// serversCalm is when the last fault of the servers stopped, or will stop.
@@ -167,7 +169,7 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 		}
 	default:
 		if property := Breaks(e, c.disturbed || j.disturbed); property != "" && !j.rules.excuses(e) {
-			j.report(property, c.Threads[e.Thread]+" "+complaint(e), e.Details)
+			j.report(j.causeOfEvent(property, e).of(property), c.Threads[e.Thread]+" "+complaint(e), e.Details)
 		}
 	}
 }
@@ -250,19 +252,32 @@ func (j *Judge) checkFinished() {
 	default:
 		summary = names.JoinWithAnd(stuck) + " never finish"
 	}
-	j.report(history.Progress, summary+", though the faults are over", j.rules.explainHang())
+	j.reportHang(summary+", though the faults are over", false)
 }
 
-// report writes the first failure of a property into the history.
-func (j *Judge) report(property history.Property, summary string, details []string, blamed ...string) {
-	if _, reported := j.causes[property]; reported {
+// reportHang reports each cause of the run's first hang. besidePermit says that the lock has room for one of those that wait.
+func (j *Judge) reportHang(summary string, besidePermit bool) {
+	if j.hung {
 		return
 	}
-	if j.causes == nil {
-		j.causes = make(map[history.Property]Cause)
+	j.hung = true
+	for _, why := range j.rules.causesOfHang(besidePermit) {
+		j.report(why.of(history.Progress), summary, j.rules.explainHang())
 	}
-	j.causes[property] = Cause{Details: details, Blamed: blamed}
-	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: property, Error: summary}, false)
+}
+
+func (j *Judge) reported(id scenario.FailureID) bool {
+	return slices.ContainsFunc(j.failures, func(f Failure) bool { return f.ID == id })
+}
+
+// report writes the first failure with an ID into the history.
+func (j *Judge) report(id scenario.FailureID, summary string, details []string, blamed ...string) {
+	if j.reported(id) {
+		return
+	}
+	violation := history.Violation{Property: id.Property(), Summary: summary, Time: j.now, Events: []int{len(j.history)}}
+	j.failures = append(j.failures, Failure{violation, Cause{id, details, blamed}})
+	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: violation.Property, Error: summary}, false)
 }
 
 func (j *Judge) write(client int, entry history.Event, reentry bool) {

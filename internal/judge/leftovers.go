@@ -62,10 +62,15 @@ func (l *lockRules) pilesUp(n *node) bool {
 }
 
 // checkOrphans reports whether it has found one.
-func (l *lockRules) checkOrphans() bool {
+func (l *lockRules) checkOrphans() (found bool) {
 	for i := range l.nodes {
 		n := &l.nodes[i]
 		if !n.leftBehind() || l.isHarmless(n) {
+			continue
+		}
+		found = true
+		id := l.whyLeftBehind(n).of(history.Orphan)
+		if l.reported(id) {
 			continue
 		}
 		how := "after its release"
@@ -76,10 +81,9 @@ func (l *lockRules) checkOrphans() bool {
 			how += " (" + err + ")"
 		}
 		waits, _ := l.describeWaits()
-		l.report(history.Orphan, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits, n.path)
-		return true
+		l.report(id, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits, n.path)
 	}
-	return false
+	return found
 }
 
 // manyNumberedLeftovers takes the place of ManyLeftovers for watches on sequential nodes that have gone. A number
@@ -110,11 +114,21 @@ func (l *lockRules) checkLeaks() {
 				}
 			}
 			if len(acquires) >= enough {
-				l.report(history.Leak, fmt.Sprintf("%s has left a watch on the servers in %d of its acquires, and they stay until its session ends",
+				l.report(l.whyWatchesStay(paths).of(history.Leak), fmt.Sprintf("%s has left a watch on the servers in %d of its acquires, and they stay until its session ends",
 					c.Threads[thread], len(acquires)), []string{"it still watches " + names.JoinWithAnd(paths)})
 			}
 		}
 	}
+}
+
+func (l *lockRules) whyWatchesStay(paths []string) cause {
+	if i := slices.IndexFunc(l.nodes, func(n node) bool { return slices.Contains(paths, n.path) && n.leftBehind() }); i >= 0 {
+		return l.whyLeftBehind(&l.nodes[i])
+	}
+	if slices.ContainsFunc(l.removed, func(n node) bool { return slices.Contains(paths, n.path) }) {
+		return watchesMissingNode
+	}
+	return "watches-stay"
 }
 
 // triesToCreate counts the acquires that have asked for a node with exactly that name.

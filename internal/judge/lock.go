@@ -20,6 +20,8 @@ type lockRules struct {
 	contenders []contender // from client 1
 	// nodes are in the order of their creation.
 	nodes []node
+	// removed has those that have gone, in the order of their going.
+	removed []node
 	// persistent has the paths of the persistent nodes that clients have made, and that are still there.
 	persistent []string
 	// rewritten has the paths of the nodes whose data a fair lock has changed, and in which it may be keeping its queue.
@@ -51,6 +53,22 @@ type attempt struct {
 	place
 	standing
 	takeover
+	conduct
+}
+
+// conduct is what is kept of an acquire only to find the cause of a failure.
+type conduct struct {
+	// askedEntry and heldEntry are the indexes in the history of its call and its success.
+	askedEntry, heldEntry int
+	// These are from when it began to hold: how many calls its client had made, and whether it still waited on a watch.
+	callsAtHold   int
+	watchesAtHold bool
+	// downgrades is set if its thread was holding already, and saidLimit if its error said that its limit was reached.
+	downgrades, saidLimit bool
+	// releasedAt is when its release began.
+	releasedAt time.Duration
+	// releaseUpset is set if its client was disconnected at some time during the release.
+	releaseUpset bool
 }
 
 // contender is a client of a lock.
@@ -68,7 +86,11 @@ type contender struct {
 	over    int
 	calls   []*znode.Call
 	watches []watch
+	// lost has the numbers of the calls that have failed with no reply.
+	lost []int
 }
+
+func (c *contender) wasLost(call *znode.Call) bool { return slices.Contains(c.lost, call.Caller.Call) }
 
 func (c *contender) attempt(id int) *attempt { return &c.attempts[id-1] }
 
@@ -87,13 +109,13 @@ func (c *contender) thread(id int) string { return c.Threads[c.acquires.At(id).T
 func (l *lockRules) reset() {
 	*l = lockRules{
 		Judge: l.Judge, contenders: resized(l.contenders, len(l.clients)),
-		nodes: l.nodes[:0], persistent: l.persistent[:0], rewritten: l.rewritten[:0], pastLimit: l.pastLimit[:0],
+		nodes: l.nodes[:0], removed: l.removed[:0], persistent: l.persistent[:0], rewritten: l.rewritten[:0], pastLimit: l.pastLimit[:0],
 	}
 	for i := range l.contenders {
 		c := &l.contenders[i]
 		*c = contender{
 			client: &l.clients[i], acquires: c.acquires[:0], waiting: c.waiting[:0],
-			attempts: c.attempts[:0], calls: c.calls[:0], watches: c.watches[:0],
+			attempts: c.attempts[:0], calls: c.calls[:0], watches: c.watches[:0], lost: c.lost[:0],
 		}
 	}
 }
@@ -137,7 +159,12 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 			}
 		}
 		c.calls = append(c.calls, e.Call)
+	case event.Accessed:
+		l.usedWithoutLock = l.usedWithoutLock || !slices.ContainsFunc(c.acquires[c.over:], func(a Acquire) bool { return a.Thread == e.Thread && a.State == Holding })
 	case event.Replied:
+		if e.Reply == nil {
+			c.lost = append(c.lost, e.Call.Caller.Call)
+		}
 		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
 			l.placeAnswered(c, id, e.Call, e.Reply)
 			t := c.attempt(id)
@@ -204,19 +231,24 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 		}
 		c.waiting = append(c.waiting, a.ID)
 		c.attempts = append(c.attempts, attempt{began: l.now, place: place{asked: l.asked, window: len(c.calls)}})
+		c.attempt(a.ID).askedEntry, c.attempt(a.ID).downgrades = len(l.history), c.acquires.Downgrades(a.ID)
 		entry.Permits = c.Recipe.Permits
 	case event.Acquired, event.AcquireFailed:
 		c.waiting = slices.DeleteFunc(c.waiting, func(id int) bool { return id == a.ID })
+		c.attempt(a.ID).saidLimit = e.SaysLimit
 	case event.Releasing:
-		c.releasing = a.ID
+		c.releasing, c.attempt(a.ID).releasedAt = a.ID, l.now
 	default:
+		t := c.attempt(a.ID)
+		t.releaseUpset = !c.connected || c.calmFrom > t.releasedAt
 		if c.releasing == a.ID {
 			c.releasing = 0
 		}
 	}
 	var predecessors []acquireRef
 	if e.Kind == event.Acquired {
-		c.attempt(a.ID).heldFrom = l.now
+		t := c.attempt(a.ID)
+		t.heldFrom, t.heldEntry, t.callsAtHold, t.watchesAtHold = l.now, len(l.history), len(c.calls), c.sleepsOnWatch(a.ID)
 		predecessors = l.conflictingHolds(c, a)
 		l.endLeases(predecessors)
 		entry.Session, entry.Token, entry.HasToken = l.restsOn(c, a.ID), a.Token, a.HasToken

@@ -18,6 +18,22 @@ type node struct {
 	id      int // of the acquire
 	session znode.SessionID
 	made    time.Duration
+	// create is the call that made it, at that zxid.
+	create znode.Caller
+	zxid   znode.Zxid
+	// madeEntry and goneEntry are how long the history was when it was made and removed. removal is empty until then.
+	madeEntry, goneEntry int
+	removal              cause
+}
+
+// goneBy reports whether the node had been removed when an entry of the history was written.
+func (n *node) goneBy(entry int) bool { return n.removal != "" && n.goneEntry <= entry }
+
+// isBeside reports whether two nodes are in one directory.
+func (n *node) isBeside(other node) bool {
+	dir, _ := znode.Split(n.path)
+	otherDir, _ := znode.Split(other.path)
+	return dir == otherDir
 }
 
 func (n *node) acquire() *Acquire { return n.owner.acquires.At(n.id) }
@@ -72,7 +88,9 @@ func (l *lockRules) addNode(writer *contender, call *znode.Call, create *znode.R
 	case !create.Ephemeral():
 		l.persistent = append(l.persistent, path)
 	case id != 0:
-		l.nodes = append(l.nodes, node{path, writer, id, call.Session, l.now})
+		l.nodes = append(l.nodes, node{
+			path: path, owner: writer, id: id, session: call.Session, made: l.now, create: call.Caller, zxid: call.Reply.Zxid, madeEntry: len(l.history),
+		})
 		writer.acquires.At(id).MadeNode = true
 		writer.attempt(id).deleted = "" // it has made itself a new place
 	}
@@ -87,7 +105,17 @@ func (l *lockRules) removeNode(writer *contender, call *znode.Call, path string)
 	}
 	n := l.nodes[i]
 	l.nodes = slices.Delete(l.nodes, i, i+1)
-	if n.owner == writer {
+	switch n.goneEntry = len(l.history); {
+	case call.Op == znode.CloseSession:
+		n.removal = nodeOfEarlierSession
+	case writer == nil:
+		n.removal = nodeDeletedOutside
+	case writer == n.owner:
+		n.removal = nodeDeletedByOwner
+	default:
+		n.removal = nodeDeletedByRival
+	}
+	if l.removed = append(l.removed, n); n.owner == writer {
 		return n.id
 	}
 	if call.Op != znode.CloseSession {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
 )
 
@@ -20,7 +19,7 @@ func (l *lockRules) checkNoticeInTime(c *contender, a *Acquire, successor string
 		// The thread is inside the lock, and so cannot be seen to heed the signal.
 	case c.isAsking(l.now) && !c.callFailed: // the lock is checking, and has yet to get an answer or an error
 	default:
-		l.report(history.LateNotice, fmt.Sprintf("%s has known for %v that it is disconnected, and its lost signal is still silent as %s takes the lock",
+		l.report("late-notice/silent-while-disconnected", fmt.Sprintf("%s has known for %v that it is disconnected, and its lost signal is still silent as %s takes the lock",
 			c.thread(a.ID), known.Round(time.Millisecond), successor), nil)
 	}
 }
@@ -36,7 +35,7 @@ func (l *lockRules) checkDeletionNoticed(c *contender, id int) {
 	}
 	// A node that nobody looks at, or that the acquire only queued with, may not matter to the hold.
 	if l.isNoticed(&node{path: t.deleted, owner: c}) && (t.deletedAt >= t.heldFrom || !l.hasPlace(c, id)) {
-		l.report(history.LossNotice, fmt.Sprintf("someone else has deleted %s's node %s, and its lost signal stays silent", c.thread(id), t.deleted), nil)
+		l.report("loss-notice/node-deleted", fmt.Sprintf("someone else has deleted %s's node %s, and its lost signal stays silent", c.thread(id), t.deleted), nil)
 	}
 }
 

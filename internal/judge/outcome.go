@@ -2,6 +2,7 @@ package judge
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -14,7 +15,7 @@ type Outcome struct {
 	// Violation is the gravest failure, or that of the Setup's property, or nil.
 	Violation *history.Violation
 	Cause
-	// Failures are the run's distinct failures, the gravest first. They leave out what only follows from another.
+	// Failures are the run's distinct failures, the gravest first. They leave out any that another covers.
 	Failures []Failure
 	Evidence Evidence
 	Counts   scenario.Counts
@@ -46,17 +47,48 @@ func (o *Outcome) Focus(id scenario.FailureID) bool {
 	return o.Violation != nil
 }
 
+// Prefer is Focus, but changes nothing if the run has no such failure.
+func (o *Outcome) Prefer(id scenario.FailureID) {
+	if slices.ContainsFunc(o.Failures, func(f Failure) bool { return f.ID == id }) {
+		o.Focus(id)
+	}
+}
+
 // Outcome judges the events so far.
 func (j *Judge) Outcome() Outcome {
 	outcome := Outcome{Judgement: history.Check(j.history), Evidence: j.evidence, Counts: j.counts}
 	if len(outcome.Violations) > 0 {
-		if _, outcome.Violation, _ = outcome.Verdict(j.setup.Property); outcome.Violation != nil {
-			outcome.Cause = j.causes[outcome.Violation.Property]
-			outcome.ID = scenario.FailureID(outcome.Violation.Property)
-			outcome.Failures = []Failure{{*outcome.Violation, outcome.Cause}}
+		if outcome.Failures = j.distinctFailures(outcome.Violations); len(outcome.Failures) > 0 {
+			outcome.Focus(outcome.Failures[0].ID)
 		}
 	}
 	return outcome
+}
+
+// distinctFailures adds the causes of what the history shows to what has been reported. It keeps those that count and that no other covers.
+func (j *Judge) distinctFailures(violations []history.Violation) (failures []Failure) {
+	all := slices.Clone(j.failures)
+	var doubleHold cause
+	for i := range violations {
+		if v := &violations[i]; v.Property == history.Exclusion {
+			doubleHold = j.rules.causeOf(v)
+			all = append(all, Failure{*v, Cause{ID: doubleHold.of(v.Property)}})
+		} else if v.Property == history.Fencing {
+			all = append(all, Failure{*v, Cause{ID: j.rules.causeOf(v).of(v.Property)}})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Failure) int { return a.ID.Gravity() - b.ID.Gravity() })
+	var kept scenario.FailureIDs
+	for _, f := range all {
+		property := f.Violation.Property
+		if doubleHold != "" && slices.Contains(followsDoubleHold, property) {
+			f.ID = doubleHold.of(property)
+		}
+		if j.setup.Property.Covers(property) && !kept.Cover(f.ID) {
+			failures, kept = append(failures, f), append(kept, f.ID)
+		}
+	}
+	return failures
 }
 
 // History is the run's so far. The next Reset overwrites it.

@@ -39,20 +39,26 @@ func (r *registryRules) Observe(e *event.Event) {
 		r.views[e.Client-1] = e.Text
 	case event.RunEnded:
 		r.checkFinished() // a client that hangs is the cause, and a wrong view only its effect
-		if wrong := r.wrongView(); wrong != "" && r.RoundsDone() {
-			r.report(history.Progress, wrong, nil)
+		if wrong, why := r.wrongView(); wrong != "" && r.RoundsDone() && !r.hung {
+			r.report(why.of(history.Progress), wrong, nil)
 		}
 	default:
 	}
 }
 
-func (r *registryRules) tidy() bool                        { return r.wrongView() == "" }
+func (r *registryRules) tidy() bool {
+	wrong, _ := r.wrongView()
+	return wrong == ""
+}
+
+func (r *registryRules) causesOfHang(bool) []cause         { return []cause{neverFinishes} }
+func (r *registryRules) causeOf(*history.Violation) cause  { return "" } // it has no holds
 func (r *registryRules) holdsOn(int, znode.SessionID) bool { return false }
 func (r *registryRules) excuses(*event.Event) bool         { return false }
 func (r *registryRules) explainHang() []string             { return nil }
 
 // wrongView describes a client that does not see who is online, or is empty.
-func (r *registryRules) wrongView() string {
+func (r *registryRules) wrongView() (string, cause) {
 	var online []string
 	for i := range r.clients {
 		if c := &r.clients[i]; c.alive() {
@@ -62,8 +68,12 @@ func (r *registryRules) wrongView() string {
 	want := ViewOf(online)
 	for i, view := range r.views {
 		if c := &r.clients[i]; c.alive() && view != want {
-			return fmt.Sprintf("%s's view never converges: it sees [%s] online, and [%s] are", c.Threads[0], view, want)
+			why := cause("view-misses-client")
+			if ViewOf(append(strings.Fields(view), online...)) != want {
+				why = "view-keeps-client"
+			}
+			return fmt.Sprintf("%s's view never converges: it sees [%s] online, and [%s] are", c.Threads[0], view, want), why
 		}
 	}
-	return ""
+	return "", ""
 }

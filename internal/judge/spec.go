@@ -34,6 +34,10 @@ type rules interface {
 	excuses(*event.Event) bool
 	// explainHang says what the unfinished clients are waiting for.
 	explainHang() []string
+	// causesOfHang has at least one cause.
+	causesOfHang(besidePermit bool) []cause
+	// causeOf explains a failure that the history shows by itself.
+	causeOf(*history.Violation) cause
 }
 
 // Setup is what a judge knows before a run begins.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -136,6 +135,6 @@ func (l *lockRules) checkStill() {
 		for i := range l.contenders {
 			l.contenders[i].idle = true
 		}
-		l.report(history.Progress, waiter+" sleeps though the lock has room for it, and nothing is on its way to wake it", l.explainHang())
+		l.reportHang(waiter+" sleeps though the lock has room for it, and nothing is on its way to wake it", true)
 	}
 }

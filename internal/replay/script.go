@@ -41,11 +41,13 @@ func (s *Script) Follow(h *harness.Harness, cluster Cluster) *scenario.Result {
 	}
 
 	outcome := h.Judge.Outcome()
+	outcome.Prefer(s.Saved.ID)
 	run := h.Record(&outcome)
 	run.Faults = s.Saved.Faults
 	result := s.Result(scenario.FromSteps, harness.CoverageOf(&outcome), run)
 	if divergence != nil {
 		result.Verdict, result.Reason = history.Inconclusive, divergence.Error()
+		result.Failures = nil
 	} else if result.Verdict == history.Pass && !h.Judge.Finished() {
 		result.Verdict, result.Reason = history.Inconclusive, "the steps end before the run does"
 	}
@@ -57,7 +59,7 @@ func (s *Script) Result(mode scenario.ReplayMode, coverage scenario.Coverage, re
 	result := &scenario.Result{Scenario: s.Config.Scenario, Verdict: history.Pass, Replayed: mode, Coverage: coverage, Run: record}
 	switch {
 	case record.Property != "":
-		result.Verdict = history.Fail
+		result.SetFailures(scenario.Finding{ID: record.ID, Runs: 1, Run: record})
 	case s.Saved.Property != "":
 		result.Verdict = history.Inconclusive
 		result.Reason = fmt.Sprintf("all %d steps were followed, but %s does not fail", len(s.Saved.Steps), s.Saved.Property)

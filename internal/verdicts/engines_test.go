@@ -72,6 +72,7 @@ func simulate(t *testing.T, recipe recipes.Recipe, edit func(*scenario.Scenario)
 	t.Helper()
 	s := defaults(recipe)
 	s.LeaveOpen(func(string) bool { return false })
+	s.First = true
 	edit(&s)
 	simulation, err := sim.New(s, all(recipe))
 	if err != nil {
@@ -135,6 +136,7 @@ func apart(t *testing.T, check func()) report {
 func onGoZookeeper(t *testing.T, d design, opts ...simtest.Option) report {
 	t.Helper()
 	recipe := d.recipe()
+	opts = append(opts, simtest.First())
 	for _, promise := range []struct {
 		made   bool
 		option simtest.Option

@@ -158,7 +158,7 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 	if err != nil {
 		limited = timer != nil && timer.Over()
 		failed := event.Event{Kind: event.AcquireFailed, Acquire: h.Acquire, Session: h.session, Err: err.Error(), TimedOut: limited || t.timedOut(h, err)}
-		if timer != nil && !limited && !t.scheduler.Quiet.Fired() && claimsLimit(err) {
+		if failed.SaysLimit = claimsLimit(err); failed.SaysLimit && timer != nil && !limited && !t.scheduler.Quiet.Fired() {
 			failed.Early, failed.TimedOut = true, t.scheduler.Alarmed(h.ID)
 		}
 		t.emit(failed)

@@ -20,6 +20,8 @@ type Counterexample struct {
 	// Property and Summary say what failed. They are empty for a run that passed.
 	Property history.Property `json:"property,omitempty"`
 	Summary  string           `json:"summary,omitempty"`
+	// ID names the failure's cause. Older files have none.
+	ID FailureID `json:"id,omitempty"`
 	// Details say more: who waits on what, or where a panic came from.
 	Details  []string `json:"details,omitempty"`
 	Scenario Scenario `json:"scenario"`

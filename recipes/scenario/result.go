@@ -14,7 +14,7 @@ type Result struct {
 	Verdict  history.Verdict
 	// Reason says why the verdict is inconclusive, or why a merged failure may not be the first.
 	Reason string
-	// FailedSeed is the seed at which a search that failed found its failure.
+	// FailedSeed is the seed at which a search that failed found the failure that Run shows.
 	FailedSeed int64
 	// Replayed says what a replay followed, and is empty for a search.
 	Replayed ReplayMode
@@ -32,7 +32,7 @@ type Result struct {
 	Part *Part
 	// Failures are the distinct failures, in the order in which they were met.
 	Failures []Finding
-	// Run is the failing run or, if one was asked for, a run that did not fail.
+	// Run shows the gravest failure that is not accepted or, if one was asked for, a run that did not fail.
 	Run *Run
 }
 

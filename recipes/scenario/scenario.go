@@ -54,6 +54,10 @@ type Scenario struct {
 	Plan faults.Plan `json:"plan,omitempty"`
 	// Property, when set, is the only failure looked for.
 	Property history.Property `json:"property,omitempty"`
+	// Accept has the known failures, which a search shows and lets through.
+	Accept FailureIDs `json:"accept,omitempty"`
+	// First stops a search at the first failure that is not accepted.
+	First bool `json:"first,omitempty"`
 
 	Timing Timing `json:"timing"`
 	// Preset gives the costs below that are left at zero. Without one, each seed
@@ -157,6 +161,7 @@ func (s *Scenario) Normalize() error {
 		field.Within("max-faults", s.MaxFaults, 0, MostFaults),
 		field.Within("timeout", s.Timeout, 0, 1000*faults.Longest),
 		field.Within("max-memory", s.MaxMemory, 0, 1<<30),
+		field.In("accept", s.Accept.normalize()),
 		field.In("faults", s.Faults.Normalize()),
 		field.In("plan", s.Plan.Normalize(s.Servers, s.Clients)),
 		field.In("timing", s.Timing.check()),

@@ -68,7 +68,7 @@ func (s Span) Seed(i int64) int64 { return s.First + i*s.Shard.stride() }
 func (s Span) Last() int64 { return s.Seed(max(s.Runs-1, 0)) }
 
 // PartVersion is the format of the parts that this program writes, and the newest that it reads.
-const PartVersion = 1
+const PartVersion = 2
 
 // Part is all that a merge needs of one shard's search. It stands under the key
 // "part" in the shard's JSON output.
@@ -91,7 +91,9 @@ type Part struct {
 	Stranded bool   `json:"stranded"`
 	Evidence uint64 `json:"evidence"`
 
-	// Failure is the shard's last run, if that failed.
+	// Failures are in the order in which the shard met them.
+	Failures []Failure `json:"failures,omitempty"`
+	// Failure is the one at which a shard of version 1 stopped. The reader moves it to Failures.
 	Failure *Failure `json:"failure,omitempty"`
 
 	Source `json:"-"`
@@ -99,6 +101,8 @@ type Part struct {
 
 // Failure is a failing run in the form in which a shard's result saves it.
 type Failure struct {
+	// Seed is the one at which it was found. That of a shrunk Run may be another.
+	Seed   int64          `json:"seed"`
 	Run    Counterexample `json:"run"`
 	Shrunk bool           `json:"shrunk"`
 	// History is the text of a history file, and Events are what it holds.
@@ -106,16 +110,19 @@ type Failure struct {
 	Events  []history.Event `json:"-"`
 }
 
-// NewFailure packs a run.
-func NewFailure(run *Run) (*Failure, error) {
+// NewFailure packs a finding.
+func NewFailure(f Finding) (*Failure, error) {
 	var text strings.Builder
-	err := history.Write(&text, run.History)
-	return &Failure{Run: run.Counterexample, Shrunk: run.Shrunk, History: text.String(), Events: run.History}, err
+	err := history.Write(&text, f.Run.History)
+	return &Failure{Seed: f.Seed, Run: f.Run.Counterexample, Shrunk: f.Run.Shrunk, History: text.String(), Events: f.Run.History}, err
 }
 
-// Unpack returns the run.
-func (f *Failure) Unpack() *Run {
-	return &Run{Counterexample: f.Run, History: f.Events, Shrunk: f.Shrunk}
+// Unpack returns the finding, as the whole of a search would have made it.
+func (f *Failure) Unpack(whole *Scenario) Finding {
+	return Finding{
+		ID: f.Run.ID, Seed: f.Seed, Runs: f.Seed - whole.Seed + 1, Accepted: whole.Accept.Cover(f.Run.ID),
+		Run: &Run{Counterexample: f.Run, History: f.Events, Shrunk: f.Shrunk},
+	}
 }
 
 // Span is the seeds that the shard ran.

@@ -41,6 +41,7 @@ type Search struct {
 
 // NewSearch checks a scenario for a local ensemble, or else for any other, and finds its recipes in the catalog.
 func NewSearch(s scenario.Scenario, catalog []recipes.Recipe, local bool) (*Search, error) {
+	s.First = true // a run takes seconds
 	config, err := runconfig.New(s, catalog)
 	if err != nil {
 		return nil, err
@@ -83,6 +84,9 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 	}
 	if result.Run != nil {
 		result.Run.Seed = nil // it does not repeat a run in real time
+	}
+	for _, f := range result.Failures {
+		f.Run.Seed = nil
 	}
 	result.Real, result.Digest, result.Spans = &s.real, 0, nil
 	return result, nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
@@ -38,7 +36,7 @@ const connRuns = 2000
 
 // CheckConn ends the test as failed if a lock on go-zookeeper breaks a property, or
 // if the search is inconclusive. In each run every client gets a connection of its
-// own, in a [testing/synctest] bubble, and build makes its one Locker. A failure is shrunk,
+// own, in a [testing/synctest] bubble, and build makes its one Locker. Each distinct failure is shrunk,
 // repeated, and told as a story.
 //
 // The connection may have no session yet, and build may block until it has.
@@ -95,22 +93,18 @@ func checkLocker(t testing.TB, s setup, opts []Option, build builder, search fun
 	if err != nil {
 		t.Fatalf("simtest: %v", err)
 	}
-	text := strings.TrimSpace(reports.Text(result, againHint(result)))
-	if result.Verdict == history.Fail {
-		text += savePage(t, result)
-	}
+	text := tell(result, func(i int, f scenario.Finding) string {
+		return "  again:  " + againHint(f) + "\n" + savePage(t, result, i)
+	})
 	if result.Verdict != history.Pass {
 		t.Fatalf("%s", text)
 	}
 	t.Log(text)
 }
 
-func againHint(result *scenario.Result) string {
-	if result.Verdict != history.Fail {
-		return ""
-	}
-	hint := fmt.Sprintf("add the option simtest.Seeds(%d, 1)", result.FailedSeed)
-	if result.Reproduced < result.Attempts {
+func againHint(f scenario.Finding) string {
+	hint := fmt.Sprintf("add the option simtest.Seeds(%d, 1)", f.Seed)
+	if f.Reproduced < f.Attempts {
 		hint += ", and give go test -count 20"
 	}
 	return hint

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -64,6 +65,19 @@ func Workload(name string) Option { return func(s *setup) { s.Workload = name } 
 
 // Property looks only for a failure of p.
 func Property(p history.Property) Option { return func(s *setup) { s.Property = p } }
+
+// Accept lets the failures with these IDs through. They are still shown, and only a new one fails the test.
+// [Explore] accepts none, since it stops at the first.
+func Accept(ids ...string) Option {
+	return func(s *setup) {
+		for _, id := range ids {
+			s.Accept = append(s.Accept, names.Split[scenario.FailureIDs](id)...)
+		}
+	}
+}
+
+// First stops at the first failure that is not accepted.
+func First() Option { return func(s *setup) { s.First = true } }
 
 // Faults says which kinds may be drawn, which is otherwise [faults.All]. Each
 // kind that is named must strike, or the check is inconclusive.

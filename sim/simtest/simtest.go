@@ -9,10 +9,11 @@
 package simtest
 
 import (
-	"context"
+	"flag"
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -25,13 +26,14 @@ import (
 	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
 
 // Check ends the test as failed if the recipe breaks a property or escapes the
 // engine, or if the search is inconclusive. Each of rapid's cases, 100 by default,
-// is about 100 runs of one scenario. A failure is shrunk, told as a story, and
-// saved in t.ArtifactDir.
+// is about 100 runs of one scenario. Each distinct failure is shrunk, told as a story,
+// and saved in t.ArtifactDir.
 func Check(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
 	all, err := sizes(recipe, opts)
@@ -41,19 +43,28 @@ func Check(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	if err != nil {
 		t.Fatalf("simtest: %v", err)
 	}
-	c := &checker{TB: t, catalog: all[0].catalog, trials: trials(all)}
+	c := &checker{TB: t, catalog: all[0].catalog, trials: trials(all), total: scenario.Result{Scenario: all[0].Scenario}}
 	rapid.Check(c, c.property)
-	if c.conclusive {
-		t.Logf("PASS  %s: no failure in %s, with %s and %s", strings.Join(all[0].Recipes, ","),
-			prose.Count(c.covered.Runs, "run"), prose.Count(c.covered.Holds, "hold"), prose.Count(c.covered.StaleOverlaps, "stale overlap"))
-		return
+	if !c.conclusive {
+		// The cases may have been too few to tell, as when only a failure file is
+		// rerun, so the command line's search has the last word.
+		whole := all[0].Scenario
+		whole.Seeds = max(whole.Seeds, scenario.Default().Seeds)
+		if result, err := c.search(whole); err != nil || result.Verdict != history.Pass {
+			if err == nil {
+				result.SetFailures(c.total.Failures...)
+			}
+			t.Fatalf("%s", describe(t, result, err))
+		}
 	}
-	// The cases may have been too few to tell, as when only a failure file is
-	// rerun, so the command line's search has the last word.
-	whole := all[0].Scenario
-	whole.Seeds = max(whole.Seeds, scenario.Default().Seeds)
-	if result, err := search(t.Context(), whole, c.catalog); err != nil || result.Verdict != history.Pass {
-		t.Fatalf("%s", describe(t, result, err))
+	// Each case has seeds and a size of its own, so the coverage of a single search does not describe them.
+	for _, f := range c.total.Failures {
+		t.Logf("%s", (&reports.Report{Result: &c.total}).Failure(f))
+	}
+	t.Logf("PASS  %s: no %s in %s, with %s and %s", strings.Join(all[0].Recipes, ","), reports.Sought(&c.total),
+		prose.Count(c.total.Runs, "run"), prose.Count(c.total.Holds, "hold"), prose.Count(c.total.StaleOverlaps, "stale overlap"))
+	if unmet := c.total.NeverMet(); len(unmet) > 0 {
+		t.Logf("accepted, but never met: %v", unmet)
 	}
 }
 
@@ -64,8 +75,10 @@ type checker struct {
 	trials  *rapid.Generator[trial]
 	// conclusive is set once a case has passed with nothing left in doubt.
 	conclusive bool
-	covered    scenario.Coverage
-	// failed is the first case that did, and story is its report.
+	// total adds up the coverage and the failures of all the cases.
+	total scenario.Result
+	cases int
+	// failed is the first case that did, and story is the report.
 	failed          *trial
 	story, headline string
 	// reported is set once rapid has failed the test.
@@ -75,12 +88,13 @@ type checker struct {
 func (c *checker) property(t *rapid.T) {
 	drawn := c.trials.Draw(t, "case")
 	if c.failed == nil {
-		switch result, err := drawn.run(c.Context(), c.catalog); {
-		case err != nil || result.Verdict == history.Fail:
-			c.failed, c.story, c.headline = &drawn, describe(c.TB, result, err), headline(result, err)
-		default:
-			c.covered.Add(&result.Coverage)
-			c.conclusive = c.conclusive || result.Verdict == history.Pass
+		if err := c.run(drawn); err != nil || c.total.Verdict == history.Fail {
+			c.failed, c.headline = &drawn, headline(&c.total, err)
+			// rapid draws nothing after a failure, so the cases that it had left are drawn here.
+			for err == nil && !c.total.Scenario.First && c.cases < plannedCases() {
+				err = c.run(c.trials.Example(c.cases))
+			}
+			c.story = describe(c.TB, &c.total, err)
 		}
 	}
 	// The simulator has shrunk the failure already, and far better than rapid
@@ -88,6 +102,16 @@ func (c *checker) property(t *rapid.T) {
 	if c.failed != nil && reflect.DeepEqual(*c.failed, drawn) {
 		t.Fatal(c.headline)
 	}
+}
+
+// plannedCases is how many rapid draws if none fails.
+func plannedCases() int {
+	const shareIfShort = 5
+	cases, _ := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
+	if testing.Short() {
+		return cases / shareIfShort
+	}
+	return cases
 }
 
 // Errorf puts the story ahead of rapid's own report.
@@ -128,25 +152,35 @@ func (c trial) GoString() string {
 	return fmt.Sprintf("servers %d, clients %d, rounds %d, seed %d, plan %v", s.Servers, s.Clients, s.Rounds, s.Seed, kinds)
 }
 
-// run tries the drawn plan, and then the scenario's seeds with faults of their own.
+// run tries a case's drawn plan, and then its scenario's seeds with faults of their own.
 // A drawn fault need not strike, so only the seeds can make the result inconclusive.
-func (c trial) run(ctx context.Context, catalog []recipes.Recipe) (*scenario.Result, error) {
-	if len(c.plan) > 0 {
-		scripted := c.scenario
-		scripted.Faults, scripted.Plan = faults.Set{faults.None}, slices.Concat(scripted.Plan, c.plan)
+func (c *checker) run(drawn trial) error {
+	c.cases++
+	if len(drawn.plan) > 0 {
+		scripted := drawn.scenario
+		scripted.Faults, scripted.Plan = faults.Set{faults.None}, slices.Concat(scripted.Plan, drawn.plan)
 		scripted.Seeds = seedsPerPlan
-		if result, err := search(ctx, scripted, catalog); err != nil || result.Verdict == history.Fail {
-			return result, err
+		if result, err := c.search(scripted); err != nil || result.Verdict == history.Fail && scripted.First {
+			return err
 		}
 	}
-	return search(ctx, c.scenario, catalog)
+	result, err := c.search(drawn.scenario)
+	c.conclusive = c.conclusive || err == nil && result.Verdict == history.Pass
+	return err
 }
 
-func search(ctx context.Context, s scenario.Scenario, catalog []recipes.Recipe) (*scenario.Result, error) {
-	simulation, err := sim.New(s, catalog)
+// search looks for failures that no earlier case has met, and adds its result to the total.
+func (c *checker) search(s scenario.Scenario) (*scenario.Result, error) {
+	simulation, err := sim.New(s, c.catalog)
 	if err != nil {
 		return nil, err
 	}
 	simulation.Thorough = true // a case is short, and one that passes speaks for them all
-	return simulation.Search(ctx)
+	simulation.Known = xslices.Map(c.total.Failures, func(f scenario.Finding) scenario.FailureID { return f.ID })
+	result, err := simulation.Search(c.Context())
+	if err == nil {
+		c.total.Add(&result.Coverage)
+		c.total.SetFailures(slices.Concat(c.total.Failures, result.Failures)...)
+	}
+	return result, err
 }

@@ -25,10 +25,10 @@ type Search struct {
 }
 
 // Of returns the default search of recipes under faults, both joined by commas.
-// Empty faults are the default.
+// Empty faults are the default. It stops at its first failure.
 func Of(recipeNames, kinds string, property history.Property, own ...recipes.Recipe) Search {
 	s := Search{scenario.Default(names.Split[[]string](recipeNames)...), own}
-	s.Property = property
+	s.Property, s.First = property, true
 	if kinds != "" {
 		s.Faults = names.Split[faults.Set](kinds)
 	}

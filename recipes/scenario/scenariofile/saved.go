@@ -114,12 +114,44 @@ func checkPart(p *scenario.Part) error {
 	if p.Failure != nil || p.TimeUp {
 		fewest = 1
 	}
+	all := p.Shard.Of(&p.Scenario)
+	if err := field.Within("coverage.runs", p.Coverage.Runs, fewest, all.Runs); err != nil {
+		return err
+	}
+	for i := range p.Failures {
+		f := &p.Failures[i]
+		err := cmp.Or(readFailure(f), field.Within("seed", f.Seed, all.First, all.Last()))
+		if err == nil && (f.Run.Property == "" || f.Run.ID.Property() != f.Run.Property) {
+			err = field.Errorf("run.id", "must name the run's property and its cause")
+		}
+		if err != nil {
+			return field.In(fmt.Sprintf("failures[%d]", i), err)
+		}
+	}
 	if p.Failure != nil {
 		if err := readFailure(p.Failure); err != nil {
 			return field.In("failure", err)
 		}
 	}
-	return field.Within("coverage.runs", p.Coverage.Runs, fewest, p.Shard.Of(&p.Scenario).Runs)
+	upgradePart(p)
+	return nil
+}
+
+// upgradePart restates a part of version 1, whose search stopped at its first failure and gave that no ID.
+func upgradePart(p *scenario.Part) {
+	p.Scenario.First = p.Scenario.First || p.Version == 1
+	f := p.Failure
+	if f == nil {
+		return
+	}
+	if f.Seed = p.Span().Last(); !f.Shrunk && f.Run.Seed != nil {
+		f.Seed = *f.Run.Seed
+	}
+	if f.Seed > p.Span().Last() { // it came after seeds that did not run, and was counted as if it were the next
+		p.Coverage.Runs--
+	}
+	f.Run.ID = scenario.Unclassified(f.Run.Property)
+	p.Failures, p.Failure = append(p.Failures, *f), nil
 }
 
 // readFailure checks a shard's failing run, and reads the history that comes with it.

@@ -1,22 +1,19 @@
 // Package search is the one search over seeds, for every kind of client and server. It deals seeds to workers,
-// adds up their runs in seed order, and shrinks and repeats the first failure. Its caller says how a run is played.
+// adds up their runs in seed order, and shrinks and repeats each distinct failure. Its caller says how a run is played.
 package search
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
-	"github.com/zksim/zksim/sim/internal/shrink"
 )
 
 // Worker calls work with a Play that no other goroutine uses, and returns when work has, or has had to be abandoned.
@@ -31,7 +28,7 @@ type Search struct {
 	Workers int
 	// Batch is how many seeds a worker takes at a time.
 	Batch int64
-	// Repeatable says that a seed gives the same run again, or nearly always does. If it does not, every run keeps its steps.
+	// Repeatable says that a seed always gives the same run again. If it may not, every run keeps its steps, so that no failure is without its story.
 	Repeatable bool
 	// ShrinkBudget is the most runs to spend on making a failure smaller. With 0, it is reported as it was found.
 	ShrinkBudget int64
@@ -41,80 +38,44 @@ type Search struct {
 	Record, Trace bool
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
-	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
+	// Known are failures that the caller has from another search. They are left out.
+	Known scenario.FailureIDs
+	// Progress, if set, is told how many more runs have ended, and Found is given each failure once it is ready to show, in an order that
+	// does not depend on the workers. The two are called by one goroutine at a time.
 	Progress func(runs int64)
+	Found    func(scenario.Finding)
 }
 
-// Run plays the seeds in order until one fails or the scenario's duration is up.
-func (s *Search) Run(ctx context.Context) (*scenario.Result, error) {
-	return s.conclude(ctx, s.runSeeds(ctx))
-}
-
-// conclude judges the seeds that ran, and adds the run to show and the shard's part.
-func (s *Search) conclude(ctx context.Context, total batch) (_ *scenario.Result, err error) {
+// Run plays the seeds in order, until the scenario's duration is up or, if it asks for that, until one fails.
+func (s *Search) Run(ctx context.Context) (_ *scenario.Result, err error) {
+	sums := s.runSeeds(ctx)
+	total := &sums.total
 	if total.err != nil {
 		return nil, total.err
 	}
 	ran := s.span()
-	timeUp := total.Runs < ran.Runs && !total.Failed && ctx.Err() == nil
+	timeUp := total.Runs < ran.Runs && !total.last && ctx.Err() == nil
 	ran.Runs, total.Thorough = total.Runs, s.Thorough
-	result := total.Judge(s.Config, Shortfall(&s.Config.Scenario, s.Shard, ran.Runs, timeUp))
-	result.Spans, result.Run = []scenario.Span{ran}, total.shown
-	if !total.Failed && total.beyondGap != nil {
-		result.Verdict, result.FailedSeed, result.Run = history.Fail, total.beyondGap.seed, total.beyondGap.shown
-		result.Reason = "a lower seed may fail too, since the search was stopped"
+	shortfall := Shortfall(&s.Config.Scenario, s.Shard, ran.Runs, timeUp)
+	if sums.addBeyondGap() {
+		shortfall = "the search was stopped"
+	} else if total.last {
+		shortfall = ""
 	}
-	if result.Verdict == history.Fail {
-		err = s.reproduce(ctx, result)
-	}
-	if err == nil && s.Shard.Count > 0 {
-		result.Part, err = s.part(ctx, total.Tally, result, timeUp)
-	}
-	if err != nil {
+	if err := Each(context.WithoutCancel(ctx), s.Worker, s.Workers, sums.queueHeld(), func(_ context.Context, play engine.Play, _ int64) error {
+		return s.reproduceNew(ctx, play, sums)
+	}); err != nil {
+		sums.close(err)
 		return nil, err
 	}
+	result := total.Judge(s.Config, total.found, shortfall)
+	result.Spans, result.Run = []scenario.Span{ran}, cmp.Or(result.Run, total.shown)
+	if s.Shard.Count > 0 {
+		if result.Part, err = s.part(ctx, total.Tally, result, timeUp); err != nil {
+			return nil, err
+		}
+	}
 	return result, nil
-}
-
-// reproduce gives a result the smallest form of its failure that comes back. If none does, the failure stands as it was found.
-func (s *Search) reproduce(ctx context.Context, result *scenario.Result) error {
-	found := engine.Case{Config: s.Config, Seed: result.FailedSeed}
-	small, shrunk := found, false
-	if s.ShrinkBudget > 0 {
-		if err := s.Worker(func(play engine.Play) error {
-			small, shrunk = shrink.Shrink(ctx, found, s.ShrinkBudget, play)
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-	interrupted := ctx.Err() != nil
-	if interrupted && s.Shard.Count > 0 {
-		small, shrunk = found, false // Merge takes the seed of a shard's failure from its run, unless that is fully shrunk
-	}
-	result.Attempts = s.Repeats
-	err := s.repeat(ctx, small, result)
-	result.Run.Shrunk = result.Reproduced > 0 && shrunk && !interrupted
-	if err == nil && result.Reproduced == 0 && shrunk {
-		err = s.repeat(ctx, found, result)
-	}
-	return err
-}
-
-// repeat plays a failure again, and shows a repeat of it in place of a run that has no steps. An interruption does not stop it.
-func (s *Search) repeat(ctx context.Context, c engine.Case, result *scenario.Result) error {
-	var mu sync.Mutex
-	return Each(context.WithoutCancel(ctx), s.Worker, s.Workers, int64(s.Repeats), func(ctx context.Context, play engine.Play, _ int64) error {
-		report, err := play(ctx, c, engine.DetailFor(s.Trace))
-		mu.Lock()
-		defer mu.Unlock()
-		if err == nil && report.Violation != nil {
-			if result.Reproduced++; len(result.Run.Steps) == 0 {
-				result.Run = report.Record()
-			}
-		}
-		return err
-	})
 }
 
 // Each does jobs from 0 to below count on several workers, each with a Tool of its own, in order, until ctx ends or one fails.
@@ -138,62 +99,10 @@ func Each[Tool any](ctx context.Context, worker func(func(Tool) error) error, wo
 	return group.Wait()
 }
 
-// batch is the outcome of consecutive seeds.
-type batch struct {
-	*Tally
-	// shown is the run that failed, or else the search's first if that was asked for.
-	shown *scenario.Run
-	err   error
-	// beyondGap is the first batch that failed after seeds that did not run, which only an interruption leaves.
-	beyondGap *batch
-}
-
-// adder adds up batches in seed order, whichever ends first, and stops the search at the first failure or error.
-type adder struct {
-	progress func(runs int64)
-	stop     context.CancelFunc
-
-	mu    sync.Mutex
-	total batch
-	// early has the batches that wait for those before them, by the offset of their first seed.
-	early map[int64]*batch
-}
-
-func (a *adder) add(offset int64, b *batch) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	total := &a.total
-	a.early[offset] = b
-	for b := a.early[total.Runs]; b != nil && !total.Failed && total.err == nil; b = a.early[total.Runs] {
-		delete(a.early, total.Runs)
-		total.Append(b.Tally)
-		total.shown, total.err = cmp.Or(b.shown, total.shown), b.err
-		if a.progress != nil {
-			a.progress(b.Runs)
-		}
-	}
-	if total.Failed || total.err != nil {
-		a.stop()
-	}
-}
-
-// close returns the total. An error, such as a recipe's escape, outranks whatever the seeds have shown.
-func (a *adder) close(err error) batch {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.total.err = cmp.Or(err, a.total.err) // which also keeps an abandoned worker from adding to the total
-	for _, b := range a.early {
-		if first := a.total.beyondGap; b.Failed && (first == nil || b.seed < first.seed) {
-			a.total.beyondGap = b
-		}
-	}
-	return a.total
-}
-
 func (s *Search) span() scenario.Span { return s.Shard.Of(&s.Config.Scenario) }
 
-// runSeeds deals batches to workers, and adds up their outcomes.
-func (s *Search) runSeeds(ctx context.Context) batch {
+// runSeeds deals batches to workers, and adds up their outcomes. A worker that comes upon a new failure shrinks it, while the others go on.
+func (s *Search) runSeeds(ctx context.Context) *adder {
 	began, span, size := time.Now(), s.span(), max(s.Batch, 1)
 	if s.Config.Duration > 0 {
 		size = 1
@@ -203,7 +112,7 @@ func (s *Search) runSeeds(ctx context.Context) batch {
 	defer stop()
 	dealing, stopDealing := context.WithCancel(running)
 	defer stopDealing()
-	sums := &adder{progress: s.Progress, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
+	sums := &adder{progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
 	worker := func(work func(engine.Play) error) error {
 		err := s.Worker(work)
 		if err != nil {
@@ -211,19 +120,20 @@ func (s *Search) runSeeds(ctx context.Context) batch {
 		}
 		return err
 	}
-	return sums.close(Each(dealing, worker, s.Workers, (span.Runs-1)/size+1, func(_ context.Context, play engine.Play, job int64) error {
+	sums.close(Each(dealing, worker, s.Workers, (span.Runs-1)/size+1, func(_ context.Context, play engine.Play, job int64) error {
 		offset := job * size
 		sums.add(offset, s.runBatch(running, play, scenario.Span{Shard: s.Shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)}))
 		if s.Config.Duration > 0 && time.Since(began) >= s.Config.Duration {
 			stopDealing()
 		}
-		return nil
+		return s.reproduceNew(ctx, play, sums)
 	}))
+	return sums
 }
 
 func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.Span) *batch {
 	b := &batch{Tally: NewTally(s.Config)}
-	for b.Runs < seeds.Runs && !b.Failed && ctx.Err() == nil {
+	for b.Runs < seeds.Runs && !b.last && ctx.Err() == nil {
 		c, detail := engine.Case{Config: s.Config, Seed: seeds.Seed(b.Runs)}, engine.VerdictOnly
 		wanted := (s.Record || s.Trace) && c.Seed == s.span().First
 		if wanted || !s.Repeatable {
@@ -236,8 +146,16 @@ func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.
 			}
 			break
 		}
-		if b.Count(c.Seed, &report); wanted || b.Failed {
+		if b.Count(&report); wanted {
 			b.shown = report.Record()
+		}
+		for _, f := range report.Failures {
+			if !b.last && !b.has(f.ID) && !s.Known.Cover(f.ID) {
+				report.Focus(f.ID)
+				accepted := s.Config.Accept.Cover(f.ID)
+				b.found = append(b.found, scenario.Finding{ID: f.ID, Seed: c.Seed, Runs: b.Runs, Accepted: accepted, Run: report.Record()})
+				b.last = s.Config.First && !accepted
+			}
 		}
 	}
 	return b

@@ -29,18 +29,16 @@ func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result
 	if info, ok := debug.ReadBuildInfo(); ok {
 		part.Build = info.Main.Version
 	}
-	failed := result.Verdict == history.Fail
-	if failed && !total.Failed {
-		part.Coverage.Runs++ // the one beyond the gap
-	}
-	if failed {
-		if part.Failure, err = scenario.NewFailure(result.Run); err != nil {
+	for _, f := range result.Failures {
+		saved, err := scenario.NewFailure(f)
+		if err != nil {
 			return nil, err
 		}
+		part.Failures = append(part.Failures, *saved)
 	}
 	grace, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	if !failed {
+	if result.Verdict != history.Fail {
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, giveUp) })()
 	}
 	err = s.Worker(func(play engine.Play) (err error) {

@@ -14,14 +14,11 @@ import (
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
-// Tally is the outcome of consecutive seeds, up to the first that failed.
+// Tally is what some seeds have covered.
 type Tally struct {
 	scenario.Coverage
-	Failed bool
 	// Thorough has a few runs judged as many would be.
 	Thorough bool
-	// seed is the last run's.
-	seed int64
 
 	// scripted says which faults of the scenario's plan have struck.
 	scripted    []bool
@@ -35,11 +32,10 @@ func NewTally(config *runconfig.Config) *Tally {
 }
 
 // Count adds the run of the next seed.
-func (t *Tally) Count(seed int64, report *engine.Report) {
+func (t *Tally) Count(report *engine.Report) {
 	t.Add(&report.Coverage)
 	engine.CountStruck(&t.Coverage, report.Faults)
-	t.evidence, t.seed = t.evidence|report.Evidence, seed
-	t.Failed, t.unreachable = report.Violation != nil, t.unreachable || report.Unreachable
+	t.evidence, t.unreachable = t.evidence|report.Evidence, t.unreachable || report.Unreachable
 	for i := range t.scripted {
 		t.scripted[i] = t.scripted[i] || report.Faults[i].Struck
 	}
@@ -48,11 +44,10 @@ func (t *Tally) Count(seed int64, report *engine.Report) {
 // Append adds the seeds that come next.
 func (t *Tally) Append(next *Tally) {
 	t.Add(&next.Coverage)
-	t.evidence, t.seed = t.evidence|next.evidence, next.seed
+	t.evidence, t.unreachable = t.evidence|next.evidence, t.unreachable || next.unreachable
 	for i, struck := range next.scripted {
 		t.scripted[i] = t.scripted[i] || struck
 	}
-	t.Failed, t.unreachable = next.Failed, t.unreachable || next.unreachable
 }
 
 // Part is the tally as a shard saves it.
@@ -60,16 +55,16 @@ func (t *Tally) Part() *scenario.Part {
 	return &scenario.Part{Coverage: t.Coverage, Scripted: t.scripted, Stranded: t.unreachable, Evidence: uint64(t.evidence)}
 }
 
-// AddPart adds a shard that did not fail.
+// AddPart adds a shard.
 func (t *Tally) AddPart(p *scenario.Part) {
 	t.Append(&Tally{Coverage: p.Coverage, scripted: p.Scripted, unreachable: p.Stranded, evidence: judge.Evidence(p.Evidence)})
 }
 
-// Judge gives the verdict on the seeds, without a run to show. shortfall, unless empty, says which of them did not run.
-func (t *Tally) Judge(config *runconfig.Config, shortfall string) *scenario.Result {
+// Judge gives the verdict on the seeds and their failures. shortfall, unless empty, says which of them did not run.
+func (t *Tally) Judge(config *runconfig.Config, failures []scenario.Finding, shortfall string) *scenario.Result {
 	result := &scenario.Result{Scenario: config.Scenario, Coverage: t.Coverage, Verdict: history.Pass}
-	if t.Failed {
-		result.Verdict, result.FailedSeed = history.Fail, t.seed
+	if result.SetFailures(failures...); result.Verdict == history.Fail {
+		result.Reason = MayHaveMissed(&config.Scenario, shortfall)
 		return result
 	}
 	result.Reason = cmp.Or(shortfall, t.whyInconclusive(config))
@@ -79,7 +74,19 @@ func (t *Tally) Judge(config *runconfig.Config, shortfall string) *scenario.Resu
 	return result
 }
 
-// whyInconclusive says why a search that found no failure is not a pass, or is empty.
+// MayHaveMissed is the note on a search that has failed, and has fallen short of its seeds. It is empty if shortfall is.
+func MayHaveMissed(s *scenario.Scenario, shortfall string) string {
+	switch {
+	case shortfall == "":
+		return ""
+	case s.First:
+		return "a lower seed may fail too, since " + shortfall
+	default:
+		return "there may be other failures: " + shortfall
+	}
+}
+
+// whyInconclusive says why a search that found no new failure is not a pass, or is empty.
 func (t *Tally) whyInconclusive(c *runconfig.Config) string {
 	if t.unreachable {
 		return engine.CannotConnect

@@ -48,7 +48,7 @@ func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, 
 	}
 	defer runtime.KeepAlive(make([]byte, ballast))
 	// A failure is played 20 times, since Go's scheduler is not ours.
-	return c.search(ctx, search.Search{Workers: 1, Repeatable: true, Repeats: 20, ShrinkBudget: 300}, func(work func(player) error) error {
+	return c.search(ctx, search.Search{Workers: 1, Repeats: 20, ShrinkBudget: 300}, func(work func(player) error) error {
 		return escape.WatchBubbles(func(pulse *escape.Pulse) error {
 			b.pulse = pulse
 			return work(b.play)

@@ -38,8 +38,18 @@ func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
 	}
 	result.Digest = 0 // no run repeats exactly
 	timed := []history.Property{history.Progress, history.LossNotice}
-	if result.Verdict == history.Fail && result.Reproduced == 0 && slices.Contains(timed, result.Run.Property) {
-		result.Verdict, result.Reason = history.Inconclusive, result.Run.Summary+"; but only once, so the machine may have been slow"
+	var sure []scenario.Finding
+	var doubt string
+	for _, f := range result.Failures {
+		if f.Accepted || f.Reproduced > 0 || !slices.Contains(timed, f.Run.Property) {
+			sure = append(sure, f)
+		} else {
+			doubt = f.Run.Summary + "; but only once, so the machine may have been slow"
+		}
+	}
+	if doubt != "" {
+		result.Verdict, result.Reason = history.Inconclusive, doubt
+		result.SetFailures(sure...)
 	}
 	return result, nil
 }

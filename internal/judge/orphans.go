@@ -1,0 +1,93 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// The causes of an orphan.
+const (
+	createReplyLost   cause = "create-reply-lost"
+	createNotFound    cause = "create-not-found"
+	limitDuringCreate cause = "limit-during-create"
+	keptAfterLimit    cause = "kept-after-limit"
+	keptAfterError    cause = "kept-after-error"
+	cleanupFailed     cause = "cleanup-failed"
+	releaseFailed     cause = "release-failed"
+	keptAfterLoss     cause = "kept-after-loss"
+	keptAfterRelease  cause = "kept-after-release"
+)
+
+var orphanCauses = []cause{
+	createReplyLost, createNotFound, limitDuringCreate, keptAfterLimit, keptAfterError, cleanupFailed, releaseFailed, keptAfterLoss, keptAfterRelease,
+}
+
+// aftermath is what a client did about a node after it had asked for it.
+type aftermath struct {
+	// next is the acquire's first call after the create, other than a sync.
+	next *znode.Call
+	// used is set if the acquire named the node, and listed and missed if it was given a listing with the node or without it.
+	used, listed, missed bool
+	// deleteLost is set if a delete of the node had no reply.
+	deleteLost bool
+}
+
+func (n *node) aftermath() (a aftermath) {
+	dir, name := znode.Split(n.path)
+	deletes := func(r znode.Request) bool { return r.Op == znode.Delete && r.Path == n.path }
+	for _, call := range n.owner.calls {
+		if call.Caller.Call <= n.create.Call {
+			continue
+		}
+		lost := n.owner.wasLost(call)
+		a.deleteLost = a.deleteLost || lost && (deletes(call.Request) || slices.ContainsFunc(call.Ops, deletes))
+		if call.Caller.Acquire != n.id || call.Op == znode.Sync {
+			continue
+		}
+		a.next = cmp.Or(a.next, call)
+		a.used = a.used || call.Path == n.path && znode.SequenceDigits(n.path) != ""
+		if call.Op == znode.GetChildren && call.Path == dir && !lost && call.Reply.Node != nil {
+			shown := slices.Contains(call.Reply.Node.AppendChildren(nil), name)
+			a.listed, a.missed = a.listed || shown, a.missed || !shown
+		}
+	}
+	return a
+}
+
+// isDuplicate reports whether a node's acquire has made another beside it, on the same session.
+func (l *lockRules) isDuplicate(n *node) bool {
+	return slices.ContainsFunc(slices.Concat(l.nodes, l.removed), func(other node) bool {
+		return other.acquire() == n.acquire() && other.zxid != n.zxid && other.session == n.session && n.isBeside(other)
+	})
+}
+
+// whyLeftBehind goes by whether the client knew of the node, whether it tried to delete it, and how the acquire ended.
+func (l *lockRules) whyLeftBehind(n *node) cause {
+	a, t, did := n.acquire(), n.owner.attempt(n.id), n.aftermath()
+	duplicate := l.isDuplicate(n)
+	heldWithIt := t.heldEntry != 0 && n.madeEntry <= t.heldEntry
+	found := did.listed && !did.missed && did.next.Op == znode.GetChildren
+	unknown := slices.Contains(n.owner.lost, n.create.Call) && (duplicate || !did.used && !heldWithIt && !found)
+	switch {
+	case a.State == GaveUp && did.deleteLost && !duplicate:
+		return cleanupFailed
+	case t.saidLimit && !duplicate && !did.missed && (did.next == nil || unknown):
+		return limitDuringCreate
+	case unknown && (did.next == nil || did.next.Op.IsWrite()):
+		return createReplyLost
+	case unknown:
+		return createNotFound
+	case a.State == GaveUp && (t.saidLimit || t.limit.reached && !t.lostPlace):
+		return keptAfterLimit
+	case a.State == GaveUp:
+		return keptAfterError
+	case did.deleteLost || a.Err != "" || t.releaseUpset && !a.Lost:
+		return releaseFailed
+	case a.Lost:
+		return keptAfterLoss
+	default:
+		return keptAfterRelease
+	}
+}

@@ -1,0 +1,130 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/zksim/zksim/internal/judge"
+	"github.com/zksim/zksim/recipes/scenario"
+)
+
+// batch is the outcome of consecutive seeds.
+type batch struct {
+	*Tally
+	// found has the first failure with each ID.
+	found []scenario.Finding
+	// last is set if the search is to stop at the last of those.
+	last bool
+	// shown is the search's first run, if that was asked for.
+	shown *scenario.Run
+	err   error
+}
+
+func (b *batch) has(id scenario.FailureID) bool {
+	return slices.ContainsFunc(b.found, func(f scenario.Finding) bool { return f.ID == id })
+}
+
+// takeFailures adds those of a later batch that are new. That batch came after so many runs.
+func (b *batch) takeFailures(later *batch, runsBefore int64) {
+	for _, f := range later.found {
+		if f.Runs += runsBefore; !b.has(f.ID) {
+			b.found = append(b.found, f)
+		}
+	}
+	b.last = later.last
+}
+
+// adder adds up batches in seed order, whichever ends first, and stops the search at an error or at its last batch.
+type adder struct {
+	progress func(runs int64)
+	tell     func(scenario.Finding)
+	stop     context.CancelFunc
+
+	mu    sync.Mutex
+	total batch
+	// early has the batches that wait for those before them, by the offset of their first seed.
+	early map[int64]*batch
+	// queue has the failures to shrink, as indexes of the total's. One that a graver failure may yet cover is held back until the seeds are done.
+	queue []int
+	// ready has an entry for each of those that a worker has claimed, and told counts those that have been passed on.
+	ready []bool
+	told  int
+}
+
+func (a *adder) add(offset int64, b *batch) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	total := &a.total
+	a.early[offset] = b
+	for b := a.early[total.Runs]; b != nil && !total.last && total.err == nil; b = a.early[total.Runs] {
+		delete(a.early, total.Runs)
+		before := len(total.found)
+		total.takeFailures(b, total.Runs)
+		for i := before; i < len(total.found); i++ {
+			if !judge.MayBeCovered(total.found[i].ID) {
+				a.queue = append(a.queue, i)
+			}
+		}
+		total.Append(b.Tally)
+		total.shown, total.err = cmp.Or(b.shown, total.shown), b.err
+		if a.progress != nil {
+			a.progress(b.Runs)
+		}
+	}
+	if total.last || total.err != nil {
+		a.stop()
+	}
+}
+
+// claim hands out the next failure that has yet to be shrunk, if there is one.
+func (a *adder) claim() (index int, f scenario.Finding, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if index = len(a.ready); index == len(a.queue) || a.total.err != nil {
+		return 0, f, false
+	}
+	a.ready = append(a.ready, false)
+	return index, a.total.found[a.queue[index]], true
+}
+
+// hand takes back a failure that was claimed.
+func (a *adder) hand(index int, f scenario.Finding) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.total.found[a.queue[index]], a.ready[index] = f, true
+	for ; a.tell != nil && a.total.err == nil && a.told < len(a.ready) && a.ready[a.told]; a.told++ {
+		a.tell(a.total.found[a.queue[a.told]])
+	}
+}
+
+// close ends the adding. An error, such as a recipe's escape, outranks whatever the seeds have shown.
+func (a *adder) close(err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.total.err = cmp.Or(err, a.total.err) // which also keeps an abandoned worker from adding to the total
+}
+
+// addBeyondGap adds the failures that came after seeds that did not run, which only an interruption leaves. It reports whether any was new.
+func (a *adder) addBeyondGap() bool {
+	before := len(a.total.found)
+	for _, offset := range slices.Sorted(maps.Keys(a.early)) {
+		if !a.total.last {
+			a.total.takeFailures(a.early[offset], offset)
+		}
+	}
+	return len(a.total.found) > before
+}
+
+// queueHeld queues the failures that were held back and that no other covers, and returns how many are left to shrink.
+func (a *adder) queueHeld() int64 {
+	distinct := batch{found: scenario.Distinct(a.total.found)}
+	for i, f := range a.total.found {
+		if distinct.has(f.ID) && !slices.Contains(a.queue, i) {
+			a.queue = append(a.queue, i)
+		}
+	}
+	return int64(len(a.queue) - len(a.ready))
+}

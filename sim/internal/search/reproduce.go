@@ -1,0 +1,65 @@
+package search
+
+import (
+	"context"
+	"sync"
+
+	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/shrink"
+)
+
+// reproduceNew makes ready each failure that no other worker has claimed.
+func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder) error {
+	for i, f, ok := sums.claim(); ok; i, f, ok = sums.claim() {
+		if err := s.reproduce(ctx, play, &f); err != nil {
+			return err
+		}
+		sums.hand(i, f)
+	}
+	return nil
+}
+
+// reproduce gives a failure the smallest form that comes back. If none does, it stands as it was found.
+func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Finding) error {
+	found := engine.Case{Config: s.Config, Seed: f.Seed}
+	f.Attempts = s.Repeats
+	if s.ShrinkBudget > 0 && ctx.Err() == nil {
+		if small, shrunk := shrink.Shrink(ctx, found, s.ShrinkBudget, play.Focused(f.ID)); shrunk {
+			complete := ctx.Err() == nil
+			run, err := s.repeat(ctx, play, small, f)
+			if run != nil {
+				f.Run, run.Shrunk = run, complete
+			}
+			if run != nil || err != nil {
+				return err
+			}
+		}
+	}
+	run, err := s.repeat(ctx, play, found, f)
+	if run != nil && len(f.Run.Steps) == 0 {
+		f.Run = run
+	}
+	return err
+}
+
+// repeat plays a case again, counts how often the failure comes back, and returns one such run or nil. An interruption does not stop it.
+func (s *Search) repeat(ctx context.Context, play engine.Play, c engine.Case, f *scenario.Finding) (run *scenario.Run, err error) {
+	worker, workers := s.Worker, s.Workers
+	if workers == 1 || s.Repeats == 1 { // the caller's own Play will do, and a second may not be allowed beside it
+		worker = func(work func(engine.Play) error) error { return work(play) }
+	}
+	var mu sync.Mutex
+	err = Each(context.WithoutCancel(ctx), worker, workers, int64(s.Repeats), func(ctx context.Context, play engine.Play, _ int64) error {
+		report, err := play.Focused(f.ID)(ctx, c, engine.DetailFor(s.Trace))
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && report.Violation != nil {
+			if f.Reproduced++; run == nil {
+				run = report.Record()
+			}
+		}
+		return err
+	})
+	return run, err
+}
