@@ -107,6 +107,8 @@ func mismatch(part, lead *scenario.Part) error {
 	switch {
 	case part.Build != lead.Build:
 		return fmt.Errorf("this is from version %s of the program, and %s from %s", part.Build, lead.File, lead.Build)
+	case part.Version != lead.Version:
+		return fmt.Errorf("this is a version %d result, and %s a version %d", part.Version, lead.File, lead.Version)
 	case part.Fingerprint != lead.Fingerprint:
 		return fmt.Errorf("this is from another simulator or lock than %s: the same seeds gave other runs", lead.File)
 	default:
@@ -146,11 +148,11 @@ func (set shardSet) failed(lead *scenario.Part) *scenario.Result {
 		result.Add(&part.Coverage)
 	}
 	lastSeed := int64(noFailure)
-	if lead.Scenario.First {
-		lastSeed = failedSeed(lead)
+	if lead.Scenario.First || lead.Version == 1 { // which had no other way to search
+		result.Scenario.First, lastSeed = true, failedSeed(lead)
 	}
 	result.SetFailures(set.failures(lastSeed)...)
-	result.Reason = search.MayHaveMissed(&lead.Scenario, set.gap(lastSeed))
+	result.Reason = search.MayHaveMissed(&result.Scenario, set.gap(lastSeed))
 	return result
 }
 

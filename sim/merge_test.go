@@ -145,12 +145,12 @@ func TestATimedShardCanBeRepeated(t *testing.T) {
 
 func TestAMergedFailureSaysWhenALowerSeedDidNotRun(t *testing.T) {
 	s := scenario.Default("tutorial")
-	s.Seeds, s.Duration = scenario.MaxSeed, time.Hour
+	s.Seeds, s.Duration, s.First = scenario.MaxSeed, time.Hour, true
 	failed := searchShard(t, s, scenario.Shard{Index: 1, Count: 2}, locks.All())
-	failed.Part.Coverage.Runs = 10 // as if at seed 19
+	failed.Part.Coverage.Runs, failed.Part.Failures[0].Seed = 10, 19
 	for runs, want := range map[int64]string{8: "a lower seed may fail too, since shard 2/2 ended at seed 16", 9: ""} {
 		other := *failed.Part
-		other.Shard.Index, other.Failure, other.TimeUp, other.Coverage.Runs = 2, nil, true, runs
+		other.Shard.Index, other.Failures, other.TimeUp, other.Coverage.Runs = 2, nil, true, runs
 		merged, err := sim.Merge([]*scenario.Part{&other, failed.Part}, nil)
 		if err != nil || merged.FailedSeed != 19 || merged.Reason != want {
 			t.Errorf("after %d runs: got %+v, %v", runs, merged, err)

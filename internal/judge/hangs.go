@@ -7,6 +7,7 @@ import (
 )
 
 const (
+	waitsAfterExpiry   cause = "waits-after-expiry"
 	neverFinishes      cause = "never-finishes"
 	watchesMissingNode cause = "watches-missing-node"
 )
@@ -56,13 +57,17 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 	case a.State != Waiting:
 		return ""
 	case c.handleDead:
-		return "waits-after-expiry"
-	case !c.idle:
+		return waitsAfterExpiry
+	case !c.idle || slices.ContainsFunc(l.nodes, func(n node) bool { return n.acquire() == a && l.isInTheWay(&n) }):
 		return ""
 	}
+	var watches []znode.Watch
+	if len(c.Threads) == 1 || c.sleepsOnWatch(id) { // otherwise they may be another thread's
+		watches = c.watchesOf(id)
+	}
 	var onMissing bool
-	for _, watch := range c.watchesOf(id) {
-		isOwn := slices.ContainsFunc(l.nodes, func(n node) bool { return n.path == watch.Path && n.acquire() == a && !l.isInTheWay(&n) })
+	for _, watch := range watches {
+		isOwn := slices.ContainsFunc(l.nodes, func(n node) bool { return n.path == watch.Path && n.acquire() == a })
 		isRivals := func(n node) bool { return n.path == watch.Path }
 		switch {
 		case isOwn:
@@ -72,13 +77,13 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 			onMissing = true
 		}
 	}
-	// A thread with no node may be waiting for another in its own process.
-	hasSibling := slices.ContainsFunc(c.acquires[c.over:], func(other Acquire) bool { return other.Thread != a.Thread && !other.Over() })
 	switch {
 	case onMissing:
 		return watchesMissingNode
-	case hasSibling && !a.MadeNode:
-		return ""
+	case !a.MadeNode && slices.ContainsFunc(c.acquires[c.over:], func(other Acquire) bool { return other.Thread != a.Thread && !other.Over() }):
+		return "" // it may be waiting for a thread of its own process
+	case !l.hasPlace(c, id) && slices.ContainsFunc(l.removed, func(n node) bool { return n.acquire() == a && n.removal == nodeOfEarlierSession }):
+		return waitsAfterExpiry
 	default:
 		return "waits-without-watch"
 	}
@@ -98,7 +103,7 @@ func (l *lockRules) isInTheWay(n *node) bool {
 		}) || !n.owner.idle && l.isPartOfLock(n)
 	default:
 		unanswered := slices.Contains(n.owner.lost, n.create.Call)
-		return a.State == Waiting && unanswered && (znode.SequenceDigits(n.path) == "" || l.isDuplicate(n)) && l.isPartOfLock(n)
+		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.isDuplicate(n)) && l.isPartOfLock(n)
 	}
 }
 

@@ -36,6 +36,8 @@ type aftermath struct {
 
 func (n *node) aftermath() (a aftermath) {
 	dir, name := znode.Split(n.path)
+	// A client can name a node with a fixed name without knowing that it is its own.
+	nameIsTelling := znode.SequenceDigits(n.path) != "" || !slices.Contains(n.owner.lost, n.create.Call)
 	deletes := func(r znode.Request) bool { return r.Op == znode.Delete && r.Path == n.path }
 	for _, call := range n.owner.calls {
 		if call.Caller.Call <= n.create.Call {
@@ -43,14 +45,15 @@ func (n *node) aftermath() (a aftermath) {
 		}
 		lost := n.owner.wasLost(call)
 		a.deleteLost = a.deleteLost || lost && (deletes(call.Request) || slices.ContainsFunc(call.Ops, deletes))
-		if call.Caller.Acquire != n.id || call.Op == znode.Sync {
-			continue
+		own := call.Caller.Acquire == n.id
+		if own && call.Op != znode.Sync {
+			a.next = cmp.Or(a.next, call)
+			a.used = a.used || call.Path == n.path && call.Op != znode.Create && nameIsTelling
 		}
-		a.next = cmp.Or(a.next, call)
-		a.used = a.used || call.Path == n.path && znode.SequenceDigits(n.path) != ""
-		if call.Op == znode.GetChildren && call.Path == dir && !lost && call.Reply.Node != nil {
+		// A library may search for the node in the background, on behalf of no acquire.
+		if (own || call.Caller.Acquire == 0) && call.Op == znode.GetChildren && call.Path == dir && !lost && call.Reply.Node != nil {
 			shown := slices.Contains(call.Reply.Node.AppendChildren(nil), name)
-			a.listed, a.missed = a.listed || shown, a.missed || !shown
+			a.listed, a.missed = a.listed || own && shown, a.missed || !shown
 		}
 	}
 	return a
@@ -69,13 +72,14 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 	duplicate := l.isDuplicate(n)
 	heldWithIt := t.heldEntry != 0 && n.madeEntry <= t.heldEntry
 	found := did.listed && !did.missed && did.next.Op == znode.GetChildren
-	unknown := slices.Contains(n.owner.lost, n.create.Call) && (duplicate || !did.used && !heldWithIt && !found)
+	replyLost := slices.Contains(n.owner.lost, n.create.Call)
+	unknown := replyLost && (duplicate || !did.used && !heldWithIt && !found)
 	switch {
-	case a.State == GaveUp && did.deleteLost && !duplicate:
+	case a.State == GaveUp && did.deleteLost && !(duplicate && replyLost):
 		return cleanupFailed
-	case t.saidLimit && !duplicate && !did.missed && (did.next == nil || unknown):
+	case t.saidLimit && !duplicate && !did.missed && !did.used && !did.listed:
 		return limitDuringCreate
-	case unknown && (did.next == nil || did.next.Op.IsWrite()):
+	case unknown && (did.next == nil && !did.missed || did.next != nil && did.next.Op.IsWrite()):
 		return createReplyLost
 	case unknown:
 		return createNotFound

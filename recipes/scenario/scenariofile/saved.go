@@ -137,9 +137,8 @@ func checkPart(p *scenario.Part) error {
 	return nil
 }
 
-// upgradePart restates a part of version 1, whose search stopped at its first failure and gave that no ID.
+// upgradePart restates the one failure of a part of version 1, which had neither a seed nor an ID.
 func upgradePart(p *scenario.Part) {
-	p.Scenario.First = p.Scenario.First || p.Version == 1
 	f := p.Failure
 	if f == nil {
 		return

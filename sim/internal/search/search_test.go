@@ -19,7 +19,7 @@ import (
 // searchThrough searches for go-zookeeper's double hold, and plays each run through wrap.
 func searchThrough(t *testing.T, wrap func(engine.Play) engine.Play) *search.Search {
 	s := scenario.Default("go-zookeeper")
-	s.Property = history.Exclusion
+	s.Property, s.First = history.Exclusion, true
 	config, err := runconfig.New(s, locks.All())
 	if err != nil {
 		t.Fatal(err)
@@ -76,7 +76,7 @@ func TestAFailureThatNeverComesBackStillStands(t *testing.T) {
 		return func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
 			report, err := play(ctx, c, detail)
 			if detail != engine.VerdictOnly {
-				report.Violation = nil
+				report.Violation, report.Failures = nil, nil
 			}
 			return report, err
 		}
