@@ -16,7 +16,7 @@ import (
 
 func ExampleText() {
 	s := scenario.Default("tutorial")
-	s.Property = history.Exclusion
+	s.Property, s.First = history.Exclusion, true
 	simulation, err := sim.New(s, locks.All())
 	if err != nil {
 		log.Fatal(err)

@@ -41,7 +41,7 @@ func numbered(client int) string { return fmt.Sprint("c", client) }
 func failure(t testing.TB, recipe string, property history.Property, plan ...faults.Fault) *scenario.Result {
 	t.Helper()
 	s := scenario.Default(recipe)
-	s.Property, s.Faults, s.Plan = property, faults.Set{faults.None}, plan
+	s.Property, s.Faults, s.Plan, s.First = property, faults.Set{faults.None}, plan, true
 	simulation, err := sim.New(s, locks.All())
 	if err != nil {
 		t.Fatal(err)

@@ -66,7 +66,7 @@ func BenchmarkScale(b *testing.B) {
 func BenchmarkFind(b *testing.B) {
 	for _, bug := range zoo.Bugs() {
 		s := scenario.Default(bug.Flawed.Name)
-		s.Seeds = 1_000_000
+		s.Seeds, s.First = 1_000_000, true
 		b.Run(bug.Flawed.Name, func(b *testing.B) {
 			for s.Seed = 1; b.Loop(); s.Seed += s.Seeds {
 				searchAlone(b, s, zoo.All(), history.Fail)

@@ -36,7 +36,7 @@ func Example() {
 // A failure can be saved, and played again.
 func ExampleReplay() {
 	s := scenario.Default("tutorial")
-	s.Property = history.Exclusion
+	s.Property, s.First = history.Exclusion, true
 	simulation, err := sim.New(s, locks.All())
 	if err != nil {
 		log.Fatal(err)

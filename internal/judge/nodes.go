@@ -110,7 +110,7 @@ func (l *lockRules) removeNode(writer *contender, call *znode.Call, path string)
 		n.removal = nodeOfEarlierSession
 	case writer == nil:
 		n.removal = nodeDeletedOutside
-	case writer == n.owner:
+	case writer == n.owner && !writer.isOtherThread(call, n.acquire().Thread):
 		n.removal = nodeDeletedByOwner
 	default:
 		n.removal = nodeDeletedByRival
@@ -122,6 +122,15 @@ func (l *lockRules) removeNode(writer *contender, call *znode.Call, path string)
 		l.deletedByAnother(&n, writer, call)
 	}
 	return 0
+}
+
+// isOtherThread reports whether a call is known to be made for another of the client's threads than that one.
+func (c *contender) isOtherThread(call *znode.Call, thread int) bool {
+	if id := call.Caller.Acquire; id != 0 {
+		return c.acquires.At(id).Thread != thread
+	}
+	ownIsLeaving := slices.ContainsFunc(c.acquires[c.over:], func(a Acquire) bool { return a.Thread == thread && a.State == Releasing })
+	return c.releasing != 0 && !ownIsLeaving
 }
 
 // Node is an ephemeral node that an acquire has made.
