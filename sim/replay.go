@@ -74,7 +74,8 @@ func (p *Replay) fromSeed(r *engine.Run, seed int64) (*scenario.Result, error) {
 }
 
 func sameSteps(saved, again []scenario.Step) (bool, error) {
-	saved = slices.Clone(saved)
+	unsent := func(step scenario.Step) bool { return step.Unsent } // older files lack these
+	saved, again = slices.DeleteFunc(slices.Clone(saved), unsent), slices.DeleteFunc(slices.Clone(again), unsent)
 	for i := range min(len(saved), len(again)) {
 		saved[i].Fault = cmp.Or(saved[i].Fault, again[i].Fault) // older files lack it
 	}

@@ -6,10 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/testkit/short"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 )
@@ -62,6 +66,46 @@ func TestAThreadIsNotSaidToWaitOnAnothersWatch(t *testing.T) {
 	for _, line := range s.MustFail(t, " waits on ").Run.Details {
 		if _, blockers, _ := strings.Cut(line, " waits on "); strings.Count(blockers, "/locks/") > 1 {
 			t.Error(line)
+		}
+	}
+}
+
+// deleter makes a call that its library refuses, once it knows that its session has ended.
+type deleter struct {
+	c    recipes.Client
+	path string
+}
+
+func (l deleter) Acquire(limit recipes.Limit) error {
+	if _, err := l.c.Create("/node", nil, zk.FlagEphemeral); err != nil {
+		return err
+	}
+	for l.c.State() != zk.StateExpired {
+		_ = l.c.Wait(limit, l.c.SessionW())
+	}
+	return l.c.Delete(l.path, -1)
+}
+
+func (deleter) Release() error { return nil }
+
+func TestAStoryHasTheCallsThatFailInsideTheClient(t *testing.T) {
+	for path, want := range map[string]string{"/node": "gets SessionExpired from delete /node (never sent)", "node": "gets InvalidPath from delete node (never sent)"} {
+		s := searchtest.Of("deleter", "", "", recipes.Recipe{Name: "deleter", Profile: recipes.Java,
+			New: func(c recipes.Client, _ string) (recipes.Lock, error) { return deleter{c, path}, nil }})
+		s.Seeds, s.Clients, s.Rounds = 1, 1, 1
+		s.Plan = faults.Plan{{Kind: faults.Expire, Client: 1, Step: &faults.Step{Call: faults.Create}}}
+		run := s.Whole(t).Run
+		tells := func(run *scenario.Run) (times int) {
+			for _, phrase := range story.Narrate(run.Steps) {
+				times += strings.Count(phrase.Text, want)
+			}
+			return times
+		}
+		older := s.Replay(t, run, func(c *scenario.Counterexample) {
+			c.Steps = slices.DeleteFunc(c.Steps, func(step scenario.Step) bool { return step.Unsent })
+		})
+		if followed := s.Replay(t, run, searchtest.StepsAlone); tells(run) != 1 || tells(followed.Run) != 1 || older.Replayed != scenario.FromSeed {
+			t.Errorf("%q is told %d times, and %d in a replay; a file without it is replayed as %v", want, tells(run), tells(followed.Run), older.Replayed)
 		}
 	}
 }

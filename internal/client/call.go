@@ -3,7 +3,9 @@ package client
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-zookeeper/zk"
 
@@ -97,6 +99,7 @@ func (h *Handle) do(request znode.Request) (*Call, error) { return h.doThrough(&
 func (h *Handle) doThrough(request *znode.Request, rule recipes.Rule, own string) (call *Call, err error) {
 	if !valid(request) {
 		h.p.enter()
+		h.p.refuse(request, "InvalidPath")
 		return nil, zk.ErrInvalidPath
 	}
 	if !h.p.Profile.Retries || h.p.thread().retrying {
@@ -107,6 +110,20 @@ func (h *Handle) doThrough(request *znode.Request, rule recipes.Rule, own string
 		return err
 	})
 	return call, err
+}
+
+// refuse tells the story of a call that fails before it is queued.
+func (p *Process) refuse(request *znode.Request, why string) {
+	if p.Events == nil || !p.Events.Narrated || p.stopped {
+		return
+	}
+	call := request.Unguarded()
+	e := event.Event{Kind: event.Unsent, Client: p.id}
+	e.Text = fmt.Sprintf("gets %s from %s (never sent)", why, strings.TrimSpace(call.Op.String()+" "+call.Path))
+	if acquire := p.thread().acquire(); acquire != nil {
+		e.Acquire.ID = acquire.ID
+	}
+	p.Events.Emit(e)
 }
 
 func valid(request *znode.Request) bool {
@@ -122,6 +139,7 @@ func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Ca
 	p := h.p
 	t := p.thread()
 	if h.dead {
+		p.refuse(request, "SessionExpired")
 		return nil, zk.ErrSessionExpired
 	}
 	call := p.newCall(request, t.acquire())

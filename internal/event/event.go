@@ -57,6 +57,7 @@ const (
 	Drew                                   // the client has taken a random number or read its clock; Value. Only in a Narrated stream
 	Stalled                                // its next call is held up, as if its thread had lost the processor; Text
 	Asking                                 // its lock is blocked in a call that the library holds back until it has a connection
+	Unsent                                 // a call fails or waits inside its library; Text, Acquire.ID. Only in a Narrated stream
 	Disturbed                              // something that is no fault may explain the client's errors from now on
 	Panicked                               // Text, and the stack in Details
 	Spun                                   // a thread loops without blocking; Text, Details

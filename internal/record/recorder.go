@@ -88,6 +88,8 @@ func (r *Recorder) Observe(e *event.Event) {
 			step.Fault = e.Fault.Kind
 		}
 		r.add(step)
+	case event.Unsent:
+		r.addUnsent(e)
 	case event.Stalled, event.Remarked, event.Elected:
 		r.add(scenario.Step{Kind: scenario.Note, Client: e.Client, Text: e.Text, Stall: e.Kind == event.Stalled})
 	default:
@@ -104,6 +106,17 @@ func (r *Recorder) add(step scenario.Step) {
 
 func (r *Recorder) addAction(e *event.Event, text string) {
 	r.add(scenario.Step{Kind: scenario.Note, Client: e.Client, Process: r.setup.Clients[e.Client-1].Threads[e.Thread], Text: text})
+}
+
+// addUnsent tells only once of a call that is made over and over with nothing in between, as a lock that spins does.
+func (r *Recorder) addUnsent(e *event.Event) {
+	step := scenario.Step{Kind: scenario.Note, Client: e.Client, Process: r.threadOf(e.Client, e.Acquire.ID), Text: e.Text, Unsent: true}
+	for i := len(r.steps) - 1; i >= 0 && r.steps[i].Unsent; i-- {
+		if told := &r.steps[i]; told.Client == step.Client && told.Process == step.Process && told.Text == step.Text {
+			return
+		}
+	}
+	r.add(step)
 }
 
 func (r *Recorder) addEntry(client int, entry *history.Event, reentry bool) {

@@ -130,7 +130,7 @@ func (r *Replayer) follow(step *scenario.Step) error {
 	case scenario.Note:
 		if step.Stall {
 			r.harness.Events.Emit(event.Event{Kind: event.Stalled, Client: step.Client, Text: step.Text})
-		} else if step.Process == "" { // the threads write their own notes again
+		} else if step.Process == "" && !step.Unsent { // the threads write their own notes again
 			r.harness.Events.Emit(event.Event{Kind: event.Remarked, Client: step.Client, Text: step.Text})
 		}
 		return nil

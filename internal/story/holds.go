@@ -41,6 +41,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
 			n.phrases, n.limitAt = n.phrases[:last], 0
 		}
+		n.stress(n.step.Client)
 		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
 	case kind == "release invoke" && d.Reentry:
 		n.sayAs(d.Process, helpful, "releases its inner hold")
@@ -48,6 +49,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		drop()
 		n.sayAs(d.Process, needed, "releases %s", what)
 	case kind == "release info":
+		n.stress(n.step.Client)
 		n.sayAs(d.Process, needed, "gets an error from release: %s", d.Error)
 	case d.F == history.Lost:
 		drop()

@@ -3,6 +3,8 @@ package story
 import (
 	"cmp"
 	"fmt"
+	"path"
+	"slices"
 
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -30,6 +32,12 @@ type narrator struct {
 	holds map[string][]hold
 	// creators has the step that made each ephemeral node.
 	creators map[string]*scenario.Step
+	// directories are the paths under which the run has calls, and removed has those that have been deleted.
+	directories, removed map[string]bool
+	// made has the phrase about the latest creation of each node.
+	made map[string]int
+	// latest has the phrases about each client's latest call: its own, and that of the write which explains its outcome.
+	latest map[int][]int
 	// limitAt is the number of phrases just after the latest one about a deadline or a cancellation.
 	limitAt int
 	// severalLocks is set when the lock's name is worth saying.
@@ -45,12 +53,14 @@ func Narrate(steps []scenario.Step) []Phrase {
 		served: map[callID]*scenario.Step{}, heard: map[callID]bool{}, holds: map[string][]hold{},
 		sessions: map[znode.SessionID]*sessionStory{}, current: map[int]*sessionStory{},
 		creators: map[string]*scenario.Step{}, failed: map[callID]bool{}, unsure: map[int]bool{}, steps: steps,
+		directories: map[string]bool{}, removed: map[string]bool{}, made: map[string]int{}, latest: map[int][]int{},
 	}
 	lock := ""
 	for i := range steps {
 		switch s := &steps[i]; {
 		case s.Kind == scenario.Reply:
 			n.heard[callID{s.Client, s.ID}] = s.Outcome.Err.Answered()
+			n.findDirectories(s.Call.Unguarded())
 		case s.Kind == scenario.Did && s.Did.Lock != "":
 			lock = cmp.Or(lock, s.Did.Lock)
 			n.severalLocks = n.severalLocks || s.Did.Lock != lock
@@ -64,7 +74,45 @@ func Narrate(steps []scenario.Step) []Phrase {
 			n.sayAs("", cause, raceNote)
 		}
 	}
-	return n.phrases
+	for client := range n.latest { // what a client did last says why it is where the run leaves it
+		n.stress(client)
+	}
+	return slices.DeleteFunc(n.phrases, func(p Phrase) bool { return p.Text == "" })
+}
+
+func (n *narrator) findDirectories(call *znode.Request) {
+	dir := call.Path
+	if call.Op != znode.GetChildren {
+		dir = path.Dir(dir)
+	}
+	for ; len(dir) > 1 && !n.directories[dir]; dir = path.Dir(dir) {
+		n.directories[dir] = true
+	}
+}
+
+// unlessSetUp returns w, or the lowest weight for a call that only makes sure of a directory, which has never been deleted.
+func (n *narrator) unlessSetUp(path string, w weight) weight {
+	if n.directories[path] && !n.removed[path] {
+		return routine
+	}
+	return w
+}
+
+// sayOfCall is say for the outcome of a call.
+func (n *narrator) sayOfCall(w weight, format string, args ...any) {
+	s := n.step
+	n.latest[s.Client] = append(n.latest[s.Client][:0], len(n.phrases))
+	if made, known := n.made[s.Call.Path]; known && s.Outcome.Err == znode.NodeExists {
+		n.latest[s.Client] = append(n.latest[s.Client], made)
+	}
+	n.say(w, format, args...)
+}
+
+// stress makes sure that the story has a client's latest call, however routine, since something has come of it.
+func (n *narrator) stress(client int) {
+	for _, i := range n.latest[client] {
+		n.phrases[i].weight = max(n.phrases[i].weight, helpful)
+	}
 }
 
 func (n *narrator) say(w weight, format string, args ...any) {
@@ -123,6 +171,9 @@ func (n *narrator) tell() {
 		if s.Client == 0 && s.Process == "" {
 			n.sayAs("", helpful, "%s", s.Text)
 		} else {
+			if s.Process != "" && !s.Unsent { // the workload tells of an error, or of what it saw
+				n.stress(s.Client)
+			}
 			n.say(needed, "%s", s.Text)
 		}
 	}

@@ -17,28 +17,32 @@ func (n *narrator) reply() {
 	}
 	switch {
 	case !s.Outcome.Err.Answered() && call.Op == znode.Multi:
-		n.say(helpful, "gets %v from %s", s.Outcome.Err, n.describeMulti(call, nil))
+		n.sayOfCall(needed, "gets %v from %s", s.Outcome.Err, n.describeMulti(call, nil))
 	case !s.Outcome.Err.Answered():
-		n.say(helpful, "gets %v from %v %s", s.Outcome.Err, call.Op, base(call.Path))
+		n.sayOfCall(needed, "gets %v from %v %s", s.Outcome.Err, call.Op, base(call.Path))
 	case call.Op == znode.Sync:
-		n.say(helpful, "syncs with the leader")
+		n.sayOfCall(helpful, "syncs with the leader")
 	case call.Op.IsWrite() || served == nil:
 	case s.Outcome.Err != znode.OK && call.Watch:
-		n.say(needed, "finds %s gone", base(call.Path))
+		n.sayOfCall(needed, "finds %s gone", base(call.Path))
+	case s.Outcome.Err != znode.OK && call.Op == znode.GetChildren:
+		n.sayOfCall(helpful, "finds no %s to list", base(call.Path))
 	case s.Outcome.Err != znode.OK:
-		n.say(routine, "finds no %s", base(call.Path))
+		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "finds no %s", base(call.Path))
 	case call.Op == znode.GetChildren:
-		n.say(helpful, "lists %s", describeListing(served.Outcome.Children))
+		n.sayOfCall(helpful, "lists %s", describeListing(served.Outcome.Children))
 		if call.Watch {
 			n.say(needed, "watches the children of %s", call.Path)
 		}
 	case call.Watch:
-		n.say(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
+		n.sayOfCall(n.unlessOwn(call.Path, needed), "watches %s", base(call.Path))
 	case n.unsure[s.Client]:
 		// After a failed call, this is how a lock learns whether the call took effect, so it is worth telling.
-		n.say(helpful, "finds %s there", n.whose(call.Path))
+		n.sayOfCall(helpful, "finds %s there", n.whose(call.Path))
+	case call.Op == znode.GetData:
+		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "reads %s", n.whose(call.Path))
 	default:
-		n.say(routine, "calls %v", call)
+		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "finds %s there", n.whose(call.Path))
 	}
 }
 

@@ -2,7 +2,6 @@ package story
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario/trace"
@@ -31,9 +30,11 @@ func (n *narrator) endSession() {
 		text += "; " + base(node) + " is deleted"
 	}
 	// The injected fault and its effect are one line.
-	n.phrases = slices.DeleteFunc(n.phrases, func(p Phrase) bool {
-		return n.steps[p.Step].Fault == faults.Expire && n.steps[p.Step].Client == session.client
-	})
+	for i := range n.phrases {
+		if step := &n.steps[n.phrases[i].Step]; step.Fault == faults.Expire && step.Client == session.client {
+			n.phrases[i].Text = ""
+		}
+	}
 	n.sayAs(trace.Fault, cause, "%s", text)
 }
 

@@ -23,7 +23,7 @@ const (
 type weight uint8
 
 const (
-	// routine is the setting up of directories, and re-entry.
+	// routine is the setting up of directories, and a client's watch on its own node.
 	routine weight = iota
 	// helpful explains a decision, as a listing does.
 	helpful
@@ -51,10 +51,19 @@ func Tell(phrases []Phrase) []Phrase {
 		phrases[i].weight = max(phrases[i].weight, needed)
 	}
 	sentences := compose(phrases, helpful)
-	if len(sentences) > MostLines {
-		sentences = cut(compose(phrases, needed))
+	if len(sentences) <= MostLines {
+		return sentences
 	}
-	return sentences
+	// A long story loses detail from its start, since the calls that bear on a failure are mostly the last ones.
+	var brief []Phrase
+	for detailed := MostLines - 1; detailed >= MostLines/2; detailed -= 4 {
+		end, lastBrief := sentences[len(sentences)-detailed:], sentences[len(sentences)-detailed-1].Step
+		start := phrases[:slices.IndexFunc(phrases, func(p Phrase) bool { return p.Step > lastBrief || p == phrases[len(phrases)-1] })]
+		if brief = append(compose(start, needed), end...); len(brief) <= MostLines {
+			break
+		}
+	}
+	return cut(brief)
 }
 
 // fold keeps only the first iteration of a repeating sequence of phrases, since a livelock would fill the story with them.

@@ -1,6 +1,8 @@
 package story_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,9 +47,14 @@ func TestStories(t *testing.T) {
 		opening = steps{
 			served(1, znode.Request{Op: znode.CreateSession}, ok), {Kind: scenario.Connected, Client: 1, Session: 1},
 		}
-		created  = served(1, create, scenario.Outcome{Path: "/l/a"})
-		expiry   = scenario.Step{Kind: scenario.Serve, Session: 1, Call: &znode.Request{Op: znode.CloseSession}, Outcome: &ok}
-		sync     = served(1, znode.Request{Op: znode.Sync, Path: "/l"}, ok)
+		created = served(1, create, scenario.Outcome{Path: "/l/a"})
+		expiry  = scenario.Step{Kind: scenario.Serve, Session: 1, Call: &znode.Request{Op: znode.CloseSession}, Outcome: &ok}
+		sync    = served(1, znode.Request{Op: znode.Sync, Path: "/l"}, ok)
+		read    = served(1, znode.Request{Op: znode.GetData, Path: "/l/a"}, ok)
+		list    = served(1, znode.Request{Op: znode.GetChildren, Path: "/l"}, ok)
+		mkdir   = func(client int, code znode.Code) scenario.Step {
+			return served(client, znode.Request{Op: znode.Create, Path: "/l"}, scenario.Outcome{Err: code, Path: "/l"})
+		}
 		deadline = scenario.Step{Kind: scenario.Timer, Client: 1, Text: "reaches its deadline"}
 	)
 	for name, test := range map[string]struct {
@@ -81,6 +88,30 @@ func TestStories(t *testing.T) {
 			c1 reaches its deadline
 			c1 creates /l/a
 			c1 holds the lock`},
+		"directories are set up in silence": {steps{mkdir(1, znode.OK), mkdir(2, znode.NodeExists), created, replied(created), served(2, remove, ok), sync, replied(sync)}, `
+			c1 creates /l/a
+			c2 deletes c1's a
+			c1 syncs with the leader`},
+		"a rival's create that causes an error": {steps{mkdir(2, znode.OK), served(2, create, scenario.Outcome{Path: "/l/a"}), replied(created),
+			mkdir(1, znode.NodeExists), acquired("fail", "exists"), sync, replied(sync)}, `
+			c2 creates /l
+			c2 creates /l/a
+			c1 cannot create /l (NodeExists)
+			c1 fails to acquire: exists
+			c1 syncs with the leader`},
+		"a directory that has been deleted": {steps{created, replied(created), served(2, znode.Request{Op: znode.Delete, Path: "/l"}, ok),
+			served(1, create, scenario.Outcome{Err: znode.NoNode}), mkdir(1, znode.OK), created, acquired("ok", "")}, `
+			c1 creates /l/a
+			c2 deletes /l
+			c1 cannot create /l/a (NoNode)
+			c1 creates /l
+			c1 creates /l/a
+			c1 holds the lock`},
+		"reads of nodes, and an empty listing": {steps{read, replied(read), list, replied(list), created, acquired("ok", "")}, `
+			c1 reads a
+			c1 lists []
+			c1 creates /l/a
+			c1 holds the lock`},
 		"a stall": {steps{{Kind: scenario.Note, Client: 1, Text: "stalls for 3s"}, created}, `
 			c1 stalls for 3s
 			c1 creates /l/a`},
@@ -99,5 +130,19 @@ func TestStories(t *testing.T) {
 				t.Errorf("got:%s\nwant:%s", &got, want)
 			}
 		})
+	}
+}
+
+func TestALongStoryKeepsTheDetailOfItsEnd(t *testing.T) {
+	var all steps
+	for i := range 40 {
+		name := fmt.Sprint("n", i)
+		list := served(1, znode.Request{Op: znode.GetChildren, Path: "/l"}, scenario.Outcome{Children: []string{name}})
+		list.ID = i
+		all = append(all, list, replied(list), served(2, znode.Request{Op: znode.Delete, Path: "/l/" + name}, scenario.Outcome{}))
+	}
+	lines := story.Lines(all)
+	if len(lines) > story.MostLines || !slices.ContainsFunc(lines, func(p story.Phrase) bool { return p.Text == "lists [n35]" }) {
+		t.Errorf("got %v", lines)
 	}
 }

@@ -1,6 +1,7 @@
 package story
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -23,30 +24,34 @@ func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 	case call.Op == znode.CloseSession:
 		n.endSession()
 	case outcome.Err != znode.OK && s.Client == 0:
-	case outcome.Err != znode.OK && call.Op == znode.Create && (!call.Ephemeral() || outcome.Err == znode.NoNode):
-		n.say(routine, "cannot create %s (%v)", call.Path, outcome.Err)
+	case outcome.Err == znode.NoNode && call.Op == znode.Create:
+		n.sayOfCall(n.unlessSetUp(path.Dir(call.Path), helpful), "cannot create %s (%v)", call.Path, outcome.Err)
+	case outcome.Err != znode.OK && call.Op == znode.Create && !call.Ephemeral():
+		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "cannot create %s (%v)", call.Path, outcome.Err)
 	case outcome.Err != znode.OK && call.Op == znode.Multi:
-		n.say(helpful, "cannot commit %s: %v", n.describeMulti(call, nil), outcome.Err)
+		n.sayOfCall(helpful, "cannot commit %s: %v", n.describeMulti(call, nil), outcome.Err)
 	case outcome.Err != znode.OK:
-		n.say(helpful, "cannot %s %s (%v)", verb(call.Op), n.whose(call.Path), outcome.Err)
+		n.sayOfCall(helpful, "cannot %s %s (%v)", verb(call.Op), n.whose(call.Path), outcome.Err)
 	case s.Client == 0:
 		n.interference(call)
 	case call.Op == znode.Create && !call.Ephemeral() && !call.Sequential():
-		n.say(routine, "creates %s%s", outcome.Path, lost)
+		n.made[outcome.Path] = len(n.phrases)
+		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Create:
 		n.track(call, outcome.Path)
-		n.say(needed, "creates %s%s", outcome.Path, lost)
+		n.made[outcome.Path] = len(n.phrases)
+		n.sayOfCall(needed, "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Delete:
-		n.say(needed, "deletes %s%s", n.whose(call.Path), lost)
+		n.sayOfCall(needed, "deletes %s%s", n.whose(call.Path), lost)
 		n.forget(call.Path)
 	case call.Op == znode.Multi:
 		paths := MultiPaths(call, outcome)
-		n.say(needed, "commits %s%s", n.describeMulti(call, paths), lost)
+		n.sayOfCall(needed, "commits %s%s", n.describeMulti(call, paths), lost)
 		for i, path := range paths {
 			n.track(&call.Ops[i], path)
 		}
 	default:
-		n.say(needed, "commits %v%s", call, lost)
+		n.sayOfCall(needed, "commits %v%s", call, lost)
 	}
 }
 
@@ -105,7 +110,9 @@ func (n *narrator) track(op *znode.Request, path string) {
 }
 
 func (n *narrator) interference(call *znode.Request) {
-	defer n.forget(call.Path)
+	if call.Op != znode.SetCounter {
+		defer n.forget(call.Path)
+	}
 	switch call.Op {
 	case znode.SweepContainer:
 		n.sayAs("", helpful, "the leader removes the empty container %s", call.Path)
@@ -119,6 +126,8 @@ func (n *narrator) interference(call *znode.Request) {
 }
 
 func (n *narrator) forget(path string) {
+	n.removed[path] = true
+	delete(n.made, path)
 	for _, session := range n.sessions {
 		session.nodes = slices.DeleteFunc(session.nodes, func(node string) bool { return node == path })
 	}

@@ -82,6 +82,8 @@ type Step struct {
 	Fault faults.Kind `json:"fault,omitempty"`
 	// Stall marks a Note about a long gap before one of the client's calls.
 	Stall bool `json:"stall,omitempty"`
+	// Unsent marks a Note about a call that failed or waited inside the client's library. Older files lack such notes.
+	Unsent bool `json:"unsent,omitempty"`
 }
 
 // HistoryEvent is the part of a [history.Event] that a Did step keeps, for the story.

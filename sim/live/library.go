@@ -68,7 +68,7 @@ func (l *goLibrary) Open() {
 			func(_, address string, _ time.Duration) (net.Conn, error) {
 				return l.dial(c, remote.ServerAt(address, size)), nil
 			},
-			func(event zk.Event) { l.post(c, func() { l.hear(c, event) }) })
+			func(event zk.Event) { l.post(c, func() { l.hear(c, event) }) }, nil)
 	}
 	l.conn.Open()
 }

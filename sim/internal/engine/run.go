@@ -33,6 +33,8 @@ type Detail uint8
 const (
 	VerdictOnly Detail = iota
 	WithSteps
+	// WithStory also keeps what is dear to find out, and so is only for a run that is to be shown.
+	WithStory
 	WithTrace
 )
 
@@ -41,7 +43,7 @@ func DetailFor(trace bool) Detail {
 	if trace {
 		return WithTrace
 	}
-	return WithSteps
+	return WithStory
 }
 
 // Case is one run that can be played.

@@ -112,7 +112,7 @@ func (c *Client) Received(l *Line, m *ensemble.Message) (struck bool) {
 		c.link.State, c.link.Session, c.link.Server, c.Timeout = engine.Connected, m.Session, l.Server, m.Timeout
 		c.emit(l, event.Event{Kind: event.Connected, Session: m.Session, Duration: m.Timeout})
 	case m.Kind == ensemble.Notification:
-		c.emit(l, event.Event{Kind: event.Notified, Change: m.Event})
+		c.Notified(l, m, false)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
 		l.unanswered = l.unanswered[1:]
 		replied := event.Event{Kind: event.Replied, Call: m.Call, Code: m.Call.Reply.Err}
@@ -123,6 +123,11 @@ func (c *Client) Received(l *Line, m *ensemble.Message) (struck bool) {
 		return c.World.Reach(m.Call, faults.Replied)
 	}
 	return false
+}
+
+// Notified is Received for a notification. With late, the client does not read it from its socket at once.
+func (c *Client) Notified(l *Line, m *ensemble.Message, late bool) {
+	c.emit(l, event.Event{Kind: event.Notified, Change: m.Event, Late: late})
 }
 
 // Ended takes a line that has been closed.

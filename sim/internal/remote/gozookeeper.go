@@ -19,6 +19,7 @@ type ring struct {
 	order []ensemble.ID
 	// tried counts the dials since the last one that worked, from -1 at first.
 	index, tried int
+	onLap        func()
 }
 
 // Init implements zk.HostProvider.
@@ -30,7 +31,10 @@ func (r *ring) Len() int { return len(r.order) }
 // Next implements zk.HostProvider.
 func (r *ring) Next() (address string, lapped bool) {
 	r.index, r.tried = (r.index+1)%len(r.order), r.tried+1
-	return Address(r.order[r.index]), r.tried > 0 && r.tried%len(r.order) == 0
+	if lapped = r.tried > 0 && r.tried%len(r.order) == 0; lapped && r.onLap != nil {
+		r.onLap()
+	}
+	return Address(r.order[r.index]), lapped
 }
 
 // Connected implements zk.HostProvider.
@@ -53,11 +57,11 @@ func ServerAt(address string, servers int) ensemble.ID {
 var silence = log.New(io.Discard, "", 0)
 
 // Connect starts a go-zookeeper connection that reaches its servers through dial.
-// Replies may have up to limit bytes, or any number if that is 0,
-// and heard, which may be nil, is told of every event.
-func Connect(order []ensemble.ID, timeout time.Duration, limit int, dial zk.Dialer, heard zk.EventCallback) (*zk.Conn, <-chan zk.Event) {
+// Replies may have up to limit bytes, or any number if that is 0. heard is told of every event, and
+// onLap is called just before the library fails its queued calls because no server was reached. Both may be nil.
+func Connect(order []ensemble.ID, timeout time.Duration, limit int, dial zk.Dialer, heard zk.EventCallback, onLap func()) (*zk.Conn, <-chan zk.Event) {
 	conn, events, err := zk.Connect([]string{Address(1)}, timeout,
-		zk.WithDialer(dial), zk.WithHostProvider(&ring{order: order, index: -1, tried: -1}), zk.WithEventCallback(heard),
+		zk.WithDialer(dial), zk.WithHostProvider(&ring{order: order, index: -1, tried: -1, onLap: onLap}), zk.WithEventCallback(heard),
 		zk.WithLogger(silence), zk.WithLogInfo(false), zk.WithMaxBufferSize(limit))
 	if err != nil {
 		panic(err) // it fails only without servers, or in a provider's Init

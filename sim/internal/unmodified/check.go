@@ -29,13 +29,15 @@ type Endpoint struct {
 	// Dial is nil if the addresses are real ones.
 	Dial zk.Dialer
 
-	ring  []ensemble.ID
-	limit int
+	ring   []ensemble.ID
+	limit  int
+	client *goClient
 }
 
 // Connect starts a go-zookeeper connection that does the same from the same seed.
 func (e Endpoint) Connect() (*zk.Conn, <-chan zk.Event) {
-	return remote.Connect(e.ring, e.SessionTimeout, e.limit, e.Dial, nil)
+	e.client.lapsSeen.Store(true)
+	return remote.Connect(e.ring, e.SessionTimeout, e.limit, e.Dial, nil, e.client.noteFailedCalls)
 }
 
 // Check is a search for failures of one lock.

@@ -41,6 +41,8 @@ type goClient struct {
 	// label marks its goroutines, and dials counts its tries to connect since it last had a session.
 	label string
 	dials atomic.Int32
+	// lapsSeen is set if its library tells of the end of each lap.
+	lapsSeen atomic.Bool
 	lockCalls
 }
 

@@ -36,7 +36,7 @@ func (c *goClient) newLock() (recipes.Lock, error) {
 		if err != nil {
 			return nil, err
 		}
-		endpoint.Name = c.Node.Name
+		endpoint.Name, endpoint.client = c.Node.Name, c
 		if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
 			built, err := c.run.check.Build(endpoint)
 			if err == nil && built.Locker == nil {

@@ -2,6 +2,7 @@ package unmodified
 
 import (
 	"context"
+	"slices"
 )
 
 // loss is a recipes.Signal made of a channel that is closed, or sent on.
@@ -19,6 +20,11 @@ func (l *loss) Fired() bool {
 	default:
 	}
 	return l.fired
+}
+
+// awaitsLoss reports whether the client holds the lock, and has a lost signal that it has yet to hear.
+func (c *goClient) awaitsLoss() bool {
+	return c.loss != nil && !c.loss.fired && slices.Contains(c.run.holders, c.ID)
 }
 
 func (c *goClient) watchLoss(channel <-chan struct{}) {

@@ -29,6 +29,8 @@ type run struct {
 	wrote, refused bool
 	// err is a misuse of the check.
 	err error
+	// unsent is nil unless the run is to be shown.
+	unsent *unsentCalls
 }
 
 // pace is how the loop and the clients' goroutines share a clock, and how they reach each other.
@@ -52,6 +54,9 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 	r.ctx, cancel = context.WithCancel(context.Background())
 	e := r.engine
 	e.NewClient, e.Subscriber = r.newClient, r
+	if detail >= engine.WithStory {
+		r.unsent = &unsentCalls{}
+	}
 	e.Prepare(c, detail)
 	e.BootServers()
 	r.pace = newPace()
@@ -131,6 +136,7 @@ func (r *run) updateDialers() {
 // runUntil takes the clients in a fixed order, whichever of their goroutines was first.
 func (r *run) runUntil(done func() bool) {
 	r.pace.drive(func() bool {
+		r.tellOfUnsentCalls()
 		for _, c := range r.clients {
 			if len(c.backlog) > 0 {
 				c.catchUp()

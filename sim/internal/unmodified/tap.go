@@ -54,13 +54,18 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 		t.socket.passAfter(lag + 1)
 		return
 	}
+	if m.Kind == ensemble.Notification {
+		// A holder that has yet to read of its loss must not seem to know of it.
+		lag = c.machine.Lag(false)
+		c.Notified(line, m, (lag > 0 || t.socket.lag.Armed()) && c.awaitsLoss())
+		t.socket.passAfter(lag)
+		return
+	}
 	struck := c.Received(line, m)
 	switch {
 	case m.Kind == ensemble.Connected:
 		c.dials.Store(0)
 		c.run.granted = max(c.run.granted, m.Timeout)
-	case m.Kind == ensemble.Notification:
-		lag = c.machine.Lag(false)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
 		if a := c.scheduler.CurrentAcquire(); a != nil && a.ID == m.Call.Caller.Acquire && m.Call.Reply.Err.Answered() {
 			a.Answered(line.Session)

@@ -95,7 +95,9 @@ func (p *virtual) endpoint(c *goClient) (Endpoint, error) {
 		if c.crashed.Load() && !p.closed.Load() {
 			<-p.run.ctx.Done() // or it would redial until the run is over
 		}
-		c.dials.Add(1)
+		if c.dials.Add(1) > 1 {
+			c.noteWaitingCalls()
+		}
 		switch server := remote.ServerAt(address, len(c.ring)); {
 		case server == 0:
 			return nil, fmt.Errorf("%s is not one of the simulated servers", address)
