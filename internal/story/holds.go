@@ -36,12 +36,14 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
 		delete(n.unsure, n.step.Client)
 		n.holds[d.Process] = append(n.holds[d.Process], hold{HistoryEvent: d, session: n.current[n.step.Client]})
+	case kind == "acquire fail" && n.repeatsFailure(d): // the history has one for each part of a lock
 	case kind == "acquire fail":
 		// If the acquire fails right after its deadline or cancellation, one phrase is enough for both.
 		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
 			n.phrases, n.limitAt = n.phrases[:last], 0
+		} else {
+			n.stress(n.step.Client)
 		}
-		n.stress(n.step.Client)
 		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
 	case kind == "release invoke" && d.Reentry:
 		n.sayAs(d.Process, helpful, "releases its inner hold")
@@ -62,6 +64,11 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 	case d.F == history.Crash:
 		delete(n.holds, d.Process)
 	}
+}
+
+func (n *narrator) repeatsFailure(d *scenario.HistoryEvent) bool {
+	before := n.steps[max(n.index-1, 0)].Did
+	return before != nil && before.Lock != d.Lock && before.Process == d.Process && before.F == d.F && before.Type == d.Type
 }
 
 // rivals names the other processes that still hold the lock when a new hold begins.

@@ -71,9 +71,9 @@ func describeEvent(event *znode.Event) string {
 	return "that " + base(event.Path) + " " + what[event.Type]
 }
 
-// unlessOwn returns w, or the lowest weight if the node is the client's own, since watching that is routine.
+// unlessOwn returns w, or the lowest weight if the node is of the client's own session, since watching that is routine.
 func (n *narrator) unlessOwn(path string, w weight) weight {
-	if creator := n.creators[path]; creator != nil && creator.Client == n.step.Client {
+	if creator := n.creators[path]; creator != nil && n.sessions[creator.Session] == n.current[n.step.Client] {
 		return routine
 	}
 	return w

@@ -18,6 +18,8 @@ type failure struct {
 	steps   []scenario.Step
 	chances []scenario.Choice
 	rounds  []engine.Round
+	// parties is how many clients the violation itself is about, such as the two of a double hold.
+	parties int
 }
 
 func (f *failure) end() time.Duration { return f.steps[len(f.steps)-1].Time }

@@ -29,13 +29,13 @@ type redraw struct {
 
 // runs is more for a larger failure, where there is more to gain.
 func (r redraw) runs(of size) int64 {
-	const usualBulk = 60
-	return int64(r.usual * min(of.bulk, 2*usualBulk) / usualBulk)
+	const usualBulk, perFault = 60, 40
+	return int64(r.usual * min(of.bulk+perFault*max(of.Faults-1, 0), 2*usualBulk) / usualBulk)
 }
 
 var allStages = stages{
 	edits:   []pass{halve, dropFault, dropLaterRounds, dropClient, dropEarlierRounds, dropThread, startLower, simplifyFault, avoidRace, strikeEarlier, undoChances},
-	redraws: []redraw{{placeFault, 16}, {shifted(dropClient), 8}, {dropClient, 48}, {dropFault, 20}, {simplifyFault, 12}, {compact, 50}},
+	redraws: []redraw{{placeFault, 16}, {shifted(dropBystander), 8}, {dropBystander, 48}, {dropFault, 20}, {simplifyFault, 12}, {compact, 50}},
 	last:    []pass{undoEachChance, shortenFaults},
 }
 
@@ -116,6 +116,14 @@ func dropClient(s *shrinker) (batch []candidate) {
 		}
 	}
 	return batch
+}
+
+// dropBystander is dropClient, unless each client that takes part is a party to the violation.
+func dropBystander(s *shrinker) []candidate {
+	if s.best.size.Clients <= s.best.parties {
+		return nil
+	}
+	return dropClient(s)
 }
 
 // takeOverSetUp keeps each fault at its step if its client now has to create the lock's directory, which another one did.

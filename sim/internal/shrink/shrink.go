@@ -5,6 +5,7 @@ package shrink
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zksim/zksim/faults"
@@ -169,6 +170,13 @@ func (s *shrinker) describe(c engine.Case, report *engine.Report, plan faults.Pl
 	record := report.Record()
 	record.Faults = plan
 	f := &failure{Case: c, size: sizeOf(record), steps: record.Steps, chances: report.Chances(), rounds: report.Rounds()}
+	parties := map[string]bool{}
+	for _, i := range report.Violation.Events {
+		if client, _, _ := strings.Cut(record.History[i].Process, "."); client != "" {
+			parties[client] = true
+		}
+	}
+	f.parties = len(parties)
 	if _, gravest, _ := report.Verdict(s.sought); gravest != nil && gravest.Property != record.Property {
 		f.size.outranked = 1
 	}
