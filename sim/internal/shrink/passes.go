@@ -35,7 +35,9 @@ func (r redraw) runs(of size) int64 {
 
 var allStages = stages{
 	edits:   []pass{halve, dropFault, dropLaterRounds, dropClient, dropEarlierRounds, dropThread, startLower, simplifyFault, avoidRace, strikeEarlier, undoChances},
-	redraws: []redraw{{placeFault, 16}, {shifted(dropBystander), 8}, {dropBystander, 48}, {dropFault, 20}, {simplifyFault, 12}, {compact, 50}},
+	redraws: []redraw{
+		{placeFault, 16}, {shifted(dropFault), 8}, {dropFault, 36}, {shifted(dropBystander), 8}, {dropBystander, 48}, {simplifyFault, 12}, {compact, 44},
+	},
 	last:    []pass{undoEachChance, shortenFaults},
 }
 
@@ -228,7 +230,7 @@ func undoEachChance(s *shrinker) (batch []candidate) {
 	return batch
 }
 
-// shifted also moves a fault by a step or two, since it may now be another client that creates the lock's directory, or has to wait.
+// shifted also moves a fault by a step or two, since an edit may have added or removed a call before it.
 func shifted(p pass) pass {
 	return func(s *shrinker) (batch []candidate) {
 		edits := p(s)
