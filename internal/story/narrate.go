@@ -90,12 +90,12 @@ func (n *narrator) findDirectories(call *znode.Request) {
 	}
 }
 
-// unlessSetUp returns w, or the lowest weight for a call that only makes sure of a directory, which has never been deleted.
-func (n *narrator) unlessSetUp(path string, w weight) weight {
+// weightOfCallOn is routine for a call that only makes sure of a directory that has never been deleted.
+func (n *narrator) weightOfCallOn(path string) weight {
 	if n.directories[path] && !n.removed[path] {
 		return routine
 	}
-	return w
+	return helpful
 }
 
 // sayOfCall is say for the outcome of a call.

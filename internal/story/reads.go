@@ -28,7 +28,7 @@ func (n *narrator) reply() {
 	case s.Outcome.Err != znode.OK && call.Op == znode.GetChildren:
 		n.sayOfCall(helpful, "finds no %s to list", base(call.Path))
 	case s.Outcome.Err != znode.OK:
-		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "finds no %s", base(call.Path))
+		n.sayOfCall(n.weightOfCallOn(call.Path), "finds no %s", base(call.Path))
 	case call.Op == znode.GetChildren:
 		n.sayOfCall(helpful, "lists %s", describeListing(served.Outcome.Children))
 		if call.Watch {
@@ -40,9 +40,9 @@ func (n *narrator) reply() {
 		// After a failed call, this is how a lock learns whether the call took effect, so it is worth telling.
 		n.sayOfCall(helpful, "finds %s there", n.whose(call.Path))
 	case call.Op == znode.GetData:
-		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "reads %s", n.whose(call.Path))
+		n.sayOfCall(n.weightOfCallOn(call.Path), "reads %s", n.whose(call.Path))
 	default:
-		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "finds %s there", n.whose(call.Path))
+		n.sayOfCall(n.weightOfCallOn(call.Path), "finds %s there", n.whose(call.Path))
 	}
 }
 

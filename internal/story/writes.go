@@ -25,9 +25,9 @@ func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 		n.endSession()
 	case outcome.Err != znode.OK && s.Client == 0:
 	case outcome.Err == znode.NoNode && call.Op == znode.Create:
-		n.sayOfCall(n.unlessSetUp(path.Dir(call.Path), helpful), "cannot create %s (%v)", call.Path, outcome.Err)
+		n.sayOfCall(n.weightOfCallOn(path.Dir(call.Path)), "cannot create %s (%v)", call.Path, outcome.Err)
 	case outcome.Err != znode.OK && call.Op == znode.Create && !call.Ephemeral():
-		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "cannot create %s (%v)", call.Path, outcome.Err)
+		n.sayOfCall(n.weightOfCallOn(call.Path), "cannot create %s (%v)", call.Path, outcome.Err)
 	case outcome.Err != znode.OK && call.Op == znode.Multi:
 		n.sayOfCall(helpful, "cannot commit %s: %v", n.describeMulti(call, nil), outcome.Err)
 	case outcome.Err != znode.OK:
@@ -36,7 +36,7 @@ func (n *narrator) write(call *znode.Request, outcome *scenario.Outcome) {
 		n.interference(call)
 	case call.Op == znode.Create && !call.Ephemeral() && !call.Sequential():
 		n.made[outcome.Path] = len(n.phrases)
-		n.sayOfCall(n.unlessSetUp(call.Path, helpful), "creates %s%s", outcome.Path, lost)
+		n.sayOfCall(n.weightOfCallOn(call.Path), "creates %s%s", outcome.Path, lost)
 	case call.Op == znode.Create:
 		n.track(call, outcome.Path)
 		n.made[outcome.Path] = len(n.phrases)

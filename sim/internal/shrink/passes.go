@@ -34,11 +34,11 @@ func (r redraw) runs(of size) int64 {
 }
 
 var allStages = stages{
-	edits:   []pass{halve, dropFault, dropLaterRounds, dropClient, dropEarlierRounds, dropThread, startLower, simplifyFault, avoidRace, strikeEarlier, undoChances},
+	edits: []pass{halve, dropFault, dropLaterRounds, dropClient, dropEarlierRounds, dropThread, startLower, simplifyFault, avoidRace, strikeEarlier, undoChances},
 	redraws: []redraw{
 		{placeFault, 16}, {shifted(dropFault), 8}, {dropFault, 36}, {shifted(dropBystander), 8}, {dropBystander, 48}, {simplifyFault, 12}, {compact, 44},
 	},
-	last:    []pass{undoEachChance, shortenFaults},
+	last: []pass{undoEachChance, shortenFaults},
 }
 
 // compact has no edit that is sure to help, but those with which new choices most often give a short run.
