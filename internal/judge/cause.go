@@ -23,8 +23,10 @@ func MayBeCovered(id scenario.FailureID) bool {
 	switch why := cause(id.Cause()); id.Property() {
 	case history.Exclusion, history.Orphan, history.Panic:
 		return false
+	case history.Progress:
+		return slices.Contains(orphanCauses, why)
 	default:
-		return slices.Contains(slices.Concat(flaws, oversights, orphanCauses), why) || why == watchesMissingNode && id.Property() != history.Progress
+		return slices.Contains(slices.Concat(flaws, oversights, orphanCauses, []cause{watchesMissingNode, waitsAfterExpiry}), why)
 	}
 }
 

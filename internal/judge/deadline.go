@@ -47,7 +47,11 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 		late, mayPoll := l.now-max(t.limit.at, calm)-inCalls, max(a.timeout, longestBackOff)
 		if late >= a.timeout && a.sleepsOnWatch(a.id) || calm <= t.began && late >= mayPoll ||
 			t.limit.answered > calm && l.now-t.limit.answered-inCalls >= mayPoll {
-			l.report("deadline/ignores-limit", fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
+			why := cause("ignores-limit")
+			if t.limit.calls == 0 && !a.sleepsOnWatch(a.id) && l.lostNodeToExpiry(a.contender, a.id) {
+				why = waitsAfterExpiry
+			}
+			l.report(why.of(history.Deadline), fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
 				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)
 		}
 	}

@@ -82,11 +82,16 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 		return watchesMissingNode
 	case !a.MadeNode && slices.ContainsFunc(c.acquires[c.over:], func(other Acquire) bool { return other.Thread != a.Thread && !other.Over() }):
 		return "" // it may be waiting for a thread of its own process
-	case !l.hasPlace(c, id) && slices.ContainsFunc(l.removed, func(n node) bool { return n.acquire() == a && n.removal == nodeOfEarlierSession }):
+	case l.lostNodeToExpiry(c, id):
 		return waitsAfterExpiry
 	default:
 		return "waits-without-watch"
 	}
+}
+
+// lostNodeToExpiry reports whether an acquire's node has gone with its session, and the acquire has made no other.
+func (l *lockRules) lostNodeToExpiry(c *contender, id int) bool {
+	return !l.hasPlace(c, id) && slices.ContainsFunc(l.removed, func(n node) bool { return n.owner == c && n.id == id && n.removal == nodeOfEarlierSession })
 }
 
 // isInTheWay reports whether a node keeps others waiting though its client has lost track of it. That may be an orphan,
