@@ -52,12 +52,13 @@ const noFailure = math.MaxInt64
 
 // failedSeed is the lowest at which a shard met a failure that is not accepted.
 func failedSeed(part *scenario.Part) int64 {
+	lowest := int64(noFailure)
 	for _, f := range part.Failures {
 		if !part.Scenario.Accept.Cover(f.Run.ID) {
-			return f.Seed
+			lowest = min(lowest, f.Seed)
 		}
 	}
-	return noFailure
+	return lowest
 }
 
 // shardSet has a place for each shard of a search, from 1/N to N/N.

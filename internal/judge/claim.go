@@ -3,6 +3,7 @@ package judge
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -137,11 +138,23 @@ func (l *lockRules) causeOf(v *history.Violation) cause {
 		}
 	}
 	if v.Property == history.Fencing {
-		return "token-does-not-rise"
+		return whyTokenFails(claims[0], claims[1])
 	}
 	// The holder with the newest node could have seen all the others.
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(b.node.zxid, a.node.zxid) })
 	return l.whyItWentAhead(claims[0])
+}
+
+// whyTokenFails is the cause for two holds with live nodes, of which the later has no higher token.
+func whyTokenFails(earlier, later claim) cause {
+	isNumber := func(c claim) bool {
+		number, err := strconv.ParseInt(znode.SequenceDigits(c.node.path), 10, 64)
+		return err == nil && number == c.acquires.At(c.id).Token
+	}
+	if isNumber(earlier) && isNumber(later) {
+		return "numbers-start-again"
+	}
+	return "token-does-not-rise"
 }
 
 // whyItWentAhead is the cause for a holder that had a live node, and should have waited for an older one. It goes by its last look at the queue.

@@ -58,7 +58,9 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 		return ""
 	case c.handleDead:
 		return waitsAfterExpiry
-	case !c.idle || slices.ContainsFunc(l.nodes, func(n node) bool { return n.acquire() == a && l.isInTheWay(&n) }):
+	case !c.idle || slices.ContainsFunc(l.nodes, func(n node) bool {
+		return n.owner == c && n.acquire().Thread == a.Thread && l.isInTheWay(&n) && c.sleepsOnWatch(id)
+	}):
 		return ""
 	}
 	var watches []znode.Watch

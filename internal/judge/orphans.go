@@ -17,11 +17,13 @@ const (
 	cleanupFailed     cause = "cleanup-failed"
 	releaseFailed     cause = "release-failed"
 	keptAfterLoss     cause = "kept-after-loss"
+	nodesPileUp       cause = "nodes-pile-up"
 	keptAfterRelease  cause = "kept-after-release"
 )
 
 var orphanCauses = []cause{
 	createReplyLost, createNotFound, limitDuringCreate, keptAfterLimit, keptAfterError, cleanupFailed, releaseFailed, keptAfterLoss, keptAfterRelease,
+	nodesPileUp,
 }
 
 // aftermath is what a client did about a node after it had asked for it.
@@ -39,6 +41,7 @@ func (n *node) aftermath() (a aftermath) {
 	// A client can name a node with a fixed name without knowing that it is its own.
 	nameIsTelling := znode.SequenceDigits(n.path) != "" || !slices.Contains(n.owner.lost, n.create.Call)
 	deletes := func(r znode.Request) bool { return r.Op == znode.Delete && r.Path == n.path }
+	searching := false
 	for _, call := range n.owner.calls {
 		if call.Caller.Call <= n.create.Call {
 			continue
@@ -50,13 +53,22 @@ func (n *node) aftermath() (a aftermath) {
 			a.next = cmp.Or(a.next, call)
 			a.used = a.used || call.Path == n.path && call.Op != znode.Create && nameIsTelling
 		}
-		// A library may search for the node in the background, on behalf of no acquire.
-		if (own || call.Caller.Acquire == 0) && call.Op == znode.GetChildren && call.Path == dir && !lost && call.Reply.Node != nil {
-			shown := slices.Contains(call.Reply.Node.AppendChildren(nil), name)
+		lists := call.Op == znode.GetChildren && call.Path == dir
+		// A library may go on searching in the background, after the acquire is over.
+		if searching = searching || lists && (own || call.Caller.Acquire == 0); searching && lists && !lost {
+			shown := call.Reply.Node != nil && slices.Contains(call.Reply.Node.AppendChildren(nil), name)
 			a.listed, a.missed = a.listed || own && shown, a.missed || !shown
 		}
 	}
 	return a
+}
+
+// searchedFirst reports whether the client looked for the node before it did anything else about it.
+func (a aftermath) searchedFirst() bool {
+	if a.next == nil {
+		return a.missed
+	}
+	return !a.next.Op.IsWrite() || a.next.Op == znode.Delete && a.missed
 }
 
 // isDuplicate reports whether a node's acquire has made another beside it, on the same session.
@@ -71,15 +83,17 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 	a, t, did := n.acquire(), n.owner.attempt(n.id), n.aftermath()
 	duplicate := l.isDuplicate(n)
 	heldWithIt := t.heldEntry != 0 && n.madeEntry <= t.heldEntry
-	found := did.listed && !did.missed && did.next.Op == znode.GetChildren
+	found := did.listed && !did.missed && did.searchedFirst()
 	replyLost := slices.Contains(n.owner.lost, n.create.Call)
 	unknown := replyLost && (duplicate || !did.used && !heldWithIt && !found)
 	switch {
+	case !l.isPartOfLock(n):
+		return nodesPileUp
 	case a.State == GaveUp && did.deleteLost && !(duplicate && replyLost):
 		return cleanupFailed
 	case t.saidLimit && !duplicate && !did.missed && !did.used && !did.listed:
 		return limitDuringCreate
-	case unknown && (did.next == nil && !did.missed || did.next != nil && did.next.Op.IsWrite()):
+	case unknown && !did.searchedFirst():
 		return createReplyLost
 	case unknown:
 		return createNotFound

@@ -93,15 +93,10 @@ func Distinct(findings []Finding) (distinct []Finding) {
 
 // SetFailures gives a result the [Distinct] failures. Unless they are all accepted, the result fails, and shows the gravest that is not.
 func (r *Result) SetFailures(failures ...Finding) {
-	failures = Distinct(failures)
-	var gravest *Finding
-	for i := range failures {
-		if f := &failures[i]; !f.Accepted && (gravest == nil || f.ID.Gravity() < gravest.ID.Gravity()) {
-			gravest = f
-		}
-	}
-	if r.Failures = failures; gravest != nil {
-		*r = *r.Showing(*gravest)
+	r.Failures = Distinct(failures)
+	slices.SortStableFunc(r.Failures, func(a, b Finding) int { return a.ID.Gravity() - b.ID.Gravity() })
+	if i := slices.IndexFunc(r.Failures, func(f Finding) bool { return !f.Accepted }); i >= 0 {
+		*r = *r.Showing(r.Failures[i])
 		r.Verdict = history.Fail
 	}
 }

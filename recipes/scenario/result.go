@@ -30,7 +30,7 @@ type Result struct {
 	Spans []Span
 	// Part is set by the search of one shard.
 	Part *Part
-	// Failures are the distinct failures, in the order in which they were met.
+	// Failures are the distinct failures, the gravest first, and then in the order in which they were met.
 	Failures []Finding
 	// Run shows the gravest failure that is not accepted or, if one was asked for, a run that did not fail.
 	Run *Run

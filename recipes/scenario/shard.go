@@ -91,7 +91,7 @@ type Part struct {
 	Stranded bool   `json:"stranded"`
 	Evidence uint64 `json:"evidence"`
 
-	// Failures are in the order in which the shard met them.
+	// Failures are those of the shard's result.
 	Failures []Failure `json:"failures,omitempty"`
 	// Failure is the one at which a shard of version 1 stopped. The reader moves it to Failures.
 	Failure *Failure `json:"failure,omitempty"`

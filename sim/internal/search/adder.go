@@ -61,13 +61,14 @@ func (a *adder) add(offset int64, b *batch) {
 	a.early[offset] = b
 	for b := a.early[total.Runs]; b != nil && !total.last && total.err == nil; b = a.early[total.Runs] {
 		delete(a.early, total.Runs)
-		before := len(total.found)
+		before, queued := len(total.found), len(a.queue)
 		total.takeFailures(b, total.Runs)
 		for i := before; i < len(total.found); i++ {
 			if !judge.MayBeCovered(total.found[i].ID) {
 				a.queue = append(a.queue, i)
 			}
 		}
+		slices.SortStableFunc(a.queue[queued:], func(i, j int) int { return total.found[i].ID.Gravity() - total.found[j].ID.Gravity() })
 		total.Append(b.Tally)
 		total.shown, total.err = cmp.Or(b.shown, total.shown), b.err
 		if a.progress != nil {

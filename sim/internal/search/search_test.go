@@ -87,3 +87,35 @@ func TestAFailureThatNeverComesBackStillStands(t *testing.T) {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }
+
+func TestARunThatMayNotRepeatKeepsItsStory(t *testing.T) {
+	played := map[int64]bool{}
+	s := searchThrough(t, func(play engine.Play) engine.Play {
+		return func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+			report, err := play(ctx, c, detail)
+			if played[c.Seed] {
+				report.Violation, report.Failures = nil, nil
+			}
+			played[c.Seed] = true
+			return report, err
+		}
+	})
+	s.Workers, s.Repeatable, s.ShrinkBudget = 1, false, 100
+	result, err := s.Run(t.Context())
+	if err != nil || result.Reproduced != 0 || !strings.Contains(reports.Text(result, ""), "holds the lock") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestAFailureIsToldBeforeTheSearchEnds(t *testing.T) {
+	s := searchThrough(t, plainly)
+	s.Config.First, s.Config.Seeds = false, scenario.MaxSeed
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var told scenario.Finding
+	s.Found = func(f scenario.Finding) { told = f; stop() }
+	result, err := s.Run(ctx)
+	if err != nil || len(told.Run.Steps) == 0 || result.Run.ID != told.ID || !strings.Contains(result.Reason, "there may be other failures") {
+		t.Errorf("told %+v, and got %+v, %v", told, result, err)
+	}
+}
