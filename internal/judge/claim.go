@@ -147,11 +147,9 @@ func (l *lockRules) causeOf(v *history.Violation) cause {
 
 // whyTokenFails is the cause for two holds with live nodes, of which the later has no higher token.
 func whyTokenFails(earlier, later claim) cause {
-	isNumber := func(c claim) bool {
-		number, err := strconv.ParseInt(znode.SequenceDigits(c.node.path), 10, 64)
-		return err == nil && number == c.acquires.At(c.id).Token
-	}
-	if isNumber(earlier) && isNumber(later) {
+	before, err1 := strconv.ParseInt(znode.SequenceDigits(earlier.node.path), 10, 64)
+	after, err2 := strconv.ParseInt(znode.SequenceDigits(later.node.path), 10, 64)
+	if err1 == nil && err2 == nil && after-before == later.acquires.At(later.id).Token-earlier.acquires.At(earlier.id).Token {
 		return "numbers-start-again"
 	}
 	return "token-does-not-rise"

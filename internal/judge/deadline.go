@@ -48,7 +48,7 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 		if late >= a.timeout && a.sleepsOnWatch(a.id) || calm <= t.began && late >= mayPoll ||
 			t.limit.answered > calm && l.now-t.limit.answered-inCalls >= mayPoll {
 			why := cause("ignores-limit")
-			if t.limit.calls == 0 && !a.sleepsOnWatch(a.id) && l.lostNodeToExpiry(a.contender, a.id) {
+			if silent := a.open == 0 && l.now-a.openSince >= a.timeout; silent && !a.sleepsOnWatch(a.id) && l.lostNodeToExpiry(a.contender, a.id) {
 				why = waitsAfterExpiry
 			}
 			l.report(why.of(history.Deadline), fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",

@@ -17,13 +17,11 @@ const (
 	cleanupFailed     cause = "cleanup-failed"
 	releaseFailed     cause = "release-failed"
 	keptAfterLoss     cause = "kept-after-loss"
-	nodesPileUp       cause = "nodes-pile-up"
 	keptAfterRelease  cause = "kept-after-release"
 )
 
 var orphanCauses = []cause{
 	createReplyLost, createNotFound, limitDuringCreate, keptAfterLimit, keptAfterError, cleanupFailed, releaseFailed, keptAfterLoss, keptAfterRelease,
-	nodesPileUp,
 }
 
 // aftermath is what a client did about a node after it had asked for it.
@@ -87,8 +85,8 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 	replyLost := slices.Contains(n.owner.lost, n.create.Call)
 	unknown := replyLost && (duplicate || !did.used && !heldWithIt && !found)
 	switch {
-	case !l.isPartOfLock(n):
-		return nodesPileUp
+	case !l.isPartOfLock(n): // such nodes count only if most acquires leave one, so it matters little how this one ended
+		return keptAfterRelease
 	case a.State == GaveUp && did.deleteLost && !(duplicate && replyLost):
 		return cleanupFailed
 	case t.saidLimit && !duplicate && !did.missed && !did.used && !did.listed:

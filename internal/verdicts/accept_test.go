@@ -34,7 +34,7 @@ func TestAnAcceptedBugHidesNoOther(t *testing.T) {
 		knownID, addedID scenario.FailureID
 	}{
 		{deletesOnce, staysAfterLimit, "orphan/release-failed", "orphan/kept-after-limit"},
-		{leavesMarkers, deletesOnce, "orphan/nodes-pile-up", "orphan/release-failed"},
+		{leavesMarkers, deletesOnce, "orphan/kept-after-release", "orphan/release-failed"},
 		{deletesOnce, missesWakeUp, "orphan/release-failed", "progress/watches-missing-node"},
 		{forgetsDepth, winsAtLimit, "exclusion/node-deleted-by-owner", "exclusion/holds-at-limit"},
 		{winsAtLimit, wakesEveryone, "exclusion/holds-at-limit", "herd/wakes-several"},
