@@ -30,6 +30,9 @@ type shrinker struct {
 // cost is counted in runs and messages, and not in time, so that the result is the same everywhere.
 type cost struct{ runs, messages int64 }
 
+func (a cost) plus(b cost) cost  { return cost{a.runs + b.runs, a.messages + b.messages} }
+func (a cost) minus(b cost) cost { return cost{a.runs - b.runs, a.messages - b.messages} }
+
 // messagesPerRun is several times what a run of the default size sends. It keeps the shrinking of very large runs short.
 const messagesPerRun = 2000
 
@@ -49,9 +52,10 @@ func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64,
 	for _, play := range plays {
 		s.plays = append(s.plays, play.Focused(report.ID))
 	}
-	reserve := runs / 10 // for the last stage
 	// A large run gets at least enough tries to be halved down to a small one.
-	s.left = cost{runs - 1 - reserve, max(runs*messagesPerRun, 20*report.Coverage.Messages)}
+	budget := cost{runs - 1, max(runs*messagesPerRun, 20*report.Coverage.Messages)}
+	reserve := cost{budget.runs / 10, budget.messages / 10} // for the last stage
+	s.left = budget.minus(reserve)
 
 	record := report.Record()
 	scripted := found.Config.Scenario
@@ -68,7 +72,7 @@ func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64,
 			s.applyRedraw(r, stages.edits)
 		}
 	}
-	s.left.runs += reserve
+	s.left = s.left.plus(reserve)
 	s.applyAll(stages.last)
 	return s.best.Case, true
 }
@@ -129,7 +133,7 @@ func (s *shrinker) improve(candidates []candidate) bool {
 		s.try(s.plays[0], trials[0])
 		others.Wait()
 		for _, t := range trials {
-			s.tried[t.key], s.left = true, cost{s.left.runs - t.spent.runs, s.left.messages - t.spent.messages}
+			s.tried[t.key], s.left = true, s.left.minus(t.spent)
 			if t.smaller != nil {
 				s.best = t.smaller
 			}
@@ -149,7 +153,7 @@ func (s *shrinker) try(play engine.Play, t *trial) {
 			return
 		}
 		report, err := play(s.ctx, next, engine.WithSteps)
-		t.spent = cost{t.spent.runs + 1, t.spent.messages + report.Coverage.Messages}
+		t.spent = t.spent.plus(cost{1, report.Coverage.Messages})
 		if err != nil || report.Violation == nil {
 			return
 		}
