@@ -59,7 +59,7 @@ func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64,
 
 	record := report.Record()
 	scripted := found.Config.Scenario
-	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults
+	scripted.Property, scripted.Faults, scripted.Plan = record.Property, faults.Set{faults.None}, record.Faults.Clone()
 	if found.Config, err = found.Config.Resized(scripted); err != nil {
 		return found, false
 	}
