@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -69,6 +71,9 @@ func (a aftermath) searchedFirst() bool {
 	return !a.next.Op.IsWrite() || a.next.Op == znode.Delete && a.missed
 }
 
+// failedUnsent reports whether an acquire ended with a call that never left go-zookeeper, and that no event of unmodified code shows.
+func failedUnsent(a *Acquire) bool { return strings.Contains(a.Err, zk.ErrNoServer.Error()) }
+
 // isDuplicate reports whether a node's acquire has made another beside it, on the same session.
 func (l *lockRules) isDuplicate(n *node) bool {
 	return slices.ContainsFunc(slices.Concat(l.nodes, l.removed), func(other node) bool {
@@ -85,13 +90,13 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 	replyLost := slices.Contains(n.owner.lost, n.create.Call)
 	unknown := replyLost && (duplicate || !did.used && !heldWithIt && !found)
 	switch {
-	case !l.isPartOfLock(n): // such nodes count only if most acquires leave one, so it matters little how this one ended
+	case a.State == Released && l.pilesUp(n) && !l.isPartOfLock(n): // it matters little how this one release went
 		return keptAfterRelease
 	case a.State == GaveUp && did.deleteLost && !(duplicate && replyLost):
 		return cleanupFailed
 	case t.saidLimit && !duplicate && !did.missed && !did.used && !did.listed:
 		return limitDuringCreate
-	case unknown && !did.searchedFirst():
+	case unknown && !did.searchedFirst() && !(did.next == nil && failedUnsent(a)):
 		return createReplyLost
 	case unknown:
 		return createNotFound
