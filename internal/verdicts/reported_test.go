@@ -2,6 +2,7 @@ package verdicts
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -65,7 +66,7 @@ func TestReportedFlaws(t *testing.T) {
 }
 
 func (f flaw) check(t *testing.T, fixed bool) report {
-	opts := f.opts
+	opts := append(slices.Clone(f.opts), simtest.First())
 	switch {
 	case !fixed && (short.Thorough || f.breaks != ""):
 	case f.cost != "": // another row gives this twin its full runs

@@ -385,70 +385,75 @@ func TestSoundLockersPass(t *testing.T) {
 
 var noFaults = simtest.Faults(faults.None)
 
+func checkFirst(t *testing.T, build func(*zk.Conn, <-chan zk.Event) simtest.Locker, opts ...simtest.Option) {
+	t.Helper()
+	simtest.CheckConn(t, build, append(opts, simtest.First())...)
+}
+
 // failures are checks that must fail, each with how its message begins.
 var failures = map[string]struct {
 	check func(*testing.T)
 	want  string
 }{
-	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock) }, `FAIL  orphan: .* 1 fault; fails in 20 of 20 repeats`},
+	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Seeds(1, 50)) }, `(?s)FAIL  \w+: .* fails in 20 of 20 repeats.*FAIL  orphan: .* distinct failures`},
 	"stock-exclusion": {
-		func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Property(history.Exclusion)) },
+		func(t *testing.T) { checkFirst(t, stock, simtest.Property(history.Exclusion)) },
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
 	},
 	"creates-at-any-version": {func(t *testing.T) {
-		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker {
+		checkFirst(t, altered(func(l *careful) simtest.Locker {
 			l.version = -1
 			return l
 		}))
 	}, `(?s)FAIL  orphan: .*only by the leader's race`},
-	"a-permit-too-many": {func(t *testing.T) { simtest.CheckConn(t, withPermits(3), simtest.Permits(2), noFaults) }, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
+	"a-permit-too-many": {func(t *testing.T) { checkFirst(t, withPermits(3), simtest.Permits(2), noFaults) }, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"free-reader": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return freeReader{l} }), noFaults)
+			checkFirst(t, altered(func(l *careful) simtest.Locker { return freeReader{l} }), noFaults)
 		}, `FAIL  exclusion: .* for reading`,
 	},
-	"waits-for-itself": {func(t *testing.T) { simtest.CheckConn(t, newCareful, simtest.Reentrant(), noFaults) }, `FAIL  progress: `},
+	"waits-for-itself": {func(t *testing.T) { checkFirst(t, newCareful, simtest.Reentrant(), noFaults) }, `FAIL  progress: `},
 	"counts-re-entry-twice": {
-		func(t *testing.T) { simtest.CheckConn(t, nested(2), simtest.Reentrant(), noFaults) }, `(?s)FAIL  orphan: .*re-enters`,
+		func(t *testing.T) { checkFirst(t, nested(2), simtest.Reentrant(), noFaults) }, `(?s)FAIL  orphan: .*re-enters`,
 	},
 	"does-not-count-re-entry": {
-		func(t *testing.T) { simtest.CheckConn(t, nested(0), simtest.Reentrant(), noFaults) }, `(?s)FAIL  exclusion: .*releases its inner hold`,
+		func(t *testing.T) { checkFirst(t, nested(0), simtest.Reentrant(), noFaults) }, `(?s)FAIL  exclusion: .*releases its inner hold`,
 	},
-	"unfenced": {func(t *testing.T) { simtest.CheckConn(t, newCareful, simtest.Workload("counter")) }, `FAIL  resource: `},
+	"unfenced": {func(t *testing.T) { checkFirst(t, newCareful, simtest.Workload("counter")) }, `FAIL  resource: `},
 	"deaf": {
-		func(t *testing.T) { simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return deaf{l} })) }, `FAIL  loss-notice: `,
+		func(t *testing.T) { checkFirst(t, altered(func(l *careful) simtest.Locker { return deaf{l} })) }, `FAIL  loss-notice: `,
 	},
 	"deaf-reader": {func(t *testing.T) {
-		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return &deafReader{asking: asking{l}} }),
+		checkFirst(t, altered(func(l *careful) simtest.Locker { return &deafReader{asking: asking{l}} }),
 			simtest.Clients(1), simtest.Rounds(1), simtest.Plan(faults.Fault{Kind: faults.Expire, Client: 1, Step: &faults.Step{Call: faults.Hold}}))
 	}, `FAIL  loss-notice: `},
 	"blocks-all-until-its-next-acquire": {func(t *testing.T) {
-		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return forgetful{l} }), simtest.Clients(2), simtest.Rounds(1),
+		checkFirst(t, altered(func(l *careful) simtest.Locker { return forgetful{l} }), simtest.Clients(2), simtest.Rounds(1),
 			simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Delete, When: faults.Before}}))
 	}, `FAIL  orphan: .* after its release`},
 	"knows-only-named-errors": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return literal{l} }))
+			checkFirst(t, altered(func(l *careful) simtest.Locker { return literal{l} }))
 		}, `(?s)FAIL  orphan: .*gets SocketError from delete.*write tcp`,
 	},
 	"flat-token": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return flatToken{l} }), noFaults)
+			checkFirst(t, altered(func(l *careful) simtest.Locker { return flatToken{l} }), noFaults)
 		}, `FAIL  fencing: `,
 	},
 	"leaver": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return leaver{l} }), noFaults)
+			checkFirst(t, altered(func(l *careful) simtest.Locker { return leaver{l} }), noFaults)
 		}, `FAIL  orphan: .*context (canceled|deadline exceeded)`,
 	},
 	"closes-its-session": {func(t *testing.T) {
-		simtest.CheckDialer(t, withSessionEach(true), noFaults, simtest.Clients(1), simtest.Rounds(1))
+		simtest.CheckDialer(t, withSessionEach(true), noFaults, simtest.Clients(1), simtest.Rounds(1), simtest.First())
 	}, `(?s)FAIL  exclusion: .*closes its session`},
 	"panic": {
-		func(t *testing.T) { simtest.CheckConn(t, doing(func(*careful) error { panic("oops") })) }, `(?s)FAIL  panic: c1 panics: oops.*conn_test.go`,
+		func(t *testing.T) { checkFirst(t, doing(func(*careful) error { panic("oops") })) }, `(?s)FAIL  panic: c1 panics: oops.*conn_test.go`,
 	},
 	"mutex-across-a-call": {func(t *testing.T) {
-		simtest.CheckConn(t, doing(func(l *careful) error {
+		checkFirst(t, doing(func(l *careful) error {
 			var mu sync.Mutex
 			mu.Lock()
 			go func() {
@@ -461,23 +466,23 @@ var failures = map[string]struct {
 		}))
 	}, `(?s)simtest: virtual time has stopped.*conn_test.go:\d+: goroutine \d+, .*waits for a sync mutex`},
 	"never-connects": {func(t *testing.T) {
-		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil })
+		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil }, simtest.First())
 	}, `simtest: the lock .* never writes`},
 	"closes-it-a-moment-later": {func(t *testing.T) {
-		simtest.CheckConn(t, func(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker {
+		checkFirst(t, func(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker {
 			return closesLate{owning{stock(conn, nil), conn}}
 		}, noFaults, simtest.Clients(2), simtest.Rounds(1))
 	}, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"nearly-a-token": {func(t *testing.T) {
-		simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))
+		checkFirst(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))
 	}, `simtest: .*Token is a func\(\) uint64, not a func\(\) int64`},
 	"logs-in": {func(t *testing.T) {
-		simtest.CheckConn(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
+		checkFirst(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
 	}, `simtest: the lock needs what the simulated servers do not have`},
-	"threads": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Threads(2)) }, `simtest: a client has one Locker`},
+	"threads": {func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2)) }, `simtest: a client has one Locker`},
 	"no-fault-struck": {
 		func(t *testing.T) {
-			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi, Nth: 99}}))
+			checkFirst(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi, Nth: 99}}))
 		}, `INCONCLUSIVE  lock: fault 1 of the plan`,
 	},
 	"on-servers": {

@@ -85,12 +85,12 @@ func TestARaceThatClaimsToBeFairDoesNotPass(t *testing.T) {
 	isolate(t, 5)
 	recipe := locks.SingleNode()
 	recipe.Fair = true
-	find(t, `\AFAIL  fairness: `, check(t, recipe, simtest.Faults(faults.None)))
+	find(t, `\AFAIL  fairness: `, check(t, recipe, simtest.Faults(faults.None), simtest.First()))
 }
 
 func TestFindsCuratorsDoubleHold(t *testing.T) {
 	isolate(t, 100)
-	report := check(t, locks.CuratorMutex(), simtest.Property(history.Exclusion))
+	report := check(t, locks.CuratorMutex(), simtest.Property(history.Exclusion), simtest.First())
 	find(t, `\AFAIL  exclusion: \S+ and \S+ both hold /locks .* shrunk to`, report)
 	find(t, `holds the lock, while \S+ still does`, report)
 
@@ -114,13 +114,13 @@ func TestFindsCuratorsDoubleHold(t *testing.T) {
 func TestFailureFileAndSeedReproduce(t *testing.T) {
 	short.Skip(t)
 	isolate(t, 100)
-	first := check(t, locks.Tutorial())
+	first := check(t, locks.Tutorial(), simtest.First())
 	story, _, _ := strings.Cut(first, "[rapid]")
 	file, seed := find(t, `-rapid.failfile="(.+?)"`, first), find(t, `-rapid.seed=(\d+)`, first)
 	find(t, `\AFAIL  `, story)
 
 	setFlag(t, "rapid.checks", "0")
-	if again := check(t, locks.Tutorial()); !strings.HasPrefix(again, story) || !strings.Contains(again, filepath.Base(file)) {
+	if again := check(t, locks.Tutorial(), simtest.First()); !strings.HasPrefix(again, story) || !strings.Contains(again, filepath.Base(file)) {
 		t.Errorf("the failure file gives\n%s\nnot\n%s", again, first)
 	}
 	// The one case that is left cannot make every named fault strike, and the lock is not to blame for that.
@@ -134,14 +134,14 @@ func TestFailureFileAndSeedReproduce(t *testing.T) {
 	}
 	setFlag(t, "rapid.checks", "1")
 	setFlag(t, "rapid.seed", seed)
-	if again := check(t, locks.Tutorial()); !strings.HasPrefix(again, story) {
+	if again := check(t, locks.Tutorial(), simtest.First()); !strings.HasPrefix(again, story) {
 		t.Errorf("the seed gives\n%s\nnot\n%s", again, first)
 	}
 }
 
 func TestNoCasesIsNoExcuse(t *testing.T) {
 	isolate(t, 0)
-	find(t, `\AFAIL  `, check(t, locks.Tutorial()))
+	find(t, `\AFAIL  `, check(t, locks.Tutorial(), simtest.First()))
 }
 
 func TestInconclusiveFails(t *testing.T) {
@@ -157,7 +157,7 @@ func TestASemaphoreThatIsNeverFullIsNoPass(t *testing.T) {
 	isolate(t, 2)
 	mutex := locks.SingleNode()
 	mutex.Permits = 2
-	find(t, `\AFAIL  progress: .* has room for it`, check(t, mutex, noFaults))
+	find(t, `\AFAIL  progress: .* has room for it`, check(t, mutex, noFaults, simtest.First()))
 
 	// A waiter that polls is never seen to sleep.
 	mutex.New = func(c recipes.Client, path string) (recipes.Lock, error) { return poller{c, path}, nil }
@@ -185,7 +185,7 @@ func (p poller) Acquire(limit recipes.Limit) error {
 func TestRecipesShareAPath(t *testing.T) {
 	short.Skip(t)
 	isolate(t, 100)
-	report := check(t, locks.Fenced(), simtest.Beside(locks.SingleNode()), simtest.Property(history.Exclusion))
+	report := check(t, locks.Fenced(), simtest.Beside(locks.SingleNode()), simtest.Property(history.Exclusion), simtest.First())
 	find(t, `\AFAIL  exclusion: .* fenced,single-node,`, report)
 }
 
@@ -232,7 +232,7 @@ func TestCheckGoesOnAfterAnEarlierError(t *testing.T) {
 	for want, recipe := range map[string]recipes.Recipe{`\Aearlier returned\z`: locks.Fenced(), `(?s)\AearlierFAIL  orphan.*output:\z`: locks.Textbook()} {
 		find(t, want, reportOf(t, func(fake testing.TB) {
 			fake.Errorf("earlier")
-			simtest.Check(fake, recipe)
+			simtest.Check(fake, recipe, simtest.First())
 			fake.Errorf(" returned")
 		}))
 	}

@@ -179,6 +179,14 @@ func (m *Machine) brake() time.Duration {
 	return min(excess*excess*time.Microsecond, m.run.timings.session)
 }
 
+// leastBackoff grows while no fault is in force and yet nobody gets anywhere, so that a lock whose every acquire fails is cheap to give up on.
+func (r *Run) leastBackoff() time.Duration {
+	if idle := r.withoutProgress(); idle > 2*time.Second && r.Calm() {
+		return idle / 16
+	}
+	return 0
+}
+
 // SetTimer implements client.Machine.
 func (m *Machine) SetTimer(timer *client.Timer) {
 	r, workload := m.run, &m.choices.workload
@@ -203,6 +211,7 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 		d = r.timings.limit.draw(workload)
 	default:
 		d = workload.Within(choice.Pick(workload, 10*time.Millisecond, time.Second)) + m.brake()
+		d = max(d, r.leastBackoff())
 	}
 	if timer.Kind == client.Patience {
 		m.Patience = d

@@ -37,7 +37,7 @@ func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Fi
 		}
 	}
 	run, err := s.repeat(ctx, play, found, f)
-	if run != nil && len(f.Run.Steps) == 0 {
+	if run != nil {
 		f.Run = run
 	}
 	return err

@@ -136,8 +136,10 @@ func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.
 	for b.Runs < seeds.Runs && !b.last && ctx.Err() == nil {
 		c, detail := engine.Case{Config: s.Config, Seed: seeds.Seed(b.Runs)}, engine.VerdictOnly
 		wanted := (s.Record || s.Trace) && c.Seed == s.span().First
-		if wanted || !s.Repeatable {
+		if wanted || s.Repeats == 0 { // then this is the only time that the run is played
 			detail = engine.DetailFor(s.Trace)
+		} else if !s.Repeatable {
+			detail = engine.WithSteps
 		}
 		report, err := play(ctx, c, detail)
 		if err != nil {
