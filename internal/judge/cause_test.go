@@ -1,6 +1,11 @@
 package judge
 
-import "testing"
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
 
 func TestACauseKeepsOnlyTheWordsThatEveryRunShares(t *testing.T) {
 	for text, want := range map[string]cause{
@@ -15,5 +20,18 @@ func TestACauseKeepsOnlyTheWordsThatEveryRunShares(t *testing.T) {
 	}
 	if got := innermostFunction([]string{"in mylock.(*lock).Acquire.func1, lock.go:12"}); got != "Acquire" {
 		t.Errorf("the function is %q", got)
+	}
+}
+
+// Users keep IDs in their CI, so one that is renamed here must not go unnoticed.
+func TestTheManualListsTheSharedCauses(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/failures.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, why := range slices.Concat(flaws, oversights, orphanCauses, []cause{watchesMissingNode, waitsAfterExpiry, neverFinishes, givesUpEarly}) {
+		if !strings.Contains(string(manual), "`"+string(why)+"`") {
+			t.Errorf("%s is missing", why)
+		}
 	}
 }

@@ -99,18 +99,17 @@ func (l *lockRules) lostNodeToExpiry(c *contender, id int) bool {
 // isInTheWay reports whether a node keeps others waiting though its client has lost track of it. That may be an orphan,
 // or a node for which a waiter of the same thread, even the acquire that made it, is waiting.
 func (l *lockRules) isInTheWay(n *node) bool {
+	awaited := slices.ContainsFunc(n.owner.waiting, func(id int) bool {
+		return slices.ContainsFunc(n.owner.watchesOf(id), func(w znode.Watch) bool { return w.Path == n.path })
+	})
 	switch a := n.acquire(); {
-	case n.id <= n.owner.beforeCrash:
+	case n.id <= n.owner.beforeCrash || !awaited && !l.isPartOfLock(n):
 		return false
-	case n.leftBehind():
-		return l.isPartOfLock(n)
 	case a.Over():
-		return slices.ContainsFunc(n.owner.waiting, func(id int) bool {
-			return slices.ContainsFunc(n.owner.watchesOf(id), func(w znode.Watch) bool { return w.Path == n.path })
-		}) || !n.owner.idle && l.isPartOfLock(n)
+		return n.leftBehind() || awaited || !n.owner.idle
 	default:
 		unanswered := slices.Contains(n.owner.lost, n.create.Call)
-		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.isDuplicate(n)) && l.isPartOfLock(n)
+		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.isDuplicate(n))
 	}
 }
 

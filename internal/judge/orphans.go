@@ -93,11 +93,11 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 	switch {
 	case a.State == Released && l.pilesUp(n) && !l.isPartOfLock(n): // it matters little how this one release went
 		return keptAfterRelease
-	case a.State == GaveUp && did.deleteLost && !(duplicate && replyLost):
+	case a.State == GaveUp && did.deleteLost && (!duplicate || !replyLost):
 		return cleanupFailed
 	case t.saidLimit && !duplicate && !did.missed && !did.used && !did.listed:
 		return limitDuringCreate
-	case unknown && !did.searchedFirst() && !(did.next == nil && failedUnsent(a)):
+	case unknown && !did.searchedFirst() && (did.next != nil || !failedUnsent(a)):
 		return createReplyLost
 	case unknown:
 		return createNotFound

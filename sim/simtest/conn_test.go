@@ -471,7 +471,7 @@ var failures = map[string]struct {
 	"closes-it-a-moment-later": {func(t *testing.T) {
 		checkFirst(t, func(conn *zk.Conn, _ <-chan zk.Event) simtest.Locker {
 			return closesLate{owning{stock(conn, nil), conn}}
-		}, noFaults, simtest.Clients(2), simtest.Rounds(1))
+		}, noFaults, simtest.Clients(2), simtest.Rounds(1), simtest.Property(history.Exclusion))
 	}, `(?s)FAIL  exclusion: .*page:   \S+\.html`},
 	"nearly-a-token": {func(t *testing.T) {
 		checkFirst(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))

@@ -45,7 +45,7 @@ func TestASemaphoreGetsEnoughClients(t *testing.T) {
 	}
 	open := recipes.Recipe{Profile: recipes.Go, Permits: 3, New: func(recipes.Client, string) (recipes.Lock, error) { return admitsAll{}, nil }}
 	find(t, `\AFAIL  exclusion: `, explore(t, open, simtest.Faults(faults.None)))
-	find(t, `\AFAIL  exclusion: `, check(t, lax(10), simtest.Faults(faults.None)))
+	find(t, `\AFAIL  exclusion: `, check(t, lax(10), simtest.Faults(faults.None), simtest.First()))
 }
 
 type admitsAll struct{}
