@@ -38,6 +38,7 @@ func (a *app) runCommand() *cobra.Command {
 	bindSearch(flags, &defaults)
 	bindFailures(flags, &defaults)
 	flags.DurationVar(&options.duration, "duration", 0, "stop after this long, such as 10m; without --seeds, run as many as fit")
+	flags.Var(whole(&defaults.MaxFaults), "max-faults", "with 2, try every pair of faults as well as every single one; without --seeds, run as many as that takes")
 	flags.StringVar(&options.shard, "shard", "", "run only shard `I/N` of the seeds, numbered from 0 or from 1; merge takes its --json output")
 	flags.StringVar(&options.history, "history", "", "save the history of the gravest failure, or of the first if none fails, to this `file`")
 	flags.BoolVar(&options.trace, "trace", false, "print every message of each failing run, or of the first; with --out, save that run even if it passes")
@@ -98,13 +99,14 @@ func (a *app) newSimulation(t *target, options runOptions) (*sim.Simulation, err
 	if err != nil {
 		return nil, t.locate(err)
 	}
+	simulation.EveryPair = t.MaxFaults > 1 && t.Duration == 0 && !t.gives("seeds")
 	return simulation, nil
 }
 
 // showProgress counts the runs and, if the search has a duration, the time.
 func showProgress(simulation *sim.Simulation, t *target) progress {
 	total := simulation.Runs()
-	if t.Endless() {
+	if t.Endless() || simulation.EveryPair {
 		total = -1
 	}
 	bar := newProgress(total, "runs")

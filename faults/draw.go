@@ -18,11 +18,6 @@ func Draw(source Source, allowed []Kind, shape Shape) Plan {
 		return nil
 	}
 	d := generator{source, shape}
-	if d.chance(24) {
-		if plan := d.pattern(allowed); plan != nil {
-			return plan
-		}
-	}
 	var kinds [3]Kind
 	for i := range kinds {
 		kinds[i] = pick(d, allowed...)
@@ -135,8 +130,8 @@ func (d generator) fill(f *Fault, victim int) {
 		f.Client = victim
 	case RestartClient:
 		f.Client, f.For = victim, d.between(0, pick(d, 20*time.Millisecond, time.Second, d.shape.Session))
-	case ForeignNode: // these sort before and after most contenders' names, and are shorter and longer than a sequence number
-		f.Name = pick(d, "settings", "CONFIG", "application-metadata", ".keep-this-directory")
+	case ForeignNode:
+		f.Name = pick(d, ForeignNames()...)
 	case Outage:
 		f.Client, f.For, f.Silent = victim, d.length(), d.chance(50)
 	case Pause:
@@ -210,4 +205,10 @@ func (d generator) overtake(f *Fault, victim int) {
 	}
 	longest := min(d.shape.Sync*2/3, Longest)
 	f.Client, f.For, f.Silent = victim, d.between(longest/20, pick(d, longest, longest/4))+time.Millisecond, d.chance(50)
+}
+
+// ForeignNames are those that a search gives a foreign node. They sort before and after most
+// contenders' names, and are shorter and longer than a sequence number.
+func ForeignNames() []string {
+	return []string{"settings", "CONFIG", "application-metadata", ".keep-this-directory"}
 }

@@ -29,6 +29,7 @@ func (p *terminalText) coverage(result *scenario.Result) {
 
 	rows := slices.Collect(slices.Chunk(struckCounts(kindsOf(result), result.Struck), 5))
 	p.block("faults:", 8, xslices.Map(rows, func(row []string) string { return strings.Join(row, ", ") }))
+	p.block("placed:", 8, placed(&result.Placements))
 	if result.Real != nil && len(result.Real.LeftOut) > 0 {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
@@ -38,6 +39,42 @@ func (p *terminalText) coverage(result *scenario.Result) {
 		p.line("  digest:  %s", digest(result))
 	}
 	p.block("repeat:", 8, xslices.Map(repeats(result), repeatJSON.flags))
+}
+
+// placed says how far a search has come in trying each fault at each step.
+func placed(all *scenario.Placements) (lines []string) {
+	singles, pairs := all.Count()
+	switch steps := prose.Count(all.Steps, "step"); {
+	case all.Singles == 0:
+		return nil
+	case singles == all.Singles:
+		lines = append(lines, "every single fault at "+steps)
+	default:
+		lines = append(lines, fmt.Sprintf("%s of the %s single faults at %s", prose.Number(singles), prose.Number(all.Singles), steps))
+	}
+	if pairs < all.Pairs {
+		lines = append(lines, fmt.Sprintf("%s of the %s pairs of faults", prose.Number(pairs), prose.Number(all.Pairs)))
+	} else if pairs > 0 {
+		lines = append(lines, fmt.Sprintf("every pair of faults (%s), the second also at the steps of recovery", prose.Number(pairs)))
+	}
+	if singles+pairs < all.Singles+all.Pairs {
+		lines[len(lines)-1] += fmt.Sprintf("; %s seeds would try them all", prose.Number(all.Seeds))
+	}
+	return lines
+}
+
+// placedJSON is the same for a script.
+type placedJSON struct {
+	Steps        int `json:"steps"`
+	Singles      int `json:"single_faults"`
+	SinglesTried int `json:"single_faults_tried"`
+	Pairs        int `json:"pairs"`
+	PairsTried   int `json:"pairs_tried"`
+}
+
+func newPlacedJSON(all *scenario.Placements) placedJSON {
+	singles, pairs := all.Count()
+	return placedJSON{all.Steps, all.Singles, singles, all.Pairs, pairs}
 }
 
 // kindsOf lists the faults that struck or might have.

@@ -69,6 +69,8 @@ type runsJSON struct {
 	LongestOverrun float64  `json:"longest_overrun_seconds"`
 	HoldsGivenUp   int64    `json:"holds_given_up"`
 	NodesLeft      int64    `json:"nodes_left"`
+
+	Placed placedJSON `json:"placed,omitzero"`
 }
 
 // attemptsJSON has the keys of a live replay.
@@ -132,6 +134,7 @@ func (r *Report) JSON() (string, error) {
 		object.runsJSON = &runsJSON{
 			s.Servers, result.Runs, result.Messages, result.Pings, digest(result),
 			variedKeys(s.Vary), result.Overruns, result.LongestOverrun.Seconds(), result.HoldsGivenUp, result.NodesLeft,
+			newPlacedJSON(&result.Placements),
 		}
 		object.holdsJSON = &holdsJSON{result.Holds, result.LongestStaleOverlap.Seconds()}
 	}

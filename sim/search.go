@@ -30,6 +30,8 @@ type Simulation struct {
 	KeepWhole bool
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
+	// EveryPair runs more than the scenario's Seeds if it takes more to try every pair of faults, which a MaxFaults of 2 asks for.
+	EveryPair bool
 
 	config *runconfig.Config
 	flaw   ensemble.Flaw
@@ -93,6 +95,7 @@ func (s *Simulation) Search(ctx context.Context) (*scenario.Result, error) {
 	seeds := search.Search{
 		Config: s.config, Shard: s.shard, Worker: guard.worker, Workers: guard.Workers(s.config.Processors()), Batch: 32,
 		Repeatable: true, Repeats: 1, Record: s.Record, Trace: s.Trace, Thorough: s.Thorough, Progress: s.Progress, Known: s.Known,
+		EveryPair: s.EveryPair,
 	}
 	if s.Found != nil {
 		sofar := &scenario.Result{Scenario: s.config.Scenario}

@@ -70,8 +70,8 @@ func TestStepAnchors(t *testing.T) {
 
 func TestLackOfEvidenceIsNotAPass(t *testing.T) {
 	for reason, change := range map[string]func(*scenario.Scenario){
-		"faults expire, drop and partition never struck": func(s *scenario.Scenario) {
-			s.Servers, s.Seeds, s.Faults = 1, 1, faults.Set{faults.Expire, faults.Drop, faults.Partition}
+		"faults expire and partition never struck": func(s *scenario.Scenario) {
+			s.Servers, s.Seeds, s.Faults = 1, 1, faults.Set{faults.Expire, faults.Drop, faults.Partition} // seed 1 draws a drop
 		},
 		"partition never struck": func(s *scenario.Scenario) { s.Servers, s.Faults = 1, faults.Set{faults.Partition} },
 		"fault 1 of the plan (drop) never struck": func(s *scenario.Scenario) {

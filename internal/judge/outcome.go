@@ -105,10 +105,10 @@ func (j *Judge) Unfinished(id int) bool {
 	return c.alive() && c.roundsDone < len(c.Threads)
 }
 
-// RoundsDone reports whether every client that has not crashed is waiting for the quiet phase.
-func (j *Judge) RoundsDone() bool {
+// RoundsDone reports whether every client that has not crashed is waiting for the quiet phase, apart from one, unless that is 0.
+func (j *Judge) RoundsDone(apartFrom int) bool {
 	for i := range len(j.clients) - 1 {
-		if c := &j.clients[i]; !c.crashed && c.roundsDone < len(c.Threads) {
+		if c := &j.clients[i]; !c.crashed && c.roundsDone < len(c.Threads) && c.id != apartFrom {
 			return false
 		}
 	}

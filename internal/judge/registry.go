@@ -39,7 +39,7 @@ func (r *registryRules) Observe(e *event.Event) {
 		r.views[e.Client-1] = e.Text
 	case event.RunEnded:
 		r.checkFinished() // a client that hangs is the cause, and a wrong view only its effect
-		if wrong, why := r.wrongView(); wrong != "" && r.RoundsDone() && !r.hung {
+		if wrong, why := r.wrongView(); wrong != "" && r.RoundsDone(0) && !r.hung {
 			r.report(why.of(history.Progress), wrong, nil)
 		}
 	default:

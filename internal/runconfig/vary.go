@@ -66,6 +66,9 @@ func (c *Config) prepareSizes() error {
 	return nil
 }
 
+// AsItStands returns the config with nothing varied.
+func (c *Config) AsItStands() *Config { return c.For(1) }
+
 // For returns the config of one seed's run, in which nothing is left to vary. Every eighth seed, from 1, has the scenario as it stands.
 func (c *Config) For(seed int64) *Config {
 	if c.resized == nil {

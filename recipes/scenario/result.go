@@ -99,6 +99,7 @@ type Coverage struct {
 	StaleOverlaps       int64         `json:"stale_overlaps"`
 	LongestStaleOverlap time.Duration `json:"longest_stale_overlap"`
 	Counts
+	Placements Placements `json:"placements,omitzero"`
 	// Struck counts the faults that really took effect.
 	Struck map[faults.Kind]int64 `json:"struck,omitempty"`
 	// Digest sums a hash of everything that happened in each run.
@@ -127,6 +128,7 @@ func (c *Coverage) Add(other *Coverage) {
 	c.LongestStaleOverlap = max(c.LongestStaleOverlap, other.LongestStaleOverlap)
 	c.Digest += other.Digest
 	c.Overruns, c.LongestOverrun = c.Overruns+other.Overruns, max(c.LongestOverrun, other.LongestOverrun)
+	c.Placements.Add(&other.Placements)
 	c.NodesLeft += other.NodesLeft
 	c.HoldsGivenUp += other.HoldsGivenUp
 	for kind, n := range other.Struck {

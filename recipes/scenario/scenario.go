@@ -78,7 +78,8 @@ type Scenario struct {
 	Duration time.Duration `json:"duration,omitempty"`
 	// Workers is how many seeds run at once; zero is one for each processor.
 	Workers int `json:"workers,omitempty"`
-	// MaxFaults bounds the faults in each behaviour of an exhaustive check. The
+	// MaxFaults, from 2, makes a simulated search try pairs of faults in turn, as it does single ones.
+	// It bounds the faults in each behaviour of an exhaustive check. The
 	// check is inconclusive once it takes Timeout, or MaxMemory mebibytes.
 	MaxFaults int           `json:"max-faults,omitempty"`
 	Timeout   time.Duration `json:"timeout,omitempty"`

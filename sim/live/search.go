@@ -64,7 +64,7 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 		return nil, err
 	}
 	s.planner, s.struck, s.unjudged = planner{}, scenario.Coverage{}, ""
-	seeds := search.Search{Config: s.config, Workers: 1, Record: s.Record, Trace: s.Trace, Progress: s.Progress}
+	seeds := search.Search{Config: s.config, Workers: 1, Blind: true, Record: s.Record, Trace: s.Trace, Progress: s.Progress}
 	seeds.Worker = func(work func(engine.Play) error) error {
 		return guard.RunStrictly(func(watch *escape.Watch) error {
 			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {

@@ -87,7 +87,7 @@ func checkLocker(t testing.TB, s setup, opts []Option, build builder, search fun
 		t.Fatalf("simtest: %v", err)
 	}
 	result, err := search(&unmodified.Check{
-		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:],
+		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:], EveryPair: !s.fixesSeeds,
 		Build: func(e unmodified.Endpoint) (unmodified.Built, error) { return s.assemble(build(e)) },
 	}, t.Context())
 	if err != nil {

@@ -38,6 +38,7 @@ func sizes(recipe recipes.Recipe, opts []Option) (all []setup, err error) {
 				if unsuited := s.resolve(opts); unsuited != nil {
 					err = unsuited
 				} else {
+					s.MaxFaults = 1 // a case is too short for pairs
 					all = append(all, s)
 				}
 			}

@@ -20,7 +20,8 @@ type setup struct {
 	catalog  []recipes.Recipe
 	readSide func(Locker) Locker
 	// forLocker names an option that was given, and that a recipe has no use for.
-	forLocker string
+	forLocker  string
+	fixesSeeds bool
 }
 
 func newSetup(recipe recipes.Recipe) setup {
@@ -33,6 +34,7 @@ func (s *setup) apply(opts []Option) error {
 	const unset = -1
 	probe := newSetup(s.catalog[0])
 	probe.Clients, probe.Threads, probe.Rounds, probe.FirstSequence, probe.FirstZxid = unset, unset, unset, unset, unset
+	probe.Seeds = unset
 	for _, opt := range opts {
 		opt(s)
 		opt(&probe)
@@ -41,7 +43,7 @@ func (s *setup) apply(opts []Option) error {
 		"clients": probe.Clients != unset, "threads": probe.Threads != unset, "rounds": probe.Rounds != unset,
 		"first-sequence": probe.FirstSequence != unset, "first-zxid": probe.FirstZxid != unset,
 	}
-	if !given["clients"] {
+	if s.fixesSeeds = probe.Seeds != unset; !given["clients"] {
 		s.Clients = runconfig.EnoughClients(&s.Scenario, s.catalog)
 	}
 	s.LeaveOpen(func(key string) bool { return given[key] })
@@ -92,6 +94,7 @@ func Plan(plan ...faults.Fault) Option {
 }
 
 // MaxFaults bounds the faults in each behaviour of [Explore], which is otherwise 1.
+// From 2, it makes the check of a Locker try every pair of faults, which takes minutes unless [Seeds] limits it.
 func MaxFaults(n int) Option { return func(s *setup) { s.MaxFaults = n } }
 
 // Beside deals other recipes to the clients in turn, all on the same path.

@@ -21,6 +21,8 @@ type injector struct {
 	awaiting []*overtaking
 	// onChange, if set, is called when a fault has struck at its time, or has healed.
 	onChange func()
+	// onCall, if set, is called as a call reaches a phase, and may arm faults for that very moment.
+	onCall func(*znode.Call, faults.Phase)
 }
 
 // ArmedFault is a fault of a plan, and what has become of it.
@@ -107,7 +109,13 @@ func (in *injector) awaits(f *ArmedFault, id int) bool {
 
 // Reach says that a client's call has come to a phase, and reports whether a fault struck there and then.
 func (in *injector) Reach(call *znode.Call, phase faults.Phase) bool {
-	return in.watched&(1<<(uint(call.Caller.Client)%64)) != 0 && call.Caller.Call != 0 && in.follow(call, phase)
+	if call.Caller.Call == 0 {
+		return false
+	}
+	if in.onCall != nil {
+		in.onCall(call, phase)
+	}
+	return in.watched&(1<<(uint(call.Caller.Client)%64)) != 0 && in.follow(call, phase)
 }
 
 func (in *injector) follow(call *znode.Call, phase faults.Phase) (struck bool) {

@@ -265,7 +265,9 @@ func (l *simLibrary) replied(call *znode.Call) {
 		in.Reply = &call.Reply
 	}
 	l.host.Feed(in)
-	l.host.run.Reach(call, faults.Replied)
+	if l.host.run.Reach(call, faults.Replied) {
+		l.host.struckAt = l.host.run.Loop.Now()
+	}
 }
 
 // greeted takes the answer to the handshake, in which a zero timeout means that the session has expired.

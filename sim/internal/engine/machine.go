@@ -46,6 +46,8 @@ type Machine struct {
 	Patience time.Duration
 	// leastWork is the shortest that its next spell of work may be.
 	leastWork time.Duration
+	// heldAt is when its latest hold began, and struckAt when a fault last came together with a reply.
+	heldAt, struckAt time.Duration
 	// busy counts the calls and timers since any client last made progress, which was at busySince.
 	busy      int
 	busySince time.Duration
@@ -68,7 +70,7 @@ func (m *Machine) Restart() {
 
 // start numbers the client's connections from after lastConn.
 func (m *Machine) start(r *Run, id int, choices streams, lastConn int) {
-	m.run, m.ID, m.choices, m.leastWork, m.busy, m.busySince = r, id, choices, 0, 0, 0
+	m.run, m.ID, m.choices, m.leastWork, m.struckAt, m.busy, m.busySince = r, id, choices, 0, 0, 0, 0
 	m.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
 	r.Place(&m.Node, id)
 	if r.NewClient != nil {
@@ -145,6 +147,13 @@ func (m *Machine) Ring(ring []ensemble.ID) []ensemble.ID {
 func (m *Machine) Gap(op znode.Op) (gap time.Duration, stalls bool) {
 	r := m.run
 	gap = r.timings.gap.draw(&m.choices.stalls)
+	if m.struckAt == r.Loop.Now() && !r.RealTime && m.choices.stalls.Chance(60) {
+		// What it has just learnt is out of date by the time that it acts on it.
+		gap = choice.Pick(&m.choices.stalls, 4*r.timings.write, 40*r.timings.write, 2500*time.Millisecond)
+	}
+	if r.yields(m) {
+		gap = 10 * r.timings.write
+	}
 	if stalls = gap > r.timings.gap.short+time.Millisecond; stalls {
 		e := event.Event{Kind: event.Stalled, Client: m.ID}
 		if r.Events.Narrated {
@@ -218,6 +227,7 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 	}
 	a := r.alarms.New()
 	a.machine, a.id, a.kind = m, timer.ID, timer.Kind
+	a.elastic = timer.Kind == client.Work && timer.Duration == 0 && r.timings.work.fixed == 0
 	r.Loop.At(m.Node.Clock.Deadline(d), a)
 }
 
@@ -228,11 +238,13 @@ type alarm struct {
 	kind    client.TimerKind
 	// lastActive is the supervisor's active time when it put the alarm off, if it has.
 	lastActive time.Duration
+	// elastic is set for a hold whose length is up to the run, and doubted once that has been kept up for having no node.
+	elastic, doubted bool
 }
 
 func (a *alarm) Fire() {
 	m := a.machine
-	if s := m.Scheduler(); s != nil && s.Timer(a.id) != nil && !m.Node.Clock.Postpone(a) && !m.run.putsOff(a) {
+	if s := m.Scheduler(); s != nil && s.Timer(a.id) != nil && !m.Node.Clock.Postpone(a) && !m.run.lingers(a) && !m.run.putsOff(a) {
 		if a.kind == client.Patience {
 			m.run.limited = m.run.Loop.Now()
 		}

@@ -52,6 +52,8 @@ type Case struct {
 	Seed   int64
 	// Changes are the choices that are made otherwise than the seed would make them.
 	Changes []scenario.Choice
+	// Tactic, if set, chooses the faults in place of the seed.
+	Tactic Tactic
 }
 
 // Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
@@ -95,6 +97,8 @@ type Run struct {
 	alarms   slab.Slab[alarm]
 	hellos   slab.Slab[znode.Call]
 	supervisor
+	moments
+	lingering lingering
 }
 
 // Simulate is the Play in virtual time. Any error but ErrStopped is a breach of the ensemble's own invariants.
@@ -128,6 +132,8 @@ func (r *Run) Prepare(c Case, detail Detail) {
 	r.hellos.RecycleUnless(detail >= WithSteps)
 	choices := r.source.Stream(timingsStream)
 	r.timings = drawTimings(&choices, &c.Config.Scenario)
+	r.timings.keepPace(new(r.source.Stream(paceStream)))
+	r.lingering = lingering{choices: r.source.Stream(lingerStream)}
 	r.timings.fillPermits(&choices, c.Config.Recipe(1).Permits)
 	if r.RealTime {
 		r.timings.shorten()
@@ -158,6 +164,9 @@ func (r *Run) Shape() faults.Shape {
 // Plan is the scenario's faults and the seed's. They have a stream of their own, so
 // a plan can be taken apart and scripted without changing anything else that the seed decides.
 func (r *Run) Plan() faults.Plan {
+	if r.Tactic != nil {
+		return r.Config.Plan
+	}
 	drawn := faults.Draw(new(r.source.Stream(faultsStream)), r.Config.FaultKinds, r.Shape())
 	if len(r.Config.Plan) == 0 {
 		return drawn
@@ -176,11 +185,16 @@ func (r *Run) Begin(plan faults.Plan) {
 	}
 	r.Events.Emit(event.Event{Kind: event.RunStarted, Server: int(r.Servers.Leading())})
 	r.supervise()
-	r.Arm(plan)
+	if r.Arm(plan); r.Tactic != nil {
+		r.follow(r.Tactic)
+	}
 	for id := 1; id <= r.Config.Clients-r.Spares; id++ {
 		r.StartClient(id)
 	}
 }
+
+// MayHaveFaults reports whether the run has any fault, or may yet choose one.
+func (r *Run) MayHaveFaults() bool { return len(r.armed) > 0 || r.Tactic != nil }
 
 // Over reports whether the run has ended.
 func (r *Run) Over() bool { return r.over || r.ensemble.Breach() != nil }
@@ -214,6 +228,8 @@ func (r *Run) Observe(e *event.Event) {
 	case event.Acquired:
 		r.progressed = r.Loop.Now()
 		if !e.Acquire.Reentry {
+			r.machines[e.Client-1].heldAt = r.Loop.Now()
+			r.placeAtHold(e.Client, e.Acquire.Mode)
 			r.outlast(e.Client, r.reachHold(e.Client))
 		}
 	case event.Releasing, event.Noted:
@@ -225,6 +241,10 @@ func (r *Run) Observe(e *event.Event) {
 	case event.Elected:
 		r.restartAllowances()
 	case event.Struck, event.Healed:
+		if e.Kind == event.Struck {
+			r.struck = true
+			r.lingerAfter(e)
+		}
 		if r.tracing {
 			r.AddLine(trace.Fault, e.Text)
 		}

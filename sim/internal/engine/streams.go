@@ -8,8 +8,14 @@ const (
 	faultsStream
 	serversStream
 	firstClientStream
+)
+
+// Others count down from -2, since runconfig varies a scenario with -1.
+const (
 	// rolesStream is never drawn from. A change at a client's number gives it the streams of another number.
-	rolesStream = -2
+	rolesStream = -2 - iota
+	paceStream
+	lingerStream
 )
 
 // streams are one client's choices.

@@ -41,7 +41,7 @@ type supervisor struct {
 	// limited is when an acquire last reached its deadline or was cancelled.
 	limited time.Duration
 
-	eased, quiet, over bool
+	struck, eased, quiet, over bool
 	// stoodStill is set once the judge has been told that nothing would wake a waiter.
 	stoodStill bool
 	// cutShort is set by CutShort.
@@ -99,7 +99,7 @@ func (r *Run) inspect() {
 // awaitRounds does not start the quiet phase while the clients hang, since its new acquires might happen to wake them.
 func (r *Run) awaitRounds() {
 	switch overdue := r.overdue(); {
-	case r.Harness.Judge.RoundsDone() || overdue && r.Steady: // its rounds have no end
+	case r.Harness.Judge.RoundsDone(r.lingering.doubted) || overdue && r.Steady: // its rounds have no end
 		r.beginQuiet()
 	case overdue && !r.eased:
 		r.ease()

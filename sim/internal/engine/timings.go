@@ -82,6 +82,41 @@ func drawTimings(c *choice.Stream, s *scenario.Scenario) timings {
 	return t
 }
 
+// Pace is a way for clients to use a lock.
+type Pace int64
+
+// The paces. All but SeedsPace have clients that are never stalled, and that ask again almost at once.
+const (
+	ShortHolds Pace = iota
+	// EveryOption has limits that run out, re-entries and readers, where the lock has them.
+	EveryOption
+	// LongHolds has some that outlast a session.
+	LongHolds
+	SeedsPace
+)
+
+// Change makes a run keep the pace.
+func (p Pace) Change() scenario.Choice {
+	return scenario.Choice{Stream: paceStream, Index: 1, Value: int64(p)}
+}
+
+func (t *timings) keepPace(c *choice.Stream) {
+	pace := Pace(min(c.Int64N(1<<40), int64(SeedsPace))) // so only a change gives another
+	if pace == SeedsPace {
+		return
+	}
+	t.think.short, t.work.short, t.limit.short = t.write, 8*t.write, 16*t.write
+	t.think.longPercent, t.work.longPercent, t.limit.longPercent, t.gap.longPercent = 0, 0, 0, 0
+	for kind := client.DrawLimit; kind < client.DrawKinds; kind++ {
+		if t.optionPercent[kind] = 0; pace == EveryOption {
+			t.optionPercent[kind] = 60
+		}
+	}
+	if pace == LongHolds {
+		t.work.long, t.work.longPercent = 2*t.expiry, 50
+	}
+}
+
 // fillPermits makes some runs' holds long enough for all of a large semaphore's permits to be taken, which would otherwise be too rare.
 func (t *timings) fillPermits(c *choice.Stream, permits int) {
 	if permits > 3 && t.work.fixed == 0 && c.Chance(25) {

@@ -22,7 +22,7 @@ func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder
 
 // reproduce gives a failure the smallest form that comes back. If none does, it stands as it was found.
 func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Finding) error {
-	found := engine.Case{Config: s.Config, Seed: f.Seed}
+	found := s.planner.Case(f.Seed)
 	f.Attempts = s.Repeats
 	if s.ShrinkBudget > 0 && ctx.Err() == nil {
 		if small, shrunk := shrink.Shrink(ctx, found, s.ShrinkBudget, play.Focused(f.ID)); shrunk {

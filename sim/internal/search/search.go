@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/placement"
 )
 
 // Worker calls work with a Play that no other goroutine uses, and returns when work has, or has had to be abandoned.
@@ -38,16 +39,25 @@ type Search struct {
 	Record, Trace bool
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
+	// Blind has every seed draw its own faults, for a search of too few runs to pay for a survey.
+	Blind bool
+	// EveryPair raises the number of seeds until every pair of faults is tried, if the scenario asks for pairs.
+	EveryPair bool
 	// Known are failures that the caller has from another search. They are left out.
 	Known scenario.FailureIDs
 	// Progress, if set, is told how many more runs have ended, and Found is given each failure once it is ready to show, in an order that
 	// does not depend on the workers. The two are called by one goroutine at a time.
 	Progress func(runs int64)
 	Found    func(scenario.Finding)
+
+	planner *placement.Planner
 }
 
 // Run plays the seeds in order, until the scenario's duration is up or, if it asks for that, until one fails.
 func (s *Search) Run(ctx context.Context) (_ *scenario.Result, err error) {
+	if err := s.plan(ctx); err != nil {
+		return nil, err
+	}
 	sums := s.runSeeds(ctx)
 	total := &sums.total
 	if total.err != nil {
@@ -76,6 +86,26 @@ func (s *Search) Run(ctx context.Context) (_ *scenario.Result, err error) {
 		}
 	}
 	return result, nil
+}
+
+// plan surveys the lock. A search that is stopped meanwhile runs no seed, and so needs no survey.
+func (s *Search) plan(ctx context.Context) error {
+	if s.planner = placement.Blind(s.Config); s.Blind {
+		return nil
+	}
+	return s.Worker(func(play engine.Play) error {
+		planner, err := placement.New(ctx, play, s.Config)
+		if errors.Is(err, engine.ErrStopped) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if all := planner.Placements(); s.EveryPair && all.Pairs > 0 {
+			s.Config.Seeds = max(s.Config.Seeds, all.Seeds)
+		}
+		s.planner = planner
+		return nil
+	})
 }
 
 // Each does jobs from 0 to below count on several workers, each with a Tool of its own, in order, until ctx ends or one fails.
@@ -113,6 +143,7 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 	dealing, stopDealing := context.WithCancel(running)
 	defer stopDealing()
 	sums := &adder{progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
+	sums.total.Placements = s.planner.Placements()
 	worker := func(work func(engine.Play) error) error {
 		err := s.Worker(work)
 		if err != nil {
@@ -134,20 +165,21 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.Span) *batch {
 	b := &batch{Tally: NewTally(s.Config)}
 	for b.Runs < seeds.Runs && !b.last && ctx.Err() == nil {
-		c, detail := engine.Case{Config: s.Config, Seed: seeds.Seed(b.Runs)}, engine.VerdictOnly
-		wanted := (s.Record || s.Trace) && c.Seed == s.span().First
+		seed, detail := seeds.Seed(b.Runs), engine.VerdictOnly
+		wanted := (s.Record || s.Trace) && seed == s.span().First
 		if wanted || s.Repeats == 0 { // then this is the only time that the run is played
 			detail = engine.DetailFor(s.Trace)
 		} else if !s.Repeatable {
 			detail = engine.WithSteps
 		}
-		report, err := play(ctx, c, detail)
+		report, err := play(ctx, s.planner.Case(seed), detail)
 		if err != nil {
 			if !errors.Is(err, engine.ErrStopped) {
 				b.err = err
 			}
 			break
 		}
+		s.planner.Count(&b.Placements, seed, &report)
 		if b.Count(&report); wanted {
 			b.shown = report.Record()
 		}
@@ -155,7 +187,7 @@ func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.
 			if !b.last && !b.has(f.ID) && !s.Known.Cover(f.ID) {
 				report.Focus(f.ID)
 				accepted := s.Config.Accept.Cover(f.ID)
-				b.found = append(b.found, scenario.Finding{ID: f.ID, Seed: c.Seed, Runs: b.Runs, Accepted: accepted, Run: report.Record()})
+				b.found = append(b.found, scenario.Finding{ID: f.ID, Seed: seed, Runs: b.Runs, Accepted: accepted, Run: report.Record()})
 				b.last = s.Config.First && !accepted
 			}
 		}

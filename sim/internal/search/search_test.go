@@ -24,7 +24,7 @@ func searchThrough(t *testing.T, wrap func(engine.Play) engine.Play) *search.Sea
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &search.Search{Config: config, Workers: 2, Repeatable: true, Repeats: 1, Worker: func(work func(engine.Play) error) error {
+	return &search.Search{Config: config, Workers: 2, Blind: true, Repeatable: true, Repeats: 1, Worker: func(work func(engine.Play) error) error {
 		r := &engine.Run{}
 		defer r.Harness.Close()
 		return work(wrap(r.Simulate))

@@ -55,7 +55,7 @@ func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result
 func (s *Search) fingerprint(ctx context.Context, play engine.Play) (uint64, error) {
 	var sum scenario.Coverage
 	for i := int64(0); i < min(fingerprintSeeds, s.Config.Seeds) && sum.Messages < fingerprintMessages; i++ {
-		report, err := play(ctx, engine.Case{Config: s.Config, Seed: s.Config.Seed + i}, engine.VerdictOnly)
+		report, err := play(ctx, s.planner.Case(s.Config.Seed+i), engine.VerdictOnly)
 		if err != nil {
 			return 0, err
 		}

@@ -46,6 +46,8 @@ type Check struct {
 	// Recipe has the lock's name and promises, and Others are recipes that the scenario names too.
 	Recipe recipes.Recipe
 	Others []recipes.Recipe
+	// EveryPair is as for a search.Search.
+	EveryPair bool
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
@@ -126,7 +128,8 @@ func (c *Check) search(ctx context.Context, s search.Search, worker func(func(pl
 	}); err != nil {
 		return nil, err
 	}
-	s.Config, s.Worker = config, func(work func(engine.Play) error) error {
+	s.Config, s.EveryPair = config, c.EveryPair
+	s.Worker = func(work func(engine.Play) error) error {
 		return worker(func(play player) error {
 			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
 				_, report, err := play(ctx, c, detail)

@@ -144,7 +144,7 @@ func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func
 	}
 	// A real socket fails writes by itself. Confirming them takes time, which a run with no faults can save.
 	pipe, confirms := socket.(*remote.Pipe)
-	if confirms = confirms && len(c.World.Armed()) > 0 && c.machine.WritesMayFail(); confirms {
+	if confirms = confirms && c.run.engine.MayHaveFaults() && c.machine.WritesMayFail(); confirms {
 		pipe.ConfirmWrites()
 	}
 	return func(body []byte) {

@@ -32,7 +32,7 @@ func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
 			listener.Close()
 		}
 	}()
-	result, err := c.search(ctx, search.Search{Workers: max(c.Scenario.Workers, 1), Repeats: 8}, func(work func(player) error) error { return work(b.play) })
+	result, err := c.search(ctx, search.Search{Workers: max(c.Scenario.Workers, 1), Repeats: 8, Blind: true}, func(work func(player) error) error { return work(b.play) })
 	if err != nil {
 		return nil, err
 	}
