@@ -48,8 +48,10 @@ func (n *node) aftermath() (a aftermath) {
 			continue
 		}
 		lost := n.owner.wasLost(call)
-		a.deleteLost = a.deleteLost || lost && (deletes(call.Request) || slices.ContainsFunc(call.Ops, deletes))
 		own := call.Caller.Acquire == n.id
+		// Another thread's delete of a fixed name was meant for an earlier node.
+		a.deleteLost = a.deleteLost || lost && (own || nameIsTelling || n.acquire().State == Released) &&
+			(deletes(call.Request) || slices.ContainsFunc(call.Ops, deletes))
 		if own && call.Op != znode.Sync {
 			a.next = cmp.Or(a.next, call)
 			a.used = a.used || call.Path == n.path && call.Op != znode.Create && nameIsTelling
