@@ -48,6 +48,8 @@ type Check struct {
 	Others []recipes.Recipe
 	// EveryPair is as for a search.Search.
 	EveryPair bool
+	// Election says that Build makes candidates in an election, and not Lockers.
+	Election bool
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
@@ -111,8 +113,10 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	case r.refused && report.Violation != nil:
 		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
 	}
-	_, limited := r.clients[0].built.Locker.(contextLocker)
-	c.Recipe.Timed, c.Recipe.Cancellable = limited, limited
+	locker := r.clients[0].built.Locker
+	_, timed := offered[timedLocker](locker, "TryLock")
+	_, c.Recipe.Cancellable = offered[contextLocker](locker, "LockContext")
+	c.Recipe.Timed = timed || c.Recipe.Cancellable
 	if r.granted != 0 && r.granted != s.Timing.Granted(s.Timing.Session) {
 		c.Scenario.Timing.Session = r.granted
 	}

@@ -19,11 +19,39 @@ type Locker interface {
 type (
 	contextLocker interface{ LockContext(context.Context) error }
 	losable       interface{ Lost() <-chan struct{} }
+	// timedLocker limits an acquire, in place of LockContext. False is a timeout.
+	timedLocker interface {
+		TryLock(time.Duration) (bool, error)
+	}
+	// polledLocker says whether its hold is still good, in place of Lost.
+	polledLocker interface{ Held() bool }
 )
+
+// Proxy is a Locker that stands for one elsewhere, and so has methods that the real one may lack.
+type Proxy interface {
+	// Has reports whether the optional method with that Go name, such as "Held", may be called.
+	Has(method string) bool
+}
+
+// offered returns a Locker's optional method, if it has it.
+func offered[Method any](locker Locker, name string) (Method, bool) {
+	method, has := locker.(Method)
+	proxy, isProxy := locker.(Proxy)
+	return method, has && (!isProxy || proxy.Has(name))
+}
+
+// Candidate is an unmodified candidate in an election. Its methods are called one at a time, apart from Built.Close.
+type Candidate interface {
+	// Start makes it stand. It is called once.
+	Start() error
+	IsLeader() bool
+}
 
 // Built is what a client is made of.
 type Built struct {
 	Locker Locker
+	// Candidate takes the place of Locker in an election. It resigns by Close, and another is then built under the same name.
+	Candidate Candidate
 	// Reader is the read side, and Close frees the client. Either may be nil.
 	Reader Locker
 	Close  func()
@@ -63,10 +91,10 @@ type lock struct {
 
 // Optional implements workload.Wrapper.
 func (l *lock) Optional() (optional workload.Optional) {
-	if _, ok := l.locker.(losable); ok {
+	if _, ok := offered[losable](l.locker, "Lost"); ok {
 		optional.Losable = l
 	}
-	if _, ok := l.locker.(recipes.Fencing); ok {
+	if _, ok := offered[recipes.Fencing](l.locker, "Token"); ok {
 		optional.Fencing = l
 	}
 	if l.reader != nil {
@@ -102,10 +130,14 @@ func (l *lock) Reader() recipes.Lock { return &lock{client: l.client, locker: l.
 func (l *lock) Acquire(limit recipes.Limit) error {
 	c := l.client
 	hadRival, holdsBefore, began := c.run.hasRival(c.ID), c.run.holds, c.World.Now()
+	patience := c.machine.Patience
 	err := c.callWithTimeouts(limit, func(ctx context.Context) error {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
-		if limited, ok := l.locker.(contextLocker); ok && ctx != c.run.ctx {
+		if limited, ok := offered[contextLocker](l.locker, "LockContext"); ok && ctx != c.run.ctx {
 			return limited.LockContext(ctx)
+		}
+		if timed, ok := offered[timedLocker](l.locker, "TryLock"); ok && limit.Deadline != nil {
+			return tryLock(timed, patience)
 		}
 		return l.locker.Lock()
 	})
@@ -120,6 +152,15 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 	}
 	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) || hadRival || c.run.hasRival(c.ID) || c.run.holds > holdsBefore {
 		return possibleTimeout{err}
+	}
+	return err
+}
+
+// tryLock rounds the limit up to whole milliseconds, which are all that some locks can be told.
+func tryLock(locker timedLocker, limit time.Duration) error {
+	taken, err := locker.TryLock(limit.Truncate(time.Millisecond) + time.Millisecond)
+	if err == nil && !taken {
+		return context.DeadlineExceeded
 	}
 	return err
 }
