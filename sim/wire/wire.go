@@ -30,7 +30,8 @@ import (
 type Options struct {
 	// Port is the first server's, and the others follow it. With 0 each takes any free port.
 	Port int
-	// Log, if set, is given a line for each fault and election. Nothing is served while it runs.
+	// Log, if set, is given a line for each fault, election, refused request, and start and end of a session.
+	// Nothing is served while it runs.
 	Log func(line string)
 	// Trace adds a line for every message.
 	Trace bool

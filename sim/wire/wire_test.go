@@ -2,10 +2,13 @@ package wire_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,8 +75,48 @@ func hangsUp(conn net.Conn) bool {
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
+// serveWithLog also returns a function that waits for a line that matches a pattern, and skips those before it.
+func serveWithLog(t *testing.T, s scenario.Scenario) (address string, await func(t *testing.T, pattern string)) {
+	lines := make(chan string, 1000)
+	return wiretest.Serve(t, s, func(line string) { lines <- line }).Addresses()[0], func(t *testing.T, pattern string) {
+		t.Helper()
+		var skipped []string
+		for limit := time.After(patience / 6); ; {
+			select {
+			case line := <-lines:
+				if skipped = append(skipped, line); regexp.MustCompile(pattern).MatchString(line) {
+					return
+				}
+			case <-limit:
+				t.Fatalf("no line matches %s: %q", pattern, skipped)
+			}
+		}
+	}
+}
+
+func TestTheLogHasEachSessionAndUnreadablePacket(t *testing.T) {
+	s := scenario.Default()
+	s.Plan = faults.Plan{{Kind: faults.Expire, Client: 2, Step: &faults.Step{Client: 2, Call: faults.Exists, Nth: 1, When: faults.Replied}}}
+	address, await := serveWithLog(t, s)
+	closed := connect(t, address)
+	await(t, fmt.Sprintf(`c1 +opens session %v on s1, with a timeout of 40s$`, closed.Session))
+	do(t, closed, znode.Request{Op: znode.CloseSession})
+	await(t, fmt.Sprintf(`c1 +session %v is closed$`, closed.Session))
+
+	expired := connect(t, address)
+	do(t, expired, root)
+	await(t, fmt.Sprintf(`c2 +session %v has expired$`, expired.Session))
+	dial(t, address, (&jute.Hello{Timeout: time.Minute, Session: expired.Session, Password: expired.Password}).Append(nil))
+	await(t, fmt.Sprintf(`c[2?] +is refused session %v: it has ended`, expired.Session))
+
+	dial(t, address, append(slices.Clip(hello), 0, 0, 0, 1, 0))
+	await(t, `c3 +sends what is not a ZooKeeper packet: it is cut off; its connection is closed$`)
+	dial(t, address, []byte{0, 32, 0, 0})
+	await(t, `c\? +sends what is not a ZooKeeper packet: it claims to have 2097152 bytes`)
+}
+
 func TestWhatIsNotModelledIsRefused(t *testing.T) {
-	address := serve(t)
+	address, await := serveWithLog(t, scenario.Default())
 	create := znode.Request{Op: znode.Create, Path: "/n"}
 	form := func(opcode jute.Opcode, r znode.Request) *jute.Request {
 		r.Op = opcode.Op()
@@ -85,17 +128,18 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 		request *jute.Request
 		want    jute.Status
 		hangUp  bool
+		logged  string
 	}{
-		"an unknown opcode":  {form(77, root), jute.Unimplemented, true},
-		"setACL":             {form(7, root), jute.Unimplemented, true},
-		"a login":            {form(jute.OpAuth, znode.Request{Path: "digest"}), jute.Unimplemented, false},
-		"a TTL":              {form(jute.OpCreateTTL, znode.Request{Path: "/n", Flags: zk.FlagTTL}), jute.Unimplemented, false},
-		"a persistent watch": {persistent, jute.Unimplemented, false},
-		"a kind of watcher":  {form(jute.OpCheckWatches, znode.Request{Path: "/", Flags: 9}), jute.MarshallingError, false},
-		"no ACL":             {jute.NewRequest(1, create, nil), jute.InvalidACL, false},
-		"a read-only ACL":    {jute.NewRequest(1, create, zk.WorldACL(zk.PermRead)), jute.InvalidACL, false},
+		"an unknown opcode":  {form(77, root), jute.Unimplemented, true, "opcode 77 .*is closed"},
+		"setACL":             {form(7, root), jute.Unimplemented, true, "setACL .*is closed"},
+		"a login":            {form(jute.OpAuth, znode.Request{Path: "digest"}), jute.Unimplemented, false, "a login .*have none$"},
+		"a TTL":              {form(jute.OpCreateTTL, znode.Request{Path: "/n", Flags: zk.FlagTTL}), jute.Unimplemented, false, "create /n .*TTL$"},
+		"a persistent watch": {persistent, jute.Unimplemented, false, "setWatches2 .*persistent"},
+		"a kind of watcher":  {form(jute.OpCheckWatches, znode.Request{Path: "/", Flags: 9}), jute.MarshallingError, false, "checkWatches / with MarshallingError: 9 is no type"},
+		"no ACL":             {jute.NewRequest(1, create, nil), jute.InvalidACL, false, "create /n with InvalidACL: .*world:anyone"},
+		"a read-only ACL":    {jute.NewRequest(1, create, zk.WorldACL(zk.PermRead)), jute.InvalidACL, false, "create /n with InvalidACL"},
 		"an ACL in a multi": {
-			jute.NewRequest(1, znode.Request{Op: znode.Multi, Ops: []znode.Request{create}}, zk.AuthACL(zk.PermAll)), jute.InvalidACL, false,
+			jute.NewRequest(1, znode.Request{Op: znode.Multi, Ops: []znode.Request{create}}, zk.AuthACL(zk.PermAll)), jute.InvalidACL, false, "a multi's create /n",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -116,6 +160,7 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 			if reply, err := read(next); errors.Is(err, io.EOF) != c.hangUp || !c.hangUp && reply.Err != znode.NoNode {
 				t.Errorf("the next request gets %v and error %v", reply.Err, err)
 			}
+			await(t, `c\d+ +is refused `+c.logged)
 		})
 	}
 }

@@ -36,6 +36,9 @@ type Tap interface {
 // throttled is a Socket that can leave a client's packets unread.
 type throttled interface{ Pause(bool) }
 
+// framing is a Socket that cuts its own stream into packets. Garbled says why it has stopped doing so, unless the stream just ended.
+type framing interface{ Garbled() error }
+
 // window is how many requests a line may have outstanding before its socket is paused.
 const window = 128
 
@@ -47,6 +50,8 @@ type Line struct {
 	Session znode.SessionID
 	// Refused is set once a request has asked for something that the ensemble does not have.
 	Refused bool
+	// OnRefusal, if set, is told of each packet that the line turns down, in the rest of a sentence that begins with the client's name.
+	OnRefusal func(text string)
 
 	// These belong to a Client. resuming is the session that the handshake named, and unanswered are the numbered calls.
 	number     int
@@ -124,7 +129,7 @@ func (l *Line) read() {
 		l.unread = slices.Delete(l.unread, 0, 1)
 		switch {
 		case body == nil:
-			l.Closed()
+			l.endOfStream()
 		case !l.greeted:
 			l.greet(body)
 		case !l.doomed:
@@ -138,11 +143,30 @@ func (l *Line) read() {
 	}
 }
 
+func (l *Line) endOfStream() {
+	if socket, ok := l.socket.(framing); ok && socket.Garbled() != nil {
+		l.reject(socket.Garbled())
+	}
+	l.Closed()
+}
+
+// reject closes the line at a packet that cannot be read.
+func (l *Line) reject(garbled error) {
+	l.tell("sends what is " + garbled.Error() + "; its connection is closed")
+	l.Closed()
+}
+
+func (l *Line) tell(refusal string) {
+	if l.OnRefusal != nil {
+		l.OnRefusal(refusal)
+	}
+}
+
 func (l *Line) greet(body []byte) {
 	l.greeted = true
 	var hello jute.Hello
-	if hello.Decode(body) != nil {
-		l.Closed()
+	if err := hello.Decode(body); err != nil {
+		l.reject(err)
 		return
 	}
 	if hello.Session != 0 && !bytes.Equal(hello.Password, password(hello.Session)) {
@@ -160,8 +184,8 @@ func password(session znode.SessionID) []byte {
 
 func (l *Line) request(body []byte) {
 	request := &jute.Request{}
-	if request.Decode(body) != nil {
-		l.Closed()
+	if err := request.Decode(body); err != nil {
+		l.reject(err)
 		return
 	}
 	if request.Opcode == jute.OpPing {
@@ -171,10 +195,12 @@ func (l *Line) request(body []byte) {
 	}
 	refusal := refuse(request)
 	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
-	l.Refused = l.Refused || refusal.status != 0
 	if refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
-	} else if len(l.waiting) == 1 {
+		return
+	}
+	l.Refused = true
+	if l.tell(refusal.String()); len(l.waiting) == 1 {
 		l.deliver(l.appendRefusals(l.buffer))
 		l.closeIfDoomed()
 	}

@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"context"
+	"errors"
 	"net"
 	"strings"
 	"sync"
@@ -42,6 +43,8 @@ type tcpSocket struct {
 	// unsent counts the outbox, and the write that is under way.
 	unsent int
 	hungUp bool
+	// garbled is why no more packets are read, if the client is to blame.
+	garbled error
 }
 
 func serveTCP(l *Listener, conn *net.TCPConn) {
@@ -101,7 +104,7 @@ func (s *tcpSocket) read() {
 		return
 	}
 	body, err := jute.ReadPacket(reader, jute.MaxRequest)
-	if err != nil {
+	if err != nil && !errors.Is(err, jute.ErrGarbled) {
 		s.HangUp()
 		return
 	}
@@ -109,7 +112,19 @@ func (s *tcpSocket) read() {
 	for err == nil && s.queue(body) {
 		body, err = jute.ReadPacket(reader, jute.MaxRequest)
 	}
+	if errors.Is(err, jute.ErrGarbled) {
+		s.mu.Lock()
+		s.garbled = err
+		s.mu.Unlock()
+	}
 	s.queue(nil)
+}
+
+// Garbled implements framing.
+func (s *tcpSocket) Garbled() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.garbled
 }
 
 // isWord tells a command from a length: no packet is as long as four letters would say.

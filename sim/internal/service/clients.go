@@ -1,6 +1,7 @@
 package service
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"
 )
+
+// stranger is the name of a client that has no session.
+const stranger = "c?"
 
 // client is one session. A socket does not say which process is behind it, so each session counts as one client, numbered as they open.
 type client struct {
@@ -54,6 +58,18 @@ func (s *Service) LockNode(id int) string {
 // LockDirectory implements engine.Clients.
 func (s *Service) LockDirectory() string { return s.directory }
 
+// logEnd says why a session has ended. Only a client's own closeSession has a caller.
+func (s *Service) logEnd(call *znode.Call) {
+	switch c := s.bySession[call.Session]; {
+	case c == nil:
+		s.AddLine(stranger, fmt.Sprintf("session %v has expired; the reply to its handshake was lost", call.Session))
+	case call.Caller.Client != 0:
+		s.AddLine(c.node.Name, fmt.Sprintf("session %v is closed", call.Session))
+	default:
+		s.AddLine(c.node.Name, fmt.Sprintf("session %v has expired", call.Session))
+	}
+}
+
 // forget drops a session that has ended. A client that is cut off or stalled must stay so until its faults have healed.
 func (s *Service) forget(session znode.SessionID) {
 	if c := s.bySession[session]; c != nil {
@@ -81,7 +97,11 @@ type connection struct {
 	traffic *Traffic
 	// asked has the time of each call that awaits its answer.
 	asked []time.Duration
+	// resuming is the session that its handshake named, if any.
+	resuming znode.SessionID
 }
+
+func (c *connection) log(text string) { c.service.AddLine(c.client.node.Name, text) }
 
 // Connect joins a client's socket to a server. The result takes the body of
 // each of the client's packets, and nil at the end of its stream.
@@ -95,10 +115,12 @@ func (s *Service) Connect(server ensemble.ID, socket remote.Socket) (packet func
 			if c.client = s.bySession[hello.Session]; c.client == nil {
 				c.client = &client{}
 				c.client.World, c.client.Node = &s.World, &c.client.node
-				c.client.node.Reset("c?", loop.NewClock(&s.Loop, 0))
+				c.client.node.Reset(stranger, loop.NewClock(&s.Loop, 0))
 			}
 			c.traffic.Connections++
-			if line = c.client.Dial(server, socket, c); !c.client.Alive() {
+			c.resuming = hello.Session
+			line = c.client.Dial(server, socket, c)
+			if line.OnRefusal = c.log; !c.client.Alive() {
 				line.Closed()
 			}
 		}
@@ -129,6 +151,9 @@ func (c *connection) Received(line *remote.Line, m *ensemble.Message) {
 		s.opened++
 		c.client.ID, c.client.node.Name = s.opened, "c"+strconv.Itoa(s.opened)
 		s.byNumber[s.opened], s.bySession[line.Session] = c.client, c.client
+		c.log(fmt.Sprintf("opens session %v on %v, with a timeout of %v", line.Session, line.Server, m.Timeout))
+	} else if m.Kind == ensemble.Connected && m.Timeout == 0 {
+		c.log(fmt.Sprintf("is refused session %v: it has ended, or is not this client's", c.resuming))
 	}
 	c.client.Received(line, m)
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
-// Service is an engine.World whose clients come from outside. Its Trace has each fault and election, for the caller to take.
+// Service is an engine.World whose clients come from outside. Its Trace has each fault, election,
+// session and refusal, for the caller to take.
 type Service struct {
 	engine.World
 	// OnPower, if set, is told when a server's port stops or starts taking connections.
@@ -100,6 +101,7 @@ func (s *Service) committed(call *znode.Call) {
 	switch {
 	case call.Reply.Err != znode.OK:
 	case call.Op == znode.CloseSession:
+		s.logEnd(call)
 		s.forget(call.Session)
 	case call.Op == znode.Create && call.Session == 0:
 		s.AddLine(trace.Fault, "someone else creates "+call.Path)

@@ -262,6 +262,7 @@ func TestMemoryIsFlat(t *testing.T) {
 			}
 			p.resume(2)
 		}
+		s.Trace = nil // as its caller takes each line
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
