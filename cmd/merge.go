@@ -10,25 +10,30 @@ import (
 	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
+	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
-	var out string
+	var out, junit string
 	c := &cobra.Command{
 		Use:   "merge FILE...",
 		Short: "Give the verdict on a search that ran in shards",
 		Long: "Give the verdict on a search that ran in shards.\n\n" +
 			"Each FILE has the output of `run --shard I/N --json`, from one shard or several; - is standard input.",
-		RunE: func(c *cobra.Command, files []string) error { return a.merge(c, files, out) },
+		RunE: func(c *cobra.Command, files []string) error { return a.merge(c, files, out, junit) },
 	}
 	c.Flags().StringVar(&out, "out", scenario.Default().Out, "the folder for counterexamples")
+	bindJUnit(c.Flags(), &junit)
 	return c
 }
 
-func (a *app) merge(c *cobra.Command, files []string, out string) error {
+func (a *app) merge(c *cobra.Command, files []string, out, junit string) error {
 	if len(files) == 0 {
 		return errors.New("merge needs the files that hold each shard's --json output")
+	}
+	if err := checkJUnitPath(junit); err != nil {
+		return err
 	}
 	var parts []*scenario.Part
 	var unread error
@@ -43,11 +48,14 @@ func (a *app) merge(c *cobra.Command, files []string, out string) error {
 	}
 	result, mergeErr := sim.Merge(parts, a.catalog)
 	if stoppedAt != "" && (result == nil || result.Verdict != history.Fail) {
-		return a.reportStop(stoppedAt, "stopped while reading this, after "+prose.Count(len(parts), "shard")+" with no failure")
+		stop := reports.Stopped{Subject: stoppedAt, Reason: "stopped while reading this, after " + prose.Count(len(parts), "shard") + " with no failure"}
+		return errors.Join(a.reportStop(stop.Subject, stop.Reason), saveJUnit(junit, stop.JUnit))
 	}
 	// An unreadable file rules out any verdict but a failure.
 	if result == nil || result.Verdict != history.Fail && unread != nil {
 		return cmp.Or(unread, mergeErr)
 	}
-	return errors.Join(a.newReporter(out, "").report(result), unread, mergeErr)
+	reporter := a.newReporter(out, "")
+	reporter.junitPath = junit
+	return errors.Join(reporter.report(result), unread, mergeErr)
 }

@@ -69,6 +69,8 @@ type reporter struct {
 	// savePass asks for the run that the result shows to be saved even if it passes, and historyPath for its history.
 	savePass    bool
 	historyPath string
+	// junitPath, unless empty, is where the result goes as JUnit XML too.
+	junitPath string
 	// told are the failures that have been printed ahead of the result.
 	told scenario.FailureIDs
 }
@@ -109,7 +111,7 @@ func (r *reporter) report(result *scenario.Result) error {
 		r.files.saved[""] = r.files.saveRun(stemOf(result, seed), result.Run)
 	}
 	report := &reports.Report{Result: result, Files: r.files.saved, Told: r.told}
-	return errors.Join(r.print(report.Text, report.JSON), r.files.err, historyErr)
+	return errors.Join(r.print(report.Text, report.JSON), r.files.err, historyErr, saveJUnit(r.junitPath, report.JUnit))
 }
 
 // stemOf names the files of a result's run by recipe and seed.

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 )
 
 type runOptions struct {
-	history         string
+	history, junit  string
 	trace, noShrink bool
 	duration        time.Duration
 	shard           string
@@ -41,6 +42,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.Var(whole(&defaults.MaxFaults), "max-faults", "with 2, try every pair of faults as well as every single one; without --seeds, run as many as that takes")
 	flags.StringVar(&options.shard, "shard", "", "run only shard `I/N` of the seeds, numbered from 0 or from 1; merge takes its --json output")
 	flags.StringVar(&options.history, "history", "", "save the history of the gravest failure, or of the first if none fails, to this `file`")
+	bindJUnit(flags, &options.junit)
 	flags.BoolVar(&options.trace, "trace", false, "print every message of each failing run, or of the first; with --out, save that run even if it passes")
 	flags.BoolVar(&options.noShrink, "no-shrink", false, "report a failure as it was found, without looking for a smaller one")
 	return c
@@ -56,11 +58,11 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := checkHistoryPath(options.history); err != nil {
+	if err := cmp.Or(checkHistoryPath(options.history), checkJUnitPath(options.junit)); err != nil {
 		return err
 	}
 	reporter := a.newReporter(t.Out, options.history)
-	reporter.savePass = options.savesPass(t)
+	reporter.savePass, reporter.junitPath = options.savesPass(t), options.junit
 	simulation.Record, simulation.Trace = options.history != "" || reporter.savePass, options.trace
 	// Someone who traces one seed wants that very run.
 	simulation.KeepWhole = options.noShrink || options.trace && t.Seeds == 1

@@ -77,15 +77,17 @@ func holds(path string, text []byte) bool {
 }
 
 // checkHistoryPath refuses a --history that is clearly a mistake, before any work is done.
-func checkHistoryPath(path string) error {
+func checkHistoryPath(path string) error { return checkOutputPath("--history", path) }
+
+func checkOutputPath(flag, path string) error {
 	if path == "-" {
-		return errors.New("--history: name a file, since standard output has the verdict")
+		return fmt.Errorf("%s: name a file, since standard output has the verdict", flag)
 	}
 	if f, ok := formatOf(path, scenarioFormat, counterexampleFormat); ok {
-		return fmt.Errorf("--history: %s is %s; name another file", path, f.noun)
+		return fmt.Errorf("%s: %s is %s; name another file", flag, path, f.noun)
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("--history: %s is a directory; name a file", path)
+		return fmt.Errorf("%s: %s is a directory; name a file", flag, path)
 	}
 	return nil
 }
