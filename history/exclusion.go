@@ -190,7 +190,9 @@ func (t *tracker) exclusion() *Violation {
 		return v
 	}
 	v.Events = slices.Concat(others[refused.mode], last)
-	if len(v.Events) == 2 {
+	if len(v.Events) == 2 && lock == Leadership {
+		v.Summary = t.list(v.Events) + " both lead"
+	} else if len(v.Events) == 2 {
 		v.Summary = fmt.Sprintf("%s both hold %s", t.list(v.Events), lock)
 	} else {
 		v.Summary = fmt.Sprintf("%s all hold %s, which has %s",

@@ -26,6 +26,9 @@ func isInteger(s string) bool {
 	return err == nil && strconv.FormatInt(n, 10) == s
 }
 
+// Leadership is the name of the lock whose holder is the leader of an election.
+const Leadership = "leadership"
+
 func lockName(lock string) string { return cmp.Or(lock, "the lock") }
 
 // list names the processes of some events, shortened to stay on one line.

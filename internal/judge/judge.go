@@ -14,6 +14,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -22,6 +23,9 @@ import (
 type Judge struct {
 	// OnEntry, if set, is shown each entry of the history as it is written, with the client that it is about or 0.
 	OnEntry func(client int, entry *history.Event, reentry bool)
+
+	// HearsLate says that what the clients do may reach the judge late by any time. It is set after Reset.
+	HearsLate bool
 
 	setup    *Setup
 	rules    rules
@@ -272,8 +276,12 @@ func (j *Judge) reported(id scenario.FailureID) bool {
 
 // report writes the first failure with an ID into the history.
 func (j *Judge) report(id scenario.FailureID, summary string, details []string, blamed ...string) {
-	if j.reported(id) {
+	spec := j.setup.Spec
+	if j.reported(id) || !slices.Contains(spec.Properties, id.Property()) {
 		return
+	}
+	if spec.wording != nil {
+		summary, details = spec.wording.Replace(summary), xslices.Map(details, spec.wording.Replace)
 	}
 	violation := history.Violation{Property: id.Property(), Summary: summary, Time: j.now, Events: []int{len(j.history)}}
 	j.failures = append(j.failures, Failure{violation, Cause{id, details, blamed}})

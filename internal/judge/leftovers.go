@@ -65,7 +65,7 @@ func (l *lockRules) pilesUp(n *node) bool {
 func (l *lockRules) checkOrphans() (found bool) {
 	for i := range l.nodes {
 		n := &l.nodes[i]
-		if !n.leftBehind() || l.isHarmless(n) {
+		if !n.leftBehind() || l.isHarmless(n) || l.election && !l.blocksElection(n) {
 			continue
 		}
 		found = true

@@ -17,6 +17,8 @@ var Lock = &Spec{
 
 type lockRules struct {
 	*Judge
+	// election is set if the holds are leaderships.
+	election   bool
 	contenders []contender // from client 1
 	// nodes are in the order of their creation.
 	nodes []node
@@ -108,7 +110,7 @@ func (c *contender) thread(id int) string { return c.Threads[c.acquires.At(id).T
 
 func (l *lockRules) reset() {
 	*l = lockRules{
-		Judge: l.Judge, contenders: resized(l.contenders, len(l.clients)),
+		Judge: l.Judge, election: l.election, contenders: resized(l.contenders, len(l.clients)),
 		nodes: l.nodes[:0], removed: l.removed[:0], persistent: l.persistent[:0], rewritten: l.rewritten[:0], pastLimit: l.pastLimit[:0],
 	}
 	for i := range l.contenders {
@@ -182,7 +184,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 			c.attempt(id).onWatch = false
 		}
 	case event.TimerFired:
-		if id := e.Acquire.ID; id != 0 && slices.Contains(c.waiting, id) {
+		if id := e.Acquire.ID; id != 0 && slices.Contains(c.waiting, id) && !l.election {
 			c.attempt(id).limit = limit{reached: true, at: l.now, busy: c.busyBy(l.now)}
 			l.pastLimit = append(l.pastLimit, acquireRef{c, id})
 		}

@@ -138,6 +138,7 @@ type Node struct {
 	Path    string
 	Client  int
 	Acquire *Acquire
+	Session znode.SessionID
 }
 
 // Nodes yields those that are still there, oldest first.
@@ -145,7 +146,7 @@ func (j *Judge) Nodes() iter.Seq[Node] {
 	return func(yield func(Node) bool) {
 		if l, isLock := j.rules.(*lockRules); isLock {
 			for i := range l.nodes {
-				if n := &l.nodes[i]; !yield(Node{n.path, n.owner.id, n.acquire()}) {
+				if n := &l.nodes[i]; !yield(Node{n.path, n.owner.id, n.acquire(), n.session}) {
 					return
 				}
 			}

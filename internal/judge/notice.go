@@ -13,7 +13,7 @@ import (
 func (l *lockRules) checkNoticeInTime(c *contender, a *Acquire, successor string) {
 	known := l.now - c.cutOffAt
 	switch {
-	case !a.Losable || a.HasToken || c.isValid(a) || c.cutOffFrom != a.Session || a.Session == 0 || known <= c.timeout/3:
+	case l.HearsLate || !a.Losable || a.HasToken || c.isValid(a) || c.cutOffFrom != a.Session || a.Session == 0 || known <= c.timeout/3:
 	case l.clockFailedSince(c.client, c.cutOffAt):
 	case slices.ContainsFunc(c.acquires[a.ID:], func(later Acquire) bool { return later.Thread == a.Thread && !later.Over() }):
 		// The thread is inside the lock, and so cannot be seen to heed the signal.
@@ -44,8 +44,8 @@ func (l *lockRules) excuses(e *event.Event) bool {
 	switch e.Kind {
 	case event.Silent: // the call with which the lock checks has been held up
 		return c.isAsking(l.now) || c.slowReply > 0 && l.now-c.slowReply < c.timeout
-	case event.Lost: // its lease is over
-		return e.Acquire.HasToken && l.now-c.attempt(e.Acquire.ID).began >= ShortestLease
+	case event.Lost: // a leader may step down when it likes, and a lock's lease may be over
+		return l.election || e.Acquire.HasToken && l.now-c.attempt(e.Acquire.ID).began >= ShortestLease
 	default:
 		return false
 	}

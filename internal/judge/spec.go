@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"strings"
+
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -16,6 +18,9 @@ type Spec struct {
 	HasHolds bool
 	// KeepsWatching says that a client still matters once it has done its rounds, since it must stay up to date.
 	KeepsWatching bool
+
+	// wording, if set, puts the sentences of its rules into the words of its subject.
+	wording *strings.Replacer
 
 	newRules func(*Judge) rules
 	// untested says which property a search has had no chance to see fail, or is empty.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/field"
@@ -107,7 +108,9 @@ func (c *Config) describe(id int) judge.Client {
 	for _, part := range described.Recipe.Parts {
 		described.Locks = append(described.Locks, workload.LockPath+"/"+part)
 	}
-	if len(described.Locks) == 0 {
+	if c.workload == workload.Election {
+		described.Locks = []string{history.Leadership}
+	} else if len(described.Locks) == 0 {
 		described.Locks = []string{workload.LockPath}
 	}
 	return described

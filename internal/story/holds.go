@@ -1,11 +1,13 @@
 package story
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -29,11 +31,19 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 			return h.Lock == d.Lock && h.Shared == d.Shared
 		})
 	}
-	switch kind := string(d.F) + " " + d.Type; {
+	kind := string(d.F) + " " + d.Type
+	if d.Lock == history.Leadership && n.electionEvent(kind, d) {
+		return
+	}
+	switch {
 	case kind == "acquire ok" && d.Reentry:
 		n.sayAs(d.Process, helpful, "re-enters")
 	case kind == "acquire ok":
-		n.sayAs(d.Process, needed, "holds %s%s", what, n.rivals(d))
+		verb := "holds " + what
+		if d.Lock == history.Leadership {
+			verb = "leads"
+		}
+		n.sayAs(d.Process, needed, "%s%s", verb, n.rivals(d))
 		delete(n.unsure, n.step.Client)
 		n.holds[d.Process] = append(n.holds[d.Process], hold{HistoryEvent: d, session: n.current[n.step.Client]})
 	case kind == "acquire fail" && n.repeatsFailure(d): // the history has one for each part of a lock
@@ -55,7 +65,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		n.sayAs(d.Process, needed, "gets an error from release: %s", d.Error)
 	case d.F == history.Lost:
 		drop()
-		n.sayAs(d.Process, needed, "is told that the lock is lost")
+		n.sayAs(d.Process, needed, "%s", cmp.Or(d.Error, "is told that the lock is lost"))
 	case d.F == history.Expire && n.steps[n.index-1].Kind == scenario.Serve && n.steps[n.index-1].Call.Op == znode.CloseSession:
 	case d.F == history.Expire:
 		for i := range n.holds[d.Process] {
@@ -64,6 +74,24 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 	case d.F == history.Crash:
 		delete(n.holds, d.Process)
 	}
+}
+
+// electionEvent tells of the events that have words of their own in an election, and reports whether this is one.
+func (n *narrator) electionEvent(kind string, d *scenario.HistoryEvent) bool {
+	switch {
+	case kind == "acquire fail" && d.Error == recipes.ErrCancelled.Error(): // that was told when it began to resign
+	case kind == "acquire fail":
+		n.stress(n.step.Client)
+		n.sayAs(d.Process, needed, "fails to start: %s", d.Error)
+	case d.F == history.Lost:
+		n.sayAs(d.Process, needed, "%s", cmp.Or(d.Error, "steps down"))
+	case kind == "release invoke" && len(n.holds[d.Process]) > 0:
+		n.sayAs(d.Process, needed, "resigns")
+	case kind != "release invoke":
+		return false
+	}
+	delete(n.holds, d.Process)
+	return true
 }
 
 func (n *narrator) repeatsFailure(d *scenario.HistoryEvent) bool {
@@ -79,7 +107,11 @@ func (n *narrator) rivals(d *scenario.HistoryEvent) string {
 		switch {
 		case process == d.Process || i < 0:
 		case holds[i].stale || holds[i].session != nil && holds[i].session.ended && !holds[i].session.closed:
-			others = append(others, "the stale holder "+process)
+			role := "holder "
+			if d.Lock == history.Leadership {
+				role = "leader "
+			}
+			others = append(others, "the stale "+role+process)
 		default:
 			others = append(others, process)
 		}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/trace"
@@ -41,8 +42,8 @@ type narrator struct {
 	// limitAt is the number of phrases just after the latest one about a deadline or a cancellation.
 	limitAt int
 	// severalLocks is set when the lock's name is worth saying.
-	severalLocks bool
-	quiet        bool
+	severalLocks    bool
+	quiet, election bool
 }
 
 type callID struct{ client, call int }
@@ -66,6 +67,7 @@ func Narrate(steps []scenario.Step) []Phrase {
 			n.severalLocks = n.severalLocks || s.Did.Lock != lock
 		}
 	}
+	n.election = lock == history.Leadership
 	overtaken := Overtaken(steps)
 	for i := range steps {
 		n.step, n.index = new(steps[i].Unguarded()), i
@@ -148,7 +150,9 @@ func (n *narrator) tell() {
 	case scenario.Expired:
 		n.say(needed, "learns that its session has expired")
 	case scenario.Timer:
-		if s.Text != "" {
+		if s.Text != "" && n.election { // its only timer with a text is the limit of a wait
+			n.say(needed, "resigns while it waits")
+		} else if s.Text != "" {
 			n.say(needed, "%s", s.Text)
 			n.limitAt = len(n.phrases)
 		}

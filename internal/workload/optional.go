@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 )
 
@@ -13,6 +14,25 @@ type Optional struct {
 	Losable   recipes.Losable
 	Fencing   recipes.Fencing
 	ReadWrite recipes.ReadWrite
+	Polled    Polled
+}
+
+// Polled is a lock whose lost signal is a PolledSignal.
+type Polled interface {
+	// Confirm comes after an acquire whose last answer was in that session, and before the judge is told of the hold.
+	// It returns the session on which the hold rests. After an error there is nothing to release.
+	Confirm(znode.SessionID) (znode.SessionID, error)
+}
+
+// PolledSignal is a lost signal that knows only the last answer of a flag.
+type PolledSignal interface {
+	recipes.Signal
+	// Refresh blocks until the flag has been read again.
+	Refresh()
+	// Overstay is called if it has not fired a whole grace after its session was known to have ended. It may still fire then.
+	Overstay()
+	// Doubt says why it has fired, unless the flag has said no.
+	Doubt() string
 }
 
 // Wrapper is a lock that wraps another, and so cannot say by its type what it offers.

@@ -152,7 +152,10 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 	h.ID = t.scheduler.BeginAcquire(t.owner, h.lock, limit, t.conn.Session())
 	t.tell(event.Acquiring, h, "", false)
 	err := client.CallAcquire(h.lock, limit)
-	if session := t.scheduler.EndAcquire(); !t.conn.KnowsEnded(session) {
+	session, optional := t.scheduler.EndAcquire(), optionalOf(h.lock)
+	if optional.Polled != nil && err == nil {
+		h.session, err = optional.Polled.Confirm(session)
+	} else if !t.conn.KnowsEnded(session) {
 		h.session = session
 	}
 	if err != nil {
@@ -167,7 +170,6 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 	if outer != nil {
 		h.session = outer.session
 	}
-	optional := optionalOf(h.lock)
 	if optional.Fencing != nil {
 		h.Token, h.HasToken = optional.Fencing.Token(), true
 	}
@@ -217,17 +219,43 @@ func (t *thread) stillHolds(h *hold) bool {
 	if h.lost == nil || h.heeded {
 		return !h.heeded
 	}
+	if polled, ok := h.lost.(PolledSignal); ok {
+		polled.Refresh()
+	}
 	if !h.lost.Fired() && (t.conn.KnowsEnded(h.session) || h.session == 0) {
-		t.awaitLoss(h, t.scheduler.StartTimer(client.Grace, t.conn.Timeout()))
-		if !h.lost.Fired() {
+		if t.giveGrace(h); !h.lost.Fired() {
 			t.tell(event.Silent, h, "", false)
 		}
 	}
 	if h.lost.Fired() {
 		h.heeded = true
-		t.tell(event.Lost, h, "", t.scheduler.Alarmed(h.ID)) // a timer of the lock's may be its lease
+		t.tell(event.Lost, h, h.doubt(), h.doubt() != "" || t.scheduler.Alarmed(h.ID)) // a timer of the lock's may be its lease
 	}
 	return !h.heeded
+}
+
+// giveGrace waits for the lost signal for a session timeout. A polled flag must say yes again and again
+// in that time, and each part starts only after an answer, so a process that gets no processor is not blamed.
+func (t *thread) giveGrace(h *hold) {
+	polled, ok := h.lost.(PolledSignal)
+	if !ok {
+		t.awaitLoss(h, t.scheduler.StartTimer(client.Grace, t.conn.Timeout()))
+		return
+	}
+	const parts = 8
+	for range parts + 1 { // the first answer may have been asked for before the client was told
+		t.awaitLoss(h, t.scheduler.StartTimer(client.Grace, t.conn.Timeout()/parts))
+		polled.Refresh()
+	}
+	polled.Overstay()
+}
+
+// doubt says why a polled hold counts as lost, unless its flag has said so.
+func (h *hold) doubt() string {
+	if polled, ok := h.lost.(PolledSignal); ok {
+		return polled.Doubt()
+	}
+	return ""
 }
 
 // release calls Release once. After an error the thread goes on, as programs do.

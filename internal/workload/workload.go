@@ -62,6 +62,8 @@ func (w *Workload) Shows(property history.Property, all []recipes.Recipe) error 
 // Suits says why the workload cannot run on a recipe with that many threads, if so.
 func (w *Workload) Suits(recipe *recipes.Recipe, threads int) error {
 	switch {
+	case w == Election && recipe.Workload != w.Name:
+		return fmt.Errorf("%s is a lock, and not a candidate in an election", recipe.Name)
 	case w.guards && recipe.Permits > 1:
 		return fmt.Errorf("%s needs an exclusive lock, and %s has %d permits", w.Name, recipe.Name, recipe.Permits)
 	case !w.Spec.HasHolds && threads > 1:
@@ -76,6 +78,9 @@ func All() []Workload { return workloads }
 
 // Lookup finds a workload by name.
 func Lookup(name string) (*Workload, error) {
+	if name == Election.Name {
+		return Election, nil
+	}
 	return names.Find("workload", name, workloads, func(w Workload) string { return w.Name })
 }
 

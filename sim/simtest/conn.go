@@ -21,11 +21,13 @@ import (
 // Locker is a lock that was not written for zksim. A *zk.Lock is one. These
 // methods are used too, if it has them:
 //
-//	LockContext(context.Context) error // in place of Lock, when an acquire may be given up
-//	Lost() <-chan struct{}             // asked for after each acquire
-//	Token() int64                      // likewise
-//	RLock() error; RUnlock() error     // the read side
-//	Close() error, or Close()          // when a run is over
+//	LockContext(context.Context) error   // in place of Lock, when an acquire may be given up
+//	TryLock(time.Duration) (bool, error) // likewise, if it has no LockContext
+//	Lost() <-chan struct{}               // asked for after each acquire
+//	Token() int64                        // likewise
+//	Held() bool                          // polled during a hold, if it has no Lost
+//	RLock() error; RUnlock() error       // the read side
+//	Close() error, or Close()            // when a run is over
 type Locker interface {
 	Lock() error
 	Unlock() error
@@ -42,10 +44,10 @@ const connRuns = 2000
 // The connection may have no session yet, and build may block until it has.
 func CheckConn(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Event) Locker, opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
+	checkInBubbles(t, opts, lock(func(e unmodified.Endpoint) (Locker, func(), error) {
 		conn, events := e.Connect()
 		return build(conn, events), conn.Close, nil
-	})
+	}))
 }
 
 // Network is how one client of [CheckDialer] reaches the simulated servers.
@@ -63,32 +65,51 @@ type Network struct {
 // fork of go-zookeeper. The Locker's Close should close its connection.
 func CheckDialer(t *testing.T, build func(Network) (Locker, error), opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
-		locker, err := build(Network{e.Name, e.Servers, e.SessionTimeout, e.Dial})
+	checkInBubbles(t, opts, lock(func(e unmodified.Endpoint) (Locker, func(), error) {
+		locker, err := build(networkOf(e))
 		return locker, nil, err
-	})
+	}))
 }
 
-// builder makes a client's Locker, and may add a function that closes its connection.
-type builder func(unmodified.Endpoint) (Locker, func(), error)
+func networkOf(e unmodified.Endpoint) Network {
+	return Network{e.Name, e.Servers, e.SessionTimeout, e.Dial}
+}
 
-func checkInBubbles(t *testing.T, opts []Option, build builder) {
+// subject is the lock or the election that is checked.
+type subject struct {
+	election bool
+	build    func(*setup, unmodified.Endpoint) (unmodified.Built, error)
+}
+
+// lock takes a function that makes a client's Locker, and may add a function that closes its connection.
+func lock(build func(unmodified.Endpoint) (Locker, func(), error)) subject {
+	return subject{build: func(s *setup, e unmodified.Endpoint) (unmodified.Built, error) { return s.assemble(build(e)) }}
+}
+
+func (sub subject) newSetup() setup {
+	if sub.election {
+		return newSetup(recipes.Recipe{Name: "election"})
+	}
+	return newSetup(recipes.Recipe{})
+}
+
+func checkInBubbles(t *testing.T, opts []Option, sub subject) {
 	t.Helper()
-	s := newSetup(recipes.Recipe{})
+	s := sub.newSetup()
 	s.Seeds = connRuns
-	checkLocker(t, s, opts, build, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
+	checkSubject(t, s, opts, sub, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
 		return c.InBubbles(ctx, t)
 	})
 }
 
-func checkLocker(t testing.TB, s setup, opts []Option, build builder, search func(*unmodified.Check, context.Context) (*scenario.Result, error)) {
+func checkSubject(t testing.TB, s setup, opts []Option, sub subject, search func(*unmodified.Check, context.Context) (*scenario.Result, error)) {
 	t.Helper()
 	if err := s.apply(opts); err != nil {
 		t.Fatalf("simtest: %v", err)
 	}
 	result, err := search(&unmodified.Check{
-		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:], EveryPair: !s.fixesSeeds,
-		Build: func(e unmodified.Endpoint) (unmodified.Built, error) { return s.assemble(build(e)) },
+		Scenario: s.Scenario, Recipe: s.catalog[0], Others: s.catalog[1:], EveryPair: !s.fixesSeeds, Election: sub.election,
+		Build: func(e unmodified.Endpoint) (unmodified.Built, error) { return sub.build(&s, e) },
 	}, t.Context())
 	if err != nil {
 		t.Fatalf("simtest: %v", err)
@@ -119,12 +140,17 @@ func againHint(f scenario.Finding) string {
 // repeated, but not shrunk.
 func CheckServers(t testing.TB, build func(servers []string) (Locker, error), opts ...Option) {
 	t.Helper()
-	s := newSetup(recipes.Recipe{})
-	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
-	checkLocker(t, s, opts, func(e unmodified.Endpoint) (Locker, func(), error) {
+	checkOnLoopback(t, opts, lock(func(e unmodified.Endpoint) (Locker, func(), error) {
 		locker, err := build(e.Servers)
 		return locker, nil, err
-	}, (*unmodified.Check).OnLoopback)
+	}))
+}
+
+func checkOnLoopback(t testing.TB, opts []Option, sub subject) {
+	t.Helper()
+	s := sub.newSetup()
+	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
+	checkSubject(t, s, opts, sub, (*unmodified.Check).OnLoopback)
 }
 
 // assemble finds a Locker's other parts.
@@ -144,6 +170,8 @@ func (s *setup) assemble(locker Locker, closeConn func(), err error) (unmodified
 		built.Reader = reader{both}
 		if signal, ok := locker.(losable); ok {
 			built.Reader = losableReader{reader{both}, signal}
+		} else if flag, ok := locker.(polled); ok {
+			built.Reader = polledReader{reader{both}, flag}
 		}
 	}
 	var closeLock func()
@@ -182,10 +210,19 @@ type losableReader struct {
 	losable
 }
 
+type polled interface{ Held() bool }
+
+// polledReader is the same for a polled flag.
+type polledReader struct {
+	reader
+	polled
+}
+
 // optional has the methods that bring on checks of their own.
 type optional interface {
 	readLocker
 	LockContext(context.Context) error
 	losable
+	polled
 	Token() int64
 }

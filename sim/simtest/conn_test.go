@@ -390,11 +390,13 @@ func checkFirst(t *testing.T, build func(*zk.Conn, <-chan zk.Event) simtest.Lock
 	simtest.CheckConn(t, build, append(opts, simtest.First())...)
 }
 
-// failures are checks that must fail, each with how its message begins.
-var failures = map[string]struct {
+// failure is a check that must fail, with how its message begins.
+type failure struct {
 	check func(*testing.T)
 	want  string
-}{
+}
+
+var failures = map[string]failure{
 	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Seeds(1, 50)) }, `(?s)FAIL  \w+: .* fails in 20 of 20 repeats.*FAIL  orphan: .* distinct failures`},
 	"stock-exclusion": {
 		func(t *testing.T) { checkFirst(t, stock, simtest.Property(history.Exclusion)) },
@@ -510,7 +512,7 @@ func TestBrokenLockersFail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			output, err := child.CombinedOutput()
-			if err == nil || !regexp.MustCompile(`conn_test.go:\d+: `+failure.want).Match(output) {
+			if err == nil || !regexp.MustCompile(`_test.go:\d+: `+failure.want).Match(output) {
 				t.Errorf("got %v and:\n%s", err, output)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/sim/internal/loop"
 )
 
 // lockCalls is how the workload calls the lock, whose code needs a real goroutine.
@@ -19,12 +20,16 @@ type lockCalls struct {
 	leaving bool
 	// busy is set while a goroutine is in that code on the workload's behalf.
 	busy bool
-	// failedAcquire is the ID of the last acquire if that failed, since it may still be making calls.
-	failedAcquire int
+	// lastAcquire is the ID of the last acquire if it may still be making calls, as one that has failed or a candidate's may.
+	lastAcquire int
 	// cancel gives up the acquire that has a limit.
 	cancel context.CancelFunc
 	// loss is the lost signal of the current hold, if there is one.
 	loss *loss
+	// flag is the latest that has been polled, or nil, and pollTimer asks for its next poll.
+	flag      *flag
+	pollTimer loop.Timer
+	traffic
 }
 
 func (l *lockCalls) work() {
@@ -44,6 +49,7 @@ func (c *goClient) call(limit recipes.Limit, f func(context.Context) error) (err
 	var done recipes.Latch
 	var failure *client.Failure
 	c.busy = true
+	c.flag.awaitAnswer()
 	c.run.pace.syncClock()
 	if limit.Deadline != nil {
 		ctx = withDeadline{ctx, time.Now().Add(c.machine.Patience)}
@@ -57,6 +63,7 @@ func (c *goClient) call(limit recipes.Limit, f func(context.Context) error) (err
 			c.post(func() {
 				c.busy = false
 				done.Fire()
+				c.flag.putNext()
 				c.run.wakeOnLoss()
 				c.wake()
 			})

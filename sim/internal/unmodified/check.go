@@ -11,7 +11,9 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -70,12 +72,19 @@ func (c *Check) packetLimit() int {
 func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
 	// The recipe only carries the lock's name and promises.
 	c.Recipe.Profile, c.Recipe.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
+	if r := &c.Recipe; c.Election {
+		if r.Workload = workload.Election.Name; r.Permits > 1 || r.Reentrant || r.Fair || r.NoHerd || r.NoOverruns {
+			return nil, errors.New("an election has one leader, and makes none of a lock's other promises")
+		}
+	}
 	config, err := runconfig.New(s, append([]recipes.Recipe{c.Recipe}, c.Others...))
 	switch {
 	case err != nil:
 		return nil, err
 	case config.Threads > 1:
 		return nil, fmt.Errorf("a client has one Locker, and so one thread, not %d", config.Threads)
+	case c.Election && config.Workload != workload.Election.Name:
+		return nil, fmt.Errorf("the workload %s is for a lock, and not for an election", config.Workload)
 	case !config.Spec().HasHolds:
 		return nil, fmt.Errorf("the workload %s takes no lock", config.Workload)
 	default:
@@ -108,8 +117,14 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 		return nil, err
 	}
 	switch {
+	case r.engine.RealTime && c.Scenario.Property == history.LateNotice:
+		return nil, errors.New("late-notice compares clocks, and so is checked only in virtual time")
+	case !r.wrote && report.Holds > 0 && c.Election:
+		return nil, errors.New("the candidate leads, but never writes to the servers that it is given")
 	case !r.wrote && report.Holds > 0:
 		return nil, errors.New("the lock is taken, but never writes to the servers that it is given")
+	case r.clients[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
+		return nil, errors.New("the lock is taken, but never says that it is held")
 	case r.refused && report.Violation != nil:
 		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
 	}
@@ -117,6 +132,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	_, timed := offered[timedLocker](locker, "TryLock")
 	_, c.Recipe.Cancellable = offered[contextLocker](locker, "LockContext")
 	c.Recipe.Timed = timed || c.Recipe.Cancellable
+	c.Recipe.Cancellable = c.Recipe.Cancellable || c.Election // a follower may resign
 	if r.granted != 0 && r.granted != s.Timing.Granted(s.Timing.Session) {
 		c.Scenario.Timing.Session = r.granted
 	}

@@ -50,6 +50,7 @@ func newClient(r *run, m *engine.Machine) *goClient {
 	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
 	c.World, c.Node, c.ID, c.jobs = &r.engine.World, &m.Node, m.ID, make(chan func(), 1)
 	c.thaw.Init(&m.Node.Clock, c.catchUp)
+	c.pollTimer.Init(&m.Node.Clock, c.pollOnTime)
 	c.label = strconv.FormatInt(lastLabel.Add(1), 10)
 	go pprof.Do(context.Background(), pprof.Labels(labelKey, c.label), func(context.Context) { c.work() })
 	return c
@@ -134,7 +135,7 @@ func (c *goClient) dial(server ensemble.ID) net.Conn {
 
 // accept joins a new connection to a server, and returns what takes its packets.
 func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func(body []byte)) {
-	slow := &slowSocket{run: c.run, socket: socket}
+	slow := &slowSocket{run: c.run, socket: socket, onRead: c.noteRead}
 	slow.lag.Init(&c.Node.Clock, slow.pass)
 	line := c.Dial(server, slow, tap{c, slow})
 	c.sockets = append(c.sockets, slow)

@@ -40,13 +40,6 @@ func offered[Method any](locker Locker, name string) (Method, bool) {
 	return method, has && (!isProxy || proxy.Has(name))
 }
 
-// Candidate is an unmodified candidate in an election. Its methods are called one at a time, apart from Built.Close.
-type Candidate interface {
-	// Start makes it stand. It is called once.
-	Start() error
-	IsLeader() bool
-}
-
 // Built is what a client is made of.
 type Built struct {
 	Locker Locker
@@ -57,30 +50,44 @@ type Built struct {
 	Close  func()
 }
 
-// newLock builds the client's one Locker, unless it has done so before.
+// newLock builds the client's one Locker, unless it has done so before. Candidates are built as they are needed.
 func (c *goClient) newLock() (recipes.Lock, error) {
+	if c.run.check.Election {
+		return &candidacy{client: c}, nil
+	}
 	if c.built.Locker == nil {
-		endpoint, err := c.run.pace.endpoint(c)
-		if err != nil {
-			return nil, err
-		}
-		endpoint.Name, endpoint.client = c.Node.Name, c
-		if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
-			built, err := c.run.check.Build(endpoint)
-			if err == nil && built.Locker == nil {
-				panic("the function that builds the lock returned nil")
-			}
-			c.post(func() { c.built = built }) // even if the run ends first, it has to be closed
-			return err
-		}); err != nil {
-			c.built = (Built{})
-			if errors.Is(err, errors.ErrUnsupported) {
-				c.run.err = err
-			}
+		if err := c.build(); err != nil {
 			return nil, err
 		}
 	}
 	return &lock{client: c, locker: c.built.Locker, reader: c.built.Reader}, nil
+}
+
+func (c *goClient) build() error {
+	endpoint, err := c.run.pace.endpoint(c)
+	if err != nil {
+		return err
+	}
+	endpoint.Name, endpoint.client = c.Node.Name, c
+	err = c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
+		built, err := c.run.check.Build(endpoint)
+		switch election := c.run.check.Election; {
+		case err != nil:
+		case election && (built.Candidate == nil || built.Close == nil):
+			panic("the function that builds the candidate returned none, or no way to close it")
+		case !election && built.Locker == nil:
+			panic("the function that builds the lock returned nil")
+		}
+		c.post(func() { c.built = built }) // even if the run ends first, it has to be closed
+		return err
+	})
+	if err != nil {
+		c.built = Built{}
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		c.run.err = err
+	}
+	return err
 }
 
 // lock makes a Locker a recipes.Lock.
@@ -93,6 +100,9 @@ type lock struct {
 func (l *lock) Optional() (optional workload.Optional) {
 	if _, ok := offered[losable](l.locker, "Lost"); ok {
 		optional.Losable = l
+	} else if polled, ok := offered[polledLocker](l.locker, "Held"); ok {
+		held := polledLock{l, polled}
+		optional.Losable, optional.Polled = held, held
 	}
 	if _, ok := offered[recipes.Fencing](l.locker, "Token"); ok {
 		optional.Fencing = l
@@ -141,11 +151,11 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 		}
 		return l.locker.Lock()
 	})
-	if c.failedAcquire = 0; err == nil {
+	if c.lastAcquire = 0; err == nil {
 		c.run.reportAsking()
 		return nil
 	}
-	c.failedAcquire = c.scheduler.CurrentAcquire().ID
+	c.lastAcquire = c.scheduler.CurrentAcquire().ID
 	// A lock may take its deadline from the context, and keep back some of the time for cleaning up.
 	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) && c.World.Now()-began < c.machine.Patience/2 {
 		return earlyTimeout{err}
@@ -166,6 +176,9 @@ func tryLock(locker timedLocker, limit time.Duration) error {
 }
 
 func (l *lock) Release() error {
+	if c := l.client; c.flag != nil && !c.hasReentered() {
+		c.flag.stop()
+	}
 	return l.client.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
 }
 

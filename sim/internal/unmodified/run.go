@@ -27,6 +27,8 @@ type run struct {
 	longest int
 	// wrote is set once a client has sent a write, and refused once the servers have turned down a kind of request.
 	wrote, refused bool
+	// saidYes is set once a polled flag has.
+	saidYes bool
 	// err is a misuse of the check.
 	err error
 	// unsent is nil unless the run is to be shown.
@@ -58,6 +60,7 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 		r.unsent = &unsentCalls{}
 	}
 	e.Prepare(c, detail)
+	e.Harness.Judge.HearsLate = e.RealTime
 	e.BootServers()
 	r.pace = newPace()
 	e.Begin(e.Plan())
@@ -103,6 +106,12 @@ func (r *run) Observe(e *event.Event) {
 		r.holders = slices.Delete(r.holders, i, i+1)
 	case event.Crashed:
 		r.holders = slices.DeleteFunc(r.holders, func(id int) bool { return id == e.Client })
+	case event.Replied, event.Notified, event.Connected, event.Disconnected, event.Expired:
+		for _, c := range r.clients {
+			if c.ID == e.Client && !c.Muted {
+				c.noteInput(e)
+			}
+		}
 	case event.Rewired:
 		r.updateDialers()
 	}

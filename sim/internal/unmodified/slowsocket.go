@@ -16,6 +16,8 @@ type slowSocket struct {
 	unread []byte
 	hungUp bool
 	lag    loop.Timer
+	// onRead is called each time that the client has been given what has come.
+	onRead func()
 }
 
 func (in *slowSocket) Deliver(packets []byte) {
@@ -45,4 +47,5 @@ func (in *slowSocket) pass() {
 	if in.hungUp {
 		in.socket.HangUp()
 	}
+	in.onRead()
 }

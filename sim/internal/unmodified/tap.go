@@ -31,11 +31,12 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 		return c.Sending(line, call, 0)
 	}
 	c.run.wrote = c.run.wrote || call.Op.IsWrite()
+	c.noteCall(line.Session, call)
 	gap, stalls := c.machine.Gap(call.Op)
 	if stalls { // it may run out a timeout of the lock's, which is out of sight
 		c.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: c.ID})
 	}
-	acquire := c.failedAcquire
+	acquire := c.lastAcquire
 	if current := c.scheduler.CurrentAcquire(); current != nil {
 		acquire = current.ID
 	}
@@ -69,6 +70,9 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
 		if a := c.scheduler.CurrentAcquire(); a != nil && a.ID == m.Call.Caller.Acquire && m.Call.Reply.Err.Answered() {
 			a.Answered(line.Session)
+		}
+		if m.Call.Reply.Err.Answered() {
+			c.noteAnswer(line.Session, m.Call)
 		}
 		lag = c.machine.Lag(struck)
 	}

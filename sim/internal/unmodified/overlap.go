@@ -1,0 +1,124 @@
+package unmodified
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
+)
+
+// This file decides what the answers of polled flags prove: who holds beside whom, and on which session.
+
+// traffic is what a client's calls and their answers say about its flag.
+type traffic struct {
+	// These are the sessions of its latest call, answer and answered write. They leave out those in retired.
+	calledIn, answeredIn, wroteIn znode.SessionID
+	// firstAnsweredIn is that of its candidate's first answer.
+	firstAnsweredIn znode.SessionID
+	// retired are the sessions of its candidates that have resigned.
+	retired []znode.SessionID
+	// changes counts what might turn a flag off and on again: notifications, writes and changes of connection.
+	changes int
+	// unread is set while something that calls for a poll is on its way through a slow socket.
+	unread bool
+	// pollCall is the number of the last read that was sent during a poll. It may be the flag's own, so its answer calls for no other poll.
+	pollCall int
+}
+
+func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) {
+	if f := c.flag; f != nil && f.current != nil && !call.Op.IsWrite() {
+		c.pollCall = c.LastCall + 1
+	}
+	if session != c.calledIn && !slices.Contains(c.retired, session) {
+		c.calledIn = session
+		c.stir() // a no from now on shows that the next yes is not left over from the last session
+	}
+}
+
+func (c *goClient) noteAnswer(session znode.SessionID, call *znode.Call) {
+	if !slices.Contains(c.retired, session) {
+		c.firstAnsweredIn = cmp.Or(c.firstAnsweredIn, session)
+		if c.answeredIn = session; call.Op.IsWrite() {
+			c.wroteIn = session
+		}
+	}
+}
+
+func (c *goClient) noteInput(e *event.Event) {
+	if e.Kind != event.Replied || e.Call.Op.IsWrite() {
+		c.changes++
+	}
+	c.unread = c.unread || e.Kind != event.Replied || e.Call.Caller.Call != c.pollCall
+}
+
+// noteRead is called when the client's socket has been given all that has come.
+func (c *goClient) noteRead() {
+	if c.unread {
+		c.unread = false
+		c.stir()
+	}
+}
+
+// sessionOfLeadership is the one in which a candidate last had an answer before its flag went up, which was after a no in downIn.
+// If that may be an earlier session than its latest, it is taken to be, since a stale leader conflicts with nobody.
+func (c *goClient) sessionOfLeadership(downIn znode.SessionID) znode.SessionID {
+	latest := cmp.Or(c.answeredIn, c.Link().Session)
+	if downIn == 0 || downIn == latest || c.isFirstInLine() || downIn == c.calledIn {
+		return latest
+	}
+	return downIn
+}
+
+// isFirstInLine reports whether the oldest of all the clients' nodes is in the session of this one's latest answer.
+func (c *goClient) isFirstInLine() bool {
+	for n := range c.run.engine.Harness.Judge.Nodes() {
+		return n.Session == c.answeredIn
+	}
+	return false
+}
+
+// confirm is called when a client's flag is up, before the judge is told. It asks every earlier holder again, and if one
+// still says yes it asks this client again too. So the judge sees two together only if a yes of one lies between two of the other.
+// It reports whether the term still stands.
+func (c *goClient) confirm(own *term) bool {
+	const mostTries = 3 // a client that writes all the time never keeps still
+	for try := 1; ; try++ {
+		rivals, changes := c.rivalTerms(), c.changes
+		if len(rivals) == 0 {
+			return true
+		}
+		polls := make([]*poll, len(rivals))
+		for i, rival := range rivals {
+			polls[i] = rival.flag.ask(c)
+		}
+		for i, p := range polls {
+			c.scheduler.Await(&p.done, signal(func() bool { return rivals[i].flag.stopped }))
+		}
+		if len(c.rivalTerms()) == 0 {
+			return true
+		}
+		if own.Refresh(); own.Fired() {
+			return false
+		}
+		isNew := func(t *term) bool { return !slices.Contains(rivals, t) }
+		if !slices.ContainsFunc(c.rivalTerms(), isNew) && (c.changes == changes || try >= mostTries) {
+			return true
+		}
+	}
+}
+
+// rivalTerms are the polled holds of other clients that the judge has been told of, and that have yet to end.
+func (c *goClient) rivalTerms() (terms []*term) {
+	for _, other := range c.run.clients {
+		if other != c && !other.Muted && other.flag.isUp() && slices.Contains(c.run.holders, other.ID) {
+			terms = append(terms, other.flag.term)
+		}
+	}
+	return terms
+}
+
+// signal is a recipes.Signal made of a condition.
+type signal func() bool
+
+func (s signal) Fired() bool { return s() }
