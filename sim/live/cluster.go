@@ -2,25 +2,19 @@
 package live
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/zk/jute"
-	"github.com/zksim/zksim/internal/zk/localzk"
-	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/realzk"
 )
 
 // Tick suits a local ensemble: it keeps sessions, and so faults, short.
@@ -28,126 +22,30 @@ const Tick = 200 * time.Millisecond
 
 // Cluster is real servers, and a root on them that nothing else uses. It serves
 // one run or replay at a time.
-type Cluster struct {
-	// addresses are the servers', by myid if they are local.
-	addresses []string
-	// local is nil for the user's own cluster, whose servers get no faults.
-	local *localzk.Ensemble
-	// dialer and admin use the cluster's real paths, with no root in front.
-	dialer zkraw.Dialer
-	admin  admin
-	root   string
-	areas  int
-	// silent has the addresses of the user's servers at which a handshake has timed out.
-	silent sync.Map
-}
+type Cluster struct{ servers *realzk.Cluster }
 
 // Local starts an ensemble on loopback.
 func Local(ctx context.Context, servers int, timing scenario.Timing) (*Cluster, error) {
-	local, err := localzk.Start(ctx, localzk.Config{
-		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
-		MinSession: timing.MinSession, MaxSession: cmp.Or(timing.MaxSession, max(20*timing.Tick, time.Minute, timing.MinSession)),
-		ContainerSweep: timing.ContainerSweep,
-	})
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{local: local}
-	for id := 1; id <= servers; id++ {
-		c.addresses = append(c.addresses, local.Address(id))
-	}
-	if err := c.open(ctx, ""); err != nil {
-		return nil, errors.Join(err, local.Close())
-	}
-	return c, nil
+	return newCluster(realzk.Local(ctx, servers, timing))
 }
 
 // Connect uses a cluster that is already running. The login is a digest's "user:password", or empty.
 func Connect(ctx context.Context, hosts Hosts, login string) (*Cluster, error) {
-	c := &Cluster{addresses: hosts.Addresses, dialer: zkraw.Dialer{Digest: login}}
-	if err := c.open(ctx, hosts.Chroot); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return newCluster(realzk.Connect(ctx, hosts.Addresses, hosts.Chroot, login))
 }
 
-func (c *Cluster) open(ctx context.Context, chroot string) error {
-	c.admin = admin{addresses: c.addresses, dialer: c.dialer, patience: outageLimit}
-	if err := c.admin.connect(ctx); err != nil {
-		return err
+func newCluster(servers *realzk.Cluster, err error) (*Cluster, error) {
+	if err != nil {
+		return nil, err
 	}
-	c.root = chroot + "/zksim-" + strings.ToLower(rand.Text())
-	err := c.admin.create(context.WithoutCancel(ctx), c.root) // not cancelled, or a root could be left that Close does not know of
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, znode.NoNode.Err()):
-		err = fmt.Errorf("the chroot %s does not exist", chroot)
-	case !errors.Is(err, jute.NoAuth) && !errors.Is(err, jute.NeedsAuth):
-	case c.dialer.Digest == "":
-		err = fmt.Errorf("the cluster wants a login: %w", err)
-	default:
-		err = fmt.Errorf("the cluster refuses this login: %w", err)
-	}
-	c.admin.close()
-	return err
+	return &Cluster{servers}, nil
 }
 
 // Size is the number of servers that clients can connect to.
-func (c *Cluster) Size() int { return len(c.addresses) }
+func (c *Cluster) Size() int { return c.servers.Size() }
 
 // Close stops a local ensemble, and removes the root from any other.
-func (c *Cluster) Close() error {
-	defer c.admin.close()
-	if c.local != nil {
-		return c.local.Close()
-	}
-	c.admin.patience = reachLimit
-	if err := c.admin.remove(context.Background(), c.root); err != nil {
-		return fmt.Errorf("cannot remove %s, so delete it by hand: %w", c.root, err)
-	}
-	return nil
-}
-
-// grant is the session timeout that the servers give when they are asked for one.
-func (c *Cluster) grant(ctx context.Context, asked time.Duration) (time.Duration, error) {
-	conn, err := c.admin.dialAny(ctx, asked)
-	if err != nil {
-		return 0, err
-	}
-	endSession(conn)
-	return conn.Timeout, nil
-}
-
-var errSilent = errors.New("the server does not answer")
-
-// dial connects a client. A user's server at which a handshake times out is not tried
-// again, since go-zookeeper would otherwise wait for it on every lap of the hosts.
-func (c *Cluster) dial(ctx context.Context, dialer zkraw.Dialer, server ensemble.ID, hello jute.Hello) (*zkraw.Conn, error) {
-	address := c.addresses[server-1]
-	if c.local != nil || len(c.addresses) == 1 {
-		return dialer.Dial(ctx, address, hello)
-	}
-	if _, silent := c.silent.Load(address); silent {
-		return nil, errSilent
-	}
-	ctx, cancel := context.WithTimeout(ctx, reachLimit)
-	defer cancel()
-	conn, err := dialer.Dial(ctx, address, hello)
-	if errors.Is(err, context.DeadlineExceeded) {
-		c.silent.Store(address, true)
-	}
-	return conn, err
-}
-
-// newArea makes an empty node under the root for one run, and returns a dialer
-// for which that node is "/". Close removes it together with the root.
-func (c *Cluster) newArea(ctx context.Context) (zkraw.Dialer, error) {
-	c.areas++
-	dialer := c.dialer
-	dialer.Root = fmt.Sprintf("%s/%d", c.root, c.areas)
-	return dialer, c.admin.create(ctx, dialer.Root)
-}
+func (c *Cluster) Close() error { return c.servers.Close() }
 
 // Hosts is a connect string, taken apart.
 type Hosts struct {

@@ -148,7 +148,7 @@ func (l *goLibrary) dial(c *goConn, server ensemble.ID) net.Conn {
 	pipe := remote.NewPipe(func(body []byte) { l.post(c, func() { line.Packet(body) }) })
 	l.post(c, func() {
 		l.link.Conn++
-		line = remote.Dial(&l.trial.run.Net, &l.host.Node, l.trial.servers.Node(server), server, orderedPipe{c, pipe}, l)
+		line = remote.Dial(&l.trial.run.Net, &l.host.Node, l.trial.run.Servers.Node(server), server, orderedPipe{c, pipe}, l)
 		c.line = line
 		remote.LimitDial(&l.trial.run.Loop, line)
 	})
@@ -246,7 +246,7 @@ func (l *goLibrary) sendNext() {
 
 func (l *goLibrary) returned(c *goConn, call *client.Call, outcome gozk.Outcome) {
 	if outcome.Refusal != nil {
-		l.trial.abort(fmt.Errorf("%v: %w", &call.Request, outcome.Refusal))
+		l.trial.real.Abort(fmt.Errorf("%v: %w", &call.Request, outcome.Refusal))
 	}
 	c.release()
 	c.Finish(outcome)

@@ -17,6 +17,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/meter"
+	"github.com/zksim/zksim/sim/internal/realzk"
 )
 
 // LeftOut refuses a fault that a normalized scenario names and that cannot be injected, and returns those that "all" goes without.
@@ -26,15 +27,15 @@ func LeftOut(s scenario.Scenario, local bool) ([]faults.Kind, error) {
 
 // WarmUp keeps a local ensemble busy until Java has compiled what a lock's calls go through.
 func (c *Cluster) WarmUp(ctx context.Context) error {
-	if c.local == nil {
+	if !c.servers.IsLocal() {
 		return nil
 	}
-	area, err := c.newArea(ctx)
+	area, err := c.servers.NewArea(ctx)
 	if err != nil {
 		return err
 	}
 	var group errgroup.Group
-	for _, address := range c.addresses {
+	for _, address := range c.servers.Addresses() {
 		group.Go(func() error { return exercise(ctx, area, address, 600/c.Size()) })
 	}
 	return group.Wait()
@@ -45,7 +46,7 @@ func exercise(ctx context.Context, area zkraw.Dialer, address string, rounds int
 	if err != nil {
 		return err
 	}
-	defer endSession(conn)
+	defer realzk.EndSession(conn)
 	node := "/" + conn.Session.String()
 	calls := []znode.Request{
 		{Op: znode.Create, Path: node}, {Op: znode.GetChildren, Path: "/"},
@@ -64,18 +65,18 @@ func (c *Cluster) Measure(ctx context.Context, s scenario.Scenario, catalog []re
 		return scenario.Readings{}, err
 	}
 	config.Bandwidth = 0
-	if c.local == nil || config.Network.Delay < time.Millisecond/10 {
+	if !c.servers.IsLocal() || config.Network.Delay < time.Millisecond/10 {
 		config.Network = scenario.Latency{} // the real one takes that long already
 	}
-	if c.local == nil {
+	if !c.servers.IsLocal() {
 		config.Sites = scenario.Sites{}
-		if granted, err := c.grant(ctx, config.Timing.Session); err != nil {
+		if granted, err := c.servers.Grant(ctx, config.Timing.Session); err != nil {
 			return scenario.Readings{}, err
 		} else if granted != config.Timing.Session {
 			return scenario.Readings{}, fmt.Errorf("the cluster grants sessions of %v in place of %v; set timing.session", granted, config.Timing.Session)
 		}
 	}
-	t, report := &trial{cluster: c}, engine.Report{}
+	t, report := &trial{cluster: c.servers}, engine.Report{}
 	m := meter.Attach(&t.run, length)
 	guard, err := escape.NewGuard(config.Distinct()...)
 	if err == nil {

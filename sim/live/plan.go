@@ -8,29 +8,14 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/sim/internal/realzk"
 	"github.com/zksim/zksim/sim/internal/search"
 )
-
-// obstacle says why a kind of fault cannot be injected, or is empty.
-func obstacle(kind faults.Kind, local bool, servers int) string {
-	switch {
-	case kind == faults.SlowDisk || kind == faults.ClockSkew || kind.IsInterference():
-		return "only the simulator has it"
-	case kind == faults.OvertakenWrite:
-		return "it is a race between a real leader's threads (a counterexample that has it can be replayed)"
-	case !local && (kind == faults.CrashServer || kind == faults.Partition):
-		return "it would harm the cluster, and so needs a local one"
-	case kind == faults.Partition && servers == 1:
-		return "it needs several servers"
-	default:
-		return ""
-	}
-}
 
 // restrict refuses a fault that is asked for by name and cannot be injected, and returns those that "all" goes without.
 func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err error) {
 	for i, f := range config.Plan {
-		why := obstacle(f.Kind, local, config.Servers)
+		why := realzk.Obstacle(f.Kind, local, config.Servers)
 		if why == "" && !local && len(f.Servers) > 0 {
 			why = "only a local ensemble's servers are given faults"
 		}
@@ -39,7 +24,7 @@ func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err 
 		}
 	}
 	for _, kind := range config.FaultKinds {
-		if why := obstacle(kind, local, config.Servers); why != "" && slices.Contains(config.Allowed().Named(), kind) {
+		if why := realzk.Obstacle(kind, local, config.Servers); why != "" && slices.Contains(config.Allowed().Named(), kind) {
 			return nil, field.Errorf("faults", "%s cannot be injected: %s", kind, why)
 		} else if why != "" {
 			leftOut = append(leftOut, kind)
@@ -69,7 +54,7 @@ func (p *planner) next(t *trial, struck map[faults.Kind]int64) faults.Plan {
 		}
 	}
 	for i := range plan {
-		if f := &plan[i]; t.cluster.local == nil && len(f.Servers) > 0 {
+		if f := &plan[i]; !t.cluster.IsLocal() && len(f.Servers) > 0 {
 			f.Servers, f.Client = nil, 1 // a delay
 		}
 	}

@@ -66,11 +66,11 @@ func (p *Replay) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 }
 
 func (p *Replay) attempt(ctx context.Context, cluster *Cluster, guard *escape.Guard) (*scenario.Result, error) {
-	dialer, err := cluster.newArea(ctx)
+	dialer, err := cluster.servers.NewArea(ctx)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	scripted := newScriptedCluster(dialer, cluster.addresses)
+	scripted := newScriptedCluster(dialer, cluster.servers.Addresses())
 	defer context.AfterFunc(ctx, func() { _ = scripted.end() })() // the steps then diverge at once
 
 	// The watchdog minds only the time spent in a recipe, not that spent waiting for a server.
@@ -85,7 +85,7 @@ func (p *Replay) attempt(ctx context.Context, cluster *Cluster, guard *escape.Gu
 	broken := scripted.end()
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
 	defer cancel()
-	_ = cluster.admin.remove(parting, dialer.Root) // what is left goes when the cluster is closed
+	_ = cluster.servers.RemoveArea(parting, dialer) // what is left goes when the cluster is closed
 	if err := cmp.Or(ctx.Err(), escaped, broken); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/zkraw"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/protocol"
+	"github.com/zksim/zksim/sim/internal/realzk"
 )
 
 const (
@@ -271,7 +272,7 @@ func (c *scriptedConn) exchange(request znode.Request) (znode.Reply, error) {
 	} else if c.closed {
 		return znode.Reply{}, errClosed
 	}
-	reply, err := ask(c.raw, request)
+	reply, err := realzk.Ask(c.raw, request)
 	switch {
 	case err == nil:
 		c.seen = max(c.seen, reply.Zxid)

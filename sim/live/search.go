@@ -53,7 +53,7 @@ func NewSearch(s scenario.Scenario, catalog []recipes.Recipe, local bool) (*Sear
 // Run plays the seeds in order until one fails, on a cluster of the kind and size
 // that NewSearch was told. An error is the cluster's, or a recipe's escape.
 func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, error) {
-	if s.real.Local != (cluster.local != nil) || s.config.Servers != cluster.Size() {
+	if s.real.Local != cluster.servers.IsLocal() || s.config.Servers != cluster.Size() {
 		return nil, errors.New("the search was made for another cluster")
 	}
 	guard, err := escape.NewGuard(s.config.Distinct()...)
@@ -68,7 +68,7 @@ func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, e
 	seeds.Worker = func(work func(engine.Play) error) error {
 		return guard.RunStrictly(func(watch *escape.Watch) error {
 			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
-				return s.play(ctx, &trial{cluster: cluster}, watch, c, detail)
+				return s.play(ctx, &trial{cluster: cluster.servers}, watch, c, detail)
 			})
 		})
 	}
@@ -99,10 +99,10 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 	if timing.MinSession != 0 {
 		asked = max(asked, 2*timing.Tick) // the servers may grant one that expires without a fault
 	}
-	if cluster.local != nil {
+	if cluster.servers.IsLocal() {
 		timing.Session = timing.Granted(asked)
 	} else {
-		granted, err := cluster.grant(ctx, asked)
+		granted, err := cluster.servers.Grant(ctx, asked)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (s *Search) negotiate(ctx context.Context, cluster *Cluster) error {
 func (s *Search) play(ctx context.Context, t *trial, watch *escape.Watch, c engine.Case, detail engine.Detail) (engine.Report, error) {
 	report, err := t.attempt(ctx, watch, c, detail, func() faults.Plan { return s.planner.next(t, s.struck.Struck) })
 	engine.CountStruck(&s.struck, report.Faults)
-	if unclear, ok := errors.AsType[unjudged](err); ok {
+	if unclear, ok := errors.AsType[engine.UnjudgedError](err); ok {
 		s.unjudged, err = cmp.Or(s.unjudged, fmt.Sprintf("seed %d cannot be judged: %v", c.Seed, unclear)), nil
 	} else if ctx.Err() != nil {
 		err = engine.ErrStopped

@@ -20,6 +20,11 @@ type Report struct {
 	harness *harness.Harness
 }
 
+// UnjudgedError says why a run on real servers neither passes nor fails.
+type UnjudgedError struct{ Why error }
+
+func (e UnjudgedError) Error() string { return e.Why.Error() }
+
 // CannotConnect says why a run whose servers were Unreachable is not a pass.
 const CannotConnect = "clients cannot connect, even with no fault: a handshake takes longer than their library waits " +
 	"(try a longer session, fewer servers or a faster network)"

@@ -1,4 +1,4 @@
-package live
+package realzk
 
 import (
 	"cmp"
@@ -29,6 +29,7 @@ type placed struct {
 // effect, and when a container was swept. It tries each
 // possibility, the latest first, until the abstract server gives every reply and event that was seen.
 func (j *journal) explain(ctx context.Context) ([]placed, error) {
+	j.creditCloses()
 	x := explainer{conns: j.conns}
 	for _, e := range j.entries {
 		if e.answered == 0 && (e.call.Op.IsWrite() || e.call.Op == znode.SetWatches) {

@@ -1,4 +1,4 @@
-package live
+package realzk
 
 import (
 	"time"
@@ -15,6 +15,8 @@ type journal struct {
 	conns   []*connection
 	// living lists the sessions that are not known to have ended.
 	living []znode.SessionID
+	// closes are the clients' own requests to end their sessions. They are no entries, since a survey finds each end anyway.
+	closes []*entry
 }
 
 // entry is one call.
@@ -42,8 +44,23 @@ type notice struct {
 
 func (j *journal) add(call *znode.Call, conn *connection, now time.Duration) *entry {
 	added := &entry{call: call, conn: conn, sent: now}
-	j.entries = append(j.entries, added)
+	if call.Op == znode.CloseSession && conn != nil {
+		j.closes = append(j.closes, added)
+	} else {
+		j.entries = append(j.entries, added)
+	}
 	return added
+}
+
+// creditCloses gives each end of a session to the client whose request is known to have caused it. Any other counts as an expiry.
+func (j *journal) creditCloses() {
+	for _, asked := range j.closes {
+		for _, end := range j.entries {
+			if asked.answered != 0 && end.call.Op == znode.CloseSession && end.call.Reply.Zxid == asked.call.Reply.Zxid {
+				end.call.Caller, end.answered = asked.call.Caller, min(end.answered, asked.answered)
+			}
+		}
+	}
 }
 
 func (j *journal) connect(handshake *entry, server ensemble.ID) *connection {

@@ -1,4 +1,4 @@
-package live
+package realzk
 
 import (
 	"slices"
@@ -219,5 +219,21 @@ func TestExplainFindsWhatTheZxidsLeaveOpen(t *testing.T) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestASessionThatEndsAfterTheRunTakesNoOrphanWithIt(t *testing.T) {
+	s := newScribe()
+	a := s.open(1)
+	s.do(a, makeDir)
+	s.do(a, enqueue)
+	end, endZxid := s.tick(), s.zxid
+	s.expire(a)
+	order, err := s.explain(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if steps := merge(nil, order, end, endZxid); steps[len(steps)-1].Call.Op != znode.Create {
+		t.Errorf("the last step is %v", steps[len(steps)-1].Call)
 	}
 }

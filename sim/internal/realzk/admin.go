@@ -1,4 +1,4 @@
-package live
+package realzk
 
 import (
 	"context"
@@ -59,7 +59,7 @@ func (a *admin) dialAny(ctx context.Context, timeout time.Duration) (*zkraw.Conn
 			case conns <- conn:
 			case <-ctx.Done():
 				failures <- ctx.Err()
-				endSession(conn)
+				EndSession(conn)
 			}
 		})
 		defer dial.Stop()
@@ -76,8 +76,8 @@ func (a *admin) dialAny(ctx context.Context, timeout time.Duration) (*zkraw.Conn
 	return nil, fmt.Errorf("cannot reach the cluster: %w", errors.Join(all...))
 }
 
-// endSession closes a connection's session, and waits at most a second. If that fails, the session expires.
-func endSession(conn *zkraw.Conn) {
+// EndSession closes a connection's session, and waits at most a second. If that fails, the session expires.
+func EndSession(conn *zkraw.Conn) {
 	if conn.Send(znode.Request{Op: znode.CloseSession}) == nil {
 		stop := time.AfterFunc(time.Second, conn.Close)
 		defer stop.Stop()
@@ -88,7 +88,7 @@ func endSession(conn *zkraw.Conn) {
 
 func (a *admin) close() {
 	if a.conn != nil {
-		endSession(a.conn)
+		EndSession(a.conn)
 		a.conn = nil
 	}
 }
@@ -112,7 +112,7 @@ func (a *admin) try(ctx context.Context, request znode.Request) (znode.Reply, er
 	}
 	stop := context.AfterFunc(ctx, a.conn.Close)
 	defer stop()
-	reply, err := ask(a.conn, request)
+	reply, err := Ask(a.conn, request)
 	a.seen = max(a.seen, reply.Zxid)
 	if err != nil {
 		a.conn.Close()
@@ -121,8 +121,8 @@ func (a *admin) try(ctx context.Context, request znode.Request) (znode.Reply, er
 	return reply, err
 }
 
-// ask makes a call. A reply that says nothing about the tree, such as SessionMoved, is an error.
-func ask(conn *zkraw.Conn, request znode.Request) (znode.Reply, error) {
+// Ask makes a call. A reply that says nothing about the tree, such as SessionMoved, is an error.
+func Ask(conn *zkraw.Conn, request znode.Request) (znode.Reply, error) {
 	reply, err := conn.Do(request)
 	if err == nil && !reply.Err.Answered() {
 		err = reply.Err.Err()
@@ -132,7 +132,7 @@ func ask(conn *zkraw.Conn, request znode.Request) (znode.Reply, error) {
 
 // create makes a node whose name nobody else uses, so NodeExists means that an earlier try succeeded.
 func (a *admin) create(ctx context.Context, path string) error {
-	reply, err := a.do(ctx, znode.Request{Op: znode.Create, Path: path})
+	reply, err := a.do(ctx, znode.Request{Op: znode.Create, Path: path, Data: []byte{}})
 	if err == nil && reply.Err != znode.NodeExists {
 		err = reply.Err.Err()
 	}
@@ -160,8 +160,18 @@ func (a *admin) remove(ctx context.Context, path string) error {
 	}
 }
 
-// sentinels is a directory in each run's area, under a name that no recipe can use.
+// sentinels is a directory in each run's area, under a name that no lock can use.
 const sentinels = "/zookeeper"
+
+// makeArea makes the nodes that a new ensemble has, since Curator reads /zookeeper/config.
+func (a *admin) makeArea(ctx context.Context, area string) (err error) {
+	for _, node := range []string{"", sentinels, sentinels + "/config", sentinels + "/quota"} {
+		if err == nil {
+			err = a.create(ctx, area+node)
+		}
+	}
+	return err
+}
 
 // newSentinel gives a session a directory of its own with one ephemeral node in
 // it. When that node goes, the directory's pzxid is the zxid of the session's end.

@@ -1,9 +1,10 @@
-package live
+package realzk
 
 import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/localzk"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -14,7 +15,7 @@ import (
 
 // servers is an engine.Servers whose faults are real. Only local ones are given faults of their own.
 type servers struct {
-	trial *trial
+	trial *Trial
 	local *localzk.Ensemble
 	nodes []ensemble.Node
 	// statuses are what the local servers last said. killed is known at once.
@@ -27,7 +28,7 @@ type servers struct {
 	tidy bool
 }
 
-func (t *trial) newServers() *servers {
+func (t *Trial) newServers() *servers {
 	n := t.cluster.Size()
 	s := &servers{
 		trial: t, local: t.cluster.local, nodes: make([]ensemble.Node, n), killed: make([]bool, n),
@@ -113,12 +114,12 @@ func (s *servers) Crash(id ensemble.ID) {
 func (s *servers) Start(id ensemble.ID) {
 	s.killed[id-1], s.statuses = false, slices.Clone(s.statuses)
 	s.statuses[id-1] = localzk.Status{}
-	s.trial.abort(s.local.Restart(int(id)))
+	s.trial.Abort(s.local.Restart(int(id)))
 }
 
 // rewire makes the real links between the servers what the network says that they are.
 func (s *servers) rewire() {
-	run := &s.trial.run
+	run := s.trial.run
 	for i := range s.nodes {
 		for j := range s.nodes {
 			if from, to := &s.nodes[i], &s.nodes[j]; i != j && s.local != nil {
@@ -133,6 +134,22 @@ func (s *servers) rewire() {
 }
 
 func (s *servers) Expire(session znode.SessionID) bool { return s.newest[session].expire() }
+
+// Obstacle says why a kind of fault cannot be injected, or is empty.
+func Obstacle(kind faults.Kind, local bool, servers int) string {
+	switch {
+	case kind == faults.SlowDisk || kind == faults.ClockSkew || kind.IsInterference():
+		return "only the simulator has it"
+	case kind == faults.OvertakenWrite:
+		return "it is a race between a real leader's threads (a counterexample that has it can be replayed)"
+	case !local && (kind == faults.CrashServer || kind == faults.Partition):
+		return "it would harm the cluster, and so needs a local one"
+	case kind == faults.Partition && servers == 1:
+		return "it needs several servers"
+	default:
+		return ""
+	}
+}
 
 // The faults that need these two are refused beforehand.
 

@@ -1,4 +1,4 @@
-package live
+package realzk
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 // gateway is the far end of one client's connection. It takes a server's place on the simulated
 // network, passes everything on to the real server, and records it in the journal.
 type gateway struct {
-	trial  *trial
+	trial  *Trial
 	end    *ensemble.End
 	server ensemble.ID
 	// conn, record and password are nil until the server has accepted the handshake.
@@ -26,6 +26,7 @@ type gateway struct {
 	record   *connection
 	password []byte
 	cancel   context.CancelFunc
+	closed   bool
 	// pending are the calls that have no reply yet. A nil entry is the closeSession that expire has sent.
 	pending []*entry
 }
@@ -35,7 +36,9 @@ func (g *gateway) Receive(m *ensemble.Message) {
 	switch t := g.trial; {
 	case m.Kind == ensemble.Ping:
 		_ = g.conn.Ping()
-	case t.run.Over():
+	case t.frozen():
+		held := *m
+		g.hold(func() { g.Receive(&held) })
 	case m.Kind == ensemble.Connect:
 		hello := jute.Hello{Seen: m.Zxid, Timeout: m.Timeout, Session: m.Call.Session}
 		if earlier := t.servers.newest[hello.Session]; earlier != nil {
@@ -60,15 +63,24 @@ func (g *gateway) Closed() {
 	if slices.Contains(g.pending, nil) {
 		g.trial.run.Retract(faults.Expire)
 	}
-	g.conn, g.pending = nil, nil
+	g.conn, g.pending, g.closed = nil, nil, true
 	g.end.Close()
+}
+
+// hold puts something off until the run has been judged.
+func (g *gateway) hold(f func()) {
+	g.trial.held = append(g.trial.held, func() {
+		if !g.closed {
+			f()
+		}
+	})
 }
 
 // relay has a goroutine of its own, and lasts as long as the real connection.
 func (g *gateway) relay(ctx context.Context, hello jute.Hello, handshake *entry) {
 	t := g.trial
 	post := func(f func()) {
-		t.pacer.Post(func() {
+		t.post(func() {
 			if ctx.Err() == nil {
 				f()
 			}
@@ -109,7 +121,7 @@ func (g *gateway) handshakeFailed(err error) {
 
 func (g *gateway) welcome(conn *zkraw.Conn, handshake *entry, createdAt znode.Zxid) {
 	t := g.trial
-	if t.run.Over() {
+	if t.frozen() {
 		g.Closed()
 		return
 	}
@@ -126,7 +138,8 @@ func (g *gateway) fromServer(reply *jute.Reply) {
 	switch t := g.trial; {
 	case reply.Xid == jute.XidPing:
 		g.end.Send(ensemble.Message{Kind: ensemble.Pong})
-	case t.run.Over():
+	case t.frozen():
+		g.hold(func() { g.fromServer(reply) })
 	case reply.Xid == jute.XidEvent:
 		g.record.events = append(g.record.events, notice{reply.Event, t.run.Now()})
 		g.end.Send(ensemble.Message{Kind: ensemble.Notification, Event: reply.Event})
@@ -159,8 +172,8 @@ func (g *gateway) expire() bool {
 	return true
 }
 
-func (t *trial) abortIfRefused(err error) {
+func (t *Trial) abortIfRefused(err error) {
 	if _, refused := errors.AsType[jute.Status](err); refused {
-		t.abort(fmt.Errorf("the cluster refuses a call: %w", err))
+		t.Abort(fmt.Errorf("the cluster refuses a call: %w", err))
 	}
 }
