@@ -165,6 +165,9 @@ func seeds(result *scenario.Result) string {
 		return "no seed"
 	}
 	first := result.Scenario.Seed
+	if result.Replayed != "" {
+		return fmt.Sprintf("seed %d", first)
+	}
 	last := first + result.Runs - 1
 	highest := last
 	for _, span := range result.Spans {

@@ -46,6 +46,7 @@ type resultJSON struct {
 	Shrunk         *scenario.Size      `json:"shrunk,omitempty"`
 	Story          []string            `json:"story,omitempty"`
 	Details        []string            `json:"details,omitempty"`
+	Notes          []string            `json:"notes,omitempty"`
 	Trace          []string            `json:"trace,omitempty"`
 
 	ID       scenario.FailureID  `json:"id,omitempty"`
@@ -73,7 +74,7 @@ type runsJSON struct {
 	Placed placedJSON `json:"placed,omitzero"`
 }
 
-// attemptsJSON has the keys of a live replay.
+// attemptsJSON has the keys of a live replay, or of the repeats of a saved failure.
 type attemptsJSON struct {
 	Reproduced int `json:"reproduced"`
 	Attempts   int `json:"attempts"`
@@ -93,6 +94,15 @@ type failureJSON struct {
 	Shrunk         *scenario.Size `json:"shrunk,omitempty"`
 	Story          []string       `json:"story,omitempty"`
 	Details        []string       `json:"details,omitempty"`
+
+	OnReal *onRealJSON `json:"real,omitempty"`
+}
+
+// onRealJSON is how a failure has fared on real servers.
+type onRealJSON struct {
+	attemptsJSON
+	Reason string   `json:"reason,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
 }
 
 func (r *Report) failureJSON(f scenario.Finding) failureJSON {
@@ -104,6 +114,9 @@ func (r *Report) failureJSON(f scenario.Finding) failureJSON {
 	}
 	if r.Replayed == "" && r.Explored == nil {
 		object.Seed = &f.Seed
+	}
+	if real := f.OnReal; real != nil {
+		object.OnReal = &onRealJSON{attemptsJSON{real.Reproduced, real.Attempts}, real.Reason, real.Notes}
 	}
 	if run.Shrunk || r.Explored != nil {
 		object.Shrunk = new(run.Size())
@@ -126,7 +139,7 @@ func (r *Report) JSON() (string, error) {
 		Faults: map[faults.Kind]int64{}, Replayed: result.Replayed, Counterexample: files.Counterexample, Page: files.Page,
 		Failures: xslices.Map(result.Failures, r.failureJSON), NeverMet: result.NeverMet(),
 	}
-	object.Repeat, object.Part = repeats(result), result.Part
+	object.Repeat, object.Part, object.Notes = repeats(result), result.Part, result.Notes
 	kinds := kindsOf(result)
 	if e := result.Explored; e != nil {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
@@ -138,9 +151,10 @@ func (r *Report) JSON() (string, error) {
 		}
 		object.holdsJSON = &holdsJSON{result.Holds, result.LongestStaleOverlap.Seconds()}
 	}
-	if result.Replayed == scenario.Live {
+	if result.Replayed == scenario.Live || result.Replayed == scenario.FromFaults {
 		object.attemptsJSON = &attemptsJSON{result.Reproduced, result.Attempts}
-	} else if result.Real != nil {
+	}
+	if result.Real != nil {
 		object.LeftOut = result.Real.LeftOut
 	}
 	for _, kind := range kinds {

@@ -55,6 +55,7 @@ func (r *Report) junitCase(f scenario.Finding) junitCase {
 	if file := r.Files[f.ID].Counterexample; file != "" {
 		p.line("  file:   %s", file)
 	}
+	p.onReal([]scenario.Finding{f})
 	name := prose.Printable(string(f.ID))
 	if f.Accepted {
 		return junitCase{Name: name, Skipped: &junitOutcome{Message: "accepted: " + Headline(f.Run)}, Output: &junitOutcome{Text: p.String()}}

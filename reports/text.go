@@ -101,7 +101,7 @@ func (r *Report) Text() string {
 		}
 		p.WriteString(r.Failure(f))
 	}
-	var notes []string
+	notes := slices.Clone(r.Notes)
 	if r.Verdict == history.Fail {
 		p.search(r.Result)
 		if r.Reason != "" {
@@ -113,6 +113,7 @@ func (r *Report) Text() string {
 		}
 		r.writeNoFailure(&p)
 	}
+	p.onReal(r.Failures)
 	if r.Replayed == scenario.Live && r.Run != nil {
 		notes = append(notes, "the servers were made to take these steps in order; the times and the faults are those of the saved run")
 	}
@@ -156,6 +157,8 @@ func (r *Report) writeNoFailure(p *terminalText) {
 		p.search(r.Result)
 	case r.Explored != nil:
 		p.explored(r.Result)
+	case r.Replayed == scenario.FromFaults && r.Runs > 0:
+		p.coverage(r.Result)
 	case r.Replayed == "" && (r.Real == nil || r.Runs > 0):
 		p.coverage(r.Result)
 	}
@@ -192,6 +195,33 @@ func (p *terminalText) search(result *scenario.Result) {
 	}
 }
 
+// onReal says how each failure has fared on real servers, if it has been tried there.
+func (p *terminalText) onReal(failures []scenario.Finding) {
+	var lines []string
+	for _, f := range failures {
+		if real := f.OnReal; real != nil && real.Verdict == history.Inconclusive {
+			lines = append(lines, fmt.Sprintf("%s is undecided on real ZooKeeper: %s", f.ID, real.Reason))
+		} else if real != nil {
+			lines = append(append(lines, fmt.Sprintf("%s %s", f.ID, cameBack(real))), xslices.Map(real.Notes, func(note string) string { return "  " + note })...)
+		}
+	}
+	if len(lines) > 0 {
+		p.line("")
+		p.block("real:", 8, lines)
+	}
+}
+
+func cameBack(result *scenario.Result) string {
+	return fmt.Sprintf("came back in %d of %s", result.Reproduced, prose.Count(result.Attempts, "repeat")) + ifReal(result)
+}
+
+func ifReal(result *scenario.Result) string {
+	if result.Real != nil {
+		return " on real ZooKeeper"
+	}
+	return ""
+}
+
 func (p *terminalText) trace(run *scenario.Run) {
 	for _, line := range run.Trace {
 		p.line("%v", line)
@@ -214,10 +244,10 @@ func extent(result *scenario.Result) string {
 		return "any interleaving within the bounds"
 	case result.Replayed == scenario.Live:
 		return attempts(result)
-	case result.Real != nil:
-		return prose.Count(result.Runs, "run") + " on real ZooKeeper"
+	case result.Replayed == scenario.FromFaults:
+		return prose.Count(result.Runs, "repeat") + " of the saved run" + ifReal(result)
 	default:
-		return prose.Count(result.Runs, "run")
+		return prose.Count(result.Runs, "run") + ifReal(result)
 	}
 }
 
@@ -229,6 +259,9 @@ func attempts(result *scenario.Result) string {
 func origin(result *scenario.Result) string {
 	if result.Replayed == scenario.Live {
 		return "reproduced in " + attempts(result)
+	}
+	if result.Replayed == scenario.FromFaults {
+		return cameBack(result)
 	}
 	if result.Replayed != "" {
 		return "reproduced from its " + string(result.Replayed)

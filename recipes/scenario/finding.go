@@ -78,6 +78,8 @@ type Finding struct {
 	Run *Run
 	// Attempts and Reproduced are as in a [Result].
 	Attempts, Reproduced int
+	// OnReal, if set, is what came of playing it again on real servers.
+	OnReal *Result
 }
 
 // Distinct keeps the first finding with each ID, unless that of a graver finding covers it.

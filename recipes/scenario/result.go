@@ -14,6 +14,8 @@ type Result struct {
 	Verdict  history.Verdict
 	// Reason says why the verdict is inconclusive, or why a merged failure may not be the first.
 	Reason string
+	// Notes are what else the user should know of it.
+	Notes []string
 	// FailedSeed is the seed at which a search that failed found the failure that Run shows.
 	FailedSeed int64
 	// Replayed says what a replay followed, and is empty for a search.
@@ -69,6 +71,8 @@ type ReplayMode string
 const (
 	FromSeed  ReplayMode = "seed"
 	FromSteps ReplayMode = "steps"
+	// FromFaults gives clients that run in real time the saved faults, again and again, since they cannot be made to follow steps.
+	FromFaults ReplayMode = "faults"
 	// Live follows the steps on a real cluster.
 	Live ReplayMode = "live"
 )

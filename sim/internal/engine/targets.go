@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"time"
 
 	"github.com/zksim/zksim/faults"
@@ -27,6 +28,23 @@ type Servers interface {
 	// Expire ends a session, and WriteFromOutside makes a write from outside. They report whether they could.
 	Expire(znode.SessionID) bool
 	WriteFromOutside(znode.Request) bool
+}
+
+// Cluster is real servers, for a caller that must not depend on how they are run.
+type Cluster interface {
+	Size() int
+	CanInject(faults.Kind) bool
+	// Try lends it to one run, and tidies up afterwards.
+	Try(ctx context.Context, play func(Trial) error) error
+}
+
+// Trial is a Cluster's side of one run. Its methods take the place of the run's BootServers, Over and Conclude.
+type Trial interface {
+	// Boot is given a function by which any goroutine can have the run's loop call another.
+	Boot(run *Run, post func(func()))
+	Done() bool
+	// Conclude returns an UnjudgedError if the run neither passes nor fails.
+	Conclude() (Report, error)
 }
 
 // simulated is the Servers of a simulated ensemble.

@@ -24,6 +24,7 @@ func (t *Trial) Judge(h *harness.Harness) (engine.Report, error) {
 	}
 	clock := &eventClock{}
 	h.Reset(t.run.Config, clock, true)
+	h.Judge.HearsLate = t.run.Harness.Judge.HearsLate
 	order, err := t.journal.explain(t.ctx)
 	if err != nil {
 		return t.run.Report(h), t.Unjudged(err)

@@ -151,6 +151,11 @@ func Obstacle(kind faults.Kind, local bool, servers int) string {
 	}
 }
 
+// CanInject implements engine.Cluster.
+func (c *Cluster) CanInject(kind faults.Kind) bool {
+	return Obstacle(kind, c.IsLocal(), c.Size()) == ""
+}
+
 // The faults that need these two are refused beforehand.
 
 func (s *servers) SlowDisk(ensemble.ID, time.Duration) { panic("a real disk cannot be slowed") }

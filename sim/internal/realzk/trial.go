@@ -68,6 +68,16 @@ func (c *Cluster) NewTrial(ctx context.Context) (*Trial, error) {
 	return t, nil
 }
 
+// Try implements engine.Cluster.
+func (c *Cluster) Try(ctx context.Context, play func(engine.Trial) error) error {
+	t, err := c.NewTrial(ctx)
+	if err != nil {
+		return err
+	}
+	defer t.Close(ctx)
+	return play(t)
+}
+
 // Boot gives the cluster to a run that has been prepared. post has the run's loop call a function, from any goroutine.
 func (t *Trial) Boot(run *engine.Run, post func(func())) {
 	t.run, t.post = run, post

@@ -27,24 +27,19 @@ type loopback struct {
 // OnLoopback searches in real time. Since a run mostly waits, the scenario's Workers may far exceed the processors.
 func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
 	b := &loopback{check: c}
-	defer func() {
-		for _, listener := range b.leaked {
-			listener.Close()
-		}
-	}()
+	defer b.close()
 	result, err := c.search(ctx, search.Search{Workers: max(c.Scenario.Workers, 1), Repeats: 8, Blind: true}, func(work func(player) error) error { return work(b.play) })
 	if err != nil {
 		return nil, err
 	}
 	result.Digest = 0 // no run repeats exactly
-	timed := []history.Property{history.Progress, history.LossNotice}
 	var sure []scenario.Finding
 	var doubt string
 	for _, f := range result.Failures {
-		if f.Accepted || f.Reproduced > 0 || !slices.Contains(timed, f.Run.Property) {
+		if f.Accepted || f.Reproduced > 0 || !dependsOnSpeed(f.Run.Property) {
 			sure = append(sure, f)
 		} else {
-			doubt = f.Run.Summary + "; but only once, so the machine may have been slow"
+			doubt = f.Run.Summary + onlyOnce
 		}
 	}
 	if doubt != "" {
@@ -54,8 +49,26 @@ func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
 	return result, nil
 }
 
+// dependsOnSpeed reports whether a slow machine can seem to break a property, so that one failure of it is not enough.
+func dependsOnSpeed(property history.Property) bool {
+	return property == history.Progress || property == history.LossNotice
+}
+
+const onlyOnce = "; but only once, so the machine may have been slow"
+
+func (b *loopback) close() {
+	for _, listener := range b.leaked {
+		listener.Close()
+	}
+}
+
 func (b *loopback) play(ctx context.Context, c engine.Case, detail engine.Detail) (*run, engine.Report, error) {
-	r := &run{check: b.check, engine: &engine.Run{RealTime: true}}
+	return b.playOn(ctx, nil, c, detail)
+}
+
+// playOn uses simulated servers if the trial is nil.
+func (b *loopback) playOn(ctx context.Context, trial engine.Trial, c engine.Case, detail engine.Detail) (*run, engine.Report, error) {
+	r := &run{check: b.check, trial: trial, engine: &engine.Run{RealTime: true}}
 	report, err := r.play(c, detail, func() pace {
 		return &realTime{loopback: b, ctx: ctx, run: r, pacer: loop.NewPacer(&r.engine.Loop), ports: map[*goClient][]*remote.Listener{}}
 	})

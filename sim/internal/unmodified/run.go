@@ -13,9 +13,11 @@ import (
 
 // run is one run with unmodified clients in it.
 type run struct {
-	check   *Check
-	engine  *engine.Run
-	pace    pace
+	check  *Check
+	engine *engine.Run
+	pace   pace
+	// trial is nil unless the servers are real.
+	trial   engine.Trial
 	clients []*goClient
 	// holds counts those that have begun, and holders has the client of each that has not been released.
 	holds   int
@@ -61,11 +63,17 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 	}
 	e.Prepare(c, detail)
 	e.Harness.Judge.HearsLate = e.RealTime
-	e.BootServers()
-	r.pace = newPace()
+	over, conclude := e.Over, e.Conclude
+	if r.trial == nil {
+		e.BootServers()
+		r.pace = newPace()
+	} else {
+		r.pace, over, conclude = newPace(), r.trial.Done, r.trial.Conclude
+		r.trial.Boot(e, r.pace.post)
+	}
 	e.Begin(e.Plan())
-	r.runUntil(func() bool { return e.Over() || r.err != nil })
-	report, err := e.Conclude()
+	r.runUntil(func() bool { return over() || r.err != nil })
+	report, err := conclude()
 
 	e.Harness.Close()
 	for _, c := range r.clients {
