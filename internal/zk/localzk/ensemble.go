@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/zksim/zksim/internal/atexit"
 )
 
 // Ensemble is a set of servers, with ids from 1. Its methods are safe for concurrent use.
 type Ensemble struct {
-	dir     *workDir
+	dir     *atexit.Dir
 	servers []*server
 	network *network
 	close   func() error
@@ -62,7 +64,7 @@ func start(ctx context.Context, c Config, reserve func() (port, error)) (*Ensemb
 }
 
 func (e *Ensemble) setUp(c Config, install installation, reserve func() (port, error)) (err error) {
-	if e.dir, err = newWorkDir(); err != nil {
+	if e.dir, err = atexit.NewDir("zksim-zookeeper-"); err != nil {
 		return fmt.Errorf("making a directory for ZooKeeper: %w", err)
 	}
 	for id := 1; id <= c.Servers; id++ {
@@ -79,7 +81,7 @@ func (e *Ensemble) setUp(c Config, install installation, reserve func() (port, e
 		if err != nil {
 			return fmt.Errorf("linking ZooKeeper's servers: %w", err)
 		}
-		if err := os.CopyFS(filepath.Join(e.dir.path, strconv.Itoa(s.id)), c.files(s, view)); err != nil {
+		if err := os.CopyFS(filepath.Join(e.dir.Path, strconv.Itoa(s.id)), c.files(s, view)); err != nil {
 			return fmt.Errorf("configuring ZooKeeper: %w", err)
 		}
 	}
@@ -141,5 +143,5 @@ func (e *Ensemble) tearDown() error {
 	if e.dir == nil {
 		return nil
 	}
-	return e.dir.remove()
+	return e.dir.Remove()
 }

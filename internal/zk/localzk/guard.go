@@ -2,30 +2,20 @@ package localzk
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"io"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/zksim/zksim/internal/atexit"
 )
 
-// Tidying up is left to small shell scripts that wait for a pipe to close, because the kernel
-// closes this program's end however it exits. They run in sessions of their own, out of reach of
-// the terminal's signals.
-const (
-	// cleanerScript removes a directory once its input closes.
-	cleanerScript = `trap '' INT HUP TERM PIPE
-read -r _
-rm -rf -- "$1"`
-
-	// guardScript runs a command until its input closes, and exits with the command's status.
-	guardScript = `trap '' INT HUP TERM PIPE
-exec 4<&0
+// guardScript runs a command until its input closes, and exits with the command's status.
+const guardScript = `exec 4<&0
 "$@" & command=$!
 (read -r _ <&4; kill -KILL $command) & reader=$!
 exec >/dev/null 2>&1
@@ -33,52 +23,6 @@ wait $command; status=$?
 kill -KILL $reader
 wait
 exit $status`
-)
-
-func shell(script string, args ...string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", append([]string{"-c", script, "zksim-guard"}, args...)...)
-	cmd.SysProcAttr = ownSession()
-	return cmd
-}
-
-// workDir is a temporary directory that lasts while anything holds its lease.
-type workDir struct {
-	path    string
-	cleaner *exec.Cmd
-	// lease is the cleaner's input. Each process that writes in the directory inherits it, so
-	// the removal cannot race with a dying server.
-	lease *os.File
-}
-
-func newWorkDir() (*workDir, error) {
-	path, err := filepath.Abs(filepath.Join(os.TempDir(), "zksim-zookeeper-"+rand.Text()))
-	if err != nil {
-		return nil, err
-	}
-	input, lease, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer shut(input)
-	d := &workDir{path, shell(cleanerScript, path), lease}
-	d.cleaner.Stdin = input
-	// The cleaner comes first, so that the directory is never without one.
-	if err := d.cleaner.Start(); err != nil {
-		shut(lease)
-		return nil, err
-	}
-	if err := os.Mkdir(path, 0o700); err != nil {
-		return nil, errors.Join(err, d.remove())
-	}
-	return d, nil
-}
-
-// remove may be called once every process in the directory is dead.
-func (d *workDir) remove() error {
-	shut(d.lease)
-	_ = d.cleaner.Wait() // if it failed, RemoveAll will say why
-	return os.RemoveAll(d.path)
-}
 
 // process is a command that cannot outlive this program.
 type process struct {
@@ -89,11 +33,11 @@ type process struct {
 	exit *os.ProcessState
 }
 
-// run starts a command in a subdirectory.
-func (d *workDir) run(subdirectory string, command []string) (p *process, err error) {
+// run starts a command in a subdirectory. It gets the lease, so that the removal cannot race with a dying server.
+func run(d *atexit.Dir, subdirectory string, command []string) (p *process, err error) {
 	p = &process{exited: make(chan struct{})}
-	cmd := shell(guardScript, command...)
-	cmd.Dir, cmd.ExtraFiles = filepath.Join(d.path, subdirectory), []*os.File{d.lease}
+	cmd := atexit.Shell(guardScript, command...)
+	cmd.Dir, cmd.ExtraFiles = filepath.Join(d.Path, subdirectory), []*os.File{d.Lease}
 	input, noInput := cmd.StdinPipe()
 	output, noOutput := cmd.StdoutPipe()
 	if err := errors.Join(noInput, noOutput); err != nil {

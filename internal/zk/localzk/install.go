@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zksim/zksim/internal/jdk"
 )
 
 // errAbsent is wrapped by the error for a missing Java or ZooKeeper.
@@ -29,24 +30,12 @@ func findInstallation() (installation, error) {
 	if errPlatform != nil {
 		return installation{}, errPlatform
 	}
-	java, noJava := findJava()
+	java, noJava := jdk.Find("java")
 	jars, noJars := findJars()
 	if err := errors.Join(noJava, noJars); err != nil {
 		return installation{}, fmt.Errorf("%w: %w\n%s", errAbsent, err, howToInstall)
 	}
 	return installation{java, jars}, nil
-}
-
-func findJava() (string, error) {
-	name, absent := "java", errors.New("there is no java on PATH")
-	if home := os.Getenv("JAVA_HOME"); home != "" {
-		name, absent = filepath.Join(home, "bin", "java"), fmt.Errorf("JAVA_HOME (%s) has no bin/java", home)
-	}
-	java, err := exec.LookPath(name)
-	if err != nil {
-		return "", absent
-	}
-	return filepath.Abs(java)
 }
 
 // Debian's package keeps its scripts in one place, and its jars with all others.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zksim/zksim/internal/atexit"
 	"github.com/zksim/zksim/internal/zk/zkraw"
 )
 
@@ -19,7 +20,7 @@ var (
 // server is one member of the ensemble, across its restarts.
 type server struct {
 	id                       int
-	dir                      *workDir
+	dir                      *atexit.Dir
 	command                  []string
 	client, quorum, election port
 
@@ -40,7 +41,7 @@ func (s *server) start() (err error) {
 	if s.process != nil && s.process.alive() {
 		return nil
 	}
-	if s.process, err = s.dir.run(strconv.Itoa(s.id), s.command); err != nil {
+	if s.process, err = run(s.dir, strconv.Itoa(s.id), s.command); err != nil {
 		return fmt.Errorf("starting ZooKeeper server %d: %w", s.id, err)
 	}
 	return nil

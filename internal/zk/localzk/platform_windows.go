@@ -2,10 +2,7 @@ package localzk
 
 import (
 	"fmt"
-	"syscall"
 )
 
 // Windows has no shell to tidy up after the program.
 var errPlatform = fmt.Errorf("%w: a local ensemble is not supported on Windows, except under WSL", errAbsent)
-
-func ownSession() *syscall.SysProcAttr { return nil }

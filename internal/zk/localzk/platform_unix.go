@@ -1,0 +1,5 @@
+//go:build unix
+
+package localzk
+
+var errPlatform error
