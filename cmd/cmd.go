@@ -80,7 +80,7 @@ func (a *app) execute(args []string) int {
 	root.SetVersionTemplate("zksim {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(
-		a.recipesCommand(), a.runCommand(), a.mergeCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(),
+		a.testCommand(), a.recipesCommand(), a.runCommand(), a.mergeCommand(), a.exploreCommand(), a.replayCommand(), a.liveCommand(),
 		a.checkCommand(), a.sweepCommand(), a.matrixCommand(), a.serveCommand(),
 	)
 	root.SetHelpCommand(helpCommand())

@@ -19,7 +19,9 @@ import (
 
 // failureFiles saves the files of a result's failures, each once.
 type failureFiles struct {
-	program, dir string
+	dir string
+	// again gives the command that repeats a counterexample.
+	again func(path string) []string
 	// suffix is added to the name of each.
 	suffix string
 	saved  map[scenario.FailureID]reports.Files
@@ -28,7 +30,8 @@ type failureFiles struct {
 }
 
 func (a *app) newFailureFiles(dir string) *failureFiles {
-	return &failureFiles{program: a.program, dir: dir, saved: map[scenario.FailureID]reports.Files{}}
+	replay := func(path string) []string { return []string{a.program, "replay", path} }
+	return &failureFiles{again: replay, dir: dir, saved: map[scenario.FailureID]reports.Files{}}
 }
 
 // add saves a failure's page, and its counterexample unless it has just been replayed from one.
@@ -59,7 +62,7 @@ func (s *failureFiles) saveRun(stem string, run *scenario.Run) reports.Files {
 		s.err = cmp.Or(s.err, err)
 		return reports.Files{}
 	}
-	return reports.Files{Counterexample: path, Again: shellescape.QuoteCommand([]string{s.program, "replay", filepath.ToSlash(path)})}
+	return reports.Files{Counterexample: path, Again: shellescape.QuoteCommand(s.again(filepath.ToSlash(path)))}
 }
 
 // reporter saves and prints one result.
@@ -71,6 +74,8 @@ type reporter struct {
 	historyPath string
 	// junitPath, unless empty, is where the result goes as JUnit XML too.
 	junitPath string
+	// bar is set while a search goes on.
+	bar progress
 	// told are the failures that have been printed ahead of the result.
 	told scenario.FailureIDs
 }

@@ -35,6 +35,9 @@ type target struct {
 func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error) {
 	t = &target{Scenario: scenario.Default(names.Split[[]string](arg)...), flags: flags}
 	if a.isFile(arg) {
+		if ext := filepath.Ext(arg); ext == ".java" || ext == ".py" {
+			return nil, fmt.Errorf("%s: source code is not a target; use `%s test`", arg, a.program)
+		}
 		if filepath.Ext(arg) == ".go" {
 			return nil, fmt.Errorf("%s: Go source is not a target; test a lock with package simtest, or build its recipe in with cmd.Main", arg)
 		}

@@ -144,7 +144,7 @@ type repeatJSON struct {
 func repeats(result *scenario.Result) (all []repeatJSON) {
 	s := &result.Scenario
 	for _, span := range result.Spans {
-		if s.Duration > 0 && span.Runs > 0 {
+		if s.Duration > 0 && span.Runs > 0 && result.Digest != 0 {
 			all = append(all, repeatJSON{s.Seed, span.Last() - s.Seed + 1, span.Shard})
 		}
 	}

@@ -34,6 +34,9 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	if err != nil {
 		return nil, err
 	}
+	if lead.RealTime {
+		catalog = []recipes.Recipe{runconfig.StandIn(recipes.Recipe{Name: lead.Scenario.Recipes[0], Timed: true})}
+	}
 	config, err := runconfig.New(lead.Scenario, catalog)
 	if err != nil {
 		return nil, lead.Locate(fmt.Errorf("%w; merge with the program that ran the shards", err))

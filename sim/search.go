@@ -15,19 +15,24 @@ import (
 	"github.com/zksim/zksim/sim/internal/search"
 )
 
-// Simulation is a scenario that is ready to run.
-type Simulation struct {
+// Options say what a search tells its caller.
+type Options struct {
 	// Progress, if set, is told how many more runs have ended. It is called by one goroutine at a time.
 	Progress func(runs int64)
 	// Found, if set, is given each failure as soon as it is shrunk. With it comes a
 	// result that so far has only its scenario and its shard. Found is never called beside Progress.
 	Found func(*scenario.Result, scenario.Finding)
-	// Known are failures that the caller has from another search. They are left out.
-	Known scenario.FailureIDs
 	// Record asks for the first run even if none fails, and Trace for every message of it.
 	Record, Trace bool
 	// KeepWhole reports a failure as it was found, and not shrunk.
 	KeepWhole bool
+}
+
+// Simulation is a scenario that is ready to run.
+type Simulation struct {
+	Options
+	// Known are failures that the caller has from another search. They are left out.
+	Known scenario.FailureIDs
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
 	// EveryPair runs more than the scenario's Seeds if it takes more to try every pair of faults, which a MaxFaults of 2 asks for.

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/client"
@@ -157,16 +158,43 @@ func (h *Harness) Crash(id int, cause *faults.Fault) {
 
 // Conclude ends a run whose clients have had all the time that they need, so that what is left undone is judged.
 func (h *Harness) Conclude() {
+	for _, e := range h.lastEvents() {
+		h.Events.Emit(e)
+	}
+}
+
+func (h *Harness) lastEvents() (last []event.Event) {
 	for i, p := range h.players {
 		switch {
 		case p.client == nil:
 		case p.client.Dead():
-			h.Events.Emit(event.Event{Kind: event.HandleDead, Client: i + 1})
+			last = append(last, event.Event{Kind: event.HandleDead, Client: i + 1})
 		case p.client.Idle():
-			h.Events.Emit(event.Event{Kind: event.Idle, Client: i + 1})
+			last = append(last, event.Event{Kind: event.Idle, Client: i + 1})
 		}
 	}
-	h.Events.Emit(event.Event{Kind: event.RunEnded})
+	return append(last, event.Event{Kind: event.RunEnded})
+}
+
+// FailuresAtEnd lists those that Conclude would add at the time now, given all the run's events so far. The run can go on.
+func (h *Harness) FailuresAtEnd(events []event.Event, now time.Duration) (added scenario.FailureIDs) {
+	var second judge.Judge
+	second.Reset(&h.config.Setup)
+	for i, e := range slices.Concat(events, h.lastEvents()) {
+		if i >= len(events) {
+			e.Time = now
+		}
+		if judge.Follows.Has(e.Kind) {
+			second.Observe(&e)
+		}
+	}
+	sofar := h.Judge.Outcome()
+	for _, f := range second.Outcome().Failures {
+		if !sofar.Focus(f.ID) {
+			added = append(added, f.ID)
+		}
+	}
+	return added
 }
 
 // Record returns the run, with its steps if they were kept.

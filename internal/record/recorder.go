@@ -91,6 +91,9 @@ func (r *Recorder) Observe(e *event.Event) {
 	case event.Unsent:
 		r.addUnsent(e)
 	case event.Stalled, event.Remarked, event.Elected:
+		if e.Text == "" { // the machine was busy, which is no part of the story
+			break
+		}
 		r.add(scenario.Step{Kind: scenario.Note, Client: e.Client, Text: e.Text, Stall: e.Kind == event.Stalled})
 	default:
 		if e.Kind.IsInput() {

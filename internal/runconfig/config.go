@@ -175,3 +175,9 @@ func CheckNames(catalog []recipes.Recipe) error {
 	}
 	return nil
 }
+
+// StandIn is the recipe of unmodified code, which only carries its name and promises.
+func StandIn(r recipes.Recipe) recipes.Recipe {
+	r.Profile, r.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
+	return r
+}

@@ -79,6 +79,8 @@ type Part struct {
 	// shards that ran different simulators or locks.
 	Build       string `json:"build"`
 	Fingerprint uint64 `json:"fingerprint,string"`
+	// RealTime is set if the shard ran code of the user's in real time, and not a recipe.
+	RealTime bool `json:"real_time,omitempty"`
 	// Scenario is that of the whole search.
 	Scenario Scenario `json:"scenario"`
 	Coverage Coverage `json:"coverage"`

@@ -15,6 +15,7 @@ import (
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
+	seedsearch "github.com/zksim/zksim/sim/internal/search"
 	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
@@ -149,8 +150,10 @@ func CheckServers(t testing.TB, build func(servers []string) (Locker, error), op
 func checkOnLoopback(t testing.TB, opts []Option, sub subject) {
 	t.Helper()
 	s := sub.newSetup()
-	s.Seeds, s.Workers, s.Timing.Tick = 96, 32, 100*time.Millisecond
-	checkSubject(t, s, opts, sub, (*unmodified.Check).OnLoopback)
+	s.Seeds, s.Workers, s.Timing = 96, 96, unmodified.RealTimeTiming
+	checkSubject(t, s, opts, sub, func(c *unmodified.Check, ctx context.Context) (*scenario.Result, error) {
+		return c.OnLoopback(ctx, seedsearch.Search{ShrinkBudget: 1})
+	})
 }
 
 // assemble finds a Locker's other parts.

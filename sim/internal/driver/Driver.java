@@ -103,7 +103,7 @@ public final class Driver {
             case "new":
                 client.submit(tag, () -> {
                     client.object = constructor.newInstance(words[3], Integer.parseInt(words[4]), words[5]);
-                    return "";
+                    return client.calls.isShutdown() ? methods.get("close").invoke(client.object) : "";
                 });
                 break;
             case "trylock":

@@ -93,6 +93,7 @@ class Client:
     def __init__(self, name: str, contender: Callable[[str, float, str], object]) -> None:
         self.name, self.contender = name, contender
         self.object: Any = None
+        self.closed = False
         self.calls: queue.SimpleQueue[list[str] | None] = queue.SimpleQueue()
         self.thread = self.spawn(self.work)
 
@@ -112,6 +113,8 @@ class Client:
     def call(self, verb: str, arguments: list[str]) -> str:
         if verb == "new":
             self.object = self.contender(arguments[0], int(arguments[1]) / 1000, arguments[2])
+            if self.closed:
+                self.object.close()
         elif self.object is not None:
             method = getattr(self.object, METHODS[verb])
             result = method(*(int(millis) / 1000 for millis in arguments)) if callable(method) else method
@@ -156,6 +159,7 @@ def main() -> None:
             send(f"{tag} ok {describe_stack(traceback.walk_stack(frame)) if frame else ''}")
         elif verb == "close":  # a call that is under way may never return, so close() does not wait for it
             client = clients.pop(rest[0])
+            client.closed = True
             client.calls.put(None)
             client.spawn(partial(client.obey, words))
         else:

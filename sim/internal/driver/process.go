@@ -113,7 +113,7 @@ func (p *process) take(line string) {
 	second, rest, _ := strings.Cut(rest, " ")
 	rest = escapes.Replace(rest)
 	p.mu.Lock()
-	waiting, listener := p.pending[first], p.listeners[second]
+	waiting := p.pending[first]
 	isAnswer := waiting != nil && (second == "ok" || second == "error")
 	if isAnswer {
 		delete(p.pending, first)
@@ -133,11 +133,20 @@ func (p *process) take(line string) {
 		p.die(&Error{p.program.Name + ": " + p.program.remark(rest).Error() + p.program.hint(rest)})
 	case first == "log":
 		remark := p.program.remark(rest)
-		if p.remember(remark.Text); listener != nil && !remark.OfLibrary {
-			listener(remark)
+		if p.remember(remark.Text); !remark.OfLibrary && strings.TrimSpace(remark.Text) != "" {
+			p.tell(second, remark)
 		}
 	default:
 		p.remember(line)
+	}
+}
+
+func (p *process) tell(client string, remark Remark) {
+	p.mu.Lock()
+	listener := p.listeners[client]
+	p.mu.Unlock()
+	if listener != nil {
+		listener(remark)
 	}
 }
 

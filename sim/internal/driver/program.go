@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -37,7 +38,9 @@ type Program struct {
 	places *strings.Replacer
 	// missing is a word of the error for a library that is not found, and remedy says what to do then.
 	missing, remedy string
-	dir             *atexit.Dir
+	// methods has the name of each verb's method, where that is another.
+	methods map[string]string
+	dir     *atexit.Dir
 }
 
 // Command is a program of the user's own.
@@ -51,6 +54,7 @@ func Python(file, python string) (*Program, error) {
 		return nil, &Error{err.Error()}
 	}
 	p := Command([]string{python, "-B", "-c", pythonDriver, file})
+	p.methods = map[string]string{"leader": "is_leader"}
 	p.missing, p.remedy = "ModuleNotFoundError", fmt.Sprintf("install it for %s, or name another interpreter with --python", python)
 	return p, nil
 }
@@ -90,7 +94,7 @@ func Java(ctx context.Context, file, classPath string) (_ *Program, err error) {
 	p := &Program{
 		Name: filepath.Base(file), copies: (runtime.GOMAXPROCS(0) + 3) / 4, dir: dir,
 		places:  strings.NewReplacer(copied, file, name+".java", filepath.Base(file)),
-		missing: "NoClassDefFoundError", remedy: "add its jar to --classpath",
+		missing: "NoClassDefFoundError", remedy: "add its jar to --classpath", methods: map[string]string{"leader": "isLeader"},
 	}
 	if declared := javaPackage.FindSubmatch(code); declared != nil {
 		name, root = string(declared[1])+"."+name, filepath.Join(root, strings.Repeat("../", 1+bytes.Count(declared[1], []byte("."))))
@@ -124,6 +128,8 @@ func (p *Program) compile(javac *exec.Cmd) error {
 	}
 	return &Error{text}
 }
+
+func (p *Program) method(verb string) string { return cmp.Or(p.methods[verb], verb) + "()" }
 
 // hint adds to an error that kept the program from starting.
 func (p *Program) hint(text string) string {

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ type Remark struct {
 	Place string
 	// OfLibrary is set if it was ZooKeeper's library that printed it.
 	OfLibrary bool
+	// Thrown is set if Text already says what has happened.
+	Thrown bool
 }
 
 func (r Remark) Error() string {
@@ -54,4 +57,15 @@ func (p *Program) remark(text string) Remark {
 		}
 	}
 	return r
+}
+
+// Sentence is the remark as a story tells it of a client.
+func (r Remark) Sentence() string {
+	const longest = 120
+	if exception, uncaught := strings.CutPrefix(r.Text, "uncaught "); uncaught {
+		r.Text = "has a thread die of " + exception
+	} else if !r.Thrown {
+		r.Text = "prints " + strconv.Quote(strings.ToValidUTF8(r.Text[:min(len(r.Text), longest)], ""))
+	}
+	return r.Error()
 }

@@ -37,9 +37,12 @@ func Linger(n int64) scenario.Choice {
 	return scenario.Choice{Stream: lingerStream, Index: 1, Value: n % holdChoices}
 }
 
+// mayLinger is false for the few and slow runs on real servers.
+func (r *Run) mayLinger() bool { return !r.RealTime || r.Real != nil }
+
 func (r *Run) lingerAfter(struck *event.Event) {
 	l, now := &r.lingering, r.Loop.Now()
-	if r.Steady || r.RealTime || struck.Fault == nil || now < l.until && !r.recovered() {
+	if r.Steady || !r.mayLinger() || struck.Fault == nil || now < l.until && !r.recovered() {
 		return
 	}
 	l.from, l.calls, l.until = 0, 0, now+struck.Fault.For+r.timings.expiry
@@ -82,7 +85,7 @@ func (r *Run) recovered() bool {
 // lingers puts off the end of a hold, and reports whether it has.
 func (r *Run) lingers(a *alarm) bool {
 	l, m, now := &r.lingering, a.machine, r.Loop.Now()
-	if !a.elastic || r.RealTime {
+	if !a.elastic || !r.mayLinger() {
 		return false
 	}
 	var more time.Duration
@@ -98,7 +101,7 @@ func (r *Run) lingers(a *alarm) bool {
 		}
 		return false
 	}
-	r.longestHold = max(r.longestHold, now+more-m.heldAt)
+	r.slept = max(r.slept, now+more)
 	r.Loop.At(now+more, a)
 	return true
 }

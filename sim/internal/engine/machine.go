@@ -214,7 +214,7 @@ func (m *Machine) SetTimer(timer *client.Timer) {
 		m.markRound()
 		d = r.timings.think.draw(workload)
 	case kind == client.Work:
-		r.longestHold = max(r.longestHold, m.leastWork)
+		r.slept = max(r.slept, r.Loop.Now()+m.leastWork)
 		d, m.leastWork = max(r.timings.work.draw(workload), m.leastWork), 0
 	case kind == client.Patience:
 		d = r.timings.limit.draw(workload)

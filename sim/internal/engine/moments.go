@@ -181,7 +181,7 @@ func (r *Run) placeAtHold(id int, mode history.Mode) {
 
 // place arms whatever the placer wants at a moment, just before the injector looks for the faults of that moment.
 func (r *Run) place(step Step, anchor faults.Step, call int) {
-	if r.onCall == nil || r.disarmed {
+	if r.onCall == nil || r.disarmed || r.Real != nil && r.Now() > r.Real.FaultTime {
 		return
 	}
 	step.Phase = anchor.When
@@ -194,7 +194,7 @@ func (r *Run) place(step Step, anchor faults.Step, call int) {
 	if len(plan) == 0 {
 		return
 	}
-	for _, f := range r.Arm(plan) {
+	for _, f := range r.Arm(r.fit(plan)) {
 		if f.seen, f.call = anchor.Nth, call; anchor.When == faults.Before || anchor.Call == faults.Hold {
 			f.seen--
 		}

@@ -54,6 +54,8 @@ type Case struct {
 	Changes []scenario.Choice
 	// Tactic, if set, chooses the faults in place of the seed.
 	Tactic Tactic
+	// Unjudged marks a run that is played only to learn about the lock, so that a hang in it is not worth waiting for.
+	Unjudged bool
 }
 
 // Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
@@ -81,6 +83,8 @@ type Run struct {
 	Flaw ensemble.Flaw
 	// RealTime says that waiting is dear: pauses are short, and a hang is given up on soon.
 	RealTime bool
+	// Real is set as well if the clients are not recipes.
+	Real *RealClients
 	// Steady is for measuring: the timings are the scenario's and not the seed's, and the clients are spread evenly over the servers.
 	Steady bool
 	// Spares is how many of the scenario's clients, the last ones, wait for StartClient.
@@ -138,6 +142,9 @@ func (r *Run) Prepare(c Case, detail Detail) {
 	if r.RealTime {
 		r.timings.shorten()
 	}
+	if r.Real != nil {
+		r.timings.coarsen(r.Real.Grain)
+	}
 	if r.Steady {
 		r.timings.fix(&c.Config.Scenario)
 	}
@@ -167,7 +174,7 @@ func (r *Run) Plan() faults.Plan {
 	if r.Tactic != nil {
 		return r.Config.Plan
 	}
-	drawn := faults.Draw(new(r.source.Stream(faultsStream)), r.Config.FaultKinds, r.Shape())
+	drawn := r.fit(faults.Draw(new(r.source.Stream(faultsStream)), r.Config.FaultKinds, r.Shape()))
 	if len(r.Config.Plan) == 0 {
 		return drawn
 	}
@@ -256,7 +263,12 @@ func (r *Run) Observe(e *event.Event) {
 // left cannot be harmed. Runs in real time are too few to leave that to chance, and too slow to wait out a session as well.
 func (r *Run) outlast(id int, f *ArmedFault) {
 	switch m := r.machines[id-1]; {
-	case f == nil || r.timings.work.fixed != 0:
+	case r.timings.work.fixed != 0:
+	case r.Real != nil:
+		if !r.quiet && !r.Unjudged && m.choices.workload.Chance(1) { // so that a waiter's own timeout runs out
+			m.leastWork = 2*r.Real.FaultTime + 2*time.Second
+		}
+	case f == nil:
 	case r.RealTime:
 		m.leastWork = f.At + f.For + client.ProfileOf(recipes.Go).LapPause*5/4
 	case m.choices.workload.Chance(50):

@@ -17,6 +17,9 @@ type patience struct{ base, sessions, longSleep time.Duration }
 const maxSleep = 2 * time.Hour
 
 func (r *Run) patience() patience {
+	if r.Real != nil { // its GivesUp then decides
+		return patience{time.Second, 1, 0}
+	}
 	if r.RealTime {
 		return patience{10 * time.Second, 2, 3 * time.Second}
 	}
@@ -31,13 +34,11 @@ type supervisor struct {
 	// fault last healed or a leader was last elected; active when anything last
 	// reached a client or was committed; finished when the last client ended.
 	progressed, settled, active, finished time.Duration
-	// slept is when a client was last seen in a long sleep, and handshakeFailed when
+	// slept is when a client was last seen in a long sleep or a drawn-out hold will end, and handshakeFailed when
 	// one last gave up waiting for a handshake.
 	slept, handshakeFailed time.Duration
 	// redial is when the last of kazoo's pauses between laps ends. They grow with an outage, and are no hang.
 	redial time.Duration
-	// longestHold is the most that a hold has been made to last, so as to outlast a fault.
-	longestHold time.Duration
 	// limited is when an acquire last reached its deadline or was cancelled.
 	limited time.Duration
 
@@ -57,7 +58,7 @@ func (r *Run) supervise() {
 	r.timer.Init(&r.clock, r.inspect)
 	r.timer.Reset(r.timings.session)
 	r.restartAllowances()
-	r.onChange = r.faultChanged
+	r.onChange, r.eased = r.faultChanged, r.Real != nil
 }
 
 func (r *Run) faultChanged() {
@@ -72,7 +73,9 @@ func (r *Run) restartAllowances() { r.settled = max(r.settled, r.Loop.Now()) }
 func (r *Run) Review() { r.timer.Hasten(0) }
 
 func (r *Run) inspect() {
-	r.timer.Reset(r.timings.session)
+	if r.timer.Reset(r.timings.session); r.Real != nil {
+		r.timer.Reset(r.timings.session / 4)
+	}
 	if idle := r.since(r.progressed); idle > r.patience().longSleep && idle < maxSleep && r.sleeping() {
 		r.slept = r.Loop.Now()
 	}
@@ -130,7 +133,7 @@ func (r *Run) giveUpIf(hopeless bool) {
 	case r.hasDyingSession():
 		r.awaitEnsemble("an abandoned session does not expire")
 	default:
-		r.over = true
+		r.over = r.Real == nil || r.Real.GivesUp(r.withoutProgress())
 	}
 }
 
@@ -151,7 +154,7 @@ func (r *Run) withoutProgress() time.Duration { return r.since(max(r.progressed,
 
 func (r *Run) allowance() time.Duration {
 	p := r.patience()
-	return p.base + p.sessions*r.timings.session + 2*max(r.timings.work.longest(), r.longestHold) + r.timings.think.longest()
+	return p.base + p.sessions*r.timings.session + 2*r.timings.work.longest() + r.timings.think.longest()
 }
 
 func (r *Run) anyLiving(is func(*Machine) bool) bool {

@@ -12,6 +12,8 @@ import (
 type Pacer struct {
 	// Exact makes events come on time, where otherwise they may be a millisecond late.
 	Exact bool
+	// Lead is how early an event may fire, so that one wake-up serves a whole exchange of messages.
+	Lead time.Duration
 	// napping is the time of the event for which a goroutine is napping.
 	napping time.Duration
 
@@ -44,6 +46,9 @@ func (p *Pacer) Run(ctx context.Context, done func() bool) {
 		p.loop.RunUntil(max(time.Since(p.origin), p.loop.now+1))
 		p.inbox.Run()
 		p.loop.RunUntil(p.loop.now)
+		for limit := time.Since(p.origin) + p.Lead; p.Lead > 0 && p.loop.Next() <= limit; {
+			p.loop.Step()
+		}
 	}
 }
 

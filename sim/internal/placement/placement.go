@@ -55,8 +55,8 @@ var (
 // Blind returns a planner that needs no survey, since every seed draws its own faults.
 func Blind(config *runconfig.Config) *Planner { return &Planner{config: config, roles: []role{blind}} }
 
-// New surveys a lock.
-func New(ctx context.Context, play engine.Play, config *runconfig.Config) (*Planner, error) {
+// New surveys a lock. With atOnce, play must be safe for concurrent use.
+func New(ctx context.Context, play engine.Play, config *runconfig.Config, atOnce bool) (*Planner, error) {
 	p := &Planner{config: config, forms: allowedForms(config.FaultKinds, config.Servers), roles: usualRoles}
 	if len(p.forms) == 0 {
 		return Blind(config), nil
@@ -64,17 +64,20 @@ func New(ctx context.Context, play engine.Play, config *runconfig.Config) (*Plan
 	if i := slices.IndexFunc(p.forms, func(f *form) bool { return f.kind == faults.Drop }); i >= 0 {
 		p.drop = p.forms[i]
 	}
-	if err := p.surveyWithoutFaults(ctx, play); err != nil {
+	if err := p.surveyWithoutFaults(ctx, play, atOnce); err != nil {
 		return nil, err
 	}
 	if p.singles = shuffled(p.placementsAt(p.usual.sites)); len(p.singles) == 0 {
 		return Blind(config), nil
 	}
-	for i := 0; i < len(p.singles) && config.MaxFaults >= 2; i++ {
-		var after survey
-		if _, err := after.add(ctx, play, p.script(p.singles[i], int64(i)), p.forms); err != nil {
+	for i := 0; i < len(p.singles) && config.MaxFaults >= 2 && !atOnce; i++ {
+		first := p.script(p.singles[i], int64(i))
+		steps, _, err := p.observe(ctx, play, first)
+		if err != nil {
 			return nil, err
 		}
+		var after survey
+		after.add(first, steps)
 		p.pairs = append(p.pairs, p.placementsAt(after.sites)...)
 	}
 	if p.pairs = shuffled(p.pairs); len(p.pairs) > 0 {

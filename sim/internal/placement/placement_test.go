@@ -29,7 +29,7 @@ func plan(t *testing.T, s searchtest.Search) planned {
 	}
 	run := &engine.Run{}
 	t.Cleanup(run.Harness.Close)
-	planner, err := placement.New(t.Context(), run.Simulate, config)
+	planner, err := placement.New(t.Context(), run.Simulate, config, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -45,27 +47,32 @@ type survey struct {
 
 func (s *survey) has(step engine.Step) bool { return s.index[step] != nil }
 
-// add plays a script, and notes each step that comes after its last fault. It returns the messages that this took.
-func (s *survey) add(ctx context.Context, play engine.Play, in *script, forms []*form) (int64, error) {
-	type seen struct {
-		step     engine.Step
-		onLeader bool
-	}
-	var steps []seen
+// sighting is a step that has come in a run.
+type sighting struct {
+	step     engine.Step
+	onLeader bool
+}
+
+// observe plays a script, and returns each step that comes after its last fault, and how many messages the run took.
+func (p *Planner) observe(ctx context.Context, play engine.Play, in *script) (steps []sighting, messages int64, err error) {
 	c := in.Case
-	c.Tactic = func(shape faults.Shape) engine.Placer {
-		scripted, pending := in.placer(shape, forms), len(in.strikes) > 0
+	c.Unjudged, c.Tactic = true, func(shape faults.Shape) engine.Placer {
+		scripted, pending := in.placer(shape, p.forms), len(in.strikes) > 0
 		steps = nil
 		return func(m *engine.Moment) (plan faults.Plan, _ bool) {
 			if pending {
 				plan, pending = scripted(m)
 			} else {
-				steps = append(steps, seen{m.Step, m.OnLeader})
+				steps = append(steps, sighting{m.Step, m.OnLeader})
 			}
 			return plan, true
 		}
 	}
 	report, err := play(ctx, c, engine.VerdictOnly)
+	return steps, report.Coverage.Messages, err
+}
+
+func (s *survey) add(in *script, steps []sighting) {
 	if s.index == nil {
 		s.index = map[engine.Step]*site{}
 	}
@@ -81,7 +88,6 @@ func (s *survey) add(ctx context.Context, play engine.Play, in *script, forms []
 		}
 		count[at.step]++
 	}
-	return report.Coverage.Messages, err
 }
 
 // then is the script with one more fault, whose details go by seed.
@@ -118,16 +124,28 @@ func (s *script) placer(shape faults.Shape, forms []*form) engine.Placer {
 // surveyPaces are those of the runs without faults.
 var surveyPaces = []engine.Pace{engine.ShortHolds, engine.EveryOption, engine.LongHolds, engine.EveryOption}
 
-func (p *Planner) surveyWithoutFaults(ctx context.Context, play engine.Play) error {
-	budget := int64(100_000) // messages, so that a very large scenario makes do with one run
-	for i := 0; i < len(surveyPaces) && budget > 0; i++ {
-		seed := int64(i + 1)
-		base := engine.Case{Config: p.config.AsItStands(), Seed: seed, Changes: []scenario.Choice{surveyPaces[i].Change()}}
-		messages, err := p.usual.add(ctx, play, &script{Case: base}, p.forms)
+func (p *Planner) surveyWithoutFaults(ctx context.Context, play engine.Play, atOnce bool) error {
+	const enough = 100_000 // messages, so that a very large scenario makes do with one run
+	var runs errgroup.Group
+	scripts, steps := make([]script, len(surveyPaces)), make([][]sighting, len(surveyPaces))
+	for i, spent := 0, int64(0); i < len(surveyPaces) && spent < enough; i++ {
+		scripts[i].Case = engine.Case{Config: p.config.AsItStands(), Seed: int64(i + 1), Changes: []scenario.Choice{surveyPaces[i].Change()}}
+		if atOnce {
+			runs.Go(func() (err error) {
+				steps[i], _, err = p.observe(ctx, play, &scripts[i])
+				return err
+			})
+			continue
+		}
+		seen, messages, err := p.observe(ctx, play, &scripts[i])
 		if err != nil {
 			return err
 		}
-		budget -= messages
+		steps[i], spent = seen, spent+messages
 	}
-	return nil
+	err := runs.Wait()
+	for i := range scripts {
+		p.usual.add(&scripts[i], steps[i])
+	}
+	return err
 }

@@ -73,10 +73,11 @@ func (c *Client) Close() {
 	}
 }
 
-// IsStep reports whether a kind of call is the application's own, and so is numbered and can bring on a fault.
-// The others are the client library's.
-func IsStep(op znode.Op) bool {
-	return op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi
+// IsStep reports whether a call is the application's own, and so is numbered and can bring on a fault.
+// The others are the client library's, as Curator's watch on the ensemble's members is.
+func IsStep(call *znode.Call) bool {
+	op := call.Op
+	return (op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi) && call.Path != "/zookeeper/config"
 }
 
 // Sending takes a call that is made for an acquire, or for none if that is 0.
@@ -88,7 +89,7 @@ func (c *Client) Sending(l *Line, call *znode.Call, acquire int) time.Duration {
 		l.resuming = call.Session
 	case call.Op == znode.CloseSession:
 		c.ended = append(c.ended, l.Session)
-	case IsStep(call.Op) && !c.Muted:
+	case IsStep(call) && !c.Muted:
 		c.LastCall++
 		call.Caller.Call, call.Caller.Acquire, l.unanswered = c.LastCall, acquire, append(l.unanswered, call)
 		if l.confirming {

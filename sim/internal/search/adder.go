@@ -42,6 +42,8 @@ type adder struct {
 	progress func(runs int64)
 	tell     func(scenario.Finding)
 	stop     context.CancelFunc
+	// unordered adds each batch as it ends.
+	unordered bool
 
 	mu    sync.Mutex
 	total batch
@@ -58,6 +60,9 @@ func (a *adder) add(offset int64, b *batch) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	total := &a.total
+	if a.unordered {
+		offset = total.Runs
+	}
 	a.early[offset] = b
 	for b := a.early[total.Runs]; b != nil && !total.last && total.err == nil; b = a.early[total.Runs] {
 		delete(a.early, total.Runs)

@@ -2,7 +2,6 @@ package search
 
 import (
 	"context"
-	"sync"
 
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -22,6 +21,9 @@ func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder
 
 // reproduce gives a failure the smallest form that comes back. If none does, it stands as it was found.
 func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Finding) error {
+	if s.RealTime {
+		return s.reproduceAtOnce(ctx, f)
+	}
 	found := s.planner.Case(f.Seed)
 	f.Attempts = s.Repeats
 	if s.ShrinkBudget > 0 && ctx.Err() == nil {
@@ -45,21 +47,16 @@ func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Fi
 
 // repeat plays a case again, counts how often the failure comes back, and returns one such run or nil. An interruption does not stop it.
 func (s *Search) repeat(ctx context.Context, play engine.Play, c engine.Case, f *scenario.Finding) (run *scenario.Run, err error) {
-	worker, workers := s.Worker, s.Workers
-	if workers == 1 || s.Repeats == 1 { // the caller's own Play will do, and a second may not be allowed beside it
-		worker = func(work func(engine.Play) error) error { return work(play) }
-	}
-	var mu sync.Mutex
-	err = Each(context.WithoutCancel(ctx), worker, workers, int64(s.Repeats), func(ctx context.Context, play engine.Play, _ int64) error {
-		report, err := play.Focused(f.ID)(ctx, c, engine.DetailFor(s.Trace))
-		mu.Lock()
-		defer mu.Unlock()
-		if err == nil && report.Violation != nil {
+	for range s.Repeats {
+		report, err := play.Focused(f.ID)(context.WithoutCancel(ctx), c, engine.DetailFor(s.Trace))
+		if err != nil {
+			return run, err
+		}
+		if report.Violation != nil {
 			if f.Reproduced++; run == nil {
 				run = report.Record()
 			}
 		}
-		return err
-	})
-	return run, err
+	}
+	return run, nil
 }

@@ -39,6 +39,10 @@ type Search struct {
 	Record, Trace bool
 	// Thorough makes even a short search inconclusive unless holders that may stand together did.
 	Thorough bool
+	// RealTime is for runs that take seconds, of which a Play can make many at once. They are added up
+	// as they end, and each failure is shrunk in a single round. Ready returns when another had better begin.
+	RealTime bool
+	Ready    func(context.Context)
 	// Blind has every seed draw its own faults, for a search of too few runs to pay for a survey.
 	Blind bool
 	// EveryPair raises the number of seeds until every pair of faults is tried, if the scenario asks for pairs.
@@ -94,7 +98,7 @@ func (s *Search) plan(ctx context.Context) error {
 		return nil
 	}
 	return s.Worker(func(play engine.Play) error {
-		planner, err := placement.New(ctx, play, s.Config)
+		planner, err := placement.New(ctx, play, s.Config, s.RealTime)
 		if errors.Is(err, engine.ErrStopped) {
 			return nil
 		} else if err != nil {
@@ -142,9 +146,10 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 	defer stop()
 	dealing, stopDealing := context.WithCancel(running)
 	defer stopDealing()
-	sums := &adder{progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
+	sums := &adder{unordered: s.RealTime, progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
 	sums.total.Placements = s.planner.Placements()
 	worker := func(work func(engine.Play) error) error {
+		s.awaitTurn(dealing)
 		err := s.Worker(work)
 		if err != nil {
 			stop()
@@ -157,9 +162,16 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 		if s.Config.Duration > 0 && time.Since(began) >= s.Config.Duration {
 			stopDealing()
 		}
+		defer s.awaitTurn(dealing)
 		return s.reproduceNew(ctx, play, sums)
 	}))
 	return sums
+}
+
+func (s *Search) awaitTurn(ctx context.Context) {
+	if s.Ready != nil {
+		s.Ready(ctx)
+	}
 }
 
 func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.Span) *batch {

@@ -30,6 +30,8 @@ type Endpoint struct {
 	SessionTimeout time.Duration
 	// Dial is nil if the addresses are real ones.
 	Dial zk.Dialer
+	// Run ends when the run does.
+	Run context.Context
 
 	ring   []ensemble.ID
 	limit  int
@@ -42,6 +44,17 @@ func (e Endpoint) Connect() (*zk.Conn, <-chan zk.Event) {
 	return remote.Connect(e.ring, e.SessionTimeout, e.limit, e.Dial, nil, e.client.noteFailedCalls)
 }
 
+// Remark adds a line about the client to the run's story. It may be called from any goroutine.
+func (e Endpoint) Remark(text string) { e.client.post(func() { e.client.remark(text) }) }
+
+// Host is another process, in which the clients live.
+type Host interface {
+	// Lag is how long in all it has been slow so far.
+	Lag() time.Duration
+	// Err is not nil once it is of no more use.
+	Err() error
+}
+
 // Check is a search for failures of one lock.
 type Check struct {
 	Scenario scenario.Scenario
@@ -52,6 +65,8 @@ type Check struct {
 	EveryPair bool
 	// Election says that Build makes candidates in an election, and not Lockers.
 	Election bool
+	// Host is nil if the clients live in this process.
+	Host Host
 	// Build makes one client. It may block.
 	Build func(Endpoint) (Built, error)
 
@@ -70,14 +85,12 @@ func (c *Check) packetLimit() int {
 }
 
 func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
-	// The recipe only carries the lock's name and promises.
-	c.Recipe.Profile, c.Recipe.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
 	if r := &c.Recipe; c.Election {
 		if r.Workload = workload.Election.Name; r.Permits > 1 || r.Reentrant || r.Fair || r.NoHerd || r.NoOverruns {
 			return nil, errors.New("an election has one leader, and makes none of a lock's other promises")
 		}
 	}
-	config, err := runconfig.New(s, append([]recipes.Recipe{c.Recipe}, c.Others...))
+	config, err := runconfig.New(s, append([]recipes.Recipe{runconfig.StandIn(c.Recipe)}, c.Others...))
 	switch {
 	case err != nil:
 		return nil, err
@@ -112,21 +125,23 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	if err != nil {
 		return nil, err
 	}
-	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed}, engine.VerdictOnly)
+	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed, Unjudged: true}, engine.VerdictOnly)
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case r.engine.RealTime && c.Scenario.Property == history.LateNotice:
-		return nil, errors.New("late-notice compares clocks, and so is checked only in virtual time")
+		return nil, &Unusable{"late-notice compares clocks, and so is checked only in virtual time"}
 	case !r.wrote && report.Holds > 0 && c.Election:
-		return nil, errors.New("the candidate leads, but never writes to the servers that it is given")
+		return nil, &Unusable{"the candidate leads, but never writes to the servers that it is given"}
 	case !r.wrote && report.Holds > 0:
-		return nil, errors.New("the lock is taken, but never writes to the servers that it is given")
+		return nil, &Unusable{"the lock is taken, but never writes to the servers that it is given"}
 	case r.clients[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
-		return nil, errors.New("the lock is taken, but never says that it is held")
+		return nil, &Unusable{"the lock is taken, but never says that it is held"}
 	case r.refused && report.Violation != nil:
-		return nil, errors.New("the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary)
+		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary}
+	case c.Host != nil && r.trouble != "":
+		return nil, &Unusable{"with no fault and no rival, " + r.trouble}
 	}
 	locker := r.clients[0].built.Locker
 	_, timed := offered[timedLocker](locker, "TryLock")
@@ -159,3 +174,8 @@ func (c *Check) search(ctx context.Context, s search.Search, worker func(func(pl
 	}
 	return s.Run(ctx)
 }
+
+// Unusable says that a lock cannot be tested at all.
+type Unusable struct{ reason string }
+
+func (e *Unusable) Error() string { return e.reason }

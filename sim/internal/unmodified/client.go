@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim/internal/engine"
@@ -43,6 +44,15 @@ type goClient struct {
 	dials atomic.Int32
 	// lapsSeen is set if its library tells of the end of each lap.
 	lapsSeen atomic.Bool
+	// holdNumber is that of its hold among all of the run's, or 0, and holdsWhenAnswered how many had begun at its latest reply or notification.
+	holdNumber, holdsWhenAnswered int
+	holdSession                   znode.SessionID
+	// failures counts its acquires that have failed since one last succeeded.
+	failures int
+	// remarks counts the lines that it has added to the story, and blockedAt is where it was last found to be.
+	remarks   int
+	blockedAt string
+
 	lockCalls
 }
 
@@ -84,7 +94,7 @@ func (w workloadSide) Feed(in *client.Input) {
 }
 
 func (w workloadSide) Connect() client.LibraryHandle           { return w }
-func (w workloadSide) Dead() bool                              { return false }
+func (w workloadSide) Dead() bool                              { return w.c.isSpent() }
 func (w workloadSide) Idle() bool                              { return !w.c.Calling() && len(w.Timers()) == 0 }
 func (w workloadSide) Session() znode.SessionID                { return w.c.Link().Session }
 func (w workloadSide) Timeout() time.Duration                  { return w.c.Timeout }
@@ -157,5 +167,12 @@ func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func
 		}
 		c.run.refused = c.run.refused || line.Refused
 		slow.passAfter(0) // the line refuses some requests itself
+	}
+}
+
+// remark drops what a client prints beyond the first hundred lines.
+func (c *goClient) remark(text string) {
+	if c.remarks++; c.remarks <= 100 && !c.Muted {
+		c.World.Events.Emit(event.Event{Kind: event.Remarked, Client: c.ID, Text: text})
 	}
 }

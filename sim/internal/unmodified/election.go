@@ -65,7 +65,6 @@ func (cd *candidacy) start() error {
 	if err := c.build(); err != nil {
 		return err
 	}
-	c.left.Store(false)
 	candidate := c.built.Candidate
 	if a, ok := candidate.(announcer); ok {
 		a.OnChange(func() { c.post(c.stir) })
@@ -83,13 +82,7 @@ func (cd *candidacy) Release() error {
 	if c.flag != nil {
 		c.flag.stop()
 	}
-	closeIt := c.built.Close
-	c.built = Built{}
-	err := c.call(recipes.Limit{}, func(context.Context) error {
-		closeIt()
-		c.left.Store(true)
-		return nil
-	})
+	err := c.closeBuilt()
 	c.retired = slices.Concat(c.retired, []znode.SessionID{c.calledIn, c.Link().Session})
 	c.calledIn, c.firstAnsweredIn, c.answeredIn, c.wroteIn = 0, 0, 0, 0
 	return err

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/workload"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/sim/internal/engine"
 )
 
 // Locker is an unmodified lock.
@@ -48,12 +51,20 @@ type Built struct {
 	// Reader is the read side, and Close frees the client. Either may be nil.
 	Reader Locker
 	Close  func()
+	// Where, unless it is nil, says at which line of the user's code the call that is under way is.
+	Where func() string
 }
 
 // newLock builds the client's one Locker, unless it has done so before. Candidates are built as they are needed.
 func (c *goClient) newLock() (recipes.Lock, error) {
 	if c.run.check.Election {
 		return &candidacy{client: c}, nil
+	}
+	if c.isSpent() {
+		c.remark("gives up its object, whose session has ended, and makes another")
+		if err := c.closeBuilt(); err != nil {
+			return nil, err
+		}
 	}
 	if c.built.Locker == nil {
 		if err := c.build(); err != nil {
@@ -63,12 +74,31 @@ func (c *goClient) newLock() (recipes.Lock, error) {
 	return &lock{client: c, locker: c.built.Locker, reader: c.built.Reader}, nil
 }
 
+// isSpent reports whether a lock in another process keeps failing, with no session and no sign of getting one.
+// A handle of Java's dies with its session, and a program then starts afresh.
+func (c *goClient) isSpent() bool {
+	return c.run.check.Host != nil && c.built.Locker != nil && c.failures >= 2 &&
+		c.Link().State != engine.Connected && !c.run.isOpen(c.Link().Session)
+}
+
+// closeBuilt closes what has been built, so that the client can be built again.
+func (c *goClient) closeBuilt() error {
+	closeIt := c.built.Close
+	c.built, c.failures = Built{}, 0
+	return c.call(recipes.Limit{}, func(context.Context) error {
+		closeIt()
+		c.left.Store(true)
+		return nil
+	})
+}
+
 func (c *goClient) build() error {
+	c.left.Store(false)
 	endpoint, err := c.run.pace.endpoint(c)
 	if err != nil {
 		return err
 	}
-	endpoint.Name, endpoint.client = c.Node.Name, c
+	endpoint.Name, endpoint.client, endpoint.Run = c.Node.Name, c, c.run.ctx
 	err = c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
 		built, err := c.run.check.Build(endpoint)
 		switch election := c.run.check.Election; {
@@ -83,6 +113,8 @@ func (c *goClient) build() error {
 	})
 	if err != nil {
 		c.built = Built{}
+	} else {
+		c.run.pace.gather(c)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		c.run.err = err
@@ -104,6 +136,9 @@ func (l *lock) Optional() (optional workload.Optional) {
 		held := polledLock{l, polled}
 		optional.Losable, optional.Polled = held, held
 	}
+	if optional.Polled == nil && l.client.run.engine.RealTime {
+		optional.Polled = l
+	}
 	if _, ok := offered[recipes.Fencing](l.locker, "Token"); ok {
 		optional.Fencing = l
 	}
@@ -111,6 +146,22 @@ func (l *lock) Optional() (optional workload.Optional) {
 		optional.ReadWrite = l
 	}
 	return optional
+}
+
+// Confirm gives the session on which a hold rests in real time, where an acquire that has won may be slow to
+// return. If its client has learnt meanwhile that the session is over, the hold is only stale. But an acquire
+// cannot have won if rivals have rightly had the lock since before it last heard from the servers.
+func (l *lock) Confirm(session znode.SessionID) (znode.SessionID, error) {
+	c, rivals := l.client, 0
+	for _, other := range c.run.clients {
+		if other != c && !other.Muted && other.holdNumber > 0 && other.holdNumber <= c.holdsWhenAnswered && c.run.isOpen(other.holdSession) {
+			rivals++
+		}
+	}
+	if c.KnowsEnded(session) && l.reader == nil && rivals >= judge.Permits(&c.run.check.Recipe) {
+		return 0, nil
+	}
+	return session, nil
 }
 
 // Token and Lost are calls of their own, made once the hold's session is settled. They
@@ -151,7 +202,8 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 		}
 		return l.locker.Lock()
 	})
-	if c.lastAcquire = 0; err == nil {
+	if c.lastAcquire, c.failures = 0, c.failures+1; err == nil {
+		c.failures = 0
 		c.run.reportAsking()
 		return nil
 	}

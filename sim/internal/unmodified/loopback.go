@@ -2,63 +2,93 @@ package unmodified
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/history"
-	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
-	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"
 	"github.com/zksim/zksim/sim/internal/search"
 )
 
+// RealTimeTiming is that of the servers for clients in real time. A session is as short as it can be if
+// Java's client, which waits for up to a second before it redials, is to keep it across a lost connection.
+var RealTimeTiming = scenario.Timing{Tick: 250 * time.Millisecond, InitLimit: 20, SyncLimit: 10, Session: 2 * time.Second, MaxSession: 2 * time.Second}
+
 // loopback plays runs in real time, each with ports of its own for every client.
 type loopback struct {
 	check *Check
-	mu    sync.Mutex
+	// starting has a token for each run whose clients are being made. That takes the processor, so
+	// a few at a time keep it busy, and more would only hold up the runs that are under way.
+	starting chan struct{}
+	// waiting counts the runs that want a token.
+	waiting atomic.Int32
+	dealing sync.Mutex
+
+	mu sync.Mutex
 	// leaked are the ports of clients that have not been closed. They stay taken, so that those cannot stray into a later run.
 	leaked []*remote.Listener
+	// established are the hangs and orphans that have outlasted the longest wait in some run.
+	established scenario.FailureIDs
 }
 
-// OnLoopback searches in real time. Since a run mostly waits, the scenario's Workers may far exceed the processors.
-func (c *Check) OnLoopback(ctx context.Context) (*scenario.Result, error) {
-	b := &loopback{check: c}
-	defer b.close()
-	result, err := c.search(ctx, search.Search{Workers: max(c.Scenario.Workers, 1), Repeats: 8, Blind: true}, func(work func(player) error) error { return work(b.play) })
-	if err != nil {
-		return nil, err
-	}
-	result.Digest = 0 // no run repeats exactly
-	var sure []scenario.Finding
-	var doubt string
-	for _, f := range result.Failures {
-		if f.Accepted || f.Reproduced > 0 || !dependsOnSpeed(f.Run.Property) {
-			sure = append(sure, f)
-		} else {
-			doubt = f.Run.Summary + onlyOnce
-		}
-	}
-	if doubt != "" {
-		result.Verdict, result.Reason = history.Inconclusive, doubt
-		result.SetFailures(sure...)
-	}
-	return result, nil
+func (c *Check) newLoopback() *loopback {
+	return &loopback{check: c, starting: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
-
-// dependsOnSpeed reports whether a slow machine can seem to break a property, so that one failure of it is not enough.
-func dependsOnSpeed(property history.Property) bool {
-	return property == history.Progress || property == history.LossNotice
-}
-
-const onlyOnce = "; but only once, so the machine may have been slow"
 
 func (b *loopback) close() {
 	for _, listener := range b.leaked {
 		listener.Close()
+	}
+}
+
+// OnLoopback searches in real time. Since a run mostly waits, the scenario's Workers may far exceed the processors.
+// The search is the caller's, with what it wants to be told.
+func (c *Check) OnLoopback(ctx context.Context, s search.Search) (*scenario.Result, error) {
+	b := c.newLoopback()
+	defer b.close()
+	s.Workers, s.Repeats, s.RealTime, s.Ready = max(c.Scenario.Workers, 1), 4, true, b.awaitRoom
+	if found := s.Found; found != nil {
+		s.Found = func(f scenario.Finding) {
+			if !isDoubtful(f) {
+				found(f)
+			}
+		}
+	}
+	result, err := c.search(ctx, s, func(work func(player) error) error { return work(b.play) })
+	if err != nil {
+		return nil, err
+	}
+	result.Digest = 0 // no run repeats exactly
+	if i := slices.IndexFunc(result.Failures, isDoubtful); i >= 0 {
+		result.Verdict, result.Reason = history.Inconclusive, result.Failures[i].Run.Summary+onlyOnce
+		result.SetFailures(slices.DeleteFunc(result.Failures, isDoubtful)...)
+	}
+	return result, nil
+}
+
+// dependsOnSpeed reports whether a busy machine can seem to break a property, so that one failure of it is not enough.
+// A hang is not among them, since a run waits out the time for which the machine was slow.
+func dependsOnSpeed(property history.Property) bool {
+	return property == history.LossNotice || property == history.Deadline || property == history.Panic
+}
+
+const onlyOnce = "; but only once, so the machine may have been slow"
+
+func isDoubtful(f scenario.Finding) bool {
+	return !f.Accepted && f.Reproduced == 0 && dependsOnSpeed(f.Run.Property)
+}
+
+// awaitRoom returns when another run could start at once.
+func (b *loopback) awaitRoom(ctx context.Context) {
+	b.dealing.Lock()
+	defer b.dealing.Unlock()
+	for first := true; ctx.Err() == nil && (first || b.waiting.Load() > 0); first = false {
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
@@ -68,68 +98,20 @@ func (b *loopback) play(ctx context.Context, c engine.Case, detail engine.Detail
 
 // playOn uses simulated servers if the trial is nil.
 func (b *loopback) playOn(ctx context.Context, trial engine.Trial, c engine.Case, detail engine.Detail) (*run, engine.Report, error) {
-	r := &run{check: b.check, trial: trial, engine: &engine.Run{RealTime: true}}
-	report, err := r.play(c, detail, func() pace {
-		return &realTime{loopback: b, ctx: ctx, run: r, pacer: loop.NewPacer(&r.engine.Loop), ports: map[*goClient][]*remote.Listener{}}
-	})
+	b.waiting.Add(1)
+	select {
+	case b.starting <- struct{}{}:
+		b.waiting.Add(-1)
+	case <-ctx.Done():
+		b.waiting.Add(-1)
+		return nil, engine.Report{}, engine.ErrStopped
+	}
+	p := b.newRealTime(ctx, c)
+	p.run.trial = trial
+	defer p.started()
+	report, err := p.run.play(c, detail, p.begin)
 	if err == nil && ctx.Err() != nil {
 		err = engine.ErrStopped
 	}
-	return r, report, err
-}
-
-// realTime is the pace of one such run.
-type realTime struct {
-	*loopback
-	ctx   context.Context
-	run   *run
-	pacer *loop.Pacer
-	ports map[*goClient][]*remote.Listener
-	over  atomic.Bool
-}
-
-func (p *realTime) syncClock()                {}
-func (p *realTime) returnTime() time.Duration { return 250 * time.Millisecond }
-func (p *realTime) drive(done func() bool)    { p.pacer.Run(p.ctx, done) }
-
-func (p *realTime) post(f func()) {
-	if !p.over.Load() {
-		p.pacer.Post(f)
-	}
-}
-
-func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
-	for _, server := range c.ring[len(p.ports[c]):] {
-		listener, err := remote.Listen(0, c.post, func(socket remote.Socket) func([]byte) { return c.accept(server, socket) }, nil)
-		if err != nil {
-			return e, err
-		}
-		p.ports[c] = append(p.ports[c], listener)
-	}
-	return Endpoint{Servers: xslices.Map(p.ports[c], (*remote.Listener).Address)}, nil
-}
-
-func (p *realTime) close() {
-	r := p.run
-	p.ctx = context.WithoutCancel(p.ctx)
-	for _, c := range r.clients {
-		c.leave()
-	}
-	deadline := r.engine.Loop.Now() + 2*time.Second
-	r.runUntil(func() bool {
-		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.leaving })
-	})
-	p.over.Store(true)
-	for c, listeners := range p.ports {
-		c.hangUp()
-		if c.left.Load() && !c.leaving && !c.busy {
-			for _, listener := range listeners {
-				listener.Close()
-			}
-		} else {
-			p.mu.Lock()
-			p.leaked = append(p.leaked, listeners...)
-			p.mu.Unlock()
-		}
-	}
+	return p.run, report, err
 }

@@ -42,7 +42,7 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 	check := *c
 	s, leftOut := p.scenario(c)
 	check.Scenario = s
-	b := &loopback{check: &check}
+	b := check.newLoopback()
 	defer b.close()
 	config, err := check.probe(ctx, b.play)
 	if errors.Is(err, engine.ErrStopped) {

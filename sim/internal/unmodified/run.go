@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
@@ -31,6 +32,8 @@ type run struct {
 	wrote, refused bool
 	// saidYes is set once a polled flag has.
 	saidYes bool
+	// trouble says why a client that is alone has not got through its round, in a run in real time.
+	trouble string
 	// err is a misuse of the check.
 	err error
 	// unsent is nil unless the run is to be shown.
@@ -45,9 +48,9 @@ type pace interface {
 	syncClock()
 	// drive runs the loop until done, which is also called after each batch of posts.
 	drive(done func() bool)
-	// returnTime is how long a goroutine that is free to return from a call may take to do so.
-	returnTime() time.Duration
 	endpoint(*goClient) (Endpoint, error)
+	// gather is called on the workload's thread when a client has first been built.
+	gather(*goClient)
 	// close has the clients leave, and cuts them off for good.
 	close()
 }
@@ -109,6 +112,13 @@ func (r *run) Observe(e *event.Event) {
 	case event.Acquired:
 		r.holds++
 		r.holders = append(r.holders, e.Client)
+		if c := r.client(e.Client); c != nil {
+			c.holdNumber, c.holdSession = r.holds, e.Session
+		}
+	case event.Releasing, event.Lost:
+		if c := r.client(e.Client); c != nil {
+			c.holdNumber = 0
+		}
 	case event.Released, event.ReleaseFailed:
 		i := slices.Index(r.holders, e.Client)
 		r.holders = slices.Delete(r.holders, i, i+1)
@@ -123,6 +133,26 @@ func (r *run) Observe(e *event.Event) {
 	case event.Rewired:
 		r.updateDialers()
 	}
+}
+
+// client is the latest process with that number, or nil for one that runs a recipe.
+func (r *run) client(id int) *goClient {
+	for _, c := range slices.Backward(r.clients) {
+		if c.ID == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// isOpen reports whether the servers have yet to end a session.
+func (r *run) isOpen(session znode.SessionID) bool {
+	for _, open := range r.engine.Harness.Judge.OpenSessions() {
+		if open == session {
+			return true
+		}
+	}
+	return false
 }
 
 // hasRival reports whether a client other than id has a node or holds the lock.

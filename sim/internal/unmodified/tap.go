@@ -27,7 +27,7 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	if c.open++; c.open == 1 {
 		c.openSince = c.World.Now()
 	}
-	if !remote.IsStep(call.Op) || c.Muted {
+	if !remote.IsStep(call) || c.Muted {
 		return c.Sending(line, call, 0)
 	}
 	c.run.wrote = c.run.wrote || call.Op.IsWrite()
@@ -50,10 +50,13 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 	}
 	if m.Kind == ensemble.Connected && m.Timeout == 0 {
 		// An acquire that has won, and is only slow to return, must not look like one that succeeds although it has been told.
-		expired, lag := *m, c.run.pace.returnTime()
-		c.World.Loop.After(lag, func() { c.Received(line, &expired) })
-		t.socket.passAfter(lag + 1)
+		expired := *m
+		c.World.Loop.After(0, func() { c.Received(line, &expired) })
+		t.socket.passAfter(1)
 		return
+	}
+	if m.Kind == ensemble.Notification || m.Kind == ensemble.Response {
+		c.holdsWhenAnswered = c.run.holds
 	}
 	if m.Kind == ensemble.Notification {
 		// A holder that has yet to read of its loss must not seem to know of it.

@@ -35,8 +35,8 @@ func newVirtual(r *run, pulse *escape.Pulse) *virtual {
 	return &virtual{run: r, loop: l, pulse: pulse, inbox: mailbox.New(), now: l.Now(), lead: r.engine.Config.Timing.Tick / 100}
 }
 
-func (p *virtual) returnTime() time.Duration { return 0 }
-func (p *virtual) post(f func())             { p.inbox.Post(f) }
+func (p *virtual) gather(*goClient) {}
+func (p *virtual) post(f func())    { p.inbox.Post(f) }
 
 func (p *virtual) syncClock() {
 	if ahead := p.loop.Now() - p.now; ahead > 0 {

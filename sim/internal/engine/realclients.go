@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/event"
+)
+
+// RealClients says how to play a run in real time whose clients have threads of their own, on a machine that may be busy.
+type RealClients struct {
+	// Grain is about how long such a client takes over a call. Nothing much shorter can be aimed at.
+	Grain time.Duration
+	// FaultTime is how long the run goes on choosing faults, and the longest that one of them lasts.
+	FaultTime time.Duration
+	// GivesUp is asked whether to end a run whose clients seem to hang, or to have left a node for good.
+	// It is told how long they have gone without progress.
+	GivesUp func(idle time.Duration) bool
+}
+
+// coarsen stretches a run's timings to the grain of real clients.
+func (t *timings) coarsen(grain time.Duration) {
+	for _, s := range []*spread{&t.think, &t.work, &t.limit, &t.gap} {
+		s.short = min(grain*(s.short/t.write), 16*grain)
+	}
+	t.gap.short, t.work.short, t.write = t.gap.short/4, max(t.work.short, 4*grain), grain
+}
+
+// fit shortens the faults that a run has chosen for itself.
+func (r *Run) fit(plan faults.Plan) faults.Plan {
+	if r.Real != nil {
+		for i := range plan {
+			f, most := &plan[i], r.Real.FaultTime
+			f.At, f.For, f.By = min(f.At, most/2), min(f.For, most), min(f.By, most/4)
+		}
+	}
+	return plan
+}
+
+// Slowed says that the machine has kept the clients from running for about so long. It is not held against them.
+func (r *Run) Slowed(lag time.Duration) {
+	r.settled = min(r.Loop.Now()-r.withoutProgress()+lag, max(r.Loop.Now(), r.settled))
+	for _, m := range r.machines {
+		if m.client != nil && m.Alive() {
+			r.Events.Emit(event.Event{Kind: event.Disturbed, Client: m.ID})
+			r.Events.Emit(event.Event{Kind: event.Stalled, Client: m.ID})
+		}
+	}
+}

@@ -1,0 +1,230 @@
+package unmodified
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/internal/xslices"
+	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/loop"
+	"github.com/zksim/zksim/sim/internal/remote"
+)
+
+const (
+	grain = 12 * time.Millisecond
+	// longestWait is how long clients get to do nothing before they are said to hang. It outlasts the back-offs that Curator is usually given.
+	longestWait = 25 * time.Second
+	// longestStart is how long the first clients wait for the others, and how long a run that is not judged may hang.
+	longestStart = 6 * time.Second
+)
+
+// realTime is the pace of one run on loopback.
+type realTime struct {
+	*loopback
+	ctx   context.Context
+	run   *run
+	pacer *loop.Pacer
+	ports map[*goClient][]*remote.Listener
+	over  atomic.Bool
+	// started gives back the run's token.
+	started func()
+	// events are kept so that the run can be judged before it ends.
+	events []event.Event
+	// lag is how long the clients' process had been slow when the run last looked.
+	lag time.Duration
+	// gathered are the clients that have been built, the last of them at lastBuilt.
+	gathered  []*goClient
+	lastBuilt time.Duration
+	// askedWhere is set once the clients have been asked where they are blocked.
+	askedWhere bool
+}
+
+func (b *loopback) newRealTime(ctx context.Context, c engine.Case) *realTime {
+	p := &realTime{loopback: b, ctx: ctx, ports: map[*goClient][]*remote.Listener{}, started: sync.OnceFunc(func() { <-b.starting })}
+	// A longer search can afford longer faults.
+	faultTime := min(max(2*c.Config.Timing.Granted(c.Config.Timing.Session)+time.Second/2, b.check.Scenario.Duration/10), time.Minute)
+	p.run = &run{check: b.check, engine: &engine.Run{RealTime: true, Real: &engine.RealClients{Grain: grain, FaultTime: faultTime, GivesUp: p.givesUp}}}
+	return p
+}
+
+// begin is called once the servers are up.
+func (p *realTime) begin() pace {
+	e := p.run.engine
+	p.pacer = loop.NewPacer(&e.Loop)
+	p.pacer.Lead = grain / 2
+	e.Events.Subscribe(p)
+	e.Loop.After(time.Second/2, p.started) // its clients may be slow for reasons of their own
+	if host := p.check.Host; host != nil {
+		p.lag = host.Lag()
+		p.watch(host)
+	}
+	return p
+}
+
+// watch keeps an eye on the process in which the clients live.
+func (p *realTime) watch(host Host) {
+	if err := host.Err(); err != nil {
+		p.run.err = err
+	} else if lag := host.Lag(); lag > p.lag && !p.run.engine.Over() {
+		p.run.engine.Slowed(lag - p.lag)
+		p.lag = lag
+	}
+	p.run.engine.Loop.After(time.Second/4, func() { p.watch(host) })
+}
+
+// Observe implements event.Subscriber. A double hold ends the run at once, so that its story is not kept waiting.
+func (p *realTime) Observe(e *event.Event) {
+	p.events = append(p.events, *e)
+	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && (e.Kind == event.Failed || e.Kind == event.AcquireFailed) && !e.TimedOut {
+		p.run.trouble = "a client " + e.TraceLine()
+		r.CutShort()
+	} else if e.Kind == event.Acquired && len(p.run.holders) > 1 {
+		r.Loop.After(0, func() {
+			if v := r.Harness.Judge.Outcome().Violation; v != nil && v.Property == history.Exclusion {
+				r.CutShort()
+			}
+		})
+	}
+}
+
+// gather holds a new client back until the first ones all have sessions, since they take far longer to start than to take a lock.
+func (p *realTime) gather(c *goClient) {
+	e := p.run.engine
+	if len(p.gathered) == e.Config.Clients || slices.Contains(p.gathered, c) {
+		return
+	}
+	p.gathered = append(p.gathered, c)
+	// Some clients connect only when they are first used.
+	isStarting := func(c *goClient) bool {
+		return !slices.Contains(p.gathered, c) || c.Link().Session == 0 && e.Now()-p.lastBuilt < time.Second/2
+	}
+	for p.lastBuilt = e.Now(); e.Now() < longestStart && e.Calm() && slices.ContainsFunc(p.run.clients, isStarting); {
+		c.scheduler.Await(c.scheduler.StartTimer(client.Exact, grain))
+	}
+	p.started()
+	c.scheduler.Await(c.scheduler.StartTimer(client.Think, 0))
+}
+
+// givesUp ends a run that would fail only in ways that have been established already, and otherwise waits for as long as a lock could need.
+func (p *realTime) givesUp(idle time.Duration) bool {
+	if !p.askedWhere {
+		p.askedWhere = true
+		p.askWhere()
+		return false
+	}
+	if p.run.engine.Unjudged {
+		if idle >= longestStart {
+			p.run.trouble = p.describeHang()
+		}
+		return idle >= longestStart || p.run.engine.Harness.Judge.Finished()
+	}
+	failures := p.run.engine.Harness.FailuresAtEnd(p.events, p.run.engine.Now())
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, id := range failures {
+		if !p.established.Cover(id) {
+			if idle < longestWait {
+				return false
+			}
+			p.established = append(p.established, id)
+		}
+	}
+	// Clients that have yet to finish may still break a property that is not the one that they seem to.
+	return len(failures) > 0 || p.run.engine.Harness.Judge.Finished() || idle >= longestWait/2
+}
+
+// describeHang is for a run of one client, and the one that joins it at the end.
+func (p *realTime) describeHang() string {
+	c := p.run.clients[len(p.run.clients)-1]
+	text := "a client's call never returns"
+	switch {
+	case c.Link().Session == 0:
+		text = "a client never connects to the addresses that it is given"
+	case p.run.holds == 0 && !c.busy:
+		text = "a client never comes to hold the lock, or to lead"
+	}
+	if c.blockedAt != "" {
+		text += "; it is blocked at " + c.blockedAt
+	}
+	return text
+}
+
+func (p *realTime) askWhere() {
+	for _, c := range p.run.clients {
+		if where := c.built.Where; where != nil && c.busy && !c.Muted {
+			go func() {
+				if place := where(); place != "" {
+					c.post(func() {
+						c.blockedAt = place
+						c.remark("is blocked at " + place)
+					})
+				}
+			}()
+		}
+	}
+}
+
+func (p *realTime) syncClock()             {}
+func (p *realTime) drive(done func() bool) { p.pacer.Run(p.ctx, done) }
+
+func (p *realTime) post(f func()) {
+	if !p.over.Load() {
+		p.pacer.Post(f)
+	}
+}
+
+func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
+	for _, server := range c.ring[len(p.ports[c]):] {
+		listener, err := remote.Listen(0, c.post, func(socket remote.Socket) func([]byte) { return c.accept(server, socket) }, nil)
+		if err != nil {
+			p.run.err = err
+			return e, err
+		}
+		p.ports[c] = append(p.ports[c], listener)
+	}
+	return Endpoint{Servers: xslices.Map(p.ports[c], (*remote.Listener).Address), SessionTimeout: c.machine.Timeout()}, nil
+}
+
+func (p *realTime) close() {
+	r, wait := p.run, 2*time.Second
+	if p.ctx.Err() != nil {
+		wait /= 4
+	}
+	p.ctx = context.WithoutCancel(p.ctx)
+	closed := map[*goClient]chan struct{}{}
+	for _, c := range r.clients {
+		if closeIt, done := c.built.Close, make(chan struct{}); closeIt != nil {
+			closed[c], c.built.Close = done, func() {
+				closeIt()
+				close(done)
+			}
+		}
+		c.leave()
+	}
+	deadline := r.engine.Loop.Now() + wait
+	r.runUntil(func() bool {
+		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.leaving })
+	})
+	p.over.Store(true)
+	for c, listeners := range p.ports {
+		c.hangUp()
+		if done := closed[c]; done != nil {
+			go func() {
+				<-done
+				for _, listener := range listeners {
+					listener.Close()
+				}
+			}()
+			continue
+		}
+		p.mu.Lock()
+		p.leaked = append(p.leaked, listeners...)
+		p.mu.Unlock()
+	}
+}
