@@ -157,6 +157,7 @@ func (g *gateway) answer(reply *jute.Reply, now time.Duration) {
 		g.trial.abortIfRefused(reply.Refusal)
 	default:
 		asked.call.Reply, asked.answered, asked.eventsBefore = reply.Reply, now, len(g.record.events)
+		g.trial.tellWrites()
 		g.trial.run.Reach(asked.call, faults.Committed)
 		g.end.Send(ensemble.Message{Kind: ensemble.Response, Call: asked.call})
 	}

@@ -36,6 +36,7 @@ type Trial struct {
 	servers *servers
 	journal journal
 	events  []event.Event
+	told map[write]bool
 	// healthy is when the cluster last answered, or had a fault to excuse it.
 	healthy time.Duration
 	// overAt is when the run ended. overZxid is how far the cluster had come by then, and
@@ -59,7 +60,7 @@ func (c *Cluster) NewTrial(ctx context.Context) (*Trial, error) {
 			return nil, err
 		}
 	}
-	t := &Trial{cluster: c, admin: c.newAdmin(), area: c.nextArea()}
+	t := &Trial{cluster: c, admin: c.newAdmin(), area: c.nextArea(), told: map[write]bool{}}
 	if err := t.admin.makeArea(ctx, t.area.Root); err != nil {
 		t.admin.close()
 		return nil, err
@@ -176,7 +177,14 @@ func (t *Trial) learn(found *survey, whole, last bool) {
 	for _, end := range found.ends {
 		t.journal.living = slices.DeleteFunc(t.journal.living, func(id znode.SessionID) bool { return id == end.Session })
 		t.journal.add(end, nil, 0).answered = t.healthy
-		t.run.Events.Emit(event.OfServer(end, 0, nil))
+	}
+	if len(found.ends) > 0 {
+		t.tellWrites()
+	}
+	for _, end := range found.ends {
+		if !t.told[writeOf(end)] { // the run cannot end without it, even if its place in the order is not known yet
+			t.run.Events.Emit(event.OfServer(end, 0, nil))
+		}
 	}
 	for i := 0; i < len(found.reads) && last; i++ {
 		t.journal.add(found.reads[i], nil, 0).answered = t.healthy
