@@ -11,12 +11,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/foreign"
 )
 
 type testOptions struct {
 	runOptions
-	code foreign.Code
+	code   foreign.Code
+	repeat repeatFlags
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -30,13 +32,15 @@ func (a *app) testCommand() *cobra.Command {
 			"A lock has lock(), unlock() and close(), and may have held(), token() and tryLock(millis) or try_lock(seconds).\n" +
 			"An election has start(), isLeader() or is_leader(), and close().\n" +
 			"A COMMAND speaks the line protocol of docs/protocol.md.",
-		Example: a.examples("test Contender.java --classpath 'lib/*'", "test contender.py", "test -- node contender.js"),
-		RunE:    func(c *cobra.Command, args []string) error { return a.test(c, args, options) },
+		Example: a.examples("test Contender.java --classpath 'lib/*'", "test contender.py", "test -- node contender.js",
+			"test contender.py --replay zksim-out/contender-7.json --local 3"),
+		RunE: func(c *cobra.Command, args []string) error { return a.test(c, args, options) },
 	}
 	flags := c.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.code.ClassPath, "classpath", os.Getenv("CLASSPATH"), "the jars and folders that a Java file needs")
 	flags.StringVar(&options.code.Python, "python", "python3", "the interpreter of a Python file")
+	options.repeat.bind(flags)
 	defaults := foreign.Default(foreign.Code{File: "-"})
 	options.bind(flags, &defaults)
 	flags.Lookup("workers").Usage = "the most runs to have under way at once"
@@ -52,6 +56,10 @@ func (a *app) test(c *cobra.Command, args []string, options testOptions) error {
 		options.code.File = args[0]
 	default:
 		return errors.New("test needs one Java or Python file, or else -- and a command")
+	}
+	saved, err := a.readReplay(&options.repeat, c.Flags())
+	if err != nil {
+		return err
 	}
 	t := &target{Scenario: foreign.Default(options.code), flags: c.Flags()}
 	if err := a.override(t); err != nil {
@@ -77,12 +85,19 @@ func (a *app) test(c *cobra.Command, args []string, options testOptions) error {
 	reporter := a.follow(t, options.runOptions, &test.Options, shard.Of(&t.Scenario).Runs)
 	reporter.files.again = options.again(a.program, c.Flags())
 	collectRarely()
-	result, err := test.Search(ctx, t.Scenario)
-	reporter.bar.clear()
-	if closeErr := test.Close(); err != nil || closeErr != nil {
-		return a.explainTestError(ctx, t, cmp.Or(err, closeErr))
+	var result *scenario.Result
+	if saved != nil {
+		result, err = reporter.repeatSaved(ctx, test, t, saved, options.repeat.Repeats)
+	} else if result, err = test.Search(ctx, t.Scenario); err == nil {
+		err = reporter.confirm(ctx, test, result, options.repeat.Repeats)
 	}
-	return reporter.report(result)
+	reporter.bar.clear()
+	if err = cmp.Or(err, test.Close()); result == nil {
+		return a.explainTestError(ctx, t, err)
+	} else if err != nil {
+		err = internalError{err}
+	}
+	return errors.Join(reporter.report(result), err)
 }
 
 // again is the command that repeats a failure of the code, given that failure's file.
@@ -104,10 +119,11 @@ func (o *testOptions) again(program string, flags *pflag.FlagSet) func(file stri
 func (a *app) explainTestError(ctx context.Context, t *target, err error) error {
 	_, ofCode := errors.AsType[foreign.CodeError](err)
 	_, ofSetting := errors.AsType[*field.Error](err)
+	_, ofSavedRun := errors.AsType[savedRunError](err)
 	switch {
 	case ctx.Err() != nil:
 		return a.reportStop(t.Recipes[0], "stopped before the first run")
-	case ofCode || ofSetting:
+	case ofCode || ofSetting || ofSavedRun:
 		return t.locate(err)
 	default:
 		return internalError{err}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,10 @@ type Script struct {
 
 // NewScript finds a counterexample's recipes in the catalog.
 func NewScript(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Script, error) {
+	if saved.RealTime {
+		return nil, errors.New("this is a run of code of your own, whose steps cannot be forced; " +
+			"play it again with zksim test CODE --replay FILE, and add --local 3 for real servers")
+	}
 	s := saved.Scenario
 	s.Property, s.Faults, s.Plan = cmp.Or(saved.Property, s.Property), faults.Set{faults.None}, saved.Faults
 	s.Seeds = 1

@@ -25,7 +25,9 @@ type Counterexample struct {
 	// Details say more: who waits on what, or where a panic came from.
 	Details  []string `json:"details,omitempty"`
 	Scenario Scenario `json:"scenario"`
-	Seed     *int64   `json:"seed,omitempty"`
+	// RealTime marks a run of unmodified code in real time, whose steps cannot be followed.
+	RealTime bool   `json:"real_time,omitempty"`
+	Seed     *int64 `json:"seed,omitempty"`
 	// Changes are the choices that shrinking has made otherwise than the seed would.
 	Changes []Choice    `json:"changes,omitempty"`
 	Faults  faults.Plan `json:"faults,omitempty"`

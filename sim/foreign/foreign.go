@@ -105,8 +105,11 @@ func (t *Test) Search(ctx context.Context, s scenario.Scenario) (*scenario.Resul
 	if t.Found != nil {
 		seeds.Found = func(f scenario.Finding) { t.Found(&scenario.Result{Scenario: s}, f) }
 	}
-	result, err := t.check(s).OnLoopback(ctx, seeds)
-	// Whatever a run has shown may be due to the end of the process.
+	return t.vouch(t.check(s).OnLoopback(ctx, seeds))
+}
+
+// vouch drops a result if the code's process has ended, since whatever a run has shown may be due to that.
+func (t *Test) vouch(result *scenario.Result, err error) (*scenario.Result, error) {
 	if dead := t.pool.Err(); dead != nil {
 		return nil, t.blame(dead)
 	}

@@ -41,6 +41,7 @@ func (r *Run) Report(h *harness.Harness) Report {
 func (r *Report) Record() *scenario.Run {
 	record := r.harness.Record(&r.Outcome)
 	record.Seed, record.Changes, record.Trace = new(r.run.Seed), r.run.Changes, r.run.Trace
+	record.RealTime = r.run.Real != nil
 	for _, f := range r.Faults {
 		record.Faults = append(record.Faults, *f.Fault)
 	}

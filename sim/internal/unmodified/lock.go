@@ -158,7 +158,8 @@ func (l *lock) Confirm(session znode.SessionID) (znode.SessionID, error) {
 			rivals++
 		}
 	}
-	if c.KnowsEnded(session) && l.reader == nil && rivals >= judge.Permits(&c.run.check.Recipe) {
+	// On real servers a rival that seems to hold rightly may be stale, since its expiry is found out later.
+	if c.run.trial == nil && c.KnowsEnded(session) && l.reader == nil && rivals >= judge.Permits(&c.run.check.Recipe) {
 		return 0, nil
 	}
 	return session, nil

@@ -84,7 +84,7 @@ func (p *realTime) Observe(e *event.Event) {
 	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && (e.Kind == event.Failed || e.Kind == event.AcquireFailed) && !e.TimedOut {
 		p.run.trouble = "a client " + e.TraceLine()
 		r.CutShort()
-	} else if e.Kind == event.Acquired && len(p.run.holders) > 1 {
+	} else if e.Kind == event.Acquired && len(p.run.holders) > 1 && p.run.trial == nil { // a real session's end is not known at once
 		r.Loop.After(0, func() {
 			if v := r.Harness.Judge.Outcome().Violation; v != nil && v.Property == history.Exclusion {
 				r.CutShort()

@@ -42,13 +42,16 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 	check := *c
 	s, leftOut := p.scenario(c)
 	check.Scenario = s
+	if _, err := check.newConfig(s); err != nil {
+		return nil, field.In("scenario", err)
+	}
 	b := check.newLoopback()
 	defer b.close()
 	config, err := check.probe(ctx, b.play)
 	if errors.Is(err, engine.ErrStopped) {
 		return (&repeats{Repeat: &p}).result(s, leftOut), nil
 	} else if err != nil {
-		return nil, field.In("scenario", err)
+		return nil, err
 	}
 
 	workers := max(s.Workers, 1)
@@ -80,6 +83,7 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 func (p *Repeat) scenario(c *Check) (s scenario.Scenario, leftOut []faults.Kind) {
 	s = p.Saved.Scenario
 	s.Seed, s.Seeds, s.Faults, s.Plan = *p.Saved.Seed, 1, faults.Set{faults.None}, slices.Clone(p.Saved.Faults)
+	s.Property = "" // so that the result can name any other failure
 	s.Workers, s.Accept, s.Out = c.Scenario.Workers, c.Scenario.Accept, c.Scenario.Out
 	s.Recipes = append(scenario.Names{c.Recipe.Name}, s.Recipes[1:]...) // the code may have been renamed since
 	if p.Cluster != nil {
