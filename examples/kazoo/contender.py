@@ -1,4 +1,5 @@
 from kazoo.client import KazooClient
+from kazoo.exceptions import LockTimeout
 
 
 class Contender:
@@ -9,6 +10,12 @@ class Contender:
 
     def lock(self) -> None:
         self.mutex.acquire()
+
+    def try_lock(self, seconds: float) -> bool:
+        try:
+            return bool(self.mutex.acquire(timeout=seconds))
+        except LockTimeout:
+            return False
 
     def unlock(self) -> None:
         self.mutex.release()
