@@ -13,6 +13,8 @@ type RealClients struct {
 	Grain time.Duration
 	// FaultTime is how long the run goes on choosing faults, and the longest that one of them lasts.
 	FaultTime time.Duration
+	// LongHold is the length of an occasional hold, in which a waiter's own timeout may run out.
+	LongHold time.Duration
 	// GivesUp is asked whether to end a run whose clients seem to hang, or to have left a node for good.
 	// It is told how long they have gone without progress.
 	GivesUp func(idle time.Duration) bool

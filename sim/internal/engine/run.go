@@ -265,8 +265,8 @@ func (r *Run) outlast(id int, f *ArmedFault) {
 	switch m := r.machines[id-1]; {
 	case r.timings.work.fixed != 0:
 	case r.Real != nil:
-		if !r.quiet && !r.Unjudged && m.choices.workload.Chance(1) { // so that a waiter's own timeout runs out
-			m.leastWork = 2*r.Real.FaultTime + 2*time.Second
+		if !r.quiet && !r.Unjudged && m.choices.workload.Chance(1) {
+			m.leastWork = r.Real.LongHold
 		}
 	case f == nil:
 	case r.RealTime:

@@ -22,6 +22,7 @@ var RealTimeTiming = scenario.Timing{Tick: 250 * time.Millisecond, InitLimit: 20
 // loopback plays runs in real time, each with ports of its own for every client.
 type loopback struct {
 	check *Check
+	began time.Time
 	// starting has a token for each run whose clients are being made. That takes the processor, so
 	// a few at a time keep it busy, and more would only hold up the runs that are under way.
 	starting chan struct{}
@@ -37,7 +38,7 @@ type loopback struct {
 }
 
 func (c *Check) newLoopback() *loopback {
-	return &loopback{check: c, starting: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return &loopback{check: c, starting: make(chan struct{}, 3*runtime.GOMAXPROCS(0)), began: time.Now()}
 }
 
 func (b *loopback) close() {

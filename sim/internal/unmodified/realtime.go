@@ -49,7 +49,12 @@ func (b *loopback) newRealTime(ctx context.Context, c engine.Case) *realTime {
 	p := &realTime{loopback: b, ctx: ctx, ports: map[*goClient][]*remote.Listener{}, started: sync.OnceFunc(func() { <-b.starting })}
 	// A longer search can afford longer faults.
 	faultTime := min(max(2*c.Config.Timing.Granted(c.Config.Timing.Session)+time.Second/2, b.check.Scenario.Duration/10), time.Minute)
-	p.run = &run{check: b.check, engine: &engine.Run{RealTime: true, Real: &engine.RealClients{Grain: grain, FaultTime: faultTime, GivesUp: p.givesUp}}}
+	clients := &engine.RealClients{Grain: grain, FaultTime: faultTime, LongHold: 2*faultTime + 2*time.Second, GivesUp: p.givesUp}
+	// The search would have to wait for a long hold that came at its end. A repeat draws no faults, and keeps the hold that it had.
+	if budget := b.check.Scenario.Duration; len(c.Config.FaultKinds) > 0 && budget > 0 && time.Since(b.began)+clients.LongHold > budget {
+		clients.LongHold = 0
+	}
+	p.run = &run{check: b.check, engine: &engine.Run{RealTime: true, Real: clients}}
 	return p
 }
 
