@@ -56,6 +56,13 @@ func (r *Run) lingerAfter(struck *event.Event) {
 	}
 }
 
+// lingerAfterElection counts the clients' recovery from the election, since real servers come back seconds after their fault has healed.
+func (r *Run) lingerAfterElection() {
+	if l := &r.lingering; r.Real != nil && l.until != 0 {
+		l.until = max(l.until, r.Loop.Now()+r.timings.expiry)
+	}
+}
+
 // yields is told of each call that a client is about to make. It reports whether the hold that has been kept up now ends ahead of it.
 func (r *Run) yields(m *Machine) bool {
 	l := &r.lingering

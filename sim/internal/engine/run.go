@@ -247,6 +247,7 @@ func (r *Run) Observe(e *event.Event) {
 		r.active = r.Loop.Now()
 	case event.Elected:
 		r.restartAllowances()
+		r.lingerAfterElection()
 	case event.Struck, event.Healed:
 		if e.Kind == event.Struck {
 			r.struck = true
