@@ -121,8 +121,13 @@ func (t *tracker) movesUpTo(event int32) (moves []move) {
 
 func (t *tracker) describe(m move) string {
 	verb := map[Func]string{Release: "releases", Lost: "loses it", Crash: "crashes", Expire: "goes stale"}[t.events[m.at].F]
-	if m.joins {
+	switch leads := t.events[m.hold.begin].Lock == Leadership; {
+	case m.joins && leads:
+		verb = "leads"
+	case m.joins:
 		verb = [...]string{Exclusive: "acquires", Shared: "acquires to read"}[m.hold.mode]
+	case leads && t.events[m.at].F == Release:
+		verb = "resigns"
 	}
 	return fmt.Sprint(who(t.events[m.hold.begin].Process), " ", verb)
 }

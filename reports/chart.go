@@ -101,8 +101,15 @@ var callVerbs = map[string]string{
 	"release invoke": "starts to release", "release ok": "has released", "release fail": "fails to release", "release info": "may have released",
 }
 
+var electionVerbs = map[string]string{
+	"acquire invoke": "stands", "acquire ok": "leads", "acquire fail": "has resigned", "release invoke": "no longer leads", "release ok": "is no leader",
+}
+
 func plainCall(f history.Func, typ, lock string) string {
-	switch verb := callVerbs[string(f)+" "+typ]; {
+	call := string(f) + " " + typ
+	switch verb := callVerbs[call]; {
+	case lock == history.Leadership && electionVerbs[call] != "":
+		return electionVerbs[call]
 	case verb != "":
 		return verb + " " + cmp.Or(lock, "the lock")
 	case f == history.Expire && typ == history.Info.String():

@@ -51,7 +51,7 @@ func (c *Check) Text() string {
 	if len(events) > 0 && !slices.ContainsFunc(events, func(e history.Event) bool { return e.Time != 0 }) {
 		p.line(`  order:   that of the lines, since no "time" tells the events apart`)
 	}
-	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap)
+	p.staleOverlaps(int64(j.StaleOverlaps), j.LongestStaleOverlap, lockWords)
 	return p.String()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -24,7 +25,8 @@ func (p *terminalText) coverage(result *scenario.Result) {
 	if varied := variedKeys(s.Vary); len(varied) > 0 {
 		p.line("  varied:  %s, from seed to seed", names.JoinWithAnd(varied))
 	}
-	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, "hold"),
+	words := wordsFor(s)
+	p.line("  work:    %s, contended in %s; %s, %d%% of them pings", prose.Count(result.Holds, words.hold),
 		prose.Count(result.Contended, "run"), prose.Count(result.Messages, "message"), 100*result.Pings/max(result.Messages, 1))
 
 	rows := slices.Collect(slices.Chunk(struckCounts(kindsOf(result), result.Struck), 5))
@@ -33,8 +35,8 @@ func (p *terminalText) coverage(result *scenario.Result) {
 	if result.Real != nil && len(result.Real.LeftOut) > 0 {
 		p.line("  without: %s, which cannot be injected here", names.JoinWithAnd(names.Strings(result.Real.LeftOut)))
 	}
-	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
-	p.costs(&result.Counts)
+	p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap, words)
+	p.costs(&result.Counts, words)
 	if digest(result) != "" {
 		p.line("  digest:  %s", digest(result))
 	}
@@ -94,21 +96,33 @@ func struckCounts(kinds []faults.Kind, struck map[faults.Kind]int64) []string {
 	return xslices.Map(kinds, func(kind faults.Kind) string { return string(kind) + " " + prose.Number(struck[kind]) })
 }
 
-func (p *terminalText) staleOverlaps(n int64, longest time.Duration) {
+// subjectWords are what a hold and its holder are called.
+type subjectWords struct{ hold, holder string }
+
+var lockWords = subjectWords{"hold", "holder"}
+
+func wordsFor(s *scenario.Scenario) subjectWords {
+	if s.Workload == workload.Election.Name {
+		return subjectWords{"leadership", "leader"}
+	}
+	return lockWords
+}
+
+func (p *terminalText) staleOverlaps(n int64, longest time.Duration, words subjectWords) {
 	if n == 0 {
 		p.line("  stale:   no overlaps")
 		return
 	}
-	p.line("  stale:   %s, the longest %.3fs (a holder whose session had ended, beside the next)", prose.Count(n, "overlap"), longest.Seconds())
+	p.line("  stale:   %s, the longest %.3fs (a %s whose session had ended, beside the next)", prose.Count(n, "overlap"), longest.Seconds(), words.holder)
 }
 
 // costs lists what the lock did that breaks no property, but that its user would want to know.
-func (p *terminalText) costs(c *scenario.Counts) {
+func (p *terminalText) costs(c *scenario.Counts, words subjectWords) {
 	if c.Overruns > 0 {
 		p.line("  overran: %s returned late because of a fault, by up to %.3fs", prose.Count(c.Overruns, "acquire"), c.LongestOverrun.Seconds())
 	}
 	if c.HoldsGivenUp > 0 {
-		p.line("  gave up: %s on a session that lived", prose.Count(c.HoldsGivenUp, "hold"))
+		p.line("  gave up: %s on a session that lived", prose.Count(c.HoldsGivenUp, words.hold))
 	}
 	if c.NodesLeft > 0 {
 		p.line("  left:    %s, in all runs together", prose.Count(c.NodesLeft, "persistent node"))

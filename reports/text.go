@@ -191,7 +191,7 @@ func (p *terminalText) search(result *scenario.Result) {
 		}))
 	}
 	if result.StaleOverlaps > 0 {
-		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap)
+		p.staleOverlaps(result.StaleOverlaps, result.LongestStaleOverlap, wordsFor(&result.Scenario))
 	}
 }
 

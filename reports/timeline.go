@@ -59,6 +59,8 @@ type timeline struct {
 	Lanes []lane `json:"lanes"`
 	// Recorded is set for a history alone, which shows no nodes.
 	Recorded bool `json:"recorded,omitempty"`
+	// Election is set if the holds are leaderships.
+	Election bool `json:"election,omitempty"`
 	// Failure is the moment at which the failure became certain, and Since that at which it began.
 	Failure int `json:"failure"`
 	Since   int `json:"since"`
@@ -121,6 +123,7 @@ func (t *timeline) addSpans(spans []history.Span, v *history.Violation, moment f
 	}
 	over := t.end
 	for _, s := range spans {
+		t.Election = s.Lock == history.Leadership
 		b := bar{lane: laneOf(s.Process), kind: waitBar, who: s.Process, about: s.Lock, from: moment(s.Begin), to: moment(min(s.Stale, s.End))}
 		switch {
 		case !s.Held:

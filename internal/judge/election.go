@@ -35,3 +35,13 @@ func (l *lockRules) blocksElection(n *node) bool {
 	return l.nodes[slices.IndexFunc(l.nodes, n.isBeside)].zxid == n.zxid &&
 		slices.ContainsFunc(l.contenders, func(c contender) bool { return len(c.waiting) > 0 })
 }
+
+// supersede marks the nodes whose place the newest one takes.
+func (l *lockRules) supersede() {
+	last := len(l.nodes) - 1
+	for i := range l.nodes[:last] {
+		if n := &l.nodes[i]; n.session == l.nodes[last].session && n.isBeside(l.nodes[last]) {
+			n.superseded = true
+		}
+	}
+}

@@ -84,6 +84,8 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 		return watchesMissingNode
 	case !a.MadeNode && slices.ContainsFunc(c.acquires[c.over:], func(other Acquire) bool { return other.Thread != a.Thread && !other.Over() }):
 		return "" // it may be waiting for a thread of its own process
+	case l.election && id > c.beforeCrash+1 && c.acquires.At(id-1).Lost && !a.MadeNode && !l.hasCurrentNode(c):
+		return "does-not-stand-again"
 	case l.lostNodeToExpiry(c, id):
 		return waitsAfterExpiry
 	default:

@@ -11,7 +11,7 @@ import (
 
 // leftBehind reports whether a node has outlasted its acquire, in a process that lives.
 func (n *node) leftBehind() bool {
-	return n.id > n.owner.beforeCrash && n.owner.acquires.Abandoned(n.id)
+	return n.id > n.owner.beforeCrash && (n.superseded || n.owner.acquires.Abandoned(n.id))
 }
 
 // isNoticed reports whether a node is in a place that other clients look at. An acquire that has lost its connection may list
@@ -76,6 +76,8 @@ func (l *lockRules) checkOrphans() (found bool) {
 		how := "after its release"
 		if n.acquire().State == GaveUp {
 			how = "after its acquire failed"
+		} else if n.superseded {
+			how = "as it queues again"
 		}
 		if err := n.acquire().Err; err != "" {
 			how += " (" + err + ")"

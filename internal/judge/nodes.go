@@ -24,6 +24,8 @@ type node struct {
 	// madeEntry and goneEntry are how long the history was when it was made and removed. removal is empty until then.
 	madeEntry, goneEntry int
 	removal              cause
+	// superseded is set once its candidate has queued again in the same session, which takes no new acquire.
+	superseded bool
 }
 
 // goneBy reports whether the node had been removed when an entry of the history was written.
@@ -91,6 +93,9 @@ func (l *lockRules) addNode(writer *contender, call *znode.Call, create *znode.R
 		l.nodes = append(l.nodes, node{
 			path: path, owner: writer, id: id, session: call.Session, made: l.now, create: call.Caller, zxid: call.Reply.Zxid, madeEntry: len(l.history),
 		})
+		if l.election {
+			l.supersede()
+		}
 		writer.acquires.At(id).MadeNode = true
 		writer.attempt(id).deleted = "" // it has made itself a new place
 	}

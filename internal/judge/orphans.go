@@ -105,7 +105,7 @@ func (l *lockRules) whyLeftBehind(n *node) cause {
 		return createNotFound
 	case a.State == GaveUp && (t.saidLimit || t.limit.reached && !t.lostPlace):
 		return keptAfterLimit
-	case a.State == GaveUp:
+	case a.State == GaveUp || n.superseded && !heldWithIt:
 		return keptAfterError
 	case did.deleteLost || a.Err != "" || t.releaseUpset && !a.Lost:
 		return releaseFailed

@@ -29,6 +29,10 @@ func (n *narrator) endSession() {
 	for _, node := range session.nodes {
 		text += "; " + base(node) + " is deleted"
 	}
+	if n.election && session.closed { // that is how a candidate resigns
+		n.sayAs(fmt.Sprintf("c%d", session.client), helpful, "closes its session")
+		return
+	}
 	// The injected fault and its effect are one line.
 	for i := range n.phrases {
 		if step := &n.steps[n.phrases[i].Step]; step.Fault == faults.Expire && step.Client == session.client {

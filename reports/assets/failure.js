@@ -9,13 +9,13 @@ const [FAULT, WAIT, HOLD, SHARED, STALE, NODE, SESSION, OFFLINE, LEADER] = Array
 const looks = [
   { name: "fault", fill: "fault", ink: "#000", height: 16 },
   { name: "waits", fill: "wait", height: 20 },
-  { name: "holds", fill: "hold", ink: "#fff", height: 20 },
+  { name: data.election ? "leads" : "holds", fill: "hold", ink: "#fff", height: 20 },
   { name: "holds shared", fill: "shared", ink: "#000", height: 20 },
-  { name: "stale hold", hatch: "shared", height: 20 },
+  { name: data.election ? "stale leader" : "stale hold", hatch: "shared", height: 20 },
   { name: "node", fill: "node", height: 15 },
   { name: "connected", line: "session", height: 15 },
   { name: "not connected", line: "muted", dash: [3, 3], height: 15 },
-  { name: "leader", fill: "leader", ink: "#fff", height: 20 },
+  { name: data.election ? "leading server" : "leader", fill: "leader", ink: "#fff", height: 20 },
 ];
 const BAR = 6, GUTTER = 96, AXIS = 38;
 const barAt = (row, i) => ({
@@ -258,7 +258,7 @@ function listQueue() {
     if (bars.length > shown) lines.push(element("div", `and ${bars.length - shown} more`, "entry"));
   };
   const party = bar => `${named(bar.who)} ${label(bar, { name: bar.who })}`;
-  list("Holders:", [HOLD, SHARED, STALE], party);
+  list(data.election ? "Leaders:" : "Holders:", [HOLD, SHARED, STALE], party);
   if (!data.recorded) list("Queue of nodes, oldest first:", [NODE], (bar, i) => `${i + 1}. ${bar.about} (${bar.who})`);
   list("Waiters, in the order that they asked:", [WAIT], party);
   $("queue").replaceChildren(...lines);

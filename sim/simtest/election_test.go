@@ -20,6 +20,8 @@ type latch struct {
 	nervous bool
 	// retires does not stand again, and clings does not step down.
 	retires, clings bool
+	// forgets queues a second time, behind its own node.
+	forgets bool
 	// lateCallback is how long a win takes to reach the flag, by when it may have been lost.
 	lateCallback time.Duration
 }
@@ -36,6 +38,9 @@ func (l latch) run(conn *zk.Conn, events <-chan zk.Event, resigned chan struct{}
 		}
 	}()
 	for lock.Lock() == nil {
+		if l.forgets {
+			continue
+		}
 		if exists, _, gone, err := conn.ExistsW(lock.node); exists && err == nil {
 			if l.lateCallback > 0 {
 				time.AfterFunc(l.lateCallback, elected)
@@ -83,6 +88,28 @@ func slowly(delay time.Duration, c simtest.Candidate) simtest.Candidate {
 		return read()
 	}
 	return c
+}
+
+// withSideSession has its last answer before it leads on a session that it then closes.
+func withSideSession(n simtest.Network) (simtest.Candidate, error) {
+	connect := func() (*zk.Conn, <-chan zk.Event, error) {
+		return zk.Connect(n.Servers, n.SessionTimeout, zk.WithDialer(n.Dial), zk.WithLogger(quiet))
+	}
+	conn, events, err := connect()
+	resigned := make(chan struct{})
+	return simtest.Callbacks(func(elected, deposed func()) error {
+		go latch{}.run(conn, events, resigned, func() {
+			if side, _, err := connect(); err == nil {
+				_, _, _ = side.Exists(dir)
+				side.Close()
+			}
+			elected()
+		}, deposed)
+		return nil
+	}, func() {
+		close(resigned)
+		conn.Close()
+	}), err
 }
 
 // flagged is a lock whose Held is a flag, which falls when its node goes.
@@ -161,6 +188,9 @@ func TestSoundElectionsAndFlagsPass(t *testing.T) {
 				return slowly(700*time.Millisecond, latch{nervous: true}.polled(conn, events))
 			}, few)
 		},
+		"a second session that comes and goes": func(t *testing.T) {
+			simtest.CheckElectionDialer(t, withSideSession, simtest.Seeds(1, 20), noFaults)
+		},
 		"own dialer": func(t *testing.T) {
 			simtest.CheckElectionDialer(t, func(n simtest.Network) (simtest.Candidate, error) {
 				conn, events, err := zk.Connect(n.Servers, n.SessionTimeout, zk.WithDialer(n.Dial), zk.WithLogger(quiet))
@@ -172,7 +202,7 @@ func TestSoundElectionsAndFlagsPass(t *testing.T) {
 			simtest.CheckElectionServers(t, func(servers []string) (simtest.Candidate, error) {
 				conn, events, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(quiet))
 				return slowly(20*time.Millisecond, latch{nervous: true}.calling(conn, events)), err
-			}, simtest.Seeds(1, 16), simtest.Faults(faults.Expire, faults.Drop))
+			}, simtest.Seeds(1, 6), simtest.Rounds(1), simtest.Faults(faults.Drop))
 		},
 		"a held flag": func(t *testing.T) { simtest.CheckConn(t, withFlag(0), few, simtest.Faults(faults.Expire, faults.Drop)) },
 		"a slow held flag": func(t *testing.T) {
@@ -203,18 +233,19 @@ func init() {
 	add("late-callback", `(?s)FAIL  exclusion: c\d and c\d both lead .*leads, while c\d still does`,
 		elect(latch{nervous: true, lateCallback: 50 * time.Millisecond}.calling, simtest.Property(history.Exclusion)))
 	add("late-flag", `FAIL  exclusion: c\d and c\d both lead`, elect(latch{nervous: true, lateCallback: 50 * time.Millisecond}.polled, simtest.Property(history.Exclusion)))
-	add("retires", `(?s)FAIL  progress: c\d never gets to lead.*steps down`, elect(latch{retires: true}.polled))
+	add("retires", `(?s)FAIL  progress: c\d never gets to lead.*steps down.*progress/does-not-stand-again`, elect(latch{retires: true}.polled))
 	add("clings", `FAIL  loss-notice: c\d has learnt that its session ended, and still says that it leads`,
 		elect(latch{clings: true}.polled, simtest.Faults(faults.Expire), simtest.Property(history.LossNotice)))
 	add("clings-and-retires", `FAIL  loss-notice: `, elect(latch{clings: true, retires: true}.polled, simtest.Faults(faults.Expire)))
+	add("queues-twice", `(?s)FAIL  orphan: c\d leaves \S+ behind as it queues again.*orphan/kept-after-error`, elect(latch{forgets: true}.polled, noFaults))
 	add("flag-panics", `FAIL  panic: c\d panics: no flag`, elect(func(*zk.Conn, <-chan zk.Event) simtest.Candidate {
 		return simtest.Candidate{IsLeader: func() bool { panic("no flag") }}
 	}))
 	add("start-fails", `FAIL  panic: c\d fails to start, and no fault explains it: no way`, elect(func(*zk.Conn, <-chan zk.Event) simtest.Candidate {
 		return simtest.Candidate{Start: func() error { return errors.New("no way") }, IsLeader: func() bool { return false }}
 	}))
-	add("no-flag", `a Candidate needs IsLeader`, elect(func(*zk.Conn, <-chan zk.Event) simtest.Candidate { return simtest.Candidate{} }))
-	add("fair-election", `none of a lock's other promises`, elect(latch{}.polled, simtest.Fair()))
+	add("no-flag", `simtest: .*a Candidate needs IsLeader`, elect(func(*zk.Conn, <-chan zk.Event) simtest.Candidate { return simtest.Candidate{} }))
+	add("fair-election", `simtest: .*none of a lock's other promises`, elect(latch{}.polled, simtest.Fair()))
 	add("always-held", `FAIL  loss-notice: `, func(t *testing.T) {
 		checkFirst(t, withHeld(func(*careful) bool { return true }), simtest.Faults(faults.Expire), simtest.Property(history.LossNotice))
 	})

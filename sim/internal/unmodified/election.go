@@ -3,7 +3,6 @@ package unmodified
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -83,7 +82,6 @@ func (cd *candidacy) Release() error {
 		c.flag.stop()
 	}
 	err := c.closeBuilt()
-	c.retired = slices.Concat(c.retired, []znode.SessionID{c.calledIn, c.Link().Session})
-	c.calledIn, c.firstAnsweredIn, c.answeredIn, c.wroteIn = 0, 0, 0, 0
+	c.traffic = traffic{retired: append(c.retired, c.calledIn, c.Link().Session)}
 	return err
 }

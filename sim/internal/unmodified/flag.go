@@ -1,7 +1,6 @@
 package unmodified
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -163,7 +162,7 @@ func (f *flag) answered(p *poll, yes bool, failure *client.Failure) {
 		f.fall("")
 	case !f.canRise:
 	case !f.isUp():
-		f.term = &term{flag: f, session: c.sessionOfLeadership(cmp.Or(f.downIn, c.firstAnsweredIn))}
+		f.term = &term{flag: f, session: c.sessionOfLeadership(f.downIn)}
 	case f.term.session != c.answeredIn && c.isFirstInLine():
 		f.renew()
 	}

@@ -14,9 +14,9 @@ import (
 type traffic struct {
 	// These are the sessions of its latest call, answer and answered write. They leave out those in retired.
 	calledIn, answeredIn, wroteIn znode.SessionID
-	// firstAnsweredIn is that of its candidate's first answer.
-	firstAnsweredIn znode.SessionID
-	// retired are the sessions of its candidates that have resigned.
+	// answered has each session in which its candidate has had an answer, in the order of their first answers.
+	answered []znode.SessionID
+	// retired are the sessions of its candidates that have resigned, as far as is known.
 	retired []znode.SessionID
 	// changes counts what might turn a flag off and on again: notifications, writes and changes of connection.
 	changes int
@@ -38,9 +38,26 @@ func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) {
 
 func (c *goClient) noteAnswer(session znode.SessionID, call *znode.Call) {
 	if !slices.Contains(c.retired, session) {
-		c.firstAnsweredIn = cmp.Or(c.firstAnsweredIn, session)
+		if !slices.Contains(c.answered, session) {
+			c.answered = append(c.answered, session)
+		}
 		if c.answeredIn = session; call.Op.IsWrite() {
 			c.wroteIn = session
+		}
+	}
+}
+
+// noteClose retires a session that the client closes while it has another. Such a one may be that of a
+// candidate which resigned while it was cut off, and whose library has since connected to send its last calls.
+func (c *goClient) noteClose(session znode.SessionID) {
+	i := slices.IndexFunc(c.answered, func(other znode.SessionID) bool { return other != session && c.Uses(other) })
+	if i < 0 {
+		return
+	}
+	c.retired = append(c.retired, session)
+	for _, in := range []*znode.SessionID{&c.calledIn, &c.answeredIn, &c.wroteIn} {
+		if *in == session {
+			*in = c.answered[i]
 		}
 	}
 }
@@ -64,7 +81,10 @@ func (c *goClient) noteRead() {
 // If that may be an earlier session than its latest, it is taken to be, since a stale leader conflicts with nobody.
 func (c *goClient) sessionOfLeadership(downIn znode.SessionID) znode.SessionID {
 	latest := cmp.Or(c.answeredIn, c.Link().Session)
-	if downIn == 0 || downIn == latest || c.isFirstInLine() || downIn == c.calledIn {
+	if downIn == 0 && len(c.answered) > 0 {
+		downIn = c.answered[0]
+	}
+	if downIn == 0 || downIn == c.calledIn || slices.Contains(c.retired, downIn) || c.isFirstInLine() {
 		return latest
 	}
 	return downIn

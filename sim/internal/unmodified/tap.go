@@ -27,6 +27,9 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	if c.open++; c.open == 1 {
 		c.openSince = c.World.Now()
 	}
+	if call.Op == znode.CloseSession {
+		c.noteClose(line.Session)
+	}
 	if !remote.IsStep(call) || c.Muted {
 		return c.Sending(line, call, 0)
 	}
