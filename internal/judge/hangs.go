@@ -107,7 +107,7 @@ func (l *lockRules) isInTheWay(n *node) bool {
 	switch a := n.acquire(); {
 	case n.id <= n.owner.beforeCrash || !awaited && !l.isPartOfLock(n):
 		return false
-	case a.Over():
+	case a.Over() || n.superseded:
 		return n.leftBehind() || awaited || !n.owner.idle
 	default:
 		unanswered := slices.Contains(n.owner.lost, n.create.Call)

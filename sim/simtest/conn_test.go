@@ -488,7 +488,7 @@ var failures = map[string]failure{
 		}, `INCONCLUSIVE  lock: fault 1 of the plan`,
 	},
 	"on-servers": {
-		func(t *testing.T) { simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4)) }, `FAIL  exclusion: .* of 8 repeats`,
+		func(t *testing.T) { simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4)) }, `FAIL  exclusion: .* of 4 repeats`,
 	},
 }
 

@@ -238,6 +238,7 @@ func init() {
 		elect(latch{clings: true}.polled, simtest.Faults(faults.Expire), simtest.Property(history.LossNotice)))
 	add("clings-and-retires", `FAIL  loss-notice: `, elect(latch{clings: true, retires: true}.polled, simtest.Faults(faults.Expire)))
 	add("queues-twice", `(?s)FAIL  orphan: c\d leaves \S+ behind as it queues again.*orphan/kept-after-error`, elect(latch{forgets: true}.polled, noFaults))
+	add("hangs-behind-itself", `(?s)FAIL  progress: .*progress/kept-after-error`, elect(latch{forgets: true}.polled, noFaults, simtest.Property(history.Progress)))
 	add("flag-panics", `FAIL  panic: c\d panics: no flag`, elect(func(*zk.Conn, <-chan zk.Event) simtest.Candidate {
 		return simtest.Candidate{IsLeader: func() bool { panic("no flag") }}
 	}))
