@@ -74,6 +74,15 @@ var debianJars = []string{
 	"/usr/share/java/zookeeper.jar", "/usr/share/java/zookeeper-jute.jar",
 }
 
+// CuratorClassPath is for a test that starts Java itself. Without Curator it skips or fails as zktest.Need does.
+func CuratorClassPath(t testing.TB) string {
+	t.Helper()
+	if err := findCurator(); err != nil {
+		zktest.Absent(t, fmt.Errorf("this test needs Debian's %s: %w", curator.packages, err))
+	}
+	return strings.Join(curatorJars, ":")
+}
+
 func findCurator() error {
 	for _, jar := range curatorJars {
 		if _, err := os.Stat(jar); err != nil {
