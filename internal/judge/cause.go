@@ -26,7 +26,7 @@ func MayBeCovered(id scenario.FailureID) bool {
 	case history.Progress:
 		return slices.Contains(orphanCauses, why)
 	default:
-		return slices.Contains(slices.Concat(flaws, oversights, orphanCauses, []cause{watchesMissingNode, waitsAfterExpiry}), why)
+		return slices.Contains(slices.Concat(flaws, oversights, orphanCauses, []cause{watchesMissingNode, waitsAfterExpiry, nodeOfEarlierAcquire}), why)
 	}
 }
 

@@ -77,8 +77,13 @@ func (l *lockRules) claimAt(h acquireRef, entry int) claim {
 	}
 	a, made := h.acquires.At(h.id), l.nodesOf(h.contender, entry)
 	own := l.newestInEachDirectory(made, func(n *node) bool { return n.id == h.id })
-	if len(own) == 0 { // it may have taken over a node that was there when it began to hold
-		own = l.newestInEachDirectory(made, func(n *node) bool { return !n.goneBy(h.attempt(h.id).askedEntry) && n.id != h.id })
+	// It may have taken over a node that was there when it began, and most likely one of its own thread's.
+	for _, anyThread := range []bool{false, true} {
+		if len(own) == 0 {
+			own = l.newestInEachDirectory(made, func(n *node) bool {
+				return !n.goneBy(h.attempt(h.id).askedEntry) && (anyThread || n.acquire().Thread == a.Thread)
+			})
+		}
 	}
 	found := claim{acquireRef: h, flaw: noNode}
 	for _, n := range own {
@@ -140,6 +145,9 @@ func (l *lockRules) causeOf(v *history.Violation) cause {
 	if v.Property == history.Fencing {
 		return whyTokenFails(claims[0], claims[1])
 	}
+	if !l.renumbering && slices.ContainsFunc(claims, func(c claim) bool { return c.attempt(c.id).downgrades }) {
+		return downgrade
+	}
 	// The holder with the newest node could have seen all the others.
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(b.node.zxid, a.node.zxid) })
 	return l.whyItWentAhead(claims[0])
@@ -193,11 +201,29 @@ func (l *lockRules) whyItOvertook(h acquireRef) cause {
 	switch {
 	case c.flaw != "" && c.flaw != noNode:
 		return c.flaw
-	case c.flaw == "" && c.node.id != c.id:
-		return "node-of-earlier-acquire"
+	case c.flaw == "" && c.node.id != c.id || l.anyWaitsWithEarlierNode():
+		return nodeOfEarlierAcquire
 	case c.flaw == "" && slices.ContainsFunc(slices.Concat(l.nodes, l.removed), isOlder):
 		return l.whyItWentAhead(c)
 	default:
 		return "overtakes"
 	}
+}
+
+const nodeOfEarlierAcquire cause = "node-of-earlier-acquire"
+
+// anyWaitsWithEarlierNode reports whether a waiter has made no node, and had one left over when it began.
+// The delete that was meant for that node may yet take its place away.
+func (l *lockRules) anyWaitsWithEarlierNode() bool {
+	for w := range l.waiters {
+		a := w.acquires.At(w.id)
+		isLeftOver := func(n node) bool {
+			return n.owner == w.contender && n.id < w.id && n.acquire().Thread == a.Thread && !n.goneBy(w.attempt(w.id).askedEntry) &&
+				n.acquire().State == GaveUp
+		}
+		if !a.MadeNode && (slices.ContainsFunc(l.nodes, isLeftOver) || slices.ContainsFunc(l.removed, isLeftOver)) {
+			return true
+		}
+	}
+	return false
 }

@@ -111,7 +111,7 @@ func (l *lockRules) isInTheWay(n *node) bool {
 		return n.leftBehind() || awaited || !n.owner.idle
 	default:
 		unanswered := slices.Contains(n.owner.lost, n.create.Call)
-		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.isDuplicate(n))
+		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.duplicateOf(n) != nil)
 	}
 }
 

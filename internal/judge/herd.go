@@ -29,6 +29,8 @@ func (l *lockRules) checkHerd(c *contender, id int, change znode.Event) {
 		why := cause("wakes-several")
 		if l.renumbering {
 			why = numbersRanOut
+		} else if l.anyWaitsWithEarlierNode() {
+			why = nodeOfEarlierAcquire
 		}
 		l.report(why.of(history.Herd), fmt.Sprintf("one release by %s wakes %d waiters (%s)",
 			c.thread(id), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)

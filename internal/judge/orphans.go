@@ -33,6 +33,8 @@ type aftermath struct {
 	next *znode.Call
 	// used is set if the acquire named the node, and listed and missed if it was given a listing with the node or without it.
 	used, listed, missed bool
+	// wentOn is set if the acquire made another call after such a listing with the node.
+	wentOn bool
 	// deleteLost is set if a delete of the node had no reply.
 	deleteLost bool
 }
@@ -40,9 +42,9 @@ type aftermath struct {
 func (n *node) aftermath() (a aftermath) {
 	dir, name := znode.Split(n.path)
 	// A client can name a node with a fixed name without knowing that it is its own.
-	nameIsTelling := znode.SequenceDigits(n.path) != "" || !slices.Contains(n.owner.lost, n.create.Call)
+	nameIsTelling := znode.SequenceDigits(n.path) != "" || !n.replyLost()
 	deletes := func(r znode.Request) bool { return r.Op == znode.Delete && r.Path == n.path }
-	searching := false
+	searching, createdAgain := false, false
 	for _, call := range n.owner.calls {
 		if call.Caller.Call <= n.create.Call {
 			continue
@@ -53,12 +55,15 @@ func (n *node) aftermath() (a aftermath) {
 		a.deleteLost = a.deleteLost || lost && (own || nameIsTelling || n.acquire().State == Released) &&
 			(deletes(call.Request) || slices.ContainsFunc(call.Ops, deletes))
 		if own && call.Op != znode.Sync {
-			a.next = cmp.Or(a.next, call)
+			a.next, a.wentOn = cmp.Or(a.next, call), a.listed
 			a.used = a.used || call.Path == n.path && call.Op != znode.Create && nameIsTelling
 		}
 		lists := call.Op == znode.GetChildren && call.Path == dir
-		// A library may go on searching in the background, after the acquire is over.
-		if searching = searching || lists && (own || call.Caller.Acquire == 0); searching && lists && !lost {
+		if parent, _ := znode.Split(call.Unguarded().Path); call.Unguarded().Op == znode.Create && parent == dir && call.Reply.Failure() == znode.OK {
+			createdAgain = true
+		}
+		// A library may go on searching after the acquire is over, in the background or as its next one begins.
+		if searching = searching || lists && (own || call.Caller.Acquire == 0 || !createdAgain); searching && lists && !lost {
 			shown := call.Reply.Node != nil && slices.Contains(call.Reply.Node.AppendChildren(nil), name)
 			a.listed, a.missed = a.listed || own && shown, a.missed || !shown
 		}
@@ -77,20 +82,27 @@ func (a aftermath) searchedFirst() bool {
 // failedUnsent reports whether an acquire ended with a call that never left go-zookeeper, and that no event of unmodified code shows.
 func failedUnsent(a *Acquire) bool { return strings.Contains(a.Err, zk.ErrNoServer.Error()) }
 
-// isDuplicate reports whether a node's acquire has made another beside it, on the same session.
-func (l *lockRules) isDuplicate(n *node) bool {
-	return slices.ContainsFunc(slices.Concat(l.nodes, l.removed), func(other node) bool {
-		return other.acquire() == n.acquire() && other.zxid != n.zxid && other.session == n.session && n.isBeside(other)
-	})
+// duplicateOf returns another node that n's acquire has made beside it, on the same session, or nil.
+func (l *lockRules) duplicateOf(n *node) *node {
+	for _, other := range slices.Concat(l.nodes, l.removed) {
+		if other.acquire() == n.acquire() && other.zxid != n.zxid && other.session == n.session && n.isBeside(other) {
+			return &other
+		}
+	}
+	return nil
 }
+
+func (n *node) replyLost() bool { return slices.Contains(n.owner.lost, n.create.Call) }
 
 // whyLeftBehind goes by whether the client knew of the node, whether it tried to delete it, and how the acquire ended.
 func (l *lockRules) whyLeftBehind(n *node) cause {
-	a, t, did := n.acquire(), n.owner.attempt(n.id), n.aftermath()
-	duplicate := l.isDuplicate(n)
+	other := l.duplicateOf(n)
+	if other != nil && other.replyLost() && !n.replyLost() { // it matters little which of the two has stayed
+		n = other
+	}
+	a, t, did, duplicate := n.acquire(), n.owner.attempt(n.id), n.aftermath(), other != nil
 	heldWithIt := t.heldEntry != 0 && n.madeEntry <= t.heldEntry
-	found := did.listed && !did.missed && did.searchedFirst()
-	replyLost := slices.Contains(n.owner.lost, n.create.Call)
+	found, replyLost := did.wentOn && !did.missed && did.searchedFirst(), n.replyLost()
 	unknown := replyLost && (duplicate || !did.used && !heldWithIt && !found)
 	switch {
 	case a.State == Released && l.pilesUp(n) && !l.isPartOfLock(n): // it matters little how this one release went

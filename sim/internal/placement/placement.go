@@ -145,7 +145,7 @@ func (p *Planner) Case(seed int64) engine.Case {
 		c = s.Case
 		c.Tactic = func(shape faults.Shape) engine.Placer { return s.placer(shape, p.forms) }
 	} else if p.role(seed) == pursuing {
-		c.Tactic = func(shape faults.Shape) engine.Placer { return p.newPursuit(seed, shape).place }
+		p.pursue(&c)
 	}
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
 )
 
@@ -55,16 +56,25 @@ const (
 	mostStrikes = 3
 )
 
-func (p *Planner) newPursuit(seed int64, shape faults.Shape) *pursuit {
-	u := &pursuit{Planner: p, shape: shape, choices: engine.FaultChoices(seed)}
+// pursue gives a seed's case its aims.
+func (p *Planner) pursue(c *engine.Case) {
+	choices := engine.FaultChoices(c.Seed)
+	aims := make([]aim, 0, aimsPerRun)
 	for range aimsPerRun {
-		form := pick(u.choices, p.forms, func(f *form) int { return f.weight })
-		if at := pick(u.choices, p.usual.sites, form.appeal); at != nil {
-			// Half as far into the run as in the survey, since this run may have fewer of the step.
-			u.aims = append(u.aims, aim{at.step, choice.Pick(u.choices, at.occurrences...).skip / 2, form})
+		form := pick(choices, p.forms, func(f *form) int { return f.weight })
+		at := pick(choices, p.usual.sites, form.appeal)
+		if at == nil {
+			continue
 		}
+		if len(aims) == 0 && at.needsOptions() {
+			c.Changes = []scenario.Choice{engine.EveryOption.Change()}
+		}
+		// Half as far into the run as in the survey, since this run may have fewer of the step.
+		aims = append(aims, aim{at.step, choice.Pick(choices, at.occurrences...).skip / 2, form})
 	}
-	return u
+	c.Tactic = func(shape faults.Shape) engine.Placer {
+		return (&pursuit{Planner: p, shape: shape, choices: new(*choices), aims: slices.Clone(aims)}).place
+	}
 }
 
 // place is an engine.Placer.

@@ -33,6 +33,9 @@ type site struct {
 	occurrences []occurrence
 }
 
+// needsOptions reports whether the step comes only when the workload uses the lock's options, such as a limit.
+func (s *site) needsOptions() bool { return s.step.During == engine.GivingUp || s.step.Shared }
+
 type occurrence struct {
 	in       *script
 	skip     int
