@@ -16,7 +16,7 @@ func TestLiveCuratorsTwoLeadersComeBackOnRealServers(t *testing.T) {
 	zktest.Need(t)
 	classPath := libraries.CuratorClassPath(t)
 	var output []byte
-	for range 5 {
+	for range 8 {
 		test := exec.CommandContext(t.Context(), "zksim", "test", "../examples/curator-latch/Candidate.java", "--classpath", classPath,
 			"--replay", "testdata/two-leaders.json", "--local", "3", "--repeats", "1", "--out", t.TempDir(), "--json")
 		test.Stderr = t.Output()
