@@ -23,7 +23,9 @@ type write struct {
 	path    string
 }
 
-func writeOf(call *znode.Call) write { return write{call.Session, call.Caller.Call, call.Op, call.Path} }
+func writeOf(call *znode.Call) write {
+	return write{call.Session, call.Caller.Call, call.Op, call.Path}
+}
 
 // tellWrites tells the run's judge of those that are new, if the journal so far can be explained.
 func (t *Trial) tellWrites() {

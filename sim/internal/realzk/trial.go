@@ -36,7 +36,7 @@ type Trial struct {
 	servers *servers
 	journal journal
 	events  []event.Event
-	told map[write]bool
+	told    map[write]bool
 	// healthy is when the cluster last answered, or had a fault to excuse it.
 	healthy time.Duration
 	// overAt is when the run ended. overZxid is how far the cluster had come by then, and

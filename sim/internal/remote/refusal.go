@@ -46,7 +46,7 @@ func refuse(r *jute.Request) refusal {
 		what := cmp.Or(otherRequests[r.Opcode], fmt.Sprintf("opcode %d", r.Opcode))
 		return refusal{status: jute.Unimplemented, what: what, why: "the simulated servers do not have it", hangUp: true}
 	case (r.Op == znode.CheckWatches || r.Op == znode.RemoveWatches) && (r.Flags < znode.ChildWatchers || r.Flags > znode.AnyWatchers):
-		return refusal{status: jute.MarshallingError, what: r.Request.String(), why: fmt.Sprintf("%d is no type of watcher", r.Flags)}
+		return refusal{status: jute.MarshallingError, what: r.String(), why: fmt.Sprintf("%d is no type of watcher", r.Flags)}
 	}
 	for i := range r.Ops {
 		if refused := refuseCreate(&r.Forms[i], &r.Ops[i]); refused.status != 0 {

@@ -53,7 +53,7 @@ func TestLiveFailuresComeBackOnRealServers(t *testing.T) {
 		return unmodified.Repeat{Saved: c, Times: 2, Cluster: cluster}
 	}
 	longHolds := func(c *scenario.Counterexample) unmodified.Repeat {
-		c.Scenario.Rounds, c.Scenario.Timing.Hold = 2, 400 * time.Millisecond
+		c.Scenario.Rounds, c.Scenario.Timing.Hold = 2, 400*time.Millisecond
 		return onCluster(c)
 	}
 	orphan := saved("orphan/release-failed", dropAt(faults.Delete, 1))
