@@ -1,16 +1,20 @@
 package cmd
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
+	"github.com/zksim/zksim/sim/foreign"
 )
 
 // pageLine says where a page is, if there is one. It starts a paragraph if it stands alone.
@@ -27,8 +31,13 @@ func pageLine(page string, alone bool) string {
 
 var lineBreak = regexp.MustCompile(`\n\s*`)
 
+// warn prints one line, unless the error quotes a compiler or a program, whose lines have to stay as they are.
 func (a *app) warn(err error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, prose.Printable(lineBreak.ReplaceAllString(err.Error(), "; ")))
+	lines := []string{lineBreak.ReplaceAllString(err.Error(), "; ")}
+	if _, ofCode := errors.AsType[foreign.CodeError](err); ofCode {
+		lines = strings.Split(strings.NewReplacer("\r", "", "\t", " ").Replace(err.Error()), "\n")
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", a.program, strings.Join(xslices.Map(lines, prose.Printable), "\n"))
 }
 
 // print writes the text or, under --json, the object.

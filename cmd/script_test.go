@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 		"with-mine":   func() { cmd.Main(mine) },
 		"with-ctrl-c": func() { cmd.Main(interrupting()) },
 		"with-lax":    func() { cmd.Main(lax) },
+		"fake":        fakeProgram,
 		"with-twin":   func() { cmd.Main(locks.Fenced()) },
 	})
 }
@@ -59,9 +60,15 @@ func interrupting() recipes.Recipe {
 
 // TestScripts runs testdata/*.txtar. They pin no seed, digest, count or story,
 // since those change with any tuning of the simulator.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+func runScripts(t *testing.T, dir string, variables ...string) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Dir: dir,
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, variables...)
+			return nil
+		},
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":   command("exits CODE PROGRAM ARG...", exits),

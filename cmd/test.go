@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/foreign"
 )
@@ -57,6 +61,11 @@ func (a *app) test(c *cobra.Command, args []string, options testOptions) error {
 	default:
 		return errors.New("test needs one Java or Python file, or else -- and a command")
 	}
+	for flag, extension := range map[string]string{"classpath": ".java", "python": ".py"} {
+		if c.Flags().Changed(flag) && !strings.EqualFold(filepath.Ext(options.code.File), extension) {
+			return fmt.Errorf("--%s: is only for a %s file", flag, extension)
+		}
+	}
 	saved, err := a.readReplay(&options.repeat, c.Flags())
 	if err != nil {
 		return err
@@ -65,6 +74,11 @@ func (a *app) test(c *cobra.Command, args []string, options testOptions) error {
 	if err := a.override(t); err != nil {
 		return err
 	}
+	if t.zooCfg != nil && !t.gives("timing.max-session") { // sessions are as short as its tick allows
+		shortest, _ := znode.SessionLimits(t.Timing.Tick, t.Timing.MinSession, 0)
+		t.Timing.MaxSession = max(t.Timing.MaxSession, shortest)
+	}
+	t.Timing.Session = t.Timing.Granted(t.Timing.Session)
 	if t.gives("seeds") {
 		t.Duration = 0
 	}

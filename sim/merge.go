@@ -46,7 +46,9 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 		total.AddPart(part)
 	}
 	result := total.Judge(config, set.failures(noFailure), set.gap(noFailure))
-	result.Spans = set.spans()
+	if result.Spans = set.spans(); lead.RealTime {
+		result.Digest = 0 // no run repeats exactly
+	}
 	return result, nil
 }
 

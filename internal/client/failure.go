@@ -26,6 +26,9 @@ func (f *Failure) Event(id int) event.Event {
 
 // Panicked describes what the calling goroutine has just recovered. A thread may panic with the result.
 func Panicked(value any) *Failure {
+	if failure, described := value.(*Failure); described {
+		return failure
+	}
 	if value == nil {
 		return &Failure{Message: "ends its goroutine, as t.Fatal does", Frames: recipeFrames()}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim"
@@ -30,7 +31,7 @@ type Code struct {
 func (c Code) Name() string {
 	name := c.File
 	if name == "" {
-		name = c.Command[len(c.Command)-1]
+		name = driver.NameOf(c.Command)
 	}
 	name = filepath.Base(name)
 	return strings.ReplaceAll(strings.TrimSuffix(name, filepath.Ext(name)), ",", "-")
@@ -146,7 +147,7 @@ type locker struct{ *driver.Client }
 func (l locker) Token() int64 {
 	token, err := l.Client.Token()
 	if err != nil {
-		panic(err)
+		panic(&client.Failure{Message: "has token() throw " + err.Error()})
 	}
 	return token
 }

@@ -8,9 +8,11 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.lang.invoke.MethodType;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
@@ -19,9 +21,13 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Timer;
+import java.util.TimerTask;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 
 /** Calls the user's class as zksim's line protocol says. Its one argument is the name of that class. */
 public final class Driver {
@@ -34,11 +40,10 @@ public final class Driver {
     private final Map<String, Client> clients = new HashMap<>();
 
     private Driver(Class<?> contender) throws NoSuchMethodException {
-        try {
-            constructor = contender.getDeclaredConstructor(String.class, int.class, String.class);
-        } catch (NoSuchMethodException e) {
-            throw new NoSuchMethodException(contender.getName() + " needs a constructor (String connect, int sessionMillis, String name)");
-        }
+        List<Constructor<?>> all = List.of(contender.getDeclaredConstructors());
+        constructor = all.stream().filter(each -> unboxed(each.getParameterTypes()).equals(List.of(String.class, int.class, String.class)))
+            .findAny().orElseThrow(() -> new NoSuchMethodException("expected a constructor (String connect, int sessionMillis, String name), and found "
+                + (all.isEmpty() ? "none" : all.get(0).toString().replace("java.lang.", ""))));
         constructor.setAccessible(true);
         find(contender, "lock", "lock", null);
         find(contender, "unlock", "unlock", null);
@@ -56,9 +61,11 @@ public final class Driver {
         all.addAll(List.of(contender.getMethods()));
         all.removeIf(method -> !method.getName().equals(name));
         for (Method method : all) {
-            // A lock() that returns whether it has succeeded must not be taken to have.
-            boolean fits = result == null ? !verb.equals("lock") || method.getReturnType() != boolean.class : method.getReturnType() == result;
-            if (fits && List.of(method.getParameterTypes()).equals(List.of(parameters))) {
+            Class<?> returned = MethodType.methodType(method.getReturnType()).unwrap().returnType();
+            // A call that returns a future has not done its work yet, and a static method would serve all the clients at once.
+            boolean blocks = !Future.class.isAssignableFrom(returned) && !CompletionStage.class.isAssignableFrom(returned);
+            boolean fits = result == null ? blocks : returned == result || result == long.class && returned == int.class;
+            if (fits && !Modifier.isStatic(method.getModifiers()) && unboxed(method.getParameterTypes()).equals(List.of(parameters))) {
                 method.setAccessible(true);
                 methods.put(verb, method);
                 return;
@@ -66,8 +73,12 @@ public final class Driver {
         }
         if (!all.isEmpty()) {
             String wanted = (result == null ? "void" : result) + " " + name + (parameters.length == 0 ? "()" : "(long millis)");
-            throw new NoSuchMethodException("expected " + wanted + ", and found " + all.get(0));
+            throw new NoSuchMethodException("expected " + wanted + ", and found " + all.get(0).toString().replace("java.lang.", ""));
         }
+    }
+
+    private static List<Class<?>> unboxed(Class<?>... types) {
+        return MethodType.methodType(void.class, types).unwrap().parameterList();
     }
 
     public static void main(String[] args) throws IOException {
@@ -75,21 +86,43 @@ public final class Driver {
         System.setErr(System.out);
         BufferedReader commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         System.setIn(InputStream.nullInputStream());
-        Thread.setDefaultUncaughtExceptionHandler((thread, e) -> log(e.getStackTrace(), "uncaught " + e));
+        Thread.setDefaultUncaughtExceptionHandler((thread, e) -> tell("thrown", describe(e)));
+        Runtime.getRuntime().addShutdownHook(new Thread(Driver::reportExit));
+        Timer loading = limitLoading(Thread.currentThread());
         try {
             ClassLoader loader = new Loader();
             Thread.currentThread().setContextClassLoader(loader);
             Driver driver = new Driver(Class.forName(args[0], true, loader));
+            loading.cancel();
             send("zksim 1 where " + String.join(" ", driver.methods.keySet()));
             for (String line = commands.readLine(); line != null; line = commands.readLine()) {
                 driver.obey(line.split(" "));
             }
         } catch (NoSuchMethodException e) {
             send("0 error " + e.getMessage());
-        } catch (ClassNotFoundException | LinkageError e) {
+        } catch (ClassNotFoundException | RuntimeException | Error e) {
             send("0 error " + describe(e));
         }
         Runtime.getRuntime().halt(0);
+    }
+
+    private static Timer limitLoading(Thread loader) {
+        Timer timer = new Timer(true);
+        timer.schedule(new TimerTask() {
+            @Override
+            public void run() {
+                send("0 error it is still being loaded after 20s" + describe(loader.getStackTrace()));
+            }
+        }, 20_000);
+        return timer;
+    }
+
+    private static void reportExit() {
+        for (StackTraceElement[] stack : Thread.getAllStackTraces().values()) {
+            if (describe(stack).contains(" java.lang.Runtime\n")) {
+                send("0 error it ends the program with System.exit" + describe(stack));
+            }
+        }
     }
 
     private void obey(String[] words) {
@@ -126,9 +159,9 @@ public final class Driver {
         ANSWERS.write(bytes, 0, bytes.length);
     }
 
-    private static void log(StackTraceElement[] stack, String text) {
+    private static void tell(String kind, String text) {
         Client client = CURRENT.get();
-        send("log " + (client == null ? "-" : client.id) + " " + text + describe(stack));
+        send(kind + " " + (client == null ? "-" : client.id) + " " + text);
     }
 
     private static String describe(Throwable e) {
@@ -191,7 +224,7 @@ public final class Driver {
             CURRENT.set(this);
             try {
                 Object result = call.call();
-                send(tag + " ok " + (result instanceof Boolean || result instanceof Long ? result : ""));
+                send(tag + " ok " + (result instanceof Boolean || result instanceof Number ? result : ""));
             } catch (InvocationTargetException e) {
                 send(tag + " error " + describe(e.getCause()));
             } catch (Exception e) {
@@ -207,10 +240,12 @@ public final class Driver {
         @Override
         public void write(int b) {
             if (b != '\n') {
-                line.get().write(b);
+                if (line.get().size() < 1000) {
+                    line.get().write(b);
+                }
                 return;
             }
-            log(new Throwable().getStackTrace(), line.get().toString(StandardCharsets.UTF_8));
+            tell("log", line.get().toString(StandardCharsets.UTF_8) + describe(new Throwable().getStackTrace()));
             line.get().reset();
         }
     }

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.machinery
+import importlib.util
 import inspect
 import io
 import os
 import queue
-import runpy
 import sys
 import threading
 import traceback
@@ -28,7 +29,7 @@ METHODS = {
 
 # The protocol keeps the standard streams to itself, out of reach of the user's code and its children.
 commands = open(os.dup(0), encoding="utf-8")
-answers = open(os.dup(1), "wb", buffering=0)
+answers = open(os.dup(1), "wb")
 sending = threading.Lock()
 
 
@@ -36,12 +37,18 @@ def send(line: str) -> None:
     line = line.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "")
     with sending:
         answers.write(line.encode(errors="replace") + b"\n")
+        answers.flush()
+
+
+def is_pythons_own(file: str) -> bool:
+    return file.startswith("<") or file.startswith(os.path.dirname(os.__file__) + os.sep) and "-packages" not in file
 
 
 def describe_stack(innermost_first: Iterable[tuple[FrameType, int]]) -> str:
     return "".join(
         f"\n{os.path.basename(frame.f_code.co_filename)}:{line} {frame.f_globals.get('__name__')}"
         for frame, line in innermost_first
+        if not is_pythons_own(frame.f_code.co_filename)
     )
 
 
@@ -50,21 +57,30 @@ def describe(error: BaseException) -> str:
     return text + describe_stack(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
-def log(text: str) -> None:
-    send(f"log {getattr(threading.current_thread(), 'zksim_client', '-')} {text}")
+def where(thread: threading.Thread) -> str:
+    frame = sys._current_frames().get(thread.ident or 0)
+    return describe_stack(traceback.walk_stack(frame)) if frame else ""
 
 
-class Output(io.TextIOBase):
+def tell(kind: str, text: str) -> None:
+    send(f"{kind} {getattr(threading.current_thread(), 'zksim_client', '-')} {text}")
+
+
+class Output(io.BytesIO):
     """Passes on each line that is printed, with the client and the stack that printed it."""
 
-    def __init__(self) -> None:
-        self.unfinished = threading.local()
+    unfinished = threading.local()
 
-    def write(self, text: str) -> int:
-        *lines, self.unfinished.line = (getattr(self.unfinished, "line", "") + text).split("\n")
+    def write(self, data: Any) -> int:
+        *lines, rest = (getattr(self.unfinished, "line", b"") + bytes(data)).split(b"\n")
+        self.unfinished.line = rest[:1000]
         for line in lines:
-            log(line + describe_stack(traceback.walk_stack(inspect.currentframe())))
-        return len(text)
+            stack = describe_stack(traceback.walk_stack(inspect.currentframe()))
+            tell("log", line[:1000].decode(errors="replace") + stack)
+        return len(data)
+
+    def fileno(self) -> int:
+        return 2
 
 
 def inherit_clients() -> None:
@@ -82,7 +98,7 @@ def answer(tag: str, call: Callable[[], str]) -> None:
     try:
         send(f"{tag} ok {call()}")
     except SystemExit as error:
-        send(f"0 error the class ends the program: {describe(error)}")
+        send(f"0 error it ends the program with {describe(error)}")
     except BaseException as error:
         send(f"{tag} error {describe(error)}")
 
@@ -116,38 +132,69 @@ class Client:
             if self.closed:
                 self.object.close()
         elif self.object is not None:
-            method = getattr(self.object, METHODS[verb])
-            result = method(*(int(millis) / 1000 for millis in arguments)) if callable(method) else method
+            # An attribute often hides a method, as self.lock = client.Lock(...) does.
+            name, values = METHODS[verb], [int(millis) / 1000 for millis in arguments]
+            method = inspect.getattr_static(type(self.object), name)
+            method = method.__get__(self.object) if inspect.isfunction(method) else getattr(self.object, name)
+            result = method(*values) if callable(method) else method
             if verb == "token":
                 return str(int(result))
-            if verb in ("held", "leader", "trylock"):
+            if verb in ("held", "leader", "trylock") or result is False:
                 return "true" if result else "false"
         return ""
 
 
+class Unfit(Exception):
+    """The class is not as the protocol needs it."""
+
+
+def check_call(function: Any, name: str, *parameters: str) -> None:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*parameters)
+    except TypeError:
+        raise Unfit(f"expected {name}({', '.join(parameters)}), and found {name}{inspect.signature(function)}") from None
+
+
 def load(path: str) -> Any:
-    sys.path[0] = os.path.dirname(os.path.abspath(path))
-    contender = runpy.run_path(path, run_name="contender").get("Contender")
-    if contender is None:
-        raise LookupError("it has no class called Contender")
-    for name in METHODS.values():
-        if inspect.iscoroutinefunction(getattr(contender, name, None)):
-            raise TypeError(f"{name} is async, and has to be a method that blocks")
+    """Imports the file as the module that its name suggests, so that its siblings and pickle find the same one."""
+    sys.argv, sys.path[0] = [path], os.path.dirname(os.path.abspath(path))
+    name = os.path.splitext(os.path.basename(path))[0]
+    name = "contender" if name in sys.modules or "." in name else name
+    loader = importlib.machinery.SourceFileLoader(name, os.path.abspath(path))
+    spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    contender: Any = getattr(module, "Contender", None)
+    if not isinstance(contender, type):
+        raise Unfit("it has no class called Contender")
+    check_call(contender, "Contender", "connect", "session_seconds", "name")
+    for verb, name in METHODS.items():
+        method = inspect.getattr_static(contender, name, None)
+        if inspect.isfunction(method):
+            inner = inspect.unwrap(method)
+            if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
+                raise Unfit(f"{name} is async or a generator, and has to be a method that blocks")
+            check_call(method, name, "self", *(["seconds"] if verb == "trylock" else []))
+        elif hasattr(contender, name) and verb not in ("held", "token", "leader") and not callable(getattr(contender, name)):
+            raise Unfit(f"{name} has to be a method")
     return contender
 
 
 def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    setattr(sys, "stdout", Output())
-    setattr(sys, "stderr", sys.stdout)
-    threading.excepthook = lambda hook: log("uncaught " + describe(hook.exc_value or RuntimeError()))
+    sys.stdout = sys.stderr = io.TextIOWrapper(Output(), "utf-8", "backslashreplace", write_through=True)
+    threading.excepthook = lambda hook: tell("thrown", describe(hook.exc_value or RuntimeError()))
     inherit_clients()
+    loading = threading.Timer(20, lambda: send("0 error it is still being imported after 20s" + where(threading.main_thread())))
+    loading.start()
     try:
         contender = load(sys.argv[1])
     except BaseException as error:
-        send(f"0 error {describe(error)}")
+        send(f"0 error {error if isinstance(error, Unfit) else describe(error)}")
         return
+    loading.cancel()
     send("zksim 1 where " + " ".join(verb for verb, name in METHODS.items() if hasattr(contender, name)))
     clients: dict[str, Client] = {}
     for line in commands:
@@ -155,8 +202,7 @@ def main() -> None:
         if verb == "ping":
             send(f"{tag} ok")
         elif verb == "where":
-            frame = sys._current_frames().get(clients[rest[0]].thread.ident or 0)
-            send(f"{tag} ok {describe_stack(traceback.walk_stack(frame)) if frame else ''}")
+            send(f"{tag} ok {where(clients[rest[0]].thread)}")
         elif verb == "close":  # a call that is under way may never return, so close() does not wait for it
             client = clients.pop(rest[0])
             client.closed = True
@@ -170,5 +216,7 @@ def main() -> None:
 
 try:
     main()
+except BaseException as failure:
+    send(f"0 error {describe(failure)}")
 finally:
     os._exit(0)  # the user's threads must not keep it alive

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +22,10 @@ type Pool struct {
 	lag      atomic.Int64
 	pingers  sync.WaitGroup
 	election bool
+	// clients has each *Client that is not closed, by its id.
+	clients sync.Map
+	// flagError and closeError are the first exceptions of calls whose errors no run sees.
+	flagError, closeError atomic.Pointer[Remark]
 }
 
 // Start starts a program, and checks that it offers a lock or an election.
@@ -78,11 +80,9 @@ func (p *Pool) ping(each *process) {
 	for each.dead.Err() == nil {
 		began := time.Now()
 		time.Sleep(every)
-		ctx, cancel := context.WithTimeout(context.Background(), dead)
-		if _, err := each.ask(ctx, "ping"); errors.Is(err, context.DeadlineExceeded) {
-			each.fail("the program has not answered ping for %v", dead)
-		}
-		cancel()
+		limit := time.AfterFunc(dead, func() { each.fail("the program has not answered ping for %v", dead) })
+		_, _ = each.await(each.send("ping", "")) // any answer will do
+		limit.Stop()
 		if late := time.Since(began) - every; late > prompt {
 			p.lag.Add(int64(late))
 		}
@@ -102,108 +102,51 @@ func (p *Pool) Err() error {
 	return nil
 }
 
+// Suspect says which call may be why a lone client gets nowhere, or is empty.
+func (p *Pool) Suspect() string {
+	for _, each := range p.processes {
+		for _, call := range each.calls() {
+			client, open := p.clients.Load(call.client)
+			if !open || time.Since(call.since) < 2*time.Second {
+				continue
+			}
+			text := each.program.method(call.verb) + " does not return"
+			if place := client.(*Client).Where(); place != "" {
+				text += "; it is blocked at " + place
+			}
+			return text
+		}
+	}
+	if thrown := p.flagError.Load(); thrown != nil {
+		return thrown.Error()
+	}
+	return ""
+}
+
+// AwaitClosed waits until every client is closed. It fails if close does not work, since a search would then pile up thousands of clients.
+func (p *Pool) AwaitClosed(ctx context.Context) error {
+	const limit = 8 * time.Second
+	for began, lag := time.Now(), p.Lag(); ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		open := false
+		for range p.clients.Range {
+			open = true
+		}
+		switch thrown := p.closeError.Load(); {
+		case thrown != nil:
+			return *thrown
+		case !open:
+			return nil
+		case time.Since(began) > limit+p.Lag()-lag:
+			return errors.New("close() does not return")
+		}
+	}
+	return nil
+}
+
 // Stop kills the processes, and any that they have started.
 func (p *Pool) Stop() {
 	for _, each := range p.processes {
 		each.stop()
 	}
 	p.pingers.Wait()
-}
-
-// Client is one object of the user's class.
-type Client struct {
-	pool    *Pool
-	process *process
-	id      string
-}
-
-// NewClient returns a client that has yet to be made. Whatever it prints goes to listen.
-func (p *Pool) NewClient(listen func(Remark)) *Client {
-	number := p.lastID.Add(1)
-	c := &Client{p, p.processes[number%int64(len(p.processes))], "k" + strconv.FormatInt(number, 10)}
-	c.process.mu.Lock()
-	defer c.process.mu.Unlock()
-	c.process.listeners[c.id] = listen
-	return c
-}
-
-func (c *Client) call(verb string, arguments ...string) (string, error) {
-	return c.process.ask(context.Background(), append([]string{verb, c.id}, arguments...)...)
-}
-
-func (c *Client) do(verb string, arguments ...string) error {
-	_, err := c.call(verb, arguments...)
-	return err
-}
-
-// parsed gives the process up if an answer is not of the kind that its verb has.
-func parsed[T any](c *Client, parse func(string) (T, error), verb string, arguments ...string) (value T, err error) {
-	text, err := c.call(verb, arguments...)
-	if err != nil {
-		return value, err
-	}
-	if value, err = parse(strings.TrimSpace(text)); err != nil {
-		c.process.fail("the answer to %s is %.40q, which is not a %T", verb, text, value)
-	}
-	return value, err
-}
-
-// Make calls the constructor.
-func (c *Client) Make(servers []string, session time.Duration, name string) error {
-	return c.do("new", strings.Join(servers, ","), millis(session), name)
-}
-
-func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-
-// Lock calls lock.
-func (c *Client) Lock() error { return c.do("lock") }
-
-// Unlock calls unlock.
-func (c *Client) Unlock() error { return c.do("unlock") }
-
-// Start calls start.
-func (c *Client) Start() error { return c.do("start") }
-
-// TryLock calls tryLock.
-func (c *Client) TryLock(limit time.Duration) (bool, error) {
-	return parsed(c, strconv.ParseBool, "trylock", millis(limit))
-}
-
-// Held calls held. A program that gets an exception there does not go on as if it held the lock.
-func (c *Client) Held() bool { return c.flag("held") }
-
-// IsLeader calls isLeader, and likewise.
-func (c *Client) IsLeader() bool { return c.flag("leader") }
-
-func (c *Client) flag(verb string) bool {
-	yes, err := parsed(c, strconv.ParseBool, verb)
-	if remark, thrown := errors.AsType[Remark](err); thrown {
-		c.process.tell(c.id, Remark{Text: c.process.program.method(verb) + " throws " + remark.Text, Place: remark.Place, Thrown: true})
-	}
-	return yes
-}
-
-// Token calls token.
-func (c *Client) Token() (int64, error) {
-	return parsed(c, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }, "token")
-}
-
-// Has reports whether the class has the optional method with that Go name.
-func (c *Client) Has(method string) bool { return c.pool.Offers(strings.ToLower(method)) }
-
-// Where returns the file and line at which the client's call is, if the program can tell.
-func (c *Client) Where() string {
-	if !c.pool.Offers("where") {
-		return ""
-	}
-	stack, _ := c.call("where") // an error tells nothing either
-	return c.process.program.remark(stack).Place
-}
-
-// Close calls close. The client's run is over or it has resigned, so an error changes nothing.
-func (c *Client) Close() {
-	_ = c.do("close")
-	c.process.mu.Lock()
-	defer c.process.mu.Unlock()
-	delete(c.process.listeners, c.id)
 }

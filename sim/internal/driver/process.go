@@ -3,10 +3,12 @@ package driver
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,6 +18,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/atexit"
+	"github.com/zksim/zksim/internal/names"
 )
 
 // Error is a fault of the user's program as a whole, and not of one call.
@@ -23,8 +26,11 @@ type Error struct{ Text string }
 
 func (e *Error) Error() string { return e.Text }
 
-// helloLimit is how long a program may take to start.
+// helloLimit is how long a program may take to start. The drivers give up sooner, since they can say where the user's code is.
 const helloLimit = 30 * time.Second
+
+// verbs are those that a program's first line may list.
+var verbs = []string{"lock", "unlock", "trylock", "held", "token", "start", "leader", "close", "where"}
 
 // process is one running copy of a program.
 type process struct {
@@ -34,19 +40,27 @@ type process struct {
 	// offers are the verbs that its first line lists.
 	offers []string
 	hello  chan struct{}
+	exited chan struct{}
 	// dead ends, with an *Error as its cause, once the process is of no more use.
 	dead context.Context
 	die  context.CancelCauseFunc
 
 	writing sync.Mutex
-	input   io.Writer
+	input   io.WriteCloser
 
 	mu      sync.Mutex
 	lastTag int
-	pending map[string]chan<- answer
+	pending map[string]question
 	// listeners get what each client prints, and tail is the last of all that the program has printed.
 	listeners map[string]func(Remark)
 	tail      []string
+}
+
+// question is a command that has yet to be answered.
+type question struct {
+	verb, client string
+	since        time.Time
+	answered     chan<- answer
 }
 
 type answer struct {
@@ -54,9 +68,17 @@ type answer struct {
 	err   error
 }
 
-func start(ctx context.Context, program *Program) (*process, error) {
-	p := &process{program: program, hello: make(chan struct{}), pending: map[string]chan<- answer{}, listeners: map[string]func(Remark){}}
+func newProcess(program *Program) *process {
+	p := &process{
+		program: program, hello: make(chan struct{}), exited: make(chan struct{}),
+		pending: map[string]question{}, listeners: map[string]func(Remark){},
+	}
 	p.dead, p.die = context.WithCancelCause(context.Background())
+	return p
+}
+
+func start(ctx context.Context, program *Program) (*process, error) {
+	p := newProcess(program)
 	p.cmd = exec.Command(program.command[0], program.command[1:]...)
 	p.cmd.SysProcAttr, p.cmd.WaitDelay = atexit.OwnSession(), 200*time.Millisecond
 	var err error
@@ -73,13 +95,15 @@ func start(ctx context.Context, program *Program) (*process, error) {
 	}
 	go func() {
 		_ = p.cmd.Wait() // the state says the same
-		p.fail("the program has ended (%v)", p.cmd.ProcessState)
+		p.fail("the program has ended (%v)%s", p.cmd.ProcessState, p.during())
+		close(p.exited)
 	}()
+	context.AfterFunc(p.dead, func() { _ = p.input.Close() }) // which frees a write to a program that has stopped reading
 	select {
 	case <-p.hello:
 		return p, nil
 	case <-time.After(helloLimit):
-		p.fail(`the program has not printed the line "zksim 1 ..." after %v`, helloLimit)
+		p.fail(`the program has not printed the line "zksim 1 ..." after %v; does it flush its output?`, helloLimit)
 	case <-p.dead.Done():
 	case <-ctx.Done():
 		p.die(ctx.Err())
@@ -88,13 +112,33 @@ func start(ctx context.Context, program *Program) (*process, error) {
 	return nil, context.Cause(p.dead)
 }
 
+// calls are those of the user's code that are under way, the oldest first.
+func (p *process) calls() []question {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := slices.SortedFunc(maps.Values(p.pending), func(a, b question) int { return a.since.Compare(b.since) })
+	return slices.DeleteFunc(all, func(q question) bool { return q.verb == "ping" || q.verb == "where" })
+}
+
+// during names the calls that are under way.
+func (p *process) during() string {
+	calls := map[string]bool{}
+	for _, q := range p.calls() {
+		calls[p.program.method(q.verb)] = true
+	}
+	if len(calls) == 0 {
+		return ""
+	}
+	return " during " + names.JoinWithAnd(slices.Sorted(maps.Keys(calls)))
+}
+
 // fail gives the process up, with the last of its output.
 func (p *process) fail(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	text := p.program.Name + ": " + fmt.Sprintf(format, args...)
 	if len(p.tail) > 0 {
-		text += ". It last printed:\n" + strings.Join(p.tail, "\n")
+		text += ". It last printed:\n  " + strings.Join(p.tail, "\n  ")
 	}
 	p.die(&Error{text})
 }
@@ -103,6 +147,7 @@ func (p *process) stop() {
 	p.die(os.ErrProcessDone)
 	p.killer.Run()
 	_ = p.cmd.Process.Kill() // it has already ended, unless there is no shell
+	<-p.exited
 }
 
 var escapes = strings.NewReplacer(`\\`, `\`, `\n`, "\n")
@@ -113,7 +158,7 @@ func (p *process) take(line string) {
 	second, rest, _ := strings.Cut(rest, " ")
 	rest = escapes.Replace(rest)
 	p.mu.Lock()
-	waiting := p.pending[first]
+	waiting := p.pending[first].answered
 	isAnswer := waiting != nil && (second == "ok" || second == "error")
 	if isAnswer {
 		delete(p.pending, first)
@@ -123,22 +168,41 @@ func (p *process) take(line string) {
 	case isAnswer && second == "ok":
 		waiting <- answer{value: rest}
 	case isAnswer:
-		waiting <- answer{err: p.program.remark(rest)}
+		remark := p.program.remark(rest)
+		remark.Text = cmp.Or(remark.Text, "an error with no text") + p.program.hint(rest)
+		waiting <- answer{err: remark}
 	case first == "zksim" && p.offers == nil && second == "1":
-		p.offers = append([]string{}, strings.Fields(rest)...)
-		close(p.hello)
-	case first == "zksim" && p.offers == nil && strings.Trim(second, "0123456789") == "":
+		p.greet(strings.Fields(rest))
+	case first == "zksim" && p.offers == nil && second != "" && strings.Trim(second, "0123456789") == "":
 		p.fail("the program speaks version %q of the protocol, and this zksim version 1", second)
 	case first == "0" && second == "error":
 		p.die(&Error{p.program.Name + ": " + p.program.remark(rest).Error() + p.program.hint(rest)})
 	case first == "log":
 		remark := p.program.remark(rest)
-		if p.remember(remark.Text); !remark.OfLibrary && strings.TrimSpace(remark.Text) != "" {
+		if p.remember(remark.Text); remark.isWorthTelling() {
+			p.tell(second, remark)
+		}
+	case first == "thrown":
+		remark := p.program.remark(rest)
+		remark.Text, remark.Thrown = "has a thread die of "+remark.Text, true
+		if p.remember(remark.Error()); remark.Place != "" || !remark.OfLibrary {
 			p.tell(second, remark)
 		}
 	default:
 		p.remember(line)
 	}
+}
+
+// greet refuses a misspelt verb, since the check that needs it would otherwise be skipped.
+func (p *process) greet(offers []string) {
+	for _, verb := range offers {
+		if !slices.Contains(verbs, verb) && verb != "new" && verb != "ping" {
+			p.fail("its first line lists %.40q; the verbs are %s", verb, names.JoinWithAnd(verbs))
+			return
+		}
+	}
+	p.offers = append([]string{}, offers...)
+	close(p.hello)
 }
 
 func (p *process) tell(client string, remark Remark) {
@@ -154,30 +218,33 @@ func (p *process) remember(line string) {
 	const kept, longest = 4, 300
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if line = strings.TrimSpace(line[:min(len(line), longest)]); line != "" && !slices.Contains(p.tail, line) {
+	if line = strings.TrimSpace(shorten(line, longest)); line != "" && !slices.Contains(p.tail, line) {
 		p.tail = append(p.tail[max(len(p.tail)-kept+1, 0):], line)
 	}
 }
 
-// ask sends a command and waits for its answer, or for the end of ctx or of the process.
-func (p *process) ask(ctx context.Context, words ...string) (string, error) {
+// send writes a command, and returns where its answer will arrive.
+func (p *process) send(verb, client string, arguments ...string) <-chan answer {
 	answered := make(chan answer, 1)
 	p.mu.Lock()
 	p.lastTag++
 	tag := strconv.Itoa(p.lastTag)
-	p.pending[tag] = answered
+	p.pending[tag] = question{verb, client, time.Now(), answered}
 	p.mu.Unlock()
 
 	p.writing.Lock()
-	_, _ = io.WriteString(p.input, tag+" "+strings.Join(words, " ")+"\n") // it fails only if the program has ended
+	_, _ = io.WriteString(p.input, strings.TrimSpace(strings.Join(append([]string{tag, verb, client}, arguments...), " "))+"\n") // it fails only if the program has ended
 	p.writing.Unlock()
+	return answered
+}
+
+// await waits for an answer, or for the end of the process.
+func (p *process) await(answered <-chan answer) (string, error) {
 	select {
 	case a := <-answered:
 		return a.value, a.err
 	case <-p.dead.Done():
 		return "", context.Cause(p.dead)
-	case <-ctx.Done():
-		return "", ctx.Err()
 	}
 }
 

@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +13,7 @@ type Remark struct {
 	Text string
 	// Place is the file and line in the user's own code that is nearest to it, if that is known.
 	Place string
-	// OfLibrary is set if it was ZooKeeper's library that printed it.
+	// OfLibrary is set if it comes from ZooKeeper's library, or from a stack with none of the user's code on it.
 	OfLibrary bool
 	// Thrown is set if Text already says what has happened.
 	Thrown bool
@@ -29,9 +31,8 @@ var (
 	// plumbing is code that only carries a call or a line of output.
 	plumbing = []string{
 		"zksim", "java", "javax", "jdk", "sun", "org.slf4j", "org.apache.log4j", "org.apache.logging", "ch.qos.logback", "com.google.common",
-		"__main__", "logging", "threading", "queue", "runpy", "traceback", "warnings", "importlib", "concurrent", "None",
 	}
-	libraries = []string{"org.apache.zookeeper", "org.apache.curator", "kazoo"}
+	libraries = []string{"org.apache.zookeeper", "org.apache.curator", "io.netty", "kazoo"}
 )
 
 func isIn(module string, packages []string) bool {
@@ -41,7 +42,7 @@ func isIn(module string, packages []string) bool {
 // remark reads a text and the stack that follows it, a line for each frame: "FILE:LINE MODULE", innermost first.
 func (p *Program) remark(text string) Remark {
 	lines := strings.Split(text, "\n")
-	r, innermost := Remark{Text: lines[0]}, true
+	r, innermost := Remark{Text: shorten(lines[0], 500)}, true
 	for _, frame := range lines[1:] {
 		space := strings.LastIndex(frame, " ")
 		if space < 0 {
@@ -52,20 +53,38 @@ func (p *Program) remark(text string) Remark {
 		case isIn(module, libraries):
 			r.OfLibrary, innermost = r.OfLibrary || innermost, false
 		default:
-			r.Place = p.places.Replace(place)
+			if r.Place = place; strings.Contains(place, ":") {
+				file, line, _ := strings.Cut(place, ":")
+				r.Place = cmp.Or(p.renamed[file], file) + ":" + line
+			}
 			return r
 		}
 	}
+	r.OfLibrary = len(lines) > 1
 	return r
+}
+
+// traceLine matches a blank line, or one of a printed stack trace other than that which names the exception.
+var traceLine = regexp.MustCompile(`^\s*$|^\s+(at \S+ ?\(|\.\.\. \d+ |File ")|^    |^Traceback \(most recent call last\)`)
+
+// isWorthTelling reports whether a printed line belongs in a story.
+func (r Remark) isWorthTelling() bool { return !r.OfLibrary && !traceLine.MatchString(r.Text) }
+
+func (r Remark) thrownBy(method string) Remark {
+	return Remark{Text: method + " throws " + r.Text, Place: r.Place, Thrown: true}
 }
 
 // Sentence is the remark as a story tells it of a client.
 func (r Remark) Sentence() string {
-	const longest = 120
-	if exception, uncaught := strings.CutPrefix(r.Text, "uncaught "); uncaught {
-		r.Text = "has a thread die of " + exception
-	} else if !r.Thrown {
-		r.Text = "prints " + strconv.Quote(strings.ToValidUTF8(r.Text[:min(len(r.Text), longest)], ""))
+	if !r.Thrown {
+		r.Text = "prints " + strconv.Quote(shorten(r.Text, 120))
 	}
 	return r.Error()
+}
+
+func shorten(text string, longest int) string {
+	if len(text) > longest {
+		text = text[:longest] + "..."
+	}
+	return strings.ToValidUTF8(text, "")
 }

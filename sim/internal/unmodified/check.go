@@ -5,13 +5,13 @@ package unmodified
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/workload"
 	"github.com/zksim/zksim/recipes"
@@ -53,6 +53,10 @@ type Host interface {
 	Lag() time.Duration
 	// Err is not nil once it is of no more use.
 	Err() error
+	// Suspect says which call may be why a lone client gets nowhere, or is empty.
+	Suspect() string
+	// AwaitClosed waits until every client is closed, and fails if one cannot be.
+	AwaitClosed(context.Context) error
 }
 
 // Check is a search for failures of one lock.
@@ -95,11 +99,11 @@ func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
 	case err != nil:
 		return nil, err
 	case config.Threads > 1:
-		return nil, fmt.Errorf("a client has one Locker, and so one thread, not %d", config.Threads)
+		return nil, field.Errorf("threads", "a client of unmodified code has one thread, not %d", config.Threads)
 	case c.Election && config.Workload != workload.Election.Name:
-		return nil, fmt.Errorf("the workload %s is for a lock, and not for an election", config.Workload)
+		return nil, field.Errorf("workload", "%s is for a lock, and not for an election", config.Workload)
 	case !config.Spec().HasHolds:
-		return nil, fmt.Errorf("the workload %s takes no lock", config.Workload)
+		return nil, field.Errorf("workload", "%s takes no lock", config.Workload)
 	default:
 		return config, nil
 	}
@@ -137,11 +141,15 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	case !r.wrote && report.Holds > 0:
 		return nil, &Unusable{"the lock is taken, but never writes to the servers that it is given"}
 	case r.clients[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
-		return nil, &Unusable{"the lock is taken, but never says that it is held"}
+		return nil, &Unusable{"the lock is taken, but never says that it is held" + c.suspect()}
 	case r.refused && report.Violation != nil:
 		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary}
 	case c.Host != nil && r.trouble != "":
 		return nil, &Unusable{"with no fault and no rival, " + r.trouble}
+	case c.Host != nil:
+		if err := c.Host.AwaitClosed(ctx); err != nil {
+			return nil, &Unusable{"with no fault and no rival, " + err.Error()}
+		}
 	}
 	locker := r.clients[0].built.Locker
 	_, timed := offered[timedLocker](locker, "TryLock")
@@ -152,6 +160,16 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 		c.Scenario.Timing.Session = r.granted
 	}
 	return c.newConfig(c.Scenario)
+}
+
+// suspect is a clause that says which call of a lone client is to blame, or is empty.
+func (c *Check) suspect() string {
+	if c.Host != nil {
+		if call := c.Host.Suspect(); call != "" {
+			return ": " + call
+		}
+	}
+	return ""
 }
 
 // search probes the lock, and then runs a search in which worker gives each goroutine its player.

@@ -49,9 +49,8 @@ type goClient struct {
 	holdSession                   znode.SessionID
 	// failures counts its acquires that have failed since one last succeeded.
 	failures int
-	// remarks counts the lines that it has added to the story, and blockedAt is where it was last found to be.
-	remarks   int
-	blockedAt string
+	// remarks counts the lines that it has added to the story.
+	remarks int
 
 	lockCalls
 }

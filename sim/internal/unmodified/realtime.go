@@ -83,11 +83,16 @@ func (p *realTime) watch(host Host) {
 	p.run.engine.Loop.After(time.Second/4, func() { p.watch(host) })
 }
 
+// troubles are the events that a lone client with no fault has no excuse for.
+var troubles = []event.Kind{event.Failed, event.AcquireFailed, event.ReleaseFailed, event.Panicked}
+
 // Observe implements event.Subscriber. A double hold ends the run at once, so that its story is not kept waiting.
 func (p *realTime) Observe(e *event.Event) {
 	p.events = append(p.events, *e)
-	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && (e.Kind == event.Failed || e.Kind == event.AcquireFailed) && !e.TimedOut {
-		p.run.trouble = "a client " + e.TraceLine()
+	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && slices.Contains(troubles, e.Kind) && !e.TimedOut {
+		if p.run.trouble = "a client " + e.Text; e.Kind != event.Panicked {
+			p.run.trouble = "a client " + e.TraceLine()
+		}
 		r.CutShort()
 	} else if e.Kind == event.Acquired && len(p.run.holders) > 1 && p.run.trial == nil { // a real session's end is not known at once
 		r.Loop.After(0, func() {
@@ -147,17 +152,14 @@ func (p *realTime) givesUp(idle time.Duration) bool {
 // describeHang is for a run of one client, and the one that joins it at the end.
 func (p *realTime) describeHang() string {
 	c := p.run.clients[len(p.run.clients)-1]
-	text := "a client's call never returns"
+	text := "a client hangs"
 	switch {
 	case c.Link().Session == 0:
 		text = "a client never connects to the addresses that it is given"
 	case p.run.holds == 0 && !c.busy:
 		text = "a client never comes to hold the lock, or to lead"
 	}
-	if c.blockedAt != "" {
-		text += "; it is blocked at " + c.blockedAt
-	}
-	return text
+	return text + p.check.suspect()
 }
 
 func (p *realTime) askWhere() {
@@ -165,10 +167,7 @@ func (p *realTime) askWhere() {
 		if where := c.built.Where; where != nil && c.busy && !c.Muted {
 			go func() {
 				if place := where(); place != "" {
-					c.post(func() {
-						c.blockedAt = place
-						c.remark("is blocked at " + place)
-					})
+					c.post(func() { c.remark("is blocked at " + place) })
 				}
 			}()
 		}

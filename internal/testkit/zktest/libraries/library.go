@@ -119,6 +119,15 @@ var kazooSource string
 // Debian's packages are for its own Python, which need not be the first on the path.
 const python = "/usr/bin/python3"
 
+// KazooPython is for a test that starts Python itself. Without kazoo it skips or fails as zktest.Need does.
+func KazooPython(t testing.TB) string {
+	t.Helper()
+	if err := findKazoo(); err != nil {
+		zktest.Absent(t, fmt.Errorf("this test needs Debian's %s: %w", kazoo.packages, err))
+	}
+	return python
+}
+
 func findKazoo() error {
 	if err := exec.Command(python, "-c", "import kazoo").Run(); err != nil {
 		return fmt.Errorf("%s cannot import kazoo: %w", python, err)

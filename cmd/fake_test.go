@@ -1,0 +1,92 @@
+package cmd_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// fakeProgram speaks the line protocol with go-zookeeper's lock. Each argument VERB=LINE replaces the answer to a verb, where
+// "exit" ends the program and "none" is no answer. hello=LINE replaces its first line, and say=LINE is printed before each lock, with ID for the client.
+// pids=FILE makes it start a child, add both process ids to that file, and outlive its input.
+func fakeProgram() {
+	script := map[string]string{"hello": "zksim 1 lock unlock close"}
+	for _, arg := range os.Args[1:] {
+		key, value, _ := strings.Cut(arg, "=")
+		script[key] = value
+	}
+	if file := script["pids"]; file != "" {
+		child := exec.Command("sleep", "600")
+		pids, err := os.OpenFile(file, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o666)
+		if err != nil || child.Start() != nil {
+			log.Fatal("cannot start a child")
+		}
+		_, _ = fmt.Fprintln(pids, os.Getpid(), child.Process.Pid) // the test would wait for it in vain
+		defer time.Sleep(10 * time.Minute)
+	}
+	fmt.Println(script["hello"])
+	var clients sync.Map
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		words := strings.Fields(lines.Text())
+		go func() {
+			if words[1] == "lock" && script["say"] != "" {
+				fmt.Println(strings.ReplaceAll(script["say"], "ID", words[2]))
+			}
+			switch answer := script[words[1]]; answer {
+			case "exit":
+				log.Fatal("out of memory")
+			case "none":
+			case "":
+				if err := obey(&clients, words[1], words[2:]); err != nil {
+					fmt.Println(words[0], "error", err)
+				} else {
+					fmt.Println(words[0], "ok")
+				}
+			default:
+				fmt.Println(words[0], answer)
+			}
+		}()
+	}
+}
+
+type fakeClient struct {
+	conn *zk.Conn
+	lock *zk.Lock
+}
+
+func obey(clients *sync.Map, verb string, args []string) error {
+	if verb == "ping" {
+		return nil
+	}
+	if verb == "new" {
+		millis, _ := strconv.Atoi(args[2])
+		conn, _, err := zk.Connect(strings.Split(args[1], ","), time.Duration(millis)*time.Millisecond, zk.WithLogger(log.New(io.Discard, "", 0)))
+		path := "/locks"
+		if os.Getenv("OWN_LOCKS") != "" {
+			path += "-" + args[3]
+		}
+		clients.Store(args[0], fakeClient{conn, zk.NewLock(conn, path, zk.WorldACL(zk.PermAll))})
+		return err
+	}
+	client, made := clients.Load(args[0])
+	switch {
+	case !made:
+		return nil
+	case verb == "lock":
+		return client.(fakeClient).lock.Lock()
+	case verb == "unlock":
+		return client.(fakeClient).lock.Unlock()
+	default:
+		client.(fakeClient).conn.Close()
+		return nil
+	}
+}
