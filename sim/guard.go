@@ -69,10 +69,10 @@ func (g *guard) worker(work func(engine.Play) error) error {
 	}))
 }
 
-// play plays a case. If the case fails or is sampled, it checks that a recipe which is not built in does the same a second time.
+// play plays a case. If the case is sampled or is to be shown, it checks that a recipe which is not built in does the same a second time.
 func (g *guard) play(ctx context.Context, r *engine.Run, c engine.Case, detail engine.Detail, sampled bool) (engine.Report, error) {
 	first, err := r.Simulate(ctx, c, detail)
-	if err != nil || g.Trusted() || !sampled && first.Violation == nil {
+	if err != nil || g.Trusted() || !sampled && detail < engine.WithStory {
 		return first, err
 	}
 	second, err := r.Simulate(ctx, c, detail)
