@@ -106,7 +106,7 @@ def answer(tag: str, call: Callable[[], str]) -> None:
 class Client:
     """One object of the user's. All but close() is called on one thread, since a lock may belong to a thread."""
 
-    def __init__(self, name: str, contender: Callable[[str, float, str], object]) -> None:
+    def __init__(self, name: str, contender: Callable[[str, float, str], Any]) -> None:
         self.name, self.contender = name, contender
         self.object: Any = None
         self.closed = False
