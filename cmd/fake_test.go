@@ -17,6 +17,7 @@ import (
 
 // fakeProgram speaks the line protocol with go-zookeeper's lock. Each argument VERB=LINE replaces the answer to a verb, where
 // "exit" ends the program and "none" is no answer. hello=LINE replaces its first line, and say=LINE is printed before each lock, with ID for the client.
+// With second=LINE, that is the answer to the second lock of all its copies.
 // pids=FILE makes it start a child, add both process ids to that file, and outlive its input.
 func fakeProgram() {
 	script := map[string]string{"hello": "zksim 1 lock unlock close"}
@@ -41,7 +42,11 @@ func fakeProgram() {
 			if words[1] == "lock" && script["say"] != "" {
 				fmt.Println(strings.ReplaceAll(script["say"], "ID", words[2]))
 			}
-			switch answer := script[words[1]]; answer {
+			answer := script[words[1]]
+			if words[1] == "lock" && script["second"] != "" && os.Mkdir("first", 0o777) != nil && os.Mkdir("second", 0o777) == nil {
+				answer = script["second"]
+			}
+			switch answer {
 			case "exit":
 				log.Fatal("out of memory")
 			case "none":

@@ -14,6 +14,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/zksim/zksim/internal/atexit"
 	"github.com/zksim/zksim/internal/jdk"
@@ -66,7 +69,7 @@ func classPathRemedy(classPath string) string {
 	return "add its jar to --classpath"
 }
 
-// javaSource is a file as javac can take it: with no byte-order mark, and no comment in another encoding than UTF-8.
+// javaSource is a file as javac can take it: with no byte-order mark, and in UTF-8.
 type javaSource struct {
 	file string
 	text []byte
@@ -86,7 +89,7 @@ func readJava(file string) (javaSource, error) {
 	if err == nil {
 		text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text)))
 	}
-	s := javaSource{file: file, text: bytes.ToValidUTF8(text, []byte("?"))}
+	s := javaSource{file: file, text: toUTF8(text)}
 	code := javaNonCode.ReplaceAllString(string(s.text), " ")
 	if declared := javaPackage.FindStringSubmatch(code); declared != nil {
 		s.pkg = strings.Split(declared[1], ".")
@@ -97,6 +100,17 @@ func readJava(file string) (javaSource, error) {
 		}
 	}
 	return s, err
+}
+
+// toUTF8 tries GBK, in which Windows saves Chinese. In any other encoding, the text outside ASCII is lost.
+func toUTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	if decoded, err := simplifiedchinese.GBK.NewDecoder().Bytes(text); err == nil && !bytes.ContainsRune(decoded, utf8.RuneError) {
+		return decoded
+	}
+	return bytes.ToValidUTF8(text, []byte("?"))
 }
 
 // siblings are the sources in the same folder that are named after their classes, whatever their packages.

@@ -41,6 +41,8 @@ type realTime struct {
 	// gathered are the clients that have been built, the last of them at lastBuilt.
 	gathered  []*goClient
 	lastBuilt time.Duration
+	// released is set once some client has been through a round. From then on even a probe's client has a rival, and what goes wrong is for the search to judge.
+	released bool
 	// askedWhere is set once the clients have been asked where they are blocked.
 	askedWhere bool
 }
@@ -88,8 +90,8 @@ var troubles = []event.Kind{event.Failed, event.AcquireFailed, event.ReleaseFail
 
 // Observe implements event.Subscriber. A double hold ends the run at once, so that its story is not kept waiting.
 func (p *realTime) Observe(e *event.Event) {
-	p.events = append(p.events, *e)
-	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && slices.Contains(troubles, e.Kind) && !e.TimedOut {
+	p.events, p.released = append(p.events, *e), p.released || e.Kind == event.Released
+	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && !p.released && slices.Contains(troubles, e.Kind) && !e.TimedOut {
 		if p.run.trouble = "a client " + e.Text; e.Kind != event.Panicked {
 			p.run.trouble = "a client " + e.TraceLine()
 		}
@@ -129,7 +131,7 @@ func (p *realTime) givesUp(idle time.Duration) bool {
 		return false
 	}
 	if p.run.engine.Unjudged {
-		if idle >= longestStart {
+		if idle >= longestStart && !p.released {
 			p.run.trouble = p.describeHang()
 		}
 		return idle >= longestStart || p.run.engine.Harness.Judge.Finished()
