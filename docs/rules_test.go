@@ -49,14 +49,17 @@ var (
 	placeholder = regexp.MustCompile(`([ ,/=])[A-Z]+\b(\.\.\.)?`)
 	ownCluster  = regexp.MustCompile(`--connect`)
 
-	needsZooKeeper = regexp.MustCompile(`--local`)
+	needsZooKeeper = regexp.MustCompile(`--local|^zksim test`)
 	// Without the tag live, a slow command is only parsed, or left out if it is not zksim's.
-	slow = regexp.MustCompile(`--local|^zksim (explore|sweep|matrix$)|^go (test \.( |$)|install )|\./(zk)?check\b`)
+	slow = regexp.MustCompile(`--local|^zksim (explore|sweep|test|matrix$)|^go (test \.( |$)|install )|\./(zk)?check\b`)
 )
 
 // adapt applies the rules.
 func (c command) adapt() command {
 	if c.parseOnly || ownCluster.MatchString(c.text) || strings.HasPrefix(c.text, "zksim ") && placeholder.MatchString(c.text) {
+		return c.parsed()
+	}
+	if strings.HasPrefix(c.text, "zksim test") && !strings.Contains(c.text, "--seeds") {
 		return c.parsed()
 	}
 	if !thorough && slow.MatchString(c.text) {
@@ -79,5 +82,6 @@ func (c command) parsed() command {
 	if match == nil {
 		return command{}
 	}
-	return command{text: placeholder.ReplaceAllString(match[1], "${1}1") + " --help", prints: `Usage:\n  zksim \w`, parseOnly: true}
+	flags, _, _ := strings.Cut(match[1], " -- ")
+	return command{text: placeholder.ReplaceAllString(flags, "${1}1") + " --help", prints: `Usage:\n  zksim \w`, parseOnly: true}
 }

@@ -137,8 +137,8 @@ func againHint(f scenario.Finding) string {
 // Each client has addresses of its own, and build makes its one Locker, whose Close
 // should close its connection.
 //
-// It makes 96 runs, 32 at a time, so build must be safe for concurrent use. A failure is
-// repeated, but not shrunk.
+// It makes 96 runs at once, so build must be safe for concurrent use. A failure is
+// shrunk in one round, and repeated 4 times.
 func CheckServers(t testing.TB, build func(servers []string) (Locker, error), opts ...Option) {
 	t.Helper()
 	checkOnLoopback(t, opts, lock(func(e unmodified.Endpoint) (Locker, func(), error) {
