@@ -17,7 +17,7 @@ type careful struct {
 	conn *zk.Conn
 	// closed ends the retries.
 	closed chan struct{}
-	// node is this acquire's, made no earlier than session began.
+	// node is this acquire's, made no earlier than session began. That is 0 if the node had to be looked for.
 	node    string
 	session int64
 	// version is the directory's, on which the last create depended.
@@ -64,11 +64,11 @@ func (l *careful) Lock() error {
 	created := false
 	return l.retry(func() (err error) {
 		if l.node == "" {
-			l.session = l.conn.SessionID()
-			if created {
+			if l.session = 0; created {
 				l.node, err = l.find(prefix)
 			}
 			if created = true; l.node == "" && err == nil {
+				l.session = l.conn.SessionID()
 				l.node, err = l.create(prefix)
 			}
 		}

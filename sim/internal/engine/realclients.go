@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/faults"
+	"github.com/zksim/zksim/internal/choice"
 	"github.com/zksim/zksim/internal/event"
 )
 
@@ -20,13 +21,20 @@ type RealClients struct {
 	GivesUp func(idle time.Duration) bool
 }
 
-// coarsen stretches a run's timings to the grain of real clients.
-func (t *timings) coarsen(grain time.Duration) {
+// coarsen stretches a run's timings to the grain of real clients. In most runs they also start one after
+// another, and queue behind a hold that is long enough for that, since only such a run is likely to repeat.
+func (t *timings) coarsen(c *choice.Stream, grain time.Duration) {
 	for _, s := range []*spread{&t.think, &t.work, &t.limit, &t.gap} {
 		s.short = min(grain*(s.short/t.write), 16*grain)
 	}
 	t.gap.short, t.work.short, t.write = t.gap.short/4, max(t.work.short, 4*grain), grain
+	if !c.Chance(20) || t.paced {
+		t.stagger, t.work.least, t.think.short, t.gap.short = 3*grain, 10*grain, grain, 0
+	}
 }
+
+// Stagger is how long after the first client a real one should begin.
+func (m *Machine) Stagger() time.Duration { return time.Duration(m.ID-1) * m.run.timings.stagger }
 
 // fit shortens the faults that a run has chosen for itself.
 func (r *Run) fit(plan faults.Plan) faults.Plan {

@@ -143,7 +143,7 @@ func (r *Run) Prepare(c Case, detail Detail) {
 		r.timings.shorten()
 	}
 	if r.Real != nil {
-		r.timings.coarsen(r.Real.Grain)
+		r.timings.coarsen(&choices, r.Real.Grain)
 	}
 	if r.Steady {
 		r.timings.fix(&c.Config.Scenario)

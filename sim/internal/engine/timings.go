@@ -24,15 +24,19 @@ type timings struct {
 	limit       spread
 	// gap delays a call, as if its thread had lost the processor.
 	gap spread
+	// stagger is the time between the starts of real clients, and paced is set if the pace is not the seed's.
+	stagger time.Duration
+	paced   bool
 	// optionPercent is how often the workload departs from the plain choice.
 	optionPercent [client.DrawKinds]int
 }
 
 // spread is a mix of short durations with a share of long ones.
 type spread struct {
-	fixed       time.Duration
-	short, long time.Duration
-	longPercent int
+	fixed time.Duration
+	// least is added to each.
+	least, short, long time.Duration
+	longPercent        int
 }
 
 // draw always makes two choices, so that a change to one duration leaves the later ones as they were.
@@ -41,7 +45,7 @@ func (s *spread) draw(c *choice.Stream) time.Duration {
 	if c.Chance(s.longPercent) {
 		most = s.long
 	}
-	return cmp.Or(s.fixed, c.Within(most))
+	return cmp.Or(s.fixed, s.least+c.Within(most))
 }
 
 func (s *spread) longest() time.Duration { return max(s.fixed, s.short, s.long) }
@@ -72,10 +76,10 @@ func drawTimings(c *choice.Stream, s *scenario.Scenario) timings {
 	write := 4*hop + 2*t.network.Jitter + t.disk.Delay + t.disk.Jitter/2
 	t.write = write
 	long := func() time.Duration { return choice.Pick(c, t.session/8, t.session, 2*t.session) }
-	t.think = spread{s.Timing.Think, write * choice.Pick[time.Duration](c, 1, 4, 20), long(), choice.Pick(c, 0, 0, 0, 15)}
-	t.work = spread{s.Timing.Hold, write * choice.Pick[time.Duration](c, 1, 4, 20), long(), choice.Pick(c, 0, 0, 20, 50)}
-	t.limit = spread{0, write * choice.Pick[time.Duration](c, 2, 8, 40), long(), choice.Pick(c, 0, 30)}
-	t.gap = spread{0, write * choice.Pick[time.Duration](c, 0, 0, 1, 4), long(), choice.Pick(c, 0, 0, 0, 4)}
+	t.think = spread{s.Timing.Think, 0, write * choice.Pick[time.Duration](c, 1, 4, 20), long(), choice.Pick(c, 0, 0, 0, 15)}
+	t.work = spread{s.Timing.Hold, 0, write * choice.Pick[time.Duration](c, 1, 4, 20), long(), choice.Pick(c, 0, 0, 20, 50)}
+	t.limit = spread{0, 0, write * choice.Pick[time.Duration](c, 2, 8, 40), long(), choice.Pick(c, 0, 30)}
+	t.gap = spread{0, 0, write * choice.Pick[time.Duration](c, 0, 0, 1, 4), long(), choice.Pick(c, 0, 0, 0, 4)}
 	for kind := client.DrawLimit; kind < client.DrawKinds; kind++ {
 		t.optionPercent[kind] = choice.Pick(c, 0, 25, 70)
 	}
@@ -102,7 +106,7 @@ func (p Pace) Change() scenario.Choice {
 
 func (t *timings) keepPace(c *choice.Stream) {
 	pace := Pace(min(c.Int64N(1<<40), int64(SeedsPace))) // so only a change gives another
-	if pace == SeedsPace {
+	if t.paced = pace != SeedsPace; !t.paced {
 		return
 	}
 	t.think.short, t.work.short, t.limit.short = t.write, 8*t.write, 16*t.write

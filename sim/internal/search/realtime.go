@@ -12,7 +12,7 @@ import (
 )
 
 // reproduceAtOnce shrinks and repeats a failure in a single round of runs, all at the same time. It keeps the
-// smallest case that fails in half of its repeats or, if there is none, the one that fails most often.
+// smallest case that fails in most of its repeats or, if there is none, the one that fails most often.
 func (s *Search) reproduceAtOnce(ctx context.Context, f *scenario.Finding) error {
 	cases := shrink.Guesses(s.Config, f.Run)
 	if s.ShrinkBudget == 0 {
@@ -24,7 +24,7 @@ func (s *Search) reproduceAtOnce(ctx context.Context, f *scenario.Finding) error
 	round, stop := context.WithCancel(ctx)
 	defer stop()
 	began, count := time.Now(), len(cases)*s.Repeats
-	hurry := sync.OnceFunc(func() { time.AfterFunc(time.Since(began)/2+2*time.Second, stop) })
+	hurry := sync.OnceFunc(func() { time.AfterFunc(time.Since(began)/4+3*time.Second/2, stop) })
 	err := Each(round, s.Worker, count, int64(count), func(ctx context.Context, play engine.Play, job int64) error {
 		i := int(job) % len(cases)
 		report, err := play.Focused(f.ID)(ctx, cases[i], engine.DetailFor(s.Trace))
@@ -42,7 +42,7 @@ func (s *Search) reproduceAtOnce(ctx context.Context, f *scenario.Finding) error
 	})
 	var best []*scenario.Run
 	for _, runs := range failed {
-		if len(runs) > len(best) && 2*len(best) < s.Repeats {
+		if len(runs) > len(best) && 2*len(best) <= s.Repeats {
 			best = runs
 		}
 	}

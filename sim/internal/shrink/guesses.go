@@ -31,8 +31,9 @@ func Guesses(base *runconfig.Config, run *scenario.Run) (cases []engine.Case) {
 	const mostPlans = 6
 	all = all[:min(len(all), mostPlans)]
 	for _, c := range all {
-		if ids := (&failure{Case: engine.Case{Config: &runconfig.Config{Scenario: c.Scenario}}, steps: run.Steps}).clientsByPart(); len(ids) > 2 {
-			all = append(all, c.with(func(c *candidate) { c.keepClients(slices.Sorted(slices.Values(ids[:2]))) }))
+		ids := (&failure{Case: engine.Case{Config: &runconfig.Config{Scenario: c.Scenario}}, steps: run.Steps}).clientsByPart()
+		for kept := 2; kept < min(len(ids), 4); kept++ {
+			all = append(all, c.with(func(c *candidate) { c.keepClients(slices.Sorted(slices.Values(ids[:kept]))) }))
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Or(len(a.Plan)-len(b.Plan), a.Clients-b.Clients) })

@@ -120,6 +120,7 @@ func (p *realTime) gather(c *goClient) {
 		c.scheduler.Await(c.scheduler.StartTimer(client.Exact, grain))
 	}
 	p.started()
+	c.scheduler.Await(c.scheduler.StartTimer(client.Exact, c.machine.Stagger()))
 	c.scheduler.Await(c.scheduler.StartTimer(client.Think, 0))
 }
 
@@ -198,10 +199,7 @@ func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
 }
 
 func (p *realTime) close() {
-	r, wait := p.run, 2*time.Second
-	if p.ctx.Err() != nil {
-		wait /= 4
-	}
+	r := p.run
 	p.ctx = context.WithoutCancel(p.ctx)
 	closed := map[*goClient]chan struct{}{}
 	for _, c := range r.clients {
@@ -213,7 +211,7 @@ func (p *realTime) close() {
 		}
 		c.leave()
 	}
-	deadline := r.engine.Loop.Now() + wait
+	deadline := r.engine.Loop.Now() + time.Second/2 // a client that takes longer goes on closing by itself
 	r.runUntil(func() bool {
 		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.leaving })
 	})
