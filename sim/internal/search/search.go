@@ -55,6 +55,8 @@ type Search struct {
 	Found    func(scenario.Finding)
 
 	planner *placement.Planner
+	// began is when the first seed was dealt.
+	began time.Time
 }
 
 // Run plays the seeds in order, until the scenario's duration is up or, if it asks for that, until one fails.
@@ -137,7 +139,8 @@ func (s *Search) span() scenario.Span { return s.Shard.Of(&s.Config.Scenario) }
 
 // runSeeds deals batches to workers, and adds up their outcomes. A worker that comes upon a new failure shrinks it, while the others go on.
 func (s *Search) runSeeds(ctx context.Context) *adder {
-	began, span, size := time.Now(), s.span(), max(s.Batch, 1)
+	s.began = time.Now()
+	span, size := s.span(), max(s.Batch, 1)
 	if s.Config.Duration > 0 {
 		size = 1
 	}
@@ -146,6 +149,9 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 	defer stop()
 	dealing, stopDealing := context.WithCancel(running)
 	defer stopDealing()
+	if s.RealTime && s.Config.Duration > 0 { // seconds may pass before any run ends
+		defer time.AfterFunc(s.Config.Duration, stopDealing).Stop()
+	}
 	sums := &adder{unordered: s.RealTime, progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
 	sums.total.Placements = s.planner.Placements()
 	worker := func(work func(engine.Play) error) error {
@@ -159,7 +165,7 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 	sums.close(Each(dealing, worker, s.Workers, (span.Runs-1)/size+1, func(_ context.Context, play engine.Play, job int64) error {
 		offset := job * size
 		sums.add(offset, s.runBatch(running, play, scenario.Span{Shard: s.Shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)}))
-		if s.Config.Duration > 0 && time.Since(began) >= s.Config.Duration {
+		if s.Config.Duration > 0 && time.Since(s.began) >= s.Config.Duration {
 			stopDealing()
 		}
 		defer s.awaitTurn(dealing)

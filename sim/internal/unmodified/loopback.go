@@ -26,7 +26,7 @@ type loopback struct {
 	// starting has a token for each run whose clients are being made. That takes the processor, so
 	// a few at a time keep it busy, and more would only hold up the runs that are under way.
 	starting chan struct{}
-	// waiting counts the runs that want a token.
+	// waiting counts the runs that want a token, or that no other should start beside.
 	waiting atomic.Int32
 	dealing sync.Mutex
 
@@ -102,7 +102,12 @@ func (b *loopback) playOn(ctx context.Context, trial engine.Trial, c engine.Case
 	b.waiting.Add(1)
 	select {
 	case b.starting <- struct{}{}:
-		b.waiting.Add(-1)
+		// A repeat comes out as its failure did only if its clients get the processor when they want it, so no search run starts beside it.
+		var ahead time.Duration
+		if detail >= engine.WithStory {
+			ahead = 3 * time.Second / 2
+		}
+		time.AfterFunc(ahead, func() { b.waiting.Add(-1) })
 	case <-ctx.Done():
 		b.waiting.Add(-1)
 		return nil, engine.Report{}, engine.ErrStopped

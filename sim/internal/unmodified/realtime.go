@@ -19,7 +19,7 @@ import (
 const (
 	grain = 12 * time.Millisecond
 	// longestWait is how long clients get to do nothing before they are said to hang. It outlasts the back-offs that Curator is usually given.
-	longestWait = 25 * time.Second
+	longestWait = 22 * time.Second
 	// longestStart is how long the first clients wait for the others, and how long a run that is not judged may hang.
 	longestStart = 6 * time.Second
 )
