@@ -11,10 +11,12 @@ import (
 )
 
 func TestLiveJava(t *testing.T) {
+	t.Parallel()
 	runScripts(t, "testdata/java", "JARS="+libraries.CuratorClassPath(t), "JAVA_HOME="+os.Getenv("JAVA_HOME"))
 }
 
 func TestLivePython(t *testing.T) {
+	t.Parallel()
 	runScripts(t, "testdata/python", "PYTHON="+libraries.KazooPython(t))
 }
 

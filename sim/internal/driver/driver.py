@@ -110,7 +110,7 @@ class Client:
         self.name, self.contender = name, contender
         self.object: Any = None
         self.closed = False
-        self.calls: queue.SimpleQueue[list[str] | None] = queue.SimpleQueue()
+        self.calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.thread = self.spawn(self.work)
 
     def spawn(self, job: Callable[[], None]) -> threading.Thread:
@@ -120,7 +120,7 @@ class Client:
         return thread
 
     def work(self) -> None:
-        while words := self.calls.get():
+        for words in iter(self.calls.get, None):
             self.obey(words)
 
     def obey(self, words: list[str]) -> None:
