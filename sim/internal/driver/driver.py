@@ -120,6 +120,7 @@ class Client:
         return thread
 
     def work(self) -> None:
+        words: list[str]
         for words in iter(self.calls.get, None):
             self.obey(words)
 
