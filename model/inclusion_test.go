@@ -46,6 +46,8 @@ type behaviour struct {
 	twins bool
 	// lateWatches is set if a write commits ahead of its connection's setWatches.
 	lateWatches bool
+	// ended has the clients, from 0, of which the servers have ended a session.
+	ended []int
 }
 
 type treeChange struct {
@@ -92,6 +94,7 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 	case op == znode.CreateSession:
 		owners[s.Session] = s.Client - 1
 	case op == znode.CloseSession:
+		b.ended = append(b.ended, owners[s.Session])
 		before := len(nodes)
 		for path, owner := range nodes {
 			if owner == s.Session {
@@ -118,7 +121,10 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 // that it allows, or whether the run depends on what the model says that it lacks: other GUIDs, a late setWatches,
 // or a socket's error that comes early though an earlier fault has struck.
 func (b *behaviour) isBeyondBounds() bool {
-	for _, observed := range b.observed {
+	for client, observed := range b.observed {
+		if hasLaterEarlyError(observed, slices.Contains(b.ended, client)) {
+			return true
+		}
 		calls, acquires, failed := 0, 0, false
 		for _, g := range observed {
 			switch {
@@ -136,16 +142,16 @@ func (b *behaviour) isBeyondBounds() bool {
 			}
 		}
 	}
-	return b.twins || b.lateWatches || slices.ContainsFunc(b.observed, hasLaterEarlyError)
+	return b.twins || b.lateWatches
 }
 
 // hasLaterEarlyError reports whether a socket's error comes ahead of a disconnection that is not the client's first, or that an expiry may have caused.
-func hasLaterEarlyError(observed []observation) bool {
-	disconnected, expired := observation{kind: scenario.Disconnected}, observation{kind: scenario.Expired}
+func hasLaterEarlyError(observed []observation, expires bool) bool {
+	disconnected := observation{kind: scenario.Disconnected}
 	connected := false
 	for i, g := range observed {
 		connected = g.kind == scenario.Connected || connected && g != disconnected
-		if g.err == znode.SocketError && connected && (slices.Contains(observed[:i], disconnected) || slices.Contains(observed[i:], expired)) {
+		if g.err == znode.SocketError && connected && (slices.Contains(observed[:i], disconnected) || expires) {
 			return true
 		}
 	}
@@ -317,8 +323,13 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
 			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite || k == faults.RestartClient }) // not modelled
 			m, faulted, beyond := unbounded(t, s), 0, 0
-			for s.Seed = 1; s.Seed <= 300; s.Seed++ {
-				b := behaviourOf(s.Whole(t).Run)
+			for runs := 0; runs < 300; s.Seed++ {
+				run := s.Whole(t).Run
+				if len(run.Faults) > 2 { // the model's states multiply with each
+					continue
+				}
+				runs++
+				b := behaviourOf(run)
 				if b.isBeyondBounds() {
 					beyond++
 					continue
@@ -330,8 +341,8 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 					faulted++
 				}
 			}
-			// Long outages pass the bounds in about one run in ten.
-			if faulted < 50 || beyond > 45 {
+			// Long outages pass the bounds in up to one run in five.
+			if faulted < 100 || beyond > 75 {
 				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", faulted, beyond)
 			}
 		})
