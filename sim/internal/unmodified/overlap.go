@@ -3,6 +3,7 @@ package unmodified
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -26,14 +27,20 @@ type traffic struct {
 	pollCall int
 }
 
-func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) {
+// noteCall returns how long to hold the call back.
+func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) (wait time.Duration) {
 	if f := c.flag; f != nil && f.current != nil && !call.Op.IsWrite() {
 		c.pollCall = c.LastCall + 1
 	}
 	if session != c.calledIn && !slices.Contains(c.retired, session) {
+		// A no from now on shows that the next yes is not left over from the last session. In real time the call's answer could come first.
+		if c.flag != nil && c.calledIn != 0 && c.run.engine.RealTime {
+			wait = 4 * grain
+		}
 		c.calledIn = session
-		c.stir() // a no from now on shows that the next yes is not left over from the last session
+		c.stir()
 	}
+	return wait
 }
 
 func (c *goClient) noteAnswer(session znode.SessionID, call *znode.Call) {

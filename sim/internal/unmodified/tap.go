@@ -34,7 +34,7 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 		return c.Sending(line, call, 0)
 	}
 	c.run.wrote = c.run.wrote || call.Op.IsWrite()
-	c.noteCall(line.Session, call)
+	wait := c.noteCall(line.Session, call)
 	gap, stalls := c.machine.Gap(call.Op)
 	if stalls { // it may run out a timeout of the lock's, which is out of sight
 		c.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: c.ID})
@@ -43,7 +43,7 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	if current := c.scheduler.CurrentAcquire(); current != nil {
 		acquire = current.ID
 	}
-	return gap + c.Sending(line, call, acquire)
+	return wait + gap + c.Sending(line, call, acquire)
 }
 
 func (t tap) Received(line *remote.Line, m *ensemble.Message) {
