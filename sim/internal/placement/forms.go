@@ -61,7 +61,7 @@ var forms = []*form{
 		d.Silent = d.choices.Chance(25)
 	}},
 	// No session can end without a quorum, so one outlives any timeout, and any number of retries.
-	{kind: faults.CrashServer, weight: 7, favours: leavesInDoubt, fill: func(d *drawing) { d.Servers, d.For = faults.Servers{faults.Majority}, d.beyondSession() }},
+	{kind: faults.CrashServer, weight: 8, favours: isContended, fill: func(d *drawing) { d.Servers, d.For = faults.Servers{faults.Majority}, d.beyondSession() }},
 	{kind: faults.CrashServer, weight: 2, favours: leavesInDoubt, fill: func(d *drawing) {
 		d.Servers, d.For = faults.Servers{faults.AllServers}, d.spanning(20*time.Second, 6*time.Minute)
 	}},
@@ -115,6 +115,9 @@ func isAnswer(s engine.Step) bool { return s.Phase == faults.Replied }
 
 // leavesInDoubt holds while a client cannot know whether its write has been made.
 func leavesInDoubt(s engine.Step) bool { return s.Op.IsWrite() && s.Phase != faults.Replied }
+
+// isContended holds while one client has the lock and another wants it.
+func isContended(s engine.Step) bool { return s.Contended || isAtWork(s) }
 
 func isAtWork(s engine.Step) bool { return s.Op == znode.NoOp && s.Phase == faults.Replied }
 
@@ -177,6 +180,9 @@ func (f *form) appeal(s *site) int {
 		return 0
 	}
 	appeal := int(math.Sqrt(float64(len(s.occurrences))))
+	if s.recurs { // making the lock's directory has many steps, at which little is at stake
+		appeal *= 3
+	}
 	if f.favours != nil && f.favours(s.step) {
 		appeal *= 5
 		if isAtWork(s.step) { // there is only one such step, beside many calls

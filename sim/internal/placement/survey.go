@@ -31,6 +31,8 @@ type strike struct {
 type site struct {
 	step        engine.Step
 	occurrences []occurrence
+	// recurs is set unless it comes only before a run's first hold.
+	recurs bool
 }
 
 // needsOptions reports whether the step comes only when the workload uses the lock's options, such as a limit.
@@ -80,13 +82,15 @@ func (s *survey) add(in *script, steps []sighting) {
 		s.index = map[engine.Step]*site{}
 	}
 	const mostOccurrences = 8 // of a step in one run
-	count := map[engine.Step]int{}
+	count, held := map[engine.Step]int{}, false
 	for _, at := range steps {
 		if s.index[at.step] == nil {
 			s.index[at.step] = &site{step: at.step}
 			s.sites = append(s.sites, s.index[at.step])
 		}
-		if found := s.index[at.step]; count[at.step] < mostOccurrences {
+		found := s.index[at.step]
+		held = held || at.step.During == engine.Holding
+		if found.recurs = found.recurs || held; count[at.step] < mostOccurrences {
 			found.occurrences = append(found.occurrences, occurrence{in, count[at.step], at.onLeader})
 		}
 		count[at.step]++
