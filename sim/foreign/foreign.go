@@ -43,7 +43,7 @@ type CodeError struct{ error }
 // Default is the scenario that code is tested with.
 func Default(code Code) scenario.Scenario {
 	s := scenario.Default(code.Name())
-	s.Timing, s.Seeds, s.Duration, s.Workers = unmodified.RealTimeTiming, scenario.MaxSeed, 25*time.Second, 400
+	s.Timing, s.Seeds, s.Duration, s.Workers = unmodified.RealTimeTiming, scenario.MaxSeed, 30*time.Second, 500
 	return s
 }
 

@@ -57,6 +57,8 @@ func (p *Pacer) wait() time.Duration {
 	next := p.loop.Next()
 	left := next - time.Since(p.origin)
 	switch {
+	case p.Lead > 0 && left > p.Lead: // the pacers of many runs then wake together
+		return time.Until(time.Now().Add(left).Truncate(p.Lead))
 	case !p.Exact || left <= 0:
 	case left > finesleep.Longest:
 		return left - finesleep.Longest

@@ -26,8 +26,8 @@ const (
 // tcpSocket is a Socket with a goroutine for each direction, so that the loop
 // never waits for a client. One that sends too fast, or does not read, is held up by TCP.
 type tcpSocket struct {
-	listener *Listener
-	conn     *net.TCPConn
+	owner *owner
+	conn  *net.TCPConn
 	// packet and paused belong to the loop.
 	packet func(body []byte)
 	paused bool
@@ -47,15 +47,15 @@ type tcpSocket struct {
 	garbled error
 }
 
-func serveTCP(l *Listener, conn *net.TCPConn) {
-	s := &tcpSocket{listener: l, conn: conn}
+func serveTCP(o *owner, workers *sync.WaitGroup, conn *net.TCPConn) {
+	s := &tcpSocket{owner: o, conn: conn}
 	s.room.L, s.writable.L = &s.mu, &s.mu
 	drop := func() {
 		_ = conn.Close() // it may be closed already
 		s.HangUp()
 	}
-	defer context.AfterFunc(l.ctx, drop)()
-	l.workers.Go(s.read)
+	defer context.AfterFunc(o.ctx, drop)()
+	workers.Go(s.read)
 	s.write()
 	drop()
 }
@@ -95,10 +95,10 @@ func (s *tcpSocket) Pause(paused bool) {
 func (s *tcpSocket) read() {
 	reader := bufio.NewReader(s.conn)
 	_ = s.conn.SetReadDeadline(time.Now().Add(helloLimit)) // it fails only if closed
-	if start, err := reader.Peek(4); err == nil && s.listener.word != nil && isWord(string(start)) {
+	if start, err := reader.Peek(4); err == nil && s.owner.word != nil && isWord(string(start)) {
 		word := string(start)
-		s.listener.post(func() {
-			s.Deliver([]byte(s.listener.word(word)))
+		s.owner.post(func() {
+			s.Deliver([]byte(s.owner.word(word)))
 			s.HangUp()
 		})
 		return
@@ -146,13 +146,13 @@ func (s *tcpSocket) queue(body []byte) bool {
 func (s *tcpSocket) wake() {
 	if !s.posted && len(s.inbox) > 0 {
 		s.posted = true
-		s.listener.post(s.drain)
+		s.owner.post(s.drain)
 	}
 }
 
 func (s *tcpSocket) drain() {
 	if s.packet == nil {
-		s.packet = s.listener.accept(s)
+		s.packet = s.owner.accept(s)
 	}
 	for _, body := range s.take() {
 		s.packet(body)

@@ -13,7 +13,7 @@ import (
 )
 
 // overtime is how long after its duration a search may still be shrinking.
-const overtime = 27 * time.Second
+const overtime = 22 * time.Second
 
 // reproduceAtOnce shrinks and repeats a failure in a single round of runs, all at the same time. It keeps the
 // smallest case that fails in most of its repeats or, if there is none, the one that fails most often.

@@ -11,7 +11,6 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
-	"github.com/zksim/zksim/sim/internal/remote"
 	"github.com/zksim/zksim/sim/internal/search"
 )
 
@@ -30,9 +29,9 @@ type loopback struct {
 	waiting atomic.Int32
 	dealing sync.Mutex
 
+	ports ports
+
 	mu sync.Mutex
-	// leaked are the ports of clients that have not been closed. They stay taken, so that those cannot stray into a later run.
-	leaked []*remote.Listener
 	// established are the hangs and orphans that have outlasted the longest wait in some run.
 	established scenario.FailureIDs
 }
@@ -41,11 +40,7 @@ func (c *Check) newLoopback() *loopback {
 	return &loopback{check: c, starting: make(chan struct{}, 3*runtime.GOMAXPROCS(0)), began: time.Now()}
 }
 
-func (b *loopback) close() {
-	for _, listener := range b.leaked {
-		listener.Close()
-	}
-}
+func (b *loopback) close() { b.ports.close() }
 
 // OnLoopback searches in real time. Since a run mostly waits, the scenario's Workers may far exceed the processors.
 // The search is the caller's, with what it wants to be told.

@@ -27,11 +27,11 @@ const (
 // realTime is the pace of one run on loopback.
 type realTime struct {
 	*loopback
-	ctx   context.Context
-	run   *run
-	pacer *loop.Pacer
-	ports map[*goClient][]*remote.Listener
-	over  atomic.Bool
+	ctx       context.Context
+	run       *run
+	pacer     *loop.Pacer
+	listeners map[*goClient][]*remote.Listener
+	over      atomic.Bool
 	// started gives back the run's token.
 	started func()
 	// events are kept so that the run can be judged before it ends.
@@ -48,7 +48,7 @@ type realTime struct {
 }
 
 func (b *loopback) newRealTime(ctx context.Context, c engine.Case) *realTime {
-	p := &realTime{loopback: b, ctx: ctx, ports: map[*goClient][]*remote.Listener{}, started: sync.OnceFunc(func() { <-b.starting })}
+	p := &realTime{loopback: b, ctx: ctx, listeners: map[*goClient][]*remote.Listener{}, started: sync.OnceFunc(func() { <-b.starting })}
 	// A longer search can afford longer faults.
 	faultTime := min(max(2*c.Config.Timing.Granted(c.Config.Timing.Session)+time.Second/2, b.check.Scenario.Duration/10), time.Minute)
 	clients := &engine.RealClients{Grain: grain, FaultTime: faultTime, LongHold: 2*faultTime + 2*time.Second, GivesUp: p.givesUp}
@@ -187,15 +187,15 @@ func (p *realTime) post(f func()) {
 }
 
 func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
-	for _, server := range c.ring[len(p.ports[c]):] {
-		listener, err := remote.Listen(0, c.post, func(socket remote.Socket) func([]byte) { return c.accept(server, socket) }, nil)
+	for _, server := range c.ring[len(p.listeners[c]):] {
+		listener, err := p.ports.take(c.post, func(socket remote.Socket) func([]byte) { return c.accept(server, socket) })
 		if err != nil {
 			p.run.err = err
 			return e, err
 		}
-		p.ports[c] = append(p.ports[c], listener)
+		p.listeners[c] = append(p.listeners[c], listener)
 	}
-	return Endpoint{Servers: xslices.Map(p.ports[c], (*remote.Listener).Address), SessionTimeout: c.machine.Timeout()}, nil
+	return Endpoint{Servers: xslices.Map(p.listeners[c], (*remote.Listener).Address), SessionTimeout: c.machine.Timeout()}, nil
 }
 
 func (p *realTime) close() {
@@ -216,19 +216,16 @@ func (p *realTime) close() {
 		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.leaving })
 	})
 	p.over.Store(true)
-	for c, listeners := range p.ports {
+	for c, listeners := range p.listeners {
 		c.hangUp()
+		for _, listener := range listeners {
+			listener.Release()
+		}
 		if done := closed[c]; done != nil {
 			go func() {
 				<-done
-				for _, listener := range listeners {
-					listener.Close()
-				}
+				p.ports.giveBack(listeners)
 			}()
-			continue
 		}
-		p.mu.Lock()
-		p.leaked = append(p.leaked, listeners...)
-		p.mu.Unlock()
 	}
 }
