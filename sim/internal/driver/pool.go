@@ -18,10 +18,8 @@ import (
 type Pool struct {
 	processes []*process
 	lastID    atomic.Int64
-	// lag adds up the time for which any of them has been slow to answer.
-	lag      atomic.Int64
-	pingers  sync.WaitGroup
-	election bool
+	pingers   sync.WaitGroup
+	election  bool
 	// clients has each *Client that is not closed, by its id.
 	clients sync.Map
 	// flagError and closeError are the first exceptions of calls whose errors no run sees.
@@ -83,14 +81,25 @@ func (p *Pool) ping(each *process) {
 		limit := time.AfterFunc(dead, func() { each.fail("the program has not answered ping for %v", dead) })
 		_, _ = each.await(each.send("ping", "")) // any answer will do
 		limit.Stop()
-		if late := time.Since(began) - every; late > prompt {
-			p.lag.Add(int64(late))
+		late := time.Since(began) - every
+		if each.busy.Store(late > prompt/4); late > prompt {
+			each.lag.Add(int64(late))
 		}
 	}
 }
 
-// Lag is how long in all the processes have been slow so far.
-func (p *Pool) Lag() time.Duration { return time.Duration(p.lag.Load()) }
+// Lag is how long in all the slowest process has been slow so far.
+func (p *Pool) Lag() (lag time.Duration) {
+	for _, each := range p.processes {
+		lag = max(lag, time.Duration(each.lag.Load()))
+	}
+	return lag
+}
+
+// Busy reports whether some process has more work than it can do promptly.
+func (p *Pool) Busy() bool {
+	return slices.ContainsFunc(p.processes, func(each *process) bool { return each.busy.Load() })
+}
 
 // Err says why some process is of no more use, or is nil.
 func (p *Pool) Err() error {

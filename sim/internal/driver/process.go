@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/atexit"
@@ -44,6 +45,10 @@ type process struct {
 	// dead ends, with an *Error as its cause, once the process is of no more use.
 	dead context.Context
 	die  context.CancelCauseFunc
+
+	// lag adds up the time for which it has been slow to answer, and busy is set if its latest answer took a while.
+	lag  atomic.Int64
+	busy atomic.Bool
 
 	writing sync.Mutex
 	input   io.WriteCloser

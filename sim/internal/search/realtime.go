@@ -77,6 +77,9 @@ func lengthOf(run *scenario.Run) time.Duration {
 			active = step.Time
 		}
 	}
+	if run.Property == history.Exclusion { // which ends a run at once
+		return active
+	}
 	const seemsHung = 5 * time.Second
 	return active + seemsHung
 }

@@ -51,6 +51,8 @@ func (e Endpoint) Remark(text string) { e.client.post(func() { e.client.remark(t
 type Host interface {
 	// Lag is how long in all it has been slow so far.
 	Lag() time.Duration
+	// Busy reports whether more work would only slow it.
+	Busy() bool
 	// Err is not nil once it is of no more use.
 	Err() error
 	// Suspect says which call may be why a lone client gets nowhere, or is empty.

@@ -79,12 +79,13 @@ func isDoubtful(f scenario.Finding) bool {
 	return !f.Accepted && f.Reproduced == 0 && dependsOnSpeed(f.Run.Property)
 }
 
-// awaitRoom returns when another run could start at once.
+// awaitRoom returns when another run could start at once. A host that is always busy still gets a few runs a second.
 func (b *loopback) awaitRoom(ctx context.Context) {
 	b.dealing.Lock()
 	defer b.dealing.Unlock()
-	for first := true; ctx.Err() == nil && (first || b.waiting.Load() > 0); first = false {
+	for began, full := time.Now(), true; ctx.Err() == nil && full; {
 		time.Sleep(5 * time.Millisecond)
+		full = b.waiting.Load() > 0 || b.check.Host != nil && b.check.Host.Busy() && time.Since(began) < time.Second/4
 	}
 }
 
