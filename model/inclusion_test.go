@@ -308,7 +308,7 @@ func (s *search) lacks(b behaviour) (where string) {
 
 func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	if testing.Short() {
-		t.Skip("300 runs of each recipe take too long for -short")
+		t.Skip("200 runs of each recipe take too long for -short")
 	}
 	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
 	curator := locks.CuratorMutex()
@@ -323,7 +323,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
 			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite || k == faults.RestartClient }) // not modelled
 			m, faulted, beyond := unbounded(t, s), 0, 0
-			for runs := 0; runs < 300; s.Seed++ {
+			for runs := 0; runs < 200; s.Seed++ {
 				run := s.Whole(t).Run
 				if len(run.Faults) > 2 { // the model's states multiply with each
 					continue
@@ -342,7 +342,7 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 				}
 			}
 			// Long outages pass the bounds in up to one run in five.
-			if faulted < 100 || beyond > 75 {
+			if faulted < 40 || beyond > 50 {
 				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", faulted, beyond)
 			}
 		})

@@ -87,6 +87,7 @@ func TestTheSearchSoonFindsBugsThatNeedRareFaults(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			recipe := locks.Fenced()
 			recipe.Name, recipe.New = name, bug.build
 			for first := range short.Seeds(20) {

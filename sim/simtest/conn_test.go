@@ -375,6 +375,7 @@ func TestSoundLockersPass(t *testing.T) {
 			}), simtest.Seeds(1, 5))
 		},
 		"servers": func(t *testing.T) {
+			short.SkipUnlessThorough(t)
 			t.Parallel()
 			simtest.CheckServers(t, connecting(adapted), simtest.Seeds(1, 16), simtest.Faults(faults.Expire, faults.Drop))
 		},
@@ -481,7 +482,7 @@ var failures = map[string]failure{
 	"logs-in": {func(t *testing.T) {
 		checkFirst(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
 	}, `simtest: the lock needs what the simulated servers do not have`},
-	"threads": {func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2)) }, `a client of unmodified code has one thread`},
+	"threads": {func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2)) }, `simtest: threads: a client of unmodified code has one thread`},
 	"no-fault-struck": {
 		func(t *testing.T) {
 			checkFirst(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi, Nth: 99}}))

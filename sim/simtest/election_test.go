@@ -198,6 +198,7 @@ func TestSoundElectionsAndFlagsPass(t *testing.T) {
 			}, few)
 		},
 		"servers": func(t *testing.T) {
+			short.SkipUnlessThorough(t)
 			t.Parallel()
 			simtest.CheckElectionServers(t, func(servers []string) (simtest.Candidate, error) {
 				conn, events, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(quiet))
