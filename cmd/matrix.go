@@ -158,7 +158,8 @@ func searchCells(ctx context.Context, searches []cellSearch) error {
 
 // save writes the files of a cell's failures.
 func (s cellSearch) save(files *failureFiles) error {
-	if files.suffix = "-" + string(s.kind); s.cell.Result != nil {
+	files.suffix = "-" + string(s.kind)
+	if s.cell.Result != nil {
 		for _, f := range s.cell.Result.Failures {
 			files.add(s.cell.Result, f)
 		}

@@ -157,9 +157,7 @@ func (r *Report) writeNoFailure(p *terminalText) {
 		p.search(r.Result)
 	case r.Explored != nil:
 		p.explored(r.Result)
-	case r.Replayed == scenario.FromFaults && r.Runs > 0:
-		p.coverage(r.Result)
-	case r.Replayed == "" && (r.Real == nil || r.Runs > 0):
+	case r.Replayed == scenario.FromFaults && r.Runs > 0, r.Replayed == "" && (r.Real == nil || r.Runs > 0):
 		p.coverage(r.Result)
 	}
 }

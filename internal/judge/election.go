@@ -32,8 +32,7 @@ var Election = &Spec{
 
 // blocksElection reports whether a node is first in its directory while a candidate waits in vain. Any other goes when its candidate resigns.
 func (l *lockRules) blocksElection(n *node) bool {
-	return l.nodes[slices.IndexFunc(l.nodes, n.isBeside)].zxid == n.zxid &&
-		slices.ContainsFunc(l.contenders, func(c contender) bool { return len(c.waiting) > 0 })
+	return l.nodes[slices.IndexFunc(l.nodes, n.isBeside)].zxid == n.zxid && l.anyWaits()
 }
 
 // supersede marks the nodes whose place the newest one takes.

@@ -35,7 +35,7 @@ func (l *lockRules) causesOfHang(besidePermit bool) (causes []cause) {
 		return []cause{releaseFailed}
 	case slices.ContainsFunc(l.contenders, l.watchesPersistentTicket):
 		return []cause{"behind-persistent-node"}
-	case !slices.ContainsFunc(l.contenders, func(c contender) bool { return len(c.waiting) > 0 }):
+	case !l.anyWaits():
 		return []cause{neverFinishes}
 	case slices.ContainsFunc(l.contenders, func(c contender) bool { return len(c.waiting) > 0 && !c.idle }):
 		return []cause{"keeps-trying"}
@@ -46,6 +46,10 @@ func (l *lockRules) causesOfHang(besidePermit bool) (causes []cause) {
 	default:
 		return []cause{"deadlock"}
 	}
+}
+
+func (l *lockRules) anyWaits() bool {
+	return slices.ContainsFunc(l.contenders, func(c contender) bool { return len(c.waiting) > 0 })
 }
 
 // whyStuck is empty unless nothing that another thread could do would let an acquire or its release return.
@@ -110,8 +114,7 @@ func (l *lockRules) isInTheWay(n *node) bool {
 	case a.Over() || n.superseded:
 		return n.leftBehind() || awaited || !n.owner.idle
 	default:
-		unanswered := slices.Contains(n.owner.lost, n.create.Call)
-		return unanswered && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.duplicateOf(n) != nil)
+		return n.replyLost() && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.duplicateOf(n) != nil)
 	}
 }
 

@@ -73,9 +73,11 @@ func (r *Run) restartAllowances() { r.settled = max(r.settled, r.Loop.Now()) }
 func (r *Run) Review() { r.timer.Hasten(0) }
 
 func (r *Run) inspect() {
-	if r.timer.Reset(r.timings.session); r.Real != nil {
-		r.timer.Reset(r.timings.session / 4)
+	interval := r.timings.session
+	if r.Real != nil {
+		interval /= 4
 	}
+	r.timer.Reset(interval)
 	if idle := r.since(r.progressed); idle > r.patience().longSleep && idle < maxSleep && r.sleeping() {
 		r.slept = r.Loop.Now()
 	}

@@ -198,7 +198,8 @@ func (f *form) at(m *engine.Moment, shape faults.Shape, choices *choice.Stream) 
 	f.fill(&d)
 	plan := append(faults.Plan{*d.Fault}, d.others...)
 	for i := range plan {
-		if plan[i].Step = new(m.Anchor); m.Op == znode.NoOp && m.Phase == faults.Replied {
+		plan[i].Step = new(m.Anchor)
+		if isAtWork(m.Step) {
 			plan[i].At += time.Microsecond // the holder has begun its work
 		}
 	}

@@ -113,6 +113,9 @@ func (s *script) placer(shape faults.Shape, forms []*form) engine.Placer {
 		if m.Step != next.step {
 			return nil, true
 		}
+		if passed++; passed <= next.skip {
+			return nil, true
+		}
 		choices := engine.FaultChoices(next.seed)
 		form := pick(choices, forms, func(f *form) int {
 			if f.isAlone(next.kind) && f.fits(m.Step, m.OnLeader) {
@@ -120,7 +123,7 @@ func (s *script) placer(shape faults.Shape, forms []*form) engine.Placer {
 			}
 			return 0
 		})
-		if passed++; passed <= next.skip || form == nil {
+		if form == nil {
 			return nil, true
 		}
 		left, passed = left[1:], 0

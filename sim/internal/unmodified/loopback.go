@@ -40,13 +40,11 @@ func (c *Check) newLoopback() *loopback {
 	return &loopback{check: c, starting: make(chan struct{}, 3*runtime.GOMAXPROCS(0)), began: time.Now()}
 }
 
-func (b *loopback) close() { b.ports.close() }
-
 // OnLoopback searches in real time. Since a run mostly waits, the scenario's Workers may far exceed the processors.
 // The search is the caller's, with what it wants to be told.
 func (c *Check) OnLoopback(ctx context.Context, s search.Search) (*scenario.Result, error) {
 	b := c.newLoopback()
-	defer b.close()
+	defer b.ports.close()
 	s.Workers, s.Repeats, s.RealTime, s.Ready = max(c.Scenario.Workers, 1), 4, true, b.awaitRoom
 	if found := s.Found; found != nil {
 		s.Found = func(f scenario.Finding) {

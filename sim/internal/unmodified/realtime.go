@@ -92,9 +92,11 @@ var troubles = []event.Kind{event.Failed, event.AcquireFailed, event.ReleaseFail
 func (p *realTime) Observe(e *event.Event) {
 	p.events, p.released = append(p.events, *e), p.released || e.Kind == event.Released
 	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && !p.released && slices.Contains(troubles, e.Kind) && !e.TimedOut {
-		if p.run.trouble = "a client " + e.Text; e.Kind != event.Panicked {
-			p.run.trouble = "a client " + e.TraceLine()
+		what := e.Text
+		if e.Kind != event.Panicked {
+			what = e.TraceLine()
 		}
+		p.run.trouble = "a client " + what
 		r.CutShort()
 	} else if e.Kind == event.Acquired && len(p.run.holders) > 1 && p.run.trial == nil { // a real session's end is not known at once
 		r.Loop.After(0, func() {

@@ -46,10 +46,11 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 		return nil, field.In("scenario", err)
 	}
 	b := check.newLoopback()
-	defer b.close()
+	defer b.ports.close()
+	all := &repeats{Repeat: &p}
 	config, err := check.probe(ctx, b.play)
 	if errors.Is(err, engine.ErrStopped) {
-		return (&repeats{Repeat: &p}).result(s, leftOut), nil
+		return all.result(s, leftOut), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,6 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 			workers = 1
 		}
 	}
-	all := &repeats{Repeat: &p}
 	saved := engine.Case{Config: config, Seed: *p.Saved.Seed, Changes: p.Saved.Changes}
 	worker := func(work func(*loopback) error) error { return work(b) }
 	err = search.Each(ctx, worker, workers, int64(p.Times), func(ctx context.Context, b *loopback, _ int64) error {
