@@ -30,7 +30,7 @@ func TestEveryRunReplays(t *testing.T) {
 	for _, recipe := range locks.All() {
 		t.Run(recipe.Name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range short.Seeds(14) {
+			for seed := range short.Seeds(20) {
 				s := searchtest.Of(recipe.Name, "all,delete-node,sequence-limit", "")
 				s.Seed, s.Seeds, s.Servers, s.Threads = seed, 1, []int{3, 1, 5}[seed%3], 1+int(seed%2)
 				original := s.Whole(t)
