@@ -132,21 +132,21 @@ func (as Acquires) Occupancy() (o Occupancy, steady bool) {
 }
 
 // With adds two counts together.
-func (c Occupancy) With(other Occupancy) Occupancy {
-	for mode := range c.Holders {
-		c.Holders[mode] += other.Holders[mode]
-		c.Waiters[mode] += other.Waiters[mode]
+func (o Occupancy) With(other Occupancy) Occupancy {
+	for mode := range o.Holders {
+		o.Holders[mode] += other.Holders[mode]
+		o.Waiters[mode] += other.Waiters[mode]
 	}
-	return c
+	return o
 }
 
 // LeavesRoom is the rule of progress for waiters that sleep. It reports whether one of them could hold beside the holders.
-func (c Occupancy) LeavesRoom(permits int) bool {
-	writers, readers := c.Holders[history.Exclusive], c.Holders[history.Shared]
-	if c.Waiters[history.Exclusive] > 0 { // readers may rightly queue behind a writer
+func (o Occupancy) LeavesRoom(permits int) bool {
+	writers, readers := o.Holders[history.Exclusive], o.Holders[history.Shared]
+	if o.Waiters[history.Exclusive] > 0 { // readers may rightly queue behind a writer
 		return readers == 0 && writers < permits
 	}
-	return c.Waiters[history.Shared] > 0 && writers == 0 && (permits == 1 || readers < permits)
+	return o.Waiters[history.Shared] > 0 && writers == 0 && (permits == 1 || readers < permits)
 }
 
 // HerdSize is the rule of herd: a change for which ReleasesExclusively holds must not wake this many acquires for which WaitsExclusively does.

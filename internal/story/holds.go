@@ -52,7 +52,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		if last := len(n.phrases) - 1; last >= 0 && n.limitAt == last+1 && n.phrases[last].Who == d.Process {
 			n.phrases, n.limitAt = n.phrases[:last], 0
 		} else {
-			n.stress(n.step.Client)
+			n.keepLatestCall(n.step.Client)
 		}
 		n.sayAs(d.Process, needed, "fails to acquire: %s", d.Error)
 	case kind == "release invoke" && d.Reentry:
@@ -61,7 +61,7 @@ func (n *narrator) historyEvent(d *scenario.HistoryEvent) {
 		drop()
 		n.sayAs(d.Process, needed, "releases %s", what)
 	case kind == "release info":
-		n.stress(n.step.Client)
+		n.keepLatestCall(n.step.Client)
 		n.sayAs(d.Process, needed, "gets an error from release: %s", d.Error)
 	case d.F == history.Lost:
 		drop()
@@ -81,7 +81,7 @@ func (n *narrator) electionEvent(kind string, d *scenario.HistoryEvent) bool {
 	switch {
 	case kind == "acquire fail" && d.Error == recipes.ErrCancelled.Error(): // that was told when it began to resign
 	case kind == "acquire fail":
-		n.stress(n.step.Client)
+		n.keepLatestCall(n.step.Client)
 		n.sayAs(d.Process, needed, "fails to start: %s", d.Error)
 	case d.F == history.Lost:
 		n.sayAs(d.Process, needed, "%s", cmp.Or(d.Error, "steps down"))

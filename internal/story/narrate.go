@@ -77,7 +77,7 @@ func Narrate(steps []scenario.Step) []Phrase {
 		}
 	}
 	for client := range n.latest { // what a client did last says why it is where the run leaves it
-		n.stress(client)
+		n.keepLatestCall(client)
 	}
 	return slices.DeleteFunc(n.phrases, func(p Phrase) bool { return p.Text == "" })
 }
@@ -110,8 +110,8 @@ func (n *narrator) sayOfCall(w weight, format string, args ...any) {
 	n.say(w, format, args...)
 }
 
-// stress makes sure that the story has a client's latest call, however routine, since something has come of it.
-func (n *narrator) stress(client int) {
+// keepLatestCall makes sure that the story has a client's latest call, however routine, since something has come of it.
+func (n *narrator) keepLatestCall(client int) {
 	for _, i := range n.latest[client] {
 		n.phrases[i].weight = max(n.phrases[i].weight, helpful)
 	}
@@ -176,7 +176,7 @@ func (n *narrator) tell() {
 			n.sayAs("", helpful, "%s", s.Text)
 		} else {
 			if s.Process != "" && !s.Unsent { // the workload tells of an error, or of what it saw
-				n.stress(s.Client)
+				n.keepLatestCall(s.Client)
 			}
 			n.say(needed, "%s", s.Text)
 		}

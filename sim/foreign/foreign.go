@@ -19,7 +19,7 @@ import (
 	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
-// Code is the user's: a Java or Python file, or else a command that speaks the line protocol.
+// Code is what is tested: a Java or Python file, or else a command that speaks the line protocol.
 type Code struct {
 	File string
 	// ClassPath is for Java, and Python is the interpreter.
@@ -106,11 +106,11 @@ func (t *Test) Search(ctx context.Context, s scenario.Scenario) (*scenario.Resul
 	if t.Found != nil {
 		seeds.Found = func(f scenario.Finding) { t.Found(&scenario.Result{Scenario: s}, f) }
 	}
-	return t.vouch(t.check(s).OnLoopback(ctx, seeds))
+	return t.unlessExited(t.check(s).OnLoopback(ctx, seeds))
 }
 
-// vouch drops a result if the code's process has ended, since whatever a run has shown may be due to that.
-func (t *Test) vouch(result *scenario.Result, err error) (*scenario.Result, error) {
+// unlessExited drops a result if the code's process has ended, since whatever a run has shown may be due to that.
+func (t *Test) unlessExited(result *scenario.Result, err error) (*scenario.Result, error) {
 	if dead := t.pool.Err(); dead != nil {
 		return nil, t.blame(dead)
 	}

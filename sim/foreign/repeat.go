@@ -57,7 +57,7 @@ func (t *Test) Confirm(ctx context.Context, result *scenario.Result, r Repeats) 
 }
 
 func (t *Test) repeat(ctx context.Context, s scenario.Scenario, saved *scenario.Counterexample, r Repeats, cluster engine.Cluster) (*scenario.Result, error) {
-	return t.vouch(t.check(s).Repeat(ctx, unmodified.Repeat{Saved: saved, Times: r.Count(), Cluster: cluster, Trace: t.Trace, Progress: t.Progress}))
+	return t.unlessExited(t.check(s).Repeat(ctx, unmodified.Repeat{Saved: saved, Times: r.Count(), Cluster: cluster, Trace: t.Trace, Progress: t.Progress}))
 }
 
 // onServers gives work the real servers, or nil for simulated ones.

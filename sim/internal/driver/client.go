@@ -59,7 +59,7 @@ func (c *Client) do(verb string, arguments ...string) error {
 	return err
 }
 
-// parsed gives the process up if an answer is not of the kind that its verb has.
+// parsed makes a call and parses its answer. One that does not parse is an error of the whole process.
 func parsed[T any](c *Client, parse func(string) (T, error), verb string, arguments ...string) (value T, err error) {
 	text, err := c.call(verb, arguments...)
 	if err != nil {
@@ -101,7 +101,7 @@ func (c *Client) TryLock(limit time.Duration) (bool, error) {
 // Held calls held. A program that gets an exception there does not go on as if it held the lock.
 func (c *Client) Held() bool { return c.flag("held") }
 
-// IsLeader calls isLeader, and likewise.
+// IsLeader calls isLeader. An exception counts as false here too.
 func (c *Client) IsLeader() bool { return c.flag("leader") }
 
 func (c *Client) flag(verb string) bool {

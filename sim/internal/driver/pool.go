@@ -111,8 +111,8 @@ func (p *Pool) Err() error {
 	return nil
 }
 
-// Suspect says which call may be why a lone client gets nowhere, or is empty.
-func (p *Pool) Suspect() string {
+// FaultyCall says which call may be why a lone client gets nowhere, or is empty.
+func (p *Pool) FaultyCall() string {
 	for _, each := range p.processes {
 		for _, call := range each.calls() {
 			client, open := p.clients.Load(call.client)

@@ -137,7 +137,7 @@ func (p *process) during() string {
 	return " during " + names.JoinWithAnd(slices.Sorted(maps.Keys(calls)))
 }
 
-// fail gives the process up, with the last of its output.
+// fail marks the process as dead, with an error that ends in the last of its output.
 func (p *process) fail(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -16,8 +16,8 @@ type lingering struct {
 	choices choice.Stream
 	// Holds that begin at or after from may last until until.
 	from, until time.Duration
-	// doubted is a client whose hold is being kept up because it has no sound claim to it, or 0.
-	doubted int
+	// withoutNode is a client whose hold is being kept up because it has no node in its session, or 0.
+	withoutNode int
 	// calls, unless it is 0, is how many more the clients make until those holds end. kept is the last that was put off.
 	calls int
 	kept  *alarm
@@ -63,8 +63,8 @@ func (r *Run) lingerAfterElection() {
 	}
 }
 
-// yields is told of each call that a client is about to make. It reports whether the hold that has been kept up now ends ahead of it.
-func (r *Run) yields(m *Machine) bool {
+// endsHoldBeforeCall is told of each call that a client is about to make. It reports whether the hold that has been kept up now ends ahead of it.
+func (r *Run) endsHoldBeforeCall(m *Machine) bool {
 	l := &r.lingering
 	if l.calls == 0 || l.kept == nil || m.Link().State != Connected {
 		return false
@@ -99,12 +99,12 @@ func (r *Run) lingers(a *alarm) bool {
 	switch {
 	case now < l.until && m.heldAt >= l.from && !r.recovered():
 		l.kept, more = a, max(20*r.timings.write, r.timings.session/16)
-	case !a.doubted && r.struck && r.Harness.Judge.HoldsWithoutNode(m.ID):
-		a.doubted, l.doubted, more = true, m.ID, 2*r.timings.expiry
+	case !a.withoutNode && r.struck && r.Harness.Judge.HoldsWithoutNode(m.ID):
+		a.withoutNode, l.withoutNode, more = true, m.ID, 2*r.timings.expiry
 		r.Review()
 	default:
-		if l.doubted == m.ID {
-			l.doubted = 0
+		if l.withoutNode == m.ID {
+			l.withoutNode = 0
 		}
 		return false
 	}

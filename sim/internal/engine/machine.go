@@ -151,7 +151,7 @@ func (m *Machine) Gap(op znode.Op) (gap time.Duration, stalls bool) {
 		// What it has just learnt is out of date by the time that it acts on it.
 		gap = choice.Pick(&m.choices.stalls, 4*r.timings.write, 40*r.timings.write, 2500*time.Millisecond)
 	}
-	if r.yields(m) {
+	if r.endsHoldBeforeCall(m) {
 		gap = 10 * r.timings.write
 	}
 	if stalls = gap > r.timings.gap.short+time.Millisecond; stalls {
@@ -238,8 +238,8 @@ type alarm struct {
 	kind    client.TimerKind
 	// lastActive is the supervisor's active time when it put the alarm off, if it has.
 	lastActive time.Duration
-	// elastic is set for a hold whose length is up to the run, and doubted once that has been kept up for having no node.
-	elastic, doubted bool
+	// elastic is set for a hold whose length is up to the run, and withoutNode once that has been kept up for having no node.
+	elastic, withoutNode bool
 }
 
 func (a *alarm) Fire() {

@@ -36,7 +36,7 @@ func (t *timings) coarsen(c *choice.Stream, grain time.Duration) {
 // Stagger is how long after the first client a real one should begin.
 func (m *Machine) Stagger() time.Duration { return time.Duration(m.ID-1) * m.run.timings.stagger }
 
-// fit shortens the faults that a run has chosen for itself.
+// fit caps the delays and lengths of a run's own faults at what real clients have time for.
 func (r *Run) fit(plan faults.Plan) faults.Plan {
 	if r.Real != nil {
 		for i := range plan {

@@ -33,7 +33,7 @@ type Detail uint8
 const (
 	VerdictOnly Detail = iota
 	WithSteps
-	// WithStory also keeps what is dear to find out, and so is only for a run that is to be shown.
+	// WithStory also keeps what is slow to find out, and so is only for a run that is to be shown.
 	WithStory
 	WithTrace
 )
@@ -54,8 +54,8 @@ type Case struct {
 	Changes []scenario.Choice
 	// Tactic, if set, chooses the faults in place of the seed.
 	Tactic Tactic
-	// Unjudged marks a run that is played only to learn about the lock, so that a hang in it is not worth waiting for.
-	Unjudged bool
+	// Exploratory marks a run that is played only to learn about the lock, so that a hang in it is not worth waiting for.
+	Exploratory bool
 }
 
 // Play plays a case. It returns ErrStopped if ctx ends first. The report is valid only until the next play.
@@ -266,7 +266,7 @@ func (r *Run) outlast(id int, f *ArmedFault) {
 	switch m := r.machines[id-1]; {
 	case r.timings.work.fixed != 0:
 	case r.Real != nil:
-		if !r.quiet && !r.Unjudged && m.choices.workload.Chance(1) {
+		if !r.quiet && !r.Exploratory && m.choices.workload.Chance(1) {
 			m.leastWork = r.Real.LongHold
 		}
 	case f == nil:

@@ -104,7 +104,7 @@ func (r *Run) inspect() {
 // awaitRounds does not start the quiet phase while the clients hang, since its new acquires might happen to wake them.
 func (r *Run) awaitRounds() {
 	switch overdue := r.overdue(); {
-	case r.Harness.Judge.RoundsDone(r.lingering.doubted) || overdue && r.Steady: // its rounds have no end
+	case r.Harness.Judge.RoundsDone(r.lingering.withoutNode) || overdue && r.Steady: // its rounds have no end
 		r.beginQuiet()
 	case overdue && !r.eased:
 		r.ease()

@@ -105,7 +105,7 @@ func (p Pace) Change() scenario.Choice {
 }
 
 func (t *timings) keepPace(c *choice.Stream) {
-	pace := Pace(min(c.Int64N(1<<40), int64(SeedsPace))) // so only a change gives another
+	pace := Pace(min(c.Int64N(1<<40), int64(SeedsPace))) // a draw is all but sure to give SeedsPace, so the others come only from Change
 	if t.paced = pace != SeedsPace; !t.paced {
 		return
 	}

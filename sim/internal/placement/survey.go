@@ -61,7 +61,7 @@ type sighting struct {
 // observe plays a script, and returns each step that comes after its last fault, and how many messages the run took.
 func (p *Planner) observe(ctx context.Context, play engine.Play, in *script) (steps []sighting, messages int64, err error) {
 	c := in.Case
-	c.Unjudged, c.Tactic = true, func(shape faults.Shape) engine.Placer {
+	c.Exploratory, c.Tactic = true, func(shape faults.Shape) engine.Placer {
 		scripted, pending := in.placer(shape, p.forms), len(in.strikes) > 0
 		steps = nil
 		return func(m *engine.Moment) (plan faults.Plan, _ bool) {

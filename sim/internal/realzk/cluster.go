@@ -92,7 +92,7 @@ func (c *Cluster) newAdmin() admin {
 	return admin{addresses: c.addresses, dialer: c.dialer, patience: outageLimit}
 }
 
-// Addresses are the servers'.
+// Addresses has the host and port of each server.
 func (c *Cluster) Addresses() []string { return c.addresses }
 
 // IsLocal reports whether zksim has started the servers, and so may give them faults.

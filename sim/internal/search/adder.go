@@ -96,8 +96,8 @@ func (a *adder) claim() (index int, f scenario.Finding, ok bool) {
 	return index, a.total.found[a.queue[index]], true
 }
 
-// hand takes back a failure that was claimed.
-func (a *adder) hand(index int, f scenario.Finding) {
+// handBack stores a claimed failure once it has been shrunk, and passes on those that are now next in order.
+func (a *adder) handBack(index int, f scenario.Finding) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.total.found[a.queue[index]], a.ready[index] = f, true

@@ -14,7 +14,7 @@ func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder
 		if err := s.reproduce(ctx, play, &f); err != nil {
 			return err
 		}
-		sums.hand(i, f)
+		sums.handBack(i, f)
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ type Search struct {
 	// Repeatable says that a seed always gives the same run again. If it may not, every run keeps its steps, so that no failure is without its story.
 	Repeatable bool
 	// ShrinkBudget is the most runs to spend on making a failure smaller. With 0, it is reported as it was found.
+	// In real time, any other value asks for one round.
 	ShrinkBudget int64
 	// Repeats is how often a failure is played again, to see how often it comes back.
 	Repeats int

@@ -52,8 +52,8 @@ func (f *failure) count(client int, kind faults.Call, moment time.Duration) (set
 	return setUp, later
 }
 
-// felt lists, in order, a drop for the first call that failed on each connection, and an expiry for each session that ended.
-func (f *failure) felt() (plan faults.Plan) {
+// plainEffects lists, in order, a drop for the first call that failed on each connection, and an expiry for each session that ended.
+func (f *failure) plainEffects() (plan faults.Plan) {
 	type call struct{ client, id int }
 	served, owners := map[call]bool{}, map[znode.SessionID]int{}
 	// last is each client's latest step, and failing is set from its first failed call until it reconnects.

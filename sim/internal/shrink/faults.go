@@ -27,17 +27,17 @@ func dropFault(s *shrinker) (batch []candidate) {
 func simplifyFault(s *shrinker) (batch []candidate) {
 	const most = 6
 	plan := s.best.Config.Plan
-	felt := slices.DeleteFunc(s.best.felt(), func(f faults.Fault) bool { return !slices.Contains(s.kinds, f.Kind) })
-	felt = felt[:min(len(felt), most)]
-	for i := 0; i < len(felt) && !isPlainPlan(plan); i++ {
-		batch = append(batch, s.edit(func(c *candidate) { c.Plan = faults.Plan{felt[i]}.Clone() }))
+	effects := slices.DeleteFunc(s.best.plainEffects(), func(f faults.Fault) bool { return !slices.Contains(s.kinds, f.Kind) })
+	effects = effects[:min(len(effects), most)]
+	for i := 0; i < len(effects) && !isPlainPlan(plan); i++ {
+		batch = append(batch, s.edit(func(c *candidate) { c.Plan = faults.Plan{effects[i]}.Clone() }))
 	}
-	for i := 0; i+1 < len(felt) && (len(plan) > 2 || s.best.size.races > 0); i++ {
-		batch = append(batch, s.edit(func(c *candidate) { c.Plan = felt[i : i+2].Clone() }))
+	for i := 0; i+1 < len(effects) && (len(plan) > 2 || s.best.size.races > 0); i++ {
+		batch = append(batch, s.edit(func(c *candidate) { c.Plan = effects[i : i+2].Clone() }))
 	}
 	for i, f := range plan {
-		for j := 0; j < len(felt) && len(plan) > 1 && !isPlain(f.Kind); j++ {
-			batch = append(batch, s.edit(func(c *candidate) { c.Plan[i] = faults.Plan{felt[j]}.Clone()[0] }))
+		for j := 0; j < len(effects) && len(plan) > 1 && !isPlain(f.Kind); j++ {
+			batch = append(batch, s.edit(func(c *candidate) { c.Plan[i] = faults.Plan{effects[j]}.Clone()[0] }))
 		}
 	}
 	return batch
@@ -85,12 +85,12 @@ func avoidRace(s *shrinker) (batch []candidate) {
 	if i < 0 || !slices.Contains(s.kinds, faults.Drop) {
 		return nil
 	}
-	felt := s.best.felt()
-	j := slices.IndexFunc(felt, func(f faults.Fault) bool { return f.Kind == faults.Drop && f.Client == s.best.Config.Plan[i].Client })
+	effects := s.best.plainEffects()
+	j := slices.IndexFunc(effects, func(f faults.Fault) bool { return f.Kind == faults.Drop && f.Client == s.best.Config.Plan[i].Client })
 	for later := 1; later <= furthest && j >= 0; later++ {
 		for _, when := range []faults.Phase{faults.Before, faults.Committed} {
-			drops := faults.Plan{felt[j], felt[j]}.Clone()
-			drops[0].Step.When, drops[1].Step.When, drops[1].Step.Nth = when, faults.Committed, felt[j].Step.Nth+later
+			drops := faults.Plan{effects[j], effects[j]}.Clone()
+			drops[0].Step.When, drops[1].Step.When, drops[1].Step.Nth = when, faults.Committed, effects[j].Step.Nth+later
 			batch = append(batch, s.edit(func(c *candidate) { c.Plan = slices.Replace(c.Plan, i, i+1, drops...) }))
 		}
 	}
@@ -100,14 +100,14 @@ func avoidRace(s *shrinker) (batch []candidate) {
 // placeFault puts one drop or one expiry in place of a plan that has more to tell, at each of the first steps of that plan's first victim.
 func placeFault(s *shrinker) (batch []candidate) {
 	const steps = 8
-	plan, felt := s.best.Config.Plan, s.best.felt()
-	if isPlainPlan(plan) || len(felt) == 0 {
+	plan, effects := s.best.Config.Plan, s.best.plainEffects()
+	if isPlainPlan(plan) || len(effects) == 0 {
 		return nil
 	}
 	for nth := 1; nth <= steps; nth++ {
 		for _, kind := range []faults.Kind{faults.Expire, faults.Drop} {
-			if slices.Contains(s.kinds, kind) && slices.ContainsFunc(felt, func(f faults.Fault) bool { return f.Kind == kind }) {
-				step := &faults.Step{Client: felt[0].Client, Call: faults.AnyCall, Nth: nth, When: faults.Committed}
+			if slices.Contains(s.kinds, kind) && slices.ContainsFunc(effects, func(f faults.Fault) bool { return f.Kind == kind }) {
+				step := &faults.Step{Client: effects[0].Client, Call: faults.AnyCall, Nth: nth, When: faults.Committed}
 				batch = append(batch, s.edit(func(c *candidate) { c.Plan = faults.Plan{{Kind: kind, Client: step.Client, Step: step}} }))
 			}
 		}

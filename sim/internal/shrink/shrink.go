@@ -65,7 +65,7 @@ func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64,
 	}
 	s.best = s.describe(found, &report, record.Faults).measureStory()
 	s.applyAll(stages.edits)
-	// The redraws are dear, so they are repeated only after a gain that matters.
+	// The redraws take many runs, so they are repeated only after a gain that matters.
 	for before := (*failure)(nil); before == nil || s.best.size.compareMain(before.size) < 0; {
 		before = s.best
 		for _, r := range stages.redraws {

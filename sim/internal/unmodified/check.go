@@ -55,8 +55,8 @@ type Host interface {
 	Busy() bool
 	// Err is not nil once it is of no more use.
 	Err() error
-	// Suspect says which call may be why a lone client gets nowhere, or is empty.
-	Suspect() string
+	// FaultyCall says which call may be why a lone client gets nowhere, or is empty.
+	FaultyCall() string
 	// AwaitClosed waits until every client is closed, and fails if one cannot be.
 	AwaitClosed(context.Context) error
 }
@@ -131,7 +131,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	if err != nil {
 		return nil, err
 	}
-	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed, Unjudged: true}, engine.VerdictOnly)
+	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed, Exploratory: true}, engine.VerdictOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	case !r.wrote && report.Holds > 0:
 		return nil, &Unusable{"the lock is taken, but never writes to the servers that it is given"}
 	case r.clients[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
-		return nil, &Unusable{"the lock is taken, but never says that it is held" + c.suspect()}
+		return nil, &Unusable{"the lock is taken, but never says that it is held" + c.faultyCall()}
 	case r.refused && report.Violation != nil:
 		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary}
 	case c.Host != nil && r.trouble != "":
@@ -164,10 +164,10 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	return c.newConfig(c.Scenario)
 }
 
-// suspect is a clause that says which call of a lone client is to blame, or is empty.
-func (c *Check) suspect() string {
+// faultyCall is a clause that says which call of a lone client is to blame, or is empty.
+func (c *Check) faultyCall() string {
 	if c.Host != nil {
-		if call := c.Host.Suspect(); call != "" {
+		if call := c.Host.FaultyCall(); call != "" {
 			return ": " + call
 		}
 	}

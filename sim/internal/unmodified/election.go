@@ -66,7 +66,7 @@ func (cd *candidacy) start() error {
 	}
 	candidate := c.built.Candidate
 	if a, ok := candidate.(announcer); ok {
-		a.OnChange(func() { c.post(c.stir) })
+		a.OnChange(func() { c.post(c.pollSoon) })
 	}
 	if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return candidate.Start() }); err != nil {
 		_ = cd.Release() // it never fails

@@ -79,11 +79,11 @@ func (f *flag) passOnPanic() {
 // startPolling replaces the client's flag.
 func (c *goClient) startPolling(read func() bool, canRise bool) {
 	c.flag = &flag{client: c, read: read, canRise: canRise}
-	c.stir()
+	c.pollSoon()
 }
 
-// stir has the flag read soon, and then less and less often. In virtual time the first poll comes once the client's goroutines have all blocked.
-func (c *goClient) stir() {
+// pollSoon has the flag read soon, and then less and less often. In virtual time the first poll comes once the client's goroutines have all blocked.
+func (c *goClient) pollSoon() {
 	if f := c.flag; f != nil && !f.stopped {
 		var soon time.Duration
 		if c.run.engine.RealTime {

@@ -38,7 +38,7 @@ func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) (wait tim
 			wait = 4 * grain
 		}
 		c.calledIn = session
-		c.stir()
+		c.pollSoon()
 	}
 	return wait
 }
@@ -80,7 +80,7 @@ func (c *goClient) noteInput(e *event.Event) {
 func (c *goClient) noteRead() {
 	if c.unread {
 		c.unread = false
-		c.stir()
+		c.pollSoon()
 	}
 }
 

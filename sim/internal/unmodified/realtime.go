@@ -91,7 +91,7 @@ var troubles = []event.Kind{event.Failed, event.AcquireFailed, event.ReleaseFail
 // Observe implements event.Subscriber. A double hold ends the run at once, so that its story is not kept waiting.
 func (p *realTime) Observe(e *event.Event) {
 	p.events, p.released = append(p.events, *e), p.released || e.Kind == event.Released
-	if r := p.run.engine; r.Unjudged && r.Config.Clients == 1 && !p.released && slices.Contains(troubles, e.Kind) && !e.TimedOut {
+	if r := p.run.engine; r.Exploratory && r.Config.Clients == 1 && !p.released && slices.Contains(troubles, e.Kind) && !e.TimedOut {
 		what := e.Text
 		if e.Kind != event.Panicked {
 			what = e.TraceLine()
@@ -133,7 +133,7 @@ func (p *realTime) givesUp(idle time.Duration) bool {
 		p.askWhere()
 		return false
 	}
-	if p.run.engine.Unjudged {
+	if p.run.engine.Exploratory {
 		if idle >= longestStart && !p.released {
 			p.run.trouble = p.describeHang()
 		}
@@ -164,7 +164,7 @@ func (p *realTime) describeHang() string {
 	case p.run.holds == 0 && !c.busy:
 		text = "a client never comes to hold the lock, or to lead"
 	}
-	return text + p.check.suspect()
+	return text + p.check.faultyCall()
 }
 
 func (p *realTime) askWhere() {
