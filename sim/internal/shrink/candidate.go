@@ -22,7 +22,7 @@ func (s *shrinker) edit(change func(*candidate)) candidate {
 }
 
 func (c candidate) with(change func(*candidate)) candidate {
-	// Checking a scenario writes to its lists, and candidates may be played at once.
+	// Checking a scenario writes to its lists, so each candidate has its own.
 	c.Recipes, c.Faults, c.Plan, c.changes = slices.Clone(c.Recipes), slices.Clone(c.Faults), c.Plan.Clone(), slices.Clone(c.changes)
 	change(&c)
 	return c

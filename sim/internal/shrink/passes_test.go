@@ -126,7 +126,7 @@ func TestEachPass(t *testing.T) {
 			for _, found := range failures(t, s, tries, c.suits) {
 				allowing := *found.Config // the passes may use any fault, though the seed has drawn none
 				allowing.Faults, found.Config = faults.Set{faults.All}, &allowing
-				small, _ := shrinkBy(t.Context(), only(c.pass), found, 400, []engine.Play{play})
+				small, _ := shrinkBy(t.Context(), only(c.pass), found, 400, play)
 				before, after := record(t, play, found), record(t, play, small)
 				if after.Property != before.Property {
 					t.Errorf("seed %d went from %s to %q", found.Seed, before.Property, after.Property)
@@ -165,20 +165,16 @@ func TestDroppingAClientKeepsTheOthersChoices(t *testing.T) {
 	}
 }
 
-func TestTheResultIsTheSameWithManyPlaysAndWithinTheBudget(t *testing.T) {
+func TestShrinkingStaysWithinItsBudget(t *testing.T) {
 	const budget = 100
 	for _, found := range failures(t, scenario.Default("go-zookeeper"), 5, nil) {
 		play, runs := newPlay(t), 0
-		alone, _ := Shrink(t.Context(), found, budget, func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+		Shrink(t.Context(), found, budget, func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
 			runs++
 			return play(ctx, c, detail)
 		})
 		if runs > budget+2 { // the last candidate may be played again without the faults that did not strike
 			t.Errorf("seed %d takes %d runs", found.Seed, runs)
-		}
-		together, _ := Shrink(t.Context(), found, budget, play, newPlay(t), newPlay(t))
-		if a, b := record(t, play, alone), record(t, play, together); !reflect.DeepEqual(a.Counterexample, b.Counterexample) {
-			t.Errorf("seed %d gives %+v with one play, and %+v with three", found.Seed, a.Size(), b.Size())
 		}
 	}
 }

@@ -4,9 +4,7 @@ package shrink
 
 import (
 	"context"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -14,9 +12,9 @@ import (
 )
 
 type shrinker struct {
-	ctx   context.Context
-	plays []engine.Play
-	best  *failure
+	ctx  context.Context
+	play engine.Play
+	best *failure
 	// sought is the property that the search was given, and kinds are the faults that it was allowed to draw.
 	sought history.Property
 	kinds  []faults.Kind
@@ -37,21 +35,18 @@ func (a cost) minus(b cost) cost { return cost{a.runs - b.runs, a.messages - b.m
 const messagesPerRun = 2000
 
 // Shrink returns the smallest case that it finds with the same failure ID, or else false if the failure does not come back.
-// It spends about so many runs at most. Given several plays, it uses them at once, and comes to the same result.
-func Shrink(ctx context.Context, found engine.Case, runs int64, plays ...engine.Play) (engine.Case, bool) {
-	return shrinkBy(ctx, allStages, found, runs, plays)
+// It spends about so many runs at most.
+func Shrink(ctx context.Context, found engine.Case, runs int64, play engine.Play) (engine.Case, bool) {
+	return shrinkBy(ctx, allStages, found, runs, play)
 }
 
-func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64, plays []engine.Play) (engine.Case, bool) {
+func shrinkBy(ctx context.Context, stages stages, found engine.Case, runs int64, play engine.Play) (engine.Case, bool) {
 	found.Config = found.Config.For(found.Seed)
-	report, err := plays[0](ctx, found, engine.WithSteps)
+	report, err := play(ctx, found, engine.WithSteps)
 	if err != nil || report.Violation == nil {
 		return found, false
 	}
-	s := &shrinker{ctx: ctx, sought: found.Config.Property, kinds: found.Config.Allowed().Kinds(), tried: map[string]bool{}}
-	for _, play := range plays {
-		s.plays = append(s.plays, play.Focused(report.ID))
-	}
+	s := &shrinker{ctx: ctx, play: play.Focused(report.ID), sought: found.Config.Property, kinds: found.Config.Allowed().Kinds(), tried: map[string]bool{}}
 	// A large run gets at least enough tries to be halved down to a small one.
 	budget := cost{runs - 1, max(runs*messagesPerRun, 20*report.Coverage.Messages)}
 	reserve := cost{budget.runs / 10, budget.messages / 10} // for the last stage
@@ -104,67 +99,42 @@ func (s *shrinker) mayGoOn() bool {
 	return s.left.runs > 0 && s.left.messages > 0 && s.ctx.Err() == nil
 }
 
-// trial is one candidate, and what has come of it.
-type trial struct {
-	candidate
-	key string
-	// smaller is nil unless the candidate has led to a smaller failure than the best.
-	smaller *failure
-	spent   cost
-}
-
 // improve adopts the first candidate that gives a smaller failure, and reports whether there was one.
-// Those after it count as never played, so the result does not depend on how many are played at once.
 func (s *shrinker) improve(candidates []candidate) bool {
-	if !s.mayGoOn() {
-		return false
-	}
-	var batch []*trial
-	for _, c := range candidates {
-		if key := c.key(); !s.tried[key] && !slices.ContainsFunc(batch, func(t *trial) bool { return t.key == key }) {
-			batch = append(batch, &trial{candidate: c, key: key})
+	for i := 0; i < len(candidates) && s.mayGoOn(); i++ {
+		key := candidates[i].key()
+		if s.tried[key] {
+			continue
 		}
-	}
-	for trials := range slices.Chunk(batch, len(s.plays)) {
-		var others sync.WaitGroup
-		for i, t := range trials[1:] {
-			others.Go(func() { s.try(s.plays[i+1], t) })
-		}
-		s.try(s.plays[0], trials[0])
-		others.Wait()
-		for _, t := range trials {
-			s.tried[t.key], s.left = true, s.left.minus(t.spent)
-			if t.smaller != nil {
-				s.best = t.smaller
-			}
-			if t.smaller != nil || !s.mayGoOn() {
-				return t.smaller != nil
-			}
+		s.tried[key] = true
+		if smaller := s.try(candidates[i]); smaller != nil {
+			s.best = smaller
+			return true
 		}
 	}
 	return false
 }
 
-// try plays a candidate. If it fails although some of its faults did not strike, it is played again without them.
-func (s *shrinker) try(play engine.Play, t *trial) {
-	for c := t.candidate; ; {
+// try plays a candidate, and returns its failure if that is smaller than the best.
+// If it fails although some of its faults did not strike, it is played again without them.
+func (s *shrinker) try(c candidate) *failure {
+	for {
 		next, valid := c.asCase(s.best.Config)
 		if !valid {
-			return
+			return nil
 		}
-		report, err := play(s.ctx, next, engine.WithSteps)
-		t.spent = t.spent.plus(cost{1, report.Coverage.Messages})
+		report, err := s.play(s.ctx, next, engine.WithSteps)
+		s.left = s.left.minus(cost{1, report.Coverage.Messages})
 		if err != nil || report.Violation == nil {
-			return
+			return nil
 		}
 		struck := report.Struck()
 		f := s.describe(next, &report, struck)
 		if f.size.compareMain(s.best.size) > 0 || !f.measureStory().size.less(s.best.size) {
-			return
+			return nil
 		}
 		if len(struck) == len(c.Plan) {
-			t.smaller = f
-			return
+			return f
 		}
 		c.Plan = struck
 	}
