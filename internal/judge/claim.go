@@ -123,7 +123,9 @@ func (l *lockRules) newestInEachDirectory(nodes []node, wanted func(*node) bool)
 func (l *lockRules) isPartOfLock(n *node) bool {
 	return l.isNoticed(n) || slices.ContainsFunc(n.owner.calls, func(call *znode.Call) bool {
 		id := call.Caller.Acquire
-		looks := call.Op == znode.GetChildren && id != 0 && !n.owner.attempt(id).lostPlace
+		// After a fault a listing may be a search for the node, unless the acquire has been told where that is.
+		knowsNode := id == n.id && call.Caller.Call > n.create.Call && !n.replyLost()
+		looks := call.Op == znode.GetChildren && id != 0 && (knowsNode || !n.owner.attempt(id).lostPlace)
 		return (looks || id != 0 && n.owner.acquires.At(id).Thread != n.acquire().Thread) && Notices(&call.Request, n.path)
 	})
 }
@@ -198,10 +200,11 @@ func (l *lockRules) whyItOvertook(h acquireRef) cause {
 	entry := h.attempt(h.id).heldEntry
 	c := l.claimAt(h, entry)
 	isOlder := func(n node) bool { return n.zxid < c.node.zxid && !n.goneBy(entry) && n.isBeside(c.node) }
+	isLookalike := func(n node) bool { return isOlder(n) && c.node.hasLookalike(&n) }
 	switch {
 	case c.flaw != "" && c.flaw != noNode:
 		return c.flaw
-	case c.flaw == "" && c.node.id != c.id || l.anyWaitsWithEarlierNode():
+	case c.flaw == "" && (c.node.id != c.id || slices.ContainsFunc(slices.Concat(l.nodes, l.removed), isLookalike)) || l.anyWaitsWithEarlierNode():
 		return nodeOfEarlierAcquire
 	case c.flaw == "" && slices.ContainsFunc(slices.Concat(l.nodes, l.removed), isOlder):
 		return l.whyItWentAhead(c)
@@ -212,7 +215,7 @@ func (l *lockRules) whyItOvertook(h acquireRef) cause {
 
 const nodeOfEarlierAcquire cause = "node-of-earlier-acquire"
 
-// anyWaitsWithEarlierNode reports whether a waiter has made no node, and had one left over when it began.
+// anyWaitsWithEarlierNode reports whether a waiter has set a watch without making a node, and had one left over when it began.
 // The delete that was meant for that node may yet take its place away.
 func (l *lockRules) anyWaitsWithEarlierNode() bool {
 	for w := range l.waiters {
@@ -221,7 +224,8 @@ func (l *lockRules) anyWaitsWithEarlierNode() bool {
 			return n.owner == w.contender && n.id < w.id && n.acquire().Thread == a.Thread && !n.goneBy(w.attempt(w.id).askedEntry) &&
 				n.acquire().State == GaveUp
 		}
-		if !a.MadeNode && (slices.ContainsFunc(l.nodes, isLeftOver) || slices.ContainsFunc(l.removed, isLeftOver)) {
+		watches := func(call *znode.Call) bool { return call.Caller.Acquire == w.id && call.Watch }
+		if !a.MadeNode && slices.ContainsFunc(w.calls, watches) && (slices.ContainsFunc(l.nodes, isLeftOver) || slices.ContainsFunc(l.removed, isLeftOver)) {
 			return true
 		}
 	}

@@ -112,7 +112,8 @@ func (l *lockRules) isInTheWay(n *node) bool {
 	case n.id <= n.owner.beforeCrash || !awaited && !l.isPartOfLock(n):
 		return false
 	case a.Over() || n.superseded:
-		return n.leftBehind() || awaited || !n.owner.idle
+		// A later acquire may have taken it over, but of two such nodes it takes only one.
+		return n.leftBehind() || awaited || !n.owner.idle || n.replyLost() && l.duplicateOf(n) != nil
 	default:
 		return n.replyLost() && (a.State == Waiting && znode.SequenceDigits(n.path) == "" || l.duplicateOf(n) != nil)
 	}
