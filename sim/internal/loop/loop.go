@@ -27,8 +27,7 @@ type Loop struct {
 
 // Reset empties the loop for a new run, and keeps its memory.
 func (l *Loop) Reset(choices choice.Stream) {
-	l.queue.clear()
-	*l = Loop{Stream: choices, queue: l.queue}
+	l.Stream, l.now, l.queue.size, l.queue.far = choices, 0, 0, l.queue.far[:0]
 }
 
 // Now is the virtual time.
@@ -36,7 +35,7 @@ func (l *Loop) Now() time.Duration { return l.now }
 
 // At schedules event. A time in the past means now.
 func (l *Loop) At(at time.Duration, event Event) {
-	l.queue.push(at, l.now, event)
+	l.queue.push(max(at, l.now), event)
 }
 
 // After schedules f to run after d.
@@ -47,24 +46,28 @@ const Never time.Duration = math.MaxInt64
 
 // Next is when the next event is due, or Never.
 func (l *Loop) Next() time.Duration {
-	if first := l.queue.first(); first != nil {
-		return first.at
+	switch q := &l.queue; {
+	case q.size > 0:
+		return q.near[q.size-1].at
+	case len(q.far) > 0:
+		return q.far[0].at
+	default:
+		return Never
 	}
-	return Never
 }
 
 // Step fires the next event, and reports whether there was one.
 func (l *Loop) Step() bool {
-	first := l.queue.first()
-	switch first {
-	case nil:
-		return false
-	case l.queue.near:
-		l.queue.dropFirstNear()
+	var first entry
+	switch q := &l.queue; {
+	case q.size > 0:
+		q.size--
+		first = q.near[q.size]
+	case len(q.far) > 0:
+		first = q.popFar()
 	default:
-		l.queue.dropFirstFar()
+		return false
 	}
-	l.queue.recycle(first)
 	l.now = first.at
 	first.event.Fire()
 	return true

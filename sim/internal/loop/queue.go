@@ -2,105 +2,101 @@ package loop
 
 import "time"
 
-// queue orders events. Most are messages, due before any of the many timers that
-// are pending. Those go in a short sorted list, which spares them a climb
-// through the heap that holds the rest.
+// queue orders events. Most are messages, due before any of the timers that are pending, and a small run has few timers.
+// So the earliest events are in a short sorted list, and only those that do not fit there go through a heap.
 type queue struct {
-	near     *entry // the earliest of nearSize
-	nearSize int
-	far      []keyed // a binary min-heap
-	spare    *entry
-	pushed   uint64
+	// near[:size] has the next event last. All of its events come before all of those in far.
+	near [nearLimit]entry
+	size int
+	far  []farEntry // a binary min-heap
+	// moves counts the events that have gone into far.
+	moves int64
 }
 
-// Events due within soon go in the sorted list, while it is shorter than nearLimit.
 const (
-	soon      = 100 * time.Millisecond
-	nearLimit = 32
+	nearLimit = 64
+	// few events are quicker to move one by one than all at once.
+	few = 4
 )
 
 type entry struct {
 	at    time.Duration
-	order uint64
 	event Event
-	next  *entry // in the sorted list, or among the spare ones
 }
 
-// keyed has an entry's time beside it, so that a large heap is sifted without visiting the entries.
-type keyed struct {
-	at time.Duration
-	*entry
+type farEntry struct {
+	entry
+	// order ranks the events of one instant.
+	order int64
 }
 
-func (e keyed) before(other keyed) bool {
+func (e *farEntry) before(other *farEntry) bool {
 	return e.at < other.at || e.at == other.at && e.order < other.order
 }
 
-func (q *queue) clear() {
-	for e := q.near; e != nil; e = q.near {
-		q.dropFirstNear()
-		q.recycle(e)
-	}
-	for _, e := range q.far {
-		q.recycle(e.entry)
-	}
-	q.far = q.far[:0]
-}
-
 // push adds an event behind any others that are due at the same time.
-func (q *queue) push(at, now time.Duration, event Event) {
-	at = max(at, now)
-	added := q.spare
-	if added == nil {
-		added = new(entry)
+func (q *queue) push(at time.Duration, event Event) {
+	if q.size == nearLimit {
+		q.spill()
 	}
-	q.pushed++
-	q.spare, added.at, added.order, added.event = added.next, at, q.pushed, event
-	if at-now >= soon || q.nearSize == nearLimit {
-		q.pushFar(added)
+	if len(q.far) > 0 && at >= q.far[0].at {
+		q.moves++
+		q.pushFar(farEntry{entry{at, event}, q.moves})
 		return
 	}
-	q.nearSize++
-	link := &q.near
-	for *link != nil && (*link).at <= at {
-		link = &(*link).next
+	near := q.near[:q.size+1]
+	i := len(near) - 1
+	if i > few && near[i-few].at <= at {
+		i = q.makeRoom(at)
+	} else {
+		for ; i > 0 && near[i-1].at <= at; i-- {
+			near[i] = near[i-1]
+		}
 	}
-	added.next, *link = *link, added
+	near[i] = entry{at, event}
+	q.size++
 }
 
-func (q *queue) pushFar(added *entry) {
-	i, far := uint(len(q.far)), append(q.far, keyed{})
-	for ; i > 0 && far[(i-1)/2].at > added.at; i = (i - 1) / 2 {
+// makeRoom moves up the events of near that are due by a time, and returns the place that this leaves free.
+func (q *queue) makeRoom(at time.Duration) (i int) {
+	for q.near[i].at > at {
+		i++
+	}
+	copy(q.near[i+1:], q.near[i:q.size])
+	return i
+}
+
+// spill moves the later half of near to far, where each of its events comes before any that is there already.
+func (q *queue) spill() {
+	for _, e := range q.near[:nearLimit/2] {
+		q.moves++
+		q.pushFar(farEntry{e, -q.moves})
+	}
+	q.size = copy(q.near[:], q.near[nearLimit/2:])
+}
+
+func (q *queue) pushFar(added farEntry) {
+	i, far := len(q.far), append(q.far, added)
+	for ; i > 0 && added.before(&far[(i-1)/2]); i = (i - 1) / 2 {
 		far[i] = far[(i-1)/2]
 	}
-	far[i], q.far = keyed{added.at, added}, far
+	far[i], q.far = added, far
 }
 
-// first is the earliest entry, or nil.
-func (q *queue) first() *entry {
-	if len(q.far) > 0 && (q.near == nil || q.far[0].before(keyed{q.near.at, q.near})) {
-		return q.far[0].entry
-	}
-	return q.near
-}
-
-// recycle takes back an entry, whose time and event stay until the next push.
-func (q *queue) recycle(e *entry) { e.next, q.spare = q.spare, e }
-
-func (q *queue) dropFirstNear() { q.near, q.nearSize = q.near.next, q.nearSize-1 }
-
-func (q *queue) dropFirstFar() {
+// popFar takes the first event of far.
+func (q *queue) popFar() entry {
 	far, last := q.far, len(q.far)-1
-	moved, i := far[last], 0
+	first, moved, i := far[0].entry, far[last], 0
 	for child := 1; child < last; child = 2*i + 1 {
-		if child+1 < last && far[child+1].before(far[child]) {
+		if child+1 < last && far[child+1].before(&far[child]) {
 			child++
 		}
-		if moved.before(far[child]) {
+		if moved.before(&far[child]) {
 			break
 		}
 		far[i] = far[child]
 		i = child
 	}
 	far[i], q.far = moved, far[:last]
+	return first
 }
