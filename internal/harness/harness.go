@@ -23,6 +23,7 @@ type Harness struct {
 
 	config  *runconfig.Config
 	pool    client.Pool
+	memory  workload.Memory
 	store   workload.Store
 	players []player // from client 1
 	// recorder is nil unless the steps are wanted.
@@ -49,9 +50,11 @@ func (p *player) stop() {
 func (h *Harness) Reset(config *runconfig.Config, clock event.Clock, keepSteps bool) {
 	h.stopAll()
 	h.pool.Recycle(keepSteps)
+	h.memory.Recycle()
 	h.config, h.store, h.recorder, h.players = config, config.NewStore(), nil, h.players[:0]
 	for id := 1; id <= config.Fresh(); id++ {
 		h.players = append(h.players, player{part: config.Part(id, &h.Events, &h.store)})
+		h.players[id-1].part.Memory = &h.memory
 	}
 	h.Events.Reset(clock, keepSteps)
 	h.Judge.Reset(&config.Setup)
@@ -158,29 +161,34 @@ func (h *Harness) Crash(id int, cause *faults.Fault) {
 
 // Conclude ends a run whose clients have had all the time that they need, so that what is left undone is judged.
 func (h *Harness) Conclude() {
-	for _, e := range h.lastEvents() {
+	for e := range h.lastEvents {
 		h.Events.Emit(e)
 	}
 }
 
-func (h *Harness) lastEvents() (last []event.Event) {
-	for i, p := range h.players {
-		switch {
-		case p.client == nil:
-		case p.client.Dead():
-			last = append(last, event.Event{Kind: event.HandleDead, Client: i + 1})
-		case p.client.Idle():
-			last = append(last, event.Event{Kind: event.Idle, Client: i + 1})
+func (h *Harness) lastEvents(yield func(event.Event) bool) {
+	for i := range h.players {
+		e := event.Event{Client: i + 1}
+		switch c := h.players[i].client; {
+		case c != nil && c.Dead():
+			e.Kind = event.HandleDead
+		case c != nil && c.Idle():
+			e.Kind = event.Idle
+		default:
+			continue
+		}
+		if !yield(e) {
+			return
 		}
 	}
-	return append(last, event.Event{Kind: event.RunEnded})
+	yield(event.Event{Kind: event.RunEnded})
 }
 
 // FailuresAtEnd lists those that Conclude would add at the time now, given all the run's events so far. The run can go on.
 func (h *Harness) FailuresAtEnd(events []event.Event, now time.Duration) (added scenario.FailureIDs) {
 	var second judge.Judge
 	second.Reset(&h.config.Setup)
-	for i, e := range slices.Concat(events, h.lastEvents()) {
+	for i, e := range slices.AppendSeq(slices.Clone(events), h.lastEvents) {
 		if i >= len(events) {
 			e.Time = now
 		}

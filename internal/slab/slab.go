@@ -9,15 +9,16 @@ type Slab[T any] struct {
 	used  int
 }
 
-// size covers a run of the default size. A larger run allocates the rest.
-const size = 256
+// A run allocates what does not fit. A slab that it has half filled doubles for the next run, up to mostItems.
+const leastItems, mostItems = 64, 4096
 
 // Recycle takes back every value, which nothing may use from now on.
 func (s *Slab[T]) Recycle() {
-	if s.items == nil {
-		s.items = make([]T, size)
+	if s.used*2 >= len(s.items) && len(s.items) < mostItems {
+		s.items = make([]T, max(2*len(s.items), leastItems))
+	} else {
+		clear(s.items[:s.used])
 	}
-	clear(s.items[:s.used])
 	s.used = 0
 }
 

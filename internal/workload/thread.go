@@ -64,7 +64,7 @@ func (t *thread) pause(kind client.TimerKind) { t.scheduler.Await(t.scheduler.St
 func (t *thread) build() {
 	for t.lock == nil || t.conn.Dead() {
 		t.lock, t.conn = nil, t.client.Connect()
-		t.owner = &client.Owner{}
+		t.owner = t.memory().owners.New()
 		t.scheduler.EnterLock(t.owner)
 		lock, err := t.conn.NewLock(t.Recipe, LockPath)
 		t.scheduler.LeaveLock()
@@ -148,7 +148,8 @@ func (t *thread) attempt(mode history.Mode, kind limitKind, outer *hold) (h *hol
 			limit.Cancel = timer
 		}
 	}
-	h = &hold{lock: t.side(mode), Acquire: event.Acquire{Mode: mode, Reentry: outer != nil}}
+	h = t.memory().holds.New()
+	h.lock, h.Mode, h.Reentry = t.side(mode), mode, outer != nil
 	h.ID = t.scheduler.BeginAcquire(t.owner, h.lock, limit, t.conn.Session())
 	t.tell(event.Acquiring, h, "", false)
 	err := client.CallAcquire(h.lock, limit)

@@ -95,6 +95,8 @@ type Part struct {
 	Rounds int
 	Events *event.Stream
 	Store  *Store
+	// Memory may be nil.
+	Memory *Memory
 }
 
 // Play runs the part on a client, as the main thread of that client's scheduler.
@@ -109,8 +111,8 @@ func (part *Part) Play(s *client.Scheduler, c client.Client) {
 type parked struct{}
 
 func (part *Part) playThread(s *client.Scheduler, c client.Client, number int) {
-	t := &thread{Part: part, scheduler: s, client: c, number: number}
-	t.holds = t.fewHolds[:0]
+	t := part.memory().threads.New()
+	t.Part, t.scheduler, t.client, t.number, t.holds = part, s, c, number, t.fewHolds[:0]
 	s.KeepState(t)
 	for range part.Rounds {
 		part.Workload.round(t)
