@@ -20,6 +20,9 @@ type pairing struct {
 	callerIDs    map[string]int32
 	lockIDs      map[string]int32
 	contenderIDs map[[2]int32]int32
+	// lastProcess has the number lastCaller. A process often has several events in a row, so this saves many lookups.
+	lastProcess string
+	lastCaller  int32
 	// concurrent is the first two invokes that one contender had open at once in one mode, or nil.
 	concurrent []int32
 }
@@ -186,10 +189,14 @@ func (p *pairing) unfinished() (invokes []int) {
 }
 
 func (p *pairing) callerOf(process string) int32 {
+	if len(p.callers) > 0 && process == p.lastProcess {
+		return p.lastCaller
+	}
 	id, isNew := number(p.callerIDs, process)
 	if isNew {
 		p.callers = append(p.callers, caller{recent: none, crashed: none, acquire: none})
 	}
+	p.lastProcess, p.lastCaller = process, id
 	return id
 }
 

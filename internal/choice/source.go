@@ -5,6 +5,7 @@ package choice
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/recipes/scenario"
@@ -24,12 +25,15 @@ type Stream struct {
 	id     int
 	key    uint64
 	made   int
+	// hasChanges is set if the source changes any choice of this stream.
+	hasChanges bool
 }
 
 // Stream returns the stream with that number, from its start. A change at index 0, where there is no choice, says how many to skip.
 func (s *Source) Stream(id int) Stream {
 	skipped, _ := s.Changed(id, 0)
-	return Stream{source: s, id: id, key: mix(mix(uint64(s.Seed)) + uint64(id)*step), made: int(skipped)}
+	hasChanges := slices.ContainsFunc(s.Changes, func(change scenario.Choice) bool { return change.Stream == id })
+	return Stream{source: s, id: id, key: mix(mix(uint64(s.Seed)) + uint64(id)*step), made: int(skipped), hasChanges: hasChanges}
 }
 
 // Changed returns the value to which a choice has been changed, if it has.
@@ -57,8 +61,10 @@ func mix(x uint64) uint64 {
 // Int64N chooses a number in [0, n), or 0 when n is 0.
 func (s *Stream) Int64N(n int64) int64 {
 	s.made++
-	if value, changed := s.source.Changed(s.id, s.made); changed {
-		return max(min(value, n-1), 0)
+	if s.hasChanges {
+		if value, changed := s.source.Changed(s.id, s.made); changed {
+			return max(min(value, n-1), 0)
+		}
 	}
 	high, _ := bits.Mul64(mix(s.key+uint64(s.made)*step), uint64(n))
 	return int64(high)

@@ -94,7 +94,7 @@ func (p *Process) finish(call *Call, reply *znode.Reply, err znode.Code) {
 
 // do makes a call under the profile's retry policy. The call is nil unless a
 // server answered it.
-func (h *Handle) do(request znode.Request) (*Call, error) { return h.doThrough(&request, nil, "") }
+func (h *Handle) do(request *znode.Request) (*Call, error) { return h.doThrough(request, nil, "") }
 
 func (h *Handle) doThrough(request *znode.Request, rule recipes.Rule, own string) (call *Call, err error) {
 	if !valid(request) {

@@ -12,7 +12,7 @@ import (
 
 // Create implements recipes.Client.
 func (h *Handle) Create(path string, data []byte, flags int32) (string, error) {
-	call, err := h.do(znode.Request{Op: znode.Create, Path: path, Data: bytes.Clone(data), Flags: flags})
+	call, err := h.do(&znode.Request{Op: znode.Create, Path: path, Data: bytes.Clone(data), Flags: flags})
 	if err != nil {
 		return "", err
 	}
@@ -21,13 +21,13 @@ func (h *Handle) Create(path string, data []byte, flags int32) (string, error) {
 
 // Delete implements recipes.Client.
 func (h *Handle) Delete(path string, version int32) error {
-	_, err := h.do(znode.Request{Op: znode.Delete, Path: path, Version: version})
+	_, err := h.do(&znode.Request{Op: znode.Delete, Path: path, Version: version})
 	return err
 }
 
 // Set implements recipes.Client.
 func (h *Handle) Set(path string, data []byte, version int32) (recipes.Stat, error) {
-	call, err := h.do(znode.Request{Op: znode.SetData, Path: path, Data: bytes.Clone(data), Version: version})
+	call, err := h.do(&znode.Request{Op: znode.SetData, Path: path, Data: bytes.Clone(data), Version: version})
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (h *Handle) Set(path string, data []byte, version int32) (recipes.Stat, err
 
 // Sync implements recipes.Client.
 func (h *Handle) Sync(path string) error {
-	_, err := h.do(znode.Request{Op: znode.Sync, Path: path})
+	_, err := h.do(&znode.Request{Op: znode.Sync, Path: path})
 	return err
 }
 
@@ -47,18 +47,18 @@ var multiOps = [...]znode.Op{
 // Multi implements recipes.Client.
 func (h *Handle) Multi(ops ...recipes.Op) ([]recipes.OpResult, error) {
 	request := znode.Request{Op: znode.Multi, Ops: h.p.pool.ops.Make(len(ops))}
-	for i, op := range ops {
-		request.Ops[i] = znode.Request{
-			Op: multiOps[op.Kind], Path: op.Path, Data: bytes.Clone(op.Data), Flags: op.Flags, Version: op.Version,
-		}
+	for i := range ops {
+		op, to := &ops[i], &request.Ops[i]
+		to.Op, to.Path, to.Data, to.Flags, to.Version = multiOps[op.Kind], op.Path, bytes.Clone(op.Data), op.Flags, op.Version
 	}
-	call, err := h.do(request)
+	call, err := h.do(&request)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]recipes.OpResult, len(call.reply.Results))
-	for i, result := range call.reply.Results {
-		results[i] = recipes.OpResult{Path: result.Path, Err: result.Err.Err()}
+	for i := range results {
+		result := &call.reply.Results[i]
+		results[i].Path, results[i].Err = result.Path, result.Err.Err()
 	}
 	return results, call.reply.Failure().Err()
 }
@@ -75,7 +75,7 @@ func (h *Handle) ExistsW(path string) (bool, recipes.Stat, recipes.Watch, error)
 }
 
 func (h *Handle) exists(path string, watch bool) (bool, recipes.Stat, recipes.Watch, error) {
-	call, err := h.do(znode.Request{Op: znode.Exists, Path: path, Watch: watch})
+	call, err := h.do(&znode.Request{Op: znode.Exists, Path: path, Watch: watch})
 	if err != nil && !errors.Is(err, zk.ErrNoNode) {
 		return false, nil, nil, err
 	}
@@ -94,7 +94,7 @@ func (h *Handle) GetW(path string) ([]byte, recipes.Stat, recipes.Watch, error) 
 }
 
 func (h *Handle) get(path string, watch bool) ([]byte, recipes.Stat, recipes.Watch, error) {
-	call, err := h.do(znode.Request{Op: znode.GetData, Path: path, Watch: watch})
+	call, err := h.do(&znode.Request{Op: znode.GetData, Path: path, Watch: watch})
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -113,7 +113,7 @@ func (h *Handle) ChildrenW(path string) ([]string, recipes.Stat, recipes.Watch, 
 }
 
 func (h *Handle) children(path string, watch bool) ([]string, recipes.Stat, recipes.Watch, error) {
-	call, err := h.do(znode.Request{Op: znode.GetChildren, Path: path, Watch: watch})
+	call, err := h.do(&znode.Request{Op: znode.GetChildren, Path: path, Watch: watch})
 	if err != nil {
 		return nil, nil, nil, err
 	}

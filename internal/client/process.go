@@ -60,7 +60,8 @@ func (p *Process) Feed(in *Input) {
 		p.handle.expired()
 	default:
 	}
-	p.Scheduler.Feed(in)
+	p.apply(in)
+	p.runThreads()
 }
 
 // CanBeLate reports whether an event that came now could be overtaken by a reply, on its way to a watcher.

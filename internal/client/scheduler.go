@@ -54,6 +54,11 @@ func (s *Scheduler) Expects(in *Input) bool { return in.Kind != TimerFired || s.
 
 // Feed applies a Start, TimerFired or Quiet input, and runs the threads until all of them block.
 func (s *Scheduler) Feed(in *Input) {
+	s.apply(in)
+	s.runThreads()
+}
+
+func (s *Scheduler) apply(in *Input) {
 	s.watchdog.Beat()
 	s.spins = 0
 	switch in.Kind {
@@ -66,7 +71,6 @@ func (s *Scheduler) Feed(in *Input) {
 		s.timers = slices.DeleteFunc(s.timers, func(t *Timer) bool { return t.Kind == Patience })
 	default:
 	}
-	s.runThreads()
 }
 
 // Spawn adds a thread from outside the client. It starts at the next Feed or Wake.

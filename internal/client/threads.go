@@ -94,8 +94,16 @@ func fired(signal recipes.Signal) bool {
 
 func (s *Scheduler) runThreads() {
 	defer s.catch() // a recipe's own Signal may panic here, outside its thread
-	var buffer [4]*thread
 	var last *thread
+	if len(s.threads) == 1 && s.Failure == nil { // as is usual, there is nothing to choose
+		if last = s.threads[0]; !last.ready() {
+			return
+		}
+		if s.resume(last); len(s.threads) == 1 && s.threads[0] == last {
+			return
+		}
+	}
+	var buffer [4]*thread
 	for s.Failure == nil {
 		ready := buffer[:0]
 		for _, t := range s.threads {
@@ -182,10 +190,11 @@ func (s *Scheduler) block(limit recipes.Limit, signals ...recipes.Signal) error 
 		t.signals = append(t.signals, signal)
 	}
 	if !t.ready() {
-		t.emitWatches(event.Blocked)
+		onWatch := t.emitWatches(event.Blocked)
 		t.co.yield(struct{}{})
-		s.enter()
-		t.emitWatches(event.Unblocked)
+		if s.enter(); onWatch {
+			t.emitWatches(event.Unblocked)
+		}
 	} else if t.why != signalled {
 		t.poll()
 	}
@@ -200,12 +209,15 @@ func (s *Scheduler) block(limit recipes.Limit, signals ...recipes.Signal) error 
 	}
 }
 
-func (t *thread) emitWatches(kind event.Kind) {
+// emitWatches tells of each watch on a node that the thread waits for, and reports whether there is one.
+func (t *thread) emitWatches(kind event.Kind) (found bool) {
 	for _, signal := range t.signals {
 		if w, ok := signal.(*watch); ok && w.setBy != nil {
 			t.scheduler.emit(kind, w.setBy)
+			found = true
 		}
 	}
+	return found
 }
 
 // poll marks the timers of a wait as looked at, when some thread goes on before the next input.

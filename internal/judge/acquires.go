@@ -103,8 +103,10 @@ func MustWaitFor(holder, waiter history.Mode) bool {
 
 // Notices is the other half of the rule of orphan. It reports whether a request lists, reads or collides with the node at path.
 func Notices(request *znode.Request, path string) bool {
-	if dir, _ := znode.Split(path); request.Op == znode.GetChildren && request.Path == dir {
-		return true
+	if request.Op == znode.GetChildren {
+		if dir, _ := znode.Split(path); request.Path == dir {
+			return true
+		}
 	}
 	return request.Path == path || slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return op.Path == path })
 }

@@ -101,7 +101,7 @@ func (l *lockRules) looksAtRival(c *contender, id int, call *znode.Call) bool {
 			return true
 		}
 	}
-	isTicket := func(path string) bool { return znode.SequenceDigits(path) != "" && notices(path) }
+	isTicket := func(path string) bool { return notices(path) && znode.SequenceDigits(path) != "" }
 	return slices.Contains(l.rewritten, call.Path) || slices.ContainsFunc(l.persistent, isTicket)
 }
 

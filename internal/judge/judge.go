@@ -169,7 +169,7 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 	case event.Crashed:
 		c.crashed, c.conditions = true, conditions{}
 		for _, thread := range c.Threads {
-			j.write(c.id, history.Event{Process: thread, Type: history.Info, F: history.Crash}, false)
+			j.write(c.id, &history.Event{Process: thread, Type: history.Info, F: history.Crash}, false)
 		}
 	default:
 		if property := Breaks(e, c.disturbed || j.disturbed); property != "" && !j.rules.excuses(e) {
@@ -232,7 +232,7 @@ func (j *Judge) endSession(id znode.SessionID, closer int) {
 	for i := range j.clients {
 		if c, s := &j.clients[i], j.clients[i].session(id); s != nil {
 			if s.ended = true; closer == 0 || !j.rules.holdsOn(closer, id) {
-				j.write(c.id, history.Event{Process: c.Threads[0], Type: history.Info, F: history.Expire, Session: s.label}, false)
+				j.write(c.id, &history.Event{Process: c.Threads[0], Type: history.Info, F: history.Expire, Session: s.label}, false)
 			}
 		}
 	}
@@ -285,12 +285,12 @@ func (j *Judge) report(id scenario.FailureID, summary string, details []string, 
 	}
 	violation := history.Violation{Property: id.Property(), Summary: summary, Time: j.now, Events: []int{len(j.history)}}
 	j.failures = append(j.failures, Failure{violation, Cause{id, details, blamed}})
-	j.write(0, history.Event{Type: history.Info, F: history.Violated, Property: violation.Property, Error: summary}, false)
+	j.write(0, &history.Event{Type: history.Info, F: history.Violated, Property: violation.Property, Error: summary}, false)
 }
 
-func (j *Judge) write(client int, entry history.Event, reentry bool) {
+func (j *Judge) write(client int, entry *history.Event, reentry bool) {
 	entry.Time = j.now
-	j.history = append(j.history, entry)
+	j.history = append(j.history, *entry)
 	if j.OnEntry != nil {
 		j.OnEntry(client, &j.history[len(j.history)-1], reentry)
 	}

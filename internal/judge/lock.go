@@ -256,7 +256,7 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 		entry.Session, entry.Token, entry.HasToken = l.restsOn(c, a.ID), a.Token, a.HasToken
 	}
 	for _, entry.Lock = range c.Locks {
-		l.write(c.id, entry, a.Reentry)
+		l.write(c.id, &entry, a.Reentry)
 	}
 	// These checks come after the entry, so that a failure's story ends with the event that shows it.
 	switch e.Kind {

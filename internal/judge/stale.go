@@ -64,7 +64,7 @@ func (l *lockRules) restsOn(c *contender, id int) string {
 	}
 	if t.stale = t.stale || t.deleted != "" && (!t.byRival || a.isLease()); t.stale {
 		t.label = fmt.Sprintf("%s/%d", t.label, id)
-		l.write(c.id, history.Event{Process: c.thread(id), Type: history.Info, F: history.Expire, Session: t.label}, false)
+		l.write(c.id, &history.Event{Process: c.thread(id), Type: history.Info, F: history.Expire, Session: t.label}, false)
 	}
 	return t.label
 }
@@ -76,7 +76,7 @@ func (l *lockRules) makeStale(c *contender, a *Acquire) {
 			c.attempt(other.ID).stale = true
 		}
 	}
-	l.write(c.id, history.Event{Process: c.thread(a.ID), Type: history.Info, F: history.Expire}, false)
+	l.write(c.id, &history.Event{Process: c.thread(a.ID), Type: history.Info, F: history.Expire}, false)
 }
 
 // deletedByAnother follows the deletion of an acquire's node by a rival, or from outside if rival is nil.

@@ -10,6 +10,14 @@ import (
 // Split cuts a path at its last slash. The parent of a top-level node is "/".
 func Split(path string) (parent, name string) { return protocol.Split(path) }
 
+// cutName is strings.Cut at a slash, without the cost of a separator of any length.
+func cutName(path string) (name, rest string, more bool) {
+	if i := strings.IndexByte(path, '/'); i >= 0 {
+		return path[:i], path[i+1:], true
+	}
+	return path, "", false
+}
+
 // ValidPath applies the check that client libraries make before they send, and
 // that a server repeats on a create. A sequential name will gain a suffix, so it
 // may end in anything.

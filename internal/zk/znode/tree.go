@@ -36,7 +36,7 @@ func (t Tree) Find(path string) *Node {
 	node := t.root
 	for more {
 		var name string
-		name, rest, more = strings.Cut(rest, "/")
+		name, rest, more = cutName(rest)
 		i := node.index(name)
 		if i < 0 {
 			return nil
@@ -85,21 +85,23 @@ const AnySession SessionID = -1
 
 // Ephemerals lists the paths of a session's nodes.
 func (t Tree) Ephemerals(session SessionID) []string {
-	return t.root.collect("", nil, func(n *Node) bool { return n.owner != 0 && (n.owner == session || session == AnySession) })
+	return t.root.collect(make([]byte, 0, 64), nil, func(n *Node) bool { return n.owner != 0 && (n.owner == session || session == AnySession) })
 }
 
 // Sweepable lists the containers that are empty and once had a child.
-func (t Tree) Sweepable() []string { return t.root.collect("", nil, (*Node).sweepable) }
+func (t Tree) Sweepable() []string {
+	return t.root.collect(make([]byte, 0, 64), nil, (*Node).sweepable)
+}
 
 func (n *Node) sweepable() bool { return n.container && n.created > 0 && len(n.children) == 0 }
 
-func (n *Node) collect(path string, paths []string, wanted func(*Node) bool) []string {
+func (n *Node) collect(path []byte, paths []string, wanted func(*Node) bool) []string {
 	for _, child := range n.children {
 		if wanted(child) {
-			paths = append(paths, path+"/"+child.name)
+			paths = append(paths, string(path)+"/"+child.name)
 		}
 		if len(child.children) > 0 {
-			paths = child.collect(path+"/"+child.name, paths, wanted)
+			paths = child.collect(append(append(path, '/'), child.name...), paths, wanted)
 		}
 	}
 	return paths
@@ -114,7 +116,7 @@ func (t Tree) with(path string, node *Node, d *drafts) Tree {
 }
 
 func (n *Node) with(below string, node *Node, d *drafts) *Node {
-	name, rest, more := strings.Cut(below, "/")
+	name, rest, more := cutName(below)
 	i := n.index(name)
 	if more {
 		node = n.children[i].with(rest, node, d)

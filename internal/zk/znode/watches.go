@@ -46,12 +46,12 @@ func (ws *Watches) TriggerAll(changes, events []Event) []Event {
 }
 
 func (ws *Watches) fire(event Event, events []Event) []Event {
-	before := len(*ws)
-	*ws = slices.DeleteFunc(*ws, func(w Watch) bool { return w.Hears(event) })
-	if len(*ws) < before {
-		events = append(events, event)
+	hears := func(w Watch) bool { return w.Hears(event) }
+	if !slices.ContainsFunc(*ws, hears) {
+		return events
 	}
-	return events
+	*ws = slices.DeleteFunc(*ws, hears)
+	return append(events, event)
 }
 
 // Serve answers a read or a setWatches from tree, apart from the reply's zxid. It

@@ -22,6 +22,7 @@ type Client interface {
 	Flush()
 	// Stop is the death of the client.
 	Stop()
+	// Link returns the same pointer every time.
 	Link() *Link
 	Drop(atOnce bool)
 	// Uses reports whether it is keeping a session alive, and Calling whether it is waiting for a reply.
@@ -38,6 +39,9 @@ type Machine struct {
 	Node    ensemble.Node
 	choices streams
 	client  Client // nil until it starts
+	link    *Link  // the client's
+	// replaced is set once the client has restarted on another machine.
+	replaced bool
 	// host is the client, unless the run makes its own. It is kept here so that its memory serves the next run.
 	host Host
 	// input is the one that the client is being given. It lives here so that none is allocated.
@@ -61,7 +65,7 @@ func (r *Run) StartClient(id int) {
 // Restart implements Target. The new process gets a machine of its own, so that nothing meant for the dead one reaches it.
 func (m *Machine) Restart() {
 	next := &Machine{}
-	m.run.machines[m.ID-1] = next
+	m.run.machines[m.ID-1], m.replaced = next, true
 	next.start(m.run, m.ID, m.choices, m.Link().Conn)
 	if timings := &m.run.timings; timings.work.fixed == 0 && next.choices.workload.Chance(50) {
 		next.leastWork = timings.expiry // so that its first hold outlasts the dead process's session
@@ -79,14 +83,15 @@ func (m *Machine) start(r *Run, id int, choices streams, lastConn int) {
 	if m.client == nil {
 		m.client = m.RecipeHost(m.host.simulated.init)
 	}
-	m.Link().Conn = lastConn
+	m.link = m.client.Link()
+	m.link.Conn = lastConn
 	m.client.Start()
 	m.Flush()
 }
 
 // Scheduler is the client's, or nil once it has crashed.
 func (m *Machine) Scheduler() *client.Scheduler {
-	if m.run.machines[m.ID-1] != m {
+	if m.replaced {
 		return nil
 	}
 	return m.run.Harness.Scheduler(m.ID)
@@ -96,7 +101,7 @@ func (m *Machine) Scheduler() *client.Scheduler {
 func (m *Machine) Feed(in client.Input) {
 	m.run.active = m.run.Loop.Now()
 	m.input = in
-	m.run.Harness.Feed(m.ID, m.client.Link().Conn, &m.input)
+	m.run.Harness.Feed(m.ID, m.link.Conn, &m.input)
 }
 
 // Flush carries out what the client has asked for, or turns the machine off if the client has died.
@@ -115,7 +120,7 @@ func (m *Machine) Host() *ensemble.Node { return &m.Node }
 func (m *Machine) Alive() bool { return m.Scheduler() != nil }
 
 // Link implements Target.
-func (m *Machine) Link() *Link { return m.client.Link() }
+func (m *Machine) Link() *Link { return m.link }
 
 // Drop implements Target.
 func (m *Machine) Drop(atOnce bool) { m.client.Drop(atOnce) }

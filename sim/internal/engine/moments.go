@@ -159,9 +159,9 @@ func (r *Run) reachCall(call *znode.Call, phase faults.Phase) {
 		step.Op, step.Watch, step.Contended = call.Unguarded().Op, call.Watch, r.holders > t.holding
 		t.calls = append(t.calls, trailCall{call.Caller.Call, step})
 	}
-	for i, made := range slices.Backward(t.calls) {
-		if made.id == call.Caller.Call {
-			r.place(made.step, faults.Step{Client: id, Call: faults.AnyCall, Nth: i + 1, When: phase}, made.id)
+	for i := len(t.calls) - 1; i >= 0; i-- {
+		if made := &t.calls[i]; made.id == call.Caller.Call {
+			r.place(&made.step, &faults.Step{Client: id, Call: faults.AnyCall, Nth: i + 1, When: phase}, made.id)
 			return
 		}
 	}
@@ -175,19 +175,19 @@ func (r *Run) placeAtHold(id int, mode history.Mode) {
 	t := &r.trails[id-1]
 	t.holds++
 	for _, phase := range []faults.Phase{faults.Before, faults.Replied} {
-		r.place(Step{During: Holding, Shared: mode == history.Shared}, faults.Step{Client: id, Call: faults.Hold, Nth: t.holds, When: phase}, 0)
+		r.place(&Step{During: Holding, Shared: mode == history.Shared}, &faults.Step{Client: id, Call: faults.Hold, Nth: t.holds, When: phase}, 0)
 	}
 }
 
 // place arms whatever the placer wants at a moment, just before the injector looks for the faults of that moment.
-func (r *Run) place(step Step, anchor faults.Step, call int) {
+func (r *Run) place(step *Step, anchor *faults.Step, call int) {
 	if r.onCall == nil || r.disarmed || r.Real != nil && r.Now() > r.Real.FaultTime {
 		return
 	}
-	step.Phase = anchor.When
-	link := r.machines[anchor.Client-1].Link()
-	r.moment = Moment{Step: step, Anchor: anchor, Connected: link.State == Connected, OnLeader: link.Server == r.Servers.Leading(), run: r}
-	plan, more := r.placer(&r.moment)
+	m, link := &r.moment, r.machines[anchor.Client-1].link
+	m.Step, m.Anchor, m.run = *step, *anchor, r
+	m.Phase, m.Connected, m.OnLeader = anchor.When, link.State == Connected, link.Server == r.Servers.Leading()
+	plan, more := r.placer(m)
 	if !more {
 		r.onCall = nil
 	}

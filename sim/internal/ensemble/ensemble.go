@@ -74,6 +74,8 @@ type Ensemble struct {
 	servers  []Server
 	quorum   int
 	monitor  monitor
+	// newestLeader is kept up to date, since a run asks for it at every call of a client.
+	newestLeader *Server
 	// calendar, if set, is the Unix time at which the loop would have read zero.
 	calendar time.Duration
 	memory   memory
@@ -86,7 +88,7 @@ func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 		e.servers = make([]Server, config.Servers)
 	}
 	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
-	e.calendar, e.Intercept = 0, nil
+	e.calendar, e.Intercept, e.newestLeader = 0, nil, nil
 	e.memory.recycle()
 	if config.Flaw == ShortQuorum {
 		e.quorum--
@@ -167,7 +169,10 @@ func (e *Ensemble) AllServing() bool {
 }
 
 // Leader is the serving leader of the newest epoch, or nil.
-func (e *Ensemble) Leader() *Server {
+func (e *Ensemble) Leader() *Server { return e.newestLeader }
+
+// changed is called whenever a server changes role, or starts to serve.
+func (e *Ensemble) changed(server *Server) {
 	var newest *Server
 	for i := range e.servers {
 		s := &e.servers[i]
@@ -175,7 +180,8 @@ func (e *Ensemble) Leader() *Server {
 			newest = s
 		}
 	}
-	return newest
+	e.newestLeader = newest
+	e.observer.Changed(server)
 }
 
 // Expire makes the leader end a session now, and reports whether it could.

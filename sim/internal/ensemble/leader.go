@@ -33,6 +33,8 @@ type leader struct {
 	broadcast
 	sessions tracker
 	sweeper  sweeper
+	// fewLearners saves learners its allocations in a small ensemble.
+	fewLearners [4]*learner
 }
 
 // learner is the leader's side of one follower's connection.
@@ -52,7 +54,8 @@ type learner struct {
 }
 
 func (s *Server) lead() {
-	l := &leader{server: s, epoch: max(s.acceptedEpoch+1, s.e.config.FirstZxid.Epoch())}
+	l := s.e.memory.leaders.New()
+	l.server, l.epoch, l.learners = s, max(s.acceptedEpoch+1, s.e.config.FirstZxid.Epoch()), l.fewLearners[:0]
 	l.timer.Init(&s.Node.Clock, l.onTimer)
 	l.timer.Reset(s.ticks(s.e.config.InitLimit))
 	for p := range l.reached {

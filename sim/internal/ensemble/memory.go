@@ -14,6 +14,7 @@ type memory struct {
 	tracked   slab.Slab[trackedSession]
 	touched   slab.Slab[znode.SessionID]
 	peerConns slab.Slab[peerConn]
+	leaders   slab.Slab[leader]
 	learners  slab.Slab[learner]
 	followers slab.Slab[follower]
 }
@@ -26,6 +27,7 @@ func (m *memory) recycle() {
 	m.tracked.Recycle()
 	m.touched.Recycle()
 	m.peerConns.Recycle()
+	m.leaders.Recycle()
 	m.learners.Recycle()
 	m.followers.Recycle()
 }

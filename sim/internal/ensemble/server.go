@@ -157,12 +157,12 @@ func (s *Server) stop(next Role) {
 
 func (s *Server) become(role Role) {
 	s.role = role
-	s.e.observer.Changed(s)
+	s.e.changed(s)
 }
 
 func (s *Server) startServing() {
 	s.serving = true
-	s.e.observer.Changed(s)
+	s.e.changed(s)
 }
 
 // lookIfFlushed enters the election only once the log is on disk, since a vote must not rest on txns that a

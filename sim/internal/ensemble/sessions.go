@@ -10,9 +10,12 @@ import (
 
 // tracker is the leader's table of live sessions. No other server expires any.
 type tracker struct {
-	byID    map[znode.SessionID]*trackedSession
 	ordered []*trackedSession
-	timer   loop.Timer
+	// byID is nil until there are more than fewSessions.
+	byID  map[znode.SessionID]*trackedSession
+	timer loop.Timer
+	// few saves ordered its allocations while it is short.
+	few [fewSessions]*trackedSession
 }
 
 type trackedSession struct {
@@ -24,7 +27,32 @@ type trackedSession struct {
 	owner ID
 }
 
-func (t *tracker) live(id znode.SessionID) *trackedSession { return t.byID[id] }
+// fewSessions are quicker to look through than to find by hash.
+const fewSessions = 8
+
+func (t *tracker) live(id znode.SessionID) *trackedSession {
+	if t.byID != nil {
+		return t.byID[id]
+	}
+	for i := len(t.ordered) - 1; i >= 0; i-- {
+		if t.ordered[i].id == id {
+			return t.ordered[i]
+		}
+	}
+	return nil
+}
+
+func (t *tracker) add(session *trackedSession) {
+	t.ordered = append(t.ordered, session)
+	if t.byID != nil {
+		t.byID[session.id] = session
+	} else if len(t.ordered) > fewSessions {
+		t.byID = map[znode.SessionID]*trackedSession{}
+		for _, each := range t.ordered {
+			t.byID[each.id] = each
+		}
+	}
+}
 
 func (t *tracker) remove(id znode.SessionID) {
 	delete(t.byID, id)
@@ -34,7 +62,7 @@ func (t *tracker) remove(id znode.SessionID) {
 // trackSessions reads the sessions from the log. A new leader cannot know when
 // they were last heard from, so each gets a whole new timeout.
 func (l *leader) trackSessions() {
-	l.sessions.byID = make(map[znode.SessionID]*trackedSession)
+	l.sessions.ordered = l.sessions.few[:0]
 	l.sessions.timer.Init(&l.server.Node.Clock, l.expireSilent)
 	for _, session := range pastOf(l.server.disk.log).sessions {
 		l.open(session.id, session.timeout, 0)
@@ -61,8 +89,7 @@ func (l *leader) open(id znode.SessionID, timeout time.Duration, owner ID) {
 	now := l.server.Node.Clock.Now()
 	session := l.server.e.memory.tracked.New()
 	*session = trackedSession{id: id, timeout: timeout, touched: now, owner: owner}
-	l.sessions.byID[id] = session
-	l.sessions.ordered = append(l.sessions.ordered, session)
+	l.sessions.add(session)
 	l.sessions.timer.Hasten(l.expiry(session) - now)
 }
 

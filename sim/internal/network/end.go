@@ -3,6 +3,8 @@ package network
 import (
 	"slices"
 	"time"
+
+	"github.com/zksim/zksim/internal/slab"
 )
 
 // End is one end of a connection.
@@ -29,13 +31,7 @@ type packet[M any] struct {
 }
 
 // Send queues a message for the peer. It is lost if the connection has ended.
-func (e *End[M]) Send(message M) {
-	if !e.Ended() {
-		p := e.net.newPacket()
-		p.message = message
-		e.peer.expect(p)
-	}
-}
+func (e *End[M]) Send(message M) { e.peer.expect(&message) }
 
 // Ended reports whether either side has ended the connection, though this one may have yet to hear of it.
 func (e *End[M]) Ended() bool { return e.closed || e.broken || e.peer.closed }
@@ -47,7 +43,7 @@ func (e *End[M]) Close() {
 	}
 	e.detach()
 	if !e.broken && !e.peer.closed {
-		e.peer.expectEnd()
+		e.peer.expect(nil)
 	}
 }
 
@@ -56,7 +52,7 @@ func (e *End[M]) Break() {
 	for _, end := range [...]*End[M]{e, e.peer} {
 		if !end.broken {
 			end.broken = true
-			end.expectEnd()
+			end.expect(nil)
 		}
 	}
 }
@@ -75,32 +71,27 @@ func (e *End[M]) Reaches() bool {
 func (e *End[M]) detach() {
 	e.closed = true
 	if i := slices.Index(e.node.ends, e); i >= 0 {
-		e.node.ends = slices.Delete(e.node.ends, i, i+1)
+		e.node.ends = slab.Without(e.node.ends, i)
 	}
 }
 
-func (n *Network[M]) newPacket() *packet[M] {
+// expect adds a packet to those on their way to e. Without a message, it is the end of the stream.
+// All the work of Send is here, so that the compiler inlines Send and copies the message only once.
+func (e *End[M]) expect(message *M) {
+	if message != nil && e.peer.Ended() {
+		return
+	}
+	n := e.net
 	p := n.spare
 	if p == nil {
 		p = new(packet[M])
 	}
-	n.spare = p.next
-	p.next, p.final, p.worked = nil, false, false
-	return p
-}
-
-func (e *End[M]) expectEnd() {
-	p := e.net.newPacket()
-	p.final = true
-	e.expect(p)
-}
-
-// expect adds a packet to those on their way to e.
-func (e *End[M]) expect(p *packet[M]) {
-	n := e.net
+	n.spare, p.next, p.final, p.worked = p.next, nil, message == nil, false
 	leaves := n.Loop.Now()
-	if n.Costs != nil && !p.final {
-		leaves = n.departure(e.peer.node, &p.message)
+	if message != nil {
+		if p.message = *message; n.Costs != nil {
+			leaves = n.departure(e.peer.node, &p.message)
+		}
 	}
 	p.due = leaves + n.draw(n.path(e.peer.node, e.node))
 	if e.first == nil {
