@@ -188,6 +188,7 @@ def main() -> None:
     sys.stdout = sys.stderr = io.TextIOWrapper(Output(), "utf-8", "backslashreplace", write_through=True)
     threading.excepthook = lambda hook: tell("thrown", describe(hook.exc_value or RuntimeError()))
     inherit_clients()
+    sys.setswitchinterval(0.02)  # every thread that waits for the interpreter wakes this often, and there may be hundreds
     loading = threading.Timer(20, lambda: send("0 error it is still being imported after 20s" + where(threading.main_thread())))
     loading.start()
     try:

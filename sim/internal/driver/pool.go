@@ -74,31 +74,27 @@ func (p *Pool) IsElection() bool { return p.election }
 
 // ping measures how promptly a process answers, which is also how promptly this one runs.
 func (p *Pool) ping(each *process) {
-	const every, prompt, dead = 100 * time.Millisecond, 200 * time.Millisecond, 30 * time.Second
+	const every, dead = 100 * time.Millisecond, 30 * time.Second
 	for each.dead.Err() == nil {
-		began := time.Now()
+		each.promptness.expectAt(time.Now().Add(every))
 		time.Sleep(every)
 		limit := time.AfterFunc(dead, func() { each.fail("the program has not answered ping for %v", dead) })
 		_, _ = each.await(each.send("ping", "")) // any answer will do
 		limit.Stop()
-		late := time.Since(began) - every
-		if each.busy.Store(late > prompt/4); late > prompt {
-			each.lag.Add(int64(late))
-		}
 	}
 }
 
-// Lag is how long in all the slowest process has been slow so far.
+// Lag adds up the time for which each process has been slow so far. A run may have clients in any of them.
 func (p *Pool) Lag() (lag time.Duration) {
 	for _, each := range p.processes {
-		lag = max(lag, time.Duration(each.lag.Load()))
+		lag += each.promptness.lagAt(time.Now())
 	}
 	return lag
 }
 
 // Busy reports whether some process has more work than it can do promptly.
 func (p *Pool) Busy() bool {
-	return slices.ContainsFunc(p.processes, func(each *process) bool { return each.busy.Load() })
+	return slices.ContainsFunc(p.processes, func(each *process) bool { return each.promptness.isBusyAt(time.Now()) })
 }
 
 // Err says why some process is of no more use, or is nil.

@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/atexit"
@@ -46,9 +45,7 @@ type process struct {
 	dead context.Context
 	die  context.CancelCauseFunc
 
-	// lag adds up the time for which it has been slow to answer, and busy is set if its latest answer took a while.
-	lag  atomic.Int64
-	busy atomic.Bool
+	promptness promptness
 
 	writing sync.Mutex
 	input   io.WriteCloser

@@ -49,7 +49,7 @@ func (e Endpoint) Remark(text string) { e.client.post(func() { e.client.remark(t
 
 // Host is another process, in which the clients live.
 type Host interface {
-	// Lag is how long in all it has been slow so far.
+	// Lag is how long in all it has been slow so far, up to this moment.
 	Lag() time.Duration
 	// Busy reports whether more work would only slow it.
 	Busy() bool

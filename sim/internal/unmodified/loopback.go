@@ -25,9 +25,9 @@ type loopback struct {
 	// starting has a token for each run whose clients are being made. That takes the processor, so
 	// a few at a time keep it busy, and more would only hold up the runs that are under way.
 	starting chan struct{}
-	// waiting counts the runs that want a token, or that no other should start beside.
-	waiting atomic.Int32
-	dealing sync.Mutex
+	// waiting counts the runs that want a token, or that no other should start beside, and playing those that are under way.
+	waiting, playing atomic.Int32
+	dealing          sync.Mutex
 
 	ports ports
 
@@ -77,13 +77,16 @@ func isDoubtful(f scenario.Finding) bool {
 	return !f.Accepted && f.Reproduced == 0 && dependsOnSpeed(f.Run.Property)
 }
 
-// awaitRoom returns when another run could start at once. A host that is always busy still gets a few runs a second.
+// awaitRoom returns when another run could start at once. A host that is always busy still gets a few runs
+// a second, but only up to a number, since each would slow the others until none ended.
 func (b *loopback) awaitRoom(ctx context.Context) {
+	const mostIfBusy = 16
 	b.dealing.Lock()
 	defer b.dealing.Unlock()
 	for began, full := time.Now(), true; ctx.Err() == nil && full; {
 		time.Sleep(5 * time.Millisecond)
-		full = b.waiting.Load() > 0 || b.check.Host != nil && b.check.Host.Busy() && time.Since(began) < time.Second/4
+		isOwed := time.Since(began) >= time.Second/4 && b.playing.Load() < mostIfBusy
+		full = b.waiting.Load() > 0 || b.check.Host != nil && b.check.Host.Busy() && !isOwed
 	}
 }
 
@@ -106,6 +109,8 @@ func (b *loopback) playOn(ctx context.Context, trial engine.Trial, c engine.Case
 		b.waiting.Add(-1)
 		return nil, engine.Report{}, engine.ErrStopped
 	}
+	b.playing.Add(1)
+	defer b.playing.Add(-1)
 	p := b.newRealTime(ctx, c)
 	p.run.trial = trial
 	defer p.started()

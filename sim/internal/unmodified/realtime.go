@@ -128,6 +128,9 @@ func (p *realTime) gather(c *goClient) {
 
 // givesUp ends a run that would fail only in ways that have been established already, and otherwise waits for as long as a lock could need.
 func (p *realTime) givesUp(idle time.Duration) bool {
+	if host := p.check.Host; host != nil && host.Lag() > p.lag { // which the run has yet to allow for
+		return false
+	}
 	if !p.askedWhere {
 		p.askedWhere = true
 		p.askWhere()
