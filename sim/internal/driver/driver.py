@@ -10,6 +10,7 @@ import os
 import queue
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -30,14 +31,22 @@ METHODS = {
 # The protocol keeps the standard streams to itself, out of reach of the user's code and its children.
 commands = open(os.dup(0), encoding="utf-8")
 answers = open(os.dup(1), "wb")
-sending = threading.Lock()
+unsent: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
 
 def send(line: str) -> None:
-    line = line.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "")
-    with sending:
-        answers.write(line.encode(errors="replace") + b"\n")
-        answers.flush()
+    """Leaves the writing to another thread. A thread that logs holds a lock which all clients share, and must not block there."""
+    unsent.put(line.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "") + "\n")
+    while unsent.qsize() > 10_000:
+        time.sleep(0.01)
+
+
+def write_unsent() -> None:
+    for line in iter(unsent.get, None):
+        answers.write(line.encode(errors="replace"))
+        if unsent.empty():
+            answers.flush()
+    answers.flush()
 
 
 def is_pythons_own(file: str) -> bool:
@@ -216,9 +225,13 @@ def main() -> None:
             clients[rest[0]].calls.put(words)
 
 
+writer = threading.Thread(target=write_unsent)
+writer.start()
 try:
     main()
 except BaseException as failure:
     send(f"0 error {describe(failure)}")
 finally:
+    unsent.put(None)
+    writer.join(1)
     os._exit(0)  # the user's threads must not keep it alive
