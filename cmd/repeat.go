@@ -51,6 +51,8 @@ func (a *app) readReplay(f *repeatFlags, flags *pflag.FlagSet) (saved *scenario.
 	switch saved, err = readFile(a, f.file, scenariofile.ReadCounterexample); {
 	case err != nil:
 		return nil, err
+	case saved.GoTest != "":
+		return nil, fmt.Errorf("%s is a run of the Go test %s, which plays it again by itself", f.file, saved.GoTest)
 	case !saved.RealTime:
 		return nil, fmt.Errorf("%s is a run of a recipe; use %s replay", f.file, a.program)
 	case saved.Property == "" || saved.Seed == nil:

@@ -34,8 +34,10 @@ func Merge(parts []*scenario.Part, catalog []recipes.Recipe) (*scenario.Result, 
 	if err != nil {
 		return nil, err
 	}
-	if lead.RealTime {
-		catalog = []recipes.Recipe{runconfig.StandIn(recipes.Recipe{Name: lead.Scenario.Recipes[0], Timed: true})}
+	if name := lead.Scenario.Recipes[0]; lead.GoLock != nil {
+		catalog = append([]recipes.Recipe{runconfig.Promising(name, *lead.GoLock)}, catalog...)
+	} else if lead.RealTime {
+		catalog = []recipes.Recipe{runconfig.Promising(name, scenario.Promises{Timed: true})}
 	}
 	config, err := runconfig.New(lead.Scenario, catalog)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 // Owner stands for one lock object. The threads that its code starts belong to it, so a
 // lock may leave its calls to an event thread and still have them count for its acquire.
 type Owner struct {
+	// Thread is the number of the workload's thread that uses the lock.
+	Thread int `state:"-"`
 	// open is the acquire that is under way, or nil.
 	open *Acquire
 }
@@ -58,13 +60,16 @@ func (s *Scheduler) EndAcquire() znode.SessionID {
 	return a.session
 }
 
-// CurrentAcquire is the one that the first thread has under way, or nil.
-func (s *Scheduler) CurrentAcquire() *Acquire {
-	if len(s.threads) == 0 {
+// Open is the lock's acquire that is under way, or nil. The owner may be nil.
+func (o *Owner) Open() *Acquire {
+	if o == nil {
 		return nil
 	}
-	return s.threads[0].acquire()
+	return o.open
 }
+
+// Entered is the lock whose code the running thread is in.
+func (s *Scheduler) Entered() *Owner { return s.running.owner }
 
 // acquire is the one for which the thread's calls count: the one that its lock has under way,
 // or else the one during which the thread was started.

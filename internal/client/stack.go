@@ -59,9 +59,14 @@ func (f Frame) inRuntime() bool {
 }
 
 // Stack returns the caller's stack, innermost call first.
-func Stack() (stack []Frame) {
+func Stack() []Frame {
 	var counters [64]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])])
+	return FramesAt(counters[:runtime.Callers(2, counters[:])])
+}
+
+// FramesAt looks up the result of runtime.Callers.
+func FramesAt(counters []uintptr) (stack []Frame) {
+	frames := runtime.CallersFrames(counters)
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()

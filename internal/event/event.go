@@ -58,6 +58,7 @@ const (
 	Stalled                                // its next call is held up, as if its thread had lost the processor; Text
 	Asking                                 // its lock is blocked in a call that the library holds back until it has a connection
 	Unsent                                 // a call fails or waits inside its library; Text, Acquire.ID. Only in a Narrated stream
+	Located                                // Text is the line of code that makes its call number Value. Only in a Narrated stream
 	Disturbed                              // something that is no fault may explain the client's errors from now on
 	Panicked                               // Text, and the stack in Details
 	Spun                                   // a thread loops without blocking; Text, Details

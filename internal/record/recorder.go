@@ -25,14 +25,17 @@ type Recorder struct {
 	// committed is the zxid of the last write among the steps.
 	committed znode.Zxid
 	// threads has the thread of each acquire.
-	threads map[acquire]int
+	threads map[numbered]int
+	// places has the line of code behind each call, where that is known.
+	places map[numbered]string
 	// stats came with replies. They are kept only if read has their client and kind of call.
 	stats []replyStat
 	read  map[clientOp]bool
 }
 
 type (
-	acquire  struct{ client, id int }
+	// numbered is one of a client's acquires or calls.
+	numbered struct{ client, id int }
 	clientOp struct {
 		client int
 		op     znode.Op
@@ -46,7 +49,7 @@ type (
 
 // New returns a recorder that also has a step for each entry of a judge's history.
 func New(setup *judge.Setup, j *judge.Judge) *Recorder {
-	r := &Recorder{setup: setup, judge: j, threads: map[acquire]int{}, read: map[clientOp]bool{}}
+	r := &Recorder{setup: setup, judge: j, threads: map[numbered]int{}, places: map[numbered]string{}, read: map[clientOp]bool{}}
 	r.steps = make([]scenario.Step, 0, 96) // enough for most shrunk runs, of which the shrinker records hundreds
 	j.OnEntry = r.addEntry
 	return r
@@ -63,7 +66,7 @@ func (r *Recorder) Observe(e *event.Event) {
 	r.extendTimeline(e)
 	switch e.Kind {
 	case event.Acquiring:
-		r.threads[acquire{e.Client, e.Acquire.ID}] = e.Thread
+		r.threads[numbered{e.Client, e.Acquire.ID}] = e.Thread
 	case event.Failed:
 		r.addAction(e, e.Action()+": "+e.Err)
 	case event.Saw, event.Noted, event.Accessed:
@@ -88,6 +91,8 @@ func (r *Recorder) Observe(e *event.Event) {
 			step.Fault = e.Fault.Kind
 		}
 		r.add(step)
+	case event.Located:
+		r.places[numbered{e.Client, int(e.Value)}] = e.Text
 	case event.Unsent:
 		r.addUnsent(e)
 	case event.Stalled, event.Remarked, event.Elected:
@@ -134,7 +139,7 @@ func (r *Recorder) addInput(e *event.Event) {
 	switch e.Kind {
 	case event.Replied:
 		step.ID, step.Call, step.Outcome = e.Call.Caller.Call, &e.Call.Request, &scenario.Outcome{Err: e.Code}
-		step.Process = r.threadOf(e.Client, e.Call.Caller.Acquire)
+		step.Process, step.Place = r.threadOf(e.Client, e.Call.Caller.Acquire), r.places[numbered{e.Client, step.ID}]
 		if e.Reply != nil {
 			step.Outcome.Err = e.Reply.Failure()
 		}
@@ -154,7 +159,7 @@ func (r *Recorder) addInput(e *event.Event) {
 
 // threadOf names the thread of an acquire, unless it is the client's only one.
 func (r *Recorder) threadOf(client, id int) string {
-	if thread, known := r.threads[acquire{client, id}]; known && len(r.setup.Clients[client-1].Threads) > 1 {
+	if thread, known := r.threads[numbered{client, id}]; known && len(r.setup.Clients[client-1].Threads) > 1 {
 		return r.setup.Clients[client-1].Threads[thread]
 	}
 	return ""
@@ -175,6 +180,7 @@ func (r *Recorder) addServe(call *znode.Call, server int) {
 	step := scenario.Step{
 		Time: r.now, Client: caller.Client, Kind: scenario.Serve, ID: caller.Call, Conn: caller.Conn, Session: call.Session,
 		Call: &call.Request, Outcome: OutcomeOf(call), Zxid: call.Reply.Zxid, Process: r.threadOf(caller.Client, r.acquireBehind(call)),
+		Place: r.places[numbered{caller.Client, caller.Call}],
 	}
 	switch call.Op {
 	case znode.CreateSession, znode.ResumeSession:

@@ -23,6 +23,9 @@ type Script struct {
 
 // NewScript finds a counterexample's recipes in the catalog.
 func NewScript(saved *scenario.Counterexample, catalog []recipes.Recipe) (*Script, error) {
+	if saved.GoTest != "" {
+		return nil, fmt.Errorf("this is a run of unmodified Go, which only its test can play again: go test -run %q does so first", saved.GoTest)
+	}
 	if saved.RealTime {
 		return nil, errors.New("this is a run of code of your own, whose steps cannot be forced; " +
 			"play it again with zksim test CODE --replay FILE, and add --local 3 for real servers")

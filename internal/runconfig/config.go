@@ -181,3 +181,19 @@ func StandIn(r recipes.Recipe) recipes.Recipe {
 	r.Profile, r.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
 	return r
 }
+
+// PromisesOf describes a stand-in, so that another process can make it again.
+func PromisesOf(r *recipes.Recipe) scenario.Promises {
+	return scenario.Promises{
+		Permits: r.Permits, Reentrant: r.Reentrant, Timed: r.Timed, Cancellable: r.Cancellable,
+		NoOverruns: r.NoOverruns, Fair: r.Fair, NoHerd: r.NoHerd, Workload: r.Workload,
+	}
+}
+
+// Promising returns a stand-in that makes those promises.
+func Promising(name string, p scenario.Promises) recipes.Recipe {
+	return StandIn(recipes.Recipe{
+		Name: name, Permits: p.Permits, Reentrant: p.Reentrant, Timed: p.Timed, Cancellable: p.Cancellable,
+		NoOverruns: p.NoOverruns, Fair: p.Fair, NoHerd: p.NoHerd, Workload: p.Workload,
+	})
+}

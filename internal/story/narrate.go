@@ -71,7 +71,11 @@ func Narrate(steps []scenario.Step) []Phrase {
 	overtaken := Overtaken(steps)
 	for i := range steps {
 		n.step, n.index = new(steps[i].Unguarded()), i
-		if n.tell(); i == overtaken {
+		told := len(n.phrases)
+		if n.tell(); n.step.Place != "" && len(n.phrases) > told && n.phrases[told].Text != "" {
+			n.phrases[told].Text += " at " + n.step.Place
+		}
+		if i == overtaken {
 			n.phrases[len(n.phrases)-1].weight = cause
 			n.sayAs("", cause, raceNote)
 		}

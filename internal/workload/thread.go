@@ -65,6 +65,7 @@ func (t *thread) build() {
 	for t.lock == nil || t.conn.Dead() {
 		t.lock, t.conn = nil, t.client.Connect()
 		t.owner = t.memory().owners.New()
+		t.owner.Thread = t.number
 		t.scheduler.EnterLock(t.owner)
 		lock, err := t.conn.NewLock(t.Recipe, LockPath)
 		t.scheduler.LeaveLock()

@@ -26,8 +26,10 @@ type Counterexample struct {
 	Details  []string `json:"details,omitempty"`
 	Scenario Scenario `json:"scenario"`
 	// RealTime marks a run of unmodified code in real time, whose steps cannot be followed.
-	RealTime bool   `json:"real_time,omitempty"`
-	Seed     *int64 `json:"seed,omitempty"`
+	RealTime bool `json:"real_time,omitempty"`
+	// GoTest names the test that made the run, if that was one of unmodified Go. Only that test can play it again.
+	GoTest string `json:"go_test,omitempty"`
+	Seed   *int64 `json:"seed,omitempty"`
 	// Changes are the choices that shrinking has made otherwise than the seed would.
 	Changes []Choice    `json:"changes,omitempty"`
 	Faults  faults.Plan `json:"faults,omitempty"`

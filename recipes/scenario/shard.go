@@ -57,7 +57,7 @@ func (s Shard) Of(search *Scenario) Span {
 
 // Span is consecutive seeds of one shard.
 type Span struct {
-	Shard       Shard
+	Shard       Shard `json:",omitzero"`
 	First, Runs int64
 }
 
@@ -81,6 +81,8 @@ type Part struct {
 	Fingerprint uint64 `json:"fingerprint,string"`
 	// RealTime is set if the shard ran code of the user's in real time, and not a recipe.
 	RealTime bool `json:"real_time,omitempty"`
+	// GoLock is set if it ran unmodified Go from a test.
+	GoLock *Promises `json:"go_lock,omitempty"`
 	// Scenario is that of the whole search.
 	Scenario Scenario `json:"scenario"`
 	Coverage Coverage `json:"coverage"`
@@ -99,6 +101,18 @@ type Part struct {
 	Failure *Failure `json:"failure,omitempty"`
 
 	Source `json:"-"`
+}
+
+// Promises are what a recipe would say of itself, for a lock that is not one.
+type Promises struct {
+	Permits     int    `json:"permits,omitempty"`
+	Reentrant   bool   `json:"reentrant,omitempty"`
+	Timed       bool   `json:"timed,omitempty"`
+	Cancellable bool   `json:"cancellable,omitempty"`
+	NoOverruns  bool   `json:"no_overruns,omitempty"`
+	Fair        bool   `json:"fair,omitempty"`
+	NoHerd      bool   `json:"no_herd,omitempty"`
+	Workload    string `json:"workload,omitempty"`
 }
 
 // Failure is a failing run in the form in which a shard's result saves it.

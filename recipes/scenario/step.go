@@ -78,6 +78,8 @@ type Step struct {
 	// Text is a line of the story.
 	Process string `json:"process,omitempty"`
 	Text    string `json:"text,omitempty"`
+	// Place is the file and line that made the call, in unmodified Go.
+	Place string `json:"place,omitempty"`
 	// Fault is the kind of fault that strikes in a Fault step. It is empty where one ends, and older files lack it.
 	Fault faults.Kind `json:"fault,omitempty"`
 	// Stall marks a Note about a long gap before one of the client's calls.

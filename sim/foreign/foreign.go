@@ -99,7 +99,7 @@ func (t *Test) blame(err error) error {
 
 // Search runs the scenario's seeds, many at once, and reports each distinct failure.
 func (t *Test) Search(ctx context.Context, s scenario.Scenario) (*scenario.Result, error) {
-	seeds := search.Search{Shard: t.Shard, Record: t.Record, Trace: t.Trace, Progress: t.Progress}
+	seeds := search.Search{Record: t.Record, Trace: t.Trace, Progress: t.Progress}
 	if !t.KeepWhole {
 		seeds.ShrinkBudget = 1
 	}
@@ -118,7 +118,7 @@ func (t *Test) unlessExited(result *scenario.Result, err error) (*scenario.Resul
 }
 
 func (t *Test) check(s scenario.Scenario) *unmodified.Check {
-	return &unmodified.Check{Scenario: s, Recipe: recipes.Recipe{Name: t.code.Name()}, Election: t.pool.IsElection(), Host: t.pool, Build: t.build}
+	return &unmodified.Check{Scenario: s, Shard: t.Shard, Recipe: recipes.Recipe{Name: t.code.Name()}, Election: t.pool.IsElection(), Host: t.pool, Build: t.build}
 }
 
 func (t *Test) build(e unmodified.Endpoint) (unmodified.Built, error) {

@@ -3,19 +3,16 @@ package foreign
 import (
 	"cmp"
 	"context"
-	"errors"
 
-	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
-	"github.com/zksim/zksim/sim/internal/realzk"
 	"github.com/zksim/zksim/sim/internal/unmodified"
 )
 
 // A failure is played this often by default. On real servers a repeat may take many seconds, and have them to itself.
 const (
 	DefaultRepeats     = 20
-	DefaultRealRepeats = 5
+	DefaultRealRepeats = unmodified.RealRepeats
 )
 
 // Repeats says how to play a failure again.
@@ -65,10 +62,5 @@ func (r Repeats) onServers(ctx context.Context, timing scenario.Timing, work fun
 	if r.Local == 0 {
 		return work(nil)
 	}
-	_, timing.MaxSession = znode.SessionLimits(timing.Tick, timing.MinSession, timing.MaxSession) // as the simulated ones grant
-	cluster, err := realzk.Local(ctx, r.Local, timing)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(cluster), cluster.Close())
+	return unmodified.OnLocal(ctx, r.Local, timing, work)
 }

@@ -48,7 +48,7 @@ func Callbacks(start func(elected, deposed func()) error, resign func()) Candida
 // Each candidate has a connection of its own, which is closed as soon as its Close has returned. Close may be nil.
 func CheckElection(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Event) Candidate, opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) {
+	check(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) {
 		conn, events := e.Connect()
 		c := build(conn, events)
 		resign := c.Close
@@ -65,13 +65,13 @@ func CheckElection(t *testing.T, build func(conn *zk.Conn, events <-chan zk.Even
 // CheckElectionDialer is [CheckDialer] for a leader election. The candidate's Close must close its connection.
 func CheckElectionDialer(t *testing.T, build func(Network) (Candidate, error), opts ...Option) {
 	t.Helper()
-	checkInBubbles(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) { return build(networkOf(e)) }))
+	check(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) { return build(networkOf(e)) }))
 }
 
 // CheckElectionServers is [CheckServers] for a leader election. The candidate's Close must close its connection.
 func CheckElectionServers(t testing.TB, build func(servers []string) (Candidate, error), opts ...Option) {
 	t.Helper()
-	checkOnLoopback(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) { return build(e.Servers) }))
+	check(t, opts, election(func(e unmodified.Endpoint) (Candidate, error) { return build(e.Servers) }).byAddresses())
 }
 
 func election(build func(unmodified.Endpoint) (Candidate, error)) subject {

@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
+	"github.com/zksim/zksim/sim/internal/testprocess"
 )
 
 // Explore ends the test as failed unless the recipe is right in every interleaving
@@ -16,6 +17,9 @@ import (
 // A pass logs what it covered.
 func Explore(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
+	if testprocess.IsChild() {
+		return
+	}
 	s := newSetup(recipe)
 	s.Rounds = model.DefaultRounds
 	if err := s.resolve(opts); err != nil {

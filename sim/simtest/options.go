@@ -2,6 +2,8 @@ package simtest
 
 import (
 	"cmp"
+	"fmt"
+	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
@@ -22,6 +24,11 @@ type setup struct {
 	// forLocker names an option that was given, and that a recipe has no use for.
 	forLocker  string
 	fixesSeeds bool
+	// These are set by the options of the same names.
+	inProcess, sharedLock bool
+	local                 int
+	shard                 scenario.Shard
+	shardFile             string
 }
 
 func newSetup(recipe recipes.Recipe) setup {
@@ -57,6 +64,7 @@ func Servers(n int) Option { return func(s *setup) { s.Servers = n } }
 func Clients(n int) Option { return func(s *setup) { s.Clients = n } }
 
 // Threads sets how many threads share each client's session, which is otherwise 1 or, in some runs of a recipe, 2 or 3.
+// Each has a lock of its own, unless the option is [SharedLock].
 func Threads(n int) Option { return func(s *setup) { s.Threads = n } }
 
 // Rounds fixes how often each thread takes the lock while faults strike, which is otherwise 1 to 12, and mostly few.
@@ -121,6 +129,31 @@ func lockerOption(name string, option Option) Option {
 // Seeds sets the runs of a Locker's check: the first seed, and how many.
 func Seeds(first, count int64) Option {
 	return lockerOption("Seeds", func(s *setup) { s.Seed, s.Seeds = first, count })
+}
+
+// Duration makes a Locker's check start no more runs after that time. Unless [Seeds] is given too, it goes on until then.
+func Duration(d time.Duration) Option {
+	return lockerOption("Duration", func(s *setup) { s.Duration = d })
+}
+
+// Shard makes a Locker's check run only the seeds that equal index modulo count, and write its result to a file for zksim merge.
+func Shard(index, count int64, file string) Option {
+	return lockerOption("Shard", func(s *setup) {
+		s.shard, s.shardFile = scenario.Shard{Index: index, Count: count}, cmp.Or(file, fmt.Sprintf("shard-%d.json", index))
+	})
+}
+
+// Local tries each failure of a Locker that is not accepted on so many real ZooKeeper servers, which it starts on loopback. With 0 it does nothing.
+func Local(servers int) Option { return lockerOption("Local", func(s *setup) { s.local = servers }) }
+
+// InProcess runs a Locker's check in the test's own process, with Go as it is, as a debugger or a coverage profile needs.
+// That is a weaker search: the seeds do not choose the order of goroutines, a mutex that is held across a call stops it, and a panic
+// on a goroutine of the lock's ends the test. [CheckServers] then makes 96 runs at once, in real time.
+func InProcess() Option { return lockerOption("InProcess", func(s *setup) { s.inProcess = true }) }
+
+// SharedLock has so many goroutines of each client use its one Locker, as they would a sync.Mutex.
+func SharedLock(goroutines int) Option {
+	return lockerOption("SharedLock", func(s *setup) { s.Threads, s.sharedLock = goroutines, true })
 }
 
 // Permits makes a Locker a semaphore, with that many holders at once.

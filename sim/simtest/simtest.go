@@ -28,6 +28,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/sim/internal/testprocess"
 )
 
 // Check ends the test as failed if the recipe breaks a property or escapes the
@@ -36,6 +37,9 @@ import (
 // and saved in t.ArtifactDir.
 func Check(t testing.TB, recipe recipes.Recipe, opts ...Option) {
 	t.Helper()
+	if testprocess.IsChild() {
+		return
+	}
 	all, err := sizes(recipe, opts)
 	if err == nil {
 		_, err = escape.NewGuard(all[0].catalog...) // no case is needed to reproduce this

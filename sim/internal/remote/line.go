@@ -48,6 +48,8 @@ type Line struct {
 	Server ensemble.ID
 	// Session is set once a server has accepted the handshake.
 	Session znode.SessionID
+	// Xid is the client's own number for its latest request.
+	Xid int32
 	// Refused is set once a request has asked for something that the ensemble does not have.
 	Refused bool
 	// OnRefusal, if set, is told of each packet that the line turns down, in the rest of a sentence that begins with the client's name.
@@ -194,6 +196,7 @@ func (l *Line) request(body []byte) {
 		return
 	}
 	refusal := refuse(request)
+	l.Xid = request.Xid
 	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
 	if refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})

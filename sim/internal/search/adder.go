@@ -11,30 +11,36 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// batch is the outcome of consecutive seeds.
-type batch struct {
+// Batch is the outcome of consecutive seeds.
+type Batch struct {
 	*Tally
-	// found has the first failure with each ID.
-	found []scenario.Finding
-	// last is set if the search is to stop at the last of those.
-	last bool
+	// Found has the first failure with each ID.
+	Found []scenario.Finding
+	// Last is set if the search is to stop at the last of those.
+	Last bool
 	// shown is the search's first run, if that was asked for.
 	shown *scenario.Run
 	err   error
 }
 
-func (b *batch) has(id scenario.FailureID) bool {
-	return slices.ContainsFunc(b.found, func(f scenario.Finding) bool { return f.ID == id })
+func (b *Batch) has(id scenario.FailureID) bool {
+	return slices.ContainsFunc(b.Found, func(f scenario.Finding) bool { return f.ID == id })
+}
+
+// Extend adds the batch of the seeds that come next.
+func (b *Batch) Extend(next *Batch) {
+	b.takeFailures(next, b.Runs)
+	b.Append(next.Tally)
 }
 
 // takeFailures adds those of a later batch that are new. That batch came after so many runs.
-func (b *batch) takeFailures(later *batch, runsBefore int64) {
-	for _, f := range later.found {
+func (b *Batch) takeFailures(later *Batch, runsBefore int64) {
+	for _, f := range later.Found {
 		if f.Runs += runsBefore; !b.has(f.ID) {
-			b.found = append(b.found, f)
+			b.Found = append(b.Found, f)
 		}
 	}
-	b.last = later.last
+	b.Last = later.Last
 }
 
 // adder adds up batches in seed order, whichever ends first, and stops the search at an error or at its last batch.
@@ -46,9 +52,9 @@ type adder struct {
 	unordered bool
 
 	mu    sync.Mutex
-	total batch
+	total Batch
 	// early has the batches that wait for those before them, by the offset of their first seed.
-	early map[int64]*batch
+	early map[int64]*Batch
 	// queue has the failures to shrink, as indexes of the total's. One that a graver failure may yet cover is held back until the seeds are done.
 	queue []int
 	// ready has an entry for each of those that a worker has claimed, and told counts those that have been passed on.
@@ -56,7 +62,7 @@ type adder struct {
 	told  int
 }
 
-func (a *adder) add(offset int64, b *batch) {
+func (a *adder) add(offset int64, b *Batch) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	total := &a.total
@@ -64,23 +70,22 @@ func (a *adder) add(offset int64, b *batch) {
 		offset = total.Runs
 	}
 	a.early[offset] = b
-	for b := a.early[total.Runs]; b != nil && !total.last && total.err == nil; b = a.early[total.Runs] {
+	for b := a.early[total.Runs]; b != nil && !total.Last && total.err == nil; b = a.early[total.Runs] {
 		delete(a.early, total.Runs)
-		before, queued := len(total.found), len(a.queue)
-		total.takeFailures(b, total.Runs)
-		for i := before; i < len(total.found); i++ {
-			if !judge.MayBeCovered(total.found[i].ID) {
+		before, queued := len(total.Found), len(a.queue)
+		total.Extend(b)
+		for i := before; i < len(total.Found); i++ {
+			if !judge.MayBeCovered(total.Found[i].ID) {
 				a.queue = append(a.queue, i)
 			}
 		}
-		slices.SortStableFunc(a.queue[queued:], func(i, j int) int { return total.found[i].ID.Gravity() - total.found[j].ID.Gravity() })
-		total.Append(b.Tally)
+		slices.SortStableFunc(a.queue[queued:], func(i, j int) int { return total.Found[i].ID.Gravity() - total.Found[j].ID.Gravity() })
 		total.shown, total.err = cmp.Or(b.shown, total.shown), b.err
 		if a.progress != nil {
 			a.progress(b.Runs)
 		}
 	}
-	if total.last || total.err != nil {
+	if total.Last || total.err != nil {
 		a.stop()
 	}
 }
@@ -93,16 +98,16 @@ func (a *adder) claim() (index int, f scenario.Finding, ok bool) {
 		return 0, f, false
 	}
 	a.ready = append(a.ready, false)
-	return index, a.total.found[a.queue[index]], true
+	return index, a.total.Found[a.queue[index]], true
 }
 
 // handBack stores a claimed failure once it has been shrunk, and passes on those that are now next in order.
 func (a *adder) handBack(index int, f scenario.Finding) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.total.found[a.queue[index]], a.ready[index] = f, true
+	a.total.Found[a.queue[index]], a.ready[index] = f, true
 	for ; a.tell != nil && a.total.err == nil && a.told < len(a.ready) && a.ready[a.told]; a.told++ {
-		a.tell(a.total.found[a.queue[a.told]])
+		a.tell(a.total.Found[a.queue[a.told]])
 	}
 }
 
@@ -115,19 +120,19 @@ func (a *adder) close(err error) {
 
 // addBeyondGap adds the failures that came after seeds that did not run, which only an interruption leaves. It reports whether any was new.
 func (a *adder) addBeyondGap() bool {
-	before := len(a.total.found)
+	before := len(a.total.Found)
 	for _, offset := range slices.Sorted(maps.Keys(a.early)) {
-		if !a.total.last {
+		if !a.total.Last {
 			a.total.takeFailures(a.early[offset], offset)
 		}
 	}
-	return len(a.total.found) > before
+	return len(a.total.Found) > before
 }
 
 // queueHeld queues the failures that were held back and that no other covers, and returns how many are left to shrink.
 func (a *adder) queueHeld() int64 {
-	distinct := batch{found: scenario.Distinct(a.total.found)}
-	for i, f := range a.total.found {
+	distinct := Batch{Found: scenario.Distinct(a.total.Found)}
+	for i, f := range a.total.Found {
 		if distinct.has(f.ID) && !slices.Contains(a.queue, i) {
 			a.queue = append(a.queue, i)
 		}

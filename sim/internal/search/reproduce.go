@@ -9,9 +9,9 @@ import (
 )
 
 // reproduceNew makes ready each failure that no other worker has claimed.
-func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder) error {
+func reproduceNew(ctx context.Context, agent Agent, sums *adder) error {
 	for i, f, ok := sums.claim(); ok; i, f, ok = sums.claim() {
-		if err := s.reproduce(ctx, play, &f); err != nil {
+		if err := agent.Reproduce(ctx, &f); err != nil {
 			return err
 		}
 		sums.handBack(i, f)
@@ -19,8 +19,8 @@ func (s *Search) reproduceNew(ctx context.Context, play engine.Play, sums *adder
 	return nil
 }
 
-// reproduce gives a failure the smallest form that comes back. If none does, it stands as it was found.
-func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Finding) error {
+func (a local) Reproduce(ctx context.Context, f *scenario.Finding) error {
+	s, play := a.search, a.play
 	if s.RealTime {
 		return s.reproduceAtOnce(ctx, f)
 	}
@@ -48,7 +48,11 @@ func (s *Search) reproduce(ctx context.Context, play engine.Play, f *scenario.Fi
 // repeat plays a case again, counts how often the failure comes back, and returns one such run or nil. An interruption does not stop it.
 func (s *Search) repeat(ctx context.Context, play engine.Play, c engine.Case, f *scenario.Finding) (run *scenario.Run, err error) {
 	for range s.Repeats {
-		report, err := play.Focused(f.ID)(context.WithoutCancel(ctx), c, engine.DetailFor(s.Trace))
+		detail := engine.VerdictOnly
+		if run == nil {
+			detail = engine.DetailFor(s.Trace)
+		}
+		report, err := play.Focused(f.ID)(context.WithoutCancel(ctx), c, detail)
 		if err != nil {
 			return run, err
 		}

@@ -27,6 +27,9 @@ type Search struct {
 	Shard   scenario.Shard
 	Worker  Worker
 	Workers int
+	// Elsewhere, if set, takes the place of Worker. It gives work an Agent that is in another process, and whose survey has found those Placements.
+	Elsewhere  func(work func(Agent) error) error
+	Placements scenario.Placements
 	// Batch is how many seeds a worker takes at a time.
 	Batch int64
 	// Repeatable says that a seed always gives the same run again. If it may not, every run keeps its steps, so that no failure is without its story.
@@ -71,21 +74,21 @@ func (s *Search) Run(ctx context.Context) (_ *scenario.Result, err error) {
 		return nil, total.err
 	}
 	ran := s.span()
-	timeUp := total.Runs < ran.Runs && !total.last && ctx.Err() == nil
+	timeUp := total.Runs < ran.Runs && !total.Last && ctx.Err() == nil
 	ran.Runs, total.Thorough = total.Runs, s.Thorough
 	shortfall := Shortfall(&s.Config.Scenario, s.Shard, ran.Runs, timeUp)
 	if sums.addBeyondGap() {
 		shortfall = "the search was stopped"
-	} else if total.last {
+	} else if total.Last {
 		shortfall = ""
 	}
-	if err := Each(context.WithoutCancel(ctx), s.Worker, s.Workers, sums.queueHeld(), func(_ context.Context, play engine.Play, _ int64) error {
-		return s.reproduceNew(ctx, play, sums)
+	if err := Each(context.WithoutCancel(ctx), s.withAgent, s.Workers, sums.queueHeld(), func(_ context.Context, agent Agent, _ int64) error {
+		return reproduceNew(ctx, agent, sums)
 	}); err != nil {
 		sums.close(err)
 		return nil, err
 	}
-	result := total.Judge(s.Config, total.found, shortfall)
+	result := total.Judge(s.Config, total.Found, shortfall)
 	result.Spans, result.Run = []scenario.Span{ran}, cmp.Or(result.Run, total.shown)
 	if s.Shard.Count > 0 {
 		if result.Part, err = s.part(ctx, total.Tally, result, timeUp); err != nil {
@@ -97,7 +100,7 @@ func (s *Search) Run(ctx context.Context) (_ *scenario.Result, err error) {
 
 // plan surveys the lock. A search that is stopped meanwhile runs no seed, and so needs no survey.
 func (s *Search) plan(ctx context.Context) error {
-	if s.planner = placement.Blind(s.Config); s.Blind {
+	if s.planner = placement.Blind(s.Config); s.Blind || s.Elsewhere != nil {
 		return nil
 	}
 	return s.Worker(func(play engine.Play) error {
@@ -110,7 +113,7 @@ func (s *Search) plan(ctx context.Context) error {
 		if all := planner.Placements(); s.EveryPair && all.Pairs > 0 {
 			s.Config.Seeds = max(s.Config.Seeds, all.Seeds)
 		}
-		s.planner = planner
+		s.planner, s.Placements = planner, planner.Placements()
 		return nil
 	})
 }
@@ -153,24 +156,26 @@ func (s *Search) runSeeds(ctx context.Context) *adder {
 	if s.RealTime && s.Config.Duration > 0 { // seconds may pass before any run ends
 		defer time.AfterFunc(s.Config.Duration, stopDealing).Stop()
 	}
-	sums := &adder{unordered: s.RealTime, progress: s.Progress, tell: s.Found, stop: stop, total: batch{Tally: NewTally(s.Config)}, early: map[int64]*batch{}}
-	sums.total.Placements = s.planner.Placements()
-	worker := func(work func(engine.Play) error) error {
+	sums := &adder{unordered: s.RealTime, progress: s.Progress, tell: s.Found, stop: stop, total: Batch{Tally: NewTally(s.Config)}, early: map[int64]*Batch{}}
+	sums.total.Placements = s.Placements
+	worker := func(work func(Agent) error) error {
 		s.awaitTurn(dealing)
-		err := s.Worker(work)
+		err := s.withAgent(work)
 		if err != nil {
 			stop()
 		}
 		return err
 	}
-	sums.close(Each(dealing, worker, s.Workers, (span.Runs-1)/size+1, func(_ context.Context, play engine.Play, job int64) error {
+	sums.close(Each(dealing, worker, s.Workers, (span.Runs-1)/size+1, func(_ context.Context, agent Agent, job int64) error {
 		offset := job * size
-		sums.add(offset, s.runBatch(running, play, scenario.Span{Shard: s.Shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)}))
+		b, err := agent.RunSeeds(running, scenario.Span{Shard: s.Shard, First: span.Seed(offset), Runs: min(size, span.Runs-offset)})
+		b.err = err
+		sums.add(offset, b)
 		if s.Config.Duration > 0 && time.Since(s.began) >= s.Config.Duration {
 			stopDealing()
 		}
 		defer s.awaitTurn(dealing)
-		return s.reproduceNew(ctx, play, sums)
+		return reproduceNew(ctx, agent, sums)
 	}))
 	return sums
 }
@@ -179,37 +184,4 @@ func (s *Search) awaitTurn(ctx context.Context) {
 	if s.Ready != nil {
 		s.Ready(ctx)
 	}
-}
-
-func (s *Search) runBatch(ctx context.Context, play engine.Play, seeds scenario.Span) *batch {
-	b := &batch{Tally: NewTally(s.Config)}
-	for b.Runs < seeds.Runs && !b.last && ctx.Err() == nil {
-		seed, detail := seeds.Seed(b.Runs), engine.VerdictOnly
-		wanted := (s.Record || s.Trace) && seed == s.span().First
-		if wanted || s.Repeats == 0 { // then this is the only time that the run is played
-			detail = engine.DetailFor(s.Trace)
-		} else if !s.Repeatable {
-			detail = engine.WithSteps
-		}
-		report, err := play(ctx, s.planner.Case(seed), detail)
-		if err != nil {
-			if !errors.Is(err, engine.ErrStopped) {
-				b.err = err
-			}
-			break
-		}
-		s.planner.Count(&b.Placements, seed, &report)
-		if b.Count(&report); wanted {
-			b.shown = report.Record()
-		}
-		for _, f := range report.Failures {
-			if !b.last && !b.has(f.ID) && !s.Known.Cover(f.ID) {
-				report.Focus(f.ID)
-				accepted := s.Config.Accept.Cover(f.ID)
-				b.found = append(b.found, scenario.Finding{ID: f.ID, Seed: seed, Runs: b.Runs, Accepted: accepted, Run: report.Record()})
-				b.last = s.Config.First && !accepted
-			}
-		}
-	}
-	return b
 }

@@ -44,8 +44,8 @@ func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result
 	if result.Verdict != history.Fail {
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, giveUp) })()
 	}
-	err = s.Worker(func(play engine.Play) (err error) {
-		part.Fingerprint, err = s.fingerprint(grace, play)
+	err = s.withAgent(func(agent Agent) (err error) {
+		part.Fingerprint, err = agent.Fingerprint(grace)
 		return err
 	})
 	if errors.Is(err, engine.ErrStopped) {
@@ -54,8 +54,8 @@ func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result
 	return part, err
 }
 
-// fingerprint is the digest of the first seeds of the whole search, whichever shards they belong to.
-func (s *Search) fingerprint(ctx context.Context, play engine.Play) (uint64, error) {
+func (a local) Fingerprint(ctx context.Context) (uint64, error) {
+	s, play := a.search, a.play
 	var sum scenario.Coverage
 	for i := int64(0); i < min(fingerprintSeeds, s.Config.Seeds) && sum.Messages < fingerprintMessages; i++ {
 		report, err := play(ctx, s.planner.Case(s.Config.Seed+i), engine.VerdictOnly)

@@ -20,44 +20,44 @@ type Tally struct {
 	// Thorough has a few runs judged as many would be.
 	Thorough bool
 
-	// scripted says which faults of the scenario's plan have struck.
-	scripted    []bool
-	unreachable bool
-	evidence    judge.Evidence
+	// Scripted says which faults of the scenario's plan have struck.
+	Scripted    []bool
+	Unreachable bool
+	Evidence    judge.Evidence
 }
 
 // NewTally returns the tally of no runs.
 func NewTally(config *runconfig.Config) *Tally {
-	return &Tally{scripted: make([]bool, len(config.Plan))}
+	return &Tally{Scripted: make([]bool, len(config.Plan))}
 }
 
 // Count adds the run of the next seed.
 func (t *Tally) Count(report *engine.Report) {
 	t.Add(&report.Coverage)
 	engine.CountStruck(&t.Coverage, report.Faults)
-	t.evidence, t.unreachable = t.evidence|report.Evidence, t.unreachable || report.Unreachable
-	for i := range t.scripted {
-		t.scripted[i] = t.scripted[i] || report.Faults[i].Struck
+	t.Evidence, t.Unreachable = t.Evidence|report.Evidence, t.Unreachable || report.Unreachable
+	for i := range t.Scripted {
+		t.Scripted[i] = t.Scripted[i] || report.Faults[i].Struck
 	}
 }
 
 // Append adds the seeds that come next.
 func (t *Tally) Append(next *Tally) {
 	t.Add(&next.Coverage)
-	t.evidence, t.unreachable = t.evidence|next.evidence, t.unreachable || next.unreachable
-	for i, struck := range next.scripted {
-		t.scripted[i] = t.scripted[i] || struck
+	t.Evidence, t.Unreachable = t.Evidence|next.Evidence, t.Unreachable || next.Unreachable
+	for i, struck := range next.Scripted {
+		t.Scripted[i] = t.Scripted[i] || struck
 	}
 }
 
 // Part is the tally as a shard saves it.
 func (t *Tally) Part() *scenario.Part {
-	return &scenario.Part{Coverage: t.Coverage, Scripted: t.scripted, Stranded: t.unreachable, Evidence: uint64(t.evidence)}
+	return &scenario.Part{Coverage: t.Coverage, Scripted: t.Scripted, Stranded: t.Unreachable, Evidence: uint64(t.Evidence)}
 }
 
 // AddPart adds a shard.
 func (t *Tally) AddPart(p *scenario.Part) {
-	t.Append(&Tally{Coverage: p.Coverage, scripted: p.Scripted, unreachable: p.Stranded, evidence: judge.Evidence(p.Evidence)})
+	t.Append(&Tally{Coverage: p.Coverage, Scripted: p.Scripted, Unreachable: p.Stranded, Evidence: judge.Evidence(p.Evidence)})
 }
 
 // Judge gives the verdict on the seeds and their failures. shortfall, unless empty, says which of them did not run.
@@ -88,17 +88,17 @@ func MayHaveMissed(s *scenario.Scenario, shortfall string) string {
 
 // whyInconclusive says why a search that found no new failure is not a pass, or is empty.
 func (t *Tally) whyInconclusive(c *runconfig.Config) string {
-	if t.unreachable {
+	if t.Unreachable {
 		return engine.CannotConnect
 	}
-	if t.Contended == 0 && c.Clients*c.Threads > 1 && t.evidence&judge.SawHold != 0 {
+	if t.Contended == 0 && c.Clients*c.Threads > 1 && t.Evidence&judge.SawHold != 0 {
 		return "the clients never contended for the lock"
 	}
 	const thorough = 1000 // contended runs
-	if reason := c.Setup.Untested(t.evidence, t.Thorough || t.Contended >= thorough); reason != "" {
+	if reason := c.Setup.Untested(t.Evidence, t.Thorough || t.Contended >= thorough); reason != "" {
 		return reason
 	}
-	if i := slices.Index(t.scripted, false); i >= 0 {
+	if i := slices.Index(t.Scripted, false); i >= 0 {
 		return fmt.Sprintf("fault %d of the plan (%s) never struck", i+1, c.Plan[i].Kind)
 	}
 	return NeverStruck(c.Allowed().Named(), t.Struck)

@@ -3,7 +3,6 @@ package unmodified
 import (
 	"fmt"
 	"runtime/pprof"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -21,9 +20,9 @@ var lastLabel atomic.Int64
 
 // reportAsking tells the judge, before a new hold begins, which earlier holders are silent because they wait for an answer.
 func (r *run) reportAsking() {
-	for _, c := range r.clients {
-		if c.loss != nil && !c.loss.Fired() && !c.Muted && slices.Contains(r.holders, c.ID) {
-			c.reportIfAsking()
+	for _, t := range r.threads {
+		if t.loss != nil && !t.loss.Fired() && !t.Muted && t.holds() > 0 {
+			t.reportIfAsking()
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
+	"github.com/zksim/zksim/sim/internal/goruntime"
 	"github.com/zksim/zksim/sim/internal/search"
 )
 
@@ -25,9 +26,18 @@ const (
 	ballast         = 256 << 20
 )
 
+// repeatsInBubbles is how often a failure is played, since a lock may have randomness that no seed reaches.
+const repeatsInBubbles = 20
+
+func newSearchInBubbles() search.Search {
+	return search.Search{Workers: 1, Batch: 16, Repeats: repeatsInBubbles, ShrinkBudget: 300}
+}
+
 // bubbles plays each run in a synctest bubble of its own.
 type bubbles struct {
-	t      *testing.T
+	// test is the one that the lock may fail, and host the one that the bubbles belong to.
+	test   testing.TB
+	host   *testing.T
 	check  *Check
 	pulse  *escape.Pulse
 	engine engine.Run
@@ -38,22 +48,37 @@ type bubbles struct {
 	conns  int
 }
 
-// InBubbles searches in virtual time.
-func (c *Check) InBubbles(ctx context.Context, t *testing.T) (*scenario.Result, error) {
-	b := &bubbles{t: t, check: c, alone: isAlone(t), failed: t.Failed()}
+// InProcess is the Runner in virtual time for a test that has no children. Go's scheduler is then not ours.
+type InProcess struct {
+	*Check
+	T *testing.T
+}
+
+func (p InProcess) watch(work func(player) error) error {
+	b := &bubbles{test: p.T, host: p.T, check: p.Check, alone: isAlone(p.T), failed: p.T.Failed()}
 	if b.alone {
-		// The goroutines take turns anyway. On one processor that is cheaper, and their order repeats.
+		// The goroutines take turns anyway. On one processor that is cheaper, and their order mostly repeats.
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-		cryptotest.SetGlobalRandom(t, 0) // its clean-up also makes up for that of a bubble that stalls
+		cryptotest.SetGlobalRandom(p.T, 0) // its clean-up also makes up for that of a bubble that stalls
 	}
 	defer runtime.KeepAlive(make([]byte, ballast))
-	// A failure is played 20 times, since Go's scheduler is not ours.
-	return c.search(ctx, search.Search{Workers: 1, Repeats: 20, ShrinkBudget: 300}, func(work func(player) error) error {
-		return escape.WatchBubbles(func(pulse *escape.Pulse) error {
-			b.pulse = pulse
-			return work(b.play)
-		})
+	return b.watch(func() error { return work(b.play) })
+}
+
+// Search implements Runner.
+func (p InProcess) Search(ctx context.Context) (*scenario.Result, error) {
+	return p.search(ctx, newSearchInBubbles(), p.watch)
+}
+
+// Replay implements Runner.
+func (p InProcess) Replay(ctx context.Context, saved *scenario.Counterexample) (result *scenario.Result, err error) {
+	err = p.watch(func(play player) (err error) {
+		if _, err = p.probe(ctx, play); err == nil {
+			result, err = p.repeatInBubbles(ctx, play, Repeat{Saved: saved, Times: repeatsInBubbles})
+		}
+		return err
 	})
+	return result, err
 }
 
 // isAlone asks in the only way there is: what changes the whole process panics in a parallel test.
@@ -63,6 +88,14 @@ func isAlone(t *testing.T) (alone bool) {
 		cryptotest.SetGlobalRandom(t, 0)
 	})
 	return alone
+}
+
+// watch abandons work if virtual time stops.
+func (b *bubbles) watch(work func() error) error {
+	return escape.WatchBubbles(func(pulse *escape.Pulse) error {
+		b.pulse = pulse
+		return work()
+	})
 }
 
 func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail) (r *run, report engine.Report, err error) {
@@ -75,7 +108,8 @@ func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail)
 	b.pulse.Begin()
 	func() {
 		defer ignoreLeftovers()
-		synctest.Test(b.t, func(t *testing.T) {
+		synctest.Test(b.host, func(t *testing.T) {
+			goruntime.NewGroup(uint64(c.Seed), nil).Join()
 			if b.alone {
 				cryptotest.SetGlobalRandom(t, uint64(c.Seed)) // for GUIDs
 			}
@@ -86,8 +120,8 @@ func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail)
 		b.check.largePackets = true
 		return b.play(ctx, c, detail)
 	}
-	if b.t.Failed() && !b.failed {
-		err = fmt.Errorf("the lock has failed the test itself, at seed %d", c.Seed)
+	if b.test.Failed() && !b.failed {
+		err = fmt.Errorf("the lock has failed the test itself, or has a data race, at seed %d", c.Seed)
 	}
 	return r, report, err
 }

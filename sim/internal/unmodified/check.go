@@ -7,8 +7,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
@@ -17,35 +15,9 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/engine"
-	"github.com/zksim/zksim/sim/internal/ensemble"
-	"github.com/zksim/zksim/sim/internal/remote"
+	"github.com/zksim/zksim/sim/internal/goruntime"
 	"github.com/zksim/zksim/sim/internal/search"
 )
-
-// Endpoint is one client's way to the servers.
-type Endpoint struct {
-	// Name stays the same when the client restarts.
-	Name           string
-	Servers        []string
-	SessionTimeout time.Duration
-	// Dial is nil if the addresses are real ones.
-	Dial zk.Dialer
-	// Run ends when the run does.
-	Run context.Context
-
-	ring   []ensemble.ID
-	limit  int
-	client *goClient
-}
-
-// Connect starts a go-zookeeper connection that does the same from the same seed.
-func (e Endpoint) Connect() (*zk.Conn, <-chan zk.Event) {
-	e.client.lapsSeen.Store(true)
-	return remote.Connect(e.ring, e.SessionTimeout, e.limit, e.Dial, nil, e.client.noteFailedCalls)
-}
-
-// Remark adds a line about the client to the run's story. It may be called from any goroutine.
-func (e Endpoint) Remark(text string) { e.client.post(func() { e.client.remark(text) }) }
 
 // Host is another process, in which the clients live.
 type Host interface {
@@ -69,25 +41,21 @@ type Check struct {
 	Others []recipes.Recipe
 	// EveryPair is as for a search.Search.
 	EveryPair bool
+	// Shard and Known are likewise.
+	Shard scenario.Shard
+	Known scenario.FailureIDs
 	// Election says that Build makes candidates in an election, and not Lockers.
 	Election bool
+	// SharedLock has a client's threads all use the Locker of the first.
+	SharedLock bool
 	// Host is nil if the clients live in this process.
 	Host Host
-	// Build makes one client. It may block.
+	// Build makes the lock of one thread of a client. It may block.
 	Build func(Endpoint) (Built, error)
 
 	// largePackets is set once some reply has been too long for a small buffer.
 	largePackets bool
-}
-
-// go-zookeeper's buffer for replies would cost more than all else in a run, so it starts small.
-const smallPacket = 2 << 10
-
-func (c *Check) packetLimit() int {
-	if c.largePackets {
-		return 0
-	}
-	return smallPacket
+	callSites    callSites
 }
 
 func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
@@ -100,8 +68,8 @@ func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case config.Threads > 1:
-		return nil, field.Errorf("threads", "a client of unmodified code has one thread, not %d", config.Threads)
+	case config.Threads > 1 && c.Election:
+		return nil, field.Errorf("threads", "a candidate has one thread, not %d", config.Threads)
 	case c.Election && config.Workload != workload.Election.Name:
 		return nil, field.Errorf("workload", "%s is for a lock, and not for an election", config.Workload)
 	case !config.Spec().HasHolds:
@@ -113,6 +81,11 @@ func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
 
 // player is an engine.Play that also returns what the run has learnt about the lock.
 type player func(context.Context, engine.Case, engine.Detail) (*run, engine.Report, error)
+
+func (play player) report(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
+	_, report, err := play(ctx, c, detail)
+	return report, err
+}
 
 // probe plays one client with no faults, to see what the lock offers and what session it asks for.
 func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, error) {
@@ -136,13 +109,17 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 		return nil, err
 	}
 	switch {
+	case config.Threads > 1 && (r.engine.RealTime || !goruntime.IsPatched()):
+		return nil, field.Errorf("threads", "here a client of unmodified code has one thread, not %d, since it cannot be seen which makes a call", config.Threads)
+	case r.strayDial.Load() != nil && (!r.wrote || report.Violation != nil):
+		return nil, &Unusable{"the lock dials " + *r.strayDial.Load() + ", and a run lets it reach only the servers that it is given"}
 	case r.engine.RealTime && c.Scenario.Property == history.LateNotice:
 		return nil, &Unusable{"late-notice compares clocks, and so is checked only in virtual time"}
 	case !r.wrote && report.Holds > 0 && c.Election:
 		return nil, &Unusable{"the candidate leads, but never writes to the servers that it is given"}
 	case !r.wrote && report.Holds > 0:
 		return nil, &Unusable{"the lock is taken, but never writes to the servers that it is given"}
-	case r.clients[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
+	case r.threads[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
 		return nil, &Unusable{"the lock is taken, but never says that it is held" + c.faultyCall()}
 	case r.refused && report.Violation != nil:
 		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary}
@@ -153,7 +130,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 			return nil, &Unusable{"with no fault and no rival, " + err.Error()}
 		}
 	}
-	locker := r.clients[0].built.Locker
+	locker := r.threads[0].built.Locker
 	_, timed := offered[timedLocker](locker, "TryLock")
 	_, c.Recipe.Cancellable = offered[contextLocker](locker, "LockContext")
 	c.Recipe.Timed = timed || c.Recipe.Cancellable
@@ -183,14 +160,9 @@ func (c *Check) search(ctx context.Context, s search.Search, worker func(func(pl
 	}); err != nil {
 		return nil, err
 	}
-	s.Config, s.EveryPair = config, c.EveryPair
+	s.Config, s.EveryPair, s.Shard, s.Known = config, c.EveryPair, c.Shard, c.Known
 	s.Worker = func(work func(engine.Play) error) error {
-		return worker(func(play player) error {
-			return work(func(ctx context.Context, c engine.Case, detail engine.Detail) (engine.Report, error) {
-				_, report, err := play(ctx, c, detail)
-				return report, err
-			})
-		})
+		return worker(func(play player) error { return work(play.report) })
 	}
 	return s.Run(ctx)
 }

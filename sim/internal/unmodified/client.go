@@ -1,9 +1,7 @@
 package unmodified
 
 import (
-	"context"
 	"net"
-	"runtime/pprof"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -28,6 +26,9 @@ type goClient struct {
 	scheduler client.Scheduler
 	ring      []ensemble.ID
 	sockets   []*slowSocket
+	// threads are the workload's. They share conn, if they have asked for it.
+	threads []*thread
+	conn    sharedConn
 
 	// backlog is what its goroutines have done. It waits for thaw while the client is paused.
 	backlog []func()
@@ -44,24 +45,24 @@ type goClient struct {
 	dials atomic.Int32
 	// lapsSeen is set if its library tells of the end of each lap.
 	lapsSeen atomic.Bool
-	// holdNumber is that of its hold among all of the run's, or 0, and holdsWhenAnswered how many had begun at its latest reply or notification.
-	holdNumber, holdsWhenAnswered int
-	holdSession                   znode.SessionID
-	// failures counts its acquires that have failed since one last succeeded.
-	failures int
+	// holdsWhenAnswered is how many of the run's holds had begun at its latest reply or notification.
+	holdsWhenAnswered int
 	// remarks counts the lines that it has added to the story.
 	remarks int
+	// traced has the waits of the goroutines whose requests have been seen on the wire.
+	traced map[uint64]bool
 
-	lockCalls
+	traffic
 }
 
 func newClient(r *run, m *engine.Machine) *goClient {
 	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
-	c.World, c.Node, c.ID, c.jobs = &r.engine.World, &m.Node, m.ID, make(chan func(), 1)
+	c.World, c.Node, c.ID = &r.engine.World, &m.Node, m.ID
 	c.thaw.Init(&m.Node.Clock, c.catchUp)
-	c.pollTimer.Init(&m.Node.Clock, c.pollOnTime)
 	c.label = strconv.FormatInt(lastLabel.Add(1), 10)
-	go pprof.Do(context.Background(), pprof.Labels(labelKey, c.label), func(context.Context) { c.work() })
+	for number := range r.engine.Config.Threads {
+		c.threads = append(c.threads, newThread(c, number))
+	}
 	return c
 }
 
@@ -93,13 +94,18 @@ func (w workloadSide) Feed(in *client.Input) {
 }
 
 func (w workloadSide) Connect() client.LibraryHandle           { return w }
-func (w workloadSide) Dead() bool                              { return w.c.isSpent() }
+func (w workloadSide) Dead() bool                              { return w.c.threads[0].isSpent() }
 func (w workloadSide) Idle() bool                              { return !w.c.Calling() && len(w.Timers()) == 0 }
 func (w workloadSide) Session() znode.SessionID                { return w.c.Link().Session }
 func (w workloadSide) Timeout() time.Duration                  { return w.c.Timeout }
 func (w workloadSide) KnowsEnded(session znode.SessionID) bool { return w.c.KnowsEnded(session) }
 
-func (w workloadSide) NewLock(*recipes.Recipe, string) (recipes.Lock, error) { return w.c.newLock() }
+func (w workloadSide) NewLock(*recipes.Recipe, string) (recipes.Lock, error) {
+	owner := w.Entered()
+	t := w.c.threads[owner.Thread]
+	t.owner = owner
+	return t.newLock()
+}
 
 // wake runs the workload after one of the lock's goroutines has done something.
 func (c *goClient) wake() {
@@ -136,17 +142,21 @@ func (c *goClient) catchUp() {
 
 // dial runs on the lock's goroutine.
 func (c *goClient) dial(server ensemble.ID) net.Conn {
-	var packet func([]byte)
-	pipe := remote.NewPipe(func(body []byte) { c.post(func() { packet(body) }) })
+	var packet func([]byte, caller)
+	pipe := remote.NewPipe(func(body []byte) {
+		from := c.callerOf(body)
+		c.post(func() { packet(body, from) })
+	})
 	c.post(func() { packet = c.accept(server, pipe) })
 	return pipe
 }
 
 // accept joins a new connection to a server, and returns what takes its packets.
-func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func(body []byte)) {
+func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func(body []byte, from caller)) {
 	slow := &slowSocket{run: c.run, socket: socket, onRead: c.noteRead}
 	slow.lag.Init(&c.Node.Clock, slow.pass)
-	line := c.Dial(server, slow, tap{c, slow})
+	follower := &tap{client: c, socket: slow}
+	line := c.Dial(server, slow, follower)
 	c.sockets = append(c.sockets, slow)
 	remote.LimitDial(&c.World.Loop, line)
 	if c.crashed.Load() {
@@ -157,7 +167,10 @@ func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func
 	if confirms = confirms && c.run.engine.MayHaveFaults() && c.machine.WritesMayFail(); confirms {
 		pipe.ConfirmWrites()
 	}
-	return func(body []byte) {
+	return func(body []byte, from caller) {
+		if from.thread != nil {
+			follower.callers = append(follower.callers, from)
+		}
 		if !confirms {
 			line.Packet(body)
 		} else if line.ConfirmPacket(body) {

@@ -22,7 +22,7 @@ type announcer interface{ OnChange(func()) }
 
 // candidacy makes a client's candidates, one after another, a recipes.Lock. To acquire is to wait until it leads, and to release is to resign.
 type candidacy struct {
-	client *goClient
+	thread *thread
 	// term is the latest leadership that the workload has been told of.
 	term *term
 }
@@ -37,51 +37,51 @@ func (cd *candidacy) Confirm(znode.SessionID) (znode.SessionID, error) { return 
 
 // Acquire starts a new candidate, unless the last has been deposed and is left to stand again by itself.
 func (cd *candidacy) Acquire(limit recipes.Limit) error {
-	c := cd.client
-	c.lastAcquire = c.scheduler.CurrentAcquire().ID // a candidate makes calls at any time
-	if c.built.Candidate == nil {
+	t := cd.thread
+	t.lastAcquire = t.owner.Open().ID // a candidate makes calls at any time
+	if t.built.Candidate == nil {
 		if err := cd.start(); err != nil {
 			return err
 		}
 	}
-	f := c.flag
+	f := t.flag
 	leads := signal(func() bool {
 		f.passOnPanic()
 		return f.isUp()
 	})
 	for {
-		if err := c.scheduler.Wait(limit, leads); err != nil {
+		if err := t.scheduler.Wait(limit, leads); err != nil {
 			return errors.Join(err, cd.Release())
 		}
-		if cd.term = f.term; c.confirm(cd.term) && !cd.term.Fired() {
+		if cd.term = f.term; t.confirm(cd.term) && !cd.term.Fired() {
 			return nil
 		}
 	}
 }
 
 func (cd *candidacy) start() error {
-	c := cd.client
-	if err := c.build(); err != nil {
+	t := cd.thread
+	if err := t.build(); err != nil {
 		return err
 	}
-	candidate := c.built.Candidate
+	candidate := t.built.Candidate
 	if a, ok := candidate.(announcer); ok {
-		a.OnChange(func() { c.post(c.pollSoon) })
+		a.OnChange(func() { t.post(t.pollSoon) })
 	}
-	if err := c.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return candidate.Start() }); err != nil {
+	if err := t.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return candidate.Start() }); err != nil {
 		_ = cd.Release() // it never fails
 		return err
 	}
-	c.startPolling(candidate.IsLeader, true)
+	t.startPolling(candidate.IsLeader, true)
 	return nil
 }
 
 func (cd *candidacy) Release() error {
-	c := cd.client
-	if c.flag != nil {
-		c.flag.stop()
+	t := cd.thread
+	if t.flag != nil {
+		t.flag.stop()
 	}
-	err := c.closeBuilt()
-	c.traffic = traffic{retired: append(c.retired, c.calledIn, c.Link().Session)}
+	err := t.closeBuilt()
+	t.traffic = traffic{retired: append(t.retired, t.calledIn, t.Link().Session)}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 // flag polls a lock's Held or a candidate's IsLeader. An answer says only what was so at some moment
 // between the question and itself, and in real time those two may be seconds apart.
 type flag struct {
-	client *goClient
+	thread *thread
 	read   func() bool
 	// canRise is set if a yes after a no counts, as it does for a candidate.
 	canRise bool
@@ -32,8 +32,8 @@ type flag struct {
 // poll is one question. It is done when it has been answered, or given up on.
 type poll struct {
 	done recipes.Latch
-	// waiters are the clients whose workloads wait for it.
-	waiters  []*goClient
+	// waiters are the threads that wait for it.
+	waiters  []*thread
 	calledIn znode.SessionID
 }
 
@@ -56,14 +56,14 @@ func (t *term) Fired() bool {
 func (t *term) Doubt() string { return t.doubt }
 
 func (t *term) Refresh() {
-	if c := t.flag.client; !t.Fired() {
-		c.scheduler.Await(&t.flag.ask(c).done)
+	if f := t.flag; !t.Fired() {
+		f.thread.scheduler.Await(&f.ask(f.thread).done)
 	}
 }
 
 // Overstay allows for a flag that has gone down and up again unseen. Only in real time can that take in a whole change of session.
 func (t *term) Overstay() {
-	if f, c := t.flag, t.flag.client; f.canRise && c.run.engine.RealTime && !t.over && c.wroteIn == c.answeredIn && c.answeredIn != t.session {
+	if f, c := t.flag, t.flag.thread.goClient; f.canRise && c.run.engine.RealTime && !t.over && c.wroteIn == c.answeredIn && c.answeredIn != t.session {
 		f.renew()
 	}
 }
@@ -76,40 +76,40 @@ func (f *flag) passOnPanic() {
 	}
 }
 
-// startPolling replaces the client's flag.
-func (c *goClient) startPolling(read func() bool, canRise bool) {
-	c.flag = &flag{client: c, read: read, canRise: canRise}
-	c.pollSoon()
+// startPolling replaces the thread's flag.
+func (t *thread) startPolling(read func() bool, canRise bool) {
+	t.flag = &flag{thread: t, read: read, canRise: canRise}
+	t.pollSoon()
 }
 
 // pollSoon has the flag read soon, and then less and less often. In virtual time the first poll comes once the client's goroutines have all blocked.
-func (c *goClient) pollSoon() {
-	if f := c.flag; f != nil && !f.stopped {
+func (t *thread) pollSoon() {
+	if f := t.flag; f != nil && !f.stopped {
 		var soon time.Duration
-		if c.run.engine.RealTime {
+		if t.run.engine.RealTime {
 			soon = shortestInterval
 		}
 		f.interval = shortestInterval
-		c.pollTimer.Hasten(soon)
+		t.pollTimer.Hasten(soon)
 	}
 }
 
 const shortestInterval = 2 * time.Millisecond
 
-func (c *goClient) pollOnTime() {
-	if f := c.flag; !f.stopped && !c.Muted {
+func (t *thread) pollOnTime() {
+	if f := t.flag; !f.stopped && !t.Muted {
 		f.ask(nil)
 	}
 }
 
 // ask returns a poll that has yet to be put, so that its answer is later than all that has happened so far. The waiter may be nil.
-func (f *flag) ask(waiter *goClient) *poll {
-	c := f.client
+func (f *flag) ask(waiter *thread) *poll {
+	t := f.thread
 	if f.next == nil {
 		p := &poll{}
 		f.next = p
 		// A client that is blocked in its check is not acting on the answer, so its silence is taken for a no.
-		c.World.Loop.After(2*max(c.Timeout, time.Second), func() {
+		t.World.Loop.After(2*max(t.Timeout, time.Second), func() {
 			if !p.done.Fired() {
 				if f.next == p {
 					f.next = nil
@@ -129,13 +129,13 @@ func (f *flag) ask(waiter *goClient) *poll {
 
 // putNext reads the flag on a goroutine of its own, since that may block for good. It waits for any other call of the client's.
 func (f *flag) putNext() {
-	if f == nil || f.next == nil || f.current != nil || f.client.busy || f.stopped {
+	if f == nil || f.next == nil || f.current != nil || f.thread.busy || f.stopped {
 		return
 	}
-	c, p := f.client, f.next
-	f.current, f.next, p.calledIn = p, nil, c.calledIn
-	c.run.pace.syncClock()
-	go func() {
+	t, p := f.thread, f.next
+	f.current, f.next, p.calledIn = p, nil, t.calledIn
+	t.run.pace.syncClock()
+	t.spawn(func() {
 		var yes, returned bool
 		defer func() {
 			var failure *client.Failure
@@ -143,33 +143,33 @@ func (f *flag) putNext() {
 				failure = client.Panicked(recover())
 			}
 			// A pause does not hold the answer back, or a paused client could not be told from one that holds on.
-			c.run.pace.post(func() { f.answered(p, yes, failure) })
+			t.run.pace.post(func() { f.answered(p, yes, failure) })
 		}()
 		yes, returned = f.read(), true
-	}()
+	})
 }
 
 func (f *flag) answered(p *poll, yes bool, failure *client.Failure) {
-	c := f.client
-	c.run.saidYes = c.run.saidYes || yes
+	t := f.thread
+	t.run.saidYes = t.run.saidYes || yes
 	switch f.current = nil; {
-	case f.stopped || c.Muted || p.done.Fired():
+	case f.stopped || t.Muted || p.done.Fired():
 	case !yes:
-		if f.downIn, f.failure = p.calledIn, failure; c.run.engine.RealTime && f.isUp() {
+		if f.downIn, f.failure = p.calledIn, failure; t.run.engine.RealTime && f.isUp() {
 			// The answer may have overtaken the end of a connection, which would explain it.
-			c.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: c.ID})
+			t.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: t.ID})
 		}
 		f.fall("")
 	case !f.canRise:
 	case !f.isUp():
-		f.term = &term{flag: f, session: c.sessionOfLeadership(f.downIn)}
-	case f.term.session != c.answeredIn && c.isFirstInLine():
+		f.term = &term{flag: f, session: t.sessionOfLeadership(f.downIn)}
+	case f.term.session != t.answeredIn && t.isFirstInLine():
 		f.renew()
 	}
 	f.finish(p)
 	if f.putNext(); !f.stopped && (f.canRise || f.isUp()) {
-		c.pollTimer.Hasten(f.interval)
-		f.interval = min(4*f.interval, max(c.Timeout/2, 250*time.Millisecond))
+		t.pollTimer.Hasten(f.interval)
+		f.interval = min(4*f.interval, max(t.Timeout/2, 250*time.Millisecond))
 	}
 }
 
@@ -177,28 +177,28 @@ func (f *flag) answered(p *poll, yes bool, failure *client.Failure) {
 func (f *flag) fall(doubt string) {
 	if f.isUp() {
 		f.term.over, f.term.doubt = true, doubt
-		f.client.wake()
+		f.thread.wake()
 	}
 }
 
 // renew takes a yes for a new leadership, on the client's latest session.
 func (f *flag) renew() {
 	f.term.over, f.term.doubt = true, "still says that it leads, now on a new session"
-	f.term, f.downIn = &term{flag: f, session: f.client.answeredIn}, f.client.answeredIn
+	f.term, f.downIn = &term{flag: f, session: f.thread.answeredIn}, f.thread.answeredIn
 }
 
 func (f *flag) finish(p *poll) {
 	p.done.Fire()
-	for _, c := range slices.Concat([]*goClient{f.client}, p.waiters) {
-		c.backlog = append(c.backlog, c.wake)
-		c.catchUp()
+	for _, t := range slices.Concat([]*thread{f.thread}, p.waiters) {
+		t.backlog = append(t.backlog, t.wake)
+		t.catchUp()
 	}
 }
 
 // stop ends the polls, and lets go of the rivals that wait for one.
 func (f *flag) stop() {
 	f.stopped = true
-	f.client.run.pace.syncClock()
+	f.thread.run.pace.syncClock()
 	for _, p := range []*poll{f.current, f.next} {
 		if p == nil {
 			continue
@@ -212,6 +212,6 @@ func (f *flag) stop() {
 // awaitAnswer keeps the workload from calling the client while its flag is being read, unless that has been given up on.
 func (f *flag) awaitAnswer() {
 	if f != nil && f.current != nil {
-		f.client.scheduler.Await(&f.current.done)
+		f.thread.scheduler.Await(&f.current.done)
 	}
 }

@@ -2,7 +2,6 @@ package unmodified
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
@@ -14,27 +13,21 @@ type polledLock struct {
 	polled polledLocker
 }
 
-func (l polledLock) Lost() recipes.Signal { return l.client.flag.term }
+func (l polledLock) Lost() recipes.Signal { return l.thread.flag.term }
 
 // Confirm lets a hold rest on a session that is known to have ended, since the acquire's return may have been slow to arrive.
 // The hold is then stale, and its flag has to fall.
 func (l polledLock) Confirm(session znode.SessionID) (znode.SessionID, error) {
-	c := l.client
-	if slices.Contains(c.run.holders, c.ID) { // a re-entry
+	t := l.thread
+	if t.holds() > 0 { // a re-entry
 		return session, nil
 	}
-	c.startPolling(l.polled.Held, false)
-	c.flag.term = &term{flag: c.flag, session: session}
-	if c.confirm(c.flag.term) {
+	t.startPolling(l.polled.Held, false)
+	t.flag.term = &term{flag: t.flag, session: session}
+	if t.confirm(t.flag.term) {
 		return session, nil
 	}
 	return session, possibleTimeout{errors.Join(errLostAtOnce, l.Release())}
 }
 
 var errLostAtOnce = errors.New("it says at once that it does not hold the lock")
-
-// hasReentered reports whether the client has more than one hold.
-func (c *goClient) hasReentered() bool {
-	holders := c.run.holders
-	return slices.Contains(holders[slices.Index(holders, c.ID)+1:], c.ID)
-}

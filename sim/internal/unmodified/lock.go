@@ -55,76 +55,80 @@ type Built struct {
 	Where func() string
 }
 
-// newLock builds the client's one Locker, unless it has done so before. Candidates are built as they are needed.
-func (c *goClient) newLock() (recipes.Lock, error) {
-	if c.run.check.Election {
-		return &candidacy{client: c}, nil
+// newLock builds the thread's one Locker, unless it has done so before. Candidates are built as they are needed.
+func (t *thread) newLock() (recipes.Lock, error) {
+	if t.run.check.Election {
+		return &candidacy{thread: t}, nil
 	}
-	if c.isSpent() {
-		c.remark("gives up its object, whose session has ended, and makes another")
-		if err := c.closeBuilt(); err != nil {
+	if t.isSpent() {
+		t.remark("gives up its object, whose session has ended, and makes another")
+		if err := t.closeBuilt(); err != nil {
 			return nil, err
 		}
 	}
-	if c.built.Locker == nil {
-		if err := c.build(); err != nil {
+	if first := t.threads[0]; t.run.check.SharedLock && t != first {
+		t.scheduler.Await(signal(func() bool { return first.built.Locker != nil }))
+		t.built = Built{Locker: first.built.Locker, Reader: first.built.Reader}
+	}
+	if t.built.Locker == nil {
+		if err := t.build(); err != nil {
 			return nil, err
 		}
 	}
-	return &lock{client: c, locker: c.built.Locker, reader: c.built.Reader}, nil
+	return &lock{thread: t, locker: t.built.Locker, reader: t.built.Reader}, nil
 }
 
 // isSpent reports whether a lock in another process keeps failing, with no session and no sign of getting one.
 // A handle of Java's dies with its session, and a program then starts afresh.
-func (c *goClient) isSpent() bool {
-	return c.run.check.Host != nil && c.built.Locker != nil && c.failures >= 2 &&
-		c.Link().State != engine.Connected && !c.run.isOpen(c.Link().Session)
+func (t *thread) isSpent() bool {
+	return t.run.check.Host != nil && t.built.Locker != nil && t.failures >= 2 &&
+		t.Link().State != engine.Connected && !t.run.isOpen(t.Link().Session)
 }
 
 // closeBuilt closes what has been built, so that the client can be built again.
-func (c *goClient) closeBuilt() error {
-	closeIt := c.built.Close
-	c.built, c.failures = Built{}, 0
-	return c.call(recipes.Limit{}, func(context.Context) error {
+func (t *thread) closeBuilt() error {
+	closeIt := t.built.Close
+	t.built, t.failures = Built{}, 0
+	return t.call(recipes.Limit{}, func(context.Context) error {
 		closeIt()
-		c.left.Store(true)
+		t.left.Store(true)
 		return nil
 	})
 }
 
-func (c *goClient) build() error {
-	c.left.Store(false)
-	endpoint, err := c.run.pace.endpoint(c)
+func (t *thread) build() error {
+	t.left.Store(false)
+	endpoint, err := t.run.pace.endpoint(t.goClient)
 	if err != nil {
 		return err
 	}
-	endpoint.Name, endpoint.client, endpoint.Run = c.Node.Name, c, c.run.ctx
-	err = c.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
-		built, err := c.run.check.Build(endpoint)
-		switch election := c.run.check.Election; {
+	endpoint.Name, endpoint.thread, endpoint.Run = t.Node.Name, t, t.run.ctx
+	err = t.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
+		built, err := t.run.check.Build(endpoint)
+		switch election := t.run.check.Election; {
 		case err != nil:
 		case election && (built.Candidate == nil || built.Close == nil):
 			panic("the function that builds the candidate returned none, or no way to close it")
 		case !election && built.Locker == nil:
 			panic("the function that builds the lock returned nil")
 		}
-		c.post(func() { c.built = built }) // even if the run ends first, it has to be closed
+		t.post(func() { t.built = built }) // even if the run ends first, it has to be closed
 		return err
 	})
 	if err != nil {
-		c.built = Built{}
+		t.built = Built{}
 	} else {
-		c.run.pace.gather(c)
+		t.run.pace.gather(t.goClient)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		c.run.err = err
+		t.run.err = err
 	}
 	return err
 }
 
 // lock makes a Locker a recipes.Lock.
 type lock struct {
-	client         *goClient
+	thread         *thread
 	locker, reader Locker
 }
 
@@ -136,7 +140,7 @@ func (l *lock) Optional() (optional workload.Optional) {
 		held := polledLock{l, polled}
 		optional.Losable, optional.Polled = held, held
 	}
-	if optional.Polled == nil && l.client.run.engine.RealTime {
+	if optional.Polled == nil && l.thread.run.engine.RealTime {
 		optional.Polled = l
 	}
 	if _, ok := offered[recipes.Fencing](l.locker, "Token"); ok {
@@ -152,14 +156,14 @@ func (l *lock) Optional() (optional workload.Optional) {
 // return. If its client has learnt meanwhile that the session is over, the hold is only stale. But an acquire
 // cannot have won if rivals have rightly had the lock since before it last heard from the servers.
 func (l *lock) Confirm(session znode.SessionID) (znode.SessionID, error) {
-	c, rivals := l.client, 0
-	for _, other := range c.run.clients {
-		if other != c && !other.Muted && other.holdNumber > 0 && other.holdNumber <= c.holdsWhenAnswered && c.run.isOpen(other.holdSession) {
+	t, rivals := l.thread, 0
+	for _, other := range t.run.threads {
+		if other != t && !other.Muted && other.holdNumber > 0 && other.holdNumber <= t.holdsWhenAnswered && t.run.isOpen(other.holdSession) {
 			rivals++
 		}
 	}
 	// On real servers a rival that seems to hold rightly may be stale, since its expiry is found out later.
-	if c.run.trial == nil && c.KnowsEnded(session) && l.reader == nil && rivals >= judge.Permits(&c.run.check.Recipe) {
+	if t.run.trial == nil && t.KnowsEnded(session) && l.reader == nil && rivals >= judge.Permits(&t.run.check.Recipe) {
 		return 0, nil
 	}
 	return session, nil
@@ -175,27 +179,27 @@ func (l *lock) Token() (token int64) {
 func (l *lock) Lost() recipes.Signal {
 	var lost <-chan struct{}
 	l.ask(func() { lost = l.locker.(losable).Lost() })
-	l.client.watchLoss(lost)
-	return l.client.loss
+	l.thread.watchLoss(lost)
+	return l.thread.loss
 }
 
 func (l *lock) ask(f func()) {
-	_ = l.client.call(recipes.Limit{}, func(context.Context) error {
+	_ = l.thread.call(recipes.Limit{}, func(context.Context) error {
 		f()
 		return nil
 	})
 }
 
-func (l *lock) Reader() recipes.Lock { return &lock{client: l.client, locker: l.reader} }
+func (l *lock) Reader() recipes.Lock { return &lock{thread: l.thread, locker: l.reader} }
 
 // Acquire takes an error for a timeout if there was a rival to wait for, since the lock may have a limit of its own.
 func (l *lock) Acquire(limit recipes.Limit) error {
-	c := l.client
-	hadRival, holdsBefore, began := c.run.hasRival(c.ID), c.run.holds, c.World.Now()
-	patience := c.machine.Patience
-	err := c.callWithTimeouts(limit, func(ctx context.Context) error {
+	t := l.thread
+	hadRival, holdsBefore, began := t.run.hasRival(t.ID), t.run.holds, t.World.Now()
+	patience := t.machine.Patience
+	err := t.callWithTimeouts(limit, func(ctx context.Context) error {
 		// Lock is what is called when nothing limits the wait, so that both get tried.
-		if limited, ok := offered[contextLocker](l.locker, "LockContext"); ok && ctx != c.run.ctx {
+		if limited, ok := offered[contextLocker](l.locker, "LockContext"); ok && ctx != t.run.ctx {
 			return limited.LockContext(ctx)
 		}
 		if timed, ok := offered[timedLocker](l.locker, "TryLock"); ok && limit.Deadline != nil {
@@ -203,17 +207,17 @@ func (l *lock) Acquire(limit recipes.Limit) error {
 		}
 		return l.locker.Lock()
 	})
-	if c.lastAcquire, c.failures = 0, c.failures+1; err == nil {
-		c.failures = 0
-		c.run.reportAsking()
+	if t.lastAcquire, t.failures = 0, t.failures+1; err == nil {
+		t.failures = 0
+		t.run.reportAsking()
 		return nil
 	}
-	c.lastAcquire = c.scheduler.CurrentAcquire().ID
+	t.lastAcquire = t.owner.Open().ID
 	// A lock may take its deadline from the context, and keep back some of the time for cleaning up.
-	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) && c.World.Now()-began < c.machine.Patience/2 {
+	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) && t.World.Now()-began < t.machine.Patience/2 {
 		return earlyTimeout{err}
 	}
-	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) || hadRival || c.run.hasRival(c.ID) || c.run.holds > holdsBefore {
+	if limit.Deadline != nil && errors.Is(err, context.DeadlineExceeded) || hadRival || t.run.hasRival(t.ID) || t.run.holds > holdsBefore {
 		return possibleTimeout{err}
 	}
 	return err
@@ -229,10 +233,10 @@ func tryLock(locker timedLocker, limit time.Duration) error {
 }
 
 func (l *lock) Release() error {
-	if c := l.client; c.flag != nil && !c.hasReentered() {
-		c.flag.stop()
+	if t := l.thread; t.flag != nil && t.holds() <= 1 {
+		t.flag.stop()
 	}
-	return l.client.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
+	return l.thread.callWithTimeouts(recipes.Limit{}, func(context.Context) error { return l.locker.Unlock() })
 }
 
 // possibleTimeout is the error of a call that may have had a timeout of its own, which is out of sight.
@@ -251,11 +255,11 @@ const shortestTimeout = 50 * time.Millisecond
 
 // callWithTimeouts is call, but takes an error for a timeout if its type says so, or if the servers have kept the lock waiting.
 // A lock that fails for any other reason does so in the many runs whose servers are fast, too.
-func (c *goClient) callWithTimeouts(limit recipes.Limit, f func(context.Context) error) error {
-	waitedBefore := c.waitedForServers()
-	err := c.call(limit, f)
+func (t *thread) callWithTimeouts(limit recipes.Limit, f func(context.Context) error) error {
+	waitedBefore := t.waitedForServers()
+	err := t.call(limit, f)
 	var typed interface{ Timeout() bool }
-	if err != nil && (errors.As(err, &typed) && typed.Timeout() || c.waitedForServers()-waitedBefore >= shortestTimeout) {
+	if err != nil && (errors.As(err, &typed) && typed.Timeout() || t.waitedForServers()-waitedBefore >= shortestTimeout) {
 		return possibleTimeout{err}
 	}
 	return err

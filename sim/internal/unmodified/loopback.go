@@ -18,6 +18,8 @@ import (
 // Java's client, which waits for up to a second before it redials, is to keep it across a lost connection.
 var RealTimeTiming = scenario.Timing{Tick: 250 * time.Millisecond, InitLimit: 20, SyncLimit: 10, Session: 2 * time.Second, MaxSession: 2 * time.Second}
 
+const repeatsInRealTime = 4
+
 // loopback plays runs in real time, each with ports of its own for every client.
 type loopback struct {
 	check *Check
@@ -45,7 +47,7 @@ func (c *Check) newLoopback() *loopback {
 func (c *Check) OnLoopback(ctx context.Context, s search.Search) (*scenario.Result, error) {
 	b := c.newLoopback()
 	defer b.ports.close()
-	s.Workers, s.Repeats, s.RealTime, s.Ready = max(c.Scenario.Workers, 1), 4, true, b.awaitRoom
+	s.Workers, s.Repeats, s.RealTime, s.Ready = max(c.Scenario.Workers, 1), repeatsInRealTime, true, b.awaitRoom
 	if found := s.Found; found != nil {
 		s.Found = func(f scenario.Finding) {
 			if !isDoubtful(f) {

@@ -2,7 +2,6 @@ package unmodified
 
 import (
 	"context"
-	"slices"
 )
 
 // loss is a recipes.Signal made of a channel that is closed, or sent on.
@@ -22,30 +21,30 @@ func (l *loss) Fired() bool {
 	return l.fired
 }
 
-// awaitsLoss reports whether the client holds the lock, and has a lost signal that it has yet to hear.
-func (c *goClient) awaitsLoss() bool {
-	return c.loss != nil && !c.loss.fired && slices.Contains(c.run.holders, c.ID)
+// awaitsLoss reports whether the thread holds the lock, and has a lost signal that it has yet to hear.
+func (t *thread) awaitsLoss() bool {
+	return t.loss != nil && !t.loss.fired && t.holds() > 0
 }
 
-func (c *goClient) watchLoss(channel <-chan struct{}) {
-	if old := c.loss; old != nil && old.channel == channel && !old.Fired() {
+func (t *thread) watchLoss(channel <-chan struct{}) {
+	if old := t.loss; old != nil && old.channel == channel && !old.Fired() {
 		return
-	} else if old != nil && !c.run.check.Recipe.Reentrant {
+	} else if old != nil && !t.run.check.Recipe.Reentrant {
 		old.dismiss()
 	}
-	ctx, dismiss := context.WithCancel(c.run.ctx)
+	ctx, dismiss := context.WithCancel(t.run.ctx)
 	l := &loss{channel: channel, dismiss: dismiss}
-	c.loss = l
+	t.loss = l
 	if channel == nil {
 		return
 	}
-	c.run.pace.syncClock()
+	t.run.pace.syncClock()
 	go func() {
 		select {
 		case <-channel:
-			c.post(func() {
+			t.post(func() {
 				l.fired = true
-				c.wake()
+				t.wake()
 			})
 		case <-ctx.Done():
 		}
@@ -54,9 +53,9 @@ func (c *goClient) watchLoss(channel <-chan struct{}) {
 
 // wakeOnLoss ends the holds whose signals have fired, before another can begin.
 func (r *run) wakeOnLoss() {
-	for _, c := range r.clients {
-		if c.loss != nil && !c.loss.fired && !c.machine.Node.Clock.Frozen() && c.loss.Fired() {
-			c.wake()
+	for _, t := range r.threads {
+		if t.loss != nil && !t.loss.fired && !t.Node.Clock.Frozen() && t.loss.Fired() {
+			t.wake()
 		}
 	}
 }

@@ -29,16 +29,16 @@ type traffic struct {
 
 // noteCall returns how long to hold the call back.
 func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) (wait time.Duration) {
-	if f := c.flag; f != nil && f.current != nil && !call.Op.IsWrite() {
+	if !call.Op.IsWrite() && slices.ContainsFunc(c.threads, func(t *thread) bool { return t.flag != nil && t.flag.current != nil }) {
 		c.pollCall = c.LastCall + 1
 	}
 	if session != c.calledIn && !slices.Contains(c.retired, session) {
 		// A no from now on shows that the next yes is not left over from the last session. In real time the call's answer could come first.
-		if c.flag != nil && c.calledIn != 0 && c.run.engine.RealTime {
+		if c.threads[0].flag != nil && c.calledIn != 0 && c.run.engine.RealTime {
 			wait = 4 * grain
 		}
 		c.calledIn = session
-		c.pollSoon()
+		c.pollAllSoon()
 	}
 	return wait
 }
@@ -80,7 +80,13 @@ func (c *goClient) noteInput(e *event.Event) {
 func (c *goClient) noteRead() {
 	if c.unread {
 		c.unread = false
-		c.pollSoon()
+		c.pollAllSoon()
+	}
+}
+
+func (c *goClient) pollAllSoon() {
+	for _, t := range c.threads {
+		t.pollSoon()
 	}
 }
 
@@ -108,37 +114,37 @@ func (c *goClient) isFirstInLine() bool {
 // confirm is called when a client's flag is up, before the judge is told. It asks every earlier holder again, and if one
 // still says yes it asks this client again too. So the judge sees two together only if a yes of one lies between two of the other.
 // It reports whether the term still stands.
-func (c *goClient) confirm(own *term) bool {
+func (t *thread) confirm(own *term) bool {
 	const mostTries = 3 // a client that writes all the time never keeps still
 	for try := 1; ; try++ {
-		rivals, changes := c.rivalTerms(), c.changes
+		rivals, changes := t.rivalTerms(), t.changes
 		if len(rivals) == 0 {
 			return true
 		}
 		polls := make([]*poll, len(rivals))
 		for i, rival := range rivals {
-			polls[i] = rival.flag.ask(c)
+			polls[i] = rival.flag.ask(t)
 		}
 		for i, p := range polls {
-			c.scheduler.Await(&p.done, signal(func() bool { return rivals[i].flag.stopped }))
+			t.scheduler.Await(&p.done, signal(func() bool { return rivals[i].flag.stopped }))
 		}
-		if len(c.rivalTerms()) == 0 {
+		if len(t.rivalTerms()) == 0 {
 			return true
 		}
 		if own.Refresh(); own.Fired() {
 			return false
 		}
-		isNew := func(t *term) bool { return !slices.Contains(rivals, t) }
-		if !slices.ContainsFunc(c.rivalTerms(), isNew) && (c.changes == changes || try >= mostTries) {
+		isNew := func(other *term) bool { return !slices.Contains(rivals, other) }
+		if !slices.ContainsFunc(t.rivalTerms(), isNew) && (t.changes == changes || try >= mostTries) {
 			return true
 		}
 	}
 }
 
-// rivalTerms are the polled holds of other clients that the judge has been told of, and that have yet to end.
-func (c *goClient) rivalTerms() (terms []*term) {
-	for _, other := range c.run.clients {
-		if other != c && !other.Muted && other.flag.isUp() && slices.Contains(c.run.holders, other.ID) {
+// rivalTerms are the polled holds of other threads that the judge has been told of, and that have yet to end.
+func (t *thread) rivalTerms() (terms []*term) {
+	for _, other := range t.run.threads {
+		if other != t && !other.Muted && other.flag.isUp() && other.holds() > 0 {
 			terms = append(terms, other.flag.term)
 		}
 	}

@@ -2,6 +2,7 @@ package unmodified
 
 import (
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -159,23 +160,23 @@ func (p *realTime) givesUp(idle time.Duration) bool {
 
 // describeHang is for a run of one client, and the one that joins it at the end.
 func (p *realTime) describeHang() string {
-	c := p.run.clients[len(p.run.clients)-1]
+	t := p.run.threads[len(p.run.threads)-1]
 	text := "a client hangs"
 	switch {
-	case c.Link().Session == 0:
+	case t.Link().Session == 0:
 		text = "a client never connects to the addresses that it is given"
-	case p.run.holds == 0 && !c.busy:
+	case p.run.holds == 0 && !t.busy:
 		text = "a client never comes to hold the lock, or to lead"
 	}
 	return text + p.check.faultyCall()
 }
 
 func (p *realTime) askWhere() {
-	for _, c := range p.run.clients {
-		if where := c.built.Where; where != nil && c.busy && !c.Muted {
+	for _, t := range p.run.threads {
+		if where := t.built.Where; where != nil && t.busy && !t.Muted {
 			go func() {
 				if place := where(); place != "" {
-					c.post(func() { c.remark("is blocked at " + place) })
+					t.post(func() { t.remark("is blocked at " + place) })
 				}
 			}()
 		}
@@ -193,32 +194,44 @@ func (p *realTime) post(f func()) {
 
 func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
 	for _, server := range c.ring[len(p.listeners[c]):] {
-		listener, err := p.ports.take(c.post, func(socket remote.Socket) func([]byte) { return c.accept(server, socket) })
+		listener, err := p.ports.take(c.post, func(socket remote.Socket) func([]byte) {
+			packet := c.accept(server, socket)
+			return func(body []byte) { packet(body, caller{}) }
+		})
 		if err != nil {
 			p.run.err = err
 			return e, err
 		}
 		p.listeners[c] = append(p.listeners[c], listener)
 	}
-	return Endpoint{Servers: xslices.Map(p.listeners[c], (*remote.Listener).Address), SessionTimeout: c.machine.Timeout()}, nil
+	servers := xslices.Map(p.listeners[c], (*remote.Listener).Address)
+	dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
+		if id := remote.ServerAt(address, len(c.ring)); id != 0 {
+			address = servers[slices.Index(c.ring, id)]
+		} else if !slices.Contains(servers, address) {
+			return nil, p.run.refuseStray(address)
+		}
+		return net.DialTimeout(network, address, timeout)
+	}
+	return Endpoint{Servers: servers, SessionTimeout: c.machine.Timeout(), Dial: dial}, nil
 }
 
 func (p *realTime) close() {
 	r := p.run
 	p.ctx = context.WithoutCancel(p.ctx)
 	closed := map[*goClient]chan struct{}{}
-	for _, c := range r.clients {
-		if closeIt, done := c.built.Close, make(chan struct{}); closeIt != nil {
-			closed[c], c.built.Close = done, func() {
+	for _, t := range r.threads { // in real time a client has only one
+		if closeIt, done := t.built.Close, make(chan struct{}); closeIt != nil {
+			closed[t.goClient], t.built.Close = done, func() {
 				closeIt()
 				close(done)
 			}
 		}
-		c.leave()
+		t.leave()
 	}
 	deadline := r.engine.Loop.Now() + time.Second/2 // a client that takes longer goes on closing by itself
 	r.runUntil(func() bool {
-		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.leaving })
+		return r.engine.Loop.Now() > deadline || !slices.ContainsFunc(r.threads, func(t *thread) bool { return t.leaving })
 	})
 	p.over.Store(true)
 	for c, listeners := range p.listeners {

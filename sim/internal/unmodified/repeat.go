@@ -18,7 +18,7 @@ import (
 	"github.com/zksim/zksim/sim/internal/search"
 )
 
-// Repeat plays a saved failure again in real time. Nothing can make such clients follow
+// Repeat plays a saved failure again. Nothing can make unmodified clients follow
 // the saved steps, so it gives them the saved choices and faults several times, and counts.
 type Repeat struct {
 	Saved *scenario.Counterexample
@@ -33,18 +33,14 @@ type Repeat struct {
 // sharingACluster is how many repeats use real servers at once, if they give those no faults.
 const sharingACluster = 4
 
-// Repeat fails if the saved failure comes back or, failing that, another of its property. Of the
+// Repeat plays in real time. It fails if the saved failure comes back or, failing that, another of its property. Of the
 // check's own scenario it uses only Workers, Accept and Out. An error that has a field is the saved file's.
 func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) {
-	if p.Saved.Property == "" || p.Saved.Seed == nil {
-		return nil, errors.New("only a failure that a search has saved can be played again")
+	check, leftOut, err := p.checkOf(c)
+	if err != nil {
+		return nil, err
 	}
-	check := *c
-	s, leftOut := p.scenario(c)
-	check.Scenario = s
-	if _, err := check.newConfig(s); err != nil {
-		return nil, field.In("scenario", err)
-	}
+	s := check.Scenario
 	b := check.newLoopback()
 	defer b.ports.close()
 	all := &repeats{Repeat: &p}
@@ -77,6 +73,37 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 		return nil, err
 	}
 	return all.result(config.Scenario, leftOut), nil
+}
+
+// repeatInBubbles is Repeat in virtual time. The check has been probed.
+func (c *Check) repeatInBubbles(ctx context.Context, play player, p Repeat) (*scenario.Result, error) {
+	check, _, err := p.checkOf(c)
+	if err != nil {
+		return nil, err
+	}
+	config, err := check.newConfig(check.Scenario)
+	all, detail := &repeats{Repeat: &p}, engine.WithStory
+	for i := 0; i < p.Times && err == nil; i++ {
+		report, failed := play.report(ctx, engine.Case{Config: config, Seed: *p.Saved.Seed, Changes: p.Saved.Changes}, detail)
+		if err = all.add(&report, failed); all.same.Run != nil {
+			detail = engine.VerdictOnly
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return all.result(config.Scenario, nil), nil
+}
+
+// checkOf is a copy of a check, with the saved scenario.
+func (p *Repeat) checkOf(c *Check) (_ *Check, leftOut []faults.Kind, err error) {
+	if p.Saved.Property == "" || p.Saved.Seed == nil {
+		return nil, nil, errors.New("only a failure that a search has saved can be played again")
+	}
+	check := *c
+	check.Scenario, leftOut = p.scenario(c)
+	_, err = check.newConfig(check.Scenario)
+	return &check, leftOut, field.In("scenario", err)
 }
 
 // scenario is the saved one with its faults as a script, apart from those that the cluster cannot be given.

@@ -3,7 +3,9 @@ package unmodified
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/event"
@@ -20,9 +22,11 @@ type run struct {
 	// trial is nil unless the servers are real.
 	trial   engine.Trial
 	clients []*goClient
-	// holds counts those that have begun, and holders has the client of each that has not been released.
+	// threads are those of all the clients.
+	threads []*thread
+	// holds counts those that have begun, and holders has the thread of each that has not been released.
 	holds   int
-	holders []int
+	holders []holder
 	// ctx is behind every context that a lock is given.
 	ctx context.Context
 	// granted is the longest session timeout, and longest the longest packet, that any client has had.
@@ -38,7 +42,11 @@ type run struct {
 	err error
 	// unsent is nil unless the run is to be shown.
 	unsent *unsentCalls
+	// strayDial is an address other than a server's that some client has dialled.
+	strayDial atomic.Pointer[string]
 }
+
+type holder struct{ client, thread int }
 
 // pace is how the loop and the clients' goroutines share a clock, and how they reach each other.
 type pace interface {
@@ -76,6 +84,9 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 	}
 	e.Begin(e.Plan())
 	r.runUntil(func() bool { return over() || r.err != nil })
+	if detail >= engine.WithStory && !e.Harness.Judge.Finished() {
+		r.tellWhereBlocked()
+	}
 	report, err := conclude()
 
 	e.Harness.Close()
@@ -85,8 +96,8 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 	r.pace.syncClock()
 	cancel()
 	r.finishCalls()
-	for _, c := range r.clients {
-		close(c.jobs)
+	for _, t := range r.threads {
+		close(t.jobs)
 	}
 	r.pace.close()
 	return report, cmp.Or(r.err, err)
@@ -102,8 +113,19 @@ func (r *run) newClient(m *engine.Machine) engine.Client {
 			c.LastCall = dead.LastCall
 		}
 	}
-	r.clients = append(r.clients, c)
+	r.clients, r.threads = append(r.clients, c), append(r.threads, c.threads...)
 	return c
+}
+
+// seedFor is behind the randomness of a new client's thread. It follows the client's role, so that it stays as it is when the shrinker takes another client away.
+func (r *run) seedFor(id, thread int) uint64 {
+	starts := 0
+	for _, c := range r.clients {
+		if c.ID == id {
+			starts++
+		}
+	}
+	return rand.NewPCG(uint64(r.engine.Seed), uint64(r.engine.Role(id))<<40|uint64(starts)<<20|uint64(thread)).Uint64()
 }
 
 // Observe implements event.Subscriber.
@@ -111,19 +133,19 @@ func (r *run) Observe(e *event.Event) {
 	switch e.Kind {
 	case event.Acquired:
 		r.holds++
-		r.holders = append(r.holders, e.Client)
-		if c := r.client(e.Client); c != nil {
-			c.holdNumber, c.holdSession = r.holds, e.Session
+		r.holders = append(r.holders, holder{e.Client, e.Thread})
+		if t := r.threadOf(e); t != nil {
+			t.holdNumber, t.holdSession = r.holds, e.Session
 		}
 	case event.Releasing, event.Lost:
-		if c := r.client(e.Client); c != nil {
-			c.holdNumber = 0
+		if t := r.threadOf(e); t != nil {
+			t.holdNumber = 0
 		}
 	case event.Released, event.ReleaseFailed:
-		i := slices.Index(r.holders, e.Client)
+		i := slices.Index(r.holders, holder{e.Client, e.Thread})
 		r.holders = slices.Delete(r.holders, i, i+1)
 	case event.Crashed:
-		r.holders = slices.DeleteFunc(r.holders, func(id int) bool { return id == e.Client })
+		r.holders = slices.DeleteFunc(r.holders, func(h holder) bool { return h.client == e.Client })
 	case event.Replied, event.Notified, event.Connected, event.Disconnected, event.Expired:
 		for _, c := range r.clients {
 			if c.ID == e.Client && !c.Muted {
@@ -135,11 +157,11 @@ func (r *run) Observe(e *event.Event) {
 	}
 }
 
-// client is the latest process with that number, or nil for one that runs a recipe.
-func (r *run) client(id int) *goClient {
+// threadOf is the thread of an event's client in its latest process, or nil if that client runs a recipe.
+func (r *run) threadOf(e *event.Event) *thread {
 	for _, c := range slices.Backward(r.clients) {
-		if c.ID == id {
-			return c
+		if c.ID == e.Client {
+			return c.threads[e.Thread]
 		}
 	}
 	return nil
@@ -155,14 +177,14 @@ func (r *run) isOpen(session znode.SessionID) bool {
 	return false
 }
 
-// hasRival reports whether a client other than id has a node or holds the lock.
+// hasRival reports whether a client other than id has a node or holds the lock. The threads of one client may always be rivals.
 func (r *run) hasRival(id int) bool {
 	for n := range r.engine.Harness.Judge.Nodes() {
 		if n.Client != id {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.holders, func(holder int) bool { return holder != id })
+	return r.engine.Config.Threads > 1 || slices.ContainsFunc(r.holders, func(h holder) bool { return h.client != id })
 }
 
 // updateDialers tells the clients' dialers, which cannot ask the loop, which servers would refuse a connection.
@@ -196,7 +218,7 @@ func (r *run) runUntil(done func() bool) {
 // finishCalls lets the calls that are still under way, such as a crashed client's, come
 // to an end. Go cannot end a goroutine, and one that retries might spin on a closed connection.
 func (r *run) finishCalls() {
-	busy := func() bool { return slices.ContainsFunc(r.clients, func(c *goClient) bool { return c.busy }) }
+	busy := func() bool { return slices.ContainsFunc(r.threads, func(t *thread) bool { return t.busy }) }
 	if !busy() || r.engine.RealTime {
 		return
 	}

@@ -15,9 +15,11 @@ import (
 type tap struct {
 	client *goClient
 	socket *slowSocket
+	// callers are those of the requests that have been written, and that the line has yet to send.
+	callers []caller
 }
 
-func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
+func (t *tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	c := t.client
 	if watches := call.Watches; watches != nil { // go-zookeeper lists them in the order of a map
 		slices.Sort(watches.Data)
@@ -39,14 +41,22 @@ func (t tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	if stalls { // it may run out a timeout of the lock's, which is out of sight
 		c.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: c.ID})
 	}
-	acquire := c.lastAcquire
-	if current := c.scheduler.CurrentAcquire(); current != nil {
-		acquire = current.ID
+	from := t.takeCaller(line.Xid)
+	acquire := c.acquireBehind(from)
+	if from.place != "" {
+		c.World.Events.Emit(event.Event{Kind: event.Located, Client: c.ID, Value: int64(c.LastCall + 1), Text: from.place})
 	}
 	return wait + gap + c.Sending(line, call, acquire)
 }
 
-func (t tap) Received(line *remote.Line, m *ensemble.Message) {
+func (t *tap) takeCaller(xid int32) (from caller) {
+	if i := slices.IndexFunc(t.callers, func(c caller) bool { return c.xid == xid }); i >= 0 {
+		from, t.callers = t.callers[i], t.callers[i+1:]
+	}
+	return from
+}
+
+func (t *tap) Received(line *remote.Line, m *ensemble.Message) {
 	c, lag := t.client, time.Duration(0)
 	if m.Kind == ensemble.Connected || m.Kind == ensemble.Response {
 		c.waited, c.open, c.openSince = c.waitedForServers(), max(c.open-1, 0), c.World.Now()
@@ -64,7 +74,7 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 	if m.Kind == ensemble.Notification {
 		// A holder that has yet to read of its loss must not seem to know of it.
 		lag = c.machine.Lag(false)
-		c.Notified(line, m, (lag > 0 || t.socket.lag.Armed()) && c.awaitsLoss())
+		c.Notified(line, m, (lag > 0 || t.socket.lag.Armed()) && slices.ContainsFunc(c.threads, (*thread).awaitsLoss))
 		t.socket.passAfter(lag)
 		return
 	}
@@ -74,8 +84,10 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 		c.dials.Store(0)
 		c.run.granted = max(c.run.granted, m.Timeout)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
-		if a := c.scheduler.CurrentAcquire(); a != nil && a.ID == m.Call.Caller.Acquire && m.Call.Reply.Err.Answered() {
-			a.Answered(line.Session)
+		for _, each := range c.threads {
+			if a := each.owner.Open(); a != nil && a.ID == m.Call.Caller.Acquire && m.Call.Reply.Err.Answered() {
+				a.Answered(line.Session)
+			}
 		}
 		if m.Call.Reply.Err.Answered() {
 			c.noteAnswer(line.Session, m.Call)
@@ -85,7 +97,7 @@ func (t tap) Received(line *remote.Line, m *ensemble.Message) {
 	t.socket.passAfter(lag)
 }
 
-func (t tap) Ended(line *remote.Line) {
+func (t *tap) Ended(line *remote.Line) {
 	t.socket.passAfter(1)
 	t.client.open = 0
 	t.client.Ended(line)

@@ -50,9 +50,11 @@ func (c *goClient) noteQueuedCalls(format string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.looks++; u.looks <= mostLooks {
-		for _, call := range queuedCalls(allStacks()) {
-			u.lines = append(u.lines, unsentCall{c, fmt.Sprintf(format, call)})
-		}
+		aside(func() {
+			for _, call := range queuedCalls(allStacks()) {
+				u.lines = append(u.lines, unsentCall{c, fmt.Sprintf(format, call)})
+			}
+		})
 	}
 }
 

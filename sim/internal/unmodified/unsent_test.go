@@ -65,7 +65,7 @@ func stepsOf(t *testing.T, connect func(Endpoint) *zk.Conn, fault faults.Fault) 
 	}
 	return func(seed int64, detail engine.Detail) (steps []scenario.Step) {
 		if err := escape.WatchBubbles(func(pulse *escape.Pulse) error {
-			b := &bubbles{t: t, check: check, pulse: pulse}
+			b := &bubbles{test: t, host: t, check: check, pulse: pulse}
 			_, report, err := b.play(t.Context(), engine.Case{Config: config, Seed: seed}, detail)
 			if err == nil {
 				steps = report.Record().Steps

@@ -1,7 +1,6 @@
 package unmodified
 
 import (
-	"fmt"
 	"net"
 	"runtime"
 	"sync/atomic"
@@ -89,28 +88,31 @@ func (p *virtual) await(timer *time.Timer, next time.Duration) {
 }
 
 func (p *virtual) endpoint(c *goClient) (Endpoint, error) {
-	e := Endpoint{SessionTimeout: c.machine.Timeout(), ring: c.ring, limit: p.run.check.packetLimit()}
-	e.Servers = xslices.Map(c.ring, remote.Address)
-	e.Dial = func(_, address string, _ time.Duration) (net.Conn, error) {
-		if c.crashed.Load() && !p.closed.Load() {
-			<-p.run.ctx.Done() // or it would redial until the run is over
-		}
-		if c.dials.Add(1) > 1 {
-			c.noteWaitingCalls()
-		}
-		switch server := remote.ServerAt(address, len(c.ring)); {
-		case server == 0:
-			return nil, fmt.Errorf("%s is not one of the simulated servers", address)
-		case c.refusing.Load()&(1<<server) != 0 && !p.closed.Load():
-			return nil, syscall.ECONNREFUSED
-		case !p.closed.Load():
-			return c.dial(server), nil
-		case !c.left.Load():
-			runtime.Goexit() // nothing else would free a client that has no Close
-		}
-		return nil, net.ErrClosed
+	dial := func(_, address string, _ time.Duration) (net.Conn, error) { return p.dial(c, address) }
+	return Endpoint{Servers: xslices.Map(c.ring, remote.Address), SessionTimeout: c.machine.Timeout(), Dial: dial}, nil
+}
+
+// dial runs on one of the client's goroutines.
+func (p *virtual) dial(c *goClient, address string) (net.Conn, error) {
+	server := remote.ServerAt(address, len(c.ring))
+	if server == 0 {
+		return nil, p.run.refuseStray(address)
 	}
-	return e, nil
+	if c.crashed.Load() && !p.closed.Load() {
+		<-p.run.ctx.Done() // or it would redial until the run is over
+	}
+	if c.dials.Add(1) > 1 {
+		c.noteWaitingCalls()
+	}
+	switch {
+	case c.refusing.Load()&(1<<server) != 0 && !p.closed.Load():
+		return nil, syscall.ECONNREFUSED
+	case !p.closed.Load():
+		return c.dial(server), nil
+	case !c.threads[0].left.Load():
+		runtime.Goexit() // nothing else would free a client that has no Close
+	}
+	return nil, net.ErrClosed
 }
 
 // close hangs up first, so that closing a connection need wait for nothing, and then
@@ -121,12 +123,16 @@ func (p *virtual) close() {
 	for _, c := range p.run.clients {
 		c.Stop()
 		c.catchUp()
-		c.left.Store(c.built.Close != nil)
+	}
+	for _, t := range p.run.threads {
+		t.left.Store(t.built.Close != nil)
 	}
 	p.closed.Store(true)
 	for _, c := range p.run.clients {
 		c.hangUp()
-		c.leave()
+	}
+	for _, t := range p.run.threads {
+		t.leave()
 	}
 	time.Sleep(10 * time.Second)
 	synctest.Wait()

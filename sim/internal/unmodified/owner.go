@@ -1,0 +1,38 @@
+package unmodified
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/sim/internal/goruntime"
+)
+
+// This file makes a goClient the goruntime.Owner of its goroutines. Only a run in virtual time has such goroutines.
+
+// DialContext implements goruntime.Owner.
+func (c *goClient) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return c.run.pace.(*virtual).dial(c, address)
+}
+
+// Died implements goruntime.Owner. The client's other goroutines run on, but reach nothing, as after any crash.
+func (c *goClient) Died(panicValue any, exitCode int) {
+	failure := client.Panicked(panicValue)
+	if panicValue == nil {
+		failure.Message = fmt.Sprintf("ends the program with exit code %d", exitCode)
+	}
+	c.post(func() {
+		if !c.Muted {
+			c.scheduler.Failure = failure
+			c.wake()
+		}
+	})
+	select {}
+}
+
+// aside calls f on one of a client's goroutines, for work of our own. Whatever f draws at random is then not taken from the client's seed.
+func aside(f func()) { goruntime.NewGroup(0, nil).Do(f) }
