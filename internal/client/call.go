@@ -143,7 +143,7 @@ func (h *Handle) try(request *znode.Request, rule recipes.Rule, own string) (*Ca
 		return nil, zk.ErrSessionExpired
 	}
 	call := p.newCall(request, t.acquire())
-	call.Rule, call.Own = rule, own
+	call.Rule, call.Own, call.Caller.Lingering = rule, own, t.startedIn != nil && t.startedIn != call.acquire
 	p.host.Send(call)
 	if err := p.block(recipes.Limit{Cancel: t.interrupt}, call); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func MayBeCovered(id scenario.FailureID) bool {
 	case history.Exclusion, history.Orphan, history.Panic:
 		return false
 	case history.Progress:
-		return slices.Contains(orphanCauses, why)
+		return slices.Contains(orphanCauses, why) || why == numbersRanOut
 	default:
 		return slices.Contains(slices.Concat(flaws, oversights, orphanCauses, []cause{watchesMissingNode, waitsAfterExpiry, nodeOfEarlierAcquire}), why)
 	}

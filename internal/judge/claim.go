@@ -180,7 +180,7 @@ func (l *lockRules) whyItWentAhead(h claim) cause {
 		lists := call.Op == znode.GetChildren && call.Path == dir
 		switch {
 		case call.Caller.Acquire != h.id || call.Op.IsWrite() || !lists && (parent != dir || call.Path == h.node.path):
-		case h.wasLost(call):
+		case slices.Contains(h.lost[:t.lostAtHold], call.Caller.Call):
 			return readFailed
 		case lists && (!call.Watch || !t.limit.reached):
 			return misreadQueue

@@ -43,6 +43,8 @@ func (l *lockRules) causesOfHang(besidePermit bool) (causes []cause) {
 		return slices.ContainsFunc(c.acquires, func(a Acquire) bool { return a.State == Holding })
 	}):
 		return []cause{"permit-unused"}
+	case l.renumbering:
+		return []cause{numbersRanOut}
 	default:
 		return []cause{"deadlock"}
 	}

@@ -62,9 +62,9 @@ type attempt struct {
 type conduct struct {
 	// askedEntry and heldEntry are the indexes in the history of its call and its success.
 	askedEntry, heldEntry int
-	// These are from when it began to hold: how many calls its client had made, and whether it still waited on a watch.
-	callsAtHold   int
-	watchesAtHold bool
+	// These are from when it began to hold: how many calls its client had made and had lost, and whether it still waited on a watch.
+	callsAtHold, lostAtHold int
+	watchesAtHold           bool
 	// downgrades is set if its thread was holding already, and saidLimit if its error said that its limit was reached.
 	downgrades, saidLimit bool
 	// releasedAt is when its release began.
@@ -170,7 +170,7 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
 			l.placeAnswered(c, id, e.Call, e.Reply)
 			t := c.attempt(id)
-			if t.limit.reached && t.limit.answered <= l.calmSince(c.client) {
+			if t.limit.reached && !e.Call.Caller.Lingering && t.limit.answered <= l.calmSince(c.client) {
 				t.limit.answered = l.now
 			}
 			if t.learn(e.Call, e.Reply); t.lookedAt == 0 && !e.Call.Op.IsWrite() {
@@ -251,6 +251,7 @@ func (l *lockRules) observeLockCall(c *contender, e *event.Event) {
 	if e.Kind == event.Acquired {
 		t := c.attempt(a.ID)
 		t.heldFrom, t.heldEntry, t.callsAtHold, t.watchesAtHold = l.now, len(l.history), len(c.calls), c.sleepsOnWatch(a.ID)
+		t.lostAtHold = len(c.lost)
 		predecessors = l.conflictingHolds(c, a)
 		l.endLeases(predecessors)
 		entry.Session, entry.Token, entry.HasToken = l.restsOn(c, a.ID), a.Token, a.HasToken

@@ -38,6 +38,8 @@ type Caller struct {
 	Conn    int // counts that client's connections, from 1
 	Call    int // counts that client's calls, from 1; 0 is the client library's own
 	Acquire int // the acquire on whose behalf the call is made, or 0
+	// Lingering marks a call of a thread that an earlier acquire has started, and that may only be cleaning up after that one.
+	Lingering bool
 }
 
 // Call is a request on its way, with room for the reply. It is sent at most once.
