@@ -74,7 +74,7 @@ type Event struct {
 	// Session is the session of an acquire's OK, or the one that Expire ends.
 	Session string
 	// Property is what a Violated event found to fail.
-	Property Property
+	Property Property `json:",omitempty"`
 	// Error says why an operation failed, or sums up a Violated event.
 	Error string
 	// Extra holds the keys that have no field here, as a JSON object, or is empty.

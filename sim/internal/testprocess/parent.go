@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -98,11 +99,10 @@ func (c *Child) Ask(message, answer any) error {
 	if err == nil {
 		err = c.decoder.Decode(answer)
 	}
-	if err != nil {
-		_ = c.cmd.Process.Kill() // it has mostly ended by itself
+	if _, broken := errors.AsType[*net.OpError](err); broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return c.whyEnded()
 	}
-	return nil
+	return err
 }
 
 // whyEnded has the start of a crash's report, or else the last lines that the child has printed.
