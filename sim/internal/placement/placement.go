@@ -25,6 +25,8 @@ type Planner struct {
 	drop *form
 	// usual are the steps of runs without faults.
 	usual survey
+	// appeals has, for each form, the running total of its appeal over the usual sites.
+	appeals map[*form][]int
 	// The sites of pairs come after one of the singles.
 	singles, pairs []placement
 	roles          []role
@@ -66,6 +68,14 @@ func New(ctx context.Context, play engine.Play, config *runconfig.Config, atOnce
 	}
 	if err := p.surveyWithoutFaults(ctx, play, atOnce); err != nil {
 		return nil, err
+	}
+	p.appeals = map[*form][]int{}
+	for _, f := range p.forms {
+		total := 0
+		for _, s := range p.usual.sites {
+			total += f.appeal(s)
+			p.appeals[f] = append(p.appeals[f], total)
+		}
 	}
 	if p.singles = shuffled(p.placementsAt(p.usual.sites)); len(p.singles) == 0 {
 		return Blind(config), nil

@@ -62,7 +62,7 @@ func (p *Planner) pursue(c *engine.Case) {
 	aims := make([]aim, 0, aimsPerRun)
 	for range aimsPerRun {
 		form := pick(choices, p.forms, func(f *form) int { return f.weight })
-		at := pick(choices, p.usual.sites, form.appeal)
+		at := p.siteFor(form, choices)
 		if at == nil {
 			continue
 		}
@@ -75,6 +75,16 @@ func (p *Planner) pursue(c *engine.Case) {
 	c.Tactic = func(shape faults.Shape) engine.Placer {
 		return (&pursuit{Planner: p, shape: shape, choices: new(*choices), aims: slices.Clone(aims)}).place
 	}
+}
+
+// siteFor chooses one of the usual sites in proportion to its appeal to a form, or returns nil if none has any.
+func (p *Planner) siteFor(f *form, choices *choice.Stream) *site {
+	totals := p.appeals[f]
+	drawn := int(choices.Int64N(int64(totals[len(totals)-1])))
+	if i, _ := slices.BinarySearch(totals, drawn+1); i < len(totals) {
+		return p.usual.sites[i]
+	}
+	return nil
 }
 
 // place is an engine.Placer.
