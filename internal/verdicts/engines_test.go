@@ -123,7 +123,7 @@ func apart(t *testing.T, check func()) report {
 		t.SkipNow()
 	}
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-	child := exec.CommandContext(t.Context(), os.Args[0], append(os.Args[1:len(os.Args):len(os.Args)], "-test.run="+pattern, "-test.v=true", "-test.count=1", "-test.testlogfile=")...)
+	child := exec.CommandContext(t.Context(), os.Args[0], append(os.Args[1:len(os.Args):len(os.Args)], "-test.run="+pattern, "-test.v=true", "-test.count=1", "-test.testlogfile=", "-rapid.nofailfile")...)
 	child.Env = append(os.Environ(), childVariable+"=1")
 	output, err := child.CombinedOutput()
 	if r := report(output); r.headline() == "" || r.passes() != (err == nil) {

@@ -10,7 +10,6 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/testkit/waittest"
-	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/zkconn"
@@ -18,9 +17,15 @@ import (
 
 func TestUnreachableServer(t *testing.T) {
 	t.Parallel()
-	address, err := zktest.FreeAddress()
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // a port that was only free a moment ago may be some other test's server
 	must(t, err)
-	p := connectTo(t, address.String(), longSession)
+	go func() {
+		for conn, err := silent.Accept(); err == nil; conn, err = silent.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	defer func() { must(t, silent.Close()) }()
+	p := connectTo(t, silent.Addr().String(), longSession)
 	lock := p.lock(locks.Fenced(), "/lock")
 	wantTimeout(t, lock)
 	waiting := waittest.Go(lock.Lock)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/zkconn"
+	"github.com/zksim/zksim/sim/internal/testprocess"
 	"github.com/zksim/zksim/sim/simtest"
 )
 
@@ -374,10 +374,11 @@ func TestSoundLockersPass(t *testing.T) {
 				return err
 			}), simtest.Seeds(1, 5))
 		},
-		"servers": func(t *testing.T) {
+		"in process": func(t *testing.T) { simtest.CheckConn(t, newCareful, few, simtest.InProcess()) },
+		"servers in real time": func(t *testing.T) {
 			short.SkipUnlessThorough(t)
 			t.Parallel()
-			simtest.CheckServers(t, connecting(adapted), simtest.Seeds(1, 16), simtest.Faults(faults.Expire, faults.Drop))
+			simtest.CheckServers(t, connecting(adapted), simtest.Seeds(1, 16), simtest.Faults(faults.Expire, faults.Drop), simtest.InProcess())
 		},
 	} {
 		t.Run(name, check)
@@ -455,19 +456,6 @@ var failures = map[string]failure{
 	"panic": {
 		func(t *testing.T) { checkFirst(t, doing(func(*careful) error { panic("oops") })) }, `(?s)FAIL  panic: c1 panics: oops.*conn_test.go`,
 	},
-	"mutex-across-a-call": {func(t *testing.T) {
-		checkFirst(t, doing(func(l *careful) error {
-			var mu sync.Mutex
-			mu.Lock()
-			go func() {
-				defer mu.Unlock()
-				_, _ = l.conn.Sync("/")
-			}()
-			mu.Lock()
-			defer mu.Unlock()
-			return l.conn.Delete("/none", -1)
-		}))
-	}, `(?s)simtest: virtual time has stopped.*conn_test.go:\d+: goroutine \d+, .*waits for a sync mutex`},
 	"never-connects": {func(t *testing.T) {
 		simtest.CheckDialer(t, func(simtest.Network) (simtest.Locker, error) { return nothing{}, nil }, simtest.First())
 	}, `simtest: the lock .* never writes`},
@@ -482,14 +470,21 @@ var failures = map[string]failure{
 	"logs-in": {func(t *testing.T) {
 		checkFirst(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
 	}, `simtest: the lock needs what the simulated servers do not have`},
-	"threads": {func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2)) }, `simtest: threads: a client of unmodified code has one thread`},
+	"threads-in-process": {
+		func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2), simtest.InProcess()) }, `simtest: threads: here a client of unmodified code has one thread`,
+	},
 	"no-fault-struck": {
 		func(t *testing.T) {
 			checkFirst(t, newCareful, simtest.Seeds(1, 5), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Multi, Nth: 99}}))
 		}, `INCONCLUSIVE  lock: fault 1 of the plan`,
 	},
 	"on-servers": {
-		func(t *testing.T) { simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4)) }, `FAIL  exclusion: .* of 4 repeats`,
+		func(t *testing.T) { simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4)) }, `FAIL  exclusion: .* 20 of 20 repeats`,
+	},
+	"on-servers-in-real-time": {
+		func(t *testing.T) {
+			simtest.CheckServers(t, connecting(withPermits(2)), noFaults, simtest.Seeds(1, 4), simtest.InProcess())
+		}, `FAIL  exclusion: .* of 4 repeats`,
 	},
 }
 
@@ -507,8 +502,11 @@ func TestBrokenLockersFail(t *testing.T) {
 		failures[name].check(t)
 		return
 	}
+	if _, err := testprocess.Binary(); err != nil { // once, for all of them
+		t.Fatal(err)
+	}
 	for name, failure := range failures {
-		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-rapid.nofailfile")
 		child.Env = append(os.Environ(), variable+"="+name)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

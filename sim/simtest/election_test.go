@@ -198,12 +198,18 @@ func TestSoundElectionsAndFlagsPass(t *testing.T) {
 			}, few)
 		},
 		"servers": func(t *testing.T) {
+			simtest.CheckElectionServers(t, func(servers []string) (simtest.Candidate, error) {
+				conn, events, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(quiet))
+				return latch{}.calling(conn, events), err
+			}, few)
+		},
+		"servers in real time": func(t *testing.T) {
 			short.SkipUnlessThorough(t)
 			t.Parallel()
 			simtest.CheckElectionServers(t, func(servers []string) (simtest.Candidate, error) {
 				conn, events, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(quiet))
 				return slowly(20*time.Millisecond, latch{nervous: true}.calling(conn, events)), err
-			}, simtest.Seeds(1, 6), simtest.Rounds(1), simtest.Faults(faults.Drop))
+			}, simtest.Seeds(1, 6), simtest.Rounds(1), simtest.Faults(faults.Drop), simtest.InProcess())
 		},
 		"a held flag": func(t *testing.T) { simtest.CheckConn(t, withFlag(0), few, simtest.Faults(faults.Expire, faults.Drop)) },
 		"a slow held flag": func(t *testing.T) {

@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 //go:embed added
 var added embed.FS
 
-// edit replaces a piece of source that must occur exactly once in its file. In the replacement, $0 stands for that piece.
+// edit replaces a piece of source, which must occur once in its file unless it is in repeated. In the replacement, $0 stands for that piece.
 type edit struct{ file, piece, replacement string }
 
 var edits = []edit{
@@ -46,6 +47,12 @@ var edits = []edit{
 	{"runtime/proc.go", "\tmp.waitlock = lock\n", "sim.parks++; gp.simParked = sim.parks; $0"},
 	{"runtime/proc.go", "func ready(gp *g, traceskip int, next bool) {", "$0 simNoteWaking(gp)"},
 
+	// A channel may outlive its run, as that of a context does which the first run happened to ask for it.
+	{"runtime/chan.go", `fatal("send on synctest channel from outside bubble")`, "c.bubble = nil"},
+	{"runtime/chan.go", `fatal("receive on synctest channel from outside bubble")`, "c.bubble = nil"},
+	{"runtime/chan.go", `fatal("close of synctest channel from outside bubble")`, "c.bubble = nil"},
+	{"runtime/select.go", `fatal("select on synctest channel from outside bubble")`, "cas.c.bubble = nil; allSynctest = false"},
+
 	// What would end the process ends one client.
 	{"runtime/panic.go", "\tfatalpanic(&p)   //", "simDie(e, 0); $0"},
 	{"runtime/panic.go", "func sync_fatal(s string) {", "$0 simDie(s, 0)"},
@@ -59,6 +66,9 @@ var edits = []edit{
 	},
 	{"net/sock_posix.go", "\ts, err := sysSocket(family, sotype, proto)\n", "if simForbidsSockets() { return nil, errSimSocket }; $0"},
 }
+
+// repeated are the pieces that occur twice.
+var repeated = []string{`fatal("send on synctest channel from outside bubble")`, `fatal("receive on synctest channel from outside bubble")`}
 
 // WriteOverlay writes patched copies of a toolchain's sources into dir, and returns the file to give to go's flag -overlay.
 // It fails unless it recognises every place that it changes. No line moves, so stack traces stay true.
@@ -79,10 +89,14 @@ func WriteOverlay(goroot, dir string) (string, error) {
 			}
 			sources[e.file] = string(text)
 		}
-		if count := strings.Count(sources[e.file], e.piece); count != 1 {
-			return "", fmt.Errorf("zksim does not recognise this Go's %s: it has %q %d times, and not once", e.file, strings.TrimSpace(e.piece), count)
+		want := 1
+		if slices.Contains(repeated, e.piece) {
+			want = 2
 		}
-		sources[e.file] = strings.Replace(sources[e.file], e.piece, strings.ReplaceAll(e.replacement, "$0", e.piece), 1)
+		if count := strings.Count(sources[e.file], e.piece); count != want {
+			return "", fmt.Errorf("zksim does not recognise this Go's %s: it has %q %d times, and not %d", e.file, strings.TrimSpace(e.piece), count, want)
+		}
+		sources[e.file] = strings.ReplaceAll(sources[e.file], e.piece, strings.ReplaceAll(e.replacement, "$0", e.piece))
 	}
 
 	overlay := struct{ Replace map[string]string }{map[string]string{}}

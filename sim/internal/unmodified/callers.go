@@ -40,14 +40,23 @@ func (c *goClient) callerOf(body []byte) (from caller) {
 	writer, shared := goruntime.Current(), c.conn.Conn != nil || c.run.check.SharedLock
 	aside(func() {
 		var oldest uint64
+		var inCall bool
+		var onMutex []*thread
 		goruntime.VisitBlocked(c, func(g goruntime.Goroutine) {
-			if c.traced[g.Since] || oldest != 0 && g.Since > oldest || !shared && g.Group != writer {
-				return
+			site := c.run.check.callSites.of(g.Stack)
+			if site.inCall && g.OnMutex {
+				onMutex = append(onMutex, c.threadIn(g.Group))
 			}
-			if site := c.run.check.callSites.of(g.Stack); slices.Contains(methods[request.Op], site.method) {
-				oldest, from = g.Since, caller{request.Xid, c.threadIn(g.Group), site.place}
+			isOldest := !c.traced[g.Since] && (oldest == 0 || g.Since < oldest)
+			if isOldest && (shared || g.Group == writer) && slices.Contains(methods[request.Op], site.method) {
+				oldest, inCall, from = g.Since, site.inCall, caller{request.Xid, c.threadIn(g.Group), site.place}
 			}
 		})
+		// A goroutine of a shared lock may work for any thread that has got past the lock's own mutex, whichever has started it.
+		isServed := func(t *thread) bool { return t.busy && !slices.Contains(onMutex, t) }
+		if i := slices.IndexFunc(c.threads, isServed); c.run.check.SharedLock && from.thread != nil && !inCall && !isServed(from.thread) && i >= 0 {
+			from.thread = c.threads[i]
+		}
 		if c.traced == nil {
 			c.traced = map[uint64]bool{}
 		}
@@ -70,11 +79,6 @@ func (c *goClient) acquireBehind(from caller) int {
 		t = c.threads[0]
 	} else if t == nil {
 		return 0
-	}
-	if c.run.check.SharedLock && !t.busy { // a goroutine that one thread has started may work for any of them
-		if i := slices.IndexFunc(c.threads, func(other *thread) bool { return other.owner.Open() != nil }); i >= 0 {
-			t = c.threads[i]
-		}
 	}
 	if open := t.owner.Open(); open != nil {
 		return open.ID

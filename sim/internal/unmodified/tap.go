@@ -85,7 +85,8 @@ func (t *tap) Received(line *remote.Line, m *ensemble.Message) {
 		c.run.granted = max(c.run.granted, m.Timeout)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
 		for _, each := range c.threads {
-			if a := each.owner.Open(); a != nil && a.ID == m.Call.Caller.Acquire && m.Call.Reply.Err.Answered() {
+			// A shared lock may give one thread the hold that another has asked the servers for.
+			if a := each.owner.Open(); a != nil && (a.ID == m.Call.Caller.Acquire || c.run.check.SharedLock) && m.Call.Reply.Err.Answered() {
 				a.Answered(line.Session)
 			}
 		}
