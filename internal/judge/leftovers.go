@@ -106,6 +106,9 @@ func (l *lockRules) checkLeaks() {
 			enough := manyNumberedLeftovers
 			acquires := map[int]bool{}
 			for _, w := range c.watches {
+				if s := c.session(w.session); s != nil && s.ended { // a client that closes its session is not told that it has expired
+					continue
+				}
 				if w.acquire == 0 || c.acquires.At(w.acquire).Thread != thread || slices.Contains(paths, w.Path) || l.triesToCreate(w.Path) > 1 {
 					continue
 				}

@@ -265,6 +265,9 @@ func TestLeak(t *testing.T) {
 		{"two new names", queue, watchInTurn("/a", "/b"), ""},
 		{"two numbers that have gone", queue, watchInTurn(first, second), history.Leak},
 		{"the same name in each", queue, watchInTurn("/a", "/a", "/a", "/a"), ""},
+		{"on a session that has ended", queue, func(c1, _, _ *client) {
+			c1.ask().watch(first).hold().release().ask().watch(second).hold().release().expire().end()
+		}, ""},
 		{"several names in one", queue, func(c1, _, _ *client) { c1.ask().watch("/a").watch("/b").watch("/c").hold().release().end() }, ""},
 	})
 }
