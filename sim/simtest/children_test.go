@@ -33,6 +33,12 @@ var usersTests = map[string]func(t *testing.T, words []string){
 	"shard": func(t *testing.T, words []string) {
 		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 60), simtest.Fair(), simtest.Shard(int64(number(words[0])), int64(number(words[1])), words[2]))
 	},
+	"counts-its-starts": func(t *testing.T, _ []string) {
+		if _, err := os.MkdirTemp(".", "start"); err != nil {
+			t.Fatal(err)
+		}
+		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 100), simtest.Edit(func(s *scenario.Scenario) { s.Workers = 1 }))
+	},
 	"duration": func(t *testing.T, _ []string) {
 		simtest.CheckConn(t, newCareful, simtest.Duration(200*time.Millisecond), simtest.Edit(func(s *scenario.Scenario) { s.Seed = time.Now().UnixMicro() % 1e9 }))
 	},
@@ -142,6 +148,14 @@ func TestShardsOfAGoLockMerge(t *testing.T) {
 	}
 	if whole, halves := merged(1), merged(2); whole != halves || !strings.Contains(whole, "PASS  lock: no failure in 60 runs") {
 		t.Errorf("one shard gives:\n%s\nand two:\n%s", whole, halves)
+	}
+}
+
+func TestOneWorkerNeedsOneChild(t *testing.T) {
+	u := newUser(t)
+	u.runs("counts-its-starts", true, `PASS`)
+	if starts, _ := os.ReadDir(u.dir); len(starts) != 2 {
+		t.Errorf("the test was started %d times", len(starts))
 	}
 }
 

@@ -43,8 +43,12 @@ var edits = []edit{
 	{"runtime/proc.go", "if preempted && sched.gcwaiting.Load() {", "if preempted && sched.gcwaiting.Load() || !preempted && simGroupOf(gp) != nil {"},
 	{"runtime/sema.go", "func internal_sync_nanotime() int64 {", "$0 if bubble := getg().bubble; bubble != nil { return bubble.now }"},
 
+	// A loop that polls channels gives way after so many turns.
+	{"runtime/select.go", "nsends, nrecvs int, block bool) (int, bool) {", "$0 simPoll();"},
+	{"runtime/chan.go", "func selectnbrecv(elem unsafe.Pointer, c *hchan) (selected, received bool) {", "$0 simPoll();"},
+
 	// It is known when each goroutine blocked, and who wakes it.
-	{"runtime/proc.go", "\tmp.waitlock = lock\n", "sim.parks++; gp.simParked = sim.parks; $0"},
+	{"runtime/proc.go", "\tmp.waitlock = lock\n", "sim.polls = 0; sim.parks++; gp.simParked = sim.parks; $0"},
 	{"runtime/proc.go", "func ready(gp *g, traceskip int, next bool) {", "$0 simNoteWaking(gp)"},
 
 	// A channel may outlive its run, as that of a context does which the first run happened to ask for it.

@@ -160,7 +160,8 @@ func (p *InChildren) ask(r request) (a answer, err error) {
 	p.mu.Lock()
 	var child *process
 	if i := slices.IndexFunc(p.idle, func(idle *process) bool { return !idle.used || r.Seeds != nil }); i >= 0 {
-		child, p.idle = p.idle[i], slices.Delete(p.idle, i, i+1)
+		child = p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
 	}
 	r.Known, r.Met = p.Known, p.met
 	p.mu.Unlock()
