@@ -111,13 +111,12 @@ func sameReceiver(f client.Frame, method any) bool {
 func explainStall(state string) string {
 	switch {
 	case strings.Contains(state, "Mutex"):
-		return "waits for a sync mutex that another goroutine keeps across a blocking call; " +
-			"use a channel as the mutex, or check this lock with CheckServers"
+		return "waits for a mutex that is held across a blocking call; that needs the patch to Go, and a lock that no goroutine outside the run ever wakes"
 	case strings.HasPrefix(state, "runn"), state == "preempted":
 		return "loops without waiting; a loop that retries must end once the connection's event channel is closed"
 	case strings.HasPrefix(state, "chan "), strings.HasPrefix(state, "select"):
 		return "waits on a channel or context that was made outside the run; make it in the function that builds the lock"
 	default:
-		return "waits for something outside the run (" + state + "); check this lock with CheckServers"
+		return "waits for something outside the run (" + state + "); CheckServers with the option InProcess runs in real time"
 	}
 }

@@ -26,8 +26,8 @@ type Harness struct {
 	memory  workload.Memory
 	store   workload.Store
 	players []player // from client 1
-	// recorder is nil unless the steps are wanted.
-	recorder *record.Recorder
+	// recorder is nil unless the steps are wanted, and lastRecorder is the latest that there has been.
+	recorder, lastRecorder *record.Recorder
 }
 
 // player is a client with its part of the workload. The client is nil before it starts, and once it has crashed.
@@ -59,7 +59,8 @@ func (h *Harness) Reset(config *runconfig.Config, clock event.Clock, keepSteps b
 	h.Events.Reset(clock, keepSteps)
 	h.Judge.Reset(&config.Setup)
 	if keepSteps {
-		h.recorder = record.New(&config.Setup, &h.Judge)
+		h.recorder = record.New(&config.Setup, &h.Judge, h.lastRecorder)
+		h.lastRecorder = h.recorder
 		h.Events.Subscribe(h.recorder)
 	}
 	h.Events.SubscribeTo(judge.Follows, &h.Judge)

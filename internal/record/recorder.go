@@ -47,10 +47,12 @@ type (
 	}
 )
 
-// New returns a recorder that also has a step for each entry of a judge's history.
-func New(setup *judge.Setup, j *judge.Judge) *Recorder {
+// New returns a recorder that also has a step for each entry of a judge's history. It takes over the memory of an earlier one, which may be nil.
+func New(setup *judge.Setup, j *judge.Judge, earlier *Recorder) *Recorder {
 	r := &Recorder{setup: setup, judge: j, threads: map[numbered]int{}, places: map[numbered]string{}, read: map[clientOp]bool{}}
-	r.steps = make([]scenario.Step, 0, 96) // enough for most shrunk runs, of which the shrinker records hundreds
+	if earlier != nil {
+		r.steps = earlier.steps[:0]
+	}
 	j.OnEntry = r.addEntry
 	return r
 }
@@ -238,11 +240,11 @@ func (r *Recorder) Steps(failure *history.Violation) []scenario.Step {
 			continue
 		}
 		if entry == failure.Events[len(failure.Events)-1] {
-			return r.steps[:i+1]
+			return slices.Clone(r.steps[:i+1])
 		}
 		entry++
 	}
-	return r.steps
+	return slices.Clone(r.steps)
 }
 
 // Timeline is what has befallen the machines so far.
