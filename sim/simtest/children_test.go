@@ -34,7 +34,7 @@ var usersTests = map[string]func(t *testing.T, words []string){
 		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 60), simtest.Fair(), simtest.Shard(int64(number(words[0])), int64(number(words[1])), words[2]))
 	},
 	"counts-its-starts": func(t *testing.T, _ []string) {
-		if _, err := os.MkdirTemp(".", "start"); err != nil {
+		if err := os.Mkdir(strconv.Itoa(os.Getpid()), 0o700); err != nil {
 			t.Fatal(err)
 		}
 		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 100), simtest.Edit(func(s *scenario.Scenario) { s.Workers = 1 }))

@@ -94,10 +94,13 @@ func (l *background) Lock() error {
 }
 
 // dispatcher has one goroutine take and release the lock for its callers in turn, and no mutex.
-type dispatcher struct{ asked, acquired, releasing, released chan error }
+type dispatcher struct {
+	asked, releasing   chan struct{}
+	acquired, released chan error
+}
 
 func newDispatcher(l *careful) simtest.Locker {
-	d := dispatcher{make(chan error), make(chan error), make(chan error), make(chan error)}
+	d := dispatcher{make(chan struct{}), make(chan struct{}), make(chan error), make(chan error)}
 	go func() {
 		for range d.asked {
 			err := l.Lock()
@@ -111,12 +114,12 @@ func newDispatcher(l *careful) simtest.Locker {
 }
 
 func (d dispatcher) Lock() error {
-	d.asked <- nil
+	d.asked <- struct{}{}
 	return <-d.acquired
 }
 
 func (d dispatcher) Unlock() error {
-	d.releasing <- nil
+	d.releasing <- struct{}{}
 	return <-d.released
 }
 
