@@ -309,6 +309,11 @@ func init() {
 		return doing(deadlocks(new(sync.Mutex)))(conn, events)
 	})
 	add("clients-share-a-mutex", `simtest: at seed \d+ the clients hang while they share a mutex`, withMutex(func() *sync.RWMutex { return &processWide }))
+	var outlives sync.WaitGroup
+	add("keeps-a-wait-group", `(?s)simtest: the lock keeps something from one run to the next.*`+here, doing(func(*careful) error {
+		outlives.Add(1)
+		return nil
+	}))
 	add("spins", `(?s)simtest: virtual time has stopped.*`+here+`: .*loops without waiting`, doing(func(*careful) error {
 		for {
 			runtime.Gosched()

@@ -10,7 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/zksim/zksim/internal/atexit"
 )
 
 // Child is a process that has come to its check.
@@ -19,6 +22,8 @@ type Child struct {
 	conn net.Conn
 	cmd  *exec.Cmd
 	dir  string
+	// tidy kills whatever the child's test has started, and removes dir, even if this process is killed.
+	tidy *atexit.Job
 	// exited is closed once the process has ended.
 	exited chan struct{}
 }
@@ -50,8 +55,7 @@ func Start(check Check) (_ *Child, err error) {
 		return nil, err
 	}
 	go func() {
-		_ = c.cmd.Wait() // the state says the same
-		close(c.exited)
+		<-c.exited
 		_ = listener.Close()
 	}()
 	if c.conn, err = listener.Accept(); err != nil {
@@ -72,14 +76,19 @@ func (c *Child) run(binary string, check Check) error {
 	}
 	defer func() { _ = output.Close() }() // the child has its own copy
 	cmd := exec.Command(binary, arguments(check)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = StartDir, output, output
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = StartDir, output, output, atexit.OwnSession()
 	// A lookup through the C library would get past the patch, and temporary files must not outlast a child that is killed.
 	cmd.Env = append(slices.Clip(startEnv), variable+"="+string(task), "TMPDIR="+c.dir, "GODEBUG="+os.Getenv("GODEBUG")+",netdns=go")
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	c.cmd = cmd
-	return nil
+	go func() {
+		_ = cmd.Wait() // the state says the same
+		close(c.exited)
+	}()
+	c.tidy, err = atexit.Start(`kill -s KILL -- "-$1"; rm -rf -- "$2"`, strconv.Itoa(cmd.Process.Pid), c.dir)
+	return err
 }
 
 // arguments are this process's own, and then those that make a child run one test, once, and write no files.
@@ -121,8 +130,11 @@ func (c *Child) whyEnded() error {
 
 // Close ends the child, and removes its files.
 func (c *Child) Close() {
+	if c.tidy != nil {
+		c.tidy.Run()
+	}
 	if c.cmd != nil {
-		_ = c.cmd.Process.Kill() // it may have ended
+		_ = c.cmd.Process.Kill() // it has ended already, unless there is no shell
 		<-c.exited
 	}
 	if c.conn != nil {

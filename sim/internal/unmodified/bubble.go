@@ -22,8 +22,8 @@ import (
 // given back every so many connections. The ballast, which is never touched, keeps
 // the collector from reusing it before then.
 const (
-	connsPerRelease = 128
-	ballast         = 256 << 20
+	connsPerRelease = 256
+	ballast         = 512 << 20
 )
 
 // repeatsInBubbles is how often a failure is played, since a lock may have randomness that no seed reaches.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/sim/internal/goruntime"
@@ -26,7 +27,9 @@ func (c *goClient) Died(panicValue any, exitCode int) {
 		failure.Message = fmt.Sprintf("ends the program with exit code %d", exitCode)
 	}
 	c.post(func() {
-		if !c.Muted {
+		if strings.Contains(failure.Message, "synctest bubble") { // as for a WaitGroup that outlives a run, which is no fault of the lock's
+			c.run.err = &Unusable{"the lock keeps something from one run to the next, and " + failure.Message + "\n" + strings.Join(failure.Frames, "\n")}
+		} else if !c.Muted {
 			c.scheduler.Failure = failure
 			c.wake()
 		}
