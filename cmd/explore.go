@@ -16,7 +16,8 @@ func (a *app) exploreCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "explore TARGET",
 		Short: "Check a lock in every interleaving, within bounds",
-		Long: "Check a lock in every interleaving, within bounds, or find a shortest failure.\n\n" +
+		Long: "Check a lock in every interleaving, within bounds, or find a shortest failure.\n" +
+			"Without --clients, --rounds or --max-faults, a pass goes on to higher bounds for a fixed amount of work.\n\n" +
 			targetHelp + "Flags override the file.",
 		Example: a.examples("explore fenced", "explore textbook --clients 8 --faults expire"),
 		Args:    oneArgument(aTarget),
@@ -28,7 +29,7 @@ func (a *app) exploreCommand() *cobra.Command {
 	defaults.Rounds = model.DefaultRounds
 	bindScenario(flags, &defaults)
 	bindBounds(flags, &defaults)
-	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,crash-client"
+	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,crash-client,restart-client,overtaken-write"
 	flags.StringVar(&historyPath, "history", "", "save the history of the failure to this `file`")
 	flags.BoolVar(&unreduced, "no-reductions", false, "turn off the reductions that make the search small; very slow")
 	return c
@@ -49,12 +50,14 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err := checkHistoryPath(historyPath); err != nil {
 		return err
 	}
-	collectRarely()
 	if t.MaxMemory > 0 {
 		debug.SetMemoryLimit(int64(t.MaxMemory) << 20 / 8 * 7)
 	}
 	bar := newProgress(-1, "states")
 	exploration.Unreduced = unreduced
+	if !t.gives("clients") && !t.gives("rounds") && !t.gives("max-faults") && !unreduced {
+		exploration.Further = model.DefaultFurther
+	}
 	exploration.Progress = func(states int64, depth int) { bar.set(states, fmt.Sprintf("depth %d", depth)) }
 	result, err := exploration.Run(interruptible(c))
 	bar.clear()

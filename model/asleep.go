@@ -19,13 +19,17 @@ type sleeper struct {
 // sleepers lists the cheapest of each kind in a set, once.
 func (t *table) sleepers(s *set) []sleeper {
 	return t.asleep.get(s, func(int) (found []sleeper) {
-		for _, m := range s.members {
-			z, isAsleep := t.at(m).asSleeper()
+		for m := range s.members() {
+			if !t.traitsOf(m.id()).asleep {
+				continue
+			}
+			l := t.at(m)
+			z, _ := l.asSleeper()
 			z.member = m
 			i := slices.IndexFunc(found, func(known sleeper) bool { return known.occupancy == z.occupancy && known.ignored == z.ignored })
-			if isAsleep && i < 0 {
+			if i < 0 {
 				found = append(found, z)
-			} else if isAsleep && m.cost() < found[i].member.cost() {
+			} else if m.cost() < found[i].member.cost() {
 				found[i] = z
 			}
 		}

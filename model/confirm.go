@@ -158,6 +158,7 @@ func (p *pathPlayer) sweep(deletions []znode.Event) (err error) {
 
 var faultTexts = [faultKinds]string{
 	expire: "the leader ends %s's session", drop: "%s's connection drops", outage: "%s is cut off", crash: "%s crashes",
+	restart: "%s crashes, and starts again", overtake: "%s's connection drops, and its write is held up on the way to the leader",
 }
 
 func (p *pathPlayer) injectFault(id int, f fault) error {
@@ -165,7 +166,7 @@ func (p *pathPlayer) injectFault(id int, f fault) error {
 		return nil
 	}
 	injected := faults.Fault{Kind: faultNames[f], Client: id, At: p.now}
-	if f == outage {
+	if f == outage || f == overtake {
 		injected.For = sessionTimeout(p.config)
 	}
 	p.plan = append(p.plan, injected)
@@ -200,7 +201,7 @@ func (p *pathPlayer) act(id int, m move) error {
 		a.inDoubt = slices.Delete(a.inDoubt, i, i+1)
 		return p.follow(step)
 	case open:
-		a.conn, a.session = a.conn+1, sessionID(id, m.to.session)
+		a.conn, a.session = a.conn+1, sessionID(id, m.input.session)
 		return p.follow(serving(&znode.Request{Op: znode.CreateSession}, 0))
 	case resume:
 		a.conn++
@@ -216,6 +217,7 @@ func (p *pathPlayer) act(id int, m move) error {
 	case breakConn:
 		a.zxids = nil
 	case crashClient:
+		a.zxids = nil
 		return p.follow(scenario.Step{Kind: scenario.Crash, Client: id})
 	case nothing:
 	}

@@ -28,6 +28,10 @@
 // # Reductions
 //
 // The search starts by assuming that every reduction is sound for the recipe, watches the code as it runs, and starts again
-// without any whose assumption breaks. The argument for each stands beside it: see set, table.seen, checker.isSymmetric,
-// search.merge, execution.arrive, table.collapseInert, table.replyMoves and table.give.
+// without any whose assumption breaks. reductions.go lists them, and docs/reductions.md has the argument for each.
+//
+// # Storage
+//
+// A node is a few numbers and a shape, and a local state is a node and a link (automaton.go, local.go). Shapes and links are few,
+// and hold all the pointers. A closure follows hops, which are the targets of moves (hops.go), and asks only for traits (traits.go).
 package model

@@ -2,8 +2,6 @@ package model
 
 import (
 	"cmp"
-	"encoding/binary"
-	"reflect"
 	"slices"
 	"time"
 
@@ -36,11 +34,20 @@ func sessionTimeout(config *runconfig.Config) time.Duration {
 type execution struct {
 	*automaton
 	process *client.Process
+	part    workload.Part
+	// path, timers and draft are memory that is used again.
+	path   []step
+	timers []*client.Timer
+	draft  outcome
 	// known are the remaining draws of the known step that is being repeated.
 	known []int64
 	// guids counts the GUIDs drawn, and clock is the earliest that the current time can be.
 	guids int
 	clock time.Duration
+	// wide are the wide draws so far.
+	wide []wideDraw
+	// transcript, if set, takes down what the process does.
+	transcript *transcript
 
 	// The remaining fields describe the new step. outcome is nil except during that step.
 	outcome *outcome
@@ -51,48 +58,89 @@ type execution struct {
 	data       workload.Store
 }
 
-// execute gives the process at n an input. Its first draws follow choices, and any later ones take their first alternative.
-func (a *automaton) execute(n *node, in *input, choices *choice.Enumeration) *outcome {
-	x := &execution{automaton: a, clock: client.CalendarStart}
-	part := a.config.Part(a.id, &a.events, &x.data)
+// begin makes a process that has yet to start. The last one must have ended.
+func (a *automaton) begin(life int) *execution {
+	x := &a.execution
+	*x = execution{automaton: a, clock: client.CalendarStart, guids: life * guidsPerLife, path: x.path, timers: x.timers, draft: x.draft, done: x.done}
+	x.part = a.config.Part(a.id, &a.events, &x.data)
 	a.events.Reset(x, false)
 	a.events.Subscribe(x)
-	part.Recipe, a.built = &a.recipe, a.built[:0]
+	x.part.Recipe, x.part.Memory, a.built = &a.recipe, &a.memory, a.built[:0]
 	a.pool.Recycle(false)
+	a.memory.Recycle()
 	a.constants.execution++
-	x.process = client.NewProcess(a.id, client.ProfileOf(part.Recipe.Profile), x, &a.pool, func() { part.Play(&x.process.Scheduler, x.process) })
-	x.process.Name = part.Name
-	x.repeat(n)
+	x.process = client.NewProcess(a.id, client.ProfileOf(a.recipe.Profile), x, &a.pool, x.play)
+	x.process.Name = x.part.Name
+	return x
+}
 
-	x.outcome, x.done, x.choices = &outcome{}, n.progress, choices
-	x.done.acquires = slices.Clone(n.acquires)
-	if !a.assumed.falseCheckpoints {
+func (x *execution) play() { x.part.Play(&x.process.Scheduler, x.process) }
+
+func (x *execution) end() {
+	x.found.add(assumptions{Looks: x.process.Looks})
+	x.outcome, x.transcript = nil, nil
+	x.process.Stop()
+}
+
+// execute gives the process at n an input, and fills in the edge for that. Its first draws follow choices, and any later ones take their first alternative.
+func (a *automaton) execute(n node, in *input, choices *choice.Enumeration, edge uint32) {
+	x := a.begin(n.life)
+	x.repeat(n)
+	s := x.advance(n, in, choices)
+	a.edges.at(edge).outcome = s.outcome.id
+	next, merged := x.mergeAtCheckpoint(s.to.shape)
+	checkpoint := x.checkpoint
+	if x.end(); !merged {
+		if next, merged = a.foldLoop(s); !merged {
+			next = a.addNode(s.to.shape, n, edge)
+		}
+		if checkpoint != nil {
+			a.checkpoints[string(checkpoint)] = next.id
+		}
+	}
+	if a.edges.at(edge).to = next.id; len(s.outcome.marks) > 0 {
+		a.checkExit(s)
+	}
+}
+
+// advance takes the new step. The node that it leads to has only a shape so far.
+func (x *execution) advance(n node, in *input, choices *choice.Enumeration) step {
+	o, acquires := &x.draft, append(x.done.acquires[:0], n.acquires...)
+	*o = outcome{draws: o.draws[:0], marks: o.marks[:0], polled: o.polled[:0], awaited: o.awaited[:0]}
+	x.outcome, x.done, x.choices = o, n.progress, choices
+	x.done.acquires = acquires
+	if !x.assumed.falseCheckpoints {
 		x.process.OnCheckpoint = x.noteCheckpoint
 	}
 	if in.reply != nil && len(n.calls) > 0 && n.calls[0].acquire != 0 && in.err == znode.OK && makesEphemeral(&n.calls[0].request) {
 		x.done.acquires.At(n.calls[0].acquire).MadeNode = true
 	}
-	timers := slices.Clone(x.process.Timers())
-	for _, t := range timers {
-		t.Polled = false
+	if in.kind == client.TimerFired && n.timers[in.timer].kind == client.Patience {
+		x.done.overdue = true
 	}
+	timers := x.unpolledTimers()
 	x.give(in)
 	// After an error the workload looks at its limit, to see whether to try again.
-	failed := slices.ContainsFunc(x.outcome.marks, func(m event.Event) bool { return m.Kind == event.AcquireFailed })
+	failed := slices.ContainsFunc(o.marks, func(m event.Event) bool { return m.Kind == event.AcquireFailed })
 	for i, t := range timers {
 		if t.Polled || failed && t.Kind == client.Patience {
-			x.outcome.polled = append(x.outcome.polled, i)
+			o.polled = append(o.polled, i)
 		} else if !n.timers[i].wakes && slices.Contains(x.process.Timers(), t) && x.process.Failure == nil && x.process.Wakes(t) {
-			x.outcome.awaited = append(x.outcome.awaited, i)
+			o.awaited = append(o.awaited, i)
 		}
 	}
-	x.outcome.store, x.outcome.next = x.data, x.arrive(n, in)
+	x.findNames()
+	o.store = x.data
+	return step{n, node{shape: x.describe(x.process, &x.done)}, in, x.internOutcome(o)}
+}
 
-	a.found.add(assumptions{Looks: x.process.Looks})
-	result := x.outcome
-	x.outcome = nil
-	x.process.Stop()
-	return result
+// unpolledTimers copies the pending timers, and has them forget that they were looked at.
+func (x *execution) unpolledTimers() []*client.Timer {
+	x.timers = append(x.timers[:0], x.process.Timers()...)
+	for _, t := range x.timers {
+		t.Polled = false
+	}
+	return x.timers
 }
 
 func makesEphemeral(request *znode.Request) bool {
@@ -101,18 +149,17 @@ func makesEphemeral(request *znode.Request) bool {
 }
 
 // repeat replays the inputs that lead to n, and checks that the process makes the same calls as it did before.
-func (x *execution) repeat(n *node) {
-	if n.parent == nil {
-		return
-	}
-	x.repeat(n.parent)
-	x.known = n.draws
-	x.give(n.via)
-	p := x.process
-	same := func(made *client.Call, known *call) bool { return made.Equal(&known.request) }
-	if len(x.known) > 0 || len(p.Timers()) != len(n.timers) || !slices.EqualFunc(p.Calls(), n.calls, same) {
-		p.Stop()
-		panic(unrepeatable{})
+func (x *execution) repeat(n node) {
+	x.path = x.pathTo(x.path, n)
+	for i := range x.path {
+		s, p := &x.path[i], x.process
+		x.known = s.outcome.draws
+		x.give(s.input)
+		same := func(made *client.Call, known *call) bool { return made.Equal(&known.request) }
+		if len(x.known) > 0 || len(p.Timers()) != len(s.to.timers) || !slices.EqualFunc(p.Calls(), s.to.calls, same) {
+			p.Stop()
+			panic(unrepeatable{})
+		}
 	}
 }
 
@@ -137,64 +184,6 @@ func (x *execution) give(in *input) {
 	x.process.Feed(&given)
 }
 
-// arrive returns the node that the new step leads to, which is an existing node if the checkpoint fingerprints match. This
-// reduction is sound if the fingerprint has all that the future depends on, which a recipe promises by calling Checkpoint. It
-// turns off if two paths with one fingerprint are seen to differ in their calls, timers or trace.
-func (x *execution) arrive(from *node, in *input) *node {
-	n := x.describe(x.process, x.done)
-	n.parent, n.via, n.draws, n.depth = from, in, x.outcome.draws, from.depth+1
-	// When no thread is inside the recipe, only the workload has local variables, so the checker can take a checkpoint itself.
-	if state, ok := x.process.Checkpoint(); ok && n.failure == nil && !x.assumed.falseCheckpoints {
-		x.fingerprint(0, state)
-	}
-	if x.checkpoint == nil {
-		return n
-	}
-	known, merged := x.checkpoints[string(x.checkpoint)]
-	if !merged {
-		x.checkpoints[string(x.checkpoint)] = n
-		return n
-	}
-	sameCall := func(a, b *call) bool { return a.request.Equal(&b.request) }
-	if known.trace != n.trace || !slices.Equal(known.timers, n.timers) || !slices.EqualFunc(known.calls, n.calls, sameCall) {
-		x.found.falseCheckpoints = true
-	}
-	x.merges++
-	return known
-}
-
-func (x *execution) noteCheckpoint(state client.Checkpoint) {
-	place, kind := client.FindCheckpoint()
-	// The fingerprint reaches a lock only while the workload still refers to it, and a read lock only until its release begins.
-	readerHidden := slices.ContainsFunc(x.done.acquires, func(t judge.Acquire) bool {
-		return t.Mode == history.Shared && (t.State == judge.Releasing || kind == client.InThreadBody && t.Over())
-	})
-	if kind == client.InHelper || readerHidden {
-		return
-	}
-	if kind == client.InThreadBody {
-		state.Live = append(slices.Clip(state.Live), x.built)
-	}
-	x.fingerprint(place, state)
-}
-
-// fingerprint encodes all that the process's future depends on. It records nothing if some value, such as a map, cannot be encoded.
-func (x *execution) fingerprint(place uintptr, state client.Checkpoint) {
-	// It is written beside the step's earlier fingerprint, which has to stand if this one is opaque.
-	e := encoder{key: x.keys[0][:0], spans: x.spans[:0], constants: &x.constants}
-	for _, n := range [...]int64{int64(place), int64(x.done.trace), x.done.acquireLimit, int64(x.guids), int64(x.clock)} {
-		e.number(uint64(n))
-	}
-	for i := 0; i < len(x.done.acquires) && x.done.trace != noTrace; i++ {
-		e.value(reflect.ValueOf(x.done.acquires[i].MadeNode))
-	}
-	e.value(reflect.ValueOf(x.done.isReleasing()))
-	e.value(reflect.ValueOf(state))
-	if x.spans = e.spans; !e.opaque && !x.config.Spec().KeepsWatching {
-		x.checkpoint, x.keys = e.key, [2][]byte{x.keys[1], e.key}
-	}
-}
-
 func (x *execution) appendTrace(more traceEntry) {
 	more.before = x.done.trace
 	x.done.trace = x.traces.get(more, number)
@@ -204,7 +193,11 @@ func (x *execution) appendTrace(more traceEntry) {
 func (x *execution) Send(*client.Call) {}
 
 // SetTimer implements client.Host.
-func (x *execution) SetTimer(*client.Timer) {}
+func (x *execution) SetTimer(timer *client.Timer) {
+	if x.transcript != nil && timer.Kind == client.Exact {
+		x.transcript.noteSite()
+	}
+}
 
 // Open implements client.Host.
 func (x *execution) Open() {
@@ -218,6 +211,9 @@ func (x *execution) Now() time.Duration { return 0 }
 
 // Observe implements event.Subscriber.
 func (x *execution) Observe(mark *event.Event) {
+	if x.transcript != nil {
+		x.transcript.noteMark(mark)
+	}
 	if x.outcome == nil {
 		return
 	}
@@ -233,8 +229,10 @@ func (x *execution) Observe(mark *event.Event) {
 		if mark.Acquire.Mode == history.Shared && x.done.acquires.Downgrades(mark.Acquire.ID) {
 			x.done.downgrades |= 1 << mark.Acquire.ID
 		}
+	case event.AcquireFailed:
+		x.done.overdue = false
 	case event.Acquired:
-		if x.config.Threads == 1 {
+		if x.done.overdue = false; x.config.Threads == 1 {
 			x.done.acquireLimit = 0
 		}
 	case event.RoundsDone:
@@ -245,60 +243,4 @@ func (x *execution) Observe(mark *event.Event) {
 	case event.Saw:
 		x.done.registryView = mark.Text
 	}
-}
-
-// Draw implements client.Host.
-func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
-	switch {
-	case x.outcome != nil:
-		value = x.choose(kind, n)
-	case len(x.known) > 0:
-		value, x.known = x.known[0], x.known[1:]
-	default:
-		x.known = []int64{0} // a draw too many, which repeat will notice
-	}
-	switch kind {
-	case client.DrawGUID:
-		x.guids++
-	case client.DrawClock:
-		x.clock = time.Duration(value)
-	}
-	return value
-}
-
-// maxDrawValues is the widest random draw that is tried in full.
-const maxDrawValues = 8
-
-func (x *execution) choose(kind client.DrawKind, n int64) int64 {
-	width, valueOf := int(min(n, maxDrawValues+1)), func(i int) int64 { return int64(i) }
-	switch {
-	case kind == client.DrawJitter:
-		width = 1
-	case kind == client.DrawGUID:
-		width, valueOf = 1, func(int) int64 { return int64(x.id)<<20 | int64(x.guids) }
-	case kind == client.DrawClock:
-		x.found.readsClock = true
-		width, valueOf = 2, func(i int) int64 { return int64(x.clock + time.Duration(i)*time.Hour) }
-	case kind == client.DrawRandom && n > maxDrawValues:
-		x.sampled = true
-		width, valueOf = 3, func(i int) int64 { return [...]int64{0, (n - 1) / 2, n - 1}[i] }
-	case kind == client.DrawThread:
-		width = int(n)
-	}
-	value := valueOf(x.choices.Next(width))
-	x.outcome.draws = append(x.outcome.draws, value)
-	if kind == client.DrawLimit && value == n-1 && x.config.Recipe(x.id).Cancellable {
-		x.outcome.options = cancellations
-	} else if kind >= client.DrawLimit && value != 0 {
-		x.outcome.options = max(x.outcome.options, timeouts)
-	}
-	if kind == client.DrawLimit && x.config.Threads == 1 {
-		x.done.acquireLimit = value + 1
-	} else if kind >= client.DrawLimit {
-		x.appendTrace(traceEntry{kind: kind, value: value})
-	}
-	if x.checkpoint != nil {
-		x.checkpoint = binary.AppendVarint(x.checkpoint, value)
-	}
-	return value
 }

@@ -6,9 +6,11 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 // encoder writes values to key, so that two keys are equal only if the values are equal and share
@@ -45,6 +47,36 @@ func (e *encoder) locate(s span) (known bool) {
 
 func (e *encoder) number(n uint64) { e.key = binary.AppendUvarint(e.key, n) }
 
+func (e *encoder) numbers(all ...int) {
+	for _, n := range all {
+		e.number(uint64(n))
+	}
+}
+
+// request is value for a request that a recipe has made, and is far quicker.
+func (e *encoder) request(r *znode.Request) {
+	e.numbers(int(r.Op), int(r.Flags), int(r.Version), len(r.Ops), len(r.Data))
+	e.flag(r.Watch)
+	e.flag(r.Data == nil)
+	e.text(r.Path)
+	e.key = append(e.key, r.Data...)
+	for i := range r.Ops {
+		e.request(&r.Ops[i])
+	}
+}
+
+func (e *encoder) flag(set bool) {
+	if e.key = append(e.key, 0); set {
+		e.key[len(e.key)-1] = 1
+	}
+}
+
+// hasSeen reports whether the target of a pointer lies in memory that has been encoded.
+func (e *encoder) hasSeen(pointer reflect.Value) bool {
+	at := pointer.Pointer()
+	return slices.ContainsFunc(e.spans, func(s span) bool { return s.start <= at && at < s.start+s.size })
+}
+
 func (e *encoder) text(s string) {
 	e.number(uint64(len(s)))
 	e.key = append(e.key, s...)
@@ -52,20 +84,14 @@ func (e *encoder) text(s string) {
 
 // present writes whether v is nil, and reports whether there is more to write.
 func (e *encoder) present(v reflect.Value) bool {
-	if v.IsNil() {
-		e.number(0)
-	} else {
-		e.number(1)
-	}
+	e.flag(!v.IsNil())
 	return !v.IsNil()
 }
 
 func (e *encoder) value(v reflect.Value) {
 	switch kind := v.Kind(); {
-	case kind == reflect.Bool && v.Bool():
-		e.number(1)
 	case kind == reflect.Bool:
-		e.number(0)
+		e.flag(v.Bool())
 	case v.CanInt():
 		e.number(uint64(v.Int()))
 	case v.CanUint():

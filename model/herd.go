@@ -60,7 +60,10 @@ type waiter struct {
 // woken lists, member by member, the waiters whose watch the change has just fired.
 func (t *table) woken(s *set, c *change) []waiter {
 	return t.waiters.get(closureInput{s, c}, func(int) (waiters []waiter) {
-		for _, m := range s.members {
+		for m := range s.members() {
+			if !t.traitsOf(m.id()).awaits {
+				continue
+			}
 			l := t.at(m)
 			for _, a := range l.node.awaited {
 				acquire := l.node.acquires.At(a.acquire)

@@ -61,6 +61,7 @@ func (s *search) tree(data znode.Tree, zxid znode.Zxid) *tree {
 func (s *search) share(e *effect) {
 	if e.next == nil {
 		e.next = s.tree(e.result, e.zxid)
+		e.result = e.next.Tree
 		e.change = s.changes.get(fmt.Sprintf("%q", e.changes), func(id int) *change { return &change{id, e.changes} })
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
@@ -119,10 +118,10 @@ func (b *behaviour) noteServe(s *scenario.Step, owners map[znode.SessionID]int, 
 
 // isBeyondBounds reports whether an outage fails more calls or acquires than the model says
 // that it allows, or whether the run depends on what the model says that it lacks: other GUIDs, a late setWatches,
-// or a socket's error that comes early though an earlier fault has struck.
+// a socket's error that comes early though an earlier fault has struck, or a restart after the last round.
 func (b *behaviour) isBeyondBounds() bool {
 	for client, observed := range b.observed {
-		if hasLaterEarlyError(observed, slices.Contains(b.ended, client)) {
+		if hasLaterEarlyError(observed, slices.Contains(b.ended, client)) || mayRestartLate(observed) {
 			return true
 		}
 		calls, acquires, failed := 0, 0, false
@@ -145,6 +144,20 @@ func (b *behaviour) isBeyondBounds() bool {
 	return b.twins || b.lateWatches
 }
 
+// mayRestartLate reports whether a client goes on after a crash, before which its last acquire or release had ended.
+func mayRestartLate(observed []observation) bool {
+	over := false
+	for i, g := range observed {
+		if g.kind == scenario.Crash && over && i+1 < len(observed) {
+			return true
+		}
+		if g.entry != "" || g.kind == scenario.Crash {
+			over = g.entry == "acquire fail" || g.entry == "release ok" || g.entry == "release info"
+		}
+	}
+	return false
+}
+
 // hasLaterEarlyError reports whether a socket's error comes ahead of a disconnection that is not the client's first, or that an expiry may have caused.
 func hasLaterEarlyError(observed []observation, expires bool) bool {
 	disconnected := observation{kind: scenario.Disconnected}
@@ -160,13 +173,25 @@ func hasLaterEarlyError(observed []observation, expires bool) bool {
 
 // place is a local, and how much of its client's behaviour it has matched.
 type place struct {
-	*local
+	localID
 	matched int
+}
+
+// unboundedSearch keeps the moves themselves, since a follower goes over them again and again.
+type unboundedSearch struct {
+	*search
+	moves interned[movesKey, []move]
+}
+
+type movesKey struct {
+	client int
+	local  localID
+	group  group
 }
 
 // follower walks the model's own moves along one behaviour.
 type follower struct {
-	*search
+	*unboundedSearch
 	behaviour
 	// furthest is how much each client has matched at the most, to say where a behaviour was lost.
 	furthest []int
@@ -180,7 +205,7 @@ func (f *follower) step(i int, from place, m *move) (to place, ok bool) {
 		observations = append(observations, observation{kind: scenario.Crash})
 	case in == nil || in.kind == client.TimerFired || in.kind == client.Start:
 	case in.kind == client.Replied:
-		observations = append(observations, observation{kind: scenario.Reply, op: from.node.calls[0].request.Op, err: in.err})
+		observations = append(observations, observation{kind: scenario.Reply, op: f.tables[i].load(from.localID).node.calls[0].request.Op, err: in.err})
 	default:
 		observations = append(observations, observation{kind: record.InputSteps[in.kind], event: in.event.Type, session: in.session})
 	}
@@ -200,9 +225,13 @@ func (f *follower) closure(i int, places []place, w *sharedState) []place {
 		return known[p]
 	})
 	for k := 0; k < len(places); k++ {
-		f.tables[i].eachMove(places[k].local, environment{w.tree, w.owned(i)}, true, func(m *move) {
-			if to, ok := f.step(i, places[k], m); ok && !known[to] {
-				places, known[to] = append(places, to), true
+		t, id := f.tables[i], places[k].localID
+		t.eachGroup(id, environment{w.tree, w.owned(i)}, true, func(g group, a *answer) {
+			moves := f.moves.get(movesKey{i, id, g}, func(int) []move { return t.groupMoves(nil, new(t.load(id)), g, a) })
+			for m := range moves {
+				if to, ok := f.step(i, places[k], &moves[m]); ok && !known[to] {
+					places, known[to] = append(places, to), true
+				}
 			}
 		})
 	}
@@ -226,8 +255,9 @@ func (f *follower) follows(w sharedState, places [][]place, done int) bool {
 		f.share(option.effect)
 		next := make([][]place, len(places))
 		for i := range places {
+			afterChange := f.tables[i].afterChange(option.effect.change)
 			for _, p := range places[i] {
-				next[i] = append(next[i], place{f.tables[i].afterChange(p.local, option.effect.change), p.matched})
+				next[i] = append(next[i], place{afterChange(p.localID), p.matched})
 			}
 		}
 		next[option.owner.client] = option.after
@@ -255,13 +285,13 @@ func (f *follower) ways(w *sharedState, places [][]place, c treeChange) (ways []
 		}
 	}
 	for _, p := range places[c.client] {
-		one := &closure{set: t.set([]member{memberOf(p.local, 0)}), environment: environment{w.tree, w.owned(c.client)}}
+		one := &closure{set: t.set([]member{memberOf(p.localID, 0)}), environment: environment{w.tree, w.owned(c.client)}}
 		t.eachSharedWrite(one, w.store, func(key writeKey, e *effect, _ member, m move) {
 			if key.call.request.Op == c.op {
 				add(e, ownedNode{client: c.client, session: key.session, acquire: key.call.acquire}, place{m.to, p.matched})
 			}
 		})
-		for session := ordinal(1); c.op == znode.CloseSession && session <= p.session; session++ {
+		for session := ordinal(1); c.op == znode.CloseSession && session <= t.load(p.localID).session; session++ {
 			if nodes := w.nodesOf(c.client, session); len(nodes) > 0 {
 				e := f.removal(w.tree, nodes)
 				t.eachSessionEnd(one.set, session, e.changes, func(_ member, m move) { add(e, ownedNode{client: c.client}, place{m.to, p.matched}) })
@@ -272,7 +302,7 @@ func (f *follower) ways(w *sharedState, places [][]place, c treeChange) (ways []
 }
 
 // unbounded is the model of a scenario with no bound on faults or steps, and nothing assumed of the recipe.
-func unbounded(t *testing.T, s searchtest.Search) *search {
+func unbounded(t *testing.T, s searchtest.Search) *unboundedSearch {
 	s.Faults, s.Property = nil, history.Panic
 	e, err := New(s.Scenario, s.Catalog())
 	if err != nil {
@@ -281,17 +311,17 @@ func unbounded(t *testing.T, s searchtest.Search) *search {
 	c := &checker{Exploration: e, guard: &escape.Guard{}, limits: &limits{}}
 	c.assume(assumptions{Looks: client.Looks{Identity: true, Stats: 1 << znode.Exists, Versions: 1 << znode.GetData}})
 	m := c.newSearch(bounds{
-		allowed: e.allowed, property: history.Herd, options: cancellations, maxSteps: math.MaxInt, outageFailures: maxOutageFailures, retries: 1,
+		allowed: e.allowed, property: history.Herd, options: cancellations, budget: 1, maxSteps: math.MaxInt, outageFailures: maxOutageFailures, retries: 1,
 	})
 	for _, table := range m.distinct {
 		table.starts = table.start()
 		t.Cleanup(table.pool.Close)
 	}
-	return m
+	return &unboundedSearch{search: m}
 }
 
 // lacks says where the model loses track of a behaviour, or is empty if it has it.
-func (s *search) lacks(b behaviour) (where string) {
+func (s *unboundedSearch) lacks(b behaviour) (where string) {
 	f := &follower{s, b, make([]int, len(s.tables))}
 	places := make([][]place, len(s.tables))
 	for i, table := range s.tables {
@@ -310,6 +340,10 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("200 runs of each recipe take too long for -short")
 	}
+	wanted := 200
+	if short.Thorough {
+		wanted = 300
+	}
 	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
 	curator := locks.CuratorMutex()
 	curator.Timed, curator.Cancellable = false, false
@@ -321,11 +355,10 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
-			s.Faults = slices.DeleteFunc(faults.Set{faults.All}.Kinds(), func(k faults.Kind) bool { return k == faults.OvertakenWrite || k == faults.RestartClient }) // not modelled
 			m, faulted, beyond := unbounded(t, s), 0, 0
-			for runs := 0; runs < 200; s.Seed++ {
+			for runs := 0; runs < wanted; s.Seed++ {
 				run := s.Whole(t).Run
-				if len(run.Faults) > 2 { // the model's states multiply with each
+				if len(run.Faults) > 2 && !short.Thorough { // the model's states multiply with each
 					continue
 				}
 				runs++
@@ -342,9 +375,10 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 				}
 			}
 			// Long outages pass the bounds in up to one run in five.
-			if faulted < 40 || beyond > 50 {
+			if faulted < wanted/5 || beyond > wanted/4 {
 				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", faulted, beyond)
 			}
+			t.Logf("%d of %d runs were beyond the bounds", beyond, wanted)
 		})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
@@ -34,6 +36,41 @@ func TestASyncSettlesOnlyTheWritesOfASessionsFirstConnection(t *testing.T) {
 	mustRefute(t, afterDrops(1, func(recipes.Client, string) error { return nil }), history.Progress)
 	mustProve(t, afterDrops(1, recipes.Client.Sync))
 	mustRefute(t, afterDrops(2, recipes.Client.Sync), history.Progress)
+}
+
+func TestOnlyARaisedVersionSettlesAnOvertakenWrite(t *testing.T) {
+	s := afterDrops(1, func(c recipes.Client, _ string) error {
+		_, err := c.Set("/", nil, -1)
+		return err
+	})
+	mustProve(t, s)
+	s.Faults = faults.Set{faults.OvertakenWrite}
+	mustRefute(t, s, history.Progress, "held up")
+	mustProve(t, bounded("fenced", "overtaken-write", 2, 1, patient(locks.Fenced())))
+}
+
+// heir takes a node that bears its client's name for its own.
+type heir struct{ base }
+
+func (l *heir) Acquire(limit recipes.Limit) error {
+	for l.node = prize; ; {
+		_, _ = l.c.Create(prize, []byte(l.c.Name()), zk.FlagEphemeral)
+		if data, _, _ := l.c.Get(prize); string(data) == l.c.Name() {
+			return nil
+		}
+		if err := l.awaitRemoval(prize, limit); err != nil {
+			return err
+		}
+	}
+}
+
+func TestARestartedClientMeetsItsOldNode(t *testing.T) {
+	s := trial(2, history.Exclusion, recipes.Recipe{}, func(b base) recipes.Lock { return &heir{b} })
+	s.Faults, s.MaxFaults = faults.Set{faults.CrashClient}, 1
+	mustProve(t, s)
+	s.Faults = faults.Set{faults.RestartClient}
+	mustRefute(t, s, history.Exclusion, "starts again")
+	mustProve(t, bounded("fenced", "restart-client", 2, 2, patient(locks.Fenced())))
 }
 
 // Drawn faults are most unlikely to give this: two leaders serve at once, and the client goes from the new to the old.

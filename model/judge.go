@@ -132,6 +132,12 @@ func (s *search) exclusion(st *state) *suspicion {
 		if history.Conflict(sum.exclusive, sum.shared, permits) {
 			return map[int]member{}
 		}
+		if sum.shared > 1 {
+			s.result.evidence |= judge.SawReadersShare
+		}
+		if sum.exclusive+sum.shared >= permits {
+			s.result.evidence |= judge.SawAllPermits
+		}
 		stale = stale || sum.stale > 0 && sum.exclusive+sum.stale > permits
 		for ; i < len(st.closures); i++ {
 			v, fewest := st.closures[i], min(permits, s.permits(i))

@@ -28,7 +28,12 @@ const (
 
 // clientState is the whole state of one client: its process, its library, and the messages in flight between them and the ensemble.
 type clientState struct {
-	node  *node
+	node node
+	link
+}
+
+// link is all of that but the process. There are far fewer links than local states.
+type link struct {
 	inbox *queue
 	// armed are its watches that no change has yet fired.
 	armed   *watchSet
@@ -76,20 +81,24 @@ type tokenRank uint64
 
 func rankOf(token int64) tokenRank { return max(tokenRank(token)^1<<63, 1) }
 
-// local is an interned clientState, with caches of what has been computed from it.
+// local is a clientState that its table has numbered.
 type local struct {
 	clientState
-	id int
-	// free, faulty and expiry are its moves that do not depend on the tree, once worked out.
-	free, faulty, expiry          []move
-	hasFree, hasFaulty, hasExpiry bool
-	answered                      []answeredMoves
-	inert                         [maxAllowance + 1]tristate
-	summary                       *holdSummary
-	// visit and cost are scratch for the closure that is being worked out.
-	visit  uint32
-	cost   uint8
-	colour uint8
+	id localID
+}
+
+type localID uint32
+
+// slot is a local as it is stored, with what has been worked out from it.
+type slot struct {
+	node, link uint32
+	// traits is 0 until they are needed. free and others are lists of hops; see table.hops.
+	traits, free, others uint32
+	// visit, cost and colour are scratch for the closure that is being worked out.
+	visit        uint32
+	cost, colour uint8
+	// inertKnown and inert have a bit for each allowance.
+	inertKnown, inert uint8
 }
 
 // table holds the local states, sets and caches of one client in one search. Under symmetry, clients of one recipe share a table.
@@ -97,13 +106,20 @@ type table struct {
 	*automaton
 	bounds
 	profile *client.Profile
+	// merging is set while states are merged. It then costs more to find out early that a client is inert than that saves.
+	merging bool
 
-	locals        interned[clientState, *local]
-	byID          []*local
+	slots array[slot]
+	// index finds a slot by its node and link. It is a hash table with open addressing, of each slot's number plus 1.
+	index         []uint32
+	links         catalog[link, link]
+	traits        catalog[traits, traits]
+	hopLists      hopLists
 	queues        lists[*input]
 	inDoubtLists  lists[writeInDoubt]
-	watchSets     interned[string, *watchSet]
+	questions     catalog[question, lastAnswer]
 	answers       interned[answerKey, *answer]
+	replies       interned[reply, *answer]
 	sets          map[uint64][]*set
 	closures      interned[closureKey, *closure]
 	advances      map[advanceKey]*closure
@@ -113,28 +129,94 @@ type table struct {
 	waiters       interned[closureInput, []waiter]
 	asleep        interned[*set, []sleeper]
 	setCount      int
-	visits        uint32
+	// visits numbers the passes over the slots. The fields after it are memory that each pass uses again.
+	visits   uint32
+	waiting  [maxAllowance + 1][]localID
+	members  []member
+	moves    []move
+	relinked []relinked
+	relinks  uint32
 	// faultCount counts the moves that are faults, by kind. pastStepBound is set once some local state has passed the step bound.
 	faultCount    [faultKinds]int64
 	pastStepBound bool
+	// polls is set once a client can wait in a loop, and pollsPastLimit if its limit would not end that.
+	polls, pollsPastLimit bool
 }
 
-func (t *table) local(s clientState) *local {
-	return t.locals.get(s, func(id int) *local {
-		t.byID = append(t.byID, &local{clientState: s, id: id})
-		return t.byID[id]
-	})
+func (t *table) slot(id localID) *slot { return t.slots.at(uint32(id)) }
+
+func (t *table) load(id localID) local {
+	s := t.slot(id)
+	return local{clientState{t.node(s.node), t.links.values[s.link]}, id}
 }
 
-func (s *clientState) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
+func (t *table) local(s clientState) localID { return t.find(s.node.id, t.linkNumber(s.link)) }
+
+func (t *table) linkNumber(l link) uint32 { return t.links.number(l, func(uint32) link { return l }) }
+
+func (t *table) find(node, link uint32) localID {
+	if int(t.slots.len) >= len(t.index)/4*3 {
+		t.index = make([]uint32, max(2*len(t.index), 256))
+		for i := range t.slots.len {
+			place := t.home(t.slots.at(i).node, t.slots.at(i).link)
+			for t.index[place] != 0 {
+				place = (place + 1) & (len(t.index) - 1)
+			}
+			t.index[place] = i + 1
+		}
+	}
+	for place := t.home(node, link); ; place = (place + 1) & (len(t.index) - 1) {
+		if t.index[place] == 0 {
+			t.index[place] = t.slots.add(slot{node: node, link: link}) + 1
+		}
+		if id := localID(t.index[place] - 1); t.slot(id).node == node && t.slot(id).link == link {
+			return id
+		}
+	}
+}
+
+func (t *table) home(node, link uint32) int {
+	return int((uint64(node)<<32|uint64(link))*hashFactor>>32) & (len(t.index) - 1)
+}
+
+const hashFactor = 0x9e3779b97f4a7c15
+
+// relinked is what one pass has made of a link. fault is the one that this costs.
+type relinked struct {
+	pass, link uint32
+	fault      fault
+	possible   bool
+}
+
+// relinker returns a function that changes the link of a local, and that calls change only once for each link. It lasts until the next.
+func (t *table) relinker(change func(link) (to link, f fault, possible bool)) func(localID) (localID, fault, bool) {
+	t.relinks++
+	return func(id localID) (localID, fault, bool) {
+		s := t.slot(id)
+		if int(s.link) >= len(t.relinked) {
+			t.relinked = append(t.relinked, make([]relinked, len(t.links.values)-len(t.relinked))...)
+		}
+		r := &t.relinked[s.link]
+		if r.pass != t.relinks {
+			to, f, possible := change(t.links.values[s.link])
+			*r = relinked{t.relinks, t.linkNumber(to), f, possible}
+		}
+		if r.link != s.link {
+			id = t.find(s.node, r.link)
+		}
+		return id, r.fault, r.possible
+	}
+}
+
+func (s *link) hasEnded(session ordinal) bool { return s.ended&(1<<session) != 0 }
 
 // isMidStep reports whether the client must first finish handling a broken connection or end an instant hold. It gets no other input.
-func (s *clientState) isMidStep() bool {
+func (s *link) isMidStep() bool {
 	return s.failing > 0 || s.disconnectPending || s.instantHold != nil
 }
 
 // uses reports whether the client still relies on that session.
-func (s *clientState) uses(session ordinal) bool {
+func (s *link) uses(session ordinal) bool {
 	return s.session == session && !s.hasEnded(session) &&
 		(s.conn == connected || s.conn == disconnected || s.conn == finished)
 }
@@ -143,8 +225,8 @@ func (s *clientState) uses(session ordinal) bool {
 type queue = list[*input]
 
 // after returns the client's state once its process has responded to an input.
-func (t *table) after(s clientState, in *input, o *outcome) clientState {
-	s.node = o.next
+func (t *table) after(s clientState, in *input, o *outcome, next node) clientState {
+	s.node = next
 	if s.conn == connected {
 		s.retried = 0
 	}
@@ -157,16 +239,16 @@ func (t *table) after(s clientState, in *input, o *outcome) clientState {
 	if s.conn == opening || s.conn == closed {
 		s.armed = nil
 	}
-	s.failing = min(s.failing, uint8(len(o.next.calls)))
+	s.failing = min(s.failing, uint8(len(next.calls)))
 	s.unwritten = s.unwritten && s.failing > 0
 	s.instantHold = findInstantHold(o.marks)
 	for i := range o.marks {
 		t.follow(&s, &o.marks[i])
 	}
-	if failure := o.next.failure; failure != nil {
+	if failure := next.failure; failure != nil {
 		t.follow(&s, new(failure.Event(t.id)))
 	}
-	if o.next.failure != nil && s.violated == 0 {
+	if next.failure != nil && s.violated == 0 {
 		return s.crash()
 	}
 	return s
@@ -216,25 +298,19 @@ func (t *table) violate(s *clientState, property history.Property) {
 	}
 }
 
-// noProcess stands for the process of a client that has crashed or finished.
-var noProcess = &node{}
-
 func (s *clientState) crash() clientState {
-	return clientState{
-		node: noProcess, conn: crashed, session: s.session, ended: s.ended,
-		inDoubt: s.inDoubt, pastToken: max(s.pastToken, s.token),
-	}
+	return clientState{noProcess, link{conn: crashed, session: s.session, ended: s.ended, inDoubt: s.inDoubt, pastToken: max(s.pastToken, s.token)}}
 }
 
 // expire returns the client's state once the ensemble has ended one of its sessions.
-func (t *table) expire(s clientState, session ordinal) clientState {
+func (t *table) expire(s link, session ordinal) link {
 	if s.uses(session) && s.conn == connected {
 		s.conn, s.faulted = closedByServer, true
 	}
 	if s.session == session {
 		s.armed = nil
 	}
-	s.inDoubt = t.dropInDoubt(s.inDoubt, nil, session)
+	s.inDoubt = t.dropInDoubt(s.inDoubt, session)
 	s.ended |= 1 << session
 	return s
 }

@@ -48,16 +48,18 @@ func (t *table) union(own closureInput, others []*state, i int) closureInput {
 	if len(sources) == 1 {
 		return own
 	}
-	t.limits.check()
-	var members []member
+	t.members = t.members[:0]
 	t.visits++
-	for _, closureInput := range sources {
-		for _, m := range closureInput.from.members {
-			if l := t.afterChange(t.at(m), closureInput.change); l.visit != t.visits || m.cost() < int(l.cost) {
-				l.visit, l.cost = t.visits, uint8(m.cost())
-				members = append(members, memberOf(l, m.cost()))
+	for _, source := range sources {
+		t.limits.spend(len(source.from.gaps) / 4)
+		afterChange := t.afterChange(source.change)
+		for m := range source.from.members() {
+			id := afterChange(m.id())
+			if s := t.slot(id); s.visit != t.visits || m.cost() < int(s.cost) {
+				s.visit, s.cost = t.visits, uint8(m.cost())
+				t.members = append(t.members, memberOf(id, m.cost()))
 			}
 		}
 	}
-	return closureInput{from: t.set(members)}
+	return closureInput{from: t.set(t.members)}
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -26,8 +26,12 @@ const MaxClients = 64
 type Exploration struct {
 	// Progress, if set, is called with the number of states seen so far and the current depth.
 	Progress func(states int64, depth int)
-	// Unreduced turns every reduction off. It is only of use for testing them.
+	// Further has a search that passes go on to higher bounds, until it has done that much work. The result's Notes
+	// have those that it completes. It is work and not time, so that results repeat.
+	Further int64
+	// Unreduced turns every reduction off, and Without some of them. They are only of use for testing the reductions.
 	Unreduced bool
+	Without   []Reduction
 
 	config  *runconfig.Config
 	allowed [faultKinds]bool
@@ -48,12 +52,9 @@ func New(s scenario.Scenario, catalog []recipes.Recipe) (*Exploration, error) {
 		return nil, field.Errorf("property", "an exhaustive check cannot judge %s, which needs time to pass; use zksim run", config.Property)
 	}
 	for _, kind := range config.Allowed().Named() {
-		if kind == faults.OvertakenWrite {
-			return nil, field.Errorf("faults", "an exhaustive check does not model %s; only random runs have it", kind)
-		}
 		if !slices.Contains(faultNames[:], kind) {
-			return nil, field.Errorf("faults", "an exhaustive check does not model %s; it has expire, drop, outage and crash-client, "+
-				"which are also how server faults reach a client", kind)
+			return nil, field.Errorf("faults", "an exhaustive check does not model %s; it has %s, which are also how server faults reach a client",
+				kind, names.JoinWithAnd(names.Strings(faultNames[1:])))
 		}
 	}
 	e := &Exploration{config: config}
@@ -90,8 +91,15 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 	defer stop()
 	go c.limits.watch(ctx, e.config.Timeout, e.config.MaxMemory)
 	c.assume(assumptions{})
+	result, err := c.run()
+	if err == nil && result.Verdict == history.Pass && e.Further > 0 {
+		return c.goFurther(result)
+	}
+	return result, err
+}
 
-	result := &scenario.Result{Scenario: e.config.Scenario, Verdict: history.Pass, Explored: &scenario.Explored{Complete: -1}}
+func (c *checker) run() (*scenario.Result, error) {
+	result := &scenario.Result{Scenario: c.config.Scenario, Verdict: history.Pass, Explored: &scenario.Explored{Complete: -1}}
 	for _, level := range c.levels() {
 		s, run, err := c.search(level)
 		s.describe(result)
@@ -118,7 +126,7 @@ func (e *Exploration) Run(ctx context.Context) (*scenario.Result, error) {
 
 // search runs one level, and starts again whenever a reduction turns itself off. It tries merged states first, as they prove fastest.
 func (c *checker) search(level bounds) (*search, *scenario.Run, error) {
-	for merging := !c.Unreduced; ; {
+	for merging := c.uses(MergedStates) && c.uses(Sets); ; {
 		s := c.newSearch(level)
 		s.merging = merging && !c.isSymmetric()
 		switch run, err := s.run(); {
@@ -143,7 +151,7 @@ func (c *checker) levels() (levels []bounds) {
 	s := &c.config.Scenario
 	add := func(budget int, options options, complete, wanted bool) {
 		r := bounds{
-			allowed: c.allowed, property: s.Property, unreduced: c.Unreduced, budget: budget, options: options, complete: complete, retries: 1,
+			allowed: c.allowed, property: s.Property, without: c.skips(), budget: budget, options: options, complete: complete, retries: 1,
 			maxSteps: s.Rounds*s.Threads*(40+8*s.Clients*s.Threads) + 60*budget,
 		}
 		if complete {
@@ -166,22 +174,3 @@ func (c *checker) levels() (levels []bounds) {
 }
 
 func retries(r recipes.Recipe) bool { return client.ProfileOf(r.Profile).Retries }
-
-// isSymmetric reports whether the symmetry reduction is on. It is sound because clients that run the same code, and never read a
-// session id, GUID or node owner, cannot tell which of them is which. It turns off at the first such read, and for the registry.
-func (c *checker) isSymmetric() bool {
-	return !c.assumed.Identity && !c.Unreduced && !c.config.Spec().KeepsWatching
-}
-
-// assume discards the automata, to learn them again under new assumptions. With symmetry, clients of one recipe share an automaton.
-func (c *checker) assume(a assumptions) {
-	a.falseCheckpoints = a.falseCheckpoints || c.Unreduced
-	c.assumed, c.automata = a, nil
-	for id := 1; id <= c.config.Clients; id++ {
-		if kinds := len(c.config.Recipes); c.isSymmetric() && id > kinds {
-			c.automata = append(c.automata, c.automata[(id-1)%kinds])
-		} else {
-			c.automata = append(c.automata, c.newAutomaton(id))
-		}
-	}
-}

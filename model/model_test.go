@@ -241,10 +241,7 @@ func poll(l *sketch, _ string) error {
 }
 
 func TestPolling(t *testing.T) {
-	result := exploreWith(t.Context(), t, bounded("sketch", "none", 2, 0, plan{wait: poll}.recipe()), false)
-	if result.Verdict != history.Inconclusive || !strings.Contains(result.Reason, "more than the bound") {
-		t.Errorf("with no checkpoint: %s", reports.Text(result, ""))
-	}
+	mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: poll}.recipe()))
 	mustProve(t, bounded("sketch", "none", 3, 0, plan{wait: poll, checkpoint: true}.recipe()))
 }
 
@@ -264,13 +261,10 @@ func TestLivelock(t *testing.T) {
 	}
 	for name, p := range map[string]plan{
 		"a cycle":        {prefix: prefix, key: number, checkpoint: true, wait: poll},
-		"the step bound": {prefix: prefix, key: number, wait: poll},
+		"a folded loop":  {prefix: prefix, key: number, wait: poll},
 		"sleep for ever": {prefix: prefix, key: last, wait: spin},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name == "the step bound" {
-				short.Skip(t)
-			}
 			// A dropped connection leaves a node that the others poll for ever.
 			s := bounded("sketch", "drop", 2, 1, p.recipe())
 			s.Property = history.Progress

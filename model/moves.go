@@ -19,10 +19,14 @@ const (
 	drop
 	outage
 	crash
+	restart
+	overtake
 	faultKinds
 )
 
-var faultNames = [faultKinds]faults.Kind{expire: faults.Expire, drop: faults.Drop, outage: faults.Outage, crash: faults.CrashClient}
+var faultNames = [faultKinds]faults.Kind{
+	expire: faults.Expire, drop: faults.Drop, outage: faults.Outage, crash: faults.CrashClient, restart: faults.RestartClient, overtake: faults.OvertakenWrite,
+}
 
 const (
 	maxAllowance = scenario.MostFaults
@@ -52,8 +56,7 @@ type bounds struct {
 	complete bool
 	// outageFailures is how many calls an outage may fail, and retries how often the workload may retry while it has no connection.
 	outageFailures, retries uint8
-	// unreduced takes one step at a time, and drops no state.
-	unreduced bool
+	without                 skips
 	// maxSteps bounds the inputs of one client.
 	maxSteps int
 }
@@ -71,14 +74,14 @@ const (
 	resume
 	// endSession ends the session named in the move.
 	endSession
-	// breakConn breaks the connection, and die kills the client.
+	// breakConn breaks the connection, and crashClient kills the process.
 	breakConn
 	crashClient
 )
 
 // move is a step of one client.
 type move struct {
-	to     *local
+	to     localID
 	fault  fault
 	action action
 	// leftInDoubt counts the writes that the move leaves in doubt, and late is the write in doubt that it commits.
@@ -93,20 +96,21 @@ func (m *move) cost() int { return int(min(m.fault, 1)) }
 
 // give appends the moves in which the client, in state s, gets an input.
 func (t *table) give(moves []move, from *local, s clientState, in *input, m move) []move {
-	for _, o := range t.feed(s.node, in) {
+	for o, next := range t.feed(s.node, in) {
 		if o.options > t.options {
 			continue
 		}
-		m.to, m.input, m.outcome = t.local(t.after(s, in, o)), in, o
+		to := t.after(s, in, o, next)
+		m.to, m.input, m.outcome = t.local(to), in, o
 		moves = append(moves, m)
-		// A timer that no thread waits for is not fired, which is sound because no code could tell. It is fired after all if the step
-		// turns out to poll it, or begins to wait for it in a state where it cannot fire next.
+		// A timer that no thread waits for is not fired. It is fired after all if the step turns
+		// out to poll it, or begins to wait for it in a state where it cannot fire next.
 		looked := o.polled
-		if m.to.isMidStep() {
+		if to.isMidStep() && len(o.awaited) > 0 {
 			looked = slices.Concat(looked, o.awaited)
 		}
 		for _, i := range looked {
-			if timer := from.node.timers[i]; !timer.wakes && !t.unreduced {
+			if timer := from.node.timers[i]; !timer.wakes && !t.without.idleTimers {
 				moves = t.fireUnawaited(moves, from, i)
 			}
 		}
@@ -124,8 +128,8 @@ func (t *table) fire(moves []move, l *local, timer int) []move {
 
 func (t *table) fireUnawaited(moves []move, l *local, timer int) []move {
 	in := t.input(signal{kind: client.TimerFired, timer: timer}, nil)
-	for _, o := range t.feed(l.node, in) {
-		moves = append(moves, move{to: t.local(t.after(l.clientState, in, o)), input: in, outcome: o})
+	for o, next := range t.feed(l.node, in) {
+		moves = append(moves, move{to: t.local(t.after(l.clientState, in, o, next)), input: in, outcome: o})
 	}
 	return moves
 }
@@ -137,19 +141,18 @@ func (t *table) halted(l *local) bool {
 
 func (t *table) isPastStepBound(l *local) bool {
 	const maxAcquires, maxCalls = 63, 100 // so that acquires fit a 64-bit mask, and counts of calls fit a byte
-	return l.node.depth > t.maxSteps || len(l.node.acquires) > maxAcquires || len(l.node.calls) > maxCalls
+	return int(l.node.depth) > t.maxSteps || len(l.node.acquires) > maxAcquires || len(l.node.calls) > maxCalls
 }
 
-// freeMoves lists the moves of l that need no fault and do not depend on the tree.
-func (t *table) freeMoves(l *local) []move {
-	if l.hasFree || t.halted(l) {
-		return l.free
+// freeMoves lists the moves of l that need no fault and do not depend on the tree, in the memory of moves, which must be empty.
+func (t *table) freeMoves(moves []move, l *local) []move {
+	if t.halted(l) {
+		return moves
 	}
 	s := l.clientState
-	var moves []move
 	switch {
 	case s.instantHold != nil:
-		moves = []move{{to: t.local(t.endInstantHold(s))}}
+		moves = append(moves, move{to: t.local(t.endInstantHold(s))})
 	case s.failing > 0:
 		moves = t.failOldest(moves, l, s, move{})
 	case s.disconnectPending:
@@ -158,7 +161,6 @@ func (t *table) freeMoves(l *local) []move {
 	default:
 		moves = t.timerMoves(t.connMoves(moves, l), l)
 	}
-	l.free, l.hasFree = moves, true
 	return moves
 }
 
@@ -202,16 +204,16 @@ func (t *table) connMoves(moves []move, l *local) []move {
 }
 
 // canBeLate is client.Process.CanBeLate for a node. While there is no call, a late watcher is no different from a late event.
-func (t *table) canBeLate(n *node, event znode.Event) bool {
+func (t *table) canBeLate(n node, event znode.Event) bool {
 	hears := func(w znode.Watch) bool { return w.Hears(event) }
-	return t.profile.EventThread && len(n.calls) > 0 && n.timerOf(client.Dispatch) < 0 && slices.ContainsFunc(n.watches, hears)
+	return t.profile.EventThread && len(n.calls) > 0 && n.timerOf(client.Dispatch) < 0 && slices.ContainsFunc(n.watches.all(), hears)
 }
 
 func (t *table) timerMoves(moves []move, l *local) []move {
 	grace := -1
 	for i, timer := range l.node.timers {
 		switch {
-		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.unreduced:
+		case timer.kind == client.Access, timer.kind == client.Supervision && !l.outage, !timer.wakes && !t.without.idleTimers:
 		case timer.kind == client.Backoff && (l.conn == disconnected || l.conn == opening):
 			// Retries are bounded, since a lock that fails at once could otherwise retry for ever while there is no connection.
 			if s := l.clientState; s.retried < t.retries {
@@ -242,26 +244,27 @@ func (l *local) isStalled(moves []move) bool {
 }
 
 // faultyMoves lists the moves of l that cost a fault, apart from expiry, which may change the tree.
-func (t *table) faultyMoves(l *local) []move {
-	if l.hasFaulty || t.halted(l) || l.isMidStep() {
-		return l.faulty
+func (t *table) faultyMoves(moves []move, l *local) []move {
+	if t.halted(l) || l.isMidStep() {
+		return moves
 	}
-	var moves []move
-	for _, f := range []fault{drop, outage} {
+	for _, f := range []fault{drop, outage, overtake} {
 		// An outage can follow an expiry: the client may first have received the events for its own nodes' deletion.
 		if t.allowed[f] && (l.conn == connected || l.conn == closedByServer && f == outage) {
 			moves = t.breakMoves(moves, l, f)
 		}
 	}
-	if t.allowed[crash] {
-		for leftInDoubt, s := range t.inDoubtCases(l, len(l.node.calls)) {
+	for leftInDoubt, s := range t.inDoubtCases(l, len(l.node.calls), crash) {
+		if t.allowed[crash] {
 			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: crashClient, leftInDoubt: uint8(leftInDoubt)})
 		}
+		// To restart a client that has nothing left to do would only give it more rounds.
+		if t.allowed[restart] && (l.node.roundsDone < t.config.Threads || len(l.node.calls) > 0) {
+			s = s.crash()
+			s.node, s.faulted = t.root(l.node.life+1), true
+			moves = t.signal(moves, l, s, signal{kind: client.Start}, move{fault: restart, action: crashClient, leftInDoubt: uint8(leftInDoubt)})
+		}
 	}
-	for _, m := range moves {
-		t.faultCount[m.fault]++
-	}
-	l.faulty, l.hasFaulty = moves, true
 	return moves
 }
 
@@ -270,7 +273,10 @@ func (t *table) faultyMoves(l *local) []move {
 func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 	armed := t.upToDate(l)
 	for sent := int(l.served); sent <= len(l.node.calls); sent++ {
-		for leftInDoubt, s := range t.inDoubtCases(l, sent) {
+		for leftInDoubt, s := range t.inDoubtCases(l, sent, f) {
+			if f == overtake && leftInDoubt == 0 {
+				continue
+			}
 			s.conn, s.resumed, s.outage, s.faulted = disconnected, false, f == outage, true
 			s.inbox, s.served, s.failing = nil, 0, uint8(sent)
 			s.armed = armed
@@ -293,18 +299,13 @@ func (t *table) breakMoves(moves []move, l *local, f fault) []move {
 	return moves
 }
 
-// expiry is the move that ends one of the client's sessions. It costs a fault
-// only if the client is using the session, and could have kept it alive.
-func (t *table) expiry(l *local, session ordinal, changes []znode.Event) (m move, possible bool) {
-	if l.hasEnded(session) || l.violated != 0 {
-		return m, false
+// expiry ends one of the client's sessions. It costs a fault only if the client is using the session, and could have kept it alive.
+func (t *table) expiry(s link, session ordinal, changes []znode.Event) (to link, f fault, possible bool) {
+	if s.uses(session) && !s.outage {
+		f = expire
 	}
-	if l.uses(session) && !l.outage {
-		m.fault = expire
+	if s.hasEnded(session) || s.violated != 0 || f == expire && !t.allowed[expire] {
+		return s, f, false
 	}
-	if m.fault == expire && !t.allowed[expire] {
-		return m, false
-	}
-	m.to, m.action, m.session = t.local(t.expire(t.fireWatches(l.clientState, changes), session)), endSession, session
-	return m, true
+	return t.expire(t.fireWatches(s, changes), session), f, true
 }

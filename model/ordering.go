@@ -79,7 +79,7 @@ func (s *search) settledInTime(st *state, first ownedNode, members map[int]membe
 		before = before.parent
 	}
 	for i, m := range members {
-		waiting := s.tables[i].at(m).summary.settled
+		waiting := s.tables[i].traitsOf(m.id()).summary.settled
 		couldWait := func(earlier memberSummary) bool { return earlier.settled&waiting != 0 }
 		if i != first.client && waiting != 0 && !slices.ContainsFunc(before.closures[i].summaries, couldWait) {
 			return st.isTicket(first)
@@ -116,7 +116,7 @@ func (st *state) isOnItsWayIn(node, other ownedNode) bool {
 	return (znode.AreSiblings(node.path, other.path) || other.session > 1) && slices.ContainsFunc(st.ownedNodes, isNumber)
 }
 
-// waitsWithoutNode reports whether a fair lock has a waiter that sleeps on a watch, and has no node by which to tell when it came.
+// waitsWithoutNode reports whether a fair lock has a waiter that polls or sleeps on a watch, and has no node by which to tell when it came.
 func (s *search) waitsWithoutNode(st *state) bool {
 	for i, v := range st.closures {
 		if !s.config.Recipe(i+1).Fair || !s.property.Covers(history.Fairness) {
@@ -128,7 +128,7 @@ func (s *search) waitsWithoutNode(st *state) bool {
 				placed |= 1 << node.acquire
 			}
 		}
-		if slices.ContainsFunc(v.summaries, func(waiter memberSummary) bool { return waiter.untimed&^placed != 0 }) {
+		if v.polling&^placed != 0 || slices.ContainsFunc(v.summaries, func(waiter memberSummary) bool { return waiter.untimed&^placed != 0 }) {
 			return true
 		}
 	}

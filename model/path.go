@@ -19,13 +19,13 @@ type pathMove struct {
 
 // path lists the moves that lead to the chosen members of a state. It works backwards, computing each closure again for its origins.
 func (s *search) path(st *state, chosen map[int]member) (path []pathMove) {
-	at := make([]*local, len(st.closures))
+	at := make([]localID, len(st.closures))
 	for i, v := range st.closures {
 		m, has := chosen[i]
 		if !has {
-			m = v.members[slices.IndexFunc(v.members, func(m member) bool { return m.cost() == v.least })]
+			m = v.cheapest()
 		}
-		at[i] = s.tables[i].at(m)
+		at[i] = m.id()
 	}
 	for ; ; st = st.parent {
 		var stretch []pathMove
@@ -74,12 +74,12 @@ func askingLate(path []pathMove, client int) []pathMove {
 }
 
 // retrace returns the moves by which a closure reached l, and the member that they began from.
-func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
-	origins := map[*local]origin{}
+func (t *table) retrace(key advanceKey, l localID) (moves []move, from localID) {
+	origins := map[localID]origin{}
 	t.close(key, origins)
 	for {
 		o := origins[l]
-		if l.conn == finished && o.raw.conn != finished {
+		if t.load(l).conn == finished && t.load(o.raw).conn != finished {
 			moves = append(t.finish(o.raw), moves...)
 		}
 		if o.move == nil {
@@ -90,18 +90,18 @@ func (t *table) retrace(key advanceKey, l *local) (moves []move, from *local) {
 }
 
 // finish lists the moves that take an inert client to idle, and to a connection if it would get one.
-func (t *table) finish(l *local) (moves []move) {
-	for !l.node.idle || l.conn != connected && l.conn != closed {
-		ways := t.inertMoves(l)
+func (t *table) finish(id localID) (moves []move) {
+	for l := t.load(id); !l.node.idle || l.conn != connected && l.conn != closed; {
+		ways := t.resumptions(t.freeMoves(nil, &l), &l)
 		// Prefer to resume the session, since collapseInert assumed that the client keeps it.
 		m := ways[max(slices.IndexFunc(ways, func(m move) bool { return m.action == resume }), 0)]
-		moves, l = append(moves, m), m.to
+		moves, l = append(moves, m), t.load(m.to)
 	}
 	return moves
 }
 
 // stepTo returns the move that led to st, and sets the mover's entry in at to its local state before that move.
-func (s *search) stepTo(st *state, at []*local) pathMove {
+func (s *search) stepTo(st *state, at []localID) pathMove {
 	if st.mover < 0 {
 		return pathMove{client: -1, swept: st.change.events, zxid: st.tree.zxid}
 	}
@@ -109,7 +109,7 @@ func (s *search) stepTo(st *state, at []*local) pathMove {
 	best, least := pathMove{client: st.mover, zxid: st.tree.zxid}, maxAllowance+1
 	consider := func(from member, m move) {
 		if cost := from.cost() + m.cost(); m.to == after && cost < least {
-			best.move, at[st.mover], least = m, t.at(from), cost
+			best.move, at[st.mover], least = m, from.id(), cost
 		}
 	}
 	if st.write == nil {
@@ -124,7 +124,7 @@ func (s *search) stepTo(st *state, at []*local) pathMove {
 	return best
 }
 
-func (s *search) firstMoves(at []*local) (path []pathMove) {
+func (s *search) firstMoves(at []localID) (path []pathMove) {
 	for i, t := range s.tables {
 		moves := t.starts[slices.IndexFunc(t.starts, func(moves [2]move) bool { return moves[1].to == at[i] })]
 		path = append(path, pathMove{client: i, move: moves[0]}, pathMove{client: i, move: moves[1]})

@@ -1,12 +1,15 @@
 package model_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/testkit/short"
+	"github.com/zksim/zksim/model"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
@@ -33,6 +36,8 @@ func TestReductionsKeepTheVerdict(t *testing.T) {
 		all = append(all, zoo.All()...)
 	} else if testing.Short() {
 		all = []recipes.Recipe{locks.Fenced()}
+	} else { // the locks that are built from Curator's mutex take long
+		all = slices.DeleteFunc(all, func(r recipes.Recipe) bool { return r.Profile == recipes.Curator && r.Name != "curator-mutex" })
 	}
 	for _, recipe := range all {
 		t.Run(recipe.Name, func(t *testing.T) {
@@ -63,5 +68,83 @@ func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
 			t.Parallel()
 			mustAgree(t, bounded(recipe.Name, "expire,drop,crash-client", 2, 1, patient(recipe)))
 		})
+	}
+}
+
+// disagreements compares a search with itself, property by property, with each of some reductions off. It also counts the failures.
+func disagreements(t *testing.T, s searchtest.Search, reductions ...model.Reduction) (found []string, failures int) {
+	t.Helper()
+	for _, s.Property = range history.Properties() {
+		verdict := func(without ...model.Reduction) history.Verdict {
+			exploration, err := model.New(s.Scenario, s.Catalog())
+			if err != nil {
+				return "" // the property does not apply
+			}
+			exploration.Without = without
+			result, err := exploration.Run(t.Context())
+			if err != nil || strings.Contains(result.Reason, "ran out") {
+				t.Fatalf("%s without %v: %v, %v", s.Property, without, result, err)
+			}
+			return result.Verdict
+		}
+		reduced := verdict()
+		if reduced == history.Fail {
+			failures++
+		}
+		for _, r := range reductions {
+			// A loop that is not folded has no end, so only its failures can be compared.
+			if plain := verdict(r); plain != reduced && (r != model.FoldedLoops || reduced != history.Pass || plain != history.Inconclusive) {
+				found = append(found, fmt.Sprintf("%s: %s, but without %s: %s", s.Property, reduced, r, plain))
+			}
+		}
+	}
+	return found, failures
+}
+
+func TestEachReductionKeepsEachVerdict(t *testing.T) {
+	short.Skip(t)
+	timed := recipes.Recipe{Timed: true}
+	for name, row := range map[string]struct {
+		searchtest.Search
+		fails, slow bool
+	}{
+		"three clients":        {trial(3, "", recipes.Recipe{NoHerd: true}, func(b base) recipes.Lock { return &b }), true, false},
+		"rivals that time out": {trial(2, "", timed, func(b base) recipes.Lock { return &impatient{b} }), true, false},
+		"a restart":            {bounded("textbook", "restart-client,drop", 1, 1), true, false},
+		"rivals that poll":     {racer{wait: nap}.race(2, timed), false, true},
+		"a queue of three":     {bounded("zoo/all-watch-the-first", "none", 3, 0), true, true},
+		"rivals under faults":  {bounded("textbook", "expire,drop,overtaken-write", 2, 1), true, true},
+		"a token":              {bounded("fenced", "expire", 2, 1, patient(locks.Fenced())), false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if row.slow {
+				short.SkipUnlessThorough(t)
+			}
+			t.Parallel()
+			if found, failures := disagreements(t, row.Search, model.Reductions()...); found != nil || failures > 0 != row.fails {
+				t.Errorf("%d properties fail, and the searches differ in %q", failures, found)
+			}
+		})
+	}
+}
+
+// liar does not name a variable at its Checkpoint, and looks at it only two calls later.
+type liar struct{ base }
+
+func (l *liar) Acquire(limit recipes.Limit) error {
+	skips := l.c.Rand(2) == 1
+	_ = l.c.Sync("/")
+	l.c.Checkpoint()
+	if _ = l.c.Sync("/"); skips {
+		return nil
+	}
+	return l.base.Acquire(limit)
+}
+
+func TestTheComparisonCatchesAnUnsoundReduction(t *testing.T) {
+	s := trial(2, "", recipes.Recipe{}, func(b base) recipes.Lock { return &liar{b} })
+	found, _ := disagreements(t, s, model.Symmetry, model.Checkpoints)
+	if !slices.Contains(found, "exclusion: pass, but without checkpoints: fail") || strings.Contains(fmt.Sprint(found), "symmetry") {
+		t.Errorf("got %q", found)
 	}
 }

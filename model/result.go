@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -14,7 +15,9 @@ func (s *search) inconclusiveReason() string {
 	switch {
 	case s.result.pastStepBound || slices.ContainsFunc(s.distinct, func(t *table) bool { return t.pastStepBound }):
 		return fmt.Sprintf("a client can run for more than the bound of %d steps, though no livelock was found under fair scheduling; "+
-			"a loop that polls needs a Checkpoint", s.maxSteps)
+			"a loop that counts its laps, or changes the tree in each, has no end of states", s.maxSteps)
+	case slices.ContainsFunc(s.distinct, func(t *table) bool { return t.pollsPastLimit }):
+		return "an acquire can go round a loop that its limit would not end; try zksim run"
 	case s.assumed.readsClock:
 		return "the recipe reads the clock, and the search tried only two values for each reading; use After for timeouts"
 	case s.property == history.Herd && s.config.Clients*s.config.Threads < 3:
@@ -24,14 +27,15 @@ func (s *search) inconclusiveReason() string {
 	case s.result.unconfirmed > 0:
 		return "the model suspected a failure that did not happen when the real code was replayed; try zksim run"
 	}
-	seen := s.result.evidence
+	// A waiter that polls never sleeps beside a free permit, so it has to be seen that all the permits can be had.
+	seen, polls := s.result.evidence, false
 	for _, t := range s.distinct {
-		seen |= t.evidence
+		seen, polls = seen|t.evidence, polls || t.polls
 	}
 	if property := unchecked(&s.config.Setup); property != "" {
 		return "the model checker has no check for " + string(property)
 	}
-	if reason := s.config.Setup.Untested(seen, false); reason != "" {
+	if reason := s.config.Setup.Untested(seen, polls); reason != "" {
 		return reason
 	}
 	for f, kind := range faultNames {
@@ -54,11 +58,11 @@ func (s *search) describe(result *scenario.Result) {
 	e := &scenario.Explored{
 		States: int64(len(s.seen)), Depth: s.depth, Complete: result.Explored.Complete, StaleOverlaps: s.result.staleOverlaps,
 	}
-	merges, sampled := 0, false
+	merges, sampled, folded := 0, false, false
 	for _, t := range s.distinct {
-		e.ClientStates += int64(t.locals.len())
+		e.ClientStates += int64(t.slots.len)
 		merges += t.merges
-		sampled = sampled || t.sampled
+		sampled, folded = sampled || t.sampled, folded || len(t.loops.laps) > 0
 	}
 	result.Struck = map[faults.Kind]int64{}
 	for f, kind := range faultNames {
@@ -71,11 +75,13 @@ func (s *search) describe(result *scenario.Result) {
 			*list = append(*list, name)
 		}
 	}
-	add(&e.Reductions, "sets of client states", !s.unreduced)
-	add(&e.Reductions, "merged states", s.merging)
-	add(&e.Reductions, "symmetry", s.isSymmetric())
-	add(&e.Reductions, "checkpoints", merges > 0)
+	add(&e.Reductions, string(Sets), !s.without.sets)
+	add(&e.Reductions, string(MergedStates), s.merging)
+	add(&e.Reductions, string(Symmetry), s.isSymmetric())
+	add(&e.Reductions, string(Checkpoints), merges > 0)
 	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled)
+	add(&e.Sampled, "Rand in a name (one value, which no other draw has)", s.assumed.nameWidths != 0)
+	add(&e.Sampled, fmt.Sprintf("the laps of a loop that waits (in full until one repeats, then up to %s more)", prose.Number(manyLaps)), folded)
 	add(&e.Sampled, "Now (no later, an hour later)", s.assumed.readsClock)
-	result.Explored = e
+	result.Explored, result.Notes = e, s.uselessHints()
 }

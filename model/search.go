@@ -77,7 +77,7 @@ const batchSize = 512
 
 // run returns the first failure that it can confirm, or nil.
 func (s *search) run() (*scenario.Run, error) {
-	if err := s.eachTable(func(t *table) { t.starts = t.start() }); err != nil {
+	if err := s.eachTable(func(t *table) { t.merging, t.starts = s.merging, t.start() }); err != nil {
 		return nil, err
 	}
 	for arrivals := s.firstStates(); ; s.depth++ {
@@ -85,7 +85,7 @@ func (s *search) run() (*scenario.Run, error) {
 		if run != nil || err != nil || len(level) == 0 {
 			return run, err
 		}
-		if s.depth > s.maxSteps*len(s.tables) || !s.unreduced && s.depth > s.maxWrites() {
+		if s.depth > s.maxSteps*len(s.tables) || !s.without.sets && s.depth > s.maxWrites() {
 			s.result.pastStepBound = true
 			return s.checkLivelock(level)
 		}
@@ -131,23 +131,23 @@ func (s *search) maxWrites() int {
 
 // start lists the moves by which a client begins, up to its first connection.
 func (t *table) start() (moves [][2]move) {
-	root := t.local(clientState{node: t.root})
-	for _, first := range t.signal(nil, root, root.clientState, signal{kind: client.Start}, move{}) {
-		for _, second := range t.connMoves(nil, first.to) {
+	root := t.load(t.local(clientState{node: t.root(0)}))
+	for _, first := range t.signal(nil, &root, root.clientState, signal{kind: client.Start}, move{}) {
+		for _, second := range t.connMoves(nil, new(t.load(first.to))) {
 			moves = append(moves, [2]move{first, second})
 		}
 	}
 	return moves
 }
 
-// firstStates is one state, unless there are no reductions and a client can start in several ways.
+// firstStates is one state, unless sets are off and a client can start in several ways.
 func (s *search) firstStates() []*state {
 	w := sharedState{tree: s.tree(znode.Empty(), 0), store: s.config.NewStore()}
 	states := []*state{{sharedState: w, mover: -1}}
 	for _, t := range s.tables {
 		all := xslices.Map(t.starts, func(moves [2]move) member { return memberOf(moves[1].to, 0) })
 		size := len(all)
-		if s.unreduced {
+		if s.without.sets {
 			size = 1
 		}
 		var longer []*state
@@ -278,6 +278,7 @@ func (s *search) computeClosures(t *table, batch []*state) {
 			if s.tables[i] != t {
 				continue
 			}
+			t.limits.spend(closureWork)
 			key := s.advanceKey(st, i)
 			if len(st.merged) > 0 {
 				key.closureInput = t.union(key.closureInput, st.merged, i)

@@ -87,7 +87,7 @@ func (l *local) holdSummary() holdSummary {
 }
 
 // waitsIn reports whether an acquire has stopped making calls, and waits for a watch or for a timer of the lock's.
-func (n *node) waitsIn(acquire int) bool {
+func (n *shape) waitsIn(acquire int) bool {
 	return !slices.ContainsFunc(n.calls, func(c *call) bool { return c.acquire == acquire }) &&
 		(slices.ContainsFunc(n.awaited, func(a awaited) bool { return a.acquire == acquire }) || n.timerOf(client.Exact) >= 0)
 }
@@ -97,17 +97,13 @@ func (t *table) summarize(s *set) {
 	if s.summaries != nil {
 		return
 	}
-	for _, m := range s.members {
-		l := t.at(m)
-		if l.summary == nil {
-			p := l.holdSummary()
-			l.summary = t.holdSummaries.get(p, func(int) *holdSummary { return &p })
+	for m := range s.members() {
+		r := t.traitsOf(m.id())
+		if r.awaits {
+			s.mostAwaiting = max(s.mostAwaiting, bits.OnesCount64(r.summary.waiting))
 		}
-		if len(l.node.awaited) > 0 {
-			s.mostAwaiting = max(s.mostAwaiting, bits.OnesCount64(l.summary.waiting))
-		}
-		if i := slices.IndexFunc(s.summaries, func(known memberSummary) bool { return known.holdSummary == l.summary }); i < 0 {
-			s.summaries = append(s.summaries, memberSummary{l.summary, m})
+		if i := slices.IndexFunc(s.summaries, func(known memberSummary) bool { return known.holdSummary == r.summary }); i < 0 {
+			s.summaries = append(s.summaries, memberSummary{r.summary, m})
 		} else if m.cost() < s.summaries[i].member.cost() {
 			s.summaries[i].member = m
 		}

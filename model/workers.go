@@ -31,6 +31,9 @@ func (s *search) eachTable(work func(*table)) error {
 	if _, escaped := errors.AsType[*recipes.EscapeError](err); escaped {
 		return err
 	}
+	if s.limits.isSpent() { // what the workers had found by then depends on their timing
+		return errSpent
+	}
 	found := s.assumed
 	for _, t := range s.distinct {
 		found.add(t.found)
@@ -67,6 +70,31 @@ func (c *checker) guarded(tables []*table, work func(*escape.Watch) error) error
 // limits ends a search that has run out of time or memory, or is interrupted.
 type limits struct {
 	reached atomic.Pointer[limitError]
+	// spent counts work, of which allowed may be done if that is not 0.
+	spent   atomic.Int64
+	allowed int64
+}
+
+// allow starts the count of work afresh.
+func (l *limits) allow(work int64) {
+	l.allowed = max(work, 1)
+	l.spent.Store(0)
+}
+
+func (l *limits) isSpent() bool { return l.allowed > 0 && l.spent.Load() > l.allowed }
+
+var errSpent = &limitError{errors.New("the fixed amount of work has been done")}
+
+// What some things cost, roughly, beside a visit to a member.
+const executionWork, stepWork, localWork, closureWork = 60, 6, 12, 40
+
+// spend counts work, in units of one visit to a member, and checks the limits. The workers may come in any order,
+// but the sum of what they spend between two points at which they all wait is always the same.
+func (l *limits) spend(work int) {
+	if l.allowed > 0 && l.spent.Add(int64(work)) > l.allowed {
+		panic(errSpent)
+	}
+	l.check()
 }
 
 // limitError says which limit was reached. It also unwinds the search.

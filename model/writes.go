@@ -9,7 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
-// writeKey identifies a shared write: a change to the tree, or an operation on the store. Without reductions, every move counts as one.
+// writeKey identifies a shared write: a change to the tree, or an operation on the store. Without sets, every move counts as one.
 type writeKey struct {
 	call    *call
 	session ordinal
@@ -21,8 +21,8 @@ type writeKey struct {
 	// accesses is set for an operation on the store, and store is then the data after it.
 	accesses bool
 	store    workload.Store
-	// unreducedTo is the target of a local move that counts as a shared write only because reductions are off.
-	unreducedTo *local
+	// unreducedTo is 1 more than the target of a local move that counts as a shared write only because sets are off.
+	unreducedTo localID
 }
 
 // sharedWrite is a write, its effect on the tree, and the set of local states that the client may be in afterwards.
@@ -56,36 +56,46 @@ func (t *table) sharedWrites(v *closure, store workload.Store) (sharedWrites []*
 type writeFunc func(key writeKey, e *effect, from member, m move)
 
 func (t *table) eachSharedWrite(v *closure, store workload.Store, f writeFunc) {
-	for _, from := range v.members {
-		l := t.at(from)
-		if c := t.nextCall(l); c != nil {
-			if a := t.answerTo(c, l.session, v.tree); a.effect != nil {
-				s := t.post(t.fireWatches(t.served(l.clientState, a.input), a.effect.changes), a.input)
+	for from := range v.members() {
+		r := *t.traitsOf(from.id())
+		if r.question != 0 {
+			if a := t.answer(r.question, v.tree); a.effect != nil {
+				l := t.at(from)
+				c := l.node.calls[l.served]
+				s := t.post(t.fireWatches(t.served(l.link, c, a.input), a.effect.changes), a.input)
 				key := writeKey{call: c, session: l.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
 				s.pastToken = 0
-				f(key, a.effect, from, move{to: t.local(s), action: serve})
+				f(key, a.effect, from, move{to: t.local(clientState{l.node, s}), action: serve})
 			}
 		}
-		for writes := l.inDoubt; writes != nil && l.violated == 0; writes = writes.rest {
-			late := &writes.first
-			if a := t.answerTo(late.call, late.session, v.tree); a.effect != nil {
-				s := t.fireWatches(l.clientState, a.effect.changes)
-				key := writeKey{call: late.call, session: late.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
-				s.inDoubt, s.pastToken = t.dropInDoubt(s.inDoubt, writes.rest, late.session), 0
-				f(key, a.effect, from, move{to: t.local(s), action: commitInDoubt, late: late})
-			}
+		if r.writesUnasked {
+			t.eachUnaskedWrite(from, v.tree, store, f)
 		}
-		if i := l.node.timerOf(client.Access); i >= 0 && !l.isMidStep() && !t.halted(l) {
-			for _, m := range t.signal(nil, l, l.clientState, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
-				key := writeKey{accesses: true, store: store}
-				if m.input.timer == i { // the move fired the Access timer, and not one that the step polls
-					key.store = m.outcome.store
-				}
-				f(key, nil, from, m)
-			}
+		if t.without.sets {
+			t.eachMove(from.id(), v.environment, from.cost() < maxAllowance, func(m *move) { f(writeKey{unreducedTo: m.to + 1}, nil, from, *m) })
 		}
-		if t.unreduced {
-			t.eachMove(l, v.environment, from.cost() < maxAllowance, func(m *move) { f(writeKey{unreducedTo: m.to}, nil, from, *m) })
+	}
+}
+
+// eachUnaskedWrite calls f for a member's writes in doubt, and for its operation on the store.
+func (t *table) eachUnaskedWrite(from member, on *tree, store workload.Store, f writeFunc) {
+	l := t.at(from)
+	for writes := l.inDoubt; writes != nil && l.violated == 0; writes = writes.rest {
+		late := &writes.first
+		if a := t.answer(t.ask(question{call: late.call, session: late.session}), on); a.effect != nil {
+			s := t.fireWatches(l.link, a.effect.changes)
+			key := writeKey{call: late.call, session: late.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
+			s.inDoubt, s.pastToken = t.settleInDoubt(s.inDoubt, writes.rest, *late), 0
+			f(key, a.effect, from, move{to: t.local(clientState{l.node, s}), action: commitInDoubt, late: late})
+		}
+	}
+	if i := l.node.timerOf(client.Access); i >= 0 && !l.isMidStep() && !t.halted(&l) {
+		for _, m := range t.signal(nil, &l, l.clientState, signal{kind: client.TimerFired, timer: i, store: store}, move{}) {
+			key := writeKey{accesses: true, store: store}
+			if m.input.timer == i { // the move fired the Access timer, and not one that the step polls
+				key.store = m.outcome.store
+			}
+			f(key, nil, from, m)
 		}
 	}
 }
@@ -97,8 +107,10 @@ func (p *progress) isReleasing() bool {
 
 // eachSessionEnd calls f with each member's move for the end of a session that owns nodes.
 func (t *table) eachSessionEnd(s *set, session ordinal, changes []znode.Event, f func(from member, m move)) {
-	for _, from := range s.members {
-		if m, possible := t.expiry(t.at(from), session, changes); possible && from.cost()+m.cost() <= maxAllowance {
+	relink := t.relinker(func(l link) (link, fault, bool) { return t.expiry(l, session, changes) })
+	for from := range s.members() {
+		to, fault, possible := relink(from.id())
+		if m := (move{to: to, fault: fault, action: endSession, session: session}); possible && from.cost()+m.cost() <= t.budget {
 			f(from, m)
 		}
 	}
@@ -127,8 +139,13 @@ func (t *table) afterSessionEnd(key sessionEndKey) *set {
 
 // mayEndFreely reports whether a session can end at no cost in faults, because a cheapest member has abandoned it or is in an outage.
 func (t *table) mayEndFreely(s *set, session ordinal) bool {
-	return slices.ContainsFunc(s.members, func(m member) bool {
-		l := t.at(m)
-		return m.cost() == s.least && (l.outage || !l.uses(session))
-	})
+	for m := range s.members() {
+		if m.cost() != s.least {
+			continue
+		}
+		if l := &t.links.values[t.slot(m.id()).link]; l.outage || !l.uses(session) {
+			return true
+		}
+	}
+	return false
 }

@@ -13,11 +13,10 @@ import (
 
 // notModelled is what an exhaustive check leaves to the simulator.
 var notModelled = []string{
-	"the properties late-notice and leak, a loop that polls past its limit, restarts of clients,",
-	"the lengths of timers, nodes' times, the servers themselves, outside interference, other GUIDs,",
-	"over 4 failed calls or 1 retried acquire in one outage, setWatches behind queued calls,",
-	"a second sweep of containers, a read from before an event that came on an earlier connection,",
-	"and the fault overtaken-write (a lost write commits after a later one), which only run tries",
+	"the properties late-notice and leak, the lengths of timers, nodes' times, the servers themselves,",
+	"outside interference, other GUIDs, over 4 failed calls or 1 retried acquire in one outage,",
+	"setWatches behind queued calls, a second sweep of containers, a restart after the last round,",
+	"and a read from before an event that came on an earlier connection",
 }
 
 // explored says what an exhaustive check covered.

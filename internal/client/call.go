@@ -25,7 +25,7 @@ type Call struct {
 	Rule recipes.Rule
 	Own  string
 
-	process *Process
+	process *Process `state:"-"`
 	acquire *Acquire
 	// reply is nil when no server answered.
 	reply *znode.Reply

@@ -36,15 +36,14 @@ type Checkpoint struct {
 // Checkpoint implements recipes.Client.
 func (h *Handle) Checkpoint(live ...any) {
 	if p := h.p; p.thread() != nil && p.OnCheckpoint != nil {
-		if state, ok := p.Checkpoint(); ok {
-			state.Live = live
-			p.OnCheckpoint(state)
-		}
+		state, ok := p.Checkpoint()
+		state.Live = live
+		p.OnCheckpoint(state, ok)
 	}
 }
 
-// Checkpoint returns the process's state, unless a call is under way or some
-// thread other than the running one is inside the recipe.
+// Checkpoint returns the process's state. That is not all of it if a call is under
+// way, or some thread other than the running one is inside the recipe.
 func (p *Process) Checkpoint() (state Checkpoint, ok bool) {
 	inside := slices.ContainsFunc(p.threads, func(t *thread) bool { return t != p.running && (t.owner != nil || t.state == nil) })
 	state = Checkpoint{Handle: p.handle, Timers: p.timers, SessionsEnded: p.sessionsEnded, AlarmedAcquire: p.alarmedAcquire}
@@ -73,6 +72,18 @@ func (p *Process) Wakers() []bool {
 		wakers[i] = wakers[i] || timer.Polled
 	}
 	return wakers
+}
+
+// Watchers yields each registration, with the signal that its next event will fire. They
+// are part of a Checkpoint, but a signal that nothing else refers to can wake nobody.
+func (h *Handle) Watchers() iter.Seq2[znode.Watch, recipes.Watch] {
+	return func(yield func(znode.Watch, recipes.Watch) bool) {
+		for _, w := range h.watchers {
+			if !yield(w.Watch, w.next) {
+				return
+			}
+		}
+	}
 }
 
 // Awaited yields each watch that an acquire is waiting on, with the ID of that acquire.

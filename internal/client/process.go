@@ -13,9 +13,9 @@ type Process struct {
 	Profile *Profile
 	// Name is what the recipe is told that its client is called.
 	Name string
-	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints.
+	// Looks is what the recipe has looked at, and OnCheckpoint hears its checkpoints, with the results of Checkpoint.
 	Looks        Looks
-	OnCheckpoint func(Checkpoint)
+	OnCheckpoint func(Checkpoint, bool)
 
 	host     Host
 	handle   *Handle

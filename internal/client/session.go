@@ -19,7 +19,7 @@ type Handle struct {
 	timeout time.Duration
 	// dead is set once a handle that does not renew its session has lost it.
 	dead     bool
-	watchers []watcher
+	watchers []watcher `state:"-"` // see Watchers
 	// nextChange fires at the next change of state; nil until someone asks.
 	nextChange *watch
 	giveUp     *Timer

@@ -38,7 +38,7 @@ func (k TimerKind) IsPace() bool { return k == Think || k == Work || k == Patien
 type Timer struct {
 	ID       int `state:"-"`
 	Kind     TimerKind
-	Duration time.Duration
+	Duration time.Duration `state:"-"`
 
 	// Polled is set when a recipe asks, without waiting, whether the timer has fired.
 	Polled bool `state:"-"`

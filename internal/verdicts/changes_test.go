@@ -15,7 +15,7 @@ type change struct {
 	unshared bool
 	// unprovable is set if explore cannot show its harm, but must not prove the lock.
 	unprovable bool
-	// hiddenBy are the changes beside which explore cannot see its harm.
+	// hiddenBy are the changes beside which explore may not see its harm. It still must not prove the lock.
 	hiddenBy []*change
 	// beyond says why an engine need not find its harm or, if it is harmless, prove the lock. It still must not blame a correct one.
 	beyond map[engine]string
@@ -75,19 +75,16 @@ var (
 	sleepsLast      = define(change{name: "sleeps-last"})
 
 	backsOff         = define(change{name: "backs-off"})
-	safetyTimer      = define(change{name: "safety-timer", beyond: endless})
-	polls            = define(change{name: "polls", beyond: endless, clashes: all(safetyTimer)})
+	safetyTimer      = define(change{name: "safety-timer"})
+	polls            = define(change{name: "polls", clashes: all(safetyTimer)})
 	pollsSlowly      = define(change{name: "polls-slowly", needs: all(polls)})
 	impatient        = define(change{name: "impatient", needs: all(safetyTimer)})
 	dozes            = define(change{name: "dozes", kinds: all(semaphore), needs: all(safetyTimer)})
 	overruns         = define(change{name: "overruns", needs: all(limits)})
 	watchesDirectory = define(change{name: "watches-directory", kinds: all(queueLock, readWrite), clashes: all(polls)})
 
-	namedByHost   = define(change{name: "named-by-host"})
-	namedAtRandom = define(change{
-		name: "named-at-random", clashes: all(namedByHost),
-		unfit: map[engine]string{explore: "it tries three values of a large random number, so names collide"},
-	})
+	namedByHost        = define(change{name: "named-by-host"})
+	namedAtRandom      = define(change{name: "named-at-random", clashes: all(namedByHost)})
 	containerDirectory = define(change{name: "container-directory"})
 	removesDirectory   = define(change{name: "removes-directory"})
 	ownerBehindQueue   = define(change{name: "owner-behind-queue", kinds: all(queueLock)})
@@ -106,7 +103,6 @@ var (
 	})
 	ownsByName = define(change{
 		name: "owns-by-name", kinds: all(singleNode), breaks: all(history.Exclusion, history.Fencing, history.LossNotice), clashes: all(lease),
-		beyond: map[engine]string{explore: "no client restarts"},
 	})
 	deletesAnyOwner = define(change{
 		name: "deletes-any-owner", kinds: all(singleNode), breaks: all(history.Exclusion, history.Fencing, history.Orphan, history.Panic), clashes: all(lease),
@@ -154,7 +150,7 @@ var (
 
 	staysAfterLimit = define(change{name: "stays-after-limit", kinds: queues, needs: all(limits), breaks: stuck})
 	createsAgain    = define(change{name: "creates-again", breaks: stuck, clashes: all(lease)})
-	unguarded       = define(change{name: "unguarded", breaks: stuck, clashes: all(lease), beyond: map[engine]string{explore: "it does not model the leader's race"}})
+	unguarded       = define(change{name: "unguarded", breaks: stuck, clashes: all(lease)})
 	keepsLostNode   = define(change{name: "keeps-lost-node", needs: all(lostSignal), breaks: stuck, clashes: all(lease)})
 	deletesOnce     = define(change{name: "deletes-once", breaks: stuck, clashes: all(lease)})
 	persistentNode  = define(change{name: "persistent-node", kinds: all(queueLock, readWrite), needs: all(trustsListing), breaks: all(history.Progress)})

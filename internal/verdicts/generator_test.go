@@ -175,7 +175,7 @@ func (e effort) exploreInSteps(t *testing.T, d design) (r report) {
 // isWithin reports whether an engine has to decide a design.
 func (d design) isWithin(e engine) bool {
 	return !slices.ContainsFunc(d.changes, func(c *change) bool {
-		return c.beyond[e] != "" && (c.breaks != nil || d.breaks() == nil) || e == explore && d.has(c.hiddenBy...)
+		return c.beyond[e] != "" && (c.breaks != nil || d.breaks() == nil)
 	})
 }
 

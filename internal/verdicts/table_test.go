@@ -35,7 +35,7 @@ func TestBrokenRecipesFail(t *testing.T) {
 		explored bool
 	}{
 		{designOf(singleNode, ownsBySession), all(history.Exclusion), false},
-		{designOf(singleNode, ownsByName), all(history.Exclusion), false},
+		{designOf(singleNode, ownsByName), all(history.Exclusion), true},
 		{designOf(queueLock, skipsFourthWait), doubled, false},
 		{designOf(queueLock, comparesTwoDigits), doubled, false},
 		{designOf(queueLock, limits, ignoresLimit), all(history.Deadline), true},
@@ -66,9 +66,9 @@ func TestCorrectRecipesPass(t *testing.T) {
 		{designOf(queueLock, marker, sleepsFirst), true},
 		{designOf(queueLock, watchesQueue, sleepsFirst), true},
 		{designOf(queueLock, sessionNode), true},
-		{designOf(queueLock, namedAtRandom), false},
-		{designOf(queueLock, polls), false},
-		{designOf(queueLock, safetyTimer), false},
+		{designOf(queueLock, namedAtRandom), true},
+		{designOf(queueLock, polls), true},
+		{designOf(queueLock, safetyTimer), true},
 	} {
 		t.Run(row.String(), func(t *testing.T) {
 			if r := simulate(t, row.recipe(), fewer); !r.passes() {
