@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"runtime/debug"
+	"runtime/metrics"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,8 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if err := checkHistoryPath(historyPath); err != nil {
 		return err
 	}
+	collectRarely()
+	isLarge := false
 	if t.MaxMemory > 0 {
 		debug.SetMemoryLimit(int64(t.MaxMemory) << 20 / 8 * 7)
 	}
@@ -58,13 +61,28 @@ func (a *app) explore(c *cobra.Command, arg, historyPath string, unreduced bool)
 	if !t.gives("clients") && !t.gives("rounds") && !t.gives("max-faults") && !unreduced {
 		exploration.Further = model.DefaultFurther
 	}
-	exploration.Progress = func(states int64, depth int) { bar.set(states, fmt.Sprintf("depth %d", depth)) }
+	exploration.Progress = func(states int64, depth int) {
+		bar.set(states, fmt.Sprintf("depth %d", depth))
+		isLarge = isLarge || collectOftenIfLarge()
+	}
 	result, err := exploration.Run(interruptible(c))
 	bar.clear()
 	if err != nil {
 		return internalError{err}
 	}
 	return a.newReporter(t.Out, historyPath).report(result)
+}
+
+// collectOftenIfLarge reports whether the heap has grown so much that memory matters more than the time spent collecting.
+// Most of a large search's tables have no pointers, so that time is short.
+func collectOftenIfLarge() bool {
+	const largeBytes, percent = 32 << 20, 50
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	if metrics.Read(live); live[0].Value.Uint64() < largeBytes {
+		return false
+	}
+	debug.SetGCPercent(percent)
+	return true
 }
 
 // fitMemory lowers a limit in MiB to what the system will give, since Go cannot recover from a failed allocation.

@@ -24,28 +24,25 @@ type automaton struct {
 	// id is the client whose session ids and GUIDs the code is given.
 	id      int
 	assumed assumptions
-	// recipe is the client's recipe, wrapped so that it records in built each lock that the current execution creates.
-	recipe recipes.Recipe
-	built  []recipes.Lock
 	// found is what the code has been seen to do. The search starts again if that differs from assumed.
 	found assumptions
 	// sampled is set if some call of Rand had too many possible values to try them all.
 	sampled   bool
 	merges    int
 	evidence  judge.Evidence
-	pool      client.Pool
-	events    event.Stream
 	constants constants
 	hints     hints
 	loops     loops
-	// execution is the only one at a time. The fields after it are memory that each one uses again.
-	execution execution
-	memory    workload.Memory
-	draft     shape
-	watched   []znode.Watch
-	scratch   []byte
-	keys      [2][]byte
-	spans     []span
+	processes
+	// These are memory that each step uses again.
+	path         []step
+	timers       []*client.Timer
+	draftOutcome outcome
+	draft        shape
+	watched      []znode.Watch
+	scratch      []byte
+	keys         [2][]byte
+	spans        []span
 
 	// Node 0 is noProcess, and edge 0 stands for none.
 	nodes       array[nodeRecord]
@@ -230,13 +227,6 @@ func (c *checker) newAutomaton(id int) *automaton {
 	a.shapes.values = []*shape{noProcess.shape}
 	a.nodes.add(nodeRecord{})
 	a.edges.add(edge{})
-	a.recipe = *c.config.Recipe(id)
-	build := a.recipe.New
-	a.recipe.New = func(handle recipes.Client, path string) (recipes.Lock, error) {
-		lock, err := build(handle, path)
-		a.built = append(a.built, lock)
-		return lock, err
-	}
 	return a
 }
 
@@ -300,7 +290,6 @@ func (a *automaton) firstEdge(n node, in *input) uint32 {
 	}
 	first := a.edges.len
 	for choices, more := new(choice.Enumeration), true; more; more = choices.Advance() {
-		a.limits.spend(executionWork + stepWork*int(n.depth))
 		i := a.edges.add(edge{input: in.id, earlier: a.edges.len + 1})
 		a.execute(n, in, choices, i)
 	}

@@ -47,12 +47,21 @@ type advanceKey struct {
 	allowance int
 }
 
+// numbers is the key in a form that is quick to hash.
+func (k *advanceKey) numbers() [4]int32 {
+	change := -1
+	if k.change != nil {
+		change = k.change.id
+	}
+	return [4]int32{int32(k.from.id), int32(change), int32(k.tree.id), int32(k.allowance)<<8 | int32(k.owned)}
+}
+
 // advance returns the closure of a set after a change to the tree. Results are cached.
 func (t *table) advance(key advanceKey) *closure {
-	v, known := t.advances[key]
+	v, known := t.advances[key.numbers()]
 	if !known {
 		v = t.close(key, nil)
-		t.advances[key] = v
+		t.advances[key.numbers()] = v
 	}
 	return v
 }
@@ -90,8 +99,14 @@ func (t *table) close(key advanceKey, origins map[localID]origin) *closure {
 	t.members = t.members[:0]
 	var terminal []member
 	for cost := range t.waiting {
-		for i := 0; i < len(t.waiting[cost]); i++ {
-			id := t.waiting[cost][i]
+		for queue := &t.waiting[cost]; len(*queue) > 0; {
+			// The newest comes first, since its process may still be parked. For the shortest paths, the oldest does.
+			id, last := (*queue)[0], len(*queue)-1
+			if origins == nil {
+				id, *queue = (*queue)[last], (*queue)[:last]
+			} else {
+				*queue = (*queue)[1:]
+			}
 			if int(t.slot(id).cost) != cost {
 				continue
 			}
@@ -113,7 +128,6 @@ func (t *table) close(key advanceKey, origins map[localID]origin) *closure {
 				terminal = append(terminal, memberOf(id, cost))
 			}
 		}
-		t.waiting[cost] = t.waiting[cost][:0]
 	}
 	t.limits.spend(closureWork + len(t.members) + localWork*int(t.slots.len-known))
 	s := t.set(t.members)

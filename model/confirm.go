@@ -30,6 +30,9 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 		return nil, err
 	}
 	run, err := s.replayPath(path, suspect)
+	if errors.Is(err, errDiverges) && s.doubtJoinedNodes() {
+		return nil, errAssumption
+	}
 	if run == nil && err == nil && (suspect.property == history.Exclusion || suspect.property == history.Fencing) {
 		// The judge checks each hold as it begins, so the violation may show only if a certain client acquires last. If the reordered path
 		// cannot be replayed, the suspicion stays unconfirmed.
@@ -41,6 +44,23 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 	return run, err
 }
 
+var errDiverges = errors.New("a path that the model checker found cannot be replayed with the real code")
+
+// doubtJoinedNodes gives up checkpoints or, failing that, folded loops, since a path through either may be one that the code cannot take.
+func (s *search) doubtJoinedNodes() (doubted bool) {
+	found := s.assumed
+	switch {
+	case slices.ContainsFunc(s.distinct, func(t *table) bool { return t.merges > 0 }):
+		found.falseCheckpoints = true
+	case slices.ContainsFunc(s.distinct, func(t *table) bool { return len(t.loops.laps) > 0 }):
+		found.falseLoops = true
+	default:
+		return false
+	}
+	s.assume(found)
+	return true
+}
+
 func (s *search) replayPath(path []pathMove, suspect *suspicion) (run *scenario.Run, err error) {
 	err = s.guarded(s.distinct, func(watch *escape.Watch) error {
 		p := pathPlayer{config: s.config, conns: make([]connRecord, len(s.tables))}
@@ -49,7 +69,7 @@ func (s *search) replayPath(path []pathMove, suspect *suspicion) (run *scenario.
 		p.replayer = replay.New(s.config, &p.harness, &p.cluster)
 		for _, t := range path {
 			if err := p.play(t); err != nil {
-				return fmt.Errorf("a path that the model checker found cannot be replayed with the real code: %w", err)
+				return fmt.Errorf("%w: %w", errDiverges, err)
 			}
 		}
 		if suspect.stands && p.stand(suspect) != nil {

@@ -35,10 +35,10 @@ type execution struct {
 	*automaton
 	process *client.Process
 	part    workload.Part
-	// path, timers and draft are memory that is used again.
-	path   []step
-	timers []*client.Timer
-	draft  outcome
+	*workspace
+	// serial numbers the processes, and at is the node at which this one is parked.
+	serial int
+	at     uint32
 	// known are the remaining draws of the known step that is being repeated.
 	known []int64
 	// guids counts the GUIDs drawn, and clock is the earliest that the current time can be.
@@ -58,45 +58,25 @@ type execution struct {
 	data       workload.Store
 }
 
-// begin makes a process that has yet to start. The last one must have ended.
-func (a *automaton) begin(life int) *execution {
-	x := &a.execution
-	*x = execution{automaton: a, clock: client.CalendarStart, guids: life * guidsPerLife, path: x.path, timers: x.timers, draft: x.draft, done: x.done}
-	x.part = a.config.Part(a.id, &a.events, &x.data)
-	a.events.Reset(x, false)
-	a.events.Subscribe(x)
-	x.part.Recipe, x.part.Memory, a.built = &a.recipe, &a.memory, a.built[:0]
-	a.pool.Recycle(false)
-	a.memory.Recycle()
-	a.constants.execution++
-	x.process = client.NewProcess(a.id, client.ProfileOf(a.recipe.Profile), x, &a.pool, x.play)
-	x.process.Name = x.part.Name
-	return x
-}
-
-func (x *execution) play() { x.part.Play(&x.process.Scheduler, x.process) }
-
-func (x *execution) end() {
-	x.found.add(assumptions{Looks: x.process.Looks})
-	x.outcome, x.transcript = nil, nil
-	x.process.Stop()
-}
-
 // execute gives the process at n an input, and fills in the edge for that. Its first draws follow choices, and any later ones take their first alternative.
 func (a *automaton) execute(n node, in *input, choices *choice.Enumeration, edge uint32) {
-	x := a.begin(n.life)
-	x.repeat(n)
+	x := a.processAt(n)
 	s := x.advance(n, in, choices)
 	a.edges.at(edge).outcome = s.outcome.id
 	next, merged := x.mergeAtCheckpoint(s.to.shape)
-	checkpoint := x.checkpoint
-	if x.end(); !merged {
+	a.found.add(assumptions{Looks: x.process.Looks})
+	if x.outcome = nil; !merged {
 		if next, merged = a.foldLoop(s); !merged {
 			next = a.addNode(s.to.shape, n, edge)
 		}
-		if checkpoint != nil {
-			a.checkpoints[string(checkpoint)] = next.id
+		if x.checkpoint != nil {
+			a.checkpoints[string(x.checkpoint)] = next.id
 		}
+	}
+	if merged || next.failure != nil {
+		x.end()
+	} else {
+		x.park(next)
 	}
 	if a.edges.at(edge).to = next.id; len(s.outcome.marks) > 0 {
 		a.checkExit(s)
@@ -105,9 +85,10 @@ func (a *automaton) execute(n node, in *input, choices *choice.Enumeration, edge
 
 // advance takes the new step. The node that it leads to has only a shape so far.
 func (x *execution) advance(n node, in *input, choices *choice.Enumeration) step {
-	o, acquires := &x.draft, append(x.done.acquires[:0], n.acquires...)
+	o, acquires := &x.draftOutcome, append(x.done.acquires[:0], n.acquires...)
 	*o = outcome{draws: o.draws[:0], marks: o.marks[:0], polled: o.polled[:0], awaited: o.awaited[:0]}
-	x.outcome, x.done, x.choices = o, n.progress, choices
+	x.outcome, x.done, x.choices, x.checkpoint = o, n.progress, choices, nil
+	x.constants.execution = x.serial
 	x.done.acquires = acquires
 	if !x.assumed.falseCheckpoints {
 		x.process.OnCheckpoint = x.noteCheckpoint

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes"
 )
 
 // encoder writes values to key, so that two keys are equal only if the values are equal and share
@@ -160,8 +161,8 @@ type sighting struct {
 func (c *constants) has(pointer reflect.Value) bool {
 	const kept = 8
 	t := pointer.Type()
-	// The engine reuses its memory, so a repeated address proves nothing about its own values.
-	if c == nil || isEngineType(t.Elem()) {
+	// The engine reuses its memory, so a repeated address proves nothing about its own values, or the latches in them.
+	if c == nil || isEngineType(t.Elem()) || t == reflect.TypeFor[*recipes.Latch]() {
 		return false
 	}
 	for _, seen := range c.first[t] {

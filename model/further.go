@@ -3,15 +3,17 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/judge"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // DefaultFurther is about ten CPU-seconds of work, for [Exploration.Further].
-const DefaultFurther = 100_000_000
+const DefaultFurther = 90_000_000
 
 // size is the bounds that a user can set.
 type size struct{ clients, rounds, faults int }
@@ -83,10 +85,9 @@ func (c *checker) goFurther(pass *scenario.Result) (*scenario.Result, error) {
 		}
 		left -= min(c.limits.spent.Load(), share)
 	}
-	for _, s := range proved[1:] {
-		pass.Notes = append(pass.Notes, fmt.Sprint("also proved for ", s))
-	}
-	if len(proved) == 1 && len(doubts) == 0 {
+	if len(proved) > 1 {
+		pass.Notes = append(pass.Notes, "also proved for "+strings.Join(xslices.Map(proved[1:], size.String), "; for "))
+	} else if len(doubts) == 0 {
 		doubts = []string{"no higher bound was completed within the fixed amount of work; set one with --max-faults, --rounds or --clients"}
 	}
 	pass.Notes = append(pass.Notes, doubts...)

@@ -32,7 +32,7 @@ func TestAPassGoesFurtherWithinItsWork(t *testing.T) {
 	s := bounded("fenced", "expire", 2, 1, patient(locks.Fenced()))
 	s.Workers = 1
 	one := exploreFurther(t, s, 1_000_000)
-	if one.Verdict != history.Pass || !slices.Contains(one.Notes, "also proved for 2 clients, 2 rounds and no faults") {
+	if one.Verdict != history.Pass || !strings.Contains(strings.Join(one.Notes, ""), "for 2 clients, 2 rounds and no faults") {
 		t.Error(reports.Text(one, ""))
 	}
 	if s.Workers = 4; !slices.Equal(exploreFurther(t, s, 1_000_000).Notes, one.Notes) {

@@ -12,15 +12,16 @@ import (
 // isNew records a state, and reports whether it is unseen. It sorts the clients that share a table, so that under symmetry states
 // that differ only by a permutation of those clients get the same key.
 func (s *search) isNew(st *state) bool {
-	var buffer [16][3]int
+	const bits = 28 // no memory would hold so many sets, or lists of nodes
+	var buffer [16]uint64
 	parts := slices.Grow(buffer[:0], len(st.closures))[:len(st.closures)]
 	for i, v := range st.closures {
-		parts[i] = [3]int{s.tables[i].id, v.id, s.ownedNodesID(st, i)}
+		parts[i] = uint64(s.tables[i].id)<<(2*bits) | uint64(v.id)<<bits | uint64(s.ownedNodesID(st, i))
 	}
-	slices.SortFunc(parts, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
+	slices.Sort(parts)
 	key := s.sharedKey(st)
 	for _, part := range parts {
-		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(part[1])), uint64(part[2]))
+		key = binary.AppendUvarint(binary.AppendUvarint(key, part>>bits%(1<<bits)), part%(1<<bits))
 	}
 	s.key = key
 	if _, known := s.seen[string(key)]; known {
@@ -38,7 +39,10 @@ func (s *search) ownedNodesID(st *state, client int) int {
 			s.key = append(append(s.key, c.path...), 0, byte(c.session), byte(c.acquire), byte(position))
 		}
 	}
-	if id, known := s.ownedNodes.values[string(s.key)]; known || len(s.key) == 0 {
+	if len(s.key) == 0 {
+		return 0
+	}
+	if id, known := s.ownedNodes.values[string(s.key)]; known {
 		return id
 	}
 	return s.ownedNodes.get(string(s.key), number)

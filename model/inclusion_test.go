@@ -315,7 +315,7 @@ func unbounded(t *testing.T, s searchtest.Search) *unboundedSearch {
 	})
 	for _, table := range m.distinct {
 		table.starts = table.start()
-		t.Cleanup(table.pool.Close)
+		t.Cleanup(table.endAll)
 	}
 	return &unboundedSearch{search: m}
 }

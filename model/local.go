@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/zksim/zksim/history"
@@ -47,7 +48,7 @@ type link struct {
 	conn connState
 	// resumed is set while its connection is not its session's first.
 	resumed bool
-	// session is the client's latest session, and ended has a bit for each session that is over.
+	// session is the client's latest session, and ended has a bit for each session that is over, while that matters.
 	session ordinal
 	ended   uint8
 	// served counts the oldest calls, whose replies are in inbox. failing counts the calls that a broken connection is about to fail.
@@ -122,7 +123,7 @@ type table struct {
 	replies       interned[reply, *answer]
 	sets          map[uint64][]*set
 	closures      interned[closureKey, *closure]
-	advances      map[advanceKey]*closure
+	advances      map[[4]int32]*closure
 	sessionEnds   interned[sessionEndKey, *set]
 	starts        [][2]move
 	holdSummaries interned[holdSummary, *holdSummary]
@@ -133,6 +134,8 @@ type table struct {
 	visits   uint32
 	waiting  [maxAllowance + 1][]localID
 	members  []member
+	sorted   []member
+	written  []written
 	moves    []move
 	relinked []relinked
 	relinks  uint32
@@ -154,29 +157,43 @@ func (t *table) local(s clientState) localID { return t.find(s.node.id, t.linkNu
 
 func (t *table) linkNumber(l link) uint32 { return t.links.number(l, func(uint32) link { return l }) }
 
+// idBits is the width of a localID. An entry of the index has some bits of the hash above that, which saves most looks at a wrong slot.
+const idBits = 28
+
+var errTooLarge = &limitError{errors.New("a client has more states than can be numbered")}
+
 func (t *table) find(node, link uint32) localID {
 	if int(t.slots.len) >= len(t.index)/4*3 {
-		t.index = make([]uint32, max(2*len(t.index), 256))
-		for i := range t.slots.len {
-			place := t.home(t.slots.at(i).node, t.slots.at(i).link)
-			for t.index[place] != 0 {
-				place = (place + 1) & (len(t.index) - 1)
-			}
-			t.index[place] = i + 1
-		}
+		t.growIndex()
 	}
-	for place := t.home(node, link); ; place = (place + 1) & (len(t.index) - 1) {
+	for place, tag := t.home(node, link); ; place = (place + 1) & (len(t.index) - 1) {
 		if t.index[place] == 0 {
-			t.index[place] = t.slots.add(slot{node: node, link: link}) + 1
+			t.index[place] = tag | (t.slots.add(slot{node: node, link: link}) + 1)
 		}
-		if id := localID(t.index[place] - 1); t.slot(id).node == node && t.slot(id).link == link {
-			return id
+		if entry := t.index[place] ^ tag; entry>>idBits == 0 && t.slots.at(entry-1).node == node && t.slots.at(entry-1).link == link {
+			return localID(entry - 1)
 		}
 	}
 }
 
-func (t *table) home(node, link uint32) int {
-	return int((uint64(node)<<32|uint64(link))*hashFactor>>32) & (len(t.index) - 1)
+func (t *table) growIndex() {
+	if len(t.index) == 1<<idBits {
+		panic(errTooLarge)
+	}
+	t.index = make([]uint32, max(2*len(t.index), 256))
+	for i := range t.slots.len {
+		place, tag := t.home(t.slots.at(i).node, t.slots.at(i).link)
+		for t.index[place] != 0 {
+			place = (place + 1) & (len(t.index) - 1)
+		}
+		t.index[place] = tag | (i + 1)
+	}
+}
+
+func (t *table) home(node, link uint32) (place int, tag uint32) {
+	hash := (uint64(node)<<32 | uint64(link)) * hashFactor
+	hash = (hash ^ hash>>32) * hashFactor >> 32
+	return int(hash) & (len(t.index) - 1), uint32(hash) >> idBits << idBits
 }
 
 const hashFactor = 0x9e3779b97f4a7c15
@@ -193,10 +210,7 @@ func (t *table) relinker(change func(link) (to link, f fault, possible bool)) fu
 	t.relinks++
 	return func(id localID) (localID, fault, bool) {
 		s := t.slot(id)
-		if int(s.link) >= len(t.relinked) {
-			t.relinked = append(t.relinked, make([]relinked, len(t.links.values)-len(t.relinked))...)
-		}
-		r := &t.relinked[s.link]
+		r := itemOf(&t.relinked, s.link)
 		if r.pass != t.relinks {
 			to, f, possible := change(t.links.values[s.link])
 			*r = relinked{t.relinks, t.linkNumber(to), f, possible}
@@ -247,6 +261,10 @@ func (t *table) after(s clientState, in *input, o *outcome, next node) clientSta
 	}
 	if failure := next.failure; failure != nil {
 		t.follow(&s, new(failure.Event(t.id)))
+	}
+	// An earlier session that has ended has no nodes and no writes in doubt, so only a hold can still tell it from one that lives.
+	if s.instantHold == nil && !next.isHolding() {
+		s.ended &= 1 << s.session
 	}
 	if next.failure != nil && s.violated == 0 {
 		return s.crash()

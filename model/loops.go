@@ -102,9 +102,9 @@ func (p *progress) isHolding() bool {
 // goesRound reports whether a lap leaves all that can be seen of the process as it was, and whether later laps then do just the same.
 func (a *automaton) goesRound(lap []step) bool {
 	head := lap[0].from
-	x := a.begin(head.life)
+	x := a.processAt(head)
 	defer x.end()
-	x.repeat(head)
+	x.process.OnCheckpoint = nil
 	before, first := x.visibleState(), &transcript{holding: head.isHolding()}
 	if !x.transcribe(first, lap) || !bytes.Equal(before, x.visibleState()) || a.loops.counting[first.site] {
 		return false

@@ -129,10 +129,13 @@ func TestEachReductionKeepsEachVerdict(t *testing.T) {
 }
 
 // liar does not name a variable at its Checkpoint, and looks at it only two calls later.
-type liar struct{ base }
+type liar struct {
+	base
+	skipsOn int
+}
 
 func (l *liar) Acquire(limit recipes.Limit) error {
-	skips := l.c.Rand(2) == 1
+	skips := l.c.Rand(2) == l.skipsOn
 	_ = l.c.Sync("/")
 	l.c.Checkpoint()
 	if _ = l.c.Sync("/"); skips {
@@ -142,8 +145,13 @@ func (l *liar) Acquire(limit recipes.Limit) error {
 }
 
 func TestTheComparisonCatchesAnUnsoundReduction(t *testing.T) {
-	s := trial(2, "", recipes.Recipe{}, func(b base) recipes.Lock { return &liar{b} })
-	found, _ := disagreements(t, s, model.Symmetry, model.Checkpoints)
+	// The search follows only one of the two paths past the Checkpoint, so it sees the harm of one lock and not of the other.
+	var found []string
+	for skipsOn := range 2 {
+		s := trial(2, "", recipes.Recipe{}, func(b base) recipes.Lock { return &liar{b, skipsOn} })
+		differences, _ := disagreements(t, s, model.Symmetry, model.Checkpoints)
+		found = append(found, differences...)
+	}
 	if !slices.Contains(found, "exclusion: pass, but without checkpoints: fail") || strings.Contains(fmt.Sprint(found), "symmetry") {
 		t.Errorf("got %q", found)
 	}

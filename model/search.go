@@ -35,6 +35,8 @@ type search struct {
 type state struct {
 	sharedState
 	closures []*closure
+	// faults is the fewest that the clients must have had in all.
+	faults int
 	// The state came from parent by a write of the client mover, or of the ensemble if mover is -1.
 	parent *state
 	mover  int
@@ -64,7 +66,7 @@ func (c *checker) newSearch(r bounds) *search {
 			i = len(s.distinct)
 			s.distinct = append(s.distinct, &table{
 				automaton: a, bounds: r, profile: client.ProfileOf(c.config.Recipe(a.id).Profile),
-				sets: map[uint64][]*set{}, advances: map[advanceKey]*closure{},
+				sets: map[uint64][]*set{}, advances: map[[4]int32]*closure{},
 			})
 		}
 		s.tables = append(s.tables, s.distinct[i])
@@ -103,6 +105,9 @@ func (s *search) admit(arrivals []*state) (level []*state, run *scenario.Run, er
 	for batch := range slices.Chunk(arrivals, batchSize) {
 		for _, st := range batch {
 			st.closures = make([]*closure, len(s.tables))
+			for i := range s.tables {
+				st.faults += st.closureInput(i).from.least
+			}
 		}
 		if err := s.eachTable(func(t *table) { s.computeClosures(t, batch) }); err != nil {
 			return nil, nil, err
@@ -263,22 +268,17 @@ func (st *state) closureInput(i int) closureInput {
 // advanceKey has all that client i's closure in st depends on. Its allowance is the budget less the faults that the others must
 // have had.
 func (s *search) advanceKey(st *state, i int) advanceKey {
-	key := advanceKey{st.closureInput(i), environment{st.tree, st.owned(i)}, s.budget}
-	for j := range s.tables {
-		if j != i {
-			key.allowance -= st.closureInput(j).from.least
-		}
-	}
-	return key
+	input := st.closureInput(i)
+	return advanceKey{input, environment{st.tree, st.owned(i)}, s.budget - st.faults + input.from.least}
 }
 
 func (s *search) computeClosures(t *table, batch []*state) {
 	for _, st := range batch {
+		t.limits.spend(closureWork * len(s.tables) / len(s.distinct))
 		for i := range st.closures {
 			if s.tables[i] != t {
 				continue
 			}
-			t.limits.spend(closureWork)
 			key := s.advanceKey(st, i)
 			if len(st.merged) > 0 {
 				key.closureInput = t.union(key.closureInput, st.merged, i)

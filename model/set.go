@@ -31,7 +31,7 @@ type set struct {
 
 // set returns the set of some members, which it sorts. Of two with the same local, it keeps the cheaper.
 func (t *table) set(members []member) *set {
-	slices.Sort(members)
+	t.sort(members)
 	gaps, hash, least, last := t.scratch[:0], uint64(0), maxAllowance, member(0)
 	for i, m := range members {
 		if i == 0 || m.id() != last.id() {
@@ -49,6 +49,32 @@ func (t *table) set(members []member) *set {
 	s := &set{id: t.setCount, gaps: bytes.Clone(gaps), least: least}
 	t.sets[hash] = append(t.sets[hash], s)
 	return s
+}
+
+// sort is a radix sort, which is several times quicker for the many members of a closure.
+func (t *table) sort(members []member) {
+	const digitBits = 8
+	if len(members) < 1<<digitBits {
+		slices.Sort(members)
+		return
+	}
+	t.sorted = slices.Grow(t.sorted[:0], len(members))[:len(members)]
+	from, to := members, t.sorted
+	for shift := 0; shift < 32; shift += digitBits { // an even number of passes, so it ends in members
+		var starts [1<<digitBits + 1]int
+		for _, m := range from {
+			starts[int(uint8(m>>shift))+1]++
+		}
+		for digit := range 1 << digitBits {
+			starts[digit+1] += starts[digit]
+		}
+		for _, m := range from {
+			digit := uint8(m >> shift)
+			to[starts[digit]] = m
+			starts[digit]++
+		}
+		from, to = to, from
+	}
 }
 
 func (s *set) members() iter.Seq[member] {

@@ -21,6 +21,14 @@ func (a *array[T]) add(item T) (i uint32) {
 	return a.len - 1
 }
 
+// itemOf returns an item of a list, which it lengthens if it must.
+func itemOf[T any](list *[]T, i uint32) *T {
+	if int(i) >= len(*list) {
+		*list = append(*list, make([]T, int(i)+1-len(*list))...)
+	}
+	return &(*list)[i]
+}
+
 // interned gives each distinct key one value, numbered from 0.
 type interned[K comparable, V any] struct{ values map[K]V }
 
@@ -35,8 +43,6 @@ func (in *interned[K, V]) get(key K, build func(id int) V) V {
 	}
 	return value
 }
-
-func (in *interned[K, V]) len() int { return len(in.values) }
 
 func number(id int) int { return id + 1 }
 

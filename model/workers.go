@@ -49,8 +49,8 @@ func (s *search) eachTable(work func(*table)) error {
 func (c *checker) guarded(tables []*table, work func(*escape.Watch) error) error {
 	return c.guard.Run(func(watch *escape.Watch) (err error) {
 		for _, t := range tables {
-			t.pool.Watchdog = watch
-			defer t.pool.Close()
+			t.watchdog = watch
+			defer t.endAll()
 		}
 		defer func() {
 			switch reason := recover().(type) {

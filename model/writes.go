@@ -39,15 +39,20 @@ func (t *table) sharedWrites(v *closure, store workload.Store) (sharedWrites []*
 			return known.sharedWrites
 		}
 	}
-	after := map[writeKey][]member{}
+	var after [][]member
+	numbers, i := map[writeKey]int{}, -1
 	t.eachSharedWrite(v, store, func(key writeKey, e *effect, from member, m move) {
-		if after[key] == nil {
-			sharedWrites = append(sharedWrites, &sharedWrite{writeKey: key, effect: e})
+		if i < 0 || sharedWrites[i].writeKey != key { // neighbours mostly make the same write
+			known := false
+			if i, known = numbers[key]; !known {
+				i, numbers[key] = len(after), len(after)
+				sharedWrites, after = append(sharedWrites, &sharedWrite{writeKey: key, effect: e}), append(after, nil)
+			}
 		}
-		after[key] = append(after[key], memberOf(m.to, from.cost()+m.cost()))
+		after[i] = append(after[i], memberOf(m.to, from.cost()+m.cost()))
 	})
-	for _, d := range sharedWrites {
-		d.after = t.set(after[d.writeKey])
+	for i, d := range sharedWrites {
+		d.after = t.set(after[i])
 	}
 	v.sharedWrites = append(v.sharedWrites, storeWrites{store, sharedWrites})
 	return sharedWrites
@@ -61,11 +66,8 @@ func (t *table) eachSharedWrite(v *closure, store workload.Store, f writeFunc) {
 		if r.question != 0 {
 			if a := t.answer(r.question, v.tree); a.effect != nil {
 				l := t.at(from)
-				c := l.node.calls[l.served]
-				s := t.post(t.fireWatches(t.served(l.link, c, a.input), a.effect.changes), a.input)
-				key := writeKey{call: c, session: l.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
-				s.pastToken = 0
-				f(key, a.effect, from, move{to: t.local(clientState{l.node, s}), action: serve})
+				key := writeKey{call: l.node.calls[l.served], session: l.session, releases: l.node.isReleasing(), pastToken: l.pastToken}
+				f(key, a.effect, from, move{to: t.find(l.node.id, t.afterWrite(t.slot(l.id).link, key.call, a)), action: serve})
 			}
 		}
 		if r.writesUnasked {
@@ -75,6 +77,23 @@ func (t *table) eachSharedWrite(v *closure, store workload.Store, f writeFunc) {
 			t.eachMove(from.id(), v.environment, from.cost() < maxAllowance, func(m *move) { f(writeKey{unreducedTo: m.to + 1}, nil, from, *m) })
 		}
 	}
+}
+
+// written is what the latest write of a link has made of it.
+type written struct {
+	answer *answer
+	link   uint32
+}
+
+// afterWrite is the number of a link once its next call has changed the tree. An answer with an effect belongs to one call.
+func (t *table) afterWrite(link uint32, c *call, a *answer) uint32 {
+	w := itemOf(&t.written, link)
+	if w.answer != a {
+		s := t.post(t.fireWatches(t.served(t.links.values[link], c, a.input), a.effect.changes), a.input)
+		s.pastToken = 0
+		*w = written{a, t.linkNumber(s)}
+	}
+	return w.link
 }
 
 // eachUnaskedWrite calls f for a member's writes in doubt, and for its operation on the store.
