@@ -35,6 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 	defaults := scenario.Default()
 	defaults.Faults = faults.Set{faults.None}
 	flags.Var(whole(&options.Port), "port", "the first server's port, which the others follow; 0 takes free ones")
+	flags.Var(whole(&options.ControlPort), "control", "take commands such as \"stop 2\" on this port; 0 takes a free one")
 	flags.Var(whole(&defaults.Servers), "servers", "servers in the ensemble")
 	bindZooCfg(flags)
 	bindFaults(flags, &defaults)
@@ -54,6 +55,7 @@ func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err 
 	if err := a.override(t); err != nil {
 		return err
 	}
+	options.Control = c.Flags().Changed("control")
 	log := os.Stdout
 	if a.json {
 		log = os.Stderr
@@ -70,9 +72,12 @@ func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err 
 	ctx := interruptible(c)
 	if err := a.print(
 		func() string { return ensemble.ConnectString() + "\n" },
-		func() (string, error) { return reports.AddressesJSON(ensemble.Addresses()) },
+		func() (string, error) { return reports.AddressesJSON(ensemble.Addresses(), ensemble.ControlAddress()) },
 	); err != nil {
 		return err
+	}
+	if options.Control {
+		options.Log("commands: " + ensemble.ControlAddress())
 	}
 	struck, err := ensemble.Serve(ctx)
 	options.Log(reports.Struck(&t.Scenario, struck))

@@ -8,12 +8,13 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// AddressesJSON is the object that says where an ensemble is being served.
-func AddressesJSON(addresses []string) (string, error) {
+// AddressesJSON is the object that says where an ensemble is being served. The address for commands may be empty.
+func AddressesJSON(addresses []string, control string) (string, error) {
 	return prose.JSON(struct {
 		Connect   string   `json:"connect"`
 		Addresses []string `json:"addresses"`
-	}{strings.Join(addresses, ","), addresses})
+		Control   string   `json:"control,omitempty"`
+	}{strings.Join(addresses, ","), addresses, control})
 }
 
 // Struck says in one line how often each fault that a scenario asks for struck while it was served.

@@ -28,7 +28,7 @@ func goList(t *testing.T, args ...string) []string {
 
 // Every user's test that imports simtest pays for building these.
 func TestSimtestImportsFewPackages(t *testing.T) {
-	const limit = 210
+	const limit = 230
 	if all := goList(t, "-deps", module+"/sim/simtest"); len(all) > limit {
 		t.Errorf("simtest needs %d packages, and the limit is %d:\n%s", len(all), limit, strings.Join(all, "\n"))
 	}

@@ -23,6 +23,12 @@ func (n *narrator) reply() {
 	case call.Op == znode.Sync:
 		n.sayOfCall(helpful, "syncs with the leader")
 	case call.Op.IsWrite() || served == nil:
+	case s.Outcome.Err.IsRefusal():
+		n.sayOfCall(needed, "gets %v from %v %s", s.Outcome.Err, call.Op, base(call.Path))
+	case call.Op == znode.AddWatch:
+		n.sayOfCall(needed, "sets a persistent watch on %s", call.Path)
+	case call.Op > znode.AddWatch:
+		n.sayOfCall(helpful, "calls %v", call)
 	case s.Outcome.Err != znode.OK && call.Watch:
 		n.sayOfCall(needed, "finds %s gone", base(call.Path))
 	case s.Outcome.Err != znode.OK && call.Op == znode.GetChildren:

@@ -25,6 +25,9 @@ const (
 	BadArguments
 	RuntimeInconsistency
 	NoWatcher
+	NoAuth
+	InvalidACL
+	Unimplemented
 	ConnectionLoss
 	NoServer
 	SessionExpired
@@ -35,13 +38,14 @@ const (
 
 var codeNames = []string{
 	"OK", "NoNode", "NodeExists", "BadVersion", "NotEmpty", "NoChildrenForEphemerals",
-	"BadArguments", "RuntimeInconsistency", "NoWatcher", "ConnectionLoss", "NoServer",
+	"BadArguments", "RuntimeInconsistency", "NoWatcher", "NoAuth", "InvalidACL", "Unimplemented", "ConnectionLoss", "NoServer",
 	"SessionExpired", "SessionMoved", "SocketError",
 }
 
 var codeErrors = []error{
 	nil, zk.ErrNoNode, zk.ErrNodeExists, zk.ErrBadVersion, zk.ErrNotEmpty,
 	zk.ErrNoChildrenForEphemerals, zk.ErrBadArguments, zk.ErrUnknown, errors.New("zk: no such watch"),
+	zk.ErrNoAuth, zk.ErrInvalidACL, errors.New("zk: unimplemented"),
 	zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved,
 	&net.OpError{Op: "write", Net: "tcp", Err: os.NewSyscallError("write", syscall.EPIPE)},
 }
@@ -59,3 +63,6 @@ func (c Code) Err() error { return codeErrors[c] }
 
 // Answered reports whether a server judged the request against its tree.
 func (c Code) Answered() bool { return c < ConnectionLoss }
+
+// IsRefusal reports whether the answer is due to an ACL or to the servers' settings. A recipe meets none on the simulated servers.
+func (c Code) IsRefusal() bool { return NoAuth <= c && c <= Unimplemented }

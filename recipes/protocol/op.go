@@ -30,6 +30,22 @@ const (
 	// CheckWatches and RemoveWatches have the kind of watch in Request.Flags.
 	CheckWatches
 	RemoveWatches
+	// AddWatch has PersistentMode or RecursiveMode in Request.Flags.
+	AddWatch
+	GetACL
+	SetACL
+	// GetEphemerals lists the session's nodes whose paths begin with Request.Path.
+	GetEphemerals
+	GetAllChildrenNumber
+	// MultiRead has GetData and GetChildren in Request.Ops, and each succeeds or fails by itself.
+	MultiRead
+	WhoAmI
+)
+
+// The modes of an AddWatch.
+const (
+	PersistentMode int32 = iota
+	RecursiveMode
 )
 
 // Trait is a property that several operations share.
@@ -66,6 +82,14 @@ var ops = [...]struct {
 	SetCounter:     {"setCounter", write | OnPath},
 	CheckWatches:   {"checkWatches", FromClient | OnPath},
 	RemoveWatches:  {"removeWatches", FromClient | OnPath},
+
+	AddWatch:             {"addWatch", FromClient | OnPath},
+	GetACL:               {"getACL", FromClient | OnPath},
+	SetACL:               {"setACL", write | FromClient | OnPath},
+	GetEphemerals:        {"getEphemerals", FromClient},
+	GetAllChildrenNumber: {"getAllChildrenNumber", FromClient | OnPath},
+	MultiRead:            {"multiRead", FromClient},
+	WhoAmI:               {"whoAmI", FromClient},
 }
 
 // Has reports whether op has a trait.
@@ -86,4 +110,9 @@ func (op *Op) UnmarshalText(text []byte) error {
 		known[i] = ops[i].name
 	}
 	return names.Parse(op, "operation", text, known[:])
+}
+
+// MayContain reports whether a request of this kind may have that one among its Ops.
+func (op Op) MayContain(part Op) bool {
+	return op == Multi && part.Has(InMulti) || op == MultiRead && (part == GetData || part == GetChildren)
 }

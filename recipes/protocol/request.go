@@ -47,14 +47,35 @@ type Request struct {
 	Data    []byte     `json:"data,omitempty"`
 	Ops     []Request  `json:"ops,omitempty"`     // of a Multi
 	Watches *WatchList `json:"watches,omitempty"` // of a SetWatches
+	// Terms are nil for a create that asks for the open ACL and no TTL. They are never saved, since an ACL may have the hash of a password.
+	Terms *Terms `json:"-"`
 }
 
-// KnownMode reports whether a create's flags name a mode that is modelled.
-func (r *Request) KnownMode() bool { return r.Flags >= 0 && r.Flags <= zk.FlagContainer }
+// Terms are who may use a node, and how long it may go unchanged.
+type Terms struct {
+	ACL []zk.ACL
+	// TTL is in milliseconds.
+	TTL int64
+}
+
+const longestTTL = 1<<40 - 1
+
+// HasTTL reports whether a create's mode is one whose node is removed when it has long gone unchanged.
+func (r *Request) HasTTL() bool {
+	return r.Flags == zk.FlagTTL || r.Flags == zk.FlagPersistentSequentialWithTTL
+}
+
+// KnownMode reports whether a create's flags name a mode, and it has a TTL just if that mode needs one.
+func (r *Request) KnownMode() bool {
+	if r.HasTTL() {
+		return r.Terms != nil && r.Terms.TTL > 0 && r.Terms.TTL <= longestTTL
+	}
+	return r.Flags >= 0 && r.Flags <= zk.FlagContainer && (r.Terms == nil || r.Terms.TTL <= 0)
+}
 
 // Sequential reports whether a create appends the parent's counter to the name.
 func (r *Request) Sequential() bool {
-	return r.Flags == zk.FlagSequence || r.Flags == zk.FlagEphemeralSequential
+	return r.Flags == zk.FlagSequence || r.Flags == zk.FlagEphemeralSequential || r.Flags == zk.FlagPersistentSequentialWithTTL
 }
 
 // Ephemeral reports whether a create ties the node to the session.

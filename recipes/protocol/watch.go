@@ -79,6 +79,9 @@ type WatchList struct {
 	Data  []string `json:"data,omitempty"`
 	Exist []string `json:"exist,omitempty"`
 	Child []string `json:"child,omitempty"`
+	// Persistent and Recursive are those of AddWatch, which All leaves out.
+	Persistent []string `json:"persistent,omitempty"`
+	Recursive  []string `json:"recursive,omitempty"`
 }
 
 // Add puts w in its list, once.

@@ -59,6 +59,9 @@ type Scenario struct {
 	// First stops a search at the first failure that is not accepted.
 	First bool `json:"first,omitempty"`
 
+	// TTLNodes lets clients make nodes with a TTL, as ZooKeeper's extendedTypesEnabled does.
+	TTLNodes bool `json:"ttl-nodes,omitempty"`
+
 	Timing Timing `json:"timing"`
 	// Preset gives the costs below that are left at zero. Without one, each seed
 	// draws its own Network and Disk, and the others cost nothing.

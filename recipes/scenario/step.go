@@ -161,7 +161,7 @@ func (s *Step) check(scenario *Scenario) error {
 	if key := s.missing(); key != "" {
 		return fmt.Errorf("this %s step needs %q", s.Kind, key)
 	}
-	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op protocol.Request) bool { return !op.Op.Has(protocol.InMulti) }) {
+	if s.Call != nil && slices.ContainsFunc(s.Call.Ops, func(op protocol.Request) bool { return !s.Call.Op.MayContain(op.Op) }) {
 		return field.Errorf("call.ops", "a multi may only create, delete, setData and check")
 	}
 	lowestClient := 1

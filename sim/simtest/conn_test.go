@@ -467,11 +467,11 @@ var failures = map[string]failure{
 	"nearly-a-token": {func(t *testing.T) {
 		checkFirst(t, altered(func(l *careful) simtest.Locker { return unsignedToken{l} }))
 	}, `simtest: .*Token is a func\(\) uint64, not a func\(\) int64`},
-	"logs-in": {func(t *testing.T) {
-		checkFirst(t, doing(func(l *careful) error { return l.conn.AddAuth("digest", []byte("a:b")) }))
+	"uses-kerberos": {func(t *testing.T) {
+		checkFirst(t, doing(func(l *careful) error { return l.conn.AddAuth("sasl", []byte("a:b")) }))
 	}, `simtest: the lock needs what the simulated servers do not have`},
 	"threads-in-process": {
-		func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2), simtest.InProcess()) }, `simtest: threads: here a client of unmodified code has one thread`,
+		func(t *testing.T) { checkFirst(t, stock, simtest.Threads(2), simtest.InProcess()) }, `simtest: threads: a client of unmodified code has one thread`,
 	},
 	"no-fault-struck": {
 		func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,8 +16,8 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/textfile"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim/internal/testprocess"
 	"github.com/zksim/zksim/sim/internal/unmodified"
 )
@@ -80,16 +81,29 @@ func (s *savedFailures) replay(ctx context.Context, runner unmodified.Runner, on
 	return again, notes, nil
 }
 
+// readSaved does without package scenariofile, whose other readers would add a hundred packages to every test's build.
 func readSaved(file string) (*scenario.Counterexample, error) {
 	text, err := os.ReadFile(filepath.Join(testprocess.StartDir, file))
 	if err != nil {
 		return nil, err
 	}
-	saved, err := scenariofile.ReadCounterexample(file, bytes.NewReader(text))
-	if err == nil && (saved.Property == "" || saved.Seed == nil) {
-		err = fmt.Errorf("%s has no failure that could come back", file)
+	saved := &scenario.Counterexample{Source: scenario.Source{File: file}}
+	decoder := json.NewDecoder(textfile.NewReader(bytes.NewReader(text)))
+	decoder.DisallowUnknownFields()
+	switch err = decoder.Decode(saved); {
+	case saved.Version > scenario.CounterexampleVersion:
+		err = fmt.Errorf("it is of version %d, and this zksim reads up to version %d", saved.Version, scenario.CounterexampleVersion)
+	case err != nil:
+		err = fmt.Errorf("it is not a whole saved failure: %w", err)
+	case saved.Property == "" || saved.Seed == nil:
+		err = errors.New("it has no failure that could come back")
+	default:
+		err = saved.Normalize()
 	}
-	return saved, err
+	if err != nil {
+		return nil, saved.Locate(err)
+	}
+	return saved, nil
 }
 
 // keep saves a new failure, unless it is accepted or go test is given -rapid.nofailfile. It says how to see the failure again.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +34,9 @@ type Options struct {
 	Log func(line string)
 	// Trace adds a line for every message.
 	Trace bool
+	// Control opens a port that takes commands such as "stop 2": ControlPort, or any free one if that is 0.
+	Control     bool
+	ControlPort int
 }
 
 // Ensemble is the simulated servers, each on a port of 127.0.0.1.
@@ -46,6 +48,9 @@ type Ensemble struct {
 	listening []bool
 	log       func(string)
 	started   time.Time
+	scenario  scenario.Scenario
+	// control is nil unless it has been asked for.
+	control *control
 }
 
 // ErrListen is wrapped by the error for a port that cannot be had.
@@ -63,7 +68,7 @@ func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 	if err := field.Within("port", options.Port, 0, math.MaxUint16+1-s.Servers); err != nil {
 		return nil, err
 	}
-	e := &Ensemble{service: service.New(s, options.Trace), log: options.Log, started: time.Now()}
+	e := &Ensemble{service: service.New(s, options.Trace), log: options.Log, started: time.Now(), scenario: s}
 	e.pacer, e.service.OnPower = loop.NewPacer(&e.service.Loop), e.power
 	for i := range s.Servers {
 		id, port := ensemble.ID(i+1), options.Port
@@ -78,6 +83,13 @@ func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 			return nil, fmt.Errorf("%w for server %d: %w", ErrListen, id, err)
 		}
 		e.listeners, e.listening = append(e.listeners, listener), append(e.listening, true)
+	}
+	if options.Control {
+		var err error
+		if e.control, err = e.listenForCommands(options.ControlPort); err != nil {
+			e.close()
+			return nil, fmt.Errorf("%w for commands: %w", ErrListen, err)
+		}
 	}
 	return e, nil
 }
@@ -127,6 +139,9 @@ func (e *Ensemble) Serve(ctx context.Context) (struck map[faults.Kind]int64, err
 }
 
 func (e *Ensemble) close() {
+	if e.control != nil {
+		e.control.close()
+	}
 	for _, listener := range e.listeners {
 		listener.Close()
 	}
@@ -172,51 +187,4 @@ func (e *Ensemble) reopen(id ensemble.ID) {
 		e.service.AddLine(id.String(), err.Error())
 		e.service.Loop.After(time.Second, func() { e.reopen(id) })
 	}
-}
-
-// otherWords are the rest of ZooKeeper's four-letter commands.
-var otherWords = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr srst stat stmk wchc wchp wchs")
-
-// answer is a server's reply to a four-letter command.
-func (e *Ensemble) answer(id ensemble.ID, word string) string {
-	switch server := e.service.Server(id); {
-	case server.Role() == ensemble.Down:
-		return ""
-	case word == "ruok":
-		return "imok"
-	case word == "srvr" && !server.Serving():
-		return "This ZooKeeper instance is not currently serving requests\n"
-	case word == "srvr":
-		return e.describe(server)
-	case slices.Contains(otherWords, word):
-		return word + " is not executed because it is not in the whitelist.\n"
-	default:
-		return ""
-	}
-}
-
-// Clients parse the version and the date, so both are there: the release that is modelled, and when it was started.
-const srvrFormat = `Zookeeper version: 3.8.0-zksim, built on %s
-Latency min/avg/max: %d/%.4f/%d
-Received: %d
-Sent: %d
-Connections: %d
-Outstanding: %d
-Zxid: %#x
-Mode: %s
-Node count: %d
-`
-
-func (e *Ensemble) describe(server *ensemble.Server) string {
-	mode := "follower"
-	if len(e.listeners) == 1 {
-		mode = "standalone"
-	} else if server.Role() == ensemble.Leading {
-		mode = "leader"
-	}
-	t := e.service.Traffic(server.ID())
-	// ZooKeeper counts the connection that asks, and the root under both of its names.
-	return fmt.Sprintf(srvrFormat, e.started.UTC().Format("01/02/2006 15:04 MST"),
-		t.Fastest.Milliseconds(), 1000*t.Total.Seconds()/float64(max(t.Answered, 1)), t.Slowest.Milliseconds(),
-		t.Received, t.Sent, t.Connections+1, t.Outstanding, int64(server.Zxid()), mode, server.Tree().Size()+1)
 }

@@ -117,30 +117,21 @@ func TestTheLogHasEachSessionAndUnreadablePacket(t *testing.T) {
 
 func TestWhatIsNotModelledIsRefused(t *testing.T) {
 	address, await := serveWithLog(t, scenario.Default())
-	create := znode.Request{Op: znode.Create, Path: "/n"}
 	form := func(opcode jute.Opcode, r znode.Request) *jute.Request {
 		r.Op = opcode.Op()
 		return &jute.Request{Xid: 1, Form: jute.Form{Opcode: opcode, ACL: open}, Request: r}
 	}
-	persistent := form(jute.OpSetWatches2, znode.Request{Watches: &znode.WatchList{}})
-	persistent.Persistent = []string{"/"}
 	for name, c := range map[string]struct {
 		request *jute.Request
 		want    jute.Status
 		hangUp  bool
 		logged  string
 	}{
-		"an unknown opcode":  {form(77, root), jute.Unimplemented, true, "opcode 77 .*is closed"},
-		"setACL":             {form(7, root), jute.Unimplemented, true, "setACL .*is closed"},
-		"a login":            {form(jute.OpAuth, znode.Request{Path: "digest"}), jute.Unimplemented, false, "a login .*have none$"},
-		"a TTL":              {form(jute.OpCreateTTL, znode.Request{Path: "/n", Flags: zk.FlagTTL}), jute.Unimplemented, false, "create /n .*TTL$"},
-		"a persistent watch": {persistent, jute.Unimplemented, false, "setWatches2 .*persistent"},
-		"a kind of watcher":  {form(jute.OpCheckWatches, znode.Request{Path: "/", Flags: 9}), jute.MarshallingError, false, "checkWatches / with MarshallingError: 9 is no type"},
-		"no ACL":             {jute.NewRequest(1, create, nil), jute.InvalidACL, false, "create /n with InvalidACL: .*world:anyone"},
-		"a read-only ACL":    {jute.NewRequest(1, create, zk.WorldACL(zk.PermRead)), jute.InvalidACL, false, "create /n with InvalidACL"},
-		"an ACL in a multi": {
-			jute.NewRequest(1, znode.Request{Op: znode.Multi, Ops: []znode.Request{create}}, zk.AuthACL(zk.PermAll)), jute.InvalidACL, false, "a multi's create /n",
-		},
+		"an unknown opcode": {form(77, root), jute.Unimplemented, true, "opcode 77 .*is closed"},
+		"SASL":              {form(102, root), jute.Unimplemented, true, "SASL .*is closed"},
+		"an unknown scheme": {form(jute.OpAuth, znode.Request{Path: "user:secret"}), jute.AuthFailed, true, "a login with AuthFailed: its scheme is neither"},
+		"a kind of watcher": {form(jute.OpCheckWatches, znode.Request{Path: "/", Flags: 9}), jute.MarshallingError, false, "checkWatches / with MarshallingError: 9 is no type"},
+		"a mode of watch":   {form(jute.OpAddWatch, znode.Request{Path: "/", Flags: 2}), jute.MarshallingError, false, "addWatch / with MarshallingError"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			next := jute.NewRequest(2, znode.Request{Op: znode.Exists, Path: "/n"}, nil)

@@ -153,7 +153,7 @@ func (c Caller) multi(ops []znode.Request) ([]znode.Reply, error) {
 
 // codeOf finds the code of an error that the simulated tree gives too.
 func codeOf(err error) (code znode.Code, known bool) {
-	for code := znode.OK; code.Answered(); code++ {
+	for code := znode.OK; code.Answered() && !code.IsRefusal(); code++ {
 		if errors.Is(err, code.Err()) {
 			return code, true
 		}

@@ -52,7 +52,8 @@ func TestARefusedMultiIsAnsweredAsZooKeeperDoes(t *testing.T) {
 	multi := request(znode.Request{Op: znode.Multi, Ops: operations[:1]})
 	// What 3.8.0 sent after the reply's header, for a create with a TTL.
 	const want = "ffffffff00fffffffafffffffaffffffff01ffffffff"
-	if got := hex.EncodeToString(jute.AppendRefusal(nil, multi, jute.Unimplemented, 0)[16:]); got != "00000000"+want {
+	reply := jute.Reply{Reply: znode.Reply{Results: []znode.Reply{{Err: znode.Unimplemented}}}}
+	if got := hex.EncodeToString(reply.Append(nil, multi)[16:]); got != "00000000"+want {
 		t.Errorf("got %s, want no error and then %s", got, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-zookeeper/zk"
 
@@ -14,7 +15,7 @@ import (
 // Status is an error code on the wire.
 type Status int32
 
-// The statuses that are named here although they have no znode.Code.
+// The statuses with which a server refuses a request, whatever its tree holds but for ACLs.
 const (
 	MarshallingError Status = -5
 	Unimplemented    Status = -6
@@ -38,6 +39,7 @@ func (s Status) Error() string { return cmp.Or(refusalNames[s], fmt.Sprintf("err
 var statuses = []Status{
 	znode.OK: 0, znode.NoNode: -101, znode.NodeExists: -110, znode.BadVersion: -103, znode.NotEmpty: -111,
 	znode.NoChildrenForEphemerals: -108, znode.BadArguments: -8, znode.RuntimeInconsistency: -2, znode.NoWatcher: -121,
+	znode.NoAuth: NoAuth, znode.InvalidACL: InvalidACL, znode.Unimplemented: Unimplemented,
 	znode.ConnectionLoss: -4, znode.NoServer: -4, znode.SessionExpired: -112, znode.SessionMoved: -118, znode.SocketError: -4,
 }
 
@@ -45,7 +47,7 @@ var statuses = []Status{
 type Reply struct {
 	Xid int32
 	znode.Reply
-	// Refusal is an error that has no znode.Code, also from inside a multi. Err is then ConnectionLoss.
+	// Refusal is such a status, also from inside a multi. If it has no znode.Code, Err is ConnectionLoss.
 	Refusal Status
 	// Event is set when Xid is XidEvent.
 	Event znode.Event
@@ -67,28 +69,6 @@ func Notification(event znode.Event) *Reply {
 // Append adds the packet to packets. The request that it answers may be nil if the reply has no body.
 func (r *Reply) Append(packets []byte, to *Request) []byte {
 	return encode(packets, func(c *codec) { r.record(c, to) })
-}
-
-// AppendRefusal adds the packet that refuses a request. A multi that fails at one
-// of its operations, the culprit, has an answer for each.
-func AppendRefusal(packets []byte, to *Request, refusal Status, culprit int) []byte {
-	if len(to.Ops) == 0 {
-		return (&Reply{Xid: to.Xid, Refusal: refusal}).Append(packets, nil)
-	}
-	return encode(packets, func(c *codec) {
-		(&Reply{Xid: to.Xid}).record(c, nil)
-		for i := range to.Ops {
-			header := partHeader{opcode: opError}
-			if i == culprit {
-				header.status = refusal
-			} else if i > culprit {
-				header.status = statuses[znode.RuntimeInconsistency]
-			}
-			c.part(&header)
-			c.int((*int32)(&header.status))
-		}
-		c.part(new(lastPart))
-	})
 }
 
 // Decode reads a packet's body into a zero Reply.
@@ -113,7 +93,7 @@ func (r *Reply) record(c *codec, to *Request) {
 			r.Event.Type = znode.EventType(kind)
 		}
 	case to == nil:
-	case to.Opcode == OpMulti:
+	case to.Opcode == OpMulti || to.Opcode == OpMultiRead:
 		r.multi(c, to)
 	default:
 		c.result(to.Opcode, &r.Reply)
@@ -121,30 +101,31 @@ func (r *Reply) record(c *codec, to *Request) {
 }
 
 func (r *Reply) status(c *codec, code *znode.Code) {
-	status := cmp.Or(r.Refusal, statuses[*code])
+	status := cmp.Or(statuses[*code], r.Refusal)
 	c.int((*int32)(&status))
 	if !c.reading {
 		return
 	}
-	if i := slices.Index(statuses, status); i >= 0 {
-		*code = znode.Code(i)
-	} else {
+	i := slices.Index(statuses, status)
+	if i < 0 {
 		r.Refusal, r.Err = status, znode.ConnectionLoss
+	} else if *code = znode.Code(i); code.IsRefusal() {
+		r.Refusal = status
 	}
 }
 
-// multi reads or writes every result or, if one operation failed, an error in the place of each.
+// multi reads or writes every result or, if one write failed, an error in the place of each.
 func (r *Reply) multi(c *codec, to *Request) {
-	failed := r.Failure() != znode.OK
+	failed := to.Op == znode.Multi && r.Failure() != znode.OK
 	for i := 0; ; i++ {
 		header := lastPart
 		switch {
 		case i >= len(r.Results):
-		case failed:
+		case failed || r.Results[i].Err != znode.OK:
 			header = partHeader{opcode: opError, status: statuses[r.Results[i].Err]}
 		case to.Ops[i].Op != znode.Create:
 			header = partHeader{opcode: to.Forms[i].Opcode}
-		case to.Ops[i].Flags == zk.FlagContainer:
+		case to.Ops[i].Flags == zk.FlagContainer || to.Ops[i].HasTTL():
 			header = partHeader{opcode: OpCreate2}
 		default:
 			header = partHeader{opcode: OpCreate}
@@ -172,9 +153,10 @@ func (c *codec) result(opcode Opcode, r *znode.Reply) {
 		stat  zk.Stat
 		data  []byte
 		names []string
+		acl   []zk.ACL
 	)
 	if !c.reading && r.Node != nil {
-		stat, data = r.Node.Stat(), r.Node.Data()
+		stat, data, acl = r.Node.Stat(), r.Node.Data(), r.Node.ACL()
 	}
 	switch opcode {
 	case OpCreate, OpSync:
@@ -189,15 +171,40 @@ func (c *codec) result(opcode Opcode, r *znode.Reply) {
 			names = r.Node.AppendChildren(nil)
 		}
 		c.strings(&names)
-	case OpExists, OpSetData:
+	case OpGetACL:
+		c.acl(&acl)
+	case OpExists, OpSetData, OpSetACL:
 	default:
+		c.resultWithoutNode(opcode, r)
 		return
 	}
 	if opcode != OpGetChildren {
 		c.stat(&stat)
 	}
 	if c.reading && c.err == nil {
-		r.Node = znode.Observed(&stat, data, names)
+		if r.Node = znode.Observed(&stat, data, names); acl != nil {
+			r.Node = r.Node.WithACL(acl, stat.Aversion)
+		}
+	}
+}
+
+func (c *codec) resultWithoutNode(opcode Opcode, r *znode.Reply) {
+	switch opcode {
+	case OpGetAllChildrenNumber:
+		c.int(&r.Count)
+	case OpAddWatch:
+		c.int(new(int32)) // a status, which is always 0
+	case OpGetEphemerals:
+		list(c, &r.Results, func(node *znode.Reply) { c.string(&node.Path) })
+	case OpWhoAmI:
+		list(c, &r.Results, func(login *znode.Reply) {
+			scheme, user, _ := strings.Cut(login.Path, ":")
+			c.string(&scheme)
+			if c.string(&user); c.reading {
+				login.Path = scheme + ":" + user
+			}
+		})
+	default:
 	}
 }
 

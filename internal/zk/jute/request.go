@@ -4,7 +4,6 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/zk/znode"
-	"github.com/zksim/zksim/recipes/protocol"
 )
 
 // Opcode is the kind of a request on the wire.
@@ -12,27 +11,34 @@ type Opcode int32
 
 // The opcodes that this package can read the body of.
 const (
-	OpCreate          Opcode = 1
-	OpDelete          Opcode = 2
-	OpExists          Opcode = 3
-	OpGetData         Opcode = 4
-	OpSetData         Opcode = 5
-	OpGetChildren     Opcode = 8
-	OpSync            Opcode = 9
-	OpPing            Opcode = 11
-	OpGetChildren2    Opcode = 12
-	OpCheck           Opcode = 13
-	OpMulti           Opcode = 14
-	OpCreate2         Opcode = 15
-	OpCheckWatches    Opcode = 17
-	OpRemoveWatches   Opcode = 18
-	OpCreateContainer Opcode = 19
-	OpCreateTTL       Opcode = 21
-	OpAuth            Opcode = 100
-	OpSetWatches      Opcode = 101
-	OpSetWatches2     Opcode = 105
-	OpClose           Opcode = -11
-	opError           Opcode = -1
+	OpCreate               Opcode = 1
+	OpDelete               Opcode = 2
+	OpExists               Opcode = 3
+	OpGetData              Opcode = 4
+	OpSetData              Opcode = 5
+	OpGetACL               Opcode = 6
+	OpSetACL               Opcode = 7
+	OpGetChildren          Opcode = 8
+	OpSync                 Opcode = 9
+	OpPing                 Opcode = 11
+	OpGetChildren2         Opcode = 12
+	OpCheck                Opcode = 13
+	OpMulti                Opcode = 14
+	OpCreate2              Opcode = 15
+	OpCheckWatches         Opcode = 17
+	OpRemoveWatches        Opcode = 18
+	OpCreateContainer      Opcode = 19
+	OpCreateTTL            Opcode = 21
+	OpMultiRead            Opcode = 22
+	OpAuth                 Opcode = 100
+	OpSetWatches           Opcode = 101
+	OpGetEphemerals        Opcode = 103
+	OpGetAllChildrenNumber Opcode = 104
+	OpSetWatches2          Opcode = 105
+	OpAddWatch             Opcode = 106
+	OpWhoAmI               Opcode = 107
+	OpClose                Opcode = -11
+	opError                Opcode = -1
 )
 
 // The reserved xids. Any other xid is a client's count of its calls.
@@ -64,13 +70,15 @@ var usualOpcodes = [...]Opcode{
 	znode.Exists: OpExists, znode.GetData: OpGetData, znode.GetChildren: OpGetChildren2, znode.Sync: OpSync,
 	znode.SetWatches: OpSetWatches, znode.Create: OpCreate2, znode.Delete: OpDelete, znode.SetData: OpSetData,
 	znode.Check: OpCheck, znode.Multi: OpMulti, znode.CloseSession: OpClose,
-	znode.CheckWatches: OpCheckWatches, znode.RemoveWatches: OpRemoveWatches,
+	znode.CheckWatches: OpCheckWatches, znode.RemoveWatches: OpRemoveWatches, znode.AddWatch: OpAddWatch,
+	znode.GetACL: OpGetACL, znode.SetACL: OpSetACL, znode.GetEphemerals: OpGetEphemerals, znode.GetAllChildrenNumber: OpGetAllChildrenNumber,
+	znode.MultiRead: OpMultiRead, znode.WhoAmI: OpWhoAmI,
 }
 
 // Form is the part of an operation's encoding that a znode.Request does not hold.
 type Form struct {
 	Opcode Opcode
-	// ACL and TTL belong to a create.
+	// ACL belongs to a create or a setACL, and TTL to a create. A request that has been read has them in its Terms too.
 	ACL []zk.ACL
 	TTL int64
 }
@@ -83,28 +91,37 @@ type Request struct {
 	znode.Request
 	// Forms are those of a multi's operations.
 	Forms []Form
-	// Persistent are the watches of a setWatches2 that fire more than once.
-	Persistent []string
 }
 
-// NewRequest picks the opcode whose reply says the most, such as create2 for a create. Its creates get the ACL.
+// NewRequest picks the opcode whose reply says the most, such as create2 for a create. Its creates get the ACL, unless they have Terms.
 func NewRequest(xid int32, operation znode.Request, acl []zk.ACL) *Request {
 	r := &Request{Xid: xid, Form: formOf(&operation, acl), Request: operation}
 	for i := range r.Ops {
-		r.Forms = append(r.Forms, formOf(&r.Ops[i], acl))
+		form := formOf(&r.Ops[i], acl)
+		if form.Opcode == OpGetChildren2 { // which a multiRead does not take
+			form.Opcode = OpGetChildren
+		}
+		r.Forms = append(r.Forms, form)
 	}
 	return r
 }
 
 func formOf(operation *znode.Request, acl []zk.ACL) Form {
-	switch {
-	case operation.Op != znode.Create:
-		return Form{Opcode: usualOpcodes[operation.Op]}
-	case operation.Flags == zk.FlagContainer:
-		return Form{Opcode: OpCreateContainer, ACL: acl}
-	default:
-		return Form{Opcode: OpCreate2, ACL: acl}
+	form := Form{Opcode: usualOpcodes[operation.Op]}
+	if operation.Op == znode.Create || operation.Op == znode.SetACL {
+		if form.ACL = acl; operation.Terms != nil {
+			form.ACL, form.TTL = operation.Terms.ACL, operation.Terms.TTL
+		}
 	}
+	switch watches := operation.Watches; {
+	case operation.Op == znode.Create && operation.Flags == zk.FlagContainer:
+		form.Opcode = OpCreateContainer
+	case operation.Op == znode.Create && operation.HasTTL():
+		form.Opcode = OpCreateTTL
+	case watches != nil && len(watches.Persistent)+len(watches.Recursive) > 0:
+		form.Opcode = OpSetWatches2
+	}
+	return form
 }
 
 // Append adds the packet to packets.
@@ -119,7 +136,7 @@ func (r *Request) record(c *codec) {
 	c.int((*int32)(&r.Opcode))
 	c.operation(&r.Form, &r.Request)
 	switch r.Opcode {
-	case OpMulti:
+	case OpMulti, OpMultiRead:
 		r.multi(c)
 	case OpSetWatches, OpSetWatches2:
 		r.watchList(c)
@@ -140,15 +157,15 @@ func (c *codec) operation(form *Form, r *znode.Request) {
 	case znode.Create:
 		c.string(&r.Path)
 		c.bytes(&r.Data)
-		list(c, &form.ACL, func(entry *zk.ACL) {
-			c.int(&entry.Perms)
-			c.string(&entry.Scheme)
-			c.string(&entry.ID)
-		})
+		c.acl(&form.ACL)
 		c.int(&r.Flags)
 		if form.Opcode == OpCreateTTL {
 			c.long(&form.TTL)
 		}
+	case znode.SetACL:
+		c.string(&r.Path)
+		c.acl(&form.ACL)
+		c.int(&r.Version)
 	case znode.SetData:
 		c.string(&r.Path)
 		c.bytes(&r.Data)
@@ -159,12 +176,23 @@ func (c *codec) operation(form *Form, r *znode.Request) {
 	case znode.Exists, znode.GetData, znode.GetChildren:
 		c.string(&r.Path)
 		c.bool(&r.Watch)
-	case znode.Sync:
+	case znode.Sync, znode.GetACL, znode.GetEphemerals, znode.GetAllChildrenNumber:
 		c.string(&r.Path)
-	case znode.CheckWatches, znode.RemoveWatches:
+	case znode.CheckWatches, znode.RemoveWatches, znode.AddWatch:
 		c.string(&r.Path)
 		c.int(&r.Flags)
 	}
+	if c.reading && (r.Op == znode.Create || r.Op == znode.SetACL) {
+		r.Terms = znode.TermsOf(form.ACL, form.TTL)
+	}
+}
+
+func (c *codec) acl(acl *[]zk.ACL) {
+	list(c, acl, func(entry *zk.ACL) {
+		c.int(&entry.Perms)
+		c.string(&entry.Scheme)
+		c.string(&entry.ID)
+	})
 }
 
 func (r *Request) multi(c *codec) {
@@ -179,8 +207,8 @@ func (r *Request) multi(c *codec) {
 		if c.reading {
 			r.Forms, r.Ops = append(r.Forms, Form{Opcode: header.opcode}), append(r.Ops, znode.Request{})
 		}
-		if !header.opcode.Op().Has(protocol.InMulti) {
-			c.fail("a multi may only create, delete, setData and check")
+		if !r.Op.MayContain(header.opcode.Op()) {
+			c.fail("a multi may only create, delete, setData and check, and a multiRead only getData and getChildren")
 		}
 		c.operation(&r.Forms[i], &r.Ops[i])
 	}
@@ -211,11 +239,7 @@ func (r *Request) watchList(c *codec) {
 	c.strings(&r.Watches.Exist)
 	c.strings(&r.Watches.Child)
 	if r.Opcode == OpSetWatches2 {
-		var recursive []string
-		c.strings(&r.Persistent)
-		c.strings(&recursive)
-		if c.reading {
-			r.Persistent = append(r.Persistent, recursive...)
-		}
+		c.strings(&r.Watches.Persistent)
+		c.strings(&r.Watches.Recursive)
 	}
 }

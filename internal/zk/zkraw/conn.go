@@ -99,15 +99,21 @@ func (c *Conn) greet(hello jute.Hello) error {
 
 func (c *Conn) logIn(digest string) error {
 	c.acl = zk.AuthACL(zk.PermAll)
-	login := jute.Request{Xid: jute.XidAuth, Form: jute.Form{Opcode: jute.OpAuth}}
-	login.Path, login.Data = "digest", []byte(digest)
-	if _, err := c.socket.Write(login.Append(nil)); err != nil {
+	if err := c.SendLogin(digest); err != nil {
 		return err
 	}
 	reply, err := c.Receive()
 	if err == nil && reply.Err != znode.OK {
 		return errLoginRefused
 	}
+	return err
+}
+
+// SendLogin sends "user:password". Its answer has the xid jute.XidAuth.
+func (c *Conn) SendLogin(secret string) error {
+	login := jute.Request{Xid: jute.XidAuth, Form: jute.Form{Opcode: jute.OpAuth}}
+	login.Path, login.Data = "digest", []byte(secret)
+	_, err := c.socket.Write(login.Append(nil))
 	return err
 }
 
@@ -159,7 +165,7 @@ func (c *Conn) takePending() (oldest *jute.Request) {
 	return oldest
 }
 
-// Do sends a request and waits for its reply. An error that has no znode.Code is a jute.Status.
+// Do sends a request and waits for its reply. A refusal is also an error, of type jute.Status.
 func (c *Conn) Do(request znode.Request) (znode.Reply, error) {
 	// If the socket has closed, the next read says so.
 	_ = c.socket.SetDeadline(time.Now().Add(Patience))
@@ -217,10 +223,12 @@ func (r root) enter(request znode.Request) znode.Request {
 	}
 	request.Ops = xslices.Map(request.Ops, r.enter)
 	if watches := request.Watches; watches != nil {
-		request.Watches = &znode.WatchList{Since: watches.Since}
-		for watch := range watches.All() {
-			watch.Path = r.enter(znode.Request{Path: watch.Path}).Path
-			request.Watches.Add(watch)
+		enter := func(paths []string) []string {
+			return xslices.Map(paths, func(path string) string { return r.enter(znode.Request{Path: path}).Path })
+		}
+		request.Watches = &znode.WatchList{
+			Since: watches.Since, Data: enter(watches.Data), Exist: enter(watches.Exist), Child: enter(watches.Child),
+			Persistent: enter(watches.Persistent), Recursive: enter(watches.Recursive),
 		}
 	}
 	return request

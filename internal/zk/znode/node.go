@@ -30,9 +30,11 @@ type content struct {
 	czxid, mzxid Zxid
 	ctime, mtime int64
 	owner        SessionID
-	version      int32
-	hash         uint32
-	container    bool
+	// terms are nil if the node has the open ACL that it was made with, and no TTL.
+	terms     *nodeTerms
+	version   int32
+	hash      uint32
+	container bool
 }
 
 // Observed is a node as a real server's reply shows it. Data or children that
@@ -47,6 +49,9 @@ func Observed(stat *zk.Stat, data []byte, names []string) *Node {
 		owner: SessionID(stat.EphemeralOwner), version: stat.Version,
 	})
 	n.pzxid, n.created = Zxid(stat.Pzxid), int32(uint32(stat.Cversion+stat.NumChildren)/2)
+	if stat.Aversion != 0 {
+		n.terms = &nodeTerms{defaultTerms.Terms, stat.Aversion}
+	}
 	if names == nil {
 		n.children = make([]*Node, stat.NumChildren)
 	}
@@ -86,6 +91,7 @@ func (n *Node) Stat() zk.Stat {
 		Mtime:          n.mtime,
 		Version:        n.version,
 		Cversion:       2*n.created - int32(len(n.children)),
+		Aversion:       n.termsOrDefault().version,
 		EphemeralOwner: int64(n.owner),
 		DataLength:     int32(len(n.data)),
 		NumChildren:    int32(len(n.children)),

@@ -10,6 +10,7 @@ type (
 	SessionID = protocol.SessionID
 	Op        = protocol.Op
 	Request   = protocol.Request
+	Terms     = protocol.Terms
 	Code      = protocol.Code
 	EventType = protocol.EventType
 	Event     = protocol.Event
@@ -38,6 +39,15 @@ const (
 	SetCounter              = protocol.SetCounter
 	CheckWatches            = protocol.CheckWatches
 	RemoveWatches           = protocol.RemoveWatches
+	AddWatch                = protocol.AddWatch
+	GetACL                  = protocol.GetACL
+	SetACL                  = protocol.SetACL
+	GetEphemerals           = protocol.GetEphemerals
+	GetAllChildrenNumber    = protocol.GetAllChildrenNumber
+	MultiRead               = protocol.MultiRead
+	WhoAmI                  = protocol.WhoAmI
+	PersistentMode          = protocol.PersistentMode
+	RecursiveMode           = protocol.RecursiveMode
 	OK                      = protocol.OK
 	NoNode                  = protocol.NoNode
 	NodeExists              = protocol.NodeExists
@@ -47,6 +57,9 @@ const (
 	BadArguments            = protocol.BadArguments
 	RuntimeInconsistency    = protocol.RuntimeInconsistency
 	NoWatcher               = protocol.NoWatcher
+	NoAuth                  = protocol.NoAuth
+	InvalidACL              = protocol.InvalidACL
+	Unimplemented           = protocol.Unimplemented
 	ConnectionLoss          = protocol.ConnectionLoss
 	NoServer                = protocol.NoServer
 	SessionExpired          = protocol.SessionExpired

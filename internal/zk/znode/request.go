@@ -12,13 +12,17 @@ const AnyVersion = -1
 // Reply answers a Request.
 type Reply struct {
 	Err Code
+	// Count answers a GetAllChildrenNumber.
+	Count int32
 	// Zxid is the write's own or, for a read, the last that the answering server had applied.
 	Zxid Zxid
 	// Path is the name that a create chose.
 	Path string
 	// Node is the node that was read or written, as it was at that moment.
-	Node    *Node
-	Results []Reply // of a Multi
+	Node *Node
+	// Results are those of the operations of a Multi or a MultiRead. For a GetEphemerals each has the Path of a node, and for a WhoAmI "scheme:user".
+	Results []Reply
+	guarded *guardedChange
 }
 
 // Failure is the reply's error or, for a multi, that of the operation that failed.
@@ -47,6 +51,7 @@ type Call struct {
 	Request
 	Reply  Reply
 	Caller Caller
-	// Session is the session that the call was sent on.
+	// Session and Logins are those of the connection that the call was sent on.
 	Session SessionID
+	Logins  *Logins
 }

@@ -21,7 +21,8 @@ type Conn struct {
 	Events []Event
 	// Closed is set once the session has ended.
 	Closed  bool
-	watches Watches
+	watches WatchTable
+	logins  *Logins
 }
 
 // Connect opens a connection. The session's earlier connections stay open, as they would on other servers.
@@ -37,21 +38,26 @@ func (s *Server) Do(call *Call, from *Conn) (changes []Event) {
 	if s.Tree.root == nil {
 		s.Tree = Empty()
 	}
+	if from != nil {
+		from.logins = call.Logins
+	}
 	switch {
 	case call.Op.IsWrite():
 		s.Zxid++
 		// Nodes' times only rise, by a second for each zxid.
-		stamp := Stamp{Session: call.Session, Zxid: s.Zxid, Committed: s.Zxid - 1, UnixMilli: 1000 * int64(s.Zxid)}
+		stamp := Stamp{Session: call.Session, Logins: call.Logins, Zxid: s.Zxid, Committed: s.Zxid - 1, UnixMilli: 1000 * int64(s.Zxid)}
 		s.Tree, call.Reply, changes = s.Tree.Write(&call.Request, stamp, nil)
 		for _, conn := range s.conns {
 			if !conn.Closed {
-				conn.Events = conn.watches.TriggerAll(changes, conn.Events)
+				for i, change := range changes {
+					conn.Events = append(conn.Events, call.Reply.Audible(i, conn.watches.Trigger(change, nil), conn.logins)...)
+				}
 				conn.Closed = call.Op == CloseSession && conn.Session == call.Session
 			}
 		}
 	case call.Op == ResumeSession:
 	case from == nil:
-		new(Watches).Serve(s.Tree, call, nil)
+		new(WatchTable).Serve(s.Tree, call, nil)
 	default:
 		from.Events = from.watches.Serve(s.Tree, call, from.Events)
 	}

@@ -3,13 +3,15 @@ package znode
 import (
 	"encoding/binary"
 	"strings"
+
+	"github.com/go-zookeeper/zk"
 )
 
 // Tree is one version of the data. It is a value: Write returns a new Tree and
 // leaves the old one as it was, so a server that lags simply holds an older one.
 type Tree struct{ root *Node }
 
-var empty = Tree{builtIn("", builtIn("zookeeper", builtIn("config"), builtIn("quota")))}
+var empty = Tree{builtIn("", builtIn("zookeeper", builtIn("config").WithACL(zk.WorldACL(zk.PermRead), -1), builtIn("quota")))}
 
 // builtIn has data that is empty and not null, on which Curator relies.
 func builtIn(name string, children ...*Node) *Node {
@@ -46,21 +48,6 @@ func (t Tree) Find(path string) *Node {
 	return node
 }
 
-// Read answers an Exists, GetData, GetChildren or Sync.
-func (t Tree) Read(request *Request) Reply {
-	if request.Op == Sync {
-		return Reply{Path: request.Path}
-	}
-	switch node := t.lookUp(request.Path); {
-	case node != nil:
-		return Reply{Node: node}
-	case request.Op == Exists && hasNUL(request.Path):
-		return Reply{Err: BadArguments}
-	default:
-		return Reply{Err: NoNode}
-	}
-}
-
 // lookUp is Find for reads, to which the empty path is another name of the root.
 func (t Tree) lookUp(path string) *Node {
 	if path == "" {
@@ -91,6 +78,13 @@ func (t Tree) Ephemerals(session SessionID) []string {
 // Sweepable lists the containers that are empty and once had a child.
 func (t Tree) Sweepable() []string {
 	return t.root.collect(make([]byte, 0, 64), nil, (*Node).sweepable)
+}
+
+// Outlived lists the nodes that have no children, and have gone unchanged for longer than their TTL.
+func (t Tree) Outlived(unixMilli int64) []string {
+	return t.root.collect(make([]byte, 0, 64), nil, func(n *Node) bool {
+		return n.terms != nil && n.terms.TTL > 0 && len(n.children) == 0 && unixMilli-n.mtime > n.terms.TTL
+	})
 }
 
 func (n *Node) sweepable() bool { return n.container && n.created > 0 && len(n.children) == 0 }

@@ -63,7 +63,7 @@ func (ws *Watches) Serve(tree Tree, call *Call, events []Event) []Event {
 	case CheckWatches, RemoveWatches:
 		call.Reply = Reply{Err: ws.pick(&call.Request)}
 	default:
-		call.Reply = tree.Read(&call.Request)
+		call.Reply = tree.Read(&call.Request, call.Session, call.Logins)
 		if watch, set := WatchSetBy(&call.Request, call.Reply.Err); set {
 			ws.Add(watch)
 		}
@@ -78,10 +78,12 @@ const (
 	AnyWatchers
 )
 
+func isPicked(request *Request, place watchPlace) bool {
+	return place.path == request.Path && (request.Flags == AnyWatchers || (request.Flags == ChildWatchers) == place.onChildren)
+}
+
 func (ws *Watches) pick(request *Request) Code {
-	picked := func(w Watch) bool {
-		return w.Path == request.Path && (request.Flags == AnyWatchers || (request.Flags == ChildWatchers) == (w.Kind == ChildWatch))
-	}
+	picked := func(w Watch) bool { return isPicked(request, placeOf(w)) }
 	if !slices.ContainsFunc(*ws, picked) {
 		return NoWatcher
 	}

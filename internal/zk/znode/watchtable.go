@@ -1,6 +1,8 @@
 package znode
 
-// WatchTable behaves as Watches does, and stays quick however many there are.
+import "slices"
+
+// WatchTable behaves as Watches does, stays quick however many there are, and also has those of AddWatch.
 // It must not be copied once it has been used.
 type WatchTable struct {
 	// near is a short list that is searched in full. When it overflows, its watches move to
@@ -8,12 +10,15 @@ type WatchTable struct {
 	near    Watches
 	shelved map[string]Watches
 	few     [2]Watch
+	lasting lastingWatches
 }
 
 const nearWatches = 16
 
 // Empty reports whether there is no watch.
-func (t *WatchTable) Empty() bool { return len(t.near) == 0 && len(t.shelved) == 0 }
+func (t *WatchTable) Empty() bool {
+	return len(t.near) == 0 && len(t.shelved) == 0 && len(t.lasting) == 0
+}
 
 // Trigger is Watches.Trigger.
 func (t *WatchTable) Trigger(change Event, events []Event) []Event {
@@ -22,8 +27,12 @@ func (t *WatchTable) Trigger(change Event, events []Event) []Event {
 		t.recall(change.Path)
 		t.recall(parent)
 	}
+	before := len(events)
 	events = t.near.Trigger(change, events)
 	t.shelve()
+	if len(t.lasting) > 0 {
+		return append(events[:before], t.lasting.trigger(change, events[before:])...)
+	}
 	return events
 }
 
@@ -32,17 +41,40 @@ func (t *WatchTable) Serve(tree Tree, call *Call, events []Event) []Event {
 	if t.near == nil {
 		t.near = t.few[:0]
 	}
-	if call.Op == SetWatches {
+	switch call.Op {
+	case SetWatches:
 		for watch := range call.Watches.All() {
-			events = t.near.restore(tree, watch, call.Watches.Since, events)
+			before := len(events)
+			if events = t.near.restore(tree, watch, call.Watches.Since, events); len(events) == before {
+				delete(t.lasting, placeOf(watch))
+			}
 			t.shelve()
 		}
-		return events
+		for mode, paths := range [...][]string{PersistentMode: call.Watches.Persistent, RecursiveMode: call.Watches.Recursive} {
+			for _, path := range paths {
+				t.addLasting(path, int32(mode))
+			}
+		}
+	case AddWatch:
+		t.addLasting(call.Path, call.Flags)
+	default:
+		t.recall(call.Path)
+		events = t.near.Serve(tree, call, events)
+		t.shelve()
+		if len(t.lasting) > 0 {
+			t.lasting.follow(call)
+		}
 	}
-	t.recall(call.Path)
-	events = t.near.Serve(tree, call, events)
-	t.shelve()
 	return events
+}
+
+func (t *WatchTable) addLasting(path string, mode int32) {
+	t.recall(path)
+	t.near = slices.DeleteFunc(t.near, func(w Watch) bool { return w.Path == path })
+	if t.lasting == nil {
+		t.lasting = lastingWatches{}
+	}
+	t.lasting[watchPlace{path, false}], t.lasting[watchPlace{path, true}] = mode, mode
 }
 
 func (t *WatchTable) recall(path string) {

@@ -10,13 +10,17 @@ import (
 
 // Stamp is what the leader adds to a write.
 type Stamp struct {
+	// Session is 0 for a write of the leader's own or of a fault's, which no ACL stops.
 	Session SessionID
+	Logins  *Logins
 	Zxid    Zxid
 	// Committed is the leader's newest commit; later changes are in its pipeline.
 	Committed Zxid
 	// Overcounts are the directories that cannot be deleted, even if they are empty.
 	Overcounts Overcounts
 	UnixMilli  int64
+	// AllowsTTL is the servers' setting extendedTypesEnabled.
+	AllowsTTL bool
 	// Memory, if set, is where the new nodes go.
 	Memory *Memory
 }
@@ -27,7 +31,7 @@ type Stamp struct {
 func (t Tree) Write(request *Request, stamp Stamp, changes []Event) (Tree, Reply, []Event) {
 	w := writer{tree: t, stamp: stamp, changes: changes, drafts: newDrafts(stamp.Memory)}
 	reply := w.apply(request)
-	reply.Zxid = stamp.Zxid
+	reply.Zxid, reply.guarded = stamp.Zxid, w.guarded
 	if reply.Failure() != OK {
 		return t, reply, changes
 	}
@@ -38,7 +42,16 @@ type writer struct {
 	tree    Tree
 	stamp   Stamp
 	changes []Event
+	guarded *guardedChange
 	drafts  drafts
+}
+
+// changed adds to the changes. The parent is nil unless it has changed too.
+func (w *writer) changed(change Event, node, parent *Node) {
+	if node.terms != nil || parent != nil && parent.terms != nil {
+		w.guarded = &guardedChange{w.guarded, len(w.changes), node, parent}
+	}
+	w.changes = append(w.changes, change)
 }
 
 func (w *writer) apply(request *Request) Reply {
@@ -47,6 +60,8 @@ func (w *writer) apply(request *Request) Reply {
 		return w.create(request)
 	case Multi:
 		return w.multi(request.Ops)
+	case SetACL:
+		return w.setACL(request)
 	case CreateSession:
 		return Reply{}
 	case CloseSession:
@@ -67,6 +82,9 @@ func (w *writer) update(request *Request) Reply {
 	case request.Op == Delete && (reserved(path) || node == nil && !splittable(path)),
 		(request.Op == SetData || request.Op == Check) && node == nil && !ValidPath(path, false):
 		return Reply{Err: BadArguments}
+	case request.Op == Delete && !w.mayDelete(path),
+		request.Op == SetData && w.forbids(node, zk.PermWrite), request.Op == Check && w.forbids(node, zk.PermRead):
+		return Reply{Err: NoAuth}
 	case node == nil:
 		return Reply{Err: NoNode}
 	case request.Op == SetCounter:
@@ -90,6 +108,37 @@ func (w *writer) update(request *Request) Reply {
 	return Reply{}
 }
 
+// forbids reports whether there is a node, and its ACL denies the writer a permission.
+func (w *writer) forbids(node *Node, permission int32) bool {
+	return node != nil && w.stamp.Session != 0 && !node.allows(w.stamp.Logins, permission)
+}
+
+func (w *writer) mayDelete(path string) bool {
+	dir, _ := Split(path)
+	return !w.forbids(w.tree.Find(dir), zk.PermDelete)
+}
+
+// setACL fires no watch.
+func (w *writer) setACL(request *Request) Reply {
+	node := w.tree.Find(request.Path)
+	acl, valid := resolveACL(request.Terms, w.stamp.Logins)
+	switch {
+	case !ValidPath(request.Path, false):
+		return Reply{Err: BadArguments}
+	case !valid:
+		return Reply{Err: InvalidACL}
+	case node == nil:
+		return Reply{Err: NoNode}
+	case w.forbids(node, zk.PermAdmin):
+		return Reply{Err: NoAuth}
+	case request.Version != AnyVersion && request.Version != node.termsOrDefault().version:
+		return Reply{Err: BadVersion}
+	}
+	node = node.WithACL(acl, node.termsOrDefault().version+1)
+	w.tree = w.tree.with(request.Path, node, &w.drafts)
+	return Reply{Node: node}
+}
+
 // splittable is the only check that a server makes on a path before it looks for the parent.
 func splittable(path string) bool { return strings.Contains(path, "/") && !hasNUL(path) }
 
@@ -101,11 +150,18 @@ func (w *writer) create(request *Request) Reply {
 	path := request.Path
 	dir, _ := Split(path)
 	parent := w.tree.Find(dir)
+	acl, valid := resolveACL(request.Terms, w.stamp.Logins)
 	switch {
+	case request.HasTTL() && !w.stamp.AllowsTTL:
+		return Reply{Err: Unimplemented}
 	case !splittable(path) || !request.KnownMode():
 		return Reply{Err: BadArguments}
+	case !valid:
+		return Reply{Err: InvalidACL}
 	case parent == nil:
 		return Reply{Err: NoNode}
+	case w.forbids(parent, zk.PermCreate):
+		return Reply{Err: NoAuth}
 	case !ValidPath(path, request.Sequential()):
 		return Reply{Err: BadArguments}
 	}
@@ -134,6 +190,9 @@ func (w *writer) create(request *Request) Reply {
 	if request.Ephemeral() {
 		node.owner = w.stamp.Session
 	}
+	if request.Terms != nil {
+		node.terms = &nodeTerms{Terms: Terms{ACL: acl, TTL: request.Terms.TTL}}
+	}
 	parent = parent.withChild(node, &w.drafts)
 	parent.pzxid = w.stamp.Zxid
 	if parent.created < math.MaxInt32 {
@@ -142,7 +201,7 @@ func (w *writer) create(request *Request) Reply {
 		parent.overflow = overflow + 1
 	}
 	w.tree = w.tree.with(dir, parent, &w.drafts)
-	w.changes = append(w.changes, Event{Type: NodeCreated, Path: path})
+	w.changed(Event{Type: NodeCreated, Path: path}, node, parent)
 	return Reply{Path: path, Node: node}
 }
 
@@ -162,20 +221,21 @@ func (w *writer) setData(path string, node *Node, data []byte) Reply {
 	c.version++
 	changed.content = &c
 	w.tree = w.tree.with(path, &changed, &w.drafts)
-	w.changes = append(w.changes, Event{Type: NodeDataChanged, Path: path})
+	w.changed(Event{Type: NodeDataChanged, Path: path}, node, nil)
 	return Reply{Node: &changed}
 }
 
 func (w *writer) remove(path string) {
 	dir, name := Split(path)
 	parent := w.tree.Find(dir)
-	parent = parent.withoutChild(parent.index(name), &w.drafts)
+	i := parent.index(name)
+	w.changed(Event{Type: NodeDeleted, Path: path}, parent.children[i], parent)
+	parent = parent.withoutChild(i, &w.drafts)
 	if parent.pzxid <= w.stamp.Committed {
 		parent.overflow = 0 // the creates that it counts have left the pipeline
 	}
 	parent.pzxid = w.stamp.Zxid
 	w.tree = w.tree.with(dir, parent, &w.drafts)
-	w.changes = append(w.changes, Event{Type: NodeDeleted, Path: path})
 }
 
 func (w *writer) multi(ops []Request) Reply {

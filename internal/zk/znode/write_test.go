@@ -188,7 +188,7 @@ func TestMalformedPaths(t *testing.T) {
 	} {
 		for i, op := range ops {
 			l, request := newLeader(t), znode.Request{Op: op, Path: path}
-			got := l.tree.Read(&request)
+			got := l.tree.Read(&request, 0, nil)
 			if op.IsWrite() {
 				got = l.propose(request)
 			}

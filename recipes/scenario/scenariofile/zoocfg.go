@@ -25,9 +25,9 @@ type ZooCfg struct {
 	Notes []string
 
 	scenario.Source
-	servers int
-	timing  scenario.Timing
-	noFsync bool
+	servers           int
+	timing            scenario.Timing
+	noFsync, ttlNodes bool
 }
 
 // ReadZooCfg parses a zoo.cfg. It looks for a dynamicConfigFile in the folder of name, and then where the file says.
@@ -53,6 +53,9 @@ func (z *ZooCfg) Apply(s *scenario.Scenario) {
 	}
 	if z.Has("timing.max-session") {
 		t.MaxSession = z.timing.MaxSession
+	}
+	if z.Has("ttl-nodes") {
+		s.TTLNodes = z.ttlNodes
 	}
 	if z.noFsync {
 		s.Disk = scenario.Latency{Delay: time.Microsecond} // zero would be left to a preset or a seed
@@ -115,6 +118,8 @@ func (z *ZooCfg) set(p property) (err error) {
 		if algorithm, err = p.whole(0); err == nil && algorithm != 3 {
 			err = fmt.Errorf("electionAlg: ZooKeeper has refused all but 3 since version 3.6, and this is %d", algorithm)
 		}
+	case "extendedTypesEnabled":
+		z.ttlNodes, z.Lines["ttl-nodes"] = isTrue(p.value), p.line
 	case "forceSync":
 		z.noFsync = p.value == "no"
 		if z.noFsync {

@@ -11,14 +11,14 @@ import (
 
 // The keys of a zoo.cfg, by what they mean for a lock.
 var (
-	modelledKeys = []string{"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "forceSync", "dynamicConfigFile"}
+	modelledKeys = []string{"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "forceSync", "extendedTypesEnabled", "dynamicConfigFile"}
 
 	// harmlessKeys change neither what a lock sees nor, by much, how long it waits.
 	harmlessKeys = strings.Fields(`
 		dataDir dataLogDir clientPort clientPortAddress clientPortListenBacklog secureClientPortAddress observerMasterPort
 		quorumListenOnAllIPs electionAlg electionPortBindRetry standaloneEnabled syncEnabled localSessionsUpgradingEnabled
 		preAllocSize snapCount snapSizeLimitInKb txnLogSizeLimitInKb snapshotSizeFactor commitLogCount
-		fsync.warningthresholdms serverCnxnFactory clientCnxnSocket skipACL superUser extendedTypesEnabled
+		fsync.warningthresholdms serverCnxnFactory clientCnxnSocket skipACL superUser
 		sslQuorumReloadCertFiles tcpKeepAlive clientTcpKeepAlive jaasLoginRenew maxResponseCacheSize
 		maxGetChildrenResponseCacheSize watchManagerName DigestAuthenticationProvider.superDigest`)
 	harmlessPrefixes = strings.Fields(`

@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/sim/internal/loop"
 )
 
 // injector makes each fault strike at its time or its step.
@@ -35,6 +36,27 @@ type ArmedFault struct {
 	triggered  bool
 	// pending counts what is due at a known time: the strike, and the healing.
 	pending int
+	// heal is set while a fault that lasts UntilHealed is in force.
+	heal func()
+}
+
+// UntilHealed is the For of a crash of servers, an outage or a partition that only Heal ends.
+const UntilHealed = loop.Never
+
+// Heal ends such a fault, if it is in force.
+func (f *ArmedFault) Heal() {
+	if heal := f.heal; heal != nil {
+		f.heal = nil
+		heal()
+	}
+}
+
+// Strike is Arm for one fault that takes effect before it returns.
+func (in *injector) Strike(fault faults.Fault) *ArmedFault {
+	f := &ArmedFault{Fault: &fault}
+	in.armed = append(in.armed, f)
+	in.strike(f, "")
+	return f
 }
 
 // Over reports whether the fault has had its turn, and healed.
@@ -189,7 +211,7 @@ func (in *injector) strike(f *ArmedFault, phase faults.Phase) {
 	}
 	w.Events.Emit(event.Event{Kind: event.Rewired})
 	f.pending++
-	w.Loop.After(f.For, func() {
+	heal := func() {
 		s.heal()
 		w.Events.Emit(event.Event{Kind: event.Rewired})
 		if s.healed != "" {
@@ -197,7 +219,12 @@ func (in *injector) strike(f *ArmedFault, phase faults.Phase) {
 		}
 		// What a delay or a slow disk was holding up still takes its time, at both ends of a link.
 		w.Loop.After(2*f.By, func() { in.settle(f) })
-	})
+	}
+	if f.For == UntilHealed {
+		f.heal = heal
+	} else {
+		w.Loop.After(f.For, heal)
+	}
 }
 
 // Retract says that the last fault of a kind that seemed to strike may have had no effect.

@@ -48,7 +48,7 @@ func (s *strike) apply() bool {
 		return s.drop()
 	case faults.Outage:
 		s.sever(&ensemble.Cut{From: s.nodes(), Silent: s.Silent}, "%s's network is back")
-		return s.tell("%s is cut off for %v%s", s.For, s.manner())
+		return s.tell("%s is cut off for %v%s", s.length(), s.manner())
 	case faults.Pause:
 		s.victim.Host().Clock.Freeze(s.For)
 		s.heal, s.healed = func() {}, s.text("%s runs again")
@@ -96,7 +96,7 @@ func (s *strike) crashServers() bool {
 	if len(s.picked) == 0 {
 		return false
 	}
-	s.tell("crash of %s, for %v%s", s.For, s.manner())
+	s.tell("crash of %s, for %v%s", s.length(), s.manner())
 	// A machine that loses power sends no reset until it is back.
 	dark := &ensemble.Cut{From: s.nodes(), Silent: true}
 	if s.Silent {
@@ -134,7 +134,7 @@ func (s *strike) partition() bool {
 	if s.OneWay {
 		direction = "one way from"
 	}
-	return s.tell("partition of %s %s %s, for %v%s", direction, nodeNames(cut.To), s.For, s.manner())
+	return s.tell("partition of %s %s %s, for %v%s", direction, nodeNames(cut.To), s.length(), s.manner())
 }
 
 func (s *strike) delay() bool {
@@ -245,6 +245,16 @@ func nodeNames(nodes []*ensemble.Node) string {
 		names[i] = node.Name
 	}
 	return strings.Join(names, ", ")
+}
+
+func (s *strike) length() string {
+	if s.For == UntilHealed {
+		return "as long as it is wanted"
+	}
+	if !s.world.Events.Narrated {
+		return ""
+	}
+	return s.For.String()
 }
 
 func (s *strike) manner() string {

@@ -73,7 +73,7 @@ func (w *World) Place(node *ensemble.Node, number int) { node.Site = (number - 1
 func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep time.Duration) ensemble.Config {
 	return ensemble.Config{
 		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
-		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession,
+		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession, AllowsTTL: s.TTLNodes,
 		FirstSequence: s.FirstSequence, FirstZxid: znode.Zxid(s.FirstZxid), ContainerSweep: containerSweep, Fsync: disk.Delay, FsyncJitter: disk.Jitter,
 	}
 }

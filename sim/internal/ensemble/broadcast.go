@@ -59,8 +59,8 @@ func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	} else {
 		l.overcounts.Commit(s.zxid)
 		stamp := znode.Stamp{
-			Session: call.Session, Zxid: txn.Zxid, Committed: s.zxid, Overcounts: l.overcounts,
-			UnixMilli: s.date().Milliseconds(), Memory: &s.e.memory.nodes,
+			Session: call.Session, Logins: call.Logins, Zxid: txn.Zxid, Committed: s.zxid, Overcounts: l.overcounts,
+			UnixMilli: s.date().Milliseconds(), AllowsTTL: s.e.config.AllowsTTL, Memory: &s.e.memory.nodes,
 		}
 		txn.Tree, call.Reply, txn.Changes = l.ahead.Write(&call.Request, stamp, txn.oneChange[:0])
 		l.ahead = txn.Tree

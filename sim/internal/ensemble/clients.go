@@ -14,6 +14,8 @@ type clientConn struct {
 	session   *localSession
 	handshake *znode.Call
 	watches   znode.WatchTable
+	// logins are those of its latest call.
+	logins *znode.Logins
 }
 
 // localSession is a session that has connected to this server. Its requests run
@@ -48,7 +50,7 @@ func (c *clientConn) Receive(m *Message) {
 		c.session.touched = true
 	}
 	if m.Call != nil {
-		m.Call.Session = c.session.id
+		m.Call.Session, c.logins = c.session.id, m.Call.Logins
 	}
 	s.submit(c, m.Call)
 }
@@ -243,11 +245,11 @@ func (c *clientConn) notify(events []znode.Event) {
 
 // tellClients sends the events of a txn that was just applied, and then its reply.
 func (s *Server) tellClients(txn *Txn) {
-	for _, change := range txn.Changes {
+	for i, change := range txn.Changes {
 		for _, session := range s.sessions {
 			if c := session.conn; c != nil && !c.watches.Empty() {
 				s.events = c.watches.Trigger(change, s.events[:0])
-				c.notify(s.events)
+				c.notify(txn.Call.Reply.Audible(i, s.events, c.logins))
 			}
 		}
 	}

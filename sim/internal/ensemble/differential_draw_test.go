@@ -3,6 +3,7 @@
 package ensemble_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,10 @@ func (s *sequence) step(t *rapid.T) {
 	add(6, calling(s.drawMulti))
 	add(2, calling(s.drawCrowd))
 	add(2, calling(func(*rapid.T) znode.Request { return znode.Request{Op: znode.CloseSession} }))
+	add(4, calling(s.drawAddWatch))
+	add(3, calling(s.drawSetACL))
+	add(7, calling(s.drawOtherRead))
+	add(3, s.logIn)
 	add(2, s.connect)
 	add(5, s.reconnect)
 	add(1, func(t *rapid.T) { s.drop(s.drawChannel(t)) })
@@ -70,6 +75,9 @@ func (s *sequence) reconnect(t *rapid.T) {
 	list := &znode.WatchList{Since: s.zxid - znode.Zxid(rapid.Int64Range(0, int64(s.zxid)).Draw(t, "missed"))}
 	for range rapid.IntRange(0, 6).Draw(t, "watches") {
 		list.Add(znode.Watch{Path: s.drawPath(t), Kind: znode.WatchKind(rapid.IntRange(0, 2).Draw(t, "kind"))})
+	}
+	if rarely(t, 3) {
+		list.Persistent, list.Recursive = []string{s.drawNode(t)}, []string{s.drawNode(t)}
 	}
 	s.call(c, znode.Request{Op: znode.SetWatches, Watches: list})
 }
@@ -164,6 +172,12 @@ func (s *sequence) drawOneOf(t *rapid.T, ops ...znode.Op) znode.Request {
 		if len(s.watched) > 0 && rarely(t, 4) {
 			request.Path = s.drawWatched(t)
 		}
+		if rarely(t, 5) {
+			request.Terms = &znode.Terms{ACL: drawACL.Draw(t, "acl")}
+		} else if rarely(t, 10) {
+			request.Flags = rapid.SampledFrom([]int32{zk.FlagTTL, zk.FlagPersistentSequentialWithTTL}).Draw(t, "ttl flags")
+			request.Terms = &znode.Terms{ACL: zk.WorldACL(zk.PermAll), TTL: rapid.SampledFrom([]int64{1 << 30, 1 << 39}).Draw(t, "ttl")}
+		}
 		if rarely(t, 30) {
 			request.Flags = rapid.SampledFrom([]int32{-1, 7}).Draw(t, "bad flags")
 		}
@@ -193,7 +207,7 @@ func (s *sequence) drawMulti(t *rapid.T) znode.Request {
 			}
 		}
 		if !op.KnownMode() && !s.real.readsAnyMulti {
-			op.Flags = zk.FlagPersistent
+			op.Flags, op.Terms = zk.FlagPersistent, nil
 		}
 		multi.Ops = append(multi.Ops, op)
 	}
@@ -208,3 +222,66 @@ func (s *sequence) drawCrowd(t *rapid.T) znode.Request {
 	}
 	return znode.Request{Op: znode.Multi, Ops: slices.Repeat([]znode.Request{create}, rapid.IntRange(4, 26).Draw(t, "children"))}
 }
+
+var (
+	drawPermissions = rapid.SampledFrom([]int32{zk.PermAll, zk.PermRead, zk.PermAdmin, zk.PermAll &^ zk.PermAdmin, zk.PermWrite | zk.PermCreate, zk.PermDelete, 0})
+	drawIdentity    = rapid.SampledFrom([]zk.ACL{
+		{Scheme: "world", ID: "anyone"}, {Scheme: "auth"}, zk.DigestACL(0, "ann", "x")[0], zk.DigestACL(0, "bo", "y:z")[0],
+		{Scheme: "ip", ID: "127.0.0.1"}, {Scheme: "ip", ID: "127.9.0.0/8"}, {Scheme: "ip", ID: "192.0.2.0/24"},
+		{Scheme: "world", ID: "else"}, {Scheme: "digest", ID: "ann"}, {Scheme: "ip", ID: "127.0.0.1/33"}, {Scheme: "other", ID: "a"},
+	})
+	drawACL = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) zk.ACL {
+		entry := drawIdentity.Draw(t, "identity")
+		entry.Perms = drawPermissions.Draw(t, "permissions")
+		return entry
+	}), 0, 3)
+)
+
+func (s *sequence) logIn(t *rapid.T) {
+	c, secret := s.drawChannel(t), rapid.SampledFrom([]string{"ann:x", "bo:y:z", "ann:wrong"}).Draw(t, "login")
+	t.Logf("%s logs in as %s", c.name, secret)
+	for _, socket := range c.sockets {
+		socket.logIn(secret)
+	}
+	s.call(c, probe) // the simulated server learns of a login with the next call
+}
+
+func (s *sequence) drawSetACL(t *rapid.T) znode.Request {
+	request := znode.Request{Op: znode.SetACL, Path: s.drawPath(t), Version: rapid.SampledFrom([]int32{znode.AnyVersion, 0, 1}).Draw(t, "version")}
+	if request.Path == base { // or little else in the sequence would succeed
+		request.Path = s.drawChild(t)
+	}
+	request.Terms = &znode.Terms{ACL: drawACL.Draw(t, "acl")}
+	return request
+}
+
+func (s *sequence) drawAddWatch(t *rapid.T) znode.Request {
+	path := s.drawNode(t)
+	if rarely(t, 3) {
+		path += "/" + drawName.Draw(t, "name")
+	}
+	if path != base {
+		s.watched = append(s.watched, path)
+	}
+	if rarely(t, 4) {
+		return znode.Request{Op: znode.RemoveWatches, Path: s.drawPath(t), Flags: rapid.Int32Range(znode.ChildWatchers, znode.AnyWatchers).Draw(t, "watchers")}
+	}
+	return znode.Request{Op: znode.AddWatch, Path: path, Flags: rapid.Int32Range(znode.PersistentMode, znode.RecursiveMode).Draw(t, "mode")}
+}
+
+func (s *sequence) drawOtherRead(t *rapid.T) znode.Request {
+	request := znode.Request{Op: rapid.SampledFrom([]znode.Op{znode.GetACL, znode.MultiRead, znode.GetEphemerals, znode.GetAllChildrenNumber, znode.WhoAmI}).Draw(t, "op")}
+	switch request.Op {
+	case znode.WhoAmI:
+	case znode.MultiRead:
+		for range rapid.IntRange(0, 3).Draw(t, "reads") {
+			request.Ops = append(request.Ops, znode.Request{Op: rapid.SampledFrom([]znode.Op{znode.GetData, znode.GetChildren}).Draw(t, "read"), Path: s.drawInside(t)})
+		}
+	default:
+		request.Path = s.drawInside(t)
+	}
+	return request
+}
+
+// drawInside is drawPath without the root, whose children the two sides do not share.
+func (s *sequence) drawInside(t *rapid.T) string { return cmp.Or(s.drawPath(t), base) }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/internal/zk/jute"
 	"github.com/zksim/zksim/internal/zk/localzk"
@@ -35,6 +37,7 @@ type socket interface {
 	session() znode.SessionID
 	// do returns the reply, and the events that have come since the last.
 	do(znode.Request) (znode.Reply, []znode.Event)
+	logIn(secret string)
 	drop()
 }
 
@@ -45,7 +48,7 @@ type simulatedHost struct{ *cluster }
 
 func newSimulatedHost(seed uint64) simulatedHost {
 	config := zooCfg(sideServers, 2*time.Second)
-	config.MaxSession, config.ContainerSweep = never, never
+	config.MaxSession, config.ContainerSweep, config.AllowsTTL = never, never, true
 	for ; ; seed++ {
 		c := newUncheckedCluster(config, seed, 2*hop)
 		if c.Boot(); c.Leader().ID() == sideServers {
@@ -83,6 +86,7 @@ type simulatedSocket struct {
 }
 
 func (s simulatedSocket) session() znode.SessionID { return s.conn.Session }
+func (s simulatedSocket) logIn(secret string)      { s.conn.Logins = s.conn.Logins.With(secret) }
 func (s simulatedSocket) drop()                    { s.conn.Close() }
 
 func (s simulatedSocket) do(request znode.Request) (znode.Reply, []znode.Event) {
@@ -110,7 +114,10 @@ type realHost struct {
 
 func newRealHost(t *testing.T) *realHost {
 	local := zktest.Ensemble(t, localzk.Config{
-		Servers: sideServers, MaxSession: never, ContainerSweep: never, Properties: []string{"zookeeper.forceSync=no"},
+		Servers: sideServers, MaxSession: never, ContainerSweep: never, Properties: []string{
+			"zookeeper.forceSync=no", "zookeeper.extendedTypesEnabled=true",
+			"zookeeper.DigestAuthenticationProvider.superDigest=" + zk.DigestACL(zk.PermAll, "super", "user")[0].ID,
+		},
 	})
 	r := &realHost{t: t}
 	for id := 1; id <= sideServers; id++ {
@@ -125,6 +132,7 @@ func newRealHost(t *testing.T) *realHost {
 		if code != znode.OK {
 			t.Fatalf("server %d answers a new session with %v", server, code)
 		}
+		onlooker.logIn("super:user") // so that it can clear away any node
 		t.Cleanup(onlooker.drop)
 		go nudge(onlooker.(realSocket).conn)
 		r.onlookers = append(r.onlookers, onlooker)
@@ -181,12 +189,13 @@ func zxidOf(onlooker socket, request znode.Request) znode.Zxid {
 type realSocket struct{ conn *zkraw.Conn }
 
 func (s realSocket) session() znode.SessionID { return s.conn.Session }
+func (s realSocket) logIn(secret string)      { _ = s.conn.SendLogin(secret) } // the next call meets any error
 func (s realSocket) drop()                    { s.conn.Close() }
 
 func (s realSocket) do(request znode.Request) (znode.Reply, []znode.Event) {
 	reply, err := s.conn.Do(request)
 	events := s.conn.Events
-	if s.conn.Events = nil; hasClosed(err) {
+	if s.conn.Events = nil; !reply.Err.Answered() && hasClosed(err) {
 		reply = znode.Reply{Err: znode.ConnectionLoss}
 	}
 	return reply, events

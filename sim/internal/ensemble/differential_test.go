@@ -14,6 +14,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"pgregory.net/rapid"
 
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/internal/zk/znode"
 )
 
@@ -71,6 +72,8 @@ var mustBeSeen = []string{
 	"moved read OK", "moved read ConnectionLoss", "moved write ConnectionLoss", "listing of over 6 children",
 	"event NodeCreated", "event NodeDeleted", "event NodeDataChanged", "event NodeChildrenChanged",
 	"event before its cause's reply", "event from setWatches", "event from a close",
+	"create NoAuth", "create InvalidACL", "getData NoAuth", "setData NoAuth", "setACL OK", "setACL NoAuth", "getACL OK",
+	"addWatch OK", "removeWatches OK", "getEphemerals OK", "getAllChildrenNumber OK", "multiRead OK", "whoAmI OK",
 }
 
 // base is the node under which each sequence works.
@@ -290,15 +293,18 @@ func describeEvents(events []znode.Event, unordered bool) string {
 
 func describeRequest(r *znode.Request) string {
 	text := fmt.Sprintf("%v %q", r.Op, r.Path)
+	if r.Terms != nil {
+		text += fmt.Sprint(" ", *r.Terms)
+	}
 	switch r.Op {
-	case znode.Create:
+	case znode.Create, znode.AddWatch, znode.RemoveWatches:
 		return fmt.Sprintf("%s %q flags %d", text, r.Data, r.Flags)
 	case znode.Delete, znode.SetData, znode.Check:
 		return fmt.Sprintf("%s %q version %d", text, r.Data, r.Version)
 	case znode.SetWatches:
 		return fmt.Sprintf("%v %q", r.Op, *r.Watches)
-	case znode.Multi:
-		text = "multi"
+	case znode.Multi, znode.MultiRead:
+		text = r.Op.String()
 		for i := range r.Ops {
 			text += " [" + describeRequest(&r.Ops[i]) + "]"
 		}
@@ -334,8 +340,19 @@ func (v *view) describe(request *znode.Request, reply *znode.Reply) string {
 
 func (v *view) result(request *znode.Request, reply *znode.Reply) string {
 	text := fmt.Sprintf("%v %q", reply.Err, reply.Path)
+	switch request.Op {
+	case znode.GetEphemerals, znode.WhoAmI: // which come from sets, in no order
+		return fmt.Sprintf("%s %q", text, slices.Sorted(slices.Values(xslices.Map(reply.Results, func(r znode.Reply) string { return r.Path }))))
+	case znode.GetAllChildrenNumber:
+		return fmt.Sprintf("%s %d", text, reply.Count)
+	default:
+	}
 	for i, result := range reply.Results {
-		if op := &request.Ops[i]; op.Op == znode.Create && op.Flags != zk.FlagContainer {
+		if op := &request.Ops[i]; op.Op == znode.GetChildren && result.Node != nil {
+			text += fmt.Sprintf(" [%q]", result.Node.AppendChildren(nil)) // it comes with no stat
+			continue
+		}
+		if op := &request.Ops[i]; op.Op == znode.Create && op.Flags != zk.FlagContainer && !op.HasTTL() {
 			result.Node = nil // the wire has no place for it
 		}
 		text += " [" + v.result(&request.Ops[i], &result) + "]"
@@ -351,6 +368,8 @@ func (v *view) result(request *znode.Request, reply *znode.Reply) string {
 		text += fmt.Sprintf(" %#v", node.Data())
 	case znode.GetChildren:
 		text += fmt.Sprintf(" %q", node.AppendChildren(nil))
+	case znode.GetACL: // the logins that stand for the scheme auth come from a set
+		text += fmt.Sprint(slices.Sorted(slices.Values(xslices.Map(node.ACL(), func(entry zk.ACL) string { return fmt.Sprint(entry) }))))
 	default:
 	}
 	stat := node.Stat()

@@ -32,6 +32,8 @@ type Config struct {
 	MinSession, MaxSession time.Duration
 	// ContainerSweep is how often the leader removes empty containers; zero is never.
 	ContainerSweep time.Duration
+	// AllowsTTL lets clients make nodes that the same sweep removes.
+	AllowsTTL bool
 	// An fsync takes Fsync, and up to FsyncJitter more.
 	Fsync, FsyncJitter time.Duration
 	// FirstSequence is where the numbers in each directory start, and FirstZxid is the zxid before the first write, unless it is 0.

@@ -18,6 +18,8 @@ type RawConn struct {
 	Refused bool
 	// Broken is set once the server's end has gone.
 	Broken bool
+	// Logins go with each call.
+	Logins *znode.Logins
 	// Answered is the last call that got its reply.
 	Answered *znode.Call
 	// Events have arrived, and wait for the script to take them. BeforeReply is
@@ -36,7 +38,7 @@ func (e *Ensemble) DialRaw(from *Node, server ID, hello Hello) *RawConn {
 
 // Send sends a request, whose reply will be in the returned call.
 func (c *RawConn) Send(request znode.Request) *znode.Call {
-	call := &znode.Call{Request: request}
+	call := &znode.Call{Request: request, Logins: c.Logins}
 	c.end.Send(Message{Kind: Request, Call: call})
 	return call
 }

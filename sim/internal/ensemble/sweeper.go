@@ -10,7 +10,7 @@ import (
 // sweepPace is the time that the sweeper takes for each container. ZooKeeper removes at most 10,000 a minute.
 const sweepPace = time.Minute / 10_000
 
-// sweeper is the leader's thread that removes empty containers. It lists them first, and then
+// sweeper is the leader's thread that removes empty containers, and nodes that have outlived their TTL. It lists them first, and then
 // removes them one by one, so it also removes a node that has been made anew in between.
 type sweeper struct {
 	leader *leader
@@ -44,7 +44,10 @@ func (w *sweeper) step() {
 		l.propose(&znode.Call{Request: znode.Request{Op: znode.SweepContainer, Path: w.listed[0], Version: znode.AnyVersion}}, 0, 0)
 		w.listed, w.last = w.listed[1:], l.proposed
 	case w.last <= l.server.zxid: // or a period that is shorter than a commit would remove one container twice
-		if w.listed = l.server.tree.Sweepable(); len(w.listed) == 0 {
+		s := l.server
+		if w.listed = s.tree.Sweepable(); s.e.config.AllowsTTL { // such a node needs no change to become due
+			w.listed = append(w.listed, s.tree.Outlived(s.date().Milliseconds())...)
+		} else if len(w.listed) == 0 {
 			return
 		}
 	}

@@ -158,7 +158,7 @@ func (x *explainer) fits(e *entry, i int, room bool) bool {
 	if e.call.Op == znode.SetWatches {
 		return x.mirrors[e.conn].matched < len(e.conn.events)
 	}
-	_, reply, _ := x.server.Tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session}, nil)
+	_, reply, _ := x.server.Tree.Write(&e.call.Request, znode.Stamp{Session: e.call.Session, Logins: e.call.Logins}, nil)
 	made := append(reply.Results, reply)
 	return room && reply.Failure() == znode.OK && !slices.ContainsFunc(made, func(r znode.Reply) bool { return x.numberIsTaken(r.Path, i) })
 }
@@ -221,7 +221,7 @@ func (x *explainer) apply(e *entry, zxid znode.Zxid) (err error) {
 
 // do gives an entry's call to the abstract server, unless a race in the leader accounts for its NotEmpty.
 func (x *explainer) do(e *entry) *znode.Call {
-	call := &znode.Call{Request: e.call.Request, Session: e.call.Session}
+	call := &znode.Call{Request: e.call.Request, Session: e.call.Session, Logins: e.call.Logins}
 	if e.answered != 0 && e.call.Reply.Failure() == znode.NotEmpty {
 		if refusal, possible := x.races.Refusal(x.server.Tree, &call.Request, call.Session); possible {
 			x.server.Zxid++

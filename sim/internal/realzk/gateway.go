@@ -27,6 +27,8 @@ type gateway struct {
 	password []byte
 	cancel   context.CancelFunc
 	closed   bool
+	// logins are those that the real server has been sent.
+	logins *znode.Logins
 	// pending are the calls that have no reply yet. A nil entry is the closeSession that expire has sent.
 	pending []*entry
 }
@@ -51,6 +53,10 @@ func (g *gateway) Receive(m *ensemble.Message) {
 	default:
 		m.Call.Session = g.record.handshake.call.Session
 		g.pending = append(g.pending, t.journal.add(m.Call, g.record, t.run.Now()))
+		for _, secret := range m.Call.Logins.SecretsSince(g.logins) {
+			_ = g.conn.SendLogin(secret)
+		}
+		g.logins = m.Call.Logins
 		_ = g.conn.Send(m.Call.Request)
 	}
 }
@@ -153,7 +159,7 @@ func (g *gateway) answer(reply *jute.Reply, now time.Duration) {
 	switch g.pending = g.pending[1:]; {
 	case asked == nil:
 		g.Closed() // as a server does when a session expires
-	case reply.Refusal != 0:
+	case reply.Refusal != 0 && (g.trial.cluster.local == nil || !reply.Err.Answered()): // only servers of our own have no ACLs but the run's
 		g.trial.abortIfRefused(reply.Refusal)
 	default:
 		asked.call.Reply, asked.answered, asked.eventsBefore = reply.Reply, now, len(g.record.events)

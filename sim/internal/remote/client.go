@@ -77,7 +77,7 @@ func (c *Client) Close() {
 // The others are the client library's, as Curator's watch on the ensemble's members is.
 func IsStep(call *znode.Call) bool {
 	op := call.Op
-	return (op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi) && call.Path != "/zookeeper/config"
+	return (op >= znode.Exists && op <= znode.Sync || op >= znode.Create && op <= znode.Multi || op >= znode.AddWatch && op <= znode.MultiRead) && call.Path != "/zookeeper/config"
 }
 
 // Sending takes a call that is made for an acquire, or for none if that is 0.

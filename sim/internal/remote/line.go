@@ -66,6 +66,7 @@ type Line struct {
 	socket Socket
 	tap    Tap
 	clock  *loop.Clock
+	logins *znode.Logins
 	// doomed is set by a request after which a server reads no more.
 	greeted, doomed, ended bool
 	// unread are the packets that wait for the handshake's answer, or for a frozen client to thaw.
@@ -196,10 +197,13 @@ func (l *Line) request(body []byte) {
 		return
 	}
 	refusal := refuse(request)
-	l.Xid = request.Xid
+	if l.Xid = request.Xid; request.Opcode == jute.OpAuth && refusal.status == 0 {
+		l.logIn(request)
+		return
+	}
 	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
 	if refusal.status == 0 {
-		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request}})
+		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request, Logins: l.logins}})
 		return
 	}
 	l.Refused = true
@@ -207,6 +211,14 @@ func (l *Line) request(body []byte) {
 		l.deliver(l.appendRefusals(l.buffer))
 		l.closeIfDoomed()
 	}
+}
+
+// logIn answers at once, as a server does: a login belongs to the connection, and waits for no earlier request.
+func (l *Line) logIn(request *jute.Request) {
+	if request.Path == "digest" {
+		l.logins = l.logins.With(string(request.Data))
+	}
+	l.deliver((&jute.Reply{Xid: request.Xid}).Append(l.buffer, nil))
 }
 
 func (l *Line) send(m ensemble.Message) {
@@ -231,7 +243,7 @@ func (l *Line) sendHeld() {
 func (l *Line) appendRefusals(packets []byte) []byte {
 	for ; len(l.waiting) > 0 && l.waiting[0].refusal.status != 0; l.waiting = slices.Delete(l.waiting, 0, 1) {
 		first := &l.waiting[0]
-		packets = jute.AppendRefusal(packets, first.request, first.refusal.status, first.refusal.culprit)
+		packets = (&jute.Reply{Xid: first.request.Xid, Refusal: first.refusal.status}).Append(packets, nil)
 	}
 	return packets
 }

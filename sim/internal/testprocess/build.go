@@ -4,7 +4,6 @@ package testprocess
 
 import (
 	"crypto/rand"
-	"debug/buildinfo"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -150,7 +149,11 @@ func packageOf(info *debug.BuildInfo) string {
 
 // checkSameModules catches the flags that a program does not record, such as -modfile, if they have made a difference.
 func checkSameModules(own *debug.BuildInfo, binary string) error {
-	built, err := buildinfo.ReadFile(binary)
+	var built debug.BuildInfo
+	output, err := runGo("go", nil, "version", "-m", "-json", binary)
+	if err == nil {
+		err = json.Unmarshal(output, &built)
+	}
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ type caller struct {
 var methods = map[znode.Op][]string{
 	znode.Create: {"Create", "CreateContainer", "CreateTTL"}, znode.Delete: {"Delete"}, znode.SetData: {"Set"}, znode.Multi: {"Multi"},
 	znode.Exists: {"Exists", "ExistsW"}, znode.GetData: {"Get", "GetW"}, znode.GetChildren: {"Children", "ChildrenW"}, znode.Sync: {"Sync"},
+	znode.GetACL: {"GetACL"}, znode.SetACL: {"SetACL"}, znode.AddWatch: {"AddWatch", "AddPersistentWatch"}, znode.MultiRead: {"MultiRead"},
 }
 
 // callerOf runs on the goroutine that is writing a packet.

@@ -110,7 +110,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	}
 	switch {
 	case config.Threads > 1 && (r.engine.RealTime || !goruntime.IsPatched()):
-		return nil, field.Errorf("threads", "here a client of unmodified code has one thread, not %d, since it cannot be seen which makes a call", config.Threads)
+		return nil, field.Errorf("threads", "a client of unmodified code has one thread, not %d, unless it is Go in virtual time with the patch", config.Threads)
 	case r.strayDial.Load() != nil && (!r.wrote || report.Violation != nil):
 		return nil, &Unusable{"the lock dials " + *r.strayDial.Load() + ", and a run lets it reach only the servers that it is given"}
 	case r.engine.RealTime && c.Scenario.Property == history.LateNotice:
@@ -122,7 +122,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	case r.threads[0].flag != nil && !c.Election && !r.saidYes && report.Violation == nil:
 		return nil, &Unusable{"the lock is taken, but never says that it is held" + c.faultyCall()}
 	case r.refused && report.Violation != nil:
-		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as a login, an ACL or a TTL: " + report.Violation.Summary}
+		return nil, &Unusable{"the lock needs what the simulated servers do not have, such as SASL: " + report.Violation.Summary}
 	case c.Host != nil && r.trouble != "":
 		return nil, &Unusable{"with no fault and no rival, " + r.trouble}
 	case c.Host != nil:
