@@ -170,7 +170,8 @@ func (l *lockRules) observeClient(c *contender, e *event.Event) {
 		if id := e.Call.Caller.Acquire; id != 0 && e.Reply != nil {
 			l.placeAnswered(c, id, e.Call, e.Reply)
 			t := c.attempt(id)
-			if t.limit.reached && !e.Call.Caller.Lingering && t.limit.answered <= l.calmSince(c.client) {
+			// A library may be removing a node in the background while the acquire is in a back-off.
+			if mayBeCleanUp := e.Call.Caller.Lingering || e.Call.Op == znode.Delete; t.limit.reached && !mayBeCleanUp && t.limit.answered <= l.calmSince(c.client) {
 				t.limit.answered = l.now
 			}
 			if t.learn(e.Call, e.Reply); t.lookedAt == 0 && !e.Call.Op.IsWrite() {

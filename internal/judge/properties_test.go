@@ -175,6 +175,9 @@ func TestDeadline(t *testing.T) {
 		{"it polls on after a reconnection", queue, func(c1, _, _ *client) {
 			c1.ask().wait(time.Second).say(event.Disconnected).connect().reachLimit().wait(time.Second).list("/l").wait(long).list("/l")
 		}, history.Deadline},
+		{"it cleans up in the background while it backs off", queue, func(c1, _, _ *client) {
+			c1.ask().wait(time.Second).say(event.Disconnected).connect().reachLimit().wait(time.Second).remove("/l/old").wait(long).list("/l").timeOut()
+		}, ""},
 		{"it overruns during a fault", queue, lateInAFault, ""},
 		{"it promises not to", recipes.Recipe{NoOverruns: true}, lateInAFault, history.Deadline},
 		{"it times out early", queue, func(c1, _, _ *client) { c1.ask().emit(early) }, history.Deadline},

@@ -2,6 +2,8 @@ package simtest_test
 
 import (
 	"bytes"
+	"encoding/base64"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/short"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
@@ -38,6 +43,28 @@ var usersTests = map[string]func(t *testing.T, words []string){
 			t.Fatal(err)
 		}
 		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 100), simtest.Edit(func(s *scenario.Scenario) { s.Workers = 1 }))
+	},
+	"set-up-by-a-subtest": func(t *testing.T, _ []string) {
+		permits := 1
+		t.Run("set up", func(*testing.T) { permits = 2 })
+		t.Run("check", func(t *testing.T) { simtest.CheckConn(t, withPermits(permits), simtest.Seeds(1, 10), noFaults) })
+	},
+	"reads-its-settings": func(t *testing.T, _ []string) {
+		simtest.CheckConn(t, doing(func(*careful) error {
+			_, _ = os.ReadFile("settings" + os.Getenv("LOCK_SETTINGS"))
+			return nil
+		}), simtest.Seeds(1, 20))
+	},
+	"logs-in": func(t *testing.T, words []string) {
+		simtest.CheckConn(t, func(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
+			l := newCareful(conn, events).(*careful)
+			_ = l.retry(func() error { return conn.AddAuth("digest", []byte("ann:"+words[0])) })
+			_ = l.retry(func() error {
+				_, err := conn.Create(dir, nil, 0, zk.DigestACL(zk.PermAll, "ann", password))
+				return recipes.Ignore(err, zk.ErrNodeExists)
+			})
+			return l
+		}, simtest.Seeds(1, 40), simtest.First())
 	},
 	"duration": func(t *testing.T, _ []string) {
 		simtest.CheckConn(t, newCareful, simtest.Duration(200*time.Millisecond), simtest.Edit(func(s *scenario.Scenario) { s.Seed = time.Now().UnixMicro() % 1e9 }))
@@ -76,7 +103,7 @@ func TestAsAUser(t *testing.T) {
 type user struct {
 	*testing.T
 	dir, binary string
-	env         []string
+	env, flags  []string
 }
 
 func newUser(t *testing.T) user {
@@ -91,7 +118,7 @@ func newUser(t *testing.T) user {
 // runs returns the output, which must match want.
 func (u user) runs(words string, passes bool, want string) string {
 	u.Helper()
-	test := exec.Command(u.binary, "-test.run=^TestAsAUser$", "-test.v")
+	test := exec.Command(u.binary, append(u.flags, "-test.run=^TestAsAUser$", "-test.v")...)
 	test.Dir, test.Env = u.dir, slices.Concat(os.Environ(), u.env, []string{userVariable + "=" + words})
 	output, err := test.CombinedOutput()
 	if passes != (err == nil) || !regexp.MustCompile("(?s)"+want).Match(output) {
@@ -156,6 +183,41 @@ func TestOneWorkerNeedsOneChild(t *testing.T) {
 	u.runs("counts-its-starts", true, `PASS`)
 	if starts, _ := os.ReadDir(u.dir); len(starts) != 2 {
 		t.Errorf("the test was started %d times", len(starts))
+	}
+}
+
+func TestAChildRunsTheSubtestsBeforeItsCheck(t *testing.T) {
+	newUser(t).runs("set-up-by-a-subtest", false, `FAIL  exclusion`)
+}
+
+func TestTheCacheOfGoTestKnowsWhatTheChildrenRead(t *testing.T) {
+	u := newUser(t)
+	u.flags = []string{"-test.testlogfile=inputs"}
+	u.runs("reads-its-settings", true, `PASS`)
+	if inputs, err := os.ReadFile(filepath.Join(u.dir, "inputs")); !regexp.MustCompile(`(?s)getenv LOCK_SETTINGS\n.*/settings\n`).Match(inputs) {
+		t.Errorf("got %v and:\n%s", err, inputs)
+	}
+}
+
+const password = "hunter2"
+
+func TestALoginIsCheckedAndKeptOutOfEveryFile(t *testing.T) {
+	u := newUser(t)
+	u.flags = []string{"-test.artifacts", "-test.outputdir=" + u.dir}
+	u.runs("logs-in "+password, true, `PASS`)
+	written := u.runs("logs-in "+password+"2", false, `FAIL  progress.*NoAuth.*page: .*`)
+	if err := filepath.WalkDir(u.dir, func(path string, _ fs.DirEntry, err error) error {
+		text, _ := os.ReadFile(path) // a folder has none
+		written += string(text)
+		return err
+	}); err != nil || !strings.Contains(written, `"go_test"`) || !strings.Contains(written, "<html") {
+		t.Fatalf("the saved failure or its page is missing (%v)", err)
+	}
+	_, hash, _ := strings.Cut(zk.DigestACL(0, "ann", password)[0].ID, ":")
+	for _, secret := range []string{password, hash, base64.RawStdEncoding.EncodeToString([]byte("ann:" + password))[:12]} {
+		if strings.Contains(written, secret) {
+			t.Errorf("%q has been written", secret)
+		}
 	}
 }
 

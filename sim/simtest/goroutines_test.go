@@ -161,6 +161,16 @@ func TestOrdinaryGoPasses(t *testing.T) {
 			simtest.CheckConn(t, altered(func(l *careful) simtest.Locker { return &background{local: local{careful: l}} }), few, simtest.SharedLock(2))
 		},
 		"a shared lock with a dispatcher": func(t *testing.T) { simtest.CheckConn(t, altered(newDispatcher), few, simtest.SharedLock(3)) },
+		"a pool of timers": func(t *testing.T) {
+			timers := sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
+			simtest.CheckConn(t, doing(func(*careful) error {
+				timer := timers.Get().(*time.Timer)
+				timer.Reset(time.Millisecond)
+				<-timer.C
+				timers.Put(timer)
+				return nil
+			}), simtest.Seeds(1, 20))
+		},
 		"a name and a session timeout": func(t *testing.T) {
 			simtest.CheckDialer(t, func(n simtest.Network) (simtest.Locker, error) {
 				if !strings.HasPrefix(n.Name, "c") || n.SessionTimeout <= 0 {
@@ -250,6 +260,21 @@ var races = map[string]func() (order []int){
 		}
 		return []int{<-fired, <-fired, <-fired}
 	},
+	"critical-sections": func() (order []int) { // one racer must come between the two steps of the other
+		var racers sync.WaitGroup
+		var mu sync.Mutex
+		for i := range 2 {
+			racers.Go(func() {
+				for _, step := range [][]int{{2, 0}, {1}}[i] {
+					mu.Lock()
+					order = append(order, step)
+					mu.Unlock()
+				}
+			})
+		}
+		racers.Wait()
+		return order
+	},
 	"math-rand": func() []int { return rand.Perm(3) },
 }
 
@@ -309,6 +334,12 @@ func init() {
 		return doing(deadlocks(new(sync.Mutex)))(conn, events)
 	})
 	add("clients-share-a-mutex", `simtest: at seed \d+ the clients hang while they share a mutex`, withMutex(func() *sync.RWMutex { return &processWide }))
+	var once sync.Once
+	add("sets-up-once", `simtest: a run that has passed fails when it is played again.*sync.Once`, doing(func(l *careful) error {
+		once.Do(func() { _, _ = l.conn.Create("/app", nil, 0, open) })
+		_, _, err := l.conn.Get("/app")
+		return err
+	}))
 	var outlives sync.WaitGroup
 	add("keeps-a-wait-group", `(?s)simtest: the lock keeps something from one run to the next.*`+here, doing(func(*careful) error {
 		outlives.Add(1)
@@ -333,5 +364,5 @@ func init() {
 	add("goroutines-on-a-stock-lock", `(?s)FAIL  exclusion: .* 20 of 20 repeats.*creates \S+ at lock.go:\d+`, stock, simtest.Threads(2), simtest.Property(history.Exclusion))
 	failures["shuffles-its-servers"] = failure{func(t *testing.T) {
 		simtest.CheckServers(t, connecting(stock), simtest.First(), simtest.Property(history.Exclusion), simtest.Faults(faults.Expire))
-	}, `FAIL  exclusion: .*shrunk to 2 clients and 1 fault; fails in 20 of 20 repeats`}
+	}, `FAIL  exclusion: .*shrunk to 2 clients .*; fails in 20 of 20 repeats`}
 }

@@ -87,7 +87,7 @@ func readSaved(file string) (*scenario.Counterexample, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved := &scenario.Counterexample{Source: scenario.Source{File: file}}
+	saved := &scenario.Counterexample{Scenario: scenario.Default(), Source: scenario.Source{File: file}}
 	decoder := json.NewDecoder(textfile.NewReader(bytes.NewReader(text)))
 	decoder.DisallowUnknownFields()
 	switch err = decoder.Decode(saved); {

@@ -191,6 +191,18 @@ func (o *transcript) String() string {
 	return o.text.String()
 }
 
+func TestCuratorsCachesWork(t *testing.T) {
+	t.Parallel()
+	const jar = "/usr/share/java/curator-recipes.jar"
+	if _, err := os.Stat(jar); err != nil {
+		zktest.Absent(t, err)
+	}
+	e := wiretest.Serve(t, scenario.Default(), nil)
+	if output, err := exec.CommandContext(t.Context(), "java", "-cp", jar, "testdata/Caches.java", e.ConnectString()).CombinedOutput(); err != nil {
+		t.Errorf("%v:\n%s", err, output)
+	}
+}
+
 func TestZkCliRidesOutALeaderCrash(t *testing.T) {
 	t.Parallel()
 	const program = "/usr/share/zookeeper/bin/zkCli.sh"

@@ -10,6 +10,7 @@ import (
 // additions are the methods that added/runtime.go.txt gives to a type of the runtime's.
 type additions interface {
 	SimStart(idleOnAnyWait bool)
+	SimEmptyPools()
 	SimNewGroup(seed uint64, owner any) any
 	SimJoin(group any)
 	SimGroup() any
@@ -31,6 +32,13 @@ func Start(idleOnAnyWait bool) {
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(emergency)
 	patch.SimStart(idleOnAnyWait)
+}
+
+// EmptyPools comes between runs. A sync.Pool may have a timer, which cannot leave the bubble that made it.
+func EmptyPools() {
+	if patch != nil {
+		patch.SimEmptyPools()
+	}
 }
 
 // Owner stands for the process that some groups would be in.

@@ -1,4 +1,4 @@
-// Package goruntime patches Go's runtime and package net for a test process, and is the way to what the patch adds.
+// Package goruntime patches Go's runtime, and packages sync and net, for a test process, and is the way to what the patch adds.
 //
 // With the patch, a goroutine of a synctest bubble takes its scheduling, select and map order from a seed. Virtual time passes while it waits for a mutex,
 // its dials go to its owner, and so does a panic that would end the process. The toolchain's own files stay as they are, since the patch is a build overlay.
@@ -8,6 +8,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,10 @@ var edits = []edit{
 	{"runtime/proc.go", "if preempted && sched.gcwaiting.Load() {", "if preempted && sched.gcwaiting.Load() || !preempted && simGroupOf(gp) != nil {"},
 	{"runtime/sema.go", "func internal_sync_nanotime() int64 {", "$0 if bubble := getg().bubble; bubble != nil { return bubble.now }"},
 
+	// A goroutine may give way before it takes a mutex, so that another can come between two of its critical sections.
+	{"sync/mutex.go", "func (m *Mutex) Lock() {", "$0 simMayYield();"},
+	{"sync/rwmutex.go", "func (rw *RWMutex) RLock() {", "$0 simMayYield();"},
+
 	// A loop that polls channels gives way after so many turns.
 	{"runtime/select.go", "nsends, nrecvs int, block bool) (int, bool) {", "$0 simPoll();"},
 	{"runtime/chan.go", "func selectnbrecv(elem unsafe.Pointer, c *hchan) (selected, received bool) {", "$0 simPoll();"},
@@ -76,9 +81,10 @@ var repeated = []string{`fatal("send on synctest channel from outside bubble")`,
 
 // WriteOverlay writes patched copies of a toolchain's sources into dir, and returns the file to give to go's flag -overlay.
 // It fails unless it recognises every place that it changes. No line moves, so stack traces stay true.
-func WriteOverlay(goroot, dir string) (string, error) {
+// The overlay also has the files that are replaced already.
+func WriteOverlay(goroot, dir string, replaced map[string]string) (string, error) {
 	sources := map[string]string{}
-	for _, pkg := range []string{"runtime", "net"} {
+	for _, pkg := range []string{"runtime", "sync", "net"} {
 		text, err := added.ReadFile("added/" + pkg + ".go.txt")
 		if err != nil {
 			return "", err
@@ -104,6 +110,7 @@ func WriteOverlay(goroot, dir string) (string, error) {
 	}
 
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	maps.Copy(overlay.Replace, replaced)
 	for file, text := range sources {
 		copied := filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
 		overlay.Replace[filepath.Join(goroot, "src", file)] = copied

@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 // overlayOf has the patched copy of each file.
 func overlayOf(t *testing.T, goroot string) map[string]string {
 	var overlay struct{ Replace map[string]string }
-	if err := json.Unmarshal(must(os.ReadFile(must(goruntime.WriteOverlay(goroot, t.TempDir())))), &overlay); err != nil {
+	if err := json.Unmarshal(must(os.ReadFile(must(goruntime.WriteOverlay(goroot, t.TempDir(), nil)))), &overlay); err != nil {
 		t.Fatal(err)
 	}
 	return overlay.Replace
@@ -61,7 +61,7 @@ func TestUnknownSourceIsRefused(t *testing.T) {
 			must(0, os.WriteFile(copied, bytes.ReplaceAll(text, []byte("norder + 1"), []byte("n + 1")), 0o600))
 		}
 	}
-	if _, err := goruntime.WriteOverlay(other, t.TempDir()); err == nil || !strings.Contains(err.Error(), "runtime/select.go") {
+	if _, err := goruntime.WriteOverlay(other, t.TempDir(), nil); err == nil || !strings.Contains(err.Error(), "runtime/select.go") {
 		t.Errorf("got %v, want the file that is not recognised", err)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -40,10 +39,16 @@ var Binary = sync.OnceValues(func() (string, error) {
 	return binary, build(binary)
 })
 
-// outputDir is go test's own temporary folder if the test is run from there, so that a test which starts itself again builds only once.
-func outputDir() (string, error) {
+// goTestsDir is go test's own temporary folder, if the test is run from there.
+func goTestsDir() (dir string, ok bool) {
 	self, err := os.Executable()
-	if dir := filepath.Dir(self); err == nil && strings.HasPrefix(filepath.Base(filepath.Dir(dir)), "go-build") {
+	dir = filepath.Dir(self)
+	return dir, err == nil && strings.HasPrefix(filepath.Base(filepath.Dir(dir)), "go-build")
+}
+
+// outputDir is that folder if it can be, so that a test which starts itself again builds only once.
+func outputDir() (string, error) {
+	if dir, ok := goTestsDir(); ok {
 		return dir, nil
 	}
 	dir, err := atexit.NewDir("zksim-test-")
@@ -71,12 +76,21 @@ func build(binary string) error {
 	if err != nil {
 		return err
 	}
-	overlay, err := goruntime.WriteOverlay(goroot, dir.Path)
+	replaced, err := usersOverlay()
+	if err != nil {
+		return err
+	}
+	overlay, err := goruntime.WriteOverlay(goroot, dir.Path, replaced)
 	if err != nil {
 		return err
 	}
 	unfinished := binary + "." + rand.Text()
 	flags, env := settingsOf(info)
+	if _, fresh := goTestsDir(); !fresh {
+		if err := checkSourceIsOlder(packageOf(info), flags, env); err != nil {
+			return err
+		}
+	}
 	env = append(env, "GOROOT="+goroot, "GOTOOLCHAIN=local")
 	args := slices.Concat([]string{"test", "-c", "-vet=off", "-o", unfinished, "-overlay", overlay}, flags, []string{packageOf(info)})
 	if _, err := runGo(filepath.Join(goroot, "bin", "go"), env, args...); err != nil {
@@ -145,24 +159,6 @@ func packageOf(info *debug.BuildInfo) string {
 		return path
 	}
 	return "."
-}
-
-// checkSameModules catches the flags that a program does not record, such as -modfile, if they have made a difference.
-func checkSameModules(own *debug.BuildInfo, binary string) error {
-	var built debug.BuildInfo
-	output, err := runGo("go", nil, "version", "-m", "-json", binary)
-	if err == nil {
-		err = json.Unmarshal(output, &built)
-	}
-	if err != nil {
-		return err
-	}
-	for _, module := range own.Deps {
-		if !slices.ContainsFunc(built.Deps, func(other *debug.Module) bool { return reflect.DeepEqual(module, other) }) {
-			return fmt.Errorf("the test was built with another %s than its go.mod gives; put flags such as -modfile in GOFLAGS", module.Path)
-		}
-	}
-	return nil
 }
 
 func runGo(program string, env []string, args ...string) ([]byte, error) {

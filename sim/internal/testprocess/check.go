@@ -1,6 +1,7 @@
 package testprocess
 
 import (
+	"flag"
 	"fmt"
 	"hash/fnv"
 	"path"
@@ -53,7 +54,11 @@ func NewCheck(t testing.TB) Check {
 	return c
 }
 
-// pattern selects the check's test, for -test.run.
+// pattern selects the check's test, for -test.run. The subtests beside it run too, as they may set it up, unless this process has been told to choose among them.
 func (c Check) pattern() string {
-	return strings.Join(xslices.Map(strings.Split(c.Test, "/"), func(name string) string { return "^" + regexp.QuoteMeta(name) + "$" }), "/")
+	names := strings.Split(c.Test, "/")
+	if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
+		names = names[:1]
+	}
+	return strings.Join(xslices.Map(names, func(name string) string { return "^" + regexp.QuoteMeta(name) + "$" }), "/")
 }

@@ -52,7 +52,10 @@ func Connect() *Parent {
 func (p *Parent) Receive(message any) { exitOn(p.decoder.Decode(message)) }
 
 // Send answers it.
-func (p *Parent) Send(message any) { exitOn(p.encoder.Encode(message)) }
+func (p *Parent) Send(message any) {
+	flushInputs()
+	exitOn(p.encoder.Encode(message))
+}
 
 // ForgetOutput drops what the child has printed so far.
 func (p *Parent) ForgetOutput() { _ = os.Stdout.Truncate(0) } // at worst there is more to read

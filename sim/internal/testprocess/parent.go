@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,7 +76,7 @@ func (c *Child) run(binary string, check Check) error {
 		return err
 	}
 	defer func() { _ = output.Close() }() // the child has its own copy
-	cmd := exec.Command(binary, arguments(check)...)
+	cmd := exec.Command(binary, arguments(check, c.dir)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = StartDir, output, output, atexit.OwnSession()
 	// A lookup through the C library would get past the patch, and temporary files must not outlast a child that is killed.
 	cmd.Env = append(slices.Clip(startEnv), variable+"="+string(task), "TMPDIR="+c.dir, "GODEBUG="+os.Getenv("GODEBUG")+",netdns=go")
@@ -92,11 +93,12 @@ func (c *Child) run(binary string, check Check) error {
 }
 
 // arguments are this process's own, and then those that make a child run one test, once, and write no files.
-func arguments(check Check) []string {
+func arguments(check Check, dir string) []string {
 	own := slices.Clone(os.Args[1 : len(os.Args)-flag.NArg()])
 	own = slices.DeleteFunc(own, func(word string) bool { return word == "--" })
 	own = append(own, "-test.run="+check.pattern(), "-test.count=1", "-test.v=true", "-test.timeout=0", "-test.shuffle=off", "-test.artifacts=false", "-test.paniconexit0=false")
-	for _, name := range strings.Fields("cpu bench fuzz testlogfile coverprofile gocoverdir cpuprofile memprofile blockprofile mutexprofile trace") {
+	own = append(own, "-test.testlogfile="+inputsIn(dir))
+	for _, name := range strings.Fields("cpu bench fuzz coverprofile gocoverdir cpuprofile memprofile blockprofile mutexprofile trace") {
 		own = append(own, "-test."+name+"=")
 	}
 	return slices.Concat(own, []string{"--"}, flag.Args())
@@ -114,22 +116,27 @@ func (c *Child) Ask(message, answer any) error {
 	return err
 }
 
-// whyEnded has the start of a crash's report, or else the last lines that the child has printed.
 func (c *Child) whyEnded() error {
-	const mostLines = 30
 	<-c.exited
-	lines := strings.Split(strings.TrimSpace(tailOf(outputIn(c.dir), 1<<20)), "\n")
-	start := slices.IndexFunc(lines, func(line string) bool {
-		return strings.HasPrefix(line, "fatal error: ") || strings.HasPrefix(line, "panic: ")
-	})
+	return fmt.Errorf("the test's child process has ended (%v). It printed:\n%s", c.cmd.ProcessState, Excerpt(tailOf(outputIn(c.dir), 1<<20)))
+}
+
+var reportStart = regexp.MustCompile(`^(fatal error: |panic: |WARNING: DATA RACE)`)
+
+// Excerpt has the start of the report of a crash or a race in a child's output, or else its last lines.
+func Excerpt(output string) string {
+	const mostLines = 50
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	start := slices.IndexFunc(lines, reportStart.MatchString)
 	if start < 0 {
 		start = max(len(lines)-mostLines, 0)
 	}
-	return fmt.Errorf("the test's child process has ended (%v). It printed:\n%s", c.cmd.ProcessState, strings.Join(lines[start:min(start+mostLines, len(lines))], "\n"))
+	return strings.Join(lines[start:min(start+mostLines, len(lines))], "\n")
 }
 
 // Close ends the child, and removes its files.
 func (c *Child) Close() {
+	useInputs(inputsIn(c.dir))
 	if c.tidy != nil {
 		c.tidy.Run()
 	}

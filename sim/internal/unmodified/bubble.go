@@ -105,6 +105,7 @@ func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail)
 		debug.FreeOSMemory()
 	}
 	r = &run{check: b.check, engine: &b.engine}
+	goruntime.EmptyPools()
 	b.pulse.Begin()
 	func() {
 		defer ignoreLeftovers()

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/zksim/zksim/internal/client"
 	"github.com/zksim/zksim/internal/names"
@@ -22,6 +23,9 @@ type caller struct {
 	thread *thread
 	// place is the file and line, and is empty unless the run is to be shown.
 	place string
+	// inBackground is set if it is not the goroutine that the workload has called, and onMutex has the threads of which that goroutine waited for one.
+	inBackground bool
+	onMutex      []*thread
 }
 
 // methods has those of a Conn that make each kind of request.
@@ -38,26 +42,21 @@ func (c *goClient) callerOf(body []byte) (from caller) {
 	if !shown && len(c.threads) == 1 || !goruntime.IsPatched() || body == nil || request.Decode(body) != nil || methods[request.Op] == nil {
 		return from
 	}
-	writer, shared := goruntime.Current(), c.conn.Conn != nil || c.run.check.SharedLock
+	writer, shared := goruntime.Current(), len(c.conn.events) > 0 || c.run.check.SharedLock
 	aside(func() {
+		tracing.Lock()
+		defer tracing.Unlock()
 		var oldest uint64
-		var inCall bool
-		var onMutex []*thread
 		goruntime.VisitBlocked(c, func(g goruntime.Goroutine) {
-			site := c.run.check.callSites.of(g.Stack)
+			site := siteOfStack(g.Stack)
 			if site.inCall && g.OnMutex {
-				onMutex = append(onMutex, c.threadIn(g.Group))
+				from.onMutex = append(from.onMutex, c.threadIn(g.Group))
 			}
 			isOldest := !c.traced[g.Since] && (oldest == 0 || g.Since < oldest)
 			if isOldest && (shared || g.Group == writer) && slices.Contains(methods[request.Op], site.method) {
-				oldest, inCall, from = g.Since, site.inCall, caller{request.Xid, c.threadIn(g.Group), site.place}
+				oldest, from = g.Since, caller{request.Xid, c.threadIn(g.Group), site.place, !site.inCall, from.onMutex}
 			}
 		})
-		// A goroutine of a shared lock may work for any thread that has got past the lock's own mutex, whichever has started it.
-		isServed := func(t *thread) bool { return t.busy && !slices.Contains(onMutex, t) }
-		if i := slices.IndexFunc(c.threads, isServed); c.run.check.SharedLock && from.thread != nil && !inCall && !isServed(from.thread) && i >= 0 {
-			from.thread = c.threads[i]
-		}
 		if c.traced == nil {
 			c.traced = map[uint64]bool{}
 		}
@@ -81,6 +80,13 @@ func (c *goClient) acquireBehind(from caller) int {
 	} else if t == nil {
 		return 0
 	}
+	// A goroutine of a shared lock may work for any thread that has got past the lock's own mutex, whichever has started it.
+	isServed := func(t *thread) bool { return t.busy && !slices.Contains(from.onMutex, t) }
+	if c.run.check.SharedLock && from.inBackground && !isServed(t) {
+		if i := slices.IndexFunc(c.threads, isServed); i >= 0 {
+			t = c.threads[i]
+		}
+	}
 	if open := t.owner.Open(); open != nil {
 		return open.ID
 	}
@@ -96,20 +102,22 @@ type callSite struct {
 	inCall bool
 }
 
-// callSites remembers the site of each stack, since looking up its functions is slow.
-type callSites map[stackKey]callSite
+var (
+	// tracing guards callSites, and the traced of every client.
+	tracing sync.Mutex
+	// callSites remembers the site of each stack, since looking up its functions is slow.
+	callSites = map[stackKey]callSite{}
+)
 
 type stackKey [24]uintptr
 
-func (known *callSites) of(stack []uintptr) callSite {
+func siteOfStack(stack []uintptr) callSite {
 	var key stackKey
 	copy(key[:], stack)
-	site, isKnown := (*known)[key]
-	if !isKnown {
-		if site = siteOf(client.FramesAt(stack)); *known == nil {
-			*known = callSites{}
-		}
-		(*known)[key] = site
+	site, known := callSites[key]
+	if !known {
+		site = siteOf(client.FramesAt(stack))
+		callSites[key] = site
 	}
 	return site
 }
@@ -135,6 +143,8 @@ func siteOf(frames []client.Frame) (site callSite) {
 // tellWhereBlocked is for a run that ends before its clients have finished.
 func (r *run) tellWhereBlocked() {
 	const mostOthers = 3
+	tracing.Lock()
+	defer tracing.Unlock()
 	for _, t := range r.threads {
 		if t.Muted || !t.busy && t.owner.Open() == nil {
 			continue
@@ -142,7 +152,7 @@ func (r *run) tellWhereBlocked() {
 		var text string
 		var others []string
 		goruntime.VisitBlocked(t.goClient, func(g goruntime.Goroutine) {
-			site := r.check.callSites.of(g.Stack)
+			site := siteOfStack(g.Stack)
 			if g.Group != t.group || site.place == "" {
 				return
 			}

@@ -55,7 +55,6 @@ type Check struct {
 
 	// largePackets is set once some reply has been too long for a small buffer.
 	largePackets bool
-	callSites    callSites
 }
 
 func (c *Check) newConfig(s scenario.Scenario) (*runconfig.Config, error) {
@@ -104,7 +103,8 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	if err != nil {
 		return nil, err
 	}
-	r, report, err := play(ctx, engine.Case{Config: config, Seed: s.Seed, Exploratory: true}, engine.VerdictOnly)
+	alone := engine.Case{Config: config, Seed: s.Seed, Exploratory: true}
+	r, report, err := play(ctx, alone, engine.VerdictOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +128,14 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 	case c.Host != nil:
 		if err := c.Host.AwaitClosed(ctx); err != nil {
 			return nil, &Unusable{"with no fault and no rival, " + err.Error()}
+		}
+	}
+	if report.Violation == nil && !r.engine.RealTime {
+		if _, again, err := play(ctx, alone, engine.VerdictOnly); err != nil {
+			return nil, err
+		} else if again.Violation != nil {
+			return nil, &Unusable{"a run that has passed fails when it is played again (" + again.Violation.Summary + "), so the lock keeps something from one run to the next, " +
+				"as in a package's variable or a sync.Once. Each run has new servers and an empty tree"}
 		}
 	}
 	locker := r.threads[0].built.Locker

@@ -137,22 +137,15 @@ func exchange[Message opening | request](child *process, message Message) (a ans
 		err = errWokenFromOutside
 	case a.Field != "":
 		err = field.Errorf(a.Field, "%s", a.Error)
+	case a.Error != "" && strings.TrimSpace(a.Output) != "":
+		err = fmt.Errorf("%s\nThe run has printed:\n%s", a.Error, testprocess.Excerpt(a.Output))
 	case a.Error != "":
-		err = errors.New(a.Error + lastLines(a.Output))
+		err = errors.New(a.Error)
 	}
 	if err != nil {
 		child.Close()
 	}
 	return a, err
-}
-
-func lastLines(output string) string {
-	const most = 40
-	if output = strings.TrimSpace(output); output == "" {
-		return ""
-	}
-	lines := strings.Split(output, "\n")
-	return fmt.Sprintf("\nThe run's output ended in:\n%s", strings.Join(lines[max(len(lines)-most, 0):], "\n"))
 }
 
 // ask puts a request to some child. A failure is played in one that has made no other runs, so that it cannot depend on what those have left behind.

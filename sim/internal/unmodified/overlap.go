@@ -117,7 +117,7 @@ func (c *goClient) isFirstInLine() bool {
 func (t *thread) confirm(own *term) bool {
 	const mostTries = 3 // a client that writes all the time never keeps still
 	for try := 1; ; try++ {
-		rivals, changes := t.rivalTerms(), t.changes
+		rivals, changes, asked := t.rivalTerms(), t.changes, t.World.Now()
 		if len(rivals) == 0 {
 			return true
 		}
@@ -135,7 +135,9 @@ func (t *thread) confirm(own *term) bool {
 			return false
 		}
 		isNew := func(other *term) bool { return !slices.Contains(rivals, other) }
-		if !slices.ContainsFunc(t.rivalTerms(), isNew) && (t.changes == changes || try >= mostTries) {
+		// One rival's yes may have grown old while another was slow to answer.
+		isFresh := t.changes == changes && (len(rivals) == 1 || t.World.Now()-asked < t.Timeout/4)
+		if !slices.ContainsFunc(t.rivalTerms(), isNew) && (isFresh || try >= mostTries) {
 			return true
 		}
 	}

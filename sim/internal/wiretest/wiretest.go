@@ -15,7 +15,7 @@ import (
 // Serve starts an ensemble on free ports that lasts as long as the test, which a breach fails. log may be nil.
 func Serve(t testing.TB, s scenario.Scenario, log func(string)) *wire.Ensemble {
 	t.Helper()
-	e, err := wire.Listen(s, wire.Options{Log: log})
+	e, err := wire.Listen(s, wire.Options{Log: log, Control: true})
 	if err != nil {
 		t.Fatal(err)
 	}
