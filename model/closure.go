@@ -154,10 +154,15 @@ func (t *table) isTerminal(id localID, in environment) bool {
 		return false
 	}
 	l := t.load(id)
-	for session := ordinal(1); session <= l.session; session++ {
-		if in.owned&(1<<session) != 0 && !l.uses(session) {
-			return false
+	return !l.awaitsExpiry(in) && l.violated == 0 && (t.halted(&l) || l.node.timerOf(client.Access) < 0)
+}
+
+// awaitsExpiry reports whether the client has nodes in a session that it no longer uses, and which must therefore end.
+func (s *link) awaitsExpiry(in environment) bool {
+	for session := ordinal(1); session <= s.session; session++ {
+		if in.owned&(1<<session) != 0 && !s.uses(session) {
+			return true
 		}
 	}
-	return l.violated == 0 && (t.halted(&l) || l.node.timerOf(client.Access) < 0)
+	return false
 }

@@ -81,7 +81,7 @@ func (s *search) replayPath(path []pathMove, suspect *suspicion) (run *scenario.
 		if outcome.Violation == nil && needsTime && p.replayer.Settle() == nil {
 			outcome = p.harness.Judge.Outcome()
 		}
-		if outcome.Violation != nil {
+		if outcome.Violation != nil && !p.blamesByChance(outcome.Violation.Property, suspect) {
 			run = p.harness.Record(&outcome)
 			run.Faults = p.plan
 		}
@@ -155,6 +155,17 @@ func (p *pathPlayer) play(t pathMove) error {
 		step.Session, step.Timeout = a.session, sessionTimeout(p.config)
 	}
 	return p.follow(step)
+}
+
+// blamesByChance reports whether the judge has found an orphan that the model did not suspect, and that keeps nobody waiting.
+// The judge excuses a node once a rival has taken the lock beside it, and with no quiet phase every rival may have given up.
+func (p *pathPlayer) blamesByChance(found history.Property, suspect *suspicion) bool {
+	for id := 1; id <= len(p.conns); id++ {
+		if p.harness.Judge.Unfinished(id) {
+			return false
+		}
+	}
+	return found == history.Orphan && suspect.property != history.Orphan
 }
 
 // stand shows the judge that the clients stay as they are, even once the suspect's limit has been reached.

@@ -16,8 +16,11 @@ func (t *table) findCycles(v *closure) {
 	looping := t.onCycles(v, inevitable)
 	for _, m := range looping {
 		v.polling |= t.traitsOf(m.id()).summary.undisturbed
+		if l := t.at(m); !l.awaitsExpiry(v.environment) {
+			v.terminal = append(v.terminal, m)
+		}
 	}
-	v.terminal, t.polls = append(v.terminal, looping...), t.polls || len(looping) > 0
+	t.polls = t.polls || len(looping) > 0
 	if len(looping) > 0 && t.options > plain && t.property.Covers(history.Deadline) && !t.pollsPastLimit {
 		t.pollsPastLimit = len(t.onCycles(v, inevitable|ignoresLimit)) > 0
 	}

@@ -340,10 +340,6 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("200 runs of each recipe take too long for -short")
 	}
-	wanted := 200
-	if short.Thorough {
-		wanted = 300
-	}
 	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
 	curator := locks.CuratorMutex()
 	curator.Timed, curator.Cancellable = false, false
@@ -356,9 +352,13 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
 			m, faulted, beyond := unbounded(t, s), 0, 0
+			wanted, mostFaults, mostBeyond := 200, 2, 50
+			if short.Thorough && !slices.Contains([]string{"single-node", "kazoo", curator.Name}, name) { // those have too many states
+				wanted, mostFaults, mostBeyond = 300, math.MaxInt, 100
+			}
 			for runs := 0; runs < wanted; s.Seed++ {
 				run := s.Whole(t).Run
-				if len(run.Faults) > 2 && !short.Thorough { // the model's states multiply with each
+				if len(run.Faults) > mostFaults { // the model's states multiply with each
 					continue
 				}
 				runs++
@@ -374,8 +374,8 @@ func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 					faulted++
 				}
 			}
-			// Long outages pass the bounds in up to one run in five.
-			if faulted < wanted/5 || beyond > wanted/4 {
+			// Long outages pass the bounds in up to one run in five, and in more of those with many faults.
+			if faulted < wanted/5 || beyond > mostBeyond {
 				t.Errorf("%d runs lost a connection, and %d were beyond the bounds", faulted, beyond)
 			}
 			t.Logf("%d of %d runs were beyond the bounds", beyond, wanted)

@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -47,6 +48,20 @@ func TestOnlyARaisedVersionSettlesAnOvertakenWrite(t *testing.T) {
 	s.Faults = faults.Set{faults.OvertakenWrite}
 	mustRefute(t, s, history.Progress, "held up")
 	mustProve(t, bounded("fenced", "overtaken-write", 2, 1, patient(locks.Fenced())))
+}
+
+func TestAnOutageCanFollowAnOvertakenWrite(t *testing.T) {
+	s := probing(recipes.Go, "overtaken-write,outage", func(c recipes.Client) error {
+		_, lost := c.Create(prize, nil, zk.FlagPersistent)
+		if lost != nil && errors.Is(c.Sync("/"), zk.ErrNoServer) && errors.Is(c.Delete(prize, -1), zk.ErrNoNode) && c.Delete(prize, -1) == nil &&
+			c.SessionID()%256 == 1 {
+			panic("overtaken")
+		}
+		return nil
+	})
+	mustProve(t, s)
+	s.MaxFaults = 2
+	mustRefute(t, s, history.Panic, "held up", "cut off")
 }
 
 // heir takes a node that bears its client's name for its own.

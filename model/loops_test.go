@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes"
@@ -80,6 +81,12 @@ func TestLoopsThatWaitAreProvedWithNoCheckpoint(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPollerOutwaitsItsOwnOldSession(t *testing.T) {
+	s := racer{wait: nap}.race(1, recipes.Recipe{})
+	s.Faults, s.MaxFaults = faults.Set{faults.RestartClient}, 1
+	mustProve(t, s)
 }
 
 func TestALoopThatCountsItsLapsIsNotFolded(t *testing.T) {

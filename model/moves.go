@@ -254,6 +254,11 @@ func (t *table) faultyMoves(moves []move, l *local) []move {
 			moves = t.breakMoves(moves, l, f)
 		}
 	}
+	// An outage can also follow an overtaken write at once. After a mere drop, that would be the same as the outage alone.
+	if s := l.clientState; t.allowed[outage] && s.conn == disconnected && !s.outage && s.inDoubt.contains(func(w writeInDoubt) bool { return w.heldUp != 0 }) {
+		s.outage = true
+		moves = append(moves, move{to: t.local(s), fault: outage})
+	}
 	for leftInDoubt, s := range t.inDoubtCases(l, len(l.node.calls), crash) {
 		if t.allowed[crash] {
 			moves = append(moves, move{to: t.local(s.crash()), fault: crash, action: crashClient, leftInDoubt: uint8(leftInDoubt)})

@@ -78,7 +78,7 @@ var (
 	safetyTimer      = define(change{name: "safety-timer"})
 	polls            = define(change{name: "polls", clashes: all(safetyTimer)})
 	pollsSlowly      = define(change{name: "polls-slowly", needs: all(polls)})
-	impatient        = define(change{name: "impatient", needs: all(safetyTimer)})
+	impatient        = define(change{name: "impatient", needs: all(safetyTimer), beyond: endless})
 	dozes            = define(change{name: "dozes", kinds: all(semaphore), needs: all(safetyTimer)})
 	overruns         = define(change{name: "overruns", needs: all(limits)})
 	watchesDirectory = define(change{name: "watches-directory", kinds: all(queueLock, readWrite), clashes: all(polls)})
