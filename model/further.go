@@ -12,7 +12,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// DefaultFurther is about ten CPU-seconds of work, for [Exploration.Further].
+// DefaultFurther is some ten CPU-seconds of work, for [Exploration.Further].
 const DefaultFurther = 90_000_000
 
 // size is the bounds that a user can set.
