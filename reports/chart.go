@@ -235,7 +235,7 @@ func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeli
 	}
 	for _, b := range c.bars {
 		if b.kind == nodeBar {
-			b.blamed = b.to == unending && slices.Contains(c.run.Blamed, b.about)
+			b.blamed = b.to == unending && slices.Contains(c.run.Blamed.Nodes, b.about)
 			b.about = story.Shorten(b.about)
 		}
 		t.addBar(b)

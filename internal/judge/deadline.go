@@ -52,7 +52,7 @@ func (l *lockRules) checkDeadlines(e *event.Event) {
 				why = waitsAfterExpiry
 			}
 			l.report(why.of(history.Deadline), fmt.Sprintf("%s ignores its limit: it still waits %v later, though it is connected and no fault is in force",
-				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), nil)
+				a.thread(a.id), (l.now-t.limit.at).Round(time.Millisecond)), blaming(a.thread(a.id)))
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (l *lockRules) checkReturn(c *contender, e *event.Event) {
 	t := c.attempt(id)
 	undisturbed := l.calmSince(c.client) <= t.began && c.connected
 	if e.Early && undisturbed {
-		l.report(givesUpEarly.of(history.Deadline), c.thread(id)+" "+complaint(e), nil)
+		l.report(givesUpEarly.of(history.Deadline), c.thread(id)+" "+complaint(e), blaming(c.thread(id)))
 	}
 	if !t.limit.reached {
 		return
@@ -75,7 +75,7 @@ func (l *lockRules) checkReturn(c *contender, e *event.Event) {
 	}
 	if c.Recipe.NoOverruns {
 		l.report("deadline/overruns", fmt.Sprintf("%s returns %v after its limit, though the lock promises no overruns",
-			c.thread(id), overrun.Round(time.Millisecond)), nil)
+			c.thread(id), overrun.Round(time.Millisecond)), blaming(c.thread(id)))
 	}
 	if !undisturbed {
 		l.counts.Overruns++

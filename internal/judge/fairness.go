@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // place is where an acquire stands among the others, as far as a user of the lock could tell.
@@ -140,7 +141,8 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 		return
 	}
 	if by := own.passedBy; by.id != 0 && !own.lostPlace && !l.renumbering { // it was not giving up after all
-		l.report(l.whyItOvertook(by).of(history.Fairness), fmt.Sprintf("%s has overtaken %s, which was already waiting", by.thread(by.id), c.thread(id)), nil)
+		l.report(l.whyItOvertook(by).of(history.Fairness), fmt.Sprintf("%s has overtaken %s, which was already waiting", by.thread(by.id), c.thread(id)),
+			l.blameWithNodes(acquireRef{c, id}))
 	}
 	if !c.isValid(holder) {
 		return
@@ -167,10 +169,22 @@ func (l *lockRules) checkFairness(c *contender, id int) {
 			}
 		default:
 			if permitsLeft--; permitsLeft < 0 {
-				l.report(l.whyItOvertook(acquireRef{c, id}).of(history.Fairness), fmt.Sprintf("%s overtakes %s, which was already waiting", c.thread(id), waiter.thread(waiter.id)), nil)
+				l.report(l.whyItOvertook(acquireRef{c, id}).of(history.Fairness), fmt.Sprintf("%s overtakes %s, which was already waiting", c.thread(id), waiter.thread(waiter.id)),
+					l.blameWithNodes(waiter, c.thread(id)))
 			}
 		}
 	}
+}
+
+// blameWithNodes blames an acquire with its nodes, and some other threads.
+func (l *lockRules) blameWithNodes(a acquireRef, others ...string) scenario.Blame {
+	blame := blaming(append(others, a.thread(a.id))...)
+	for _, n := range l.nodes {
+		if n.owner == a.contender && n.id == a.id {
+			blame.Nodes = append(blame.Nodes, n.path)
+		}
+	}
+	return blame
 }
 
 // keepsPlace reports whether a waiting acquire has kept its connection, its session and its node, and has not reached its limit.

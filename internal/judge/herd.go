@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // checkHerd counts the waiters that a change wakes, if the change is part of a release.
@@ -33,7 +34,7 @@ func (l *lockRules) checkHerd(c *contender, id int, change znode.Event) {
 			why = nodeOfEarlierAcquire
 		}
 		l.report(why.of(history.Herd), fmt.Sprintf("one release by %s wakes %d waiters (%s)",
-			c.thread(id), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), nil)
+			c.thread(id), len(woken), strings.Join(woken[:min(len(woken), shown)], ", ")), scenario.Blame{Threads: woken, Nodes: []string{change.Path}})
 	}
 }
 

@@ -173,7 +173,7 @@ func (j *Judge) observeClient(c *client, e *event.Event) {
 		}
 	default:
 		if property := Breaks(e, c.disturbed || j.disturbed); property != "" && !j.rules.excuses(e) {
-			j.report(j.causeOfEvent(property, e).of(property), c.Threads[e.Thread]+" "+complaint(e), e.Details)
+			j.report(j.causeOfEvent(property, e).of(property), c.Threads[e.Thread]+" "+complaint(e), blaming(c.Threads[e.Thread]), e.Details...)
 		}
 	}
 }
@@ -256,17 +256,24 @@ func (j *Judge) checkFinished() {
 	default:
 		summary = names.JoinWithAnd(stuck) + " never finish"
 	}
-	j.reportHang(summary+", though the faults are over", false)
+	if j.disturbed || slices.ContainsFunc(j.clients, func(c client) bool { return c.disturbed }) {
+		summary += ", though the faults are over"
+	}
+	j.reportHang(summary, stuck, false)
 }
 
 // reportHang reports each cause of the run's first hang. besidePermit says that the lock has room for one of those that wait.
-func (j *Judge) reportHang(summary string, besidePermit bool) {
+func (j *Judge) reportHang(summary string, stuck []string, besidePermit bool) {
 	if j.hung {
 		return
 	}
 	j.hung = true
+	details, blame := j.rules.explainHang()
+	if len(blame.Threads) == 0 { // none is inside the lock just now
+		blame.Threads = stuck
+	}
 	for _, why := range j.rules.causesOfHang(besidePermit) {
-		j.report(why.of(history.Progress), summary, j.rules.explainHang())
+		j.report(why.of(history.Progress), summary, blame, details...)
 	}
 }
 
@@ -274,8 +281,10 @@ func (j *Judge) reported(id scenario.FailureID) bool {
 	return slices.ContainsFunc(j.failures, func(f Failure) bool { return f.ID == id })
 }
 
+func blaming(threads ...string) scenario.Blame { return scenario.Blame{Threads: threads} }
+
 // report writes the first failure with an ID into the history.
-func (j *Judge) report(id scenario.FailureID, summary string, details []string, blamed ...string) {
+func (j *Judge) report(id scenario.FailureID, summary string, blamed scenario.Blame, details ...string) {
 	spec := j.setup.Spec
 	if j.reported(id) || !slices.Contains(spec.Properties, id.Property()) {
 		return

@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // leftBehind reports whether a node has outlasted its acquire, in a process that lives.
@@ -83,7 +84,7 @@ func (l *lockRules) checkOrphans() (found bool) {
 			how += " (" + err + ")"
 		}
 		waits, _ := l.describeWaits()
-		l.report(id, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), waits, n.path)
+		l.report(id, fmt.Sprintf("%s leaves %s behind %s", n.owner.thread(n.id), n.path, how), scenario.Blame{Nodes: []string{n.path}}, waits...)
 	}
 	return found
 }
@@ -120,7 +121,7 @@ func (l *lockRules) checkLeaks() {
 			}
 			if len(acquires) >= enough {
 				l.report(l.whyWatchesStay(paths).of(history.Leak), fmt.Sprintf("%s has left a watch on the servers in %d of its acquires, and they stay until its session ends",
-					c.Threads[thread], len(acquires)), []string{"it still watches " + names.JoinWithAnd(paths)})
+					c.Threads[thread], len(acquires)), scenario.Blame{Threads: c.Threads[thread : thread+1], Nodes: paths}, "it still watches "+names.JoinWithAnd(paths))
 			}
 		}
 	}

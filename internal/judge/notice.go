@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/event"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // checkNoticeInTime is the rule of late-notice, for a hold that is still silent as a successor's begins. A client notices a silent
@@ -20,7 +21,7 @@ func (l *lockRules) checkNoticeInTime(c *contender, a *Acquire, successor string
 	case c.isAsking(l.now) && !c.callFailed: // the lock is checking, and has yet to get an answer or an error
 	default:
 		l.report("late-notice/silent-while-disconnected", fmt.Sprintf("%s has known for %v that it is disconnected, and its lost signal is still silent as %s takes the lock",
-			c.thread(a.ID), known.Round(time.Millisecond), successor), nil)
+			c.thread(a.ID), known.Round(time.Millisecond), successor), blaming(c.thread(a.ID), successor))
 	}
 }
 
@@ -35,7 +36,8 @@ func (l *lockRules) checkDeletionNoticed(c *contender, id int) {
 	}
 	// A node that nobody looks at, or that the acquire only queued with, may not matter to the hold.
 	if l.isNoticed(&node{path: t.deleted, owner: c}) && (t.deletedAt >= t.heldFrom || !l.hasPlace(c, id)) {
-		l.report("loss-notice/node-deleted", fmt.Sprintf("someone else has deleted %s's node %s, and its lost signal stays silent", c.thread(id), t.deleted), nil)
+		l.report("loss-notice/node-deleted", fmt.Sprintf("someone else has deleted %s's node %s, and its lost signal stays silent", c.thread(id), t.deleted),
+			scenario.Blame{Threads: []string{c.thread(id)}, Nodes: []string{t.deleted}})
 	}
 }
 

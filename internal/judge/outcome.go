@@ -26,8 +26,7 @@ type Cause struct {
 	ID scenario.FailureID
 	// Details say who waits on what, or where a panic came from.
 	Details []string
-	// Blamed has the paths of the nodes that were left behind.
-	Blamed []string
+	Blamed  scenario.Blame
 }
 
 // Failure is a violation with its cause.

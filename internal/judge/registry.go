@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // Registry is the Spec of service discovery: in the end, each client that lives must see exactly the clients that live.
@@ -39,26 +40,26 @@ func (r *registryRules) Observe(e *event.Event) {
 		r.views[e.Client-1] = e.Text
 	case event.RunEnded:
 		r.checkFinished() // a client that hangs is the cause, and a wrong view only its effect
-		if wrong, why := r.wrongView(); wrong != "" && r.RoundsDone(0) && !r.hung {
-			r.report(why.of(history.Progress), wrong, nil)
+		if thread, wrong, why := r.wrongView(); wrong != "" && r.RoundsDone(0) && !r.hung {
+			r.report(why.of(history.Progress), wrong, blaming(thread))
 		}
 	default:
 	}
 }
 
 func (r *registryRules) tidy() bool {
-	wrong, _ := r.wrongView()
+	_, wrong, _ := r.wrongView()
 	return wrong == ""
 }
 
-func (r *registryRules) causesOfHang(bool) []cause         { return []cause{neverFinishes} }
-func (r *registryRules) causeOf(*history.Violation) cause  { return "" } // it has no holds
-func (r *registryRules) holdsOn(int, znode.SessionID) bool { return false }
-func (r *registryRules) excuses(*event.Event) bool         { return false }
-func (r *registryRules) explainHang() []string             { return nil }
+func (r *registryRules) causesOfHang(bool) []cause               { return []cause{neverFinishes} }
+func (r *registryRules) causeOf(*history.Violation) cause        { return "" } // it has no holds
+func (r *registryRules) holdsOn(int, znode.SessionID) bool       { return false }
+func (r *registryRules) excuses(*event.Event) bool               { return false }
+func (r *registryRules) explainHang() ([]string, scenario.Blame) { return nil, scenario.Blame{} }
 
 // wrongView describes a client that does not see who is online, or is empty.
-func (r *registryRules) wrongView() (string, cause) {
+func (r *registryRules) wrongView() (thread, summary string, _ cause) {
 	var online []string
 	for i := range r.clients {
 		if c := &r.clients[i]; c.alive() {
@@ -72,8 +73,8 @@ func (r *registryRules) wrongView() (string, cause) {
 			if ViewOf(append(strings.Fields(view), online...)) != want {
 				why = "view-keeps-client"
 			}
-			return fmt.Sprintf("%s's view never converges: it sees [%s] online, and [%s] are", c.Threads[0], view, want), why
+			return c.Threads[0], fmt.Sprintf("%s's view never converges: it sees [%s] online, and [%s] are", c.Threads[0], view, want), why
 		}
 	}
-	return "", ""
+	return "", "", ""
 }

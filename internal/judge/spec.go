@@ -7,6 +7,7 @@ import (
 	"github.com/zksim/zksim/internal/event"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // Spec is what is required of one kind of subject, beyond what is required of any client: that it
@@ -38,7 +39,7 @@ type rules interface {
 	// excuses reports whether an event that seems to break a property has a cause that the Spec accepts.
 	excuses(*event.Event) bool
 	// explainHang says what the unfinished clients are waiting for.
-	explainHang() []string
+	explainHang() ([]string, scenario.Blame)
 	// causesOfHang has at least one cause.
 	causesOfHang(besidePermit bool) []cause
 	// causeOf explains a failure that the history shows by itself.

@@ -6,17 +6,30 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/zk/znode"
+	"github.com/zksim/zksim/recipes/scenario"
 )
 
 // explainHang lists the nodes that were left behind and that nobody is said to wait on, and then what each thread waits for.
-func (l *lockRules) explainHang() (lines []string) {
+func (l *lockRules) explainHang() (lines []string, blame scenario.Blame) {
 	waits, named := l.describeWaits()
 	for i := range l.nodes {
-		if n := &l.nodes[i]; n.leftBehind() && !named[n] {
+		n := &l.nodes[i]
+		if n.leftBehind() && !named[n] {
 			lines = append(lines, n.describe(nil)+" is still there")
 		}
+		if n.leftBehind() || named[n] {
+			blame.Nodes = append(blame.Nodes, n.path)
+		}
 	}
-	return append(lines, waits...)
+	for i := range l.contenders {
+		c := &l.contenders[i]
+		for _, a := range c.acquires {
+			if a.State == Waiting || a.State == Releasing {
+				blame.Threads = append(blame.Threads, c.thread(a.ID))
+			}
+		}
+	}
+	return append(lines, waits...), blame
 }
 
 // describeWaits says what each thread that is inside the lock is waiting for, and which nodes it has named in doing so.
@@ -135,6 +148,6 @@ func (l *lockRules) checkStill() {
 		for i := range l.contenders {
 			l.contenders[i].idle = true
 		}
-		l.reportHang(waiter+" sleeps though the lock has room for it, and nothing is on its way to wake it", true)
+		l.reportHang(waiter+" sleeps though the lock has room for it, and nothing is on its way to wake it", nil, true)
 	}
 }

@@ -82,12 +82,17 @@ type Run struct {
 	Counterexample
 	History  []history.Event
 	Timeline Timeline
-	// Blamed has the paths of the nodes that the failure is about.
-	Blamed []string
+	Blamed   Blame
 	// Trace has every message, and is only kept on request.
 	Trace []trace.Line
 	// Shrunk is set when the run was reduced from a larger failure.
 	Shrunk bool
+}
+
+// Blame is what a failure is about, so that its page can mark that. It is not saved.
+type Blame struct {
+	// Threads are those whose latest wait or hold is a part of it, and Nodes are paths.
+	Threads, Nodes []string
 }
 
 // Coverage adds up what a number of runs did.
