@@ -51,11 +51,11 @@ func (f *clusterFlags) check(flags *pflag.FlagSet) (err error) {
 
 func (f *clusterFlags) size() int { return cmp.Or(f.local, len(f.hosts.Addresses)) }
 
-// use starts or connects to the cluster, calls work, and then cleans up.
-func (f *clusterFlags) use(ctx context.Context, timing scenario.Timing, work func(*live.Cluster) error) (err error) {
+// use starts or connects to the cluster, calls work, and then cleans up. A local one gets the scenario's observers and timing.
+func (f *clusterFlags) use(ctx context.Context, s *scenario.Scenario, work func(*live.Cluster) error) (err error) {
 	var cluster *live.Cluster
 	if f.local > 0 {
-		cluster, err = live.Local(ctx, f.local, timing)
+		cluster, err = live.LocalWithObservers(ctx, f.local, s.Observers, s.Timing)
 	} else {
 		cluster, err = live.Connect(ctx, f.hosts, f.login)
 	}

@@ -116,15 +116,16 @@ func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
 
 // bindSearch adds the flags of a seeded search.
 func bindSearch(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(whole(&s.Servers), "servers", "servers in the ensemble")
-	bindZooCfg(flags)
+	bindEnsemble(flags, s)
 	flags.StringVar((*string)(&s.Preset), "preset", string(s.Preset), "the network, disk and processor speeds of a deployment: "+strings.Join(names.Strings(scenario.Presets()), ", "))
 	flags.Var(whole(&s.Seed), "seed", "the first seed")
 	flags.Var(whole(&s.Seeds), "seeds", "how many seeds to run")
 }
 
-// bindZooCfg defines the flag that [app.override] reads.
-func bindZooCfg(flags *pflag.FlagSet) {
+// bindEnsemble adds the flags that size the ensemble. [app.override] reads the file that the last one names.
+func bindEnsemble(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.Var(whole(&s.Servers), "servers", "voting servers in the ensemble")
+	flags.Var(whole(&s.Observers), "observers", "further servers, which take clients and do not vote")
 	flags.String("zoo-cfg", "", "take the servers and their timing from this zoo.cfg `file`")
 }
 

@@ -81,8 +81,12 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 		return errors.New("--attempts: is for a counterexample; --seeds says how often a recipe runs")
 	case c.Flags().Changed("servers") && t.Servers != size:
 		return fmt.Errorf("--servers: the cluster has %d", size)
-	default:
+	case options.cluster.local > 0:
 		t.Servers = size
+	case c.Flags().Changed("observers"):
+		return errors.New("--observers: is only for --local; with --connect, list them among the hosts")
+	default:
+		t.Servers, t.Observers = size, 0
 	}
 	if !t.gives("timing.tick") {
 		t.Timing.Tick = max(live.Tick, t.Timing.Session/20, t.LeastTick())
@@ -134,7 +138,7 @@ func onCluster(
 	c *cobra.Command, flags *clusterFlags, s scenario.Scenario, run func(context.Context, *live.Cluster) (*scenario.Result, error),
 ) (result *scenario.Result, err error) {
 	ctx := interruptible(c)
-	err = flags.use(ctx, s.Timing, func(cluster *live.Cluster) (err error) {
+	err = flags.use(ctx, &s, func(cluster *live.Cluster) (err error) {
 		result, err = run(ctx, cluster)
 		return err
 	})

@@ -36,8 +36,7 @@ func (a *app) serveCommand() *cobra.Command {
 	defaults.Faults = faults.Set{faults.None}
 	flags.Var(whole(&options.Port), "port", "the first server's port, which the others follow; 0 takes free ones")
 	flags.Var(whole(&options.ControlPort), "control", "take commands such as \"stop 2\" on this port; 0 takes a free one")
-	flags.Var(whole(&defaults.Servers), "servers", "servers in the ensemble")
-	bindZooCfg(flags)
+	bindEnsemble(flags, &defaults)
 	bindFaults(flags, &defaults)
 	flags.Var(whole(&defaults.Seed), "seed", "the seed that the faults are drawn from")
 	flags.BoolVar(&options.Trace, "trace", false, "print every message")

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -83,7 +84,7 @@ func (a *app) sweep(c *cobra.Command, arg string, options *sweepOptions) error {
 		err = onReal.Measure(ctx, result, func(s *scenario.Scenario, work func(*live.Cluster) error) error {
 			sized := options.cluster
 			sized.local = min(sized.local, s.Servers)
-			return sized.use(ctx, s.Timing, work)
+			return sized.use(ctx, s, work)
 		})
 	}
 	bar.clear()
@@ -149,7 +150,7 @@ func (o *sweepOptions) settingsFor(t *target) sweep.Settings {
 	s := o.settings
 	s.Scenario = t.Scenario
 	if wantsReal(t.flags) && !t.gives("servers") {
-		s.Servers = o.cluster.size()
+		s.Servers = cmp.Or(o.cluster.local, max(o.cluster.size()-s.Observers, 1))
 	}
 	if o.cluster.local > 0 && !t.gives("preset") {
 		s.Preset = scenario.Loopback

@@ -101,6 +101,7 @@ type Server string
 const (
 	Leader   Server = "leader"
 	Follower Server = "follower" // the one with the lowest myid
+	Observer Server = "observer" // likewise
 	// Own is the server that the client of the fault's Step last connected to.
 	Own Server = "own"
 	// Majority is the leader, and enough others to leave no quorum.
@@ -118,6 +119,7 @@ func (s *Servers) UnmarshalYAML(unmarshal func(any) error) error {
 
 // Shape is the size of the runs that a plan is for.
 type Shape struct {
+	// Servers includes the observers.
 	Servers, Clients, Rounds int
 	// Session is the session timeout, and Span roughly how long the rounds take.
 	Session, Span time.Duration

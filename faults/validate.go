@@ -42,7 +42,7 @@ var kindNeeds = map[Kind]needs{
 	SequenceLimit:  {},
 }
 
-// Normalize checks the plan for runs of that many servers and clients, and
+// Normalize checks the plan for runs of that many servers, observers included, and clients, and
 // fills in its defaults.
 func (p Plan) Normalize(servers, clients int) error {
 	for i := range p {
@@ -109,7 +109,7 @@ func (s Servers) normalize(servers int, hasStep bool) error {
 			if id < 1 || id > servers {
 				return fmt.Errorf("there is no server %d among %d", id, servers)
 			}
-		} else if err := names.Normalize(&s[i], "server", []Server{Leader, Follower, Own, Majority, AllServers}); err != nil {
+		} else if err := names.Normalize(&s[i], "server", []Server{Leader, Follower, Observer, Own, Majority, AllServers}); err != nil {
 			return fmt.Errorf("%w (a myid will do too)", err)
 		}
 		if s[i] == Own && !hasStep {

@@ -252,7 +252,7 @@ func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeli
 	for id := range c.run.Size().Clients {
 		lanes = append(lanes, clientName(id+1))
 	}
-	for id := 1; id <= c.run.Scenario.Servers && len(c.run.Timeline.Leaders) > 0; id++ {
+	for id := 1; id <= c.run.Scenario.Members() && len(c.run.Timeline.Leaders) > 0; id++ {
 		lanes = append(lanes, serverName(id))
 	}
 	t.arrange(lanes)

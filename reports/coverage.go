@@ -17,6 +17,9 @@ import (
 func (p *terminalText) coverage(result *scenario.Result) {
 	s := &result.Scenario
 	servers := prose.Count(s.Servers, "server")
+	if s.Observers > 0 {
+		servers += ", " + prose.Count(s.Observers, "observer")
+	}
 	if result.Real != nil {
 		servers += fmt.Sprintf(", %v sessions", s.Timing.Session)
 	}

@@ -59,11 +59,12 @@ type resultJSON struct {
 
 // runsJSON has the keys of the engines that make runs.
 type runsJSON struct {
-	Servers  int    `json:"servers"`
-	Runs     int64  `json:"runs"`
-	Messages int64  `json:"messages"`
-	Pings    int64  `json:"pings"`
-	Digest   string `json:"digest,omitempty"`
+	Servers   int    `json:"servers"`
+	Observers int    `json:"observers,omitempty"`
+	Runs      int64  `json:"runs"`
+	Messages  int64  `json:"messages"`
+	Pings     int64  `json:"pings"`
+	Digest    string `json:"digest,omitempty"`
 
 	Varied         []string `json:"varied,omitempty"`
 	Overruns       int64    `json:"overruns"`
@@ -145,7 +146,7 @@ func (r *Report) JSON() (string, error) {
 		object.exploredJSON, object.StaleOverlaps, kinds = newExploredJSON(result), e.StaleOverlaps, e.Faults
 	} else {
 		object.runsJSON = &runsJSON{
-			s.Servers, result.Runs, result.Messages, result.Pings, digest(result),
+			s.Servers, s.Observers, result.Runs, result.Messages, result.Pings, digest(result),
 			variedKeys(s.Vary), result.Overruns, result.LongestOverrun.Seconds(), result.HoldsGivenUp, result.NodesLeft,
 			newPlacedJSON(&result.Placements),
 		}

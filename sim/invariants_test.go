@@ -45,6 +45,21 @@ func TestTheEnsembleKeepsItsInvariants(t *testing.T) {
 	}
 }
 
+func TestObserversKeepTheInvariants(t *testing.T) {
+	for _, size := range [][2]int{{1, 1}, {2, 3}, {3, 1}, {15, 15}} {
+		s := scenario.Default("fenced")
+		s.Servers, s.Observers = size[0], size[1]
+		s.Seeds = short.Seeds(int64(2000 / s.Members()))
+		simulation, err := New(s, locks.All())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result, err := simulation.Search(t.Context()); err != nil || result.Verdict != history.Pass {
+			t.Errorf("servers and observers %v: %v, %+v", size, err, result)
+		}
+	}
+}
+
 func TestTheMonitorCatchesABrokenProtocol(t *testing.T) {
 	for name, flaw := range map[string]ensemble.Flaw{
 		"vote order": ensemble.RankByIDAlone, "short quorum": ensemble.ShortQuorum, "ack before fsync": ensemble.AckBeforeFsync,

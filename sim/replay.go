@@ -85,7 +85,7 @@ func sameSteps(saved, again []scenario.Step) (bool, error) {
 }
 
 func (p *Replay) fromSteps(h *harness.Harness) (*scenario.Result, error) {
-	cluster := engine.NewScripted(p.script.Config.Servers, p.Trace)
+	cluster := engine.NewScripted(p.script.Config.Servers, p.script.Config.Observers, p.Trace)
 	result := p.script.Follow(h, cluster)
 	if err := cluster.Breach(); err != nil {
 		return nil, err

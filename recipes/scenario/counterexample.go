@@ -100,5 +100,5 @@ func (c *Counterexample) Normalize() error {
 			return field.In(fmt.Sprintf("steps[%d]", i), err)
 		}
 	}
-	return field.In("faults", c.Faults.Normalize(c.Scenario.Servers, c.Scenario.Clients))
+	return field.In("faults", c.Scenario.NormalizePlan(c.Faults))
 }

@@ -5,6 +5,7 @@ package scenario
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -17,10 +18,11 @@ import (
 
 // The limits on a scenario's size.
 const (
-	MaxServers = 15
-	MaxClients = 10_000
-	MaxThreads = 100
-	MaxRounds  = 100_000
+	MaxServers   = 15
+	MaxObservers = 15
+	MaxClients   = 10_000
+	MaxThreads   = 100
+	MaxRounds    = 100_000
 	// maxAllThreads bounds those of all clients together, at about 2 GB of memory.
 	maxAllThreads = 100_000
 	// MostFaults is the highest MaxFaults.
@@ -35,8 +37,10 @@ type Scenario struct {
 	Recipes Names `json:"recipe"`
 	// Workload, left out, is the one that the recipe names, or else "hold".
 	Workload string `json:"workload"`
-	Servers  int    `json:"servers"`
-	Clients  int    `json:"clients"`
+	// Servers vote. Observers serve clients but do not vote, and their myids follow those of the servers.
+	Servers   int `json:"servers"`
+	Observers int `json:"observers,omitempty"`
+	Clients   int `json:"clients"`
 	// Threads is how many threads share each client's session.
 	Threads int `json:"threads"`
 	// Rounds is how often each thread takes the lock while faults strike.
@@ -122,6 +126,9 @@ func Default(recipes ...string) Scenario {
 	}
 }
 
+// Members is the number of servers and observers together.
+func (s *Scenario) Members() int { return s.Servers + s.Observers }
+
 // Endless reports whether a search runs as many seeds as fit in its Duration, with no fixed number.
 func (s *Scenario) Endless() bool { return s.Duration > 0 && s.Seeds == MaxSeed }
 
@@ -152,6 +159,7 @@ func (s *Scenario) Normalize() error {
 	}
 	return cmp.Or(
 		field.Within("servers", s.Servers, 1, MaxServers),
+		field.Within("observers", s.Observers, 0, MaxObservers),
 		field.Within("clients", s.Clients, 1, MaxClients),
 		field.Within("threads", s.Threads, 1, MaxThreads),
 		s.checkThreads(),
@@ -167,10 +175,30 @@ func (s *Scenario) Normalize() error {
 		field.Within("max-memory", s.MaxMemory, 0, 1<<30),
 		field.In("accept", s.Accept.normalize()),
 		field.In("faults", s.Faults.Normalize()),
-		field.In("plan", s.Plan.Normalize(s.Servers, s.Clients)),
+		field.In("plan", s.NormalizePlan(s.Plan)),
 		field.In("timing", s.Timing.check()),
 		s.normalizeCosts(),
 	)
+}
+
+// NormalizePlan checks that a plan names only what the scenario has, and fills in its defaults.
+func (s *Scenario) NormalizePlan(plan faults.Plan) error {
+	if err := plan.Normalize(s.Members(), s.Clients); err != nil {
+		return err
+	}
+	for i := range plan {
+		if err := s.checkVictims(&plan[i]); err != nil {
+			return field.In(fmt.Sprintf("[%d]", i), err)
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) checkVictims(f *faults.Fault) error {
+	if s.Observers == 0 && slices.Contains(slices.Concat(f.Servers, f.Against), faults.Observer) {
+		return errors.New(`names an observer, and there is none; set "observers"`)
+	}
+	return nil
 }
 
 // checkFirstZxid leaves room in the first epoch for the longest run.

@@ -170,7 +170,7 @@ func (s *Step) check(scenario *Scenario) error {
 	}
 	return cmp.Or(
 		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // one extra client tries the lock after the faults are over
-		field.Within("server", s.Server, 0, scenario.Servers),
+		field.Within("server", s.Server, 0, scenario.Members()),
 	)
 }
 

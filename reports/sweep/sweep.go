@@ -136,6 +136,9 @@ func common(s *scenario.Sweep) string {
 	}
 	add("recipe", strings.Join(s.Scenario.Recipes, ","))
 	add("servers", prose.Count(s.Scenario.Servers, "server"))
+	if s.Scenario.Observers > 0 {
+		add("observers", prose.Count(s.Scenario.Observers, "observer"))
+	}
 	add("clients", prose.Count(s.Scenario.Clients, "client"))
 	if s.Scenario.Preset != "" {
 		add("preset", "preset "+string(s.Scenario.Preset))

@@ -34,7 +34,7 @@ func (r Repeats) Count() int {
 // Repeat gives the code a saved failure's faults again and again, and counts how often the failure comes back.
 // Of the scenario it uses Workers, Accept and Out. It may return a result with an error, if real servers could not be stopped.
 func (t *Test) Repeat(ctx context.Context, s scenario.Scenario, saved *scenario.Counterexample, r Repeats) (result *scenario.Result, err error) {
-	err = r.onServers(ctx, saved.Scenario.Timing, func(cluster engine.Cluster) (err error) {
+	err = r.onServers(ctx, &saved.Scenario, func(cluster engine.Cluster) (err error) {
 		result, err = t.repeat(ctx, s, saved, r, cluster)
 		return err
 	})
@@ -43,7 +43,7 @@ func (t *Test) Repeat(ctx context.Context, s scenario.Scenario, saved *scenario.
 
 // Confirm repeats each of a search's failures that is not accepted on real servers, and sets its OnReal.
 func (t *Test) Confirm(ctx context.Context, result *scenario.Result, r Repeats) error {
-	return r.onServers(ctx, result.Scenario.Timing, func(cluster engine.Cluster) (err error) {
+	return r.onServers(ctx, &result.Scenario, func(cluster engine.Cluster) (err error) {
 		for i := 0; i < len(result.Failures) && err == nil; i++ {
 			if f := &result.Failures[i]; !f.Accepted {
 				f.OnReal, err = t.repeat(ctx, result.Scenario, &f.Run.Counterexample, r, cluster)
@@ -58,9 +58,9 @@ func (t *Test) repeat(ctx context.Context, s scenario.Scenario, saved *scenario.
 }
 
 // onServers gives work the real servers, or nil for simulated ones.
-func (r Repeats) onServers(ctx context.Context, timing scenario.Timing, work func(engine.Cluster) error) error {
+func (r Repeats) onServers(ctx context.Context, s *scenario.Scenario, work func(engine.Cluster) error) error {
 	if r.Local == 0 {
 		return work(nil)
 	}
-	return unmodified.OnLocal(ctx, r.Local, timing, work)
+	return unmodified.OnLocal(ctx, r.Local, s, work)
 }

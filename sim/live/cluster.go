@@ -26,7 +26,12 @@ type Cluster struct{ servers *realzk.Cluster }
 
 // Local starts an ensemble on loopback.
 func Local(ctx context.Context, servers int, timing scenario.Timing) (*Cluster, error) {
-	return newCluster(realzk.Local(ctx, servers, timing))
+	return LocalWithObservers(ctx, servers, 0, timing)
+}
+
+// LocalWithObservers is [Local] with so many more servers that do not vote.
+func LocalWithObservers(ctx context.Context, servers, observers int, timing scenario.Timing) (*Cluster, error) {
+	return newCluster(realzk.Local(ctx, servers, observers, timing))
 }
 
 // Connect uses a cluster that is already running. The login is a digest's "user:password", or empty.

@@ -15,7 +15,7 @@ import (
 // restrict refuses a fault that is asked for by name and cannot be injected, and returns those that "all" goes without.
 func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err error) {
 	for i, f := range config.Plan {
-		why := realzk.Obstacle(f.Kind, local, config.Servers)
+		why := realzk.Obstacle(f.Kind, local, config.Members())
 		if why == "" && !local && len(f.Servers) > 0 {
 			why = "only a local ensemble's servers are given faults"
 		}
@@ -24,7 +24,7 @@ func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err 
 		}
 	}
 	for _, kind := range config.FaultKinds {
-		if why := realzk.Obstacle(kind, local, config.Servers); why != "" && slices.Contains(config.Allowed().Named(), kind) {
+		if why := realzk.Obstacle(kind, local, config.Members()); why != "" && slices.Contains(config.Allowed().Named(), kind) {
 			return nil, field.Errorf("faults", "%s cannot be injected: %s", kind, why)
 		} else if why != "" {
 			leftOut = append(leftOut, kind)

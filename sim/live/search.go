@@ -53,7 +53,7 @@ func NewSearch(s scenario.Scenario, catalog []recipes.Recipe, local bool) (*Sear
 // Run plays the seeds in order until one fails, on a cluster of the kind and size
 // that NewSearch was told. An error is the cluster's, or a recipe's escape.
 func (s *Search) Run(ctx context.Context, cluster *Cluster) (*scenario.Result, error) {
-	if s.real.Local != cluster.servers.IsLocal() || s.config.Servers != cluster.Size() {
+	if s.real.Local != cluster.servers.IsLocal() || s.config.Members() != cluster.Size() {
 		return nil, errors.New("the search was made for another cluster")
 	}
 	guard, err := escape.NewGuard(s.config.Distinct()...)

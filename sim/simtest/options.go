@@ -60,6 +60,9 @@ func (s *setup) apply(opts []Option) error {
 // Servers fixes the size of the ensemble, which is otherwise 1, 5 or, mostly, 3.
 func Servers(n int) Option { return func(s *setup) { s.Servers = n } }
 
+// Observers adds so many servers that take clients and do not vote.
+func Observers(n int) Option { return func(s *setup) { s.Observers = n } }
+
 // Clients fixes how many clients compete, which is otherwise 2 to 4, and more than a semaphore's permits.
 func Clients(n int) Option { return func(s *setup) { s.Clients = n } }
 

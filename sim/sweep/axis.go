@@ -27,6 +27,7 @@ type setting struct {
 
 var settings = []setting{
 	{name: "servers", label: "Servers", set: whole(func(s *Settings) *int { return &s.Servers })},
+	{name: "observers", label: "Observers", set: whole(func(s *Settings) *int { return &s.Observers })},
 	{name: "clients", label: "Clients", set: whole(func(s *Settings) *int { return &s.Clients })},
 	{name: "session", label: "Session timeout (s)", set: setSession},
 	{name: "fault-rate", label: "Faults per machine per minute", set: setFaultRate},

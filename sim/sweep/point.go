@@ -75,7 +75,7 @@ func (p *point) setUp(seed int64) (*runconfig.Config, scenario.Measurement, erro
 	if p.settings.FaultRate > 0 {
 		rate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}
-	drawn := rate.Steady(engine.FaultChoices(seed), s.Servers, s.Clients, length.Window)
+	drawn := rate.Steady(engine.FaultChoices(seed), s.Members(), s.Clients, length.Window)
 	// A client that crashes is replaced, and its later faults go to the one in its place.
 	standIn := map[int]int{}
 	for i := range drawn {

@@ -23,17 +23,17 @@ type Real struct {
 	local      bool
 }
 
-// Real picks the points for a local ensemble of up to that many servers, or else for a cluster of exactly that many.
+// Real picks the points for a local ensemble of up to that many voters, or else for a cluster of exactly that many servers and observers.
 func (e *Experiment) Real(servers int, local bool) (*Real, error) {
 	r := &Real{experiment: e, local: local}
 	for _, p := range e.points {
-		if p.config.Servers != servers && (!local || p.config.Servers > servers) {
+		if local && p.config.Servers > servers || !local && p.config.Members() != servers {
 			continue
 		}
 		// A simulated point must not stand beside a real one that had it easier.
 		leftOut, err := live.LeftOut(p.config.Scenario, local)
 		leftOut = slices.DeleteFunc(leftOut, func(k faults.Kind) bool { // no sweep has these
-			return k == faults.OvertakenWrite || k == faults.Partition && p.config.Servers == 1
+			return k == faults.OvertakenWrite || k == faults.Partition && p.config.Members() == 1
 		})
 		if len(leftOut) > 0 {
 			err = field.Errorf("faults", "real servers cannot be given %s; name the others", names.JoinWithAnd(names.Strings(leftOut)))

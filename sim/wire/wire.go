@@ -58,19 +58,19 @@ var ErrListen = errors.New("cannot listen")
 
 // Listen boots an ensemble and opens its ports. The caller must then call [Ensemble.Serve].
 //
-// Of the scenario, which starts from [scenario.Default], it uses Servers, Timing, Network,
+// Of the scenario, which starts from [scenario.Default], it uses Servers, Observers, Timing, Network,
 // Disk, the other costs, Seed, Faults and Plan. There are no faults unless the last two name some.
 // A plan's client N is the Nth session to be opened.
 func Listen(s scenario.Scenario, options Options) (*Ensemble, error) {
 	if err := normalize(&s); err != nil {
 		return nil, err
 	}
-	if err := field.Within("port", options.Port, 0, math.MaxUint16+1-s.Servers); err != nil {
+	if err := field.Within("port", options.Port, 0, math.MaxUint16+1-s.Members()); err != nil {
 		return nil, err
 	}
 	e := &Ensemble{service: service.New(s, options.Trace), log: options.Log, started: time.Now(), scenario: s}
 	e.pacer, e.service.OnPower = loop.NewPacer(&e.service.Loop), e.power
-	for i := range s.Servers {
+	for i := range s.Members() {
 		id, port := ensemble.ID(i+1), options.Port
 		if port != 0 {
 			port += i
@@ -120,7 +120,9 @@ func (e *Ensemble) ConnectString() string { return strings.Join(e.Addresses(), "
 
 // Inject adds faults, whose times and steps count from now. It keeps the plan, and may be called from any goroutine.
 func (e *Ensemble) Inject(plan ...faults.Fault) error {
-	if err := cmp.Or(faults.Plan(plan).Normalize(len(e.listeners), math.MaxInt), refuseHolds(plan)); err != nil {
+	anyClient := e.scenario
+	anyClient.Clients = math.MaxInt
+	if err := cmp.Or(anyClient.NormalizePlan(plan), refuseHolds(plan)); err != nil {
 		return field.In("plan", err)
 	}
 	e.pacer.Post(func() { e.service.Inject(plan) })

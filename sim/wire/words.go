@@ -52,6 +52,8 @@ func (e *Ensemble) mode(server *ensemble.Server) string {
 		return "standalone"
 	case server.Role() == ensemble.Leading:
 		return "leader"
+	case server.Role() == ensemble.Observing:
+		return "observer"
 	default:
 		return "follower"
 	}

@@ -15,8 +15,8 @@ import (
 
 // Config describes an ensemble.
 type Config struct {
-	// Servers is the ensemble's size. One server runs standalone.
-	Servers int
+	// Servers vote, and Observers, which have the highest ids, do not. A server that is alone runs standalone.
+	Servers, Observers int
 	// Tick, InitLimit and SyncLimit default to ZooKeeper's sample configuration: 2 s, 10 and 5.
 	Tick                 time.Duration
 	InitLimit, SyncLimit int
@@ -33,9 +33,21 @@ type Config struct {
 // maxServers is what fits in the byte of a session id that names its server.
 const maxServers = 255
 
+func (c Config) size() int { return c.Servers + c.Observers }
+
+func (c Config) role(id int) string {
+	if id > c.Servers {
+		return "observer"
+	}
+	return "participant"
+}
+
 func (c Config) validate() error {
 	if c.Servers < 1 || c.Servers > maxServers {
 		return fmt.Errorf("a local ensemble has 1 to %d servers, not %d", maxServers, c.Servers)
+	}
+	if c.Observers < 0 || c.size() > maxServers {
+		return fmt.Errorf("this local ensemble can have 0 to %d observers, not %d", maxServers-c.Servers, c.Observers)
 	}
 	if c.InitLimit < 0 || c.SyncLimit < 0 {
 		return errors.New("ZooKeeper's initLimit and syncLimit cannot be negative")
@@ -83,9 +95,11 @@ func (c Config) files(s *server, view []peerAddress) fs.FS {
 	shortest, longest := znode.SessionLimits(tick, c.MinSession, c.MaxSession)
 	cfg := fmt.Appendf(nil, zooCfg, tick.Milliseconds(), cmp.Or(c.InitLimit, 10), cmp.Or(c.SyncLimit, 5),
 		shortest.Milliseconds(), longest.Milliseconds(), s.client.number)
-	if c.Servers > 1 {
+	if c.size() > 1 {
+		// Otherwise ZooKeeper refuses observers beside a single voter.
+		cfg = fmt.Appendf(cfg, "standaloneEnabled=false\npeerType=%s\n", c.role(s.id))
 		for i, peer := range view {
-			cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d\n", i+1, peer.quorum, peer.election)
+			cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d:%s\n", i+1, peer.quorum, peer.election, c.role(i+1))
 		}
 	}
 	return fstest.MapFS{
@@ -112,7 +126,7 @@ func (c Config) command(install installation) []string {
 	for _, property := range c.Properties {
 		command = append(command, "-D"+strings.TrimPrefix(property, "-D"))
 	}
-	if c.Servers == 1 {
+	if c.size() == 1 {
 		return append(command, "org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg")
 	}
 	return append(command, "org.apache.zookeeper.server.quorum.QuorumPeerMain", "./zoo.cfg")

@@ -67,7 +67,7 @@ func (e *Ensemble) setUp(c Config, install installation, reserve func() (port, e
 	if e.dir, err = atexit.NewDir("zksim-zookeeper-"); err != nil {
 		return fmt.Errorf("making a directory for ZooKeeper: %w", err)
 	}
-	for id := 1; id <= c.Servers; id++ {
+	for id := 1; id <= c.size(); id++ {
 		s := &server{id: id, dir: e.dir, command: c.command(install)}
 		e.servers = append(e.servers, s)
 		for _, p := range s.ports() {

@@ -116,9 +116,12 @@ const (
 	Looking        // running, but not serving
 	Following      // serving as a follower
 	Leading        // serving as the leader, or standalone
+	Observing      // serving as an observer
 )
 
-func (m Mode) String() string { return [...]string{"down", "looking", "following", "leading"}[m] }
+func (m Mode) String() string {
+	return [...]string{"down", "looking", "following", "leading", "observing"}[m]
+}
 
 // Status is what a server says of itself.
 type Status struct {
@@ -142,6 +145,8 @@ func (s *server) status() Status {
 			status.Zxid, _ = strconv.ParseInt(value, 0, 64)
 		case key == "Mode" && value == "follower":
 			status.Mode = Following
+		case key == "Mode" && value == "observer":
+			status.Mode = Observing
 		case key == "Mode" && (value == "leader" || value == "standalone"):
 			status.Mode = Leading
 		}

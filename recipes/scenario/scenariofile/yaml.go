@@ -28,7 +28,7 @@ const (
 )
 
 // mayBeZero are the optional keys for which zero means what it says.
-var mayBeZero = []string{"first-sequence", "first-zxid", "at", "jitter", "max-faults", "seed", "workers"}
+var mayBeZero = []string{"first-sequence", "first-zxid", "at", "jitter", "max-faults", "observers", "seed", "workers"}
 
 // parseYAML returns the one document in text.
 func parseYAML(text string) (body ast.Node, err error) {

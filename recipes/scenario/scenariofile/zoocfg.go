@@ -25,9 +25,9 @@ type ZooCfg struct {
 	Notes []string
 
 	scenario.Source
-	servers           int
-	timing            scenario.Timing
-	noFsync, ttlNodes bool
+	servers, observers int
+	timing             scenario.Timing
+	noFsync, ttlNodes  bool
 }
 
 // ReadZooCfg parses a zoo.cfg. It looks for a dynamicConfigFile in the folder of name, and then where the file says.
@@ -43,10 +43,10 @@ func ReadZooCfg(name string, r io.Reader) (*ZooCfg, error) {
 	return z, nil
 }
 
-// Apply overrides the servers, the tick, and whichever other settings the file has.
+// Apply overrides the servers, the observers, the tick, and whichever other settings the file has.
 func (z *ZooCfg) Apply(s *scenario.Scenario) {
 	t := &s.Timing
-	s.Servers, t.Tick = z.servers, z.timing.Tick
+	s.Servers, s.Observers, t.Tick = z.servers, z.observers, z.timing.Tick
 	t.InitLimit, t.SyncLimit = cmp.Or(z.timing.InitLimit, t.InitLimit), cmp.Or(z.timing.SyncLimit, t.SyncLimit)
 	if z.Has("timing.min-session") {
 		t.MinSession = z.timing.MinSession
@@ -64,7 +64,7 @@ func (z *ZooCfg) Apply(s *scenario.Scenario) {
 
 // Has reports whether Apply sets the scenario's setting at path, such as "timing.tick".
 func (z *ZooCfg) Has(path string) bool {
-	return path == "servers" || path == "timing.tick" || z.Lines[path] > 0
+	return path == "servers" || path == "observers" || path == "timing.tick" || z.Lines[path] > 0
 }
 
 func (z *ZooCfg) note(line int, format string, args ...any) {
@@ -86,11 +86,12 @@ func (z *ZooCfg) take(settings []property) error {
 	if err := z.takeMembers(settings); err != nil {
 		return err
 	}
+	z.checkPeerType(settings)
 	if z.timing.Tick == 0 {
 		z.timing.Tick = defaultTickTime
 		z.note(0, "there is no tickTime, so it is ZooKeeper's default of %v", defaultTickTime)
 	}
-	if z.servers > 1 && (z.timing.InitLimit == 0 || z.timing.SyncLimit == 0) {
+	if z.servers+z.observers > 1 && (z.timing.InitLimit == 0 || z.timing.SyncLimit == 0) {
 		z.note(0, "ZooKeeper starts no ensemble without both initLimit and syncLimit; what is missing comes from the scenario")
 	}
 	return nil

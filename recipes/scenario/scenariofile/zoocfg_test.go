@@ -42,9 +42,12 @@ func TestZooCfgApplies(t *testing.T) {
 			continue
 		}
 		s := scenario.Default()
-		s.Servers, s.Timing.MaxSession = 9, time.Hour
+		s.Servers, s.Observers, s.Timing.MaxSession = 9, 9, time.Hour
 		if z.Apply(&s); s.Servers != want.servers || s.Timing != want.timing || s.Disk.Delay != 0 {
 			t.Errorf("%q gives %d servers, %+v and %+v", text, s.Servers, s.Timing, s.Disk)
+		}
+		if s.Observers != strings.Count(text, ":OBSERVER") {
+			t.Errorf("%q gives %d observers", text, s.Observers)
 		}
 	}
 }
@@ -52,21 +55,23 @@ func TestZooCfgApplies(t *testing.T) {
 // zooMessages has the start of the one note or error for the lines after zooTiming.
 var zooMessages = map[string]string{
 	"dataDir=/d\nclientPort=1\nautopurge.purgeInterval=1\nmetricsProvider.httpPort=1\nssl.keyStore.password=hunter2": "",
+	zooServers + "peerType=Observer\nserver.6=e:1:2:observer":                                                        "",
 	"localSessionsEnabled=False\nleaderServes=false\nforceSync=yes\nmaxClientCnxns=0":                                "",
 
-	"localSessionsEnabled=true":            "note zoo.cfg:4: localSessionsEnabled is not modelled",
-	"a=\\\n b\n\nleaderServes=no\na=":      "note zoo.cfg:7: leaderServes is not modelled: the leader serves clients too\nzoo.cfg:8: this setting is not known",
-	"readonlymode.enabled=true":            "note zoo.cfg:4: readonlymode.enabled is not modelled",
-	"forceSync=no":                         "note zoo.cfg:4: forceSync=no is modelled",
-	"forceSync=false":                      "note zoo.cfg:4: forceSync stays on",
-	"tickTime=600":                         "note zoo.cfg:4: tickTime is also on line 1",
-	"ticktime=600":                         "note zoo.cfg:4: ticktime is ignored, as by ZooKeeper, which knows it only as tickTime",
-	"Server.1=a:1:2":                       "note zoo.cfg:4: Server.1 is ignored",
-	"zookeeper.forceSync=no":               "note zoo.cfg:4: zookeeper.forceSync is ignored",
-	"tikTime=hunter2":                      "note zoo.cfg:4: tikTime is not known, and is ignored; ZooKeeper would make it a system property; did you mean tickTime?",
-	"hunter2==":                            "note zoo.cfg:4: this setting is not known",
-	"group.1=1:2\nweight.1=2":              "note zoo.cfg:4: groups and weights",
-	zooServers + "server.6=e:1:2:observer": "note zoo.cfg:7: observers are not modelled: the ensemble is the voters alone, 3 of 4",
+	"localSessionsEnabled=true":       "note zoo.cfg:4: localSessionsEnabled is not modelled",
+	"a=\\\n b\n\nleaderServes=no\na=": "note zoo.cfg:7: leaderServes is not modelled: the leader serves clients too\nzoo.cfg:8: this setting is not known",
+	"readonlymode.enabled=true":       "note zoo.cfg:4: readonlymode.enabled is not modelled",
+	"forceSync=no":                    "note zoo.cfg:4: forceSync=no is modelled",
+	"forceSync=false":                 "note zoo.cfg:4: forceSync stays on",
+	"tickTime=600":                    "note zoo.cfg:4: tickTime is also on line 1",
+	"ticktime=600":                    "note zoo.cfg:4: ticktime is ignored, as by ZooKeeper, which knows it only as tickTime",
+	"Server.1=a:1:2":                  "note zoo.cfg:4: Server.1 is ignored",
+	"zookeeper.forceSync=no":          "note zoo.cfg:4: zookeeper.forceSync is ignored",
+	"tikTime=hunter2":                 "note zoo.cfg:4: tikTime is not known, and is ignored; ZooKeeper would make it a system property; did you mean tickTime?",
+	"hunter2==":                       "note zoo.cfg:4: this setting is not known",
+	"group.1=1:2\nweight.1=2":         "note zoo.cfg:4: groups and weights",
+	"peerType=observer":               "note zoo.cfg:4: peerType is ignored",
+	"peerType=hunter2":                "note zoo.cfg:4: ZooKeeper does not start",
 
 	"tickTime=hunter2":                    "error zoo.cfg:4: tickTime: expected a whole number",
 	"tickTime=2000 # ms":                  "error zoo.cfg:4: tickTime: expected a whole number; ZooKeeper takes a comment",

@@ -11,7 +11,7 @@ import (
 
 // The keys of a zoo.cfg, by what they mean for a lock.
 var (
-	modelledKeys = []string{"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "forceSync", "extendedTypesEnabled", "dynamicConfigFile"}
+	modelledKeys = []string{"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "forceSync", "extendedTypesEnabled", "dynamicConfigFile", "peerType"}
 
 	// harmlessKeys change neither what a lock sees nor, by much, how long it waits.
 	harmlessKeys = strings.Fields(`
@@ -29,7 +29,6 @@ var (
 	unmodelledKeys = map[string]struct{ off, instead string }{
 		"localSessionsEnabled":               {"false", "every session is global"},
 		"leaderServes":                       {"yes", "the leader serves clients too"},
-		"peerType":                           {"participant", "every server votes"},
 		"reconfigEnabled":                    {"false", "the ensemble's members never change"},
 		"oraclePath":                         {"", "a quorum is any majority of the servers"},
 		"sslQuorum":                          {"false", noTLS},

@@ -16,7 +16,7 @@ import (
 func (z *ZooCfg) takeMembers(settings []property) error {
 	i := slices.IndexFunc(settings, func(p property) bool { return p.key == "dynamicConfigFile" })
 	if i < 0 {
-		return z.countVoters(settings)
+		return z.countMembers(settings)
 	}
 	if j := slices.IndexFunc(settings, property.isMembership); j >= 0 {
 		return field.AtLine(settings[j].line, fmt.Errorf("%s: ZooKeeper takes this only in the dynamicConfigFile of line %d", settings[j].name(), settings[i].line))
@@ -25,8 +25,22 @@ func (z *ZooCfg) takeMembers(settings []property) error {
 	if err != nil {
 		return field.AtLine(settings[i].line, field.In("dynamicConfigFile", err))
 	}
-	z.servers, z.Notes, z.Lines["servers"] = dynamic.servers, append(z.Notes, dynamic.Notes...), settings[i].line
+	z.servers, z.observers, z.Notes = dynamic.servers, dynamic.observers, append(z.Notes, dynamic.Notes...)
+	z.Lines["servers"], z.Lines["observers"] = settings[i].line, settings[i].line
 	return nil
+}
+
+// checkPeerType only warns, since ZooKeeper goes by the server.N lines where they and peerType differ.
+func (z *ZooCfg) checkPeerType(settings []property) {
+	for _, p := range settings {
+		switch observer := strings.EqualFold(p.value, "observer"); {
+		case p.key != "peerType":
+		case observer && z.observers == 0:
+			z.note(p.line, "peerType is ignored, as by ZooKeeper, since no server.N line ends in :observer")
+		case !observer && !strings.EqualFold(p.value, "participant"):
+			z.note(p.line, "ZooKeeper does not start unless peerType is participant or observer")
+		}
+	}
 }
 
 // readDynamic looks in dir first, since the path is one on the server, from which both files may have been copied.
@@ -42,7 +56,7 @@ func readDynamic(dir, path string) (*ZooCfg, error) {
 		s, settings, err := readProperties(name, file)
 		z := &ZooCfg{Source: s}
 		if err = errors.Join(err, file.Close()); err == nil {
-			err = z.countVoters(settings)
+			err = z.countMembers(settings)
 		}
 		if err == nil && z.Lines["servers"] == 0 {
 			err = errors.New("there is no server.N line")
@@ -60,9 +74,9 @@ func (p property) isMembership() bool { return hasPrefix(p.key, "server.", "grou
 // peerAddress is one of a server's addresses, with its role.
 var peerAddress = regexp.MustCompile(`^(?:\[[^\]]+\]|[^:]+):(\d+):(\d+)(?::((?i)participant|observer))?$`)
 
-// countVoters takes a file with no server.N line for that of a standalone server.
-func (z *ZooCfg) countVoters(settings []property) error {
-	voters, observers, weighted := map[int64]bool{}, []property{}, false
+// countMembers takes a file with no server.N line for that of a standalone server.
+func (z *ZooCfg) countMembers(settings []property) error {
+	voters, observers, weighted := map[int64]bool{}, map[int64]bool{}, false
 	for _, p := range settings {
 		number, isServer := strings.CutPrefix(p.key, "server.")
 		if !isServer {
@@ -80,20 +94,16 @@ func (z *ZooCfg) countVoters(settings []property) error {
 		if err != nil {
 			return field.AtLine(p.line, err)
 		}
-		z.Lines["servers"] = p.line
 		if observer {
-			observers = append(observers, p)
+			observers[id], z.Lines["observers"] = true, p.line
 		} else {
-			voters[id] = true
+			voters[id], z.Lines["servers"] = true, p.line
 		}
 	}
-	if len(observers) > 0 {
-		if len(voters) == 0 {
-			return field.AtLine(observers[0].line, errors.New("every server is an observer, so none can vote"))
-		}
-		z.note(observers[0].line, "observers are not modelled: the ensemble is the voters alone, %d of %d servers", len(voters), len(voters)+len(observers))
+	if len(observers) > 0 && len(voters) == 0 {
+		return field.AtLine(z.Lines["observers"], errors.New("every server is an observer, so none can vote"))
 	}
-	z.servers = max(len(voters), 1)
+	z.servers, z.observers = max(len(voters), 1), len(observers)
 	return nil
 }
 

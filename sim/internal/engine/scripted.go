@@ -32,7 +32,7 @@ const (
 )
 
 // NewScripted boots the servers.
-func NewScripted(servers int, tracing bool) *Scripted {
+func NewScripted(servers, observers int, tracing bool) *Scripted {
 	c := &Scripted{}
 	c.Loop.Reset(new(choice.Source).Stream(serversStream))
 	c.client = ensemble.Node{Name: "c", Clock: loop.NewClock(&c.Loop, 0)}
@@ -42,7 +42,7 @@ func NewScripted(servers int, tracing bool) *Scripted {
 	c.events.Subscribe(c)
 	c.Reset(&scenario.Scenario{}, scenario.Latency{Delay: scriptedDelay}, tracing)
 	c.Boot(ensemble.Config{
-		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
+		Servers: servers, Observers: observers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
 		MaxSession: scriptedSession, Fsync: scriptedDelay,
 	}, math.MaxInt)
 	return c

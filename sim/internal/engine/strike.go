@@ -210,13 +210,15 @@ func (s *strike) resolve(picks faults.Servers) (servers []ensemble.ID) {
 			add(leader)
 		case faults.Follower:
 			addUpTo(len(servers)+1, func(id ensemble.ID) bool { return e.Role(id) == ensemble.Following })
+		case faults.Observer:
+			addUpTo(len(servers)+1, func(id ensemble.ID) bool { return int(id) > e.Voters() })
 		case faults.Own:
 			if own := s.world.Clients.Target(s.Step.Client); own != nil {
 				add(own.Link().Server)
 			}
 		case faults.Majority:
 			add(leader)
-			addUpTo((e.Size()+1)/2, anyServer)
+			addUpTo((e.Voters()+1)/2, anyServer)
 		case faults.AllServers:
 			addUpTo(e.Size(), anyServer)
 		default:

@@ -11,7 +11,9 @@ import (
 
 // Servers is the ensemble, as the faults and the supervisor need it.
 type Servers interface {
+	// Size counts the observers too, whose myids follow those of the Voters.
 	Size() int
+	Voters() int
 	// Node is the server's machine on the run's network.
 	Node(ensemble.ID) *ensemble.Node
 	Role(ensemble.ID) ensemble.Role
@@ -33,6 +35,7 @@ type Servers interface {
 // Cluster is real servers, for a caller that must not depend on how they are run.
 type Cluster interface {
 	Size() int
+	Voters() int
 	CanInject(faults.Kind) bool
 	// Try lends it to one run, and tidies up afterwards.
 	Try(ctx context.Context, play func(Trial) error) error

@@ -72,7 +72,7 @@ func (w *World) Place(node *ensemble.Node, number int) { node.Site = (number - 1
 // EnsembleConfig has a scenario's settings for the servers, with these timings for the disks and the sweep of containers.
 func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep time.Duration) ensemble.Config {
 	return ensemble.Config{
-		Servers: s.Servers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
+		Servers: s.Servers, Observers: s.Observers, Tick: s.Timing.Tick, InitLimit: s.Timing.InitLimit, SyncLimit: s.Timing.SyncLimit,
 		MinSession: s.Timing.MinSession, MaxSession: s.Timing.MaxSession, AllowsTTL: s.TTLNodes,
 		FirstSequence: s.FirstSequence, FirstZxid: znode.Zxid(s.FirstZxid), ContainerSweep: containerSweep, Fsync: disk.Delay, FsyncJitter: disk.Jitter,
 	}
@@ -82,7 +82,7 @@ func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep 
 func (w *World) Boot(config ensemble.Config, keptTxns int) *ensemble.Ensemble {
 	w.keptTxns, w.commits, w.Servers = keptTxns, 0, simulated{&w.ensemble}
 	w.ensemble.Reset(config, &w.Net, w)
-	for id := 1; id <= config.Servers; id++ {
+	for id := 1; id <= w.ensemble.Size(); id++ {
 		node := w.Servers.Node(ensemble.ID(id))
 		node.Server = true
 		w.Place(node, id)

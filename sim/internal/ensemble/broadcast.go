@@ -69,7 +69,7 @@ func (l *leader) propose(call *znode.Call, origin ID, timeout time.Duration) {
 	l.acks = append(l.acks, 0)
 	s.disk.append(txn)
 	for _, f := range l.learners {
-		if f.forwarding {
+		if f.forwarding && !f.observes {
 			f.propose(txn)
 		}
 	}
@@ -114,11 +114,23 @@ func (l *leader) ack(from ID, zxid znode.Zxid) {
 	for len(l.acks) > 0 && s.e.isQuorum(l.acks[0]) {
 		l.acks = slab.Without(l.acks, 0)
 		txn := s.disk.log[s.applied]
-		l.tellFollowers(Message{Kind: Commit, Zxid: txn.Zxid})
+		l.announce(txn)
 		s.applyNext()
 		l.answerSyncs()
 		if len(txn.Changes) > 0 {
 			l.sweeper.schedule()
 		}
+	}
+}
+
+// announce tells the followers that a txn has committed, and then sends it to the observers.
+func (l *leader) announce(txn *Txn) {
+	for _, f := range l.learners {
+		if f.forwarding && !f.observes {
+			f.end.Send(Message{Kind: Commit, Zxid: txn.Zxid})
+		}
+	}
+	if l.server.e.config.Observers > 0 {
+		l.inform(txn)
 	}
 }

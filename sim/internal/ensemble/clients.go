@@ -166,7 +166,7 @@ func (s *Server) finishResume(call *znode.Call, timeout time.Duration) {
 
 func (s *Server) submit(c *clientConn, call *znode.Call) {
 	// A sync on the leader waits for nothing, so even a deposed leader answers it.
-	atLeader := call != nil && (call.Op.IsWrite() || call.Op == znode.Sync && s.role == Following)
+	atLeader := call != nil && (call.Op.IsWrite() || call.Op == znode.Sync && s.role != Leading)
 	if !atLeader && len(c.session.queue) == 0 {
 		s.serve(c, call, false)
 		return

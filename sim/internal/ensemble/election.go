@@ -56,6 +56,8 @@ type election struct {
 	// round is the election's logical clock. Unlike the epoch, it is not saved to disk.
 	round  uint32
 	choice candidate
+	// former is the leader that the server last had, or itself if it has had none since it started.
+	former candidate
 	peers  []peer // by id; the server's own entry holds its vote
 	timer  loop.Timer
 	resend time.Duration
@@ -93,10 +95,16 @@ func (el *election) reset() {
 
 func (el *election) self() candidate {
 	s := el.server
+	if s.e.observes(s.id) {
+		return candidate{} // any voter beats it
+	}
 	return candidate{s.id, s.currentEpoch, s.zxid}
 }
 
 func (el *election) begin() {
+	if el.former = el.choice; el.round == 0 {
+		el.former = el.self()
+	}
 	el.round++
 	el.resend, el.finalizing = firstResend, false
 	for id := range el.peers {
@@ -115,7 +123,7 @@ func (el *election) choose(choice candidate) {
 }
 
 func (el *election) broadcast() {
-	for id := 1; id < len(el.peers); id++ {
+	for id := 1; id <= el.server.e.Voters(); id++ {
 		if ID(id) != el.server.id {
 			el.peers[id].send(el.ballot())
 		}
@@ -143,18 +151,25 @@ func (el *election) timeOut() {
 }
 
 func (el *election) receive(from *peer, b ballot) {
-	s := el.server
-	if s.role != Looking {
-		if b.role == Looking && s.role != Leaving {
+	switch s := el.server; {
+	case s.e.observes(from.id):
+		el.answerObserver(from)
+	case s.e.observes(s.id):
+		el.hearVoter(from, b)
+	case s.role == Looking:
+		if b.role == Looking && b.round < el.round {
 			from.send(el.ballot())
 		}
-		return
-	}
-	if b.role == Looking && b.round < el.round {
+		el.weigh(from, b)
+	case b.role == Looking && s.role != Leaving:
 		from.send(el.ballot())
 	}
+}
+
+// weigh takes a voter's ballot into account, while the server is looking for a leader.
+func (el *election) weigh(from *peer, b ballot) {
 	switch {
-	case el.finalizing && !s.e.beats(b.candidate, el.choice):
+	case el.finalizing && !el.server.e.beats(b.candidate, el.choice):
 		// Only a better vote reopens the contest; any other restarts the wait.
 	case b.role == Looking:
 		el.count(from, b)

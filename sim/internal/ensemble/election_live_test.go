@@ -49,34 +49,34 @@ func (s electionStep) gives(leader int, epoch uint32) electionStep {
 // Every election here is among a bare majority, which must agree on its best member. With a server
 // to spare, the winner would depend on who is heard within the final wait.
 var elections = []struct {
-	name    string
-	servers int
-	steps   []electionStep
+	name               string
+	servers, observers int
+	steps              []electionStep
 }{
-	{"rising ids, a killed leader and a minority", 5, []electionStep{
+	{"rising ids, a killed leader and a minority", 5, 0, []electionStep{
 		start.on(1), start.on(2), start.on(3).gives(3, 1), start.on(4).gives(3, 1), start.on(5).gives(3, 1),
 		write.on(1).gives(3, 1),
 		kill.on(1, 3).gives(5, 2),
 		kill.on(2),
 		start.on(1).gives(5, 3),
 	}},
-	{"falling ids", 5, []electionStep{
+	{"falling ids", 5, 0, []electionStep{
 		start.on(5), start.on(4), start.on(3).gives(5, 1), start.on(2).gives(5, 1), start.on(1).gives(5, 1),
 		// The latecomers took snapshots at zxid 1:0, and s3 is still at 0:0.
 		kill.on(4, 5).gives(2, 2),
 	}},
-	{"mixed ids, and a leader in a silent minority", 5, []electionStep{
+	{"mixed ids, and a leader in a silent minority", 5, 0, []electionStep{
 		start.on(1), start.on(2), start.on(5).gives(5, 1), start.on(3).gives(5, 1), start.on(4).gives(5, 1),
 		write.on(5).gives(5, 1),
 		silence.on(4, 5).gives(3, 2),
 		heal.on().gives(3, 2),
 	}},
-	{"a snapshot's zxid outlives a restart", 3, []electionStep{
+	{"a snapshot's zxid outlives a restart", 3, 0, []electionStep{
 		start.on(2, 3).gives(3, 1), start.on(1).gives(3, 1),
 		kill.on(1, 2, 3),
 		start.on(1, 2).gives(1, 2),
 	}},
-	{"zxid beats id", 3, []electionStep{
+	{"zxid beats id", 3, 0, []electionStep{
 		start.on(2, 3).gives(3, 1), start.on(1).gives(3, 1),
 		kill.on(2).gives(3, 1),
 		write.on(3).gives(3, 1),
@@ -84,13 +84,13 @@ var elections = []struct {
 		start.on(1, 2).gives(1, 2),
 		start.on(3).gives(1, 2),
 	}},
-	{"epoch beats zxid and id", 3, []electionStep{
+	{"epoch beats zxid and id", 3, 0, []electionStep{
 		start.on(2, 3).gives(3, 1), write.on(3).gives(3, 1), start.on(1).gives(3, 1),
 		orphan.on(3).gives(2, 2),
 		kill.on(3, 1, 2), heal.on(),
 		start.on(1, 3).gives(1, 3),
 	}},
-	{"an uncommitted txn counts, and so does an empty epoch", 3, []electionStep{
+	{"an uncommitted txn counts, and so does an empty epoch", 3, 0, []electionStep{
 		start.on(1, 2).gives(2, 1), write.on(2).gives(2, 1), start.on(3).gives(2, 1),
 		kill.on(1).gives(2, 1),
 		orphan.on(2),
@@ -99,7 +99,7 @@ var elections = []struct {
 		// They have the same log, but s2 has been to zxid 2:0.
 		reset.on(2), heal.on().gives(2, 3),
 	}},
-	{"a leader whose links are reset", 3, []electionStep{
+	{"a leader whose links are reset", 3, 0, []electionStep{
 		start.on(1, 2).gives(2, 1), write.on(2).gives(2, 1), start.on(3).gives(2, 1),
 		reset.on(2).gives(3, 2),
 		heal.on().gives(3, 2),
@@ -109,13 +109,27 @@ var elections = []struct {
 		kill.on(1).gives(2, 3),
 		reset.on(2), heal.on().gives(3, 4),
 	}},
+	{"observers make no quorum, and never lead", 3, 2, []electionStep{
+		start.on(1, 4, 5),
+		start.on(2).gives(2, 1), write.on(4).gives(2, 1), start.on(3).gives(2, 1),
+		kill.on(5).gives(2, 1), write.on(4).gives(2, 1), start.on(5).gives(2, 1),
+		silence.on(5).gives(2, 1), heal.on().gives(2, 1),
+		kill.on(2).gives(3, 2),
+		// The leader keeps both observers, and still steps down.
+		kill.on(1),
+		kill.on(4, 5), start.on(2).gives(3, 3),
+	}},
+	{"one voter and an observer", 1, 1, []electionStep{
+		start.on(2), start.on(1).gives(1, 1), write.on(2).gives(1, 1),
+		kill.on(1), start.on(1).gives(1, 2),
+	}},
 }
 
 func TestElectionsMatchZooKeeper(t *testing.T) {
 	for _, scenario := range elections {
 		t.Run(scenario.name, func(t *testing.T) {
-			actual := electorate{side: newRealSide(t, scenario.servers), size: scenario.servers}
-			simulated := electorate{side: newSimulatedSide(t, scenario.servers), size: scenario.servers}
+			actual := electorate{side: newRealSide(t, scenario.servers, scenario.observers), voters: scenario.servers}
+			simulated := electorate{side: newSimulatedSide(t, scenario.servers, scenario.observers), voters: scenario.servers}
 			for i, step := range scenario.steps {
 				where := fmt.Sprintf("step %d, %s %v", i+1, step.move, step.ids)
 				inZooKeeper := actual.play(t, where+", on ZooKeeper", step)
@@ -131,7 +145,7 @@ func TestElectionsMatchZooKeeper(t *testing.T) {
 // electorate plays steps on one side. It knows who is up and who is cut off, but not who should win.
 type electorate struct {
 	side
-	size       int
+	voters     int
 	up, cutOff []int
 }
 
@@ -188,9 +202,11 @@ func (e *electorate) settle(t *testing.T, where string) reign {
 
 // judge finds the ensemble at rest when a majority that can talk, if there is one, all serve under
 // one of their number and have its writes, and nobody else serves. Only minorities are cut off.
+// Observers do not count towards the majority, but serve along with it.
 func (e *electorate) judge(statuses map[int]localzk.Status) (current reign, atRest bool) {
 	majority := slices.DeleteFunc(slices.Clone(e.up), func(id int) bool { return slices.Contains(e.cutOff, id) })
-	if len(majority) <= e.size/2 {
+	observes := func(id int) bool { return id > e.voters }
+	if len(slices.DeleteFunc(slices.Clone(majority), observes)) <= e.voters/2 {
 		majority = nil
 	}
 	leaders := slices.DeleteFunc(slices.Clone(majority), func(id int) bool { return statuses[id].Mode != localzk.Leading })
@@ -205,6 +221,9 @@ func (e *electorate) judge(statuses map[int]localzk.Status) (current reign, atRe
 	for id, status := range statuses {
 		serves := status.Mode >= localzk.Following
 		if status.Mode == localzk.Down || serves != slices.Contains(majority, id) || serves && written && status.Zxid != latest {
+			return nobody, false
+		}
+		if serves && observes(id) != (status.Mode == localzk.Observing) {
 			return nobody, false
 		}
 	}

@@ -25,7 +25,8 @@ type (
 
 // Config is the part of zoo.cfg that is modelled, and the speed of the disks.
 type Config struct {
-	Servers              int
+	// Servers vote, and have the lowest myids. Observers do not.
+	Servers, Observers   int
 	Tick                 time.Duration
 	InitLimit, SyncLimit int // in ticks
 	// MinSession and MaxSession clamp session timeouts; zero means 2 and 20 ticks.
@@ -86,8 +87,8 @@ type Ensemble struct {
 // Reset makes an ensemble whose servers are all down. It reuses the memory of the last one.
 func (e *Ensemble) Reset(config Config, net *Network, observer Observer) {
 	config.MinSession, config.MaxSession = znode.SessionLimits(config.Tick, config.MinSession, config.MaxSession)
-	if len(e.servers) != config.Servers {
-		e.servers = make([]Server, config.Servers)
+	if size := config.Servers + config.Observers; len(e.servers) != size {
+		e.servers = make([]Server, size)
 	}
 	e.config, e.loop, e.net, e.observer, e.quorum = config, net.Loop, net, observer, config.Servers/2+1
 	e.calendar, e.Intercept, e.newestLeader = 0, nil, nil
@@ -125,7 +126,7 @@ var serverNames = func() (names [maxServers + 1]string) {
 
 func (id ID) String() string { return serverNames[id] }
 
-// Size is the number of servers.
+// Size is the number of servers, observers included.
 func (e *Ensemble) Size() int { return len(e.servers) }
 
 // Server returns the server with that myid.

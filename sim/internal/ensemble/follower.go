@@ -13,7 +13,7 @@ const (
 	leaderDialPause = 100 * time.Millisecond
 )
 
-// follower is a server's state from losing an election until it loses its leader.
+// follower is a server's state from losing an election until it loses its leader. An observer has the same.
 type follower struct {
 	server *Server
 	leader ID
@@ -33,7 +33,11 @@ func (s *Server) follow(leader ID) {
 	f.server, f.leader, f.history = s, leader, -1
 	f.timer.Init(&s.Node.Clock, f.onTimer)
 	s.follower = f
-	s.become(Following)
+	if s.e.observes(s.id) {
+		s.become(Observing)
+	} else {
+		s.become(Following)
+	}
 	f.dial()
 }
 
@@ -41,7 +45,11 @@ func (f *follower) dial() {
 	s := f.server
 	f.dials++
 	f.end = s.e.net.Dial(&s.Node, &s.e.Server(f.leader).Node, f)
-	f.end.Send(Message{Kind: FollowerInfo, From: s.id, Epoch: s.acceptedEpoch})
+	hello := FollowerInfo
+	if s.role == Observing {
+		hello = ObserverInfo
+	}
+	f.end.Send(Message{Kind: hello, From: s.id, Epoch: s.acceptedEpoch})
 	f.timer.Reset(s.ticks(s.e.config.InitLimit))
 }
 
@@ -84,6 +92,8 @@ func (f *follower) Receive(m *Message) {
 		f.acknowledge()
 	case Commit:
 		f.commit(m.Zxid)
+	case Inform:
+		f.learn(m.Txn)
 	case Synced:
 		m.Call.Reply = znode.Reply{Path: m.Call.Path, Zxid: s.zxid}
 		s.e.observer.Served(m.Call, s.id)
@@ -144,7 +154,7 @@ func (f *follower) acknowledge() {
 		f.phase, f.acked, s.currentEpoch = established, f.history, f.epoch
 		f.end.Send(Message{Kind: AckNewLeader})
 	}
-	for ; f.acked < durable; f.acked++ {
+	for ; f.acked < durable && s.role == Following; f.acked++ {
 		f.end.Send(Message{Kind: Ack, Zxid: s.disk.log[f.acked].Zxid})
 	}
 }

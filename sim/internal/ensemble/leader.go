@@ -37,10 +37,11 @@ type leader struct {
 	fewLearners [4]*learner
 }
 
-// learner is the leader's side of one follower's connection.
+// learner is the leader's side of one follower's or observer's connection.
 type learner struct {
 	leader   *leader
 	id       ID
+	observes bool
 	end      *End
 	phase    phase
 	lastZxid znode.Zxid
@@ -80,7 +81,7 @@ func (l *leader) accept(end *End, from ID) *learner {
 		l.learners[i].drop()
 	}
 	f := l.server.e.memory.learners.New()
-	f.leader, f.id, f.end = l, from, end
+	f.leader, f.id, f.observes, f.end = l, from, l.server.e.observes(from), end
 	l.learners = append(l.learners, f)
 	return f
 }
@@ -103,7 +104,7 @@ func (f *learner) handle(m *Message) {
 	s := l.server
 	f.heard = s.Node.Clock.Now()
 	switch m.Kind {
-	case FollowerInfo:
+	case FollowerInfo, ObserverInfo:
 		if l.phase < introduced {
 			l.epoch = max(l.epoch, m.Epoch+1)
 		}
@@ -201,7 +202,9 @@ func (f *learner) synchronise() {
 		f.end.Send(Message{Kind: Snap, Txns: slices.Clone(history), Zxid: s.zxid})
 	}
 	f.end.Send(Message{Kind: NewLeader, Epoch: l.epoch})
-	f.forwarding = true
+	if f.forwarding = true; f.observes {
+		return
+	}
 	for i, txn := range s.disk.log[s.applied:] {
 		// The follower is about to drop its copy of this proposal, so its earlier ack no longer counts.
 		l.acks[i].remove(f.id)
@@ -245,7 +248,11 @@ func (l *leader) onTimer() {
 		s.leaveQuorum()
 		return
 	}
-	l.tellFollowers(Message{Kind: Ping})
+	for _, f := range l.learners {
+		if f.forwarding {
+			f.end.Send(Message{Kind: Ping})
+		}
+	}
 	l.timer.Reset(s.e.config.Tick / 2)
 }
 
@@ -256,12 +263,4 @@ func (f *learner) overdue(now time.Duration) bool {
 	}
 	limit := s.ticks(s.e.config.SyncLimit)
 	return now-f.heard > limit || f.owed != 0 && now-f.owedSince > limit
-}
-
-func (l *leader) tellFollowers(m Message) {
-	for _, f := range l.learners {
-		if f.forwarding {
-			f.end.Send(m)
-		}
-	}
 }

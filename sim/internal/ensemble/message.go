@@ -43,12 +43,16 @@ const (
 	Synced      // Call
 	Revalidate  // Call, Timeout
 	Revalidated // Call, Timeout (0 when the session has expired)
+
+	// Between an observer and the leader.
+	ObserverInfo // as FollowerInfo
+	Inform       // Txn
 )
 
 var kindNames = [...]string{
 	"CONNECT", "CONNECTED", "REQUEST", "RESPONSE", "NOTIFICATION", "PING", "PONG", "VOTE",
 	"FOLLOWERINFO", "LEADERINFO", "ACKEPOCH", "DIFF", "TRUNC", "SNAP", "NEWLEADER", "ACKNEWLEADER",
-	"UPTODATE", "PROPOSAL", "ACK", "COMMIT", "SYNC", "REVALIDATE", "REVALIDATED",
+	"UPTODATE", "PROPOSAL", "ACK", "COMMIT", "SYNC", "REVALIDATE", "REVALIDATED", "OBSERVERINFO", "INFORM",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -96,8 +100,11 @@ func (m *Message) details() string {
 	case Notification:
 		return m.Event.String()
 	case Vote:
+		if m.Leader == 0 {
+			return fmt.Sprintf("for nobody, round %d %v", m.Round, m.Role)
+		}
 		return fmt.Sprintf("for %v (epoch %d, zxid %v) round %d %v", m.Leader, m.Epoch, m.Zxid, m.Round, m.Role)
-	case FollowerInfo, LeaderInfo, NewLeader:
+	case FollowerInfo, ObserverInfo, LeaderInfo, NewLeader:
 		return fmt.Sprintf("epoch %d", m.Epoch)
 	case AckEpoch:
 		return fmt.Sprintf("epoch %d, zxid %v", m.Epoch, m.Zxid)
@@ -105,7 +112,7 @@ func (m *Message) details() string {
 		return fmt.Sprintf("%d txns", len(m.Txns))
 	case Trunc, Ack, Commit:
 		return m.Zxid.String()
-	case Proposal:
+	case Proposal, Inform:
 		return m.Txn.String()
 	case Revalidate:
 		return "session " + m.Call.Session.String()

@@ -16,8 +16,8 @@ import (
 
 // TestScenarios runs the scripts in testdata/scenarios, which have two commands:
 //
-//	ensemble servers=3 tick=2s [down]   a new ensemble; unless down, the highest id leads it
-//	run show=(roles,clients)            the actions on the lines below; see script.act
+//	ensemble servers=3 tick=2s [observers=1] [down]   a new ensemble; unless down, the highest voter leads it
+//	run show=(roles,clients)                          the actions on the lines below; see script.act
 //
 // A run prints the topics that it shows, timed from its own start. A message takes 1 ms
 // and appears as it arrives; an fsync takes 5 ms. The flag -rewrite refreshes the output.
@@ -75,7 +75,9 @@ func newScript(t *testing.T, d *datadriven.TestData) *script {
 	var servers int
 	d.ScanArgs(t, "servers", &servers)
 	d.ScanArgs(t, "tick", &s.tick)
-	s.cluster = newCluster(t, zooCfg(servers, s.tick), 1, 0)
+	config := zooCfg(servers, s.tick)
+	d.MaybeScanArgs(t, "observers", &config.Observers)
+	s.cluster = newCluster(t, config, 1, 0)
 	s.net.Tap = s.tap
 	s.onChange = func(server *ensemble.Server) { s.show(roles, server.Node.Name, server.String()) }
 	s.onCommit = func(txn *ensemble.Txn) { s.show(commits, "", "committed "+txn.String()) }
@@ -113,7 +115,7 @@ func (s *script) tap(from, to *ensemble.Node, m *ensemble.Message) {
 		about = votes
 	case m.Kind == ensemble.Diff || m.Kind == ensemble.Trunc || m.Kind == ensemble.Snap:
 		about = catchUp
-	case m.Kind >= ensemble.FollowerInfo && m.Kind <= ensemble.UpToDate:
+	case m.Kind >= ensemble.FollowerInfo && m.Kind <= ensemble.UpToDate || m.Kind == ensemble.ObserverInfo:
 		about = discovery
 	}
 	s.show(about, from.Name+"->"+to.Name, m.String())

@@ -21,10 +21,11 @@ const (
 	Looking
 	Following
 	Leading
+	Observing
 )
 
 func (r Role) String() string {
-	return [...]string{"DOWN", "LEAVING", "LOOKING", "FOLLOWING", "LEADING"}[r]
+	return [...]string{"DOWN", "LEAVING", "LOOKING", "FOLLOWING", "LEADING", "OBSERVING"}[r]
 }
 
 // shutdownTime is how long a server takes to stop its request processors.
@@ -52,7 +53,7 @@ type Server struct {
 	leaving  loop.Timer
 	election election
 	leader   *leader   // while Leading
-	follower *follower // while Following
+	follower *follower // while Following or Observing
 	sessions []*localSession
 	events   []znode.Event // scratch
 }
@@ -126,7 +127,7 @@ func (s *Server) accept(end *End, first *Message) network.Handler[Message] {
 	switch {
 	case first.Kind == Vote:
 		return s.election.accept(end, first.From)
-	case first.Kind == FollowerInfo && s.role == Leading:
+	case (first.Kind == FollowerInfo || first.Kind == ObserverInfo) && s.role == Leading:
 		return s.leader.accept(end, first.From)
 	case first.Kind == Connect && s.serving:
 		c := s.e.memory.conns.New()
@@ -137,10 +138,14 @@ func (s *Server) accept(end *End, first *Message) network.Handler[Message] {
 	}
 }
 
-// leaveQuorum gives up leading or following, and goes back to the election.
+// leaveQuorum gives up leading, following or observing, and goes back to the election.
 func (s *Server) leaveQuorum() {
+	pause := shutdownTime
+	if s.role == Observing {
+		pause += s.e.loop.Within(longestObserverPause)
+	}
 	s.stop(Leaving)
-	s.leaving.Reset(shutdownTime)
+	s.leaving.Reset(pause)
 }
 
 func (s *Server) stop(next Role) {
@@ -204,7 +209,7 @@ func (s *Server) logSynced() {
 	switch s.role {
 	case Leaving:
 		s.lookIfFlushed()
-	case Following:
+	case Following, Observing:
 		s.follower.acknowledge()
 	case Leading:
 		s.leader.ackOwnLog()
@@ -214,11 +219,15 @@ func (s *Server) logSynced() {
 func (s *Server) ticks(n int) time.Duration { return time.Duration(n) * s.e.config.Tick }
 
 // members is a set of servers.
-type members uint16
+type members uint32
 
-const maxServers = 15
+const maxServers = 30
 
 func (m *members) add(id ID)    { *m |= 1 << id }
 func (m *members) remove(id ID) { *m &^= 1 << id }
 
-func (e *Ensemble) isQuorum(m members) bool { return bits.OnesCount16(uint16(m)) >= e.quorum }
+// isQuorum counts only the voters.
+func (e *Ensemble) isQuorum(m members) bool {
+	voters := members(1)<<(e.config.Servers+1) - 1
+	return bits.OnesCount32(uint32(m&voters)) >= e.quorum
+}

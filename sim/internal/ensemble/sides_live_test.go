@@ -45,11 +45,11 @@ type realSide struct {
 	clients  map[int]*zk.Conn
 }
 
-func newRealSide(t *testing.T, servers int) *realSide {
+func newRealSide(t *testing.T, servers, observers int) *realSide {
 	return &realSide{t, zktest.Ensemble(t, localzk.Config{
-		Servers: servers, Tick: sideTick, InitLimit: sideInitLimit, SyncLimit: sideSyncLimit,
+		Servers: servers, Observers: observers, Tick: sideTick, InitLimit: sideInitLimit, SyncLimit: sideSyncLimit,
 		MaxSession: sideSession, Down: true,
-	}), servers, map[int]*zk.Conn{}}
+	}), servers + observers, map[int]*zk.Conn{}}
 }
 
 // start waits for the client port, which opens just before the server first votes.
@@ -109,9 +109,9 @@ type simulatedSide struct {
 	severed *ensemble.Cut
 }
 
-func newSimulatedSide(t *testing.T, servers int) *simulatedSide {
+func newSimulatedSide(t *testing.T, servers, observers int) *simulatedSide {
 	config := zooCfg(servers, sideTick)
-	config.InitLimit, config.SyncLimit, config.MaxSession = sideInitLimit, sideSyncLimit, sideSession
+	config.Observers, config.InitLimit, config.SyncLimit, config.MaxSession = observers, sideInitLimit, sideSyncLimit, sideSession
 	return &simulatedSide{cluster: newCluster(t, config, 1, hop), t: t, clients: map[int]*ensemble.RawConn{}}
 }
 
@@ -152,6 +152,8 @@ func (s *simulatedSide) status(id int) localzk.Status {
 		return localzk.Status{Mode: localzk.Looking}
 	case server.Role() == ensemble.Following:
 		return localzk.Status{Mode: localzk.Following, Zxid: int64(zxid)}
+	case server.Role() == ensemble.Observing:
+		return localzk.Status{Mode: localzk.Observing, Zxid: int64(zxid)}
 	default:
 		return localzk.Status{Mode: localzk.Leading, Zxid: int64(max(zxid, znode.FirstZxid(server.Epoch())))}
 	}

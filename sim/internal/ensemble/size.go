@@ -13,7 +13,7 @@ func (m *Message) Size() int {
 		size += requestSize(&m.Call.Request)
 	case Response:
 		size += replySize(m.Call)
-	case Proposal:
+	case Proposal, Inform:
 		size += requestSize(&m.Txn.Call.Request)
 	}
 	for _, txn := range m.Txns {

@@ -147,13 +147,13 @@ func (m *Meter) checkLeader(now time.Duration) {
 	}
 	servers, net, reached := m.run.Servers, &m.run.Net, 0
 	leader := servers.Node(m.leader)
-	for id := ensemble.ID(1); int(id) <= servers.Size(); id++ {
+	for id := ensemble.ID(1); int(id) <= servers.Voters(); id++ {
 		if node := servers.Node(id); servers.Role(id) != ensemble.Down && !net.Refuses(leader, node) && !net.Holds(leader, node) && !net.Holds(node, leader) {
 			reached++
 		}
 	}
 	switch {
-	case reached <= servers.Size()/2 || servers.Role(m.leader) == ensemble.Down:
+	case reached <= servers.Voters()/2 || servers.Role(m.leader) == ensemble.Down:
 		m.leaderLost = cmp.Or(m.leaderLost, now)
 	case servers.Leading() == m.leader:
 		m.leaderLost = 0

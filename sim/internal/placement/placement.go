@@ -59,7 +59,7 @@ func Blind(config *runconfig.Config) *Planner { return &Planner{config: config, 
 
 // New surveys a lock. With atOnce, play must be safe for concurrent use.
 func New(ctx context.Context, play engine.Play, config *runconfig.Config, atOnce bool) (*Planner, error) {
-	p := &Planner{config: config, forms: allowedForms(config.FaultKinds, config.Servers), roles: usualRoles}
+	p := &Planner{config: config, forms: allowedForms(config.FaultKinds, config.Members()), roles: usualRoles}
 	if len(p.forms) == 0 {
 		return Blind(config), nil
 	}

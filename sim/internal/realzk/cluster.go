@@ -28,6 +28,8 @@ type Cluster struct {
 	addresses []string
 	// local is nil for the user's own cluster, whose servers get no faults.
 	local *localzk.Ensemble
+	// observers is how many of the local servers do not vote.
+	observers int
 	// dialer and admin use the cluster's real paths, with no root in front.
 	dialer zkraw.Dialer
 	admin  admin
@@ -38,17 +40,17 @@ type Cluster struct {
 }
 
 // Local starts an ensemble on loopback.
-func Local(ctx context.Context, servers int, timing scenario.Timing) (*Cluster, error) {
+func Local(ctx context.Context, servers, observers int, timing scenario.Timing) (*Cluster, error) {
 	local, err := localzk.Start(ctx, localzk.Config{
-		Servers: servers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
+		Servers: servers, Observers: observers, Tick: timing.Tick, InitLimit: timing.InitLimit, SyncLimit: timing.SyncLimit,
 		MinSession: timing.MinSession, MaxSession: cmp.Or(timing.MaxSession, max(20*timing.Tick, time.Minute, timing.MinSession)),
 		ContainerSweep: timing.ContainerSweep,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{local: local}
-	for id := 1; id <= servers; id++ {
+	c := &Cluster{local: local, observers: observers}
+	for id := 1; id <= servers+observers; id++ {
 		c.addresses = append(c.addresses, local.Address(id))
 	}
 	if err := c.open(ctx, ""); err != nil {
@@ -100,6 +102,9 @@ func (c *Cluster) IsLocal() bool { return c.local != nil }
 
 // Size is the number of servers that clients can connect to.
 func (c *Cluster) Size() int { return len(c.addresses) }
+
+// Voters leaves out the observers of a local ensemble. Those of any other are not told apart.
+func (c *Cluster) Voters() int { return c.Size() - c.observers }
 
 // Close stops a local ensemble, and removes the root from any other.
 func (c *Cluster) Close() error {

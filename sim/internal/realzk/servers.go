@@ -75,6 +75,7 @@ func (s *servers) update(statuses []localzk.Status) {
 }
 
 func (s *servers) Size() int                          { return len(s.nodes) }
+func (s *servers) Voters() int                        { return s.trial.cluster.Voters() }
 func (s *servers) Node(id ensemble.ID) *ensemble.Node { return &s.nodes[id-1] }
 func (s *servers) Untidy() bool                       { return !s.tidy }
 
@@ -89,6 +90,8 @@ func (s *servers) Role(id ensemble.ID) ensemble.Role {
 		return ensemble.Leading
 	case s.statuses[id-1].Mode == localzk.Following:
 		return ensemble.Following
+	case s.statuses[id-1].Mode == localzk.Observing:
+		return ensemble.Observing
 	default:
 		return ensemble.Looking
 	}

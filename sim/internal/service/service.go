@@ -46,7 +46,7 @@ func New(config scenario.Scenario, tracing bool) *Service {
 	source := &choice.Source{Seed: config.Seed}
 	s := &Service{
 		scenario: config, draws: source.Stream(1),
-		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]Traffic, config.Servers+1),
+		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]Traffic, config.Members()+1),
 	}
 	s.Events, s.Clients, s.OnRoleChange = &event.Stream{}, s, s.roleChanged
 	s.Events.Reset(s, true)
@@ -160,7 +160,7 @@ func (s *Service) drawPlan() faults.Plan {
 		session = cmp.Or(session, s.byNumber[present[s.draws.Int64N(int64(len(present)))]].Timeout)
 	}
 	plan := faults.Draw(&s.draws, s.scenario.Faults.Kinds(), faults.Shape{
-		Servers: s.scenario.Servers, Clients: len(present), Rounds: 2,
+		Servers: s.scenario.Members(), Clients: len(present), Rounds: 2,
 		Session: timing.Granted(session), Span: timing.Tick, Sync: time.Duration(timing.SyncLimit) * timing.Tick,
 	})
 	for i := range plan {

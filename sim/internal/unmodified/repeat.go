@@ -114,7 +114,7 @@ func (p *Repeat) scenario(c *Check) (s scenario.Scenario, leftOut []faults.Kind)
 	s.Workers, s.Accept, s.Out = c.Scenario.Workers, c.Scenario.Accept, c.Scenario.Out
 	s.Recipes = append(scenario.Names{c.Recipe.Name}, s.Recipes[1:]...) // the code may have been renamed since
 	if p.Cluster != nil {
-		s.Servers, s.FirstSequence, s.FirstZxid = p.Cluster.Size(), 0, 0
+		s.Servers, s.Observers, s.FirstSequence, s.FirstZxid = p.Cluster.Voters(), p.Cluster.Size()-p.Cluster.Voters(), 0, 0
 		s.Plan = slices.DeleteFunc(s.Plan, func(f faults.Fault) bool {
 			if !p.Cluster.CanInject(f.Kind) {
 				leftOut = append(leftOut, f.Kind)

@@ -40,7 +40,7 @@ func (l *lockEach) Unlock() error { return l.held.Unlock() }
 
 func TestLiveFailuresComeBackOnRealServers(t *testing.T) {
 	zktest.Need(t)
-	cluster, err := realzk.Local(t.Context(), 3, timing)
+	cluster, err := realzk.Local(t.Context(), 3, 0, timing)
 	if err != nil {
 		t.Fatal(err)
 	}
