@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,7 +61,9 @@ func Conflict(exclusive, shared, permits int) bool {
 // so it remembers the result for the latest sequence of each length.
 type checkCache struct {
 	latest map[int]*cachedCheck
+	// queue and places are memory that byLock uses again.
 	queue  []*hold
+	places []int
 }
 
 type cachedCheck struct {
@@ -99,19 +100,7 @@ func (r *checkCache) check(before occupancy, holds []*hold) *cachedCheck {
 // holders can be carried from one chunk to the next, and the search is linear. It
 // therefore runs with no timeout, and porcupine never answers Unknown.
 func (r *checkCache) firstRefused(holds []hold, locks int) (first *hold) {
-	r.queue = zeroed(r.queue, len(holds))
-	queue := r.queue[:0]
-	for i := range holds {
-		if holds[i].admitted() {
-			queue = append(queue, &holds[i])
-		}
-	}
-	if locks > 1 {
-		// Sort by lock, so that the holds of many small locks share one call of porcupine.
-		slices.SortFunc(queue, func(a, b *hold) int {
-			return cmp.Or(cmp.Compare(a.lock, b.lock), cmp.Compare(a.begin, b.begin))
-		})
-	}
+	queue := r.byLock(holds, locks)
 	var carried occupancy
 	for len(queue) > 0 {
 		n := 0
@@ -130,6 +119,27 @@ func (r *checkCache) firstRefused(holds []hold, locks int) (first *hold) {
 		queue = queue[n:]
 	}
 	return first
+}
+
+// byLock lists the admitted holds lock by lock, each in their order, so that the holds of many small locks share one call of porcupine.
+func (r *checkCache) byLock(holds []hold, locks int) []*hold {
+	r.places = zeroed(r.places, locks+1)
+	for i := range holds {
+		if holds[i].admitted() {
+			r.places[holds[i].lock+1]++
+		}
+	}
+	for lock := range locks {
+		r.places[lock+1] += r.places[lock]
+	}
+	r.queue = zeroed(r.queue, r.places[locks])
+	for i := range holds {
+		if h := &holds[i]; h.admitted() {
+			r.queue[r.places[h.lock]] = h
+			r.places[h.lock]++
+		}
+	}
+	return r.queue
 }
 
 // linearize is one call of porcupine. It returns the state after the holds, or the

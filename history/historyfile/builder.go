@@ -41,6 +41,7 @@ type builder struct {
 	failureSign          string // a member that says that the call failed
 	latest               *key
 	finder               memberFinder
+	flat                 []member
 	textLine             []byte
 
 	keys  map[string]*key         // by their JSON text

@@ -56,7 +56,7 @@ func decodeLog(lines *lineReader, b *builder) (line int, err error) {
 	}
 }
 
-// decodeText feeds b whatever comes before the next JSON.
+// decodeText feeds b whatever comes before the next JSON that needs the decoder.
 func decodeText(d *jsontext.Decoder, lines *lineReader, b *builder) (err error) {
 	if unread := trimSpace(d.UnreadBuffer()); len(unread) > 0 {
 		if unread[0] == '{' {
@@ -72,7 +72,17 @@ func decodeText(d *jsontext.Decoder, lines *lineReader, b *builder) (err error) 
 			lines.used += len(rest) - len(text)
 			lines.startEvent()
 		case startsJSON(text):
-			return nil
+			length := 0
+			if b.flat, length = flatObject(b.flat[:0], text); length == 0 {
+				return nil
+			}
+			for _, m := range b.flat {
+				b.set(b.key(m.name), m.value)
+			}
+			lines.used += length
+			if err := b.end(lines.startEvent()); err != nil {
+				return err
+			}
 		default:
 			if b.textLine, err = lines.appendRest(b.textLine[:0]); err == nil {
 				err = b.addText(b.textLine, lines.line)
@@ -85,8 +95,10 @@ func decodeText(d *jsontext.Decoder, lines *lineReader, b *builder) (err error) 
 	return nil
 }
 
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
 func trimSpace(text []byte) []byte {
-	for len(text) > 0 && (text[0] == ' ' || text[0] == '\n' || text[0] == '\r' || text[0] == '\t') {
+	for len(text) > 0 && isSpace(text[0]) {
 		text = text[1:]
 	}
 	return text

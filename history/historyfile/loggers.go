@@ -86,9 +86,14 @@ func (b *builder) addMembers(members []member, line int) error {
 }
 
 // isWordByte keeps a Java method's name, as in a stack trace, in one word with its class.
-func isWordByte(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '.' || c == '-' || c == '@' || c == '/' || c >= utf8.RuneSelf
-}
+func isWordByte(c byte) bool { return wordBytes[c] }
+
+var wordBytes = func() (in [256]bool) {
+	for c := range in {
+		in[c] = 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.ContainsRune("_.-@/", rune(c)) || c >= utf8.RuneSelf
+	}
+	return in
+}()
 
 // mentionsEvent reports whether text has the words of an event, in whatever syntax. Such a line is never skipped.
 func mentionsEvent(text []byte) bool {
@@ -134,7 +139,7 @@ var eventWords = slices.Concat([]string{"f", "type", "process"}, typeNames, func
 // eventWord returns word in lower case if events use it, and else "".
 func eventWord(word []byte) string {
 	for _, known := range eventWords {
-		if len(word) == len(known) && strings.EqualFold(string(word), known) {
+		if len(word) == len(known) && word[0]|0x20 == known[0] && strings.EqualFold(string(word), known) {
 			return known
 		}
 	}

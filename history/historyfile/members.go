@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -26,6 +27,28 @@ type member struct {
 type memberFinder struct {
 	found  []member
 	quoted []byte
+	// head is the start of the last line that was searched for a time, with 0 for each digit, and stampAt is where that had one.
+	head    []byte
+	stampAt []int
+}
+
+// findStamp finds the time in the head of a line. One digit is as good as another to the pattern, so most lines need no search.
+func (f *memberFinder) findStamp(head []byte) []byte {
+	same := len(head) == len(f.head)
+	f.head = slices.Grow(f.head[:0], len(head))[:len(head)]
+	for i, c := range head {
+		if c-'0' <= 9 {
+			c = '0'
+		}
+		same, f.head[i] = same && f.head[i] == c, c
+	}
+	if !same {
+		f.stampAt = stamp.FindIndex(head)
+	}
+	if f.stampAt == nil {
+		return nil
+	}
+	return head[f.stampAt[0]:f.stampAt[1]]
 }
 
 // take returns the members, which last until the next is added.
@@ -50,7 +73,7 @@ func (f *memberFinder) add(m member) {
 		for name, value := range children(m.value) {
 			f.add(member{name, value, m.depth + 1})
 		}
-	case kind == '"' && bytes.ContainsAny(m.value, "={") && mentionsEvent(m.value):
+	case kind == '"' && (bytes.IndexByte(m.value, '=') >= 0 || bytes.IndexByte(m.value, '{') >= 0) && mentionsEvent(m.value):
 		text, _ := jsontext.AppendUnquote(nil, m.value) // it has been parsed already
 		f.addText(text, m.depth+1)
 	case m.name != nil:
@@ -61,7 +84,7 @@ func (f *memberFinder) add(m member) {
 // addText finds a line's time, its key=value pairs and its JSON objects. It finds nothing if an object or a quote is left open.
 func (f *memberFinder) addText(text []byte, depth int) {
 	before := len(f.found)
-	if at := stamp.Find(text[:max(bytes.IndexAny(text, "={"), 0)]); at != nil {
+	if at := f.findStamp(text[:max(bytes.IndexAny(text, "={"), 0)]); at != nil {
 		f.found = append(f.found, member{stampName, f.quote(at), depth})
 	}
 	for start, i := 0, 0; i < len(text); i++ {
@@ -98,12 +121,18 @@ func pairValue(text []byte) (value []byte, length int, ok bool) {
 		value, _, ok = bytes.Cut(text[1:], []byte(`'`))
 		return value, len(value) + len(`''`), ok
 	}
-	if length = bytes.IndexAny(text, " \t\r\n"); length < 0 {
-		length = len(text)
+	for length < len(text) && isWordByte(text[length]) {
+		length++
+	}
+	isWord := true
+	for ; length < len(text) && !isSpace(text[length]); length++ {
+		isWord = false
 	}
 	// Java prints a map as {a=1, b=2}, but a bracket that the value itself opens belongs to it.
-	if value = bytes.TrimRight(text[:length], ",;"); !bytes.ContainsAny(value, "[{(") {
-		value = bytes.TrimRight(value, "]})")
+	if value = text[:length]; !isWord {
+		if value = bytes.TrimRight(value, ",;"); !bytes.ContainsAny(value, "[{(") {
+			value = bytes.TrimRight(value, "]})")
+		}
 	}
 	if string(value) == "null" || string(value) == "<nil>" || string(value) == "None" {
 		value = nil

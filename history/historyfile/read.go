@@ -119,7 +119,7 @@ func (files *Reader) Outline() (*history.Outline, error) {
 	return outline, nil
 }
 
-// estimateEvents counts the opening braces in r if it is a file, and rewinds it. Allocating
+// estimateEvents counts the likely events in r if it is a file, and rewinds it. Allocating
 // the events once halves the memory that a large file needs.
 func estimateEvents(r io.Reader) (events int, err error) {
 	const shortestEvent = int64(len(`{:f :a :type :ok :process 1}`))
@@ -135,7 +135,7 @@ func estimateEvents(r io.Reader) (events int, err error) {
 	if _, err := file.Seek(start, io.SeekStart); err != nil {
 		return 0, err
 	}
-	var count braces
+	var count eventSigns
 	if end-start > maxFileGiB<<30 {
 		_, err = file.Read(make([]byte, 1)) // a directory may claim any size
 		return 0, cmp.Or(err, errFileTooLong)
@@ -147,11 +147,15 @@ func estimateEvents(r io.Reader) (events int, err error) {
 	return int(max(min(int64(count), (end-start)/shortestEvent, maxEvents), 0)), err
 }
 
-// braces counts the opening ones written to it.
-type braces int64
+// eventSigns counts the opening braces written to it or, where there are none, the pairs that may give an event's f.
+type eventSigns int64
 
-func (n *braces) Write(p []byte) (int, error) {
-	*n += braces(bytes.Count(p, []byte{'{'}))
+func (n *eventSigns) Write(p []byte) (int, error) {
+	signs := bytes.Count(p, []byte{'{'})
+	if signs == 0 {
+		signs = bytes.Count(p, []byte("f=")) + 1 // one may lie across two writes
+	}
+	*n += eventSigns(signs)
 	return len(p), nil
 }
 

@@ -1,6 +1,7 @@
 package historyfile
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,18 +13,29 @@ import (
 // a number that may be signed.
 func (b *builder) unifySessions() error {
 	events, first := b.events, map[uint64]*history.Event{}
+	// newcomers has the first event of each name that is left.
+	var newcomers []*history.Event
+	unified := map[string]string{}
 	for i := range events {
 		e := &events[i]
-		if id, ok := sessionID(e.Session, 10); ok && e.Judged() {
-			if first[id] == nil {
-				first[id] = e
-			}
-			e.Session = first[id].Session
+		if e.Session == "" || !e.Judged() {
+			continue
 		}
+		name, known := unified[e.Session]
+		if !known {
+			name = e.Session
+			if id, ok := sessionID(name, 10); ok {
+				first[id] = cmp.Or(first[id], e)
+				name = first[id].Session
+			}
+			if unified[e.Session] = name; name == e.Session {
+				newcomers = append(newcomers, e)
+			}
+		}
+		e.Session = name
 	}
-	for i := 0; i < len(events) && len(first) > 0; i++ {
-		e := &events[i]
-		if _, decimal := sessionID(e.Session, 10); decimal && len(e.Session) <= 8 || !e.Judged() {
+	for _, e := range newcomers {
+		if _, decimal := sessionID(e.Session, 10); decimal && len(e.Session) <= 8 {
 			continue // short numbers, such as 10 and 16, are too likely to match by chance
 		}
 		if id, ok := sessionID(e.Session, 16); ok && first[id] != nil && first[id].Session != e.Session {

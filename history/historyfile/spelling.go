@@ -38,7 +38,7 @@ func failureValues(key string) []string {
 
 // wholeNumber reads an integer, also if it is written as 12.0 or 1.2e1.
 func wholeNumber(digits []byte) (int64, bool) {
-	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
+	if n, ok := parseDigits(digits); ok && len(digits) > 0 {
 		return n, true
 	}
 	if n, err := strconv.ParseInt(strings.TrimSuffix(string(digits), ".0"), 10, 64); err == nil {

@@ -52,6 +52,9 @@ func parseTime(raw []byte) (reading, bool) {
 		return parseInstant(raw)
 	}
 	text := bytes.Trim(raw, `"`)
+	if r, ok := parsePlainDecimal(text); ok {
+		return r, true
+	}
 	if bytes.IndexByte(text, ':') >= 0 {
 		return parseDate(strings.ReplaceAll(string(text), `\/`, "/"))
 	}
@@ -69,6 +72,21 @@ func parseDigits(text []byte) (int64, bool) {
 		n = 10*n + uint64(c)
 	}
 	return int64(n), len(text) <= mostDigits && n <= math.MaxInt64
+}
+
+// parsePlainDecimal is parseDecimal for the usual seconds with a fraction, and allocates nothing.
+func parsePlainDecimal(text []byte) (reading, bool) {
+	const places = 9
+	point := afterDigits(text, 0)
+	if point == 0 || point == len(text) || text[point] != '.' || len(text)-point-1 > places {
+		return reading{}, false
+	}
+	whole, wholeOK := parseDigits(text[:point])
+	fraction, fractionOK := parseDigits(text[point+1:])
+	for range places - (len(text) - point - 1) {
+		fraction *= 10
+	}
+	return reading{whole, int32(fraction), number}, wholeOK && fractionOK
 }
 
 // parseDecimal moves the point itself, since a float64 cannot tell apart the nanoseconds of a date.
@@ -122,14 +140,19 @@ func parseInstant(object []byte) (reading, bool) {
 // parseDate reads RFC 3339 and its common variants. Go takes a fraction after a point or a comma in any layout.
 func parseDate(text string) (reading, bool) {
 	const date, minutes = len("2006-01-02"), len("2006-01-02T15:04")
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return dateReading(t, zonedDate)
-	}
-	if t, err := time.Parse(time.DateOnly+time.TimeOnly, "1970-01-01"+text); err == nil {
-		return dateReading(t, timeOfDay)
+	// A layout that does not fit is slow to fail, so each is tried only where it may.
+	if strings.IndexByte(text, ':') <= len("15") {
+		t, err := time.Parse(time.DateOnly+time.TimeOnly, "1970-01-01"+text)
+		r, ok := dateReading(t, timeOfDay)
+		return r, ok && err == nil
 	}
 	if len(text) < minutes {
 		return reading{}, false
+	}
+	if text[date] == 'T' && strings.ContainsAny(text[minutes:], "Z+-") {
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return dateReading(t, zonedDate)
+		}
 	}
 	rest := strings.ToUpper(text[minutes:])
 	if !strings.HasPrefix(rest, ":") { // Java leaves out seconds that are zero
@@ -148,9 +171,11 @@ func parseDate(text string) (reading, bool) {
 		zone = "Z"
 	}
 	if zone = strings.Replace(zone, ":", "", 1); len(zone) == len("+01") {
-		zone += "00"
+		zone += ":00"
+	} else if len(zone) == len("+0100") {
+		zone = zone[:len("+01")] + ":" + zone[len("+01"):]
 	}
-	t, err := time.Parse("2006-01-02T15:04:05Z0700", text+zone)
+	t, err := time.Parse(time.RFC3339, text+zone)
 	r, ok := dateReading(t, form)
 	return r, ok && err == nil
 }
