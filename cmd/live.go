@@ -55,7 +55,7 @@ func (a *app) liveCommand() *cobra.Command {
 	bindScenario(flags, &defaults)
 	bindSearch(flags, &defaults)
 	flags.Lookup("servers").Hidden, flags.Lookup("workers").Hidden = true, true
-	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,pause,crash-client,delay and, with --local, crash-server,partition"
+	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,pause,crash-client,delay and, with --local, crash-server,partition,lose-site"
 	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or of the first if none fails, to this `file`")
 	flags.BoolVar(&options.trace, "trace", false, "print the clients' messages in the failing run, or in the first")
 	return c

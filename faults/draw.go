@@ -152,6 +152,8 @@ func (d generator) fill(f *Fault, victim int) {
 		f.For, f.Percent = d.length(), pick(d, 10, -10, 50, -50, 200, -80)
 	case OvertakenWrite:
 		d.overtake(f, victim)
+	case LoseSite:
+		f.Site, f.For, f.Silent = strconv.Itoa(1+d.below(d.shape.Sites)), d.serverLength(), d.chance(50)
 	}
 }
 

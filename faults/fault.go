@@ -33,6 +33,8 @@ type Fault struct {
 	Servers Servers `json:"servers,omitempty"`
 	// Against is the other side of a partition, by default all other servers. A server on neither side can still reach both.
 	Against Servers `json:"against,omitempty"`
+	// Site is the one that is lost: its name, or its number from 1.
+	Site string `json:"site,omitempty"`
 
 	// Step anchors the fault to something that a client does.
 	Step *Step `json:"step,omitempty"`
@@ -41,7 +43,7 @@ type Fault struct {
 	// For is how long the fault lasts, or how long a restart takes.
 	For time.Duration `json:"for,omitempty"`
 
-	// Silent makes an outage, partition or server crash hold packets back, where
+	// Silent makes an outage, partition, server crash or lost site hold packets back, where
 	// otherwise it resets connections. OneWay limits a silent partition to what
 	// Servers send. An overtaken write that is Silent commits with no second break of the connection.
 	Silent bool `json:"silent,omitempty"`
@@ -121,6 +123,8 @@ func (s *Servers) UnmarshalYAML(unmarshal func(any) error) error {
 type Shape struct {
 	// Servers includes the observers.
 	Servers, Clients, Rounds int
+	// Sites left at 0 is one.
+	Sites int
 	// Session is the session timeout, and Span roughly how long the rounds take.
 	Session, Span time.Duration
 	// Sync is how long a server waits for a silent peer: syncLimit times the tick.

@@ -36,6 +36,9 @@ const (
 	SequenceLimit Kind = "sequence-limit" // a lock's directory runs out of sequence numbers
 )
 
+// LoseSite has to be asked for by name too. The servers and observers of a site crash, and its clients are cut off.
+const LoseSite Kind = "lose-site"
+
 // Words that stand for several kinds in a [Set].
 const (
 	All  Kind = "all"
@@ -46,7 +49,7 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		Expire, Drop, Outage, Pause, CrashClient, RestartClient, CrashServer, Partition, Delay, SlowDisk, ClockSkew, OvertakenWrite,
-		DeleteNode, ForeignNode, SequenceLimit,
+		DeleteNode, ForeignNode, SequenceLimit, LoseSite,
 	}
 }
 
@@ -76,7 +79,7 @@ func (s Set) Normalize() error {
 func (s Set) Kinds() []Kind {
 	all := slices.Contains(s, All)
 	return slices.DeleteFunc(Kinds(), func(k Kind) bool {
-		return !slices.Contains(s, k) && (!all || k.IsInterference())
+		return !slices.Contains(s, k) && (!all || k.IsInterference() || k == LoseSite)
 	})
 }
 

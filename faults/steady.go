@@ -12,6 +12,8 @@ type Rate struct {
 	Kinds []Kind
 	// Every is the mean time between the faults of one machine, over all the kinds that it can have.
 	Every time.Duration
+	// Sites is how many there are to lose. Each has that fault as often as a machine has any.
+	Sites int
 }
 
 // A steady fault's duration does not depend on the session timeout or the ensemble's size, so that runs with different ones can be
@@ -38,6 +40,9 @@ func (c Rate) Steady(source Source, servers, clients int, window time.Duration) 
 	for id := 1; id <= clients; id++ {
 		drawFor(Fault{Client: id}, Expire, Drop, Outage, Pause, CrashClient, Delay, ClockSkew, DeleteNode)
 	}
+	for site := 1; site <= c.Sites; site++ {
+		drawFor(Fault{Site: strconv.Itoa(site)}, LoseSite)
+	}
 	slices.SortStableFunc(plan, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return plan
 }
@@ -46,7 +51,7 @@ func (d generator) steady(f Fault) Fault {
 	switch f.Kind {
 	case Expire, Drop, CrashClient, DeleteNode:
 		return f
-	case Outage, CrashServer, Partition:
+	case Outage, CrashServer, Partition, LoseSite:
 		f.Silent = d.chance(50)
 	case Delay, SlowDisk:
 		f.By = d.between(time.Millisecond, 500*time.Millisecond)

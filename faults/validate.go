@@ -40,6 +40,7 @@ var kindNeeds = map[Kind]needs{
 	DeleteNode:     {required: []string{"client"}},
 	ForeignNode:    {optional: []string{"name"}},
 	SequenceLimit:  {},
+	LoseSite:       {required: []string{"site", "for"}, optional: []string{"silent"}},
 }
 
 // Normalize checks the plan for runs of that many servers, observers included, and clients, and
@@ -81,7 +82,7 @@ func (f *Fault) checkFields() error {
 	}{
 		{"client", f.Client != 0}, {"servers", len(f.Servers) > 0}, {"against", len(f.Against) > 0},
 		{"for", f.For != 0}, {"by", f.By != 0}, {"percent", f.Percent != 0},
-		{"silent", f.Silent}, {"one-way", f.OneWay}, {"name", f.Name != ""},
+		{"silent", f.Silent}, {"one-way", f.OneWay}, {"name", f.Name != ""}, {"site", f.Site != ""},
 	} {
 		required := slices.Contains(needs.required, given.name)
 		if required && !given.set {

@@ -46,7 +46,7 @@ func TestNormalizeRefuses(t *testing.T) {
 
 func TestSet(t *testing.T) {
 	ordinary := slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool {
-		return k == faults.DeleteNode || k == faults.ForeignNode || k == faults.SequenceLimit
+		return k == faults.DeleteNode || k == faults.ForeignNode || k == faults.SequenceLimit || k == faults.LoseSite
 	})
 	for _, c := range []struct{ set, kinds, named faults.Set }{
 		{set: faults.Set{"None"}},

@@ -9,6 +9,7 @@ import (
 	"github.com/anishathalye/porcupine"
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/runconfig"
 	"github.com/zksim/zksim/internal/testkit/short"
@@ -57,6 +58,19 @@ func TestObserversKeepTheInvariants(t *testing.T) {
 		if result, err := simulation.Search(t.Context()); err != nil || result.Verdict != history.Pass {
 			t.Errorf("servers and observers %v: %v, %+v", size, err, result)
 		}
+	}
+}
+
+func TestLostSitesKeepTheInvariants(t *testing.T) {
+	s := scenario.Default("fenced")
+	s.Servers, s.Observers, s.Preset, s.Sites.PreferOwn = 5, 2, scenario.Regions, true
+	s.Faults, s.Seeds = faults.Set{faults.LoseSite, faults.CrashServer, faults.RestartClient}, short.Seeds(400)
+	simulation, err := New(s, locks.All())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result, err := simulation.Search(t.Context()); err != nil || result.Verdict != history.Pass {
+		t.Errorf("%v, %+v", err, result)
 	}
 }
 

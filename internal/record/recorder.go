@@ -259,7 +259,7 @@ func (r *Recorder) extendTimeline(e *event.Event) {
 	case event.Struck:
 		if f := e.Fault; f != nil && !e.FromStep {
 			r.timeline.Faults = append(r.timeline.Faults, scenario.AppliedFault{Kind: f.Kind, Time: e.Time, For: f.For, Client: f.Client, Servers: e.Servers})
-			for i := 0; i < len(e.Servers) && f.Kind == faults.CrashServer; i++ {
+			for i := 0; i < len(e.Servers) && (f.Kind == faults.CrashServer || f.Kind == faults.LoseSite); i++ {
 				r.setLeads(e.Servers[i], false)
 			}
 		}

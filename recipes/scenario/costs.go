@@ -17,12 +17,7 @@ type Latency struct {
 // Mean is what it takes on average.
 func (l Latency) Mean() time.Duration { return l.Delay + l.Jitter/2 }
 
-// Sites spreads the servers and the clients over several locations, round-robin.
-type Sites struct {
-	Count int `json:"count,omitempty"`
-	// Network is the latency between two sites. The scenario's own Network applies within a site.
-	Network Latency `json:"network,omitzero"`
-}
+func (l Latency) most() time.Duration { return l.Delay + l.Jitter }
 
 // Preset names the costs of a usual deployment.
 type Preset string
@@ -45,9 +40,9 @@ func (p Preset) costs() (s Scenario) {
 	case Loopback:
 		s.Disk, s.Network = Latency{300 * µs, 300 * µs}, Latency{10 * µs, 20 * µs}
 	case ThreeZones:
-		s.Sites, s.Bandwidth = Sites{3, Latency{500 * µs, 300 * µs}}, 5000
+		s.Sites, s.Bandwidth = Sites{Count: 3, Network: Latency{500 * µs, 300 * µs}}, 5000
 	case Regions:
-		s.Sites, s.Bandwidth = Sites{3, Latency{35 * ms, 4 * ms}}, 1000
+		s.Sites, s.Bandwidth = Sites{Count: 3, Network: Latency{35 * ms, 4 * ms}}, 1000
 	}
 	return s
 }
@@ -60,7 +55,7 @@ func (s *Scenario) normalizeCosts() error {
 		}
 		preset := s.Preset.costs()
 		s.Network, s.Disk, s.CPU = cmp.Or(s.Network, preset.Network), cmp.Or(s.Disk, preset.Disk), cmp.Or(s.CPU, preset.CPU)
-		s.Sites = Sites{cmp.Or(s.Sites.Count, preset.Sites.Count), cmp.Or(s.Sites.Network, preset.Sites.Network)}
+		s.Sites.fillFrom(preset.Sites)
 		s.Bandwidth = cmp.Or(s.Bandwidth, preset.Bandwidth)
 	}
 	tick := s.Timing.Tick
@@ -69,26 +64,18 @@ func (s *Scenario) normalizeCosts() error {
 		field.In("disk", s.Disk.check(tick/4, "a quarter")),
 		field.In("cpu", s.CPU.check(tick/200, "1/200")),
 		field.Within("bandwidth", s.Bandwidth, 0, 10_000_000),
-		field.In("sites", s.Sites.check(tick)),
+		field.In("sites", s.Sites.normalize(tick)),
 	)
 }
 
 // LeastTick is the shortest tick that the scenario's costs allow.
 func (s Scenario) LeastTick() time.Duration {
 	_ = s.normalizeCosts() // s is a copy; this call only applies the preset
-	most := func(l Latency) time.Duration { return l.Delay + l.Jitter }
-	return max(4*most(s.Network), 4*most(s.Disk), 4*most(s.Sites.Network), 200*most(s.CPU))
-}
-
-func (s Sites) check(tick time.Duration) error {
-	switch {
-	case s.Count > 1 && s.Network.Delay == 0:
-		return field.Errorf("count", "needs a network between the sites")
-	case s.Count == 0 && s.Network.Delay != 0:
-		return field.Errorf("network", "needs a count of sites")
-	default:
-		return cmp.Or(field.Within("count", s.Count, 0, MaxServers), field.In("network", s.Network.check(tick/4, "a quarter")))
+	least := max(4*s.Network.most(), 4*s.Disk.most(), 4*s.Sites.Network.most(), 200*s.CPU.most())
+	for _, d := range s.Sites.Distances {
+		least = max(least, 4*d.latency().most())
 	}
+	return least
 }
 
 // check refuses an ensemble that is too slow for its own timeouts even without faults.
@@ -96,7 +83,7 @@ func (l Latency) check(most time.Duration, share string) error {
 	switch {
 	case l.Delay == 0 && l.Jitter != 0:
 		return field.Errorf("jitter", "needs a delay")
-	case l.Delay > 0 && l.Jitter >= 0 && l.Delay+l.Jitter > most:
+	case l.Delay > 0 && l.Jitter >= 0 && l.most() > most:
 		return field.Errorf("delay", "with its jitter must be at most %s of timing.tick (%v); raise the tick, or use a fault", share, most)
 	default:
 		return cmp.Or(field.Within("delay", l.Delay, 0, most), field.Within("jitter", l.Jitter, 0, most))

@@ -110,7 +110,7 @@ func (s *Scenario) LeaveOpen(given func(key string) bool) {
 	s.Vary = Vary{size && !given("clients"), size && !given("threads"), size && !given("rounds"), !given("first-sequence"), !given("first-zxid")}
 }
 
-// Names is a list of recipe names.
+// Names is a list of the names of recipes, or of sites.
 type Names []string
 
 // UnmarshalYAML accepts a list, or names joined by commas.
@@ -175,9 +175,9 @@ func (s *Scenario) Normalize() error {
 		field.Within("max-memory", s.MaxMemory, 0, 1<<30),
 		field.In("accept", s.Accept.normalize()),
 		field.In("faults", s.Faults.Normalize()),
-		field.In("plan", s.NormalizePlan(s.Plan)),
 		field.In("timing", s.Timing.check()),
 		s.normalizeCosts(),
+		field.In("plan", s.NormalizePlan(s.Plan)), // last, since a preset may bring the sites that it names
 	)
 }
 
@@ -197,6 +197,10 @@ func (s *Scenario) NormalizePlan(plan faults.Plan) error {
 func (s *Scenario) checkVictims(f *faults.Fault) error {
 	if s.Observers == 0 && slices.Contains(slices.Concat(f.Servers, f.Against), faults.Observer) {
 		return errors.New(`names an observer, and there is none; set "observers"`)
+	}
+	if f.Site != "" {
+		_, err := s.Sites.Find(f.Site)
+		return field.In("site", err)
 	}
 	return nil
 }

@@ -83,6 +83,7 @@ func harshest(shape faults.Shape) faults.Plan {
 	return faults.Plan{
 		{Kind: faults.CrashServer, Servers: leader, At: begun, For: session / 2},
 		{Kind: faults.Partition, Servers: leader, At: begun, For: 2 * shape.Sync, Silent: true},
+		{Kind: faults.LoseSite, Site: "1", At: begun, For: session / 2, Silent: true},
 		{Kind: faults.Expire, Client: 1, At: begun},
 		{Kind: faults.Drop, Client: 1},
 		{Kind: faults.Outage, Client: 1, At: begun, For: session * 5 / 4, Silent: true},

@@ -87,7 +87,7 @@ func Plans(s scenario.Scenario) *rapid.Generator[faults.Plan] {
 	tick, rounds := s.Timing.Tick, s.Rounds*s.Threads
 	round := cmp.Or(s.Timing.Hold, 50*time.Millisecond)
 	shape := faults.Shape{
-		Servers: s.Members(), Clients: s.Clients, Rounds: rounds,
+		Servers: s.Members(), Sites: s.Sites.Len(), Clients: s.Clients, Rounds: rounds,
 		Session: s.Timing.Granted(cmp.Or(s.Timing.Session, 3*tick)),
 		Sync:    time.Duration(s.Timing.SyncLimit) * tick,
 		Span:    time.Duration(min(float64(rounds*s.Clients)*float64(round), float64(time.Hour))),

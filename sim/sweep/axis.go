@@ -29,7 +29,9 @@ var settings = []setting{
 	{name: "servers", label: "Servers", set: whole(func(s *Settings) *int { return &s.Servers })},
 	{name: "observers", label: "Observers", set: whole(func(s *Settings) *int { return &s.Observers })},
 	{name: "clients", label: "Clients", set: whole(func(s *Settings) *int { return &s.Clients })},
-	{name: "session", label: "Session timeout (s)", set: setSession},
+	{name: "session", label: "Session timeout (s)", set: seconds(func(s *Settings) *time.Duration { return &s.Timing.Session })},
+	{name: "tick", label: "Tick (s)", set: seconds(func(s *Settings) *time.Duration { return &s.Timing.Tick })},
+	{name: "sync-limit", label: "Sync limit (ticks)", set: whole(func(s *Settings) *int { return &s.Timing.SyncLimit })},
 	{name: "fault-rate", label: "Faults per machine per minute", set: setFaultRate},
 	{name: "recipe", label: "Recipe", named: true, set: func(s *Settings, value string) (float64, error) {
 		s.Recipes = strings.Split(value, "+")
@@ -50,15 +52,13 @@ func whole(field func(*Settings) *int) func(*Settings, string) (float64, error) 
 	}
 }
 
-func setSession(s *Settings, value string) (_ float64, err error) {
-	timing := &s.Timing
-	if timing.Session, err = time.ParseDuration(value); err != nil || timing.Session <= 0 {
-		return 0, fmt.Errorf("expected a duration such as 10s, and found %q", value)
+func seconds(field func(*Settings) *time.Duration) func(*Settings, string) (float64, error) {
+	return func(s *Settings, value string) (_ float64, err error) {
+		if *field(s), err = time.ParseDuration(value); err != nil || *field(s) <= 0 {
+			return 0, fmt.Errorf("expected a duration such as 10s, and found %q", value)
+		}
+		return field(s).Seconds(), nil
 	}
-	if granted := timing.Granted(timing.Session); granted != timing.Session {
-		return 0, fmt.Errorf("the servers would grant %v in place of %s; change timing.tick, or timing.min-session and max-session", granted, value)
-	}
-	return timing.Session.Seconds(), nil
 }
 
 func setFaultRate(s *Settings, value string) (_ float64, err error) {
@@ -77,7 +77,10 @@ type Axis struct {
 // Names lists the settings that an axis can vary.
 func Names() []string { return xslices.Map(settings, func(s setting) string { return s.name }) }
 
-var synonyms = map[string]string{"session-timeout": "session", "timing.session": "session", "recipes": "recipe"}
+var synonyms = map[string]string{
+	"session-timeout": "session", "timing.session": "session", "recipes": "recipe",
+	"ticktime": "tick", "timing.tick": "tick", "synclimit": "sync-limit", "timing.sync-limit": "sync-limit",
+}
 
 // ParseAxis reads "NAME=V1,V2,...".
 func ParseAxis(text string) (Axis, error) {

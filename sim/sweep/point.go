@@ -71,7 +71,7 @@ func (p *point) setUp(seed int64) (*runconfig.Config, scenario.Measurement, erro
 	if !p.faulty {
 		return p.config, scenario.Measurement{Holds: p.rounds() * s.Clients * s.Threads}, nil
 	}
-	rate, length := faults.Rate{Kinds: p.config.FaultKinds}, scenario.Measurement{Window: p.settings.Window}
+	rate, length := faults.Rate{Kinds: p.config.FaultKinds, Sites: s.Sites.Len()}, scenario.Measurement{Window: p.settings.Window}
 	if p.settings.FaultRate > 0 {
 		rate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}

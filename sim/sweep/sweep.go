@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -78,8 +79,12 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		for i, axis := range axes {
 			_, _ = axis.setting.set(&own, e.axes[i].Values[at[i]]) // describe has tried it
 		}
+		if granted := own.Timing.Granted(own.Timing.Session); e.varies("session") && granted != own.Timing.Session {
+			return nil, field.Errorf("over", "session: the servers would grant %v in place of %v; change timing.tick, or timing.min-session and max-session",
+				granted, own.Timing.Session)
+		}
 		p, err := newPoint(at, own, len(s.Faults.Kinds()) > 0 || len(s.Plan) > 0, catalog)
-		if setting, ok := errors.AsType[*field.Error](err); ok && e.varies(setting.Path) {
+		if setting, ok := errors.AsType[*field.Error](err); ok && e.varies(strings.TrimPrefix(setting.Path, "timing.")) {
 			return nil, field.Errorf("over", "%s: %w", setting.Path, setting.Err)
 		} else if err != nil {
 			return nil, err
@@ -156,6 +161,9 @@ func (e *Experiment) notes() []string {
 	notes := []string{fmt.Sprintf("Each client holds the lock for %v, waits %v, and asks again.", timing.Hold, timing.Think)}
 	if !e.varies("preset") {
 		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.config.Preset))
+	}
+	if !e.varies("session") && slices.ContainsFunc(e.points, func(other *point) bool { return other.config.Timing.Session != timing.Session }) {
+		notes = append(notes, "The session timeout differs between the points, since the limits on it are counted in ticks.")
 	}
 	if len(p.config.FaultKinds) > 0 && !e.varies("fault-rate") {
 		notes = append(notes, fmt.Sprintf("Each machine has %v faults a minute.", p.settings.FaultRate))

@@ -72,7 +72,7 @@ func (l *simLibrary) Open() {
 		// A new handle starts anywhere in its ring, and its first lap is a whole one.
 		l.index, l.tried = int(l.host.choices.library.Int64N(int64(len(l.ring)))), -1
 	}
-	if r.Steady && l.link.Conn == 0 {
+	if r.Steady && l.link.Conn == 0 || r.Config.Sites.PreferOwn {
 		l.index = -1
 	}
 	l.rest(0)
@@ -176,6 +176,9 @@ func (l *simLibrary) dial() {
 // Closed gives up the connection, or the attempt at one.
 func (l *simLibrary) Closed() {
 	unwritable := l.unwritable
+	if l.link.State == Connected && l.index > 0 && l.host.run.Config.Sites.PreferOwn {
+		l.index = -1 // its own site may be back
+	}
 	l.Stop()
 	if unwritable {
 		l.conn.WriteFailed()

@@ -76,7 +76,7 @@ func (m *Machine) Restart() {
 func (m *Machine) start(r *Run, id int, choices streams, lastConn int) {
 	m.run, m.ID, m.choices, m.leastWork, m.struckAt, m.busy, m.busySince = r, id, choices, 0, 0, 0, 0
 	m.Node.Reset(r.Config.Name(id), loop.NewClock(&r.Loop, 0))
-	r.Place(&m.Node, id)
+	m.Node.Site = r.Config.SiteOfClient(id)
 	if r.NewClient != nil {
 		m.client = r.NewClient(m)
 	}
@@ -144,6 +144,9 @@ func (m *Machine) Ring(ring []ensemble.ID) []ensemble.ID {
 	if m.run.Steady { // a steady run's few clients are spread evenly, and each seed moves them on by one
 		first := slices.Index(ring, ensemble.ID(1+(int64(m.ID)+m.run.Seed)%int64(len(ring))))
 		ring[0], ring[first] = ring[first], ring[0]
+	}
+	if m.run.Config.Sites.PreferOwn {
+		m.putOwnSiteFirst(ring)
 	}
 	return ring
 }

@@ -163,7 +163,7 @@ func (r *Run) BootServers() {
 func (r *Run) Shape() faults.Shape {
 	s := &r.Config.Scenario
 	return faults.Shape{
-		Servers: s.Members(), Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.timings.session, Span: r.timings.span(s),
+		Servers: s.Members(), Sites: s.Sites.Len(), Clients: s.Clients, Rounds: s.Rounds * s.Threads, Session: r.timings.session, Span: r.timings.span(s),
 		Sync: time.Duration(s.Timing.SyncLimit) * s.Timing.Tick,
 	}
 }

@@ -64,6 +64,8 @@ func (s *strike) apply() bool {
 		return true
 	case faults.CrashServer:
 		return s.crashServers()
+	case faults.LoseSite:
+		return s.loseSite()
 	case faults.Partition:
 		return s.partition()
 	case faults.Delay:
@@ -97,6 +99,11 @@ func (s *strike) crashServers() bool {
 		return false
 	}
 	s.tell("crash of %s, for %v%s", s.length(), s.manner())
+	s.heal, s.healed = s.crashPicked(), s.text("restart of %s")
+	return true
+}
+
+func (s *strike) crashPicked() (restart func()) {
 	// A machine that loses power sends no reset until it is back.
 	dark := &ensemble.Cut{From: s.nodes(), Silent: true}
 	if s.Silent {
@@ -105,14 +112,12 @@ func (s *strike) crashServers() bool {
 	for _, id := range s.picked {
 		s.world.Servers.Crash(id)
 	}
-	s.healed = s.text("restart of %s")
-	s.heal = func() {
+	return func() {
 		s.world.Net.Heal(dark)
 		for _, id := range s.picked {
 			s.world.Servers.Start(id)
 		}
 	}
-	return true
 }
 
 func (s *strike) partition() bool {

@@ -72,7 +72,7 @@ func drawTimings(c *choice.Stream, s *scenario.Scenario) timings {
 	}
 	t.session = s.Timing.Granted(t.requested)
 	t.expiry = t.session + 2*tick
-	hop := max(t.network.Delay, s.Sites.Network.Delay) + 2*s.CPU.Delay
+	hop := max(t.network.Delay, s.Sites.Farthest().Delay) + 2*s.CPU.Delay
 	write := 4*hop + 2*t.network.Jitter + t.disk.Delay + t.disk.Jitter/2
 	t.write = write
 	long := func() time.Duration { return choice.Pick(c, t.session/8, t.session, 2*t.session) }
@@ -142,6 +142,6 @@ func (t *timings) shorten() {
 
 // span is roughly how long the rounds take when nothing goes wrong.
 func (t *timings) span(s *scenario.Scenario) time.Duration {
-	round := t.work.mean() + 20*max(t.network.Delay, s.Sites.Network.Delay) + 2*t.disk.Delay
+	round := t.work.mean() + 20*max(t.network.Delay, s.Sites.Farthest().Delay) + 2*t.disk.Delay
 	return min(time.Duration(s.Rounds)*(t.think.mean()+time.Duration(s.Clients)*round), time.Hour)
 }

@@ -32,10 +32,10 @@ type World struct {
 
 	ensemble ensemble.Ensemble
 	// origin is the loop's time when the ensemble had booted. It is 0 until then.
-	origin  time.Duration
-	digest  digest
-	tracing bool
-	sites   int
+	origin   time.Duration
+	digest   digest
+	tracing  bool
+	scenario *scenario.Scenario
 	// Each txn holds on to a version of the tree, so all but the newest keptTxns are dropped whenever commits reaches that number.
 	keptTxns, commits int
 }
@@ -49,6 +49,7 @@ func (w *World) Reset(s *scenario.Scenario, latency scenario.Latency, tracing bo
 	if tracing {
 		w.Net.Tap = w.countAndTrace
 	}
+	w.scenario = s
 	w.charge(s)
 }
 
@@ -57,17 +58,12 @@ func (w *World) Now() time.Duration { return w.Loop.Now() - w.origin }
 
 // charge gives the network the costs that a scenario has beyond its delay.
 func (w *World) charge(s *scenario.Scenario) {
-	w.sites = s.Sites.Count
-	if w.sites > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
-		span := func(l scenario.Latency) network.Span { return network.Span{Least: l.Delay, Spread: l.Jitter} }
+	if s.Sites.Len() > 1 || s.CPU.Delay > 0 || s.Bandwidth > 0 {
 		w.Net.Costs = &network.Costs[ensemble.Message]{
-			Across: span(s.Sites.Network), Work: span(s.CPU), Megabits: s.Bandwidth, Size: (*ensemble.Message).Size,
+			Across: distances(&s.Sites), Work: spanOf(s.CPU), Megabits: s.Bandwidth, Size: (*ensemble.Message).Size,
 		}
 	}
 }
-
-// Place puts the server or client with that number at its site.
-func (w *World) Place(node *ensemble.Node, number int) { node.Site = (number - 1) % max(w.sites, 1) }
 
 // EnsembleConfig has a scenario's settings for the servers, with these timings for the disks and the sweep of containers.
 func EnsembleConfig(s *scenario.Scenario, disk scenario.Latency, containerSweep time.Duration) ensemble.Config {
@@ -84,8 +80,7 @@ func (w *World) Boot(config ensemble.Config, keptTxns int) *ensemble.Ensemble {
 	w.ensemble.Reset(config, &w.Net, w)
 	for id := 1; id <= w.ensemble.Size(); id++ {
 		node := w.Servers.Node(ensemble.ID(id))
-		node.Server = true
-		w.Place(node, id)
+		node.Server, node.Site = true, w.scenario.SiteOfServer(id)
 	}
 	w.ensemble.Boot()
 	w.origin = w.Loop.Now()

@@ -8,8 +8,8 @@ type Span struct{ Least, Spread time.Duration }
 // Costs is what a message takes beyond the network's own delay. Each machine
 // has one processor and one outgoing link, at which messages queue.
 type Costs[M any] struct {
-	// Across takes the place of the network's delay between nodes of different sites.
-	Across Span
+	// Across takes the place of the network's delay between nodes of different sites. Its indexes are the two sites.
+	Across [][]Span
 	// Work is what a server spends on each message that it sends or receives.
 	Work Span
 	// Megabits is each link's speed in Mbit/s, or 0 for no limit. Size gives a message's bytes.
@@ -29,7 +29,7 @@ type Machine struct {
 func (n *Network[M]) path(from, to *Node[M]) Span {
 	span := Span{n.Delay, n.Jitter}
 	if n.Costs != nil && from.Site != to.Site {
-		span = n.Costs.Across
+		span = n.Costs.Across[from.Site][to.Site]
 	}
 	span.Least += from.Lag + to.Lag
 	return span

@@ -86,6 +86,8 @@ func (n *Network[M]) Dial(from, to *Node[M], handler Handler[M]) *End[M] {
 type Cut[M any] struct {
 	// From and To are the two sides. A nil To is every node outside From.
 	From, To []*Node[M]
+	// ToEach, if set, picks out the second side in place of To. It can take in nodes that do not exist yet.
+	ToEach func(*Node[M]) bool
 	// OneWay lets traffic from To reach From.
 	OneWay bool
 	// A silent cut holds packets back until it heals, as TCP's retries do. Any
@@ -98,6 +100,9 @@ func (c *Cut[M]) blocks(from, to *Node[M]) bool {
 }
 
 func (c *Cut[M]) leads(from, to *Node[M]) bool {
+	if c.ToEach != nil {
+		return slices.Contains(c.From, from) && c.ToEach(to)
+	}
 	return slices.Contains(c.From, from) && (c.To == nil && !slices.Contains(c.From, to) || slices.Contains(c.To, to))
 }
 

@@ -3,6 +3,7 @@ package placement
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/zksim/zksim/faults"
@@ -93,6 +94,10 @@ var forms = []*form{
 	{kind: faults.DeleteNode, weight: 10, fill: hitClient},
 	{kind: faults.SequenceLimit, weight: 10, fill: func(*drawing) {}},
 	{kind: faults.ForeignNode, weight: 10, fill: func(d *drawing) { d.Name = choice.Pick(d.choices, faults.ForeignNames()...) }},
+	{kind: faults.LoseSite, weight: 10, favours: isAtWork, fill: func(d *drawing) {
+		d.Site, d.Silent = strconv.FormatInt(1+d.choices.Int64N(int64(d.shape.Sites)), 10), d.choices.Chance(50)
+		d.For = choice.Pick(d.choices, d.between(ms, d.shape.Session), min(d.shape.Sync+d.beyondSession(), faults.Longest))
+	}},
 }
 
 func hitClient(d *drawing) { d.Client = d.victim }

@@ -37,7 +37,7 @@ func (t *Trial) newServers() *servers {
 	for i := range s.nodes {
 		id := ensemble.ID(i + 1)
 		s.nodes[i].Reset(id.String(), loop.NewClock(&t.run.Loop, 0))
-		t.run.Place(&s.nodes[i], i+1)
+		s.nodes[i].Site = t.run.Config.SiteOfServer(i + 1)
 		s.nodes[i].Accept = func(end *ensemble.End, _ *ensemble.Message) network.Handler[ensemble.Message] {
 			return &gateway{trial: t, end: end, server: id}
 		}
@@ -128,7 +128,7 @@ func (s *servers) rewire() {
 			if from, to := &s.nodes[i], &s.nodes[j]; i != j && s.local != nil {
 				delay := run.Config.Network.Mean() + from.Lag + to.Lag
 				if from.Site != to.Site {
-					delay += run.Config.Sites.Network.Mean() - run.Config.Network.Mean()
+					delay += run.Config.Sites.Between(from.Site, to.Site).Mean() - run.Config.Network.Mean()
 				}
 				s.local.SetLink(i+1, j+1, localzk.Link{Reset: run.Net.Refuses(from, to), Held: run.Net.Holds(from, to), Delay: delay})
 			}
@@ -145,7 +145,7 @@ func Obstacle(kind faults.Kind, local bool, servers int) string {
 		return "only the simulator has it"
 	case kind == faults.OvertakenWrite:
 		return "it is a race between a real leader's threads (a counterexample that has it can be replayed)"
-	case !local && (kind == faults.CrashServer || kind == faults.Partition):
+	case !local && (kind == faults.CrashServer || kind == faults.Partition || kind == faults.LoseSite):
 		return "it would harm the cluster, and so needs a local one"
 	case kind == faults.Partition && servers == 1:
 		return "it needs several servers"

@@ -117,6 +117,7 @@ func (s *Service) Connect(server ensemble.ID, socket remote.Socket) (packet func
 				c.client.World, c.client.Node = &s.World, &c.client.node
 				c.client.node.Reset(stranger, loop.NewClock(&s.Loop, 0))
 			}
+			c.client.node.Site = s.siteOfCaller(server)
 			c.traffic.Connections++
 			c.resuming = hello.Session
 			line = c.client.Dial(server, socket, c)
@@ -129,6 +130,14 @@ func (s *Service) Connect(server ensemble.ID, socket remote.Socket) (packet func
 		}
 		line.Packet(body)
 	}
+}
+
+// siteOfCaller takes a client to be beside the server that it dials, unless the scenario says where clients are. A socket does not.
+func (s *Service) siteOfCaller(server ensemble.ID) int {
+	if len(s.scenario.Sites.Clients) > 0 {
+		return s.scenario.SiteOfClient(1)
+	}
+	return s.scenario.SiteOfServer(int(server))
 }
 
 func (c *connection) Sending(line *remote.Line, call *znode.Call) time.Duration {

@@ -160,7 +160,7 @@ func (s *Service) drawPlan() faults.Plan {
 		session = cmp.Or(session, s.byNumber[present[s.draws.Int64N(int64(len(present)))]].Timeout)
 	}
 	plan := faults.Draw(&s.draws, s.scenario.Faults.Kinds(), faults.Shape{
-		Servers: s.scenario.Members(), Clients: len(present), Rounds: 2,
+		Servers: s.scenario.Members(), Sites: s.scenario.Sites.Len(), Clients: len(present), Rounds: 2,
 		Session: timing.Granted(session), Span: timing.Tick, Sync: time.Duration(timing.SyncLimit) * timing.Tick,
 	})
 	for i := range plan {

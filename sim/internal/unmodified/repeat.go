@@ -53,7 +53,7 @@ func (c *Check) Repeat(ctx context.Context, p Repeat) (*scenario.Result, error) 
 
 	workers := max(s.Workers, 1)
 	if p.Cluster != nil {
-		if workers = sharingACluster; slices.ContainsFunc(s.Plan, func(f faults.Fault) bool { return len(f.Servers) > 0 }) {
+		if workers = sharingACluster; slices.ContainsFunc(s.Plan, func(f faults.Fault) bool { return len(f.Servers) > 0 || f.Site != "" }) {
 			workers = 1
 		}
 	}
