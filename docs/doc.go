@@ -10,7 +10,7 @@
 //   - A console block is "$ command" and then all that it prints.
 //   - A comment <!-- $ command --> is run unseen. A text block right after it is all that it prints.
 //   - A table after <!-- from DIR/results.csv: write50 availability --> has those columns of a sweep.
-//   - A zksim command in a sentence is only parsed. So is zksim test without --seeds, which takes every processor and differs each time.
+//   - A zksim command in a sentence is only parsed. So is zksim test without --seeds, except on the tutorial's lock.
 //   - A text block after any other comment, such as a story in real time, is not checked.
 //
 // rules_test.go lists the commands that are not run as they stand. The slow ones need the tag live.

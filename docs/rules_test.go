@@ -20,13 +20,9 @@ const arguments = `[^|>;&]*`
 
 // rules apply one after another. The checkout is $CLONE.
 var rules = []rule{
-	// Nobody has a cluster to run a Job on, so a loop stands in for the machines, and a file for their logs.
+	// A loop stands in for the machines of a workflow.
 	{pattern: `\$\{\{ matrix.shard \}\}`, replacement: `$$i`},
 	{pattern: `(.*\$i.*) \|\| true$`, replacement: `for i in 1 2 3 4; do $1; done`},
-	{pattern: `(.*\$JOB_COMPLETION_INDEX.*) \|\| true$`, replacement: `for JOB_COMPLETION_INDEX in 0 1 2 3; do $1; done > logs`},
-	{pattern: `^kubectl wait .*`, replacement: `test -s logs`},
-	{pattern: `^kubectl logs [^|]*`, replacement: `cat logs `},
-	{pattern: `--out /tmp/\w+`, replacement: `--out out`},
 
 	// ZooKeeper's usual port may be taken.
 	{pattern: `^zksim serve` + arguments, replacement: `$0 --port 0`},
@@ -41,6 +37,7 @@ var rules = []rule{
 	{pattern: `zksim run ` + arguments + `(--seeds \d{5,}|--duration)` + arguments, replacement: `$0 --seeds 2000 `, shortens: true},
 	{pattern: `zksim run ` + arguments + `--faults none` + arguments, replacement: `$0 --seeds 1000 `, shortens: true},
 	{pattern: `zksim run ` + arguments, replacement: `$0 --seeds 200 `, shortens: true, quick: true},
+	{pattern: `zksim test Contender.java --classpath \S+$`, replacement: `$0 --seeds 40 `, shortens: true},
 	{pattern: `zksim matrix` + arguments, replacement: `$0 --seeds 1 `, shortens: true},
 }
 
@@ -49,9 +46,12 @@ var (
 	placeholder = regexp.MustCompile(`([ ,/=])[A-Z]+\b(\.\.\.)?`)
 	ownCluster  = regexp.MustCompile(`--connect`)
 
+	// Any other search in real time takes every processor for a minute.
+	quickTest = regexp.MustCompile(`--seeds|^zksim test Contender.java`)
+
 	needsZooKeeper = regexp.MustCompile(`--local|^zksim test`)
 	// Without the tag live, a slow command is only parsed, or left out if it is not zksim's.
-	slow = regexp.MustCompile(`--local|^zksim (explore|sweep|test|matrix$)|^go (test \.( |$)|install )|\./(zk)?check\b`)
+	slow = regexp.MustCompile(`--local|^zksim (explore|sweep|test|matrix$)|^go (test \.( |$)|install )|^cp zksim-out|\./(zk)?check\b`)
 )
 
 // adapt applies the rules.
@@ -59,7 +59,7 @@ func (c command) adapt() command {
 	if c.parseOnly || ownCluster.MatchString(c.text) || strings.HasPrefix(c.text, "zksim ") && placeholder.MatchString(c.text) {
 		return c.parsed()
 	}
-	if strings.HasPrefix(c.text, "zksim test") && !strings.Contains(c.text, "--seeds") {
+	if strings.HasPrefix(c.text, "zksim test") && !quickTest.MatchString(c.text) {
 		return c.parsed()
 	}
 	if !thorough && slow.MatchString(c.text) {

@@ -1,6 +1,3 @@
-// Package recipes is what a lock is written against. A recipe is ordinary
-// blocking Go that reaches ZooKeeper, time, randomness and other threads only
-// through a [Client], and so runs unchanged on every engine.
 package recipes
 
 import (

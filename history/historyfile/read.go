@@ -1,4 +1,3 @@
-// Package historyfile reads histories from programs' logs, JSON Lines, a JSON array or Jepsen's EDN.
 package historyfile
 
 import (

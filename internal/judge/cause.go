@@ -11,7 +11,7 @@ import (
 )
 
 // cause is the part of a failure's ID after its property. It says what the lock did wrong, and not which fault or seed brought that
-// out. Users keep IDs in their CI, so a cause must not be renamed. docs/failures.md lists them all.
+// out. Users keep IDs in their CI, so a cause must not be renamed. docs/reference.md lists them all.
 type cause string
 
 func (c cause) of(property history.Property) scenario.FailureID {

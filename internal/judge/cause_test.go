@@ -25,7 +25,7 @@ func TestACauseKeepsOnlyTheWordsThatEveryRunShares(t *testing.T) {
 
 // Users keep IDs in their CI, so one that is renamed here must not go unnoticed.
 func TestTheManualListsTheSharedCauses(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/failures.md")
+	manual, err := os.ReadFile("../../docs/reference.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,8 +1,3 @@
-// Package judge decides which properties a run breaks. It sees only the run's events, so the same
-// rules hold for recipes and unmodified code, on simulated and on real servers.
-//
-// The judge writes a history as it goes. Exclusion and fencing are left to history.Check. A failure
-// of any other property is written into the history, so that a saved history has the verdict of its run.
 package judge
 
 import (

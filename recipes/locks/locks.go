@@ -1,5 +1,3 @@
-// Package locks has the built-in recipes: the one that we recommend, and ports
-// of the locks that people use. A port keeps the bugs of its original.
 package locks
 
 import (

@@ -1,5 +1,3 @@
-// Package scenario holds what every engine takes and gives: the scenario to
-// run, the result, and the counterexample that a failure leaves.
 package scenario
 
 import (

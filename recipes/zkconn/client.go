@@ -1,5 +1,3 @@
-// Package zkconn runs a recipe on a go-zookeeper connection, so that the code
-// that was checked is the code that ships.
 package zkconn
 
 import (

@@ -1,4 +1,3 @@
-// Package live runs recipes and replays counterexamples on real ZooKeeper servers.
 package live
 
 import (

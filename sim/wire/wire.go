@@ -1,5 +1,3 @@
-// Package wire serves the simulated ensemble on loopback, in real time and in
-// ZooKeeper's own protocol, for unmodified clients in any language.
 package wire
 
 import (

@@ -1,6 +1,3 @@
-// Package ensemble simulates ZooKeeper servers message by message: Fast Leader
-// Election, Zab, sessions and watches. Each server knows only its own log and
-// what the network has brought it.
 package ensemble
 
 import (

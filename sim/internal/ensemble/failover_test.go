@@ -8,7 +8,7 @@ import (
 )
 
 // TestFailoverTimes strikes the leader at each point of a tick of 500 ms. The bounds
-// follow from the protocol's timers, and docs/fidelity.md sets them against real times.
+// follow from the protocol's timers, and docs/limits.md sets them against real times.
 func TestFailoverTimes(t *testing.T) {
 	const ms, tick = time.Millisecond, 500 * time.Millisecond
 	type span struct{ from, to time.Duration }

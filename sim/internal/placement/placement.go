@@ -1,8 +1,3 @@
-// Package placement decides where each seed's faults strike. It first surveys a few runs without faults, to learn the lock's steps.
-// Some seeds then try each kind of fault at each of those steps, in turn. Others aim several faults at them, and more at whatever
-// the recovery reveals. The rest draw their faults blindly.
-//
-// The survey is the same for every search of a lock, so a run is still a function of its seed.
 package placement
 
 import (
