@@ -63,7 +63,7 @@ func TestDoubleHoldCanBeSteppedThrough(t *testing.T) {
 	p := openResult(t, failure(t, "tutorial", history.Exclusion))
 	contains(t, p.Text("h1"), "FAIL exclusion", "both hold")
 	contains(t, bars(p), "c1: holds blamed", "c2: holds blamed", "c1: connected to s", ": leader")
-	contains(t, p.Text("#queue"), "c1 holds", "c2 holds", "2. /locks/")
+	contains(t, p.Text("#queue"), "c1 holds", "c2 holds", "Nodes in /locks, oldest first:", "2. seq-")
 	if n := browsertest.Eval[int](p, `$("porcupine").contentDocument.querySelectorAll("line.linearization-invalid").length`); n == 0 {
 		t.Error("porcupine's view shows no invalid step")
 	}
@@ -99,7 +99,8 @@ func TestLeaderCrashAndOrphanAreDrawn(t *testing.T) {
 	if n := strings.Count(drawn, ": leader"); n != 2 {
 		t.Errorf("%d terms of leadership in:\n%s", n, drawn)
 	}
-	contains(t, p.Text("#queue .blamed"), "/locks/")
+	contains(t, p.Text("#queue .blamed"), "(c1)")
+	contains(t, p.Text("#steps [aria-current]"), "fails to acquire")
 }
 
 func TestUsersTextStaysText(t *testing.T) {
@@ -140,7 +141,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		if strings.Contains(p.Text("body"), "holds the lock") {
 			t.Error("the story is open before its cell is clicked")
 		}
-		p.Click("td.fail a")
+		p.Click("td.fail button")
 		contains(t, p.Text("body"), "holds the lock")
 		contains(t, browsertest.Eval[string](p, `[...document.querySelectorAll(".cell a")].map(a => a.protocol + a.pathname.split("/").pop()).join()`),
 			"file:javascript:a%23b.html", "file:a.json")

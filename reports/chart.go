@@ -6,9 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/internal/zk/znode"
@@ -37,6 +35,9 @@ type chart struct {
 	laneOf  map[string]string
 	// edges are the starts and ends of fault and leader bars that have not been reached yet, in time order.
 	edges []barEdge
+	// elected has the leader's bar that begins at each step which tells of an election.
+	elected map[int]int
+	watches []watch
 }
 
 func clientName(id int) string { return fmt.Sprintf("c%d", id) }
@@ -46,7 +47,7 @@ func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 	c := &chart{
 		run: run, links: map[int]int{}, nodes: map[string]int{}, owners: map[string]znode.SessionID{},
 		holders: map[znode.SessionID]int{}, current: map[int]znode.SessionID{}, servers: map[znode.SessionID]int{},
-		laneOf: map[string]string{},
+		laneOf: map[string]string{}, elected: map[int]int{},
 	}
 	c.addFaultAndLeaderBars()
 	for i := range run.Steps {
@@ -62,13 +63,18 @@ func newChart(run *scenario.Run, phrases []story.Phrase) *chart {
 			c.moments = append(c.moments, line)
 		}
 		phrases, c.ofStep = phrases[said:], append(c.ofStep, c.now())
+		if term, ok := c.elected[i]; ok {
+			c.bars[term].from = c.now()
+		}
 		c.follow(s)
+		c.followWatches(s)
 	}
 	// A fault may strike at the very time of the failure, which has to stay the last moment.
 	c.edges = slices.DeleteFunc(c.edges, func(next barEdge) bool { return next.Text != "" })
 	if n := len(c.moments); n > 0 {
 		c.catchUp(c.moments[n-1].Time + 1)
 	}
+	c.depose()
 	return c
 }
 
@@ -227,26 +233,37 @@ func (c *chart) remove(path string) {
 	delete(c.owners, path)
 }
 
-// timeline ends at the failure, as the steps do.
+// momentOf is the moment of an event of the history.
+func (c *chart) momentOf(event int) int {
+	if event < len(c.ofEvent) {
+		return c.ofEvent[event]
+	}
+	return unending
+}
+
+// timeline ends where the failure became certain, as the steps do.
 func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeline {
-	t := newTimeline(len(c.moments), c.now())
-	for _, line := range c.moments[t.first:] {
+	c.blameNodes()
+	cause, flag := c.cause()
+	t := newTimeline(len(c.moments), cause)
+	t.Flag = flag
+	for _, line := range c.moments[t.first:t.end] {
 		t.addMoment(line.Time, line.Who, line.Text)
 	}
 	for _, b := range c.bars {
-		if b.kind == nodeBar {
-			b.blamed = b.to == unending && slices.Contains(c.run.Blamed.Nodes, b.about)
+		if b.kind == nodeBar || b.kind == watchBar {
 			b.about = story.Shorten(b.about)
 		}
 		t.addBar(b)
 	}
-	moment := func(event int) int {
-		if event < len(c.ofEvent) {
-			return c.ofEvent[event]
-		}
-		return unending
+	for _, w := range c.watches {
+		t.addWait(w.bar)
 	}
-	t.addSpans(outline.Spans(0, len(c.ofEvent)), v, moment, func(process string) string { return c.laneOf[process] })
+	spans := outline.Spans(0, len(c.ofEvent))
+	t.addSpans(spans, v.Property, c.blameSpans(spans, v, cause), c.momentOf, func(process string) string { return c.laneOf[process] })
+	if !slices.ContainsFunc(t.bars, func(b bar) bool { return b.blamed }) || v.Property == history.Panic {
+		c.markThreads(t)
+	}
 
 	var lanes []string
 	for id := range c.run.Size().Clients {
@@ -257,76 +274,4 @@ func (c *chart) timeline(outline *history.Outline, v *history.Violation) *timeli
 	}
 	t.arrange(lanes)
 	return t
-}
-
-// barEdge is the start or the end of the bars of a fault or a leader. There may be no step at its time.
-type barEdge struct {
-	trace.Line
-	bars   []int
-	starts bool
-}
-
-func (c *chart) addFaultAndLeaderBars() {
-	add := func(b bar) int {
-		b.from, b.to = unending, unending
-		c.bars = append(c.bars, b)
-		return len(c.bars) - 1
-	}
-	for _, fault := range c.run.Timeline.Faults {
-		b := bar{kind: faultBar, about: string(fault.Kind)}
-		if fault.For > 0 {
-			b.about += " for " + fault.For.Round(time.Millisecond).String()
-		}
-		var bars []int
-		for _, server := range fault.Servers {
-			b.lane = serverName(server)
-			bars = append(bars, add(b))
-		}
-		if fault.Client != 0 {
-			b.lane = clientName(fault.Client)
-			bars = append(bars, add(b))
-		}
-		ending := trace.Line{Time: fault.Time + fault.For}
-		if slices.Contains([]faults.Kind{faults.Delay, faults.SlowDisk, faults.ClockSkew}, fault.Kind) { // the others have a step
-			ending.Who, ending.Text = trace.Fault, "the "+string(fault.Kind)+" fault ends"
-		}
-		c.edges = append(c.edges, barEdge{trace.Line{Time: fault.Time}, bars, true}, barEdge{ending, bars, false})
-	}
-	terms := map[int][]int{}
-	for _, change := range c.run.Timeline.Leaders {
-		line := trace.Line{Time: change.Time, Who: serverName(change.Server), Text: "stops leading"}
-		if change.Leads {
-			terms[change.Server], line.Text = []int{add(bar{lane: line.Who, kind: leaderBar})}, "leads"
-		} else if slices.ContainsFunc(c.run.Timeline.Faults, func(b scenario.AppliedFault) bool { return b.Time == change.Time }) {
-			line.Text = "" // the fault's own step will do
-		}
-		c.edges = append(c.edges, barEdge{line, terms[change.Server], change.Leads})
-	}
-	// Among edges with the same time, those that have a step of their own come first, so that they are drawn at that step.
-	slices.SortStableFunc(c.edges, func(a, b barEdge) int {
-		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(min(len(a.Text), 1), min(len(b.Text), 1)))
-	})
-}
-
-// catchUp applies the edges that come before the given time, and those from before the clients started.
-func (c *chart) catchUp(to time.Duration) {
-	for ; len(c.edges) > 0 && (c.edges[0].Time < to || c.edges[0].Time == 0 && c.edges[0].Text != ""); c.edges = c.edges[1:] {
-		next := c.edges[0]
-		at := c.now()
-		for i := at; next.Text == "" && i >= 0 && i < len(c.moments) && c.moments[i].Time >= next.Time; i-- {
-			if c.moments[i].Who == trace.Fault {
-				at = i
-			}
-		}
-		if next.Text != "" {
-			at, c.moments = len(c.moments), append(c.moments, next.Line)
-		}
-		for _, i := range next.bars {
-			if b := &c.bars[i]; next.starts {
-				b.from = at
-			} else {
-				b.to = max(at, b.from)
-			}
-		}
-	}
 }

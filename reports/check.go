@@ -60,13 +60,16 @@ func (c *Check) eventCount() int { return len(c.Outline.Events()) - c.Outline.So
 
 // notes are the doubts about the verdict, but for one that is its reason.
 func (c *Check) notes() (notes []string) {
-	if c.Judgement.Survey == nil {
-		return nil
-	}
 	_, violation, reason := c.Judgement.Verdict(c.Property)
 	property := c.Property
 	if violation != nil {
 		property = violation.Property
+	}
+	if violation != nil && property == history.Exclusion {
+		notes = failedReleases(c.Outline, violation)
+	}
+	if c.Judgement.Survey == nil {
+		return notes
 	}
 	for _, d := range c.Judgement.Survey.Doubts {
 		if d.Concerns(property) && d.Text != reason {

@@ -1,12 +1,15 @@
 package reports_test
 
 import (
+	"html"
 	"strings"
 	"testing"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/reports"
 )
 
 func TestEventsFromNoFileAreCounted(t *testing.T) {
@@ -54,6 +57,30 @@ func TestARunsHistoryLeavesNoDoubtAboutAPass(t *testing.T) {
 			if got, _, reason := outline.Audit().Verdict(""); got != want {
 				t.Errorf("%s, seed %d: %s becomes %s: %s", recipe, seed, want, got, reason)
 			}
+		}
+	}
+}
+
+func TestAFailedReleaseIsExplained(t *testing.T) {
+	const log = `{:process 1 :type :invoke :f :acquire}
+{:process 1 :type :ok :f :acquire}
+{:process 1 :type :invoke :f :release}
+{:process 2 :type :invoke :f :acquire}
+{:process 2 :type :ok :f :acquire}
+{:process 1 :type :fail :f :release :error [:not-found "no lease"]}`
+	events, err := historyfile.Read("h.edn", strings.NewReader(log))
+	if err != nil {
+		t.Fatal(err)
+	}
+	check := reports.Check{Outline: history.NewOutline(events), Judgement: history.Check(events)}
+	page, err := check.Page()
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `the release by process 1 fails (line 6: ["not-found","no lease"]), which leaves its hold standing`
+	for _, shown := range []string{check.Text(), html.UnescapeString(string(page))} {
+		if !strings.Contains(shown, want) {
+			t.Errorf("%q is not in %.300s", want, shown)
 		}
 	}
 }

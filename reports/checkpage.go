@@ -1,9 +1,11 @@
 package reports
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/names"
@@ -31,7 +33,11 @@ func (c *Check) Page() ([]byte, error) {
 	if slices.Contains(t.Lines, 0) {
 		t.Lines = nil // the events are from no file
 	}
-	t.addSpans(c.Outline.Spans(t.first, t.end), v, func(event int) int { return event }, func(process string) string { return process })
+	isBlamed := func(s history.Span) bool {
+		failure := v.Events[len(v.Events)-1]
+		return isEvidence(s, v) || v.Property == history.Progress && !s.Held && s.Begin <= failure && s.End > failure
+	}
+	t.addSpans(c.Outline.Spans(t.first, t.end), v.Property, isBlamed, func(event int) int { return event }, func(process string) string { return process })
 	lanes := map[string]bool{}
 	for _, b := range t.bars {
 		lanes[b.lane] = true
@@ -44,7 +50,7 @@ func (c *Check) Page() ([]byte, error) {
 	}
 	for _, i := range storyOf(events, v) {
 		e := &events[i]
-		p.Story = append(p.Story, storyLine{c.Outline.Locate(i), e.Process, plainEvent(e), t.place(i)})
+		p.Story = append(p.Story, storyLine{c.Outline.Locate(i), e.Process, plainEvent(e), t.place(i), t.place(i)})
 	}
 	return p.render(c.Outline, v)
 }
@@ -69,8 +75,37 @@ func plainEvent(e *history.Event) string {
 	if e.HasToken {
 		text += fmt.Sprint(", token ", e.Token)
 	}
+	return text + becauseOf(e)
+}
+
+// becauseOf gives an event's error after a colon. One that is no string, such as a vector of Jepsen's, is among its extra keys.
+func becauseOf(e *history.Event) string {
 	if e.Error != "" {
-		text += ": " + e.Error
+		return ": " + e.Error
 	}
-	return text
+	var extra struct{ Error json.RawMessage }
+	if !strings.Contains(e.Extra, `"error":`) || json.Unmarshal([]byte(e.Extra), &extra) != nil || extra.Error == nil {
+		return ""
+	}
+	return ": " + string(extra.Error)
+}
+
+// failedReleases tells of each hold in a failure of exclusion that its process had tried to release.
+func failedReleases(o *history.Outline, v *history.Violation) (notes []string) {
+	events, failure := o.Events(), v.Events[len(v.Events)-1]
+	for _, begin := range v.Events[:min(len(v.Events), story.MostLines)] {
+		hold, tried := &events[begin], false
+		for i := begin + 1; i < len(events) && (tried || i < failure); i++ {
+			e := &events[i]
+			if e.Process != hold.Process || e.F != history.Release || e.Lock != "" && hold.Lock != "" && e.Lock != hold.Lock {
+				continue
+			}
+			if tried = e.Type == history.Invoke; e.Type == history.Failed {
+				notes = append(notes, fmt.Sprintf(`the release by process %s fails (%s%s), which leaves its hold standing; one that may have taken effect should be logged as "info"`,
+					e.Process, o.Locate(i), becauseOf(e)))
+				break
+			}
+		}
+	}
+	return notes
 }

@@ -16,9 +16,11 @@ import (
 type failurePage struct {
 	Property        history.Property
 	Summary, Origin string
-	Story           []storyLine
-	Notes, Details  []string
-	Timeline        *timeline
+	// Cycle tells of a deadlock.
+	Cycle          string
+	Story          []storyLine
+	Notes, Details []string
+	Timeline       *timeline
 	// Cut says what part of a long history is shown.
 	Cut string
 	// Porcupine is a whole page, or empty.
@@ -27,7 +29,8 @@ type failurePage struct {
 
 type storyLine struct {
 	When, Who, Text string
-	Moment          int
+	// First and Moment are the first and the last moment that it tells of.
+	First, Moment int
 }
 
 // Page is a result that failed, as one self-contained HTML file.
@@ -45,10 +48,10 @@ func Page(result *scenario.Result) ([]byte, error) {
 	c := newChart(run, phrases)
 	p := failurePage{
 		Property: run.Property, Summary: story.Shorten(run.Summary), Timeline: c.timeline(outline, violation),
-		Origin: strings.Join(result.Scenario.Recipes, ",") + ", " + origin(result),
+		Origin: strings.Join(result.Scenario.Recipes, ",") + ", " + origin(result), Cycle: c.cycle(),
 	}
 	for _, s := range story.Tell(phrases) {
-		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", s.Time.Seconds()), s.Who, s.Text, p.Timeline.place(c.ofStep[s.Step])})
+		p.Story = append(p.Story, storyLine{fmt.Sprintf("%.3fs", s.Time.Seconds()), s.Who, s.Text, p.Timeline.place(c.ofStep[s.First]), p.Timeline.place(c.ofStep[s.Step])})
 	}
 	p.Details = append(xslices.Map(run.Details, story.Shorten), size(&run.Scenario))
 	if run.ID != "" {

@@ -3,13 +3,16 @@ package reports_test
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
@@ -40,16 +43,22 @@ func numbered(client int) string { return fmt.Sprint("c", client) }
 // failure searches for a failure of a built-in lock.
 func failure(t testing.TB, recipe string, property history.Property, plan ...faults.Fault) *scenario.Result {
 	t.Helper()
-	s := scenario.Default(recipe)
-	s.Property, s.Faults, s.Plan, s.First = property, faults.Set{faults.None}, plan, true
-	simulation, err := sim.New(s, locks.All())
+	s := scenario.Default(strings.Split(recipe, ",")...)
+	s.Property, s.Faults, s.Plan = property, faults.Set{faults.None}, plan
+	return firstFailure(t, s)
+}
+
+func firstFailure(t testing.TB, s scenario.Scenario) *scenario.Result {
+	t.Helper()
+	s.First = true
+	simulation, err := sim.New(s, append(locks.All(), zoo.All()...))
 	if err != nil {
 		t.Fatal(err)
 	}
-	simulation.KeepWhole = len(plan) > 0
+	simulation.KeepWhole = len(s.Plan) > 0
 	result, err := simulation.Search(t.Context())
 	if err != nil || result.Verdict != history.Fail {
-		t.Fatalf("%s does not fail: %v", recipe, err)
+		t.Fatalf("%s does not fail: %v", s.Recipes, err)
 	}
 	return result
 }
@@ -58,6 +67,17 @@ func TestLongHistoryIsCutAroundItsFailure(t *testing.T) {
 	page, err := doubleHold(120_002, 200, numbered).Page()
 	if want := "Only steps 19,999 to 119,998 of 119,998 are shown"; err != nil || !bytes.Contains(page, []byte(want)) {
 		t.Errorf("the page lacks %q: %v", want, err)
+	}
+}
+
+func TestStoryEndsAtTheTimeOfTheFailure(t *testing.T) {
+	s := scenario.Default("tutorial")
+	s.Property, s.Faults = history.Exclusion, faults.Set{faults.None}
+	for s.Seed = 1; s.Seed <= 100; s.Seed += 20 {
+		steps := firstFailure(t, s).Run.Steps
+		if lines := story.Lines(steps); lines[len(lines)-1].Time != steps[len(steps)-1].Time {
+			t.Errorf("seed %d fails at %v, and its story ends with %v", s.Seed, steps[len(steps)-1].Time, lines[len(lines)-1])
+		}
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"sync"
+
+	"github.com/zksim/zksim/history"
 )
 
 var (
@@ -22,6 +24,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"style":   func() template.CSS { return style },
 		"script":  func() template.JS { return script },
+		"meaning": func(p history.Property) string { return meanings[p] },
 		"sibling": func(path string) string { return "./" + url.PathEscape(filepath.Base(path)) },
 	}).ParseFS(assets, "assets/*.html"))
 })

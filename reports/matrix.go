@@ -49,9 +49,18 @@ type cellView struct {
 	Page           string        `json:"page,omitempty"`
 	Failures       []failureJSON `json:"failures,omitempty"`
 
-	Word    string      `json:"-"`
-	Stories []cellStory `json:"-"`
+	// Words are the properties that it breaks, or else its verdict. Only is the one property that was checked, unless all were.
+	Words   []string         `json:"-"`
+	Only    history.Property `json:"-"`
+	Stories []cellStory      `json:"-"`
 }
+
+// Faultless reports whether none of the cell's failures needs a fault.
+func (c cellView) Faultless() bool {
+	return !slices.ContainsFunc(c.Words, func(word string) bool { return !strings.HasSuffix(word, "*") })
+}
+
+func (c cellView) text() string { return strings.Join(c.Words, ",") }
 
 // cellStory is one failure on the matrix's page.
 type cellStory struct {
@@ -77,9 +86,9 @@ func brokenIn(result *scenario.Result) (words []string) {
 
 func (m *Matrix) view(row MatrixRow) (cells []cellView) {
 	for i, c := range row.Cells {
-		v, r := cellView{Target: row.Target, Fault: m.Columns[i], Word: "-"}, c.Result
+		v, r := cellView{Target: row.Target, Fault: m.Columns[i], Words: []string{"-"}}, c.Result
 		if r != nil {
-			v.Verdict, v.Runs, v.Reason, v.Word = r.Verdict, r.Runs, r.Reason, string(r.Verdict)
+			v.Verdict, v.Runs, v.Reason, v.Words, v.Only = r.Verdict, r.Runs, r.Reason, []string{string(r.Verdict)}, r.Scenario.Property
 			report := &Report{Result: r, Files: c.Files}
 			for _, f := range r.Failures {
 				v.Failures = append(v.Failures, report.failureJSON(f))
@@ -88,9 +97,9 @@ func (m *Matrix) view(row MatrixRow) (cells []cellView) {
 		}
 		if v.Verdict == history.Fail {
 			v.Property, v.Summary, v.Seed, v.NeedsNoFault = r.Run.Property, r.Run.Summary, &r.FailedSeed, needsNoFault(r.Run)
-			v.Counterexample, v.Page, v.Word = c.Files[r.Run.ID].Counterexample, c.Files[r.Run.ID].Page, strings.Join(brokenIn(r), ",")
+			v.Counterexample, v.Page, v.Words = c.Files[r.Run.ID].Counterexample, c.Files[r.Run.ID].Page, brokenIn(r)
 		} else if v.Verdict == history.Pass && len(v.Failures) > 0 {
-			v.Word = "accepted"
+			v.Words = []string{"accepted"}
 		}
 		cells = append(cells, v)
 	}
@@ -120,7 +129,8 @@ func (m *Matrix) notes() []string {
 		fmt.Sprintf("%d of %s failed, in %s and at most %s a cell.", failed, prose.Count(len(ran), "cell"), prose.Count(runs, "run"), prose.Number(most)),
 		"A longer search may fail where this one passed.",
 	}
-	if slices.ContainsFunc(ran, func(c cellView) bool { return strings.Contains(c.Word, "*") }) {
+	notes = append(notes, limitsOf(ran)...)
+	if slices.ContainsFunc(ran, func(c cellView) bool { return strings.Contains(c.text(), "*") }) {
 		notes = append(notes, "* needs no fault. This failure is not caused by the column's fault.")
 	}
 	if unmet := m.neverMet(); len(unmet) > 0 {
@@ -130,6 +140,21 @@ func (m *Matrix) notes() []string {
 		notes = append(notes, fmt.Sprintf("Interrupted: %s marked - did not run.", prose.Count(len(m.Rows)*len(m.Columns)-len(ran), "cell")))
 	}
 	return append(notes, doubts...)
+}
+
+// limitsOf says where only one property was checked.
+func limitsOf(cells []cellView) (notes []string) {
+	alike := !slices.ContainsFunc(cells, func(c cellView) bool { return c.Only != cells[0].Only })
+	for _, c := range cells {
+		where := " for " + c.Target
+		if alike {
+			where = ""
+		}
+		if c.Only != "" {
+			notes = append(notes, fmt.Sprintf("Only %s was checked%s, so a pass says nothing of the other properties.", c.Only, where))
+		}
+	}
+	return slices.Compact(notes)
 }
 
 // neverMet lists the failures that some row accepts, and that no cell has.
@@ -151,7 +176,7 @@ func (m *Matrix) Text(width int) string {
 	var p terminalText
 	var blocks [][]string
 	for i, kind := range m.Columns {
-		words := column(string(kind), xslices.Map(rows, func(cells []cellView) string { return cells[i].Word }))
+		words := column(string(kind), xslices.Map(rows, func(cells []cellView) string { return cells[i].text() }))
 		if i == 0 || utf8.RuneCountInString(blocks[len(blocks)-1][0]+"  "+words[0]) > width {
 			blocks = append(blocks, append(column("", targets), "")) // a blank line ends each block
 		}
@@ -187,9 +212,14 @@ func (m *Matrix) JSON(page string) (string, error) {
 
 // Page is the matrix as one HTML file, in which each failing cell opens its story.
 func (m *Matrix) Page() ([]byte, error) {
+	ran := m.ran()
+	checked := slices.DeleteFunc(history.Properties(), func(p history.Property) bool {
+		return !slices.ContainsFunc(ran, func(c cellView) bool { return c.Only.Covers(p) })
+	})
 	return render("matrix.html", struct {
 		Columns []faults.Kind
 		Rows    [][]cellView
 		Notes   []string
-	}{m.Columns, xslices.Map(m.Rows, m.view), m.notes()})
+		Checked []history.Property
+	}{m.Columns, xslices.Map(m.Rows, m.view), m.notes(), checked})
 }

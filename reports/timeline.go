@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/story"
 )
 
 // A moment is one position on the timeline. A page shows at most mostMoments of them, around the failure.
@@ -27,11 +28,14 @@ const (
 	sessionBar
 	offlineBar
 	leaderBar
+	deposedBar
+	watchBar
 )
 
 // tier puts bars of some kinds in the same rows of a lane, in this order from the top.
 var tier = [...]int{
-	faultBar: 0, waitBar: 1, holdBar: 1, sharedBar: 1, staleBar: 1, leaderBar: 1, nodeBar: 2, sessionBar: 3, offlineBar: 3,
+	faultBar: 0, waitBar: 1, holdBar: 1, sharedBar: 1, staleBar: 1, leaderBar: 1, deposedBar: 1,
+	nodeBar: 2, watchBar: 3, sessionBar: 4, offlineBar: 4,
 }
 
 // bar is something that lasts from one moment to another, or to beyond the last.
@@ -61,9 +65,12 @@ type timeline struct {
 	Recorded bool `json:"recorded,omitempty"`
 	// Election is set if the holds are leaderships.
 	Election bool `json:"election,omitempty"`
-	// Failure is the moment at which the failure became certain, and Since that at which it began.
-	Failure int `json:"failure"`
-	Since   int `json:"since"`
+	// Waits are bars that no lane has. Each says that a thread waits on a watch.
+	Waits []int `json:"waits"`
+	// Failure is the moment at which the failure came about, and Flag is a word for that. Since is when its first part began.
+	Failure int    `json:"failure"`
+	Flag    string `json:"flag"`
+	Since   int    `json:"since"`
 	// Overlap is the moments between which the blamed holds all stand, if they conflict.
 	Overlap []int `json:"overlap,omitempty"`
 
@@ -83,7 +90,7 @@ func newTimeline(moments, failure int) *timeline {
 	end := min(moments, max(failure+momentsAfterward, mostMoments))
 	first := max(end-mostMoments, 0)
 	return &timeline{
-		Texts: []string{""}, textIDs: map[string]int{"": 0}, Lanes: []lane{},
+		Texts: []string{""}, textIDs: map[string]int{"": 0}, Lanes: []lane{}, Waits: []int{}, Flag: "failure",
 		first: first, end: end, all: moments, Failure: failure - first, Since: failure - first,
 	}
 }
@@ -115,33 +122,41 @@ func (t *timeline) addBar(b bar) {
 	}
 }
 
-// addSpans draws the waits and holds of a history, and marks those that a violation blames.
-func (t *timeline) addSpans(spans []history.Span, v *history.Violation, moment func(event int) int, laneOf func(process string) string) {
-	evidence := map[int]bool{}
-	for _, event := range v.Events {
-		evidence[event] = true
+func (t *timeline) addWait(b bar) {
+	b.from, b.to, b.about = t.place(b.from), t.place(b.to), story.Shorten(b.about)
+	t.Waits = t.appendBar(t.Waits, b)
+}
+
+func (t *timeline) appendBar(row []int, b bar) []int {
+	blamed := 0
+	if b.blamed {
+		blamed = 1
 	}
+	return append(row, int(b.kind), b.from, b.to, t.text(b.who), t.text(b.about), blamed)
+}
+
+// addSpans draws the waits and holds of a history that has broken a property.
+func (t *timeline) addSpans(spans []history.Span, broken history.Property, isBlamed func(history.Span) bool, moment func(event int) int, laneOf func(process string) string) {
 	over := t.end
 	for _, s := range spans {
 		t.Election = s.Lock == history.Leadership
-		b := bar{lane: laneOf(s.Process), kind: waitBar, who: s.Process, about: s.Lock, from: moment(s.Begin), to: moment(min(s.Stale, s.End))}
-		switch {
-		case !s.Held:
-			b.blamed = v.Property == history.Progress && b.from <= t.first+t.Failure && b.to > t.first+t.Failure
-		case s.Mode == history.Shared:
-			b.kind, b.blamed = sharedBar, evidence[s.Begin]
-		default:
-			b.kind, b.blamed = holdBar, evidence[s.Begin]
+		b := bar{lane: laneOf(s.Process), kind: waitBar, who: s.Process, about: s.Lock, from: moment(s.Begin), to: moment(min(s.Stale, s.End)), blamed: isBlamed(s)}
+		if s.Held && s.Mode == history.Shared {
+			b.kind = sharedBar
+		} else if s.Held {
+			b.kind = holdBar
 		}
-		if b.blamed && v.Property == history.Exclusion {
+		if b.blamed && broken == history.Exclusion {
 			over = min(over, b.to)
-			t.Overlap = []int{t.Failure, t.place(over)}
+			t.Flag, t.Overlap = "overlap", []int{t.Failure, t.place(over)}
 		}
 		if s.Stale > s.Begin {
 			t.addBar(b)
 		}
 		if s.Stale < s.End {
-			b.kind, b.from, b.to, b.blamed = staleBar, b.to, moment(s.End), false
+			// Exclusion and fencing are judged by valid holds alone.
+			b.blamed = b.blamed && broken != history.Exclusion && broken != history.Fencing
+			b.kind, b.from, b.to = staleBar, b.to, moment(s.End)
 			t.addBar(b)
 		}
 	}
@@ -187,11 +202,7 @@ func (t *timeline) pack(bars []bar) [][]int {
 		if row == len(rows) {
 			rows, ends = append(rows, nil), append(ends, 0)
 		}
-		blamed := 0
-		if b.blamed {
-			blamed = 1
-		}
-		rows[row], ends[row] = append(rows[row], int(b.kind), b.from, b.to, t.text(b.who), t.text(b.about), blamed), b.to
+		rows[row], ends[row] = t.appendBar(rows[row], b), b.to
 	}
 	return rows
 }

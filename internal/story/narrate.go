@@ -129,7 +129,7 @@ func (n *narrator) say(w weight, format string, args ...any) {
 func Subject(s *scenario.Step) string { return cmp.Or(s.Process, fmt.Sprintf("c%d", s.Client)) }
 
 func (n *narrator) sayAs(who string, w weight, format string, args ...any) {
-	n.phrases = append(n.phrases, Phrase{trace.Line{Time: n.step.Time, Who: who, Text: fmt.Sprintf(format, args...)}, w, n.index})
+	n.phrases = append(n.phrases, Phrase{trace.Line{Time: n.step.Time, Who: who, Text: fmt.Sprintf(format, args...)}, w, n.index, n.index})
 }
 
 func (n *narrator) tell() {

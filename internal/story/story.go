@@ -36,16 +36,24 @@ const (
 type Phrase struct {
 	trace.Line
 	weight weight
-	// Step is the index of the step that it tells of.
-	Step int
+	// First and Step are the indexes of the first and the last step that it tells of.
+	First, Step int
 }
 
 // Lines tells a run in at most one screen of lines.
 func Lines(steps []scenario.Step) []Phrase { return Tell(Narrate(steps)) }
 
-// Tell joins phrases into the sentences of a story that fits on one screen. Each has the step of its last phrase.
+// Tell joins phrases into the sentences of a story that fits on one screen. Each has the time of its first phrase,
+// but the last has that of its last, which is the time of the failure.
 func Tell(phrases []Phrase) []Phrase {
-	phrases = fold(phrases)
+	sentences := fit(fold(phrases))
+	if len(sentences) > 0 {
+		sentences[len(sentences)-1].Time = phrases[len(phrases)-1].Time
+	}
+	return sentences
+}
+
+func fit(phrases []Phrase) []Phrase {
 	// What led straight to the failure is never routine.
 	for i := max(len(phrases)-2, 0); i < len(phrases); i++ {
 		phrases[i].weight = max(phrases[i].weight, needed)
@@ -85,7 +93,7 @@ func fold(phrases []Phrase) (folded []Phrase) {
 		if turns > 1 {
 			text := "(" + prose.Count(turns-1, "more time") + ")"
 			last := phrases[turns*length-1]
-			folded = append(folded, Phrase{Line: trace.Line{Time: last.Time, Text: text}, weight: phrases[0].weight, Step: last.Step})
+			folded = append(folded, Phrase{Line: trace.Line{Time: last.Time, Text: text}, weight: phrases[0].weight, First: phrases[length].Step, Step: last.Step})
 		}
 		phrases = phrases[turns*length:]
 	}
@@ -125,7 +133,7 @@ func cut(sentences []Phrase) []Phrase {
 			case i >= start || s.weight == cause && len(kept) < MostLines/2:
 				kept, skipping = append(kept, s), false
 			case !skipping:
-				kept, skipping = append(kept, Phrase{Line: trace.Line{Time: s.Time, Text: "..."}, Step: s.Step}), true
+				kept, skipping = append(kept, Phrase{Line: trace.Line{Time: s.Time, Text: "..."}, First: s.First, Step: s.Step}), true
 			}
 		}
 		if len(kept) <= MostLines {

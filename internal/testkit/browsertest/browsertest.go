@@ -117,6 +117,24 @@ func (p *Page) Dark() {
 	p.must(err)
 }
 
+// Resize gives the window another size, in CSS pixels. It holds for the files that are opened later.
+func (p *Page) Resize(width, height int64) {
+	p.t.Helper()
+	_, err := chromedp.Call(p.ctx, emulation.SetDeviceMetricsOverride, emulation.SetDeviceMetricsOverrideParams{Width: width, Height: height, DeviceScaleFactor: 1})
+	p.must(err)
+	Eval[bool](p, "new Promise(r => requestAnimationFrame(() => r(true)))")
+}
+
+// InView reports whether the first element that a CSS selector matches is wholly inside the window, with nothing over its middle.
+func (p *Page) InView(selector string) bool {
+	p.t.Helper()
+	return Eval[bool](p, fmt.Sprintf(`{
+		const element = document.querySelector(%q), box = element.getBoundingClientRect();
+		box.left > -1 && box.top > -1 && box.right < innerWidth + 1 && box.bottom < innerHeight + 1 &&
+			element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+	}`, selector))
+}
+
 // Screenshot saves the whole page as a PNG file.
 func (p *Page) Screenshot(path string) {
 	p.t.Helper()
