@@ -111,7 +111,11 @@ func bindScenario(flags *pflag.FlagSet, s *scenario.Scenario) {
 }
 
 func bindFaults(flags *pflag.FlagSet, s *scenario.Scenario) {
-	flags.Var(&faultsFlag{set: &s.Faults}, "faults", "all, none, or some of "+strings.Join(names.Strings(faults.Kinds()), ","))
+	flags.Var(&faultsFlag{set: &s.Faults}, "faults", faultsHelp(faults.Kinds()))
+}
+
+func faultsHelp(kinds []faults.Kind) string {
+	return "all, none, or some of " + strings.Join(names.Strings(kinds), ",")
 }
 
 // bindSearch adds the flags of a seeded search.

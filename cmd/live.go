@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/field"
+	"github.com/zksim/zksim/internal/names"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/sim/live"
@@ -55,7 +57,9 @@ func (a *app) liveCommand() *cobra.Command {
 	bindScenario(flags, &defaults)
 	bindSearch(flags, &defaults)
 	flags.Lookup("servers").Hidden, flags.Lookup("workers").Hidden = true, true
-	flags.Lookup("faults").Usage = "all, none, or some of expire,drop,outage,pause,crash-client,delay and, with --local, crash-server,partition,lose-site"
+	anywhere := live.Faults(false)
+	onlyLocal := slices.DeleteFunc(live.Faults(true), func(kind faults.Kind) bool { return slices.Contains(anywhere, kind) })
+	flags.Lookup("faults").Usage = faultsHelp(anywhere) + " and, with --local, " + strings.Join(names.Strings(onlyLocal), ",")
 	flags.StringVar(&options.history, "history", "", "save the history of the failing run, or of the first if none fails, to this `file`")
 	flags.BoolVar(&options.trace, "trace", false, "print the clients' messages in the failing run, or in the first")
 	return c

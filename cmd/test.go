@@ -47,6 +47,7 @@ func (a *app) testCommand() *cobra.Command {
 	options.repeat.bind(flags)
 	defaults := foreign.Default(foreign.Code{File: "-"})
 	options.bind(flags, &defaults)
+	flags.Lookup("threads").Hidden = true // each object is a client with one thread
 	flags.Lookup("workers").Usage = "the most runs to have under way at once"
 	flags.Lookup("seeds").Usage, flags.Lookup("seeds").DefValue = "how many seeds to run, in place of --duration", "0"
 	return c

@@ -108,9 +108,12 @@ func (c *Config) describe(id int) judge.Client {
 	for _, part := range described.Recipe.Parts {
 		described.Locks = append(described.Locks, workload.LockPath+"/"+part)
 	}
-	if c.workload == workload.Election {
+	switch {
+	case c.workload == workload.Election:
 		described.Locks = []string{history.Leadership}
-	} else if len(described.Locks) == 0 {
+	case !slices.ContainsFunc(c.recipes, func(r *recipes.Recipe) bool { return r.Summary != standInSummary }):
+		described.Locks = []string{""} // unmodified code chooses its own path
+	case len(described.Locks) == 0:
 		described.Locks = []string{workload.LockPath}
 	}
 	return described
@@ -176,9 +179,12 @@ func CheckNames(catalog []recipes.Recipe) error {
 	return nil
 }
 
+const standInSummary = "unmodified code"
+
 // StandIn is the recipe of unmodified code, which only carries its name and promises.
 func StandIn(r recipes.Recipe) recipes.Recipe {
-	r.Profile, r.New = recipes.Go, func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
+	r.Summary, r.Profile = standInSummary, recipes.Go
+	r.New = func(recipes.Client, string) (recipes.Lock, error) { return nil, errors.ErrUnsupported }
 	return r
 }
 

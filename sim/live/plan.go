@@ -8,9 +8,15 @@ import (
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/runconfig"
+	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/sim/internal/realzk"
 	"github.com/zksim/zksim/sim/internal/search"
 )
+
+// Faults are the kinds that can be injected, with a local ensemble of several servers or with any other.
+func Faults(local bool) []faults.Kind {
+	return slices.DeleteFunc(faults.Kinds(), func(kind faults.Kind) bool { return realzk.Obstacle(kind, local, scenario.MaxServers) != "" })
+}
 
 // restrict refuses a fault that is asked for by name and cannot be injected, and returns those that "all" goes without.
 func restrict(config *runconfig.Config, local bool) (leftOut []faults.Kind, err error) {

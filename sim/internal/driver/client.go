@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -21,9 +20,6 @@ type Client struct {
 
 var errClosed = errors.New("the client has been closed")
 
-// mostRemarks is how many lines of each client are passed on. No story could use more.
-const mostRemarks = 100
-
 // NewClient returns a client that has yet to be made. Whatever it prints goes to listen.
 func (p *Pool) NewClient(listen func(Remark)) *Client {
 	number := p.lastID.Add(1)
@@ -31,12 +27,7 @@ func (p *Pool) NewClient(listen func(Remark)) *Client {
 	c.process.mu.Lock()
 	defer c.process.mu.Unlock()
 	p.clients.Store(c.id, c)
-	var remarks atomic.Int64
-	c.process.listeners[c.id] = func(r Remark) {
-		if remarks.Add(1) <= mostRemarks {
-			listen(r)
-		}
-	}
+	c.process.listeners[c.id] = listen
 	return c
 }
 

@@ -14,9 +14,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/zksim/zksim/internal/atexit"
 	"github.com/zksim/zksim/internal/jdk"
@@ -69,7 +66,7 @@ func classPathRemedy(classPath string) string {
 	return "add its jar to --classpath"
 }
 
-// javaSource is a file as javac can take it: with no byte-order mark, and in UTF-8.
+// javaSource is a file as javac can take it: in UTF-8, with no byte-order mark, and with a question mark for what is in another encoding.
 type javaSource struct {
 	file string
 	text []byte
@@ -89,7 +86,7 @@ func readJava(file string) (javaSource, error) {
 	if err == nil {
 		text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text)))
 	}
-	s := javaSource{file: file, text: toUTF8(text)}
+	s := javaSource{file: file, text: bytes.ToValidUTF8(text, []byte("?"))}
 	code := javaNonCode.ReplaceAllString(string(s.text), " ")
 	if declared := javaPackage.FindStringSubmatch(code); declared != nil {
 		s.pkg = strings.Split(declared[1], ".")
@@ -100,17 +97,6 @@ func readJava(file string) (javaSource, error) {
 		}
 	}
 	return s, err
-}
-
-// toUTF8 tries GBK, in which Windows saves Chinese. In any other encoding, the text outside ASCII is lost.
-func toUTF8(text []byte) []byte {
-	if utf8.Valid(text) {
-		return text
-	}
-	if decoded, err := simplifiedchinese.GBK.NewDecoder().Bytes(text); err == nil && !bytes.ContainsRune(decoded, utf8.RuneError) {
-		return decoded
-	}
-	return bytes.ToValidUTF8(text, []byte("?"))
 }
 
 // siblings are the sources in the same folder that are named after their classes, whatever their packages.

@@ -47,8 +47,8 @@ type goClient struct {
 	lapsSeen atomic.Bool
 	// holdsWhenAnswered is how many of the run's holds had begun at its latest reply or notification.
 	holdsWhenAnswered int
-	// remarks counts the lines that it has added to the story.
-	remarks int
+	// remarks counts the lines that it has offered for the story.
+	remarks atomic.Int64
 	// traced has the waits of the goroutines whose requests have been seen on the wire.
 	traced map[uint64]bool
 
@@ -182,9 +182,11 @@ func (c *goClient) accept(server ensemble.ID, socket remote.Socket) (packet func
 	}
 }
 
-// remark drops what a client prints beyond the first hundred lines.
+// mostRemarks is how many lines of each client are told. No story could use more.
+const mostRemarks = 100
+
 func (c *goClient) remark(text string) {
-	if c.remarks++; c.remarks <= 100 && !c.Muted {
+	if c.remarks.Add(1) <= mostRemarks && !c.Muted {
 		c.World.Events.Emit(event.Event{Kind: event.Remarked, Client: c.ID, Text: text})
 	}
 }

@@ -39,7 +39,11 @@ func (e Endpoint) Connect() (*zk.Conn, <-chan zk.Event) {
 }
 
 // Remark adds a line about the client to the run's story. It may be called from any goroutine.
-func (e Endpoint) Remark(text string) { e.thread.post(func() { e.thread.remark(text) }) }
+func (e Endpoint) Remark(text string) {
+	if e.thread.remarks.Load() < mostRemarks { // or a flood of lines would fill the loop's queue
+		e.thread.post(func() { e.thread.remark(text) })
+	}
+}
 
 // sharedConn is a connection with a channel of events for each thread, since an event can be received only once.
 type sharedConn struct {
