@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/zksim/zksim/history"
@@ -67,8 +68,12 @@ func TestTheReleasesCounterexamplesReplay(t *testing.T) {
 			if got, _ := readObject("", bytes.NewReader(again)); !reflect.DeepEqual(got["steps"], want["steps"]) {
 				t.Errorf("reading has changed the steps:\n%s", again)
 			}
-			expectKeys(t, path, []string{"property", "summary"}, "replay", path)
-			expectKeys(t, path, []string{"property", "summary"}, "replay", path, "--steps")
+			keys := []string{"property", "summary"}
+			if len(saved.Faults) == 0 && strings.HasSuffix(saved.Summary, "though the faults are over") {
+				keys = keys[:1] // the release said so even of a run that had none
+			}
+			expectKeys(t, path, keys, "replay", path)
+			expectKeys(t, path, keys, "replay", path, "--steps")
 		})
 	}
 }
