@@ -133,6 +133,14 @@ func bindEnsemble(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.String("zoo-cfg", "", "take the servers and their timing from this zoo.cfg `file`")
 }
 
+// bindFailureRates adds the flags from which a sweep works out the downtime.
+func bindFailureRates(flags *pflag.FlagSet, s *scenario.Scenario) {
+	flags.StringVar((*string)(&s.MachineMTBF), "machine-mtbf", string(s.MachineMTBF), "find the downtime a year, if a server's machine works for this `time` between failures, such as 180d")
+	flags.StringVar((*string)(&s.MachineMTTR), "machine-mttr", string(s.MachineMTTR), "the `time` that a machine's repair takes, such as 4h")
+	flags.StringVar((*string)(&s.SiteMTBF), "site-mtbf", string(s.SiteMTBF), "the `time` between the failures of each whole site, such as 2y")
+	flags.StringVar((*string)(&s.SiteMTTR), "site-mttr", string(s.SiteMTTR), "the `time` that a site's repair takes")
+}
+
 // bindBounds adds the flags of an exhaustive check.
 func bindBounds(flags *pflag.FlagSet, s *scenario.Scenario) {
 	flags.Var(whole(&s.MaxFaults), "max-faults", "the most faults in any one interleaving")

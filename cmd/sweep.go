@@ -31,11 +31,11 @@ func (a *app) sweepCommand() *cobra.Command {
 	options := sweepOptions{settings: sweep.Default()}
 	c := &cobra.Command{
 		Use:   "sweep TARGET --over NAME=V1,V2,...",
-		Short: "Measure and plot latency, throughput and availability as a setting varies",
-		Long: "Measure and plot latency, throughput and availability as one or two settings vary.\n\n" +
+		Short: "Measure and plot latency, throughput and downtime as a setting varies",
+		Long: "Measure and plot latency, throughput, availability and downtime as one or two settings vary.\n\n" +
 			targetHelp +
 			"It writes results.csv, figures and report.html into --out, replacing those of an earlier sweep.",
-		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11"),
+		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11", "sweep curator-mutex --over servers=1,3,5,7 --machine-mtbf 180d --machine-mttr 8h"),
 		Args:    oneArgument(aTarget),
 		RunE:    func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
 	}
@@ -44,6 +44,7 @@ func (a *app) sweepCommand() *cobra.Command {
 	flags.StringArrayVar(&options.over, "over", nil, "a setting and its values, as `NAME=V1,V2`; give it twice for two axes. NAME is one of "+strings.Join(sweep.Names(), ", "))
 	bindScenario(flags, &s.Scenario)
 	bindSearch(flags, &s.Scenario)
+	bindFailureRates(flags, &s.Scenario)
 	flags.Float64Var(&s.FaultRate, "fault-rate", s.FaultRate, "with faults, how many strike each machine in a minute")
 	flags.DurationVar(&s.Window, "window", s.Window, "with faults, how long each run lasts")
 	options.cluster.bind(flags)

@@ -81,6 +81,7 @@ func (a *app) override(t *target) (err error) {
 	bindSearch(overrides, &t.Scenario)
 	bindFailures(overrides, &t.Scenario)
 	bindBounds(overrides, &t.Scenario)
+	bindFailureRates(overrides, &t.Scenario)
 	t.flags.VisitAll(func(f *pflag.Flag) {
 		ownDefault := (f.Name == "seeds" || f.Name == "rounds") && !t.gives(f.Name)
 		if overrides.Lookup(f.Name) != nil && (f.Changed || ownDefault) {

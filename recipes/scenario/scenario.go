@@ -76,6 +76,12 @@ type Scenario struct {
 	Bandwidth int   `json:"bandwidth,omitempty"`
 	Sites     Sites `json:"sites,omitzero"`
 
+	// The mean time between failures and to repair, of each server's machine and of each site. From these a sweep works out the downtime.
+	MachineMTBF Period `json:"machine-mtbf,omitempty"`
+	MachineMTTR Period `json:"machine-mttr,omitempty"`
+	SiteMTBF    Period `json:"site-mtbf,omitempty"`
+	SiteMTTR    Period `json:"site-mttr,omitempty"`
+
 	// Seed is the first of the Seeds that a search runs.
 	Seed  int64 `json:"seed,omitempty"`
 	Seeds int64 `json:"seeds,omitempty"`
@@ -175,6 +181,7 @@ func (s *Scenario) Normalize() error {
 		field.In("faults", s.Faults.Normalize()),
 		field.In("timing", s.Timing.check()),
 		s.normalizeCosts(),
+		s.checkReliabilities(),
 		field.In("plan", s.NormalizePlan(s.Plan)), // last, since a preset may bring the sites that it names
 	)
 }

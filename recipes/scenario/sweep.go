@@ -36,6 +36,8 @@ type Point struct {
 	// Failed counts the runs in which a property failed, and Property is that of the first.
 	Failed   int
 	Property history.Property
+	// Enough marks the number of servers beyond which more take less than a tenth off the downtime.
+	Enough bool
 	// Estimates lacks a metric that there was nothing to measure for.
 	Estimates map[Metric]Estimate
 }
@@ -73,9 +75,20 @@ var (
 	StaleOverlap    = Quantity{"stale-overlap", "Longest stale overlap of a run", "ms", false}
 )
 
+// The quantities of a scenario with failure rates. Downtime is the sum of FailoverStalls and LostQuorum.
+var (
+	Downtime       = Quantity{"downtime", "Downtime", "min/year", false}
+	FailoverStalls = Quantity{"stalls", "Failover stalls", "min/year", false}
+	LostQuorum     = Quantity{"lost-quorum", "Lost quorum", "min/year", false}
+	QuorumLosses   = Quantity{"quorum-losses", "Losses of quorum", "per year", false}
+)
+
+// Yearly lists those quantities.
+func Yearly() []Quantity { return []Quantity{Downtime, FailoverStalls, LostQuorum, QuorumLosses} }
+
 // Quantities lists them in the order in which they are shown.
 func Quantities() []Quantity {
-	return []Quantity{WriteLatency, ReadLatency, AcquireLatency, HandOverLatency, Throughput, Messages, WakeUps, Availability, Failover, StaleOverlap}
+	return append(Yearly(), WriteLatency, ReadLatency, AcquireLatency, HandOverLatency, Throughput, Messages, WakeUps, Availability, Failover, StaleOverlap)
 }
 
 // Measurement is the length of one run of a sweep, in which the clients take the lock again and again.
@@ -97,4 +110,9 @@ type Readings struct {
 	LongestStaleOverlap time.Duration
 	// Failed is the property that did, if any.
 	Failed history.Property
+	// Downtime is nil without failure rates.
+	Downtime *YearsDowntime
 }
+
+// YearsDowntime is one run's estimate for an average year: the minutes lost in each way, and how often the quorum is.
+type YearsDowntime struct{ Stalls, LostQuorum, QuorumLosses float64 }

@@ -112,7 +112,7 @@ func newYAxis(samples []sample, percentage bool) yAxis {
 	case percentage:
 		return linear(100)
 	case least > 0 && most > 50*least:
-		return logarithmic(least, top)
+		return logarithmic(max(least, most/1e9), top)
 	default:
 		return linear(cmp.Or(top, 1))
 	}
@@ -167,9 +167,8 @@ func (y yAxis) apply(axis *plot.Axis, label string) {
 // at is where a value is, or somewhere off the panel if it has no place on it.
 // The library's own log scale would leave a wide gap above the panel.
 func (y yAxis) at(value float64) float64 {
-	value = min(max(value, y.low/2), 2*y.high)
-	if y.log {
-		return math.Log10(value)
+	if value = min(value, 2*y.high); y.log {
+		return math.Log10(max(value, y.low/1e6))
 	}
-	return value
+	return max(value, 0)
 }

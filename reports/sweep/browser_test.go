@@ -27,6 +27,13 @@ func TestReportInBrowser(t *testing.T) {
 	if table := page.Text("table"); !strings.Contains(table, "1.00 [0.950, 1.05]") || !strings.Contains(table, "real") {
 		t.Errorf("the first table is\n%s", table)
 	}
+	if link := browsertest.Eval[string](page, `document.querySelector("p a").getAttribute("href")`); link != "results.csv" {
+		t.Errorf("the numbers are said to be in %s", link)
+	}
+	page.Dark()
+	if paper := browsertest.Eval[string](page, `getComputedStyle(document.body).backgroundColor`); paper != "rgb(26, 26, 26)" {
+		t.Errorf("in dark mode the page is %s", paper)
+	}
 	if *keep != "" {
 		page.Screenshot(filepath.Join(*keep, "report.png"))
 	}

@@ -37,10 +37,11 @@ const (
 	lineKey
 	pointKey
 	realKey
+	ringKey
 )
 
 func (k legendKey) width() vg.Length {
-	return [...]vg.Length{noKey: 0, lineKey: 28, pointKey: 10, realKey: 10}[k]
+	return [...]vg.Length{noKey: 0, lineKey: 28, pointKey: 10, realKey: 10, ringKey: 13}[k]
 }
 
 func sans(size vg.Length, bold bool) font.Font {
@@ -97,6 +98,9 @@ func (f figure) size() (width, height vg.Length) {
 	if f.columns() == 1 {
 		width = 520
 	}
+	if f.narrow {
+		width = 330
+	}
 	if len(f.rows) == 1 {
 		row = 270
 	}
@@ -108,10 +112,7 @@ func (f figure) size() (width, height vg.Length) {
 		}
 		row += tallest
 	}
-	lines := 2 + len(f.captions) + len(f.legendLines(width-2*border))
-	if f.warning != "" {
-		lines++
-	}
+	lines := 1 + len(f.heading(width-2*border)) + len(f.legendLines(width-2*border))
 	return width, 2*border + vg.Length(lines)*lineHeight + vg.Length(len(f.rows))*row
 }
 
@@ -125,19 +126,12 @@ func (f figure) draw(c draw.Canvas) {
 		c.Max.Y -= lineHeight
 		return vg.Point{X: c.Min.X, Y: c.Max.Y + lineHeight/2}
 	}
-	write := func(style text.Style, words string) {
-		for n := min(len(words), 200); style.Width(words) > width; n -= 4 {
-			words = abridge(words, n)
+	heading := f.heading(width)
+	for i, line := range heading {
+		if i > 0 && line.style.Font.Size < heading[i-1].style.Font.Size {
+			c.Max.Y -= lineHeight / 3
 		}
-		c.FillText(style, nextLine(), words)
-	}
-	write(lettering(titleSize, true, ink), f.title)
-	c.Max.Y -= lineHeight / 3
-	for _, caption := range f.captions {
-		write(lettering(10, false, quiet), caption)
-	}
-	if f.warning != "" {
-		write(lettering(10, true, alarm), f.warning)
+		c.FillText(line.style, nextLine(), line.words)
 	}
 	c.Max.Y -= lineHeight / 3
 	for _, line := range f.legendLines(width) {
@@ -149,6 +143,35 @@ func (f figure) draw(c draw.Canvas) {
 	}
 	c.Max.Y -= lineHeight / 3
 	f.drawPanels(c)
+}
+
+type textLine struct {
+	style text.Style
+	words string
+}
+
+// heading is the title, the captions and the warning, in lines of at most the given width.
+func (f figure) heading(width vg.Length) []textLine {
+	lines := wrap(lettering(titleSize, true, ink), f.title, width)
+	for _, caption := range f.captions {
+		lines = append(lines, wrap(lettering(10, false, quiet), caption, width)...)
+	}
+	return append(lines, wrap(lettering(10, true, alarm), f.warning, width)...)
+}
+
+func wrap(style text.Style, words string, width vg.Length) (lines []textLine) {
+	width /= 1.2 // a browser may fall back on a wider font
+	for word := range strings.FieldsSeq(abridge(words, 300)) {
+		if last := len(lines) - 1; last >= 0 && style.Width(lines[last].words+" "+word) <= width {
+			lines[last].words += " " + word
+			continue
+		}
+		for n := len(word); style.Width(word) > width; n -= 4 {
+			word = abridge(word, n)
+		}
+		lines = append(lines, textLine{style, word})
+	}
+	return lines
 }
 
 func (f figure) drawPanels(c draw.Canvas) {
@@ -190,8 +213,12 @@ func (e entry) draw(c draw.Canvas, at vg.Point) {
 	if e.key == lineKey {
 		c.StrokeLine2(e.style.line(), at.X, middle, at.X+width, middle)
 	}
+	if centre := (vg.Point{X: at.X + width/2, Y: middle}); e.key == ringKey {
+		ring(c, centre)
+	} else if e.key != noKey {
+		e.style.mark(c, centre, e.key == realKey)
+	}
 	if e.key != noKey {
-		e.style.mark(c, vg.Point{X: at.X + width/2, Y: middle}, e.key == realKey)
 		at.X += width + 4
 	}
 	c.FillText(lettering(10, false, ink), at, e.text)

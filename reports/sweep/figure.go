@@ -23,6 +23,8 @@ type figure struct {
 	x        xAxis
 	rows     [][]panel
 	legend   []entry
+	// narrow is set for a figure that has to fit a telephone.
+	narrow bool
 }
 
 type panel struct {
@@ -40,6 +42,8 @@ type series struct {
 type sample struct {
 	x float64
 	scenario.Estimate
+	// ringed marks the point at which more servers stop helping.
+	ringed bool
 }
 
 // figuresOf gives the overview, and a figure for each quantity that was measured.
@@ -53,6 +57,10 @@ func figuresOf(s *scenario.Sweep) (figures []figure) {
 	for _, q := range scenario.Quantities() {
 		metrics := measured(s, q)
 		if len(metrics) == 0 {
+			continue
+		}
+		if q == scenario.Downtime {
+			figures = append(figures, downtimeFigure(s, x))
 			continue
 		}
 		panels := panelsOf(s, x, metrics)
@@ -75,7 +83,13 @@ func figuresOf(s *scenario.Sweep) (figures []figure) {
 	return slices.Insert(figures, 0, newFigure(s, x, overview, "Latency", metrics, latencyRows))
 }
 
-// panelsOf draws the metrics of one quantity. With one axis they are the series of one panel.
+// narrowed has the panels one below another.
+func (f figure) narrowed() figure {
+	f.rows, f.narrow = slices.Collect(slices.Chunk(slices.Concat(f.rows...), 1)), true
+	return f
+}
+
+// panelsOf draws metrics that have one unit. With one axis they are the series of one panel.
 // With two, the second axis makes the series, and each metric has a panel, all on one scale.
 func panelsOf(s *scenario.Sweep, x xAxis, metrics []scenario.Metric) (panels []panel) {
 	if len(s.Axes) == 1 {
@@ -95,12 +109,17 @@ func panelsOf(s *scenario.Sweep, x xAxis, metrics []scenario.Metric) (panels []p
 	}
 	var samples []sample
 	for _, p := range panels {
-		for _, line := range p.series {
-			samples = append(append(samples, line.simulated...), line.real...)
+		for i, line := range p.series {
+			if len(s.Axes) > 1 || metrics[i].Quantity == metrics[0].Quantity { // the scale is the whole's, and not that of its parts
+				samples = append(append(samples, line.simulated...), line.real...)
+			}
 		}
 	}
 	q := metrics[0].Quantity
 	y := newYAxis(samples, q.Unit == "%")
+	if y.log && q == scenario.Downtime {
+		y = logarithmic(y.low/10, y.high) // room to see the lesser part fall away
+	}
 	for i := range panels {
 		panels[i].y, panels[i].label = y, fmt.Sprintf("%s (%s)", q.Title, q.Unit)
 	}
@@ -118,11 +137,11 @@ func newSeries(points []scenario.Point, x xAxis, m scenario.Metric, look style) 
 		e, ok := estimate(p, m)
 		switch {
 		case !p.Real && !ok:
-			line.simulated = append(line.simulated, sample{x.at[p.At[0]], scenario.Estimate{Value: math.NaN()}})
+			line.simulated = append(line.simulated, sample{x: x.at[p.At[0]], Estimate: scenario.Estimate{Value: math.NaN()}})
 		case !p.Real:
-			line.simulated = append(line.simulated, sample{x.at[p.At[0]], e})
+			line.simulated = append(line.simulated, sample{x.at[p.At[0]], e, p.Enough && m.Quantity == scenario.Downtime})
 		case ok:
-			line.real = append(line.real, sample{x.at[p.At[0]], e})
+			line.real = append(line.real, sample{x: x.at[p.At[0]], Estimate: e})
 		}
 	}
 	slices.SortStableFunc(line.simulated, func(a, b sample) int { return cmp.Compare(a.x, b.x) })
@@ -135,10 +154,7 @@ func newFigure(s *scenario.Sweep, x xAxis, name, title string, metrics []scenari
 	if failed := len(warnings(s)); failed > 0 {
 		f.warning = fmt.Sprintf("Warning: a property failed at %d of %s.", failed, prose.Count(len(s.Points), "point"))
 	}
-	simulatedKey := lineKey
-	if x.named {
-		simulatedKey = pointKey
-	}
+	simulatedKey := f.simulatedKey()
 	if len(s.Axes) > 1 {
 		f.legend = []entry{{text: prose.Printable(s.Axes[1].Label) + ":"}}
 		for i, value := range s.Axes[1].Values {
@@ -155,6 +171,13 @@ func newFigure(s *scenario.Sweep, x xAxis, name, title string, metrics []scenari
 		f.legend = append(f.legend, entry{"simulated (filled)", simulatedKey, neutral}, entry{"real ZooKeeper (hollow)", realKey, neutral})
 	}
 	return f
+}
+
+func (f figure) simulatedKey() legendKey {
+	if f.x.named {
+		return pointKey
+	}
+	return lineKey
 }
 
 func (p panel) hasReal() bool {

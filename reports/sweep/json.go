@@ -22,6 +22,7 @@ type pointJSON struct {
 	Runs     int               `json:"runs"`
 	Failed   int               `json:"failed"`
 	Property history.Property  `json:"property,omitempty"`
+	Enough   bool              `json:"enough,omitempty"`
 	// Metrics has keys such as write_p50 and throughput.
 	Metrics map[string]estimateJSON `json:"metrics"`
 }
@@ -42,7 +43,7 @@ func JSON(s *scenario.Sweep, files []string) (string, error) {
 	}
 	metrics := measured(s, scenario.Quantities()...)
 	for _, p := range ordered(s) {
-		point := pointJSON{map[string]string{}, source(p), p.Runs, p.Failed, p.Property, map[string]estimateJSON{}}
+		point := pointJSON{map[string]string{}, source(p), p.Runs, p.Failed, p.Property, p.Enough, map[string]estimateJSON{}}
 		for i, value := range values(s, p) {
 			point.At[s.Axes[i].Name] = value
 		}

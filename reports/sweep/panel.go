@@ -41,13 +41,14 @@ type position struct {
 	vg.Point
 	low, high   vg.Length
 	hasInterval bool
+	ringed      bool
 }
 
 // Plot draws all the bands first, so that none tints another's line.
 func (m marks) Plot(c draw.Canvas, pl *plot.Plot) {
 	toX, toY := pl.Transforms(&c)
 	place := func(s sample, shift vg.Length) position {
-		p := position{Point: vg.Point{X: toX(s.x) + shift, Y: toY(m.y.at(s.Value))}, hasInterval: hasInterval(s.Estimate)}
+		p := position{Point: vg.Point{X: toX(s.x) + shift, Y: toY(m.y.at(s.Value))}, hasInterval: hasInterval(s.Estimate), ringed: s.ringed}
 		if p.hasInterval {
 			p.low, p.high = toY(m.y.at(s.Low)), toY(m.y.at(s.High))
 		}
@@ -125,9 +126,14 @@ func drawBand(c draw.Canvas, look style, stretch []position) {
 func drawLine(c draw.Canvas, look style, stretch []position) {
 	points := xslices.Map(stretch, func(p position) vg.Point { return p.Point })
 	if len(points) > 1 {
-		c.StrokeLines(look.line(), points)
+		c.StrokeLines(look.line(), c.ClipLinesY(points)...)
 	}
-	for _, point := range points {
-		look.mark(c, point, false)
+	for _, p := range stretch {
+		if p.Y >= c.Min.Y-1 && p.Y <= c.Max.Y+1 {
+			look.mark(c, p.Point, false)
+		}
+		if p.ringed {
+			ring(c, p.Point)
+		}
 	}
 }

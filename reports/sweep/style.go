@@ -75,6 +75,10 @@ func (s style) mark(c draw.Canvas, at vg.Point, real bool) {
 	c.Stroke(outline)
 }
 
+func ring(c draw.Canvas, at vg.Point) {
+	c.DrawGlyphNoClip(draw.GlyphStyle{Color: ink, Radius: 6.5, Shape: draw.RingGlyph{}}, at)
+}
+
 func (s style) errorBar(c draw.Canvas, x, low, high vg.Length) {
 	const serif = 2.5
 	line := draw.LineStyle{Color: s.colour(), Width: 1}

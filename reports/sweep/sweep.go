@@ -29,17 +29,19 @@ type File struct {
 func Files(s *scenario.Sweep) ([]File, error) {
 	figures := figuresOf(s)
 	images := make([]File, 2*len(figures))
+	narrow := make([]File, len(figures)) // only for the page
 	var drawing errgroup.Group
 	for i, f := range figures {
 		svg, png := &images[2*i], &images[2*i+1]
-		svg.Name, png.Name = f.name+".svg", f.name+".png"
+		svg.Name, png.Name, narrow[i].Name = f.name+".svg", f.name+".png", f.name+".svg"
+		drawing.Go(func() (err error) { narrow[i].Data, err = f.narrowed().svg(); return err })
 		drawing.Go(func() (err error) { svg.Data, err = f.svg(); return err })
 		drawing.Go(func() (err error) { png.Data, err = f.png(); return err })
 	}
 	if err := drawing.Wait(); err != nil {
 		return nil, err
 	}
-	page, err := report(s, images)
+	page, err := report(s, images, narrow)
 	if err != nil {
 		return nil, err
 	}

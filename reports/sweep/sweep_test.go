@@ -31,6 +31,7 @@ const script = `</text></svg><script>alert(1)</script>`
 var (
 	writeP50   = scenario.Metric{Quantity: scenario.WriteLatency, Percentile: 50}
 	throughput = scenario.Metric{Quantity: scenario.Throughput}
+	usual      = scenario.Quantities()[len(scenario.Yearly()):]
 	awkward    = []string{"=1+1", "<img src=x>&", "a\x1b[2J\n\uffff\xff", "замок-锁", "x;@y", strings.Repeat("long-", 60) + "end"}
 )
 
@@ -88,7 +89,15 @@ func changed(s *scenario.Sweep, change func(p *scenario.Point, e *scenario.Estim
 }
 
 func byServers() *scenario.Sweep {
-	return madeUp(scenario.Quantities()[:7], true, numbers("servers", 1, 3, 5, 7, 9, 11))
+	return madeUp(usual[:7], true, numbers("servers", 1, 3, 5, 7, 9, 11))
+}
+
+// yearly has enough servers at the second of its values.
+func yearly(axes ...scenario.Axis) *scenario.Sweep {
+	return changed(madeUp(append(scenario.Yearly(), scenario.WriteLatency), false, axes...), func(p *scenario.Point, e *scenario.Estimate) {
+		scale := math.Pow(1000, -float64(p.At[0]))
+		p.Enough, *e = p.At[0] == 1, scenario.Estimate{Value: e.Value * scale, Low: e.Low * scale, High: e.High * scale}
+	})
 }
 
 func hostile() *scenario.Sweep {
@@ -147,7 +156,7 @@ func TestFiles(t *testing.T) {
 		has, lacks []string
 	}{
 		"servers":  {byServers(), 8, "latency", []string{"Hand-over latency", "Latency (ms)", "Servers", "11", "p95", "real ZooKeeper (hollow)"}, nil},
-		"two-axes": {madeUp(scenario.Quantities()[:2], true, servers, numbers("clients", 2, 20, 200)), 3, "write", []string{"p50", "p99", "Clients:", "200"}, nil},
+		"two-axes": {madeUp(usual[:2], true, servers, numbers("clients", 2, 20, 200)), 3, "write", []string{"p50", "p99", "Clients:", "200"}, nil},
 		"names":    {madeUp(write, true, recipes("curator-mutex", "kazoo-lock", "herd")), 2, "write", []string{"kazoo-lock"}, nil},
 		"hostile":  {hostile(), 1, "throughput", []string{script + ":", "<img src=x>&", "замок-锁", "Warning: a property failed at 1 of 18 points."}, nil},
 		"many":     {madeUp(rate, false, servers, numbers("clients", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14)), 1, "throughput", []string{"14"}, []string{"real ZooKeeper (hollow)"}},
@@ -164,7 +173,11 @@ func TestFiles(t *testing.T) {
 			scale := math.Pow(10, float64(p.At[0]))
 			*e = scenario.Estimate{Value: e.Value * scale, Low: e.Low*scale - 1, High: e.High * scale}
 		}), 2, "write", []string{"Clients, log scale", "Write latency (ms), log scale"}, nil},
-		"nothing": {madeUp(nil, false, servers), 0, "", nil, nil},
+		"downtime": {yearly(numbers("servers", 1, 3, 5)), 6, "downtime", []string{
+			"Failover stalls", "Lost quorum", "Median write latency", "enough servers", "More servers stop helping at 3: they take less than a tenth off the downtime.",
+		}, nil},
+		"downtime-twice": {yearly(numbers("servers", 1, 3), numbers("observers", 0, 2)), 6, "downtime", []string{"Observers:", "enough servers"}, []string{"Lost quorum"}},
+		"nothing":        {madeUp(nil, false, servers), 0, "", nil, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -187,7 +200,7 @@ func TestFiles(t *testing.T) {
 					t.Errorf("the figure should have %q: %v", word, want)
 				}
 			}
-			if n := bytes.Count(files["report.html"], []byte("<svg")); n != c.figures {
+			if n := bytes.Count(files["report.html"], []byte("<svg")); n != 2*c.figures { // a wide one and a narrow one
 				t.Errorf("the page has %d figures", n)
 			}
 			if text, err := sweep.JSON(c.sweep, nil); err != nil || !json.Valid([]byte(text)) {

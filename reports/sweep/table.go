@@ -69,6 +69,8 @@ func interval(low, high string) string { return "[" + low + ", " + high + "]" }
 func rounded(x float64) string {
 	if x == 0 {
 		return "0"
+	} else if math.Abs(x) < 1e-4 {
+		return strconv.FormatFloat(x, 'e', 1, 64)
 	}
 	decimals := 2 - math.Floor(math.Log10(math.Abs(x)))
 	if x > 99.9 && x < 100 {

@@ -17,15 +17,25 @@ const (
 	gutter        = "   "
 )
 
-// Text is the sweep as the terminal shows it: tables of the median latencies, of
-// their 99th percentiles and of the other quantities, then warnings and notes.
+// groups are the metrics of the terminal's tables: the median latencies, their 99th percentiles and
+// the other quantities. A sweep that finds the downtime shows only that, and the medians.
+func groups(s *scenario.Sweep) [][]scenario.Metric {
+	at := func(percentile int) []scenario.Metric {
+		return slices.DeleteFunc(measured(s, scenario.Quantities()...), func(m scenario.Metric) bool { return m.Percentile != percentile })
+	}
+	if hasDowntime(s) {
+		return [][]scenario.Metric{measured(s, scenario.Yearly()...), at(50)}
+	}
+	return [][]scenario.Metric{at(50), at(99), at(0)}
+}
+
+// Text is the sweep as the terminal shows it: tables, then warnings and notes.
 func Text(s *scenario.Sweep) string {
 	lines := []string{"SWEEP  over " + over(s) + ": " + common(s)}
 	keys := keyColumns(s)
 	var shown []column
 	var zeros []string
-	for _, percentile := range []int{50, 99, 0} {
-		metrics := slices.DeleteFunc(measured(s, scenario.Quantities()...), func(m scenario.Metric) bool { return m.Percentile != percentile })
+	for _, metrics := range groups(s) {
 		columns, blank := withoutNoise(metricColumns(s, metrics))
 		lines = append(lines, tables(keys, columns)...)
 		shown, zeros = append(shown, columns...), append(zeros, blank...)
@@ -34,6 +44,9 @@ func Text(s *scenario.Sweep) string {
 		lines = append(lines, "", "  Nothing was measured.")
 	}
 	lines = append(lines, "")
+	if advice := enough(s); advice != "" {
+		lines = append(lines, labelled("enough:", advice)...)
+	}
 	for _, warning := range warnings(s) {
 		lines = append(lines, labelled("warning:", warning)...)
 	}

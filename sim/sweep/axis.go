@@ -33,6 +33,10 @@ var settings = []setting{
 	{name: "tick", label: "Tick (s)", set: seconds(func(s *Settings) *time.Duration { return &s.Timing.Tick })},
 	{name: "sync-limit", label: "Sync limit (ticks)", set: whole(func(s *Settings) *int { return &s.Timing.SyncLimit })},
 	{name: "fault-rate", label: "Faults per machine per minute", set: setFaultRate},
+	{name: "machine-mtbf", label: "Time between a machine's failures (days)", set: period(24*time.Hour, func(s *Settings) *scenario.Period { return &s.MachineMTBF })},
+	{name: "machine-mttr", label: "Time to repair a machine (hours)", set: period(time.Hour, func(s *Settings) *scenario.Period { return &s.MachineMTTR })},
+	{name: "site-mtbf", label: "Time between a site's failures (days)", set: period(24*time.Hour, func(s *Settings) *scenario.Period { return &s.SiteMTBF })},
+	{name: "site-mttr", label: "Time to repair a site (hours)", set: period(time.Hour, func(s *Settings) *scenario.Period { return &s.SiteMTTR })},
 	{name: "recipe", label: "Recipe", named: true, set: func(s *Settings, value string) (float64, error) {
 		s.Recipes = strings.Split(value, "+")
 		return 0, nil
@@ -58,6 +62,14 @@ func seconds(field func(*Settings) *time.Duration) func(*Settings, string) (floa
 			return 0, fmt.Errorf("expected a duration such as 10s, and found %q", value)
 		}
 		return field(s).Seconds(), nil
+	}
+}
+
+func period(unit time.Duration, field func(*Settings) *scenario.Period) func(*Settings, string) (float64, error) {
+	return func(s *Settings, value string) (float64, error) {
+		*field(s) = scenario.Period(value)
+		length, err := field(s).Parse()
+		return length.Hours() / unit.Hours(), err
 	}
 }
 

@@ -67,6 +67,10 @@ func (p *point) figures(s *scenario.Readings, isReal bool) map[scenario.Quantity
 			figures[scenario.Messages] = float64(s.Messages) / holds
 		}
 	}
+	if year := s.Downtime; year != nil {
+		figures[scenario.Downtime], figures[scenario.QuorumLosses] = year.Stalls+year.LostQuorum, year.QuorumLosses
+		figures[scenario.FailoverStalls], figures[scenario.LostQuorum] = year.Stalls, year.LostQuorum
+	}
 	if !p.faulty {
 		if holds > 0 {
 			figures[scenario.Throughput] = holds / (s.Starts[len(s.Starts)-1] - s.Starts[0]).Seconds()
@@ -86,9 +90,13 @@ func (p *point) figures(s *scenario.Readings, isReal bool) map[scenario.Quantity
 	return figures
 }
 
-// availability is the percentage of the time from the first hold to the end that was
-// not lost in stalls. A stall is a wait for the next hold that is a second longer than usual.
+// availability is the percentage of the time from the first hold to the end that was not lost in stalls.
 func availability(starts []time.Duration, end, round time.Duration) float64 {
+	return 100 * (1 - stalled(starts, end, round).Seconds()/(end-starts[0]).Seconds())
+}
+
+// stalled is the time that was lost in stalls. A stall is a wait for the next hold that is a second longer than usual.
+func stalled(starts []time.Duration, end, round time.Duration) time.Duration {
 	gaps := make([]time.Duration, len(starts))
 	for i, next := range append(slices.Clone(starts[1:]), end) {
 		gaps[i] = next - starts[i]
@@ -100,7 +108,7 @@ func availability(starts []time.Duration, end, round time.Duration) float64 {
 			lost += gap - usual
 		}
 	}
-	return 100 * (1 - lost.Seconds()/(end-starts[0]).Seconds())
+	return lost
 }
 
 // mean gives Student's 95% interval.

@@ -25,13 +25,19 @@ type point struct {
 	config *runconfig.Config
 	// faulty is set if any point of the sweep has faults, so that all are measured alike.
 	faulty bool
+	// outages is the config of the runs that give the downtime, if there are failure rates.
+	outages *runconfig.Config
 }
+
+// faultyHold is the usual timing.hold under faults, or minutes would take millions of holds.
+const faultyHold = 100 * time.Millisecond
 
 func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*point, error) {
 	s.Preset, s.Timing.Session = cmp.Or(s.Preset, scenario.DataCentre), s.Timing.Granted(cmp.Or(s.Timing.Session, 10*time.Second))
 	s.Timing.Think, s.Timing.ContainerSweep = cmp.Or(s.Timing.Think, time.Millisecond), cmp.Or(s.Timing.ContainerSweep, time.Minute)
+	longHold := cmp.Or(s.Timing.Hold, faultyHold)
 	if faulty {
-		s.Timing.Hold = cmp.Or(s.Timing.Hold, 100*time.Millisecond) // or minutes would take millions of holds
+		s.Timing.Hold = longHold
 	}
 	s.Timing.Hold = cmp.Or(s.Timing.Hold, time.Millisecond)
 	endless := s.Scenario
@@ -43,6 +49,8 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 		return nil, err
 	case !config.Spec().HasHolds:
 		return nil, field.Errorf("workload", "%s takes no lock, so there is nothing to measure", config.Workload)
+	case faulty && s.HasFailureRates():
+		return nil, field.Errorf("faults", "the failure rates bring their own; leave out faults, fault-rate and plan")
 	case once >= 0:
 		return nil, field.Errorf("faults", "%s does not recur, so it has no rate; put it in a plan", s.Faults[once])
 	case slices.Contains(s.Faults, faults.RestartClient):
@@ -52,7 +60,13 @@ func newPoint(at []int, s Settings, faulty bool, catalog []recipes.Recipe) (*poi
 	case faulty && s.Window/(s.Timing.Hold+s.Timing.Think) > scenario.MaxRounds:
 		return nil, field.In("window", errors.New("has room for too many holds; shorten it, or lengthen timing.hold"))
 	}
-	return &point{at, s, config, faulty}, cmp.Or(
+	p := &point{at: at, settings: s, config: config, faulty: faulty}
+	if s.HasFailureRates() {
+		endless.Timing.Hold = longHold
+		p.outages, err = config.Resized(endless)
+	}
+	return p, cmp.Or(
+		err,
 		field.Within("rounds", s.Rounds, 0, scenario.MaxRounds/2),
 		field.Within("fault-rate", s.FaultRate, 0, 60),
 		field.Within("window", s.Window, time.Second, 24*time.Hour),

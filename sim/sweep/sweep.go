@@ -1,4 +1,4 @@
-// Package sweep measures a scenario's latency, throughput and availability as one or two of its settings vary.
+// Package sweep measures a scenario's latency, throughput, availability and downtime as one or two of its settings vary.
 package sweep
 
 import (
@@ -112,6 +112,9 @@ func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 		}
 		result.Points = append(result.Points, p.summarize(samples, false))
 	}
+	if first.outages != nil {
+		e.markEnough(result.Points)
+	}
 	return result, nil
 }
 
@@ -128,6 +131,10 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]scenario.Reading
 			return work(r)
 		})
 	}
+	var downtime *forecast
+	if p.outages != nil {
+		downtime = newForecast(p.outages)
+	}
 	var mu sync.Mutex
 	samples := make([]scenario.Readings, p.config.Seeds)
 	return samples, search.Each(ctx, worker, guard.Workers(p.config.Processors()), p.config.Seeds, func(ctx context.Context, r *engine.Run, i int64) error {
@@ -137,7 +144,9 @@ func (e *Experiment) simulate(ctx context.Context, p *point) ([]scenario.Reading
 		}
 		m := meter.Attach(r, length)
 		report, err := r.Simulate(ctx, engine.Case{Config: config, Seed: p.config.Seed + i}, engine.VerdictOnly)
-		samples[i] = m.Readings(&report)
+		if samples[i] = m.Readings(&report); err == nil && downtime != nil {
+			err = downtime.simulate(ctx, r, i, &samples[i])
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		e.progress()
@@ -151,9 +160,12 @@ func (e *Experiment) progress() {
 	}
 }
 
-func (e *Experiment) varies(name string) bool {
-	return slices.ContainsFunc(e.axes, func(a scenario.Axis) bool { return a.Name == name })
+// axis is the index of the one that varies a setting, or -1.
+func (e *Experiment) axis(name string) int {
+	return slices.IndexFunc(e.axes, func(a scenario.Axis) bool { return a.Name == name })
 }
+
+func (e *Experiment) varies(name string) bool { return e.axis(name) >= 0 }
 
 func (e *Experiment) notes() []string {
 	p := e.points[0]
@@ -170,6 +182,9 @@ func (e *Experiment) notes() []string {
 	}
 	if p.faulty {
 		return append(notes, fmt.Sprintf("A run lasts %v. Availability is the time not lost in stalls of over a second.", p.settings.Window))
+	}
+	if p.outages != nil {
+		return append(notes, e.downtimeNotes()...)
 	}
 	return append(notes, "There are no faults.")
 }
