@@ -118,7 +118,7 @@ func mismatch(part, lead *scenario.Part) error {
 	case part.Version != lead.Version:
 		return fmt.Errorf("this is a version %d result, and %s a version %d", part.Version, lead.File, lead.Version)
 	case part.Fingerprint != lead.Fingerprint:
-		return fmt.Errorf("this is from another simulator or lock than %s: the same seeds gave other runs", lead.File)
+		return fmt.Errorf("this is from another simulator or lock than %s", lead.File)
 	default:
 		return nil
 	}

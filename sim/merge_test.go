@@ -128,7 +128,7 @@ func TestShardsOfAChangedLockDoNotMerge(t *testing.T) {
 	_, err := mergeOutputs(t,
 		searchShard(t, s, scenario.Shard{Index: 1, Count: 2}, locks.All()),
 		searchShard(t, s, scenario.Shard{Index: 2, Count: 2}, []recipes.Recipe{changed}))
-	if err == nil || !strings.Contains(err.Error(), "the same seeds gave other runs") {
+	if err == nil || !strings.Contains(err.Error(), "another simulator or lock") {
 		t.Errorf("got %v", err)
 	}
 }

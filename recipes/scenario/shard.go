@@ -75,8 +75,8 @@ const PartVersion = 2
 type Part struct {
 	Version int   `json:"version"`
 	Shard   Shard `json:"shard"`
-	// Build is the program's version, and Fingerprint is the digest of a few runs that every shard makes. A merge uses them to refuse
-	// shards that ran different simulators or locks.
+	// Build is the program's version, and Fingerprint is the digest of a few runs that every shard makes or, in real time,
+	// of the user's source file. A merge uses them to refuse shards that ran different simulators or locks.
 	Build       string `json:"build"`
 	Fingerprint uint64 `json:"fingerprint,string"`
 	// RealTime is set if the shard ran code of the user's in real time, and not a recipe.

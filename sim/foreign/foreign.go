@@ -3,9 +3,12 @@
 package foreign
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -37,6 +40,18 @@ func (c Code) Name() string {
 	return strings.ReplaceAll(strings.TrimSuffix(name, filepath.Ext(name)), ",", "-")
 }
 
+// fingerprint tells the shards of two files apart, since most files have the same name and no two runs in real time are alike.
+// It leaves out white space, so that checkouts with different line endings agree.
+func (c Code) fingerprint() (uint64, error) {
+	if c.File == "" {
+		return 0, nil
+	}
+	source, err := os.ReadFile(c.File)
+	hash := fnv.New64a()
+	hash.Write(bytes.Join(bytes.Fields(source), nil))
+	return hash.Sum64(), err
+}
+
 // CodeError is a fault of the user's code that keeps it from being tested, as when it does not compile.
 type CodeError struct{ error }
 
@@ -53,9 +68,10 @@ type Test struct {
 	// Shard, unless it is zero, is the part of the seeds to run.
 	Shard scenario.Shard
 
-	code    Code
-	program *driver.Program
-	pool    *driver.Pool
+	code        Code
+	program     *driver.Program
+	pool        *driver.Pool
+	fingerprint uint64
 }
 
 // Start compiles and starts the code. The caller must call Close.
@@ -75,7 +91,10 @@ func Start(ctx context.Context, code Code) (t *Test, err error) {
 	if err != nil {
 		return nil, t.blame(err)
 	}
-	if t.pool, err = driver.Start(ctx, t.program); err != nil {
+	if t.fingerprint, err = code.fingerprint(); err == nil {
+		t.pool, err = driver.Start(ctx, t.program)
+	}
+	if err != nil {
 		return nil, errors.Join(t.blame(err), t.program.Close())
 	}
 	return t, nil
@@ -106,7 +125,11 @@ func (t *Test) Search(ctx context.Context, s scenario.Scenario) (*scenario.Resul
 	if t.Found != nil {
 		seeds.Found = func(f scenario.Finding) { t.Found(&scenario.Result{Scenario: s}, f) }
 	}
-	return t.unlessExited(t.check(s).OnLoopback(ctx, seeds))
+	result, err := t.unlessExited(t.check(s).OnLoopback(ctx, seeds))
+	if result != nil && result.Part != nil {
+		result.Part.Fingerprint = t.fingerprint
+	}
+	return result, err
 }
 
 // unlessExited drops a result if the code's process has ended, since whatever a run has shown may be due to that.

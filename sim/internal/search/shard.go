@@ -37,7 +37,7 @@ func (s *Search) part(ctx context.Context, total *Tally, result *scenario.Result
 		part.Failures = append(part.Failures, *saved)
 	}
 	if part.RealTime = s.RealTime; s.RealTime {
-		return part, nil // no two runs are the same, so there is no fingerprint
+		return part, nil // no two runs are the same, so none can serve as a fingerprint
 	}
 	grace, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
