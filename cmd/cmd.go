@@ -65,11 +65,12 @@ func (a *app) execute(args []string) int {
 	root := &cobra.Command{
 		Use:   a.program,
 		Short: "Find bugs in ZooKeeper locks",
-		Long: "Find bugs in ZooKeeper locks, by running them against a simulated ensemble with faults.\n" +
-			"A recipe is a lock written against zksim's client. The recipes command lists them.\n\n" +
+		Long: "Find bugs in ZooKeeper locks and elections, by running them against a simulated ensemble with faults.\n" +
+			"The command test takes your own code, unmodified. Most others take a recipe, which is a lock\n" +
+			"that is written against zksim's client. The command recipes lists them.\n\n" +
 			"Exit codes: 0 pass, 1 a property failed, 2 bad usage or input, 3 inconclusive,\n" +
 			"4 an error in zksim or its environment.",
-		Example:       a.examples("run fenced", "run tutorial", "replay zksim-out/tutorial-1.json"),
+		Example:       a.examples("test Contender.java --classpath 'lib/*'", "run tutorial", "replay zksim-out/tutorial-1.json"),
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
