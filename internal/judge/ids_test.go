@@ -25,6 +25,14 @@ func (c *client) giveUpAtLimit() *client {
 	return c.emit(event.Event{Kind: event.AcquireFailed, TimedOut: true, SaysLimit: true})
 }
 
+func (c *client) watchMissing(path string) *client {
+	c.send(znode.Request{Op: znode.Exists, Path: path, Watch: true}).call.Reply.Err = znode.NoNode
+	return c.replied()
+}
+
+// hang ends a run in which the client sleeps for ever.
+func (c *client) hang() { c.say(event.Idle).fromOutside(event.Event{Kind: event.RunEnded}) }
+
 func TestAnIDNamesTheCauseAndNotItsCircumstances(t *testing.T) {
 	const a0, a1, a2, b1 = "/l/a-0000000000", "/l/a-0000000001", "/l/a-0000000002", "/l/b-0000000001"
 	// missCreate has an acquire look for its node before the create commits.
@@ -76,6 +84,15 @@ func TestAnIDNamesTheCauseAndNotItsCircumstances(t *testing.T) {
 			c1.ask().takeNumber(a0)
 			c2.takeNumber(b1).list("/l").hold()
 		}, "fairness/misread-queue"},
+		{"it sleeps on a watch for a node that has gone", func(c1, c2, _ *client) {
+			c2.ask().takeNumber(a0).hold().release().remove(a0)
+			c1.ask().takeNumber(b1).watchMissing(a0).hang()
+		}, "progress/watches-missing-node"},
+		{"it sleeps with only an earlier acquire's watch", func(c1, c2, _ *client) {
+			c2.ask().takeNumber(a0).hold().release().remove(a0)
+			c1.ask().takeNumber(b1).watchMissing(a0).list("/l").hold().release().remove(b1)
+			c1.ask().takeNumber(a2).list("/l").hang()
+		}, "progress/waits-without-watch"},
 	} {
 		j, c := start(judge.Lock, queue)
 		if test.play(c[0], c[1], c[2]); j.Outcome().ID != test.want {

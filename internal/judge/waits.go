@@ -99,7 +99,9 @@ func (c *contender) watchesOf(id int) []znode.Watch {
 		case id:
 			own.Add(w.Watch)
 		case 0:
-			unclaimed.Add(w.Watch)
+			if !c.isLeftOver(w, id) {
+				unclaimed.Add(w.Watch)
+			}
 		}
 	}
 	if watches := slices.Collect(own.All()); len(watches) > 0 {

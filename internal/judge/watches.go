@@ -57,6 +57,12 @@ func (c *contender) awaitedBy(w *watch) int {
 	return 0
 }
 
+// isLeftOver reports whether a watch can have nothing to do with an acquire's wait. It went with
+// an earlier session, or another acquire set it on a node that had already gone.
+func (c *contender) isLeftOver(w *watch, id int) bool {
+	return w.acquire != id && (w.session != c.current || w.acquire != 0 && w.Kind == znode.ExistWatch)
+}
+
 // isWokenBy reports whether a change fires a watch on which an acquire waits, in a session that still lives.
 func (c *contender) isWokenBy(id int, change znode.Event) bool {
 	for i := range c.watches {
