@@ -25,10 +25,13 @@ func LeftOut(s scenario.Scenario, local bool) ([]faults.Kind, error) {
 	return restrict(&runconfig.Config{Scenario: s, FaultKinds: s.Allowed().Kinds()}, local)
 }
 
-// WarmUp keeps a local ensemble busy until Java has compiled what a lock's calls go through.
+// WarmUp gives a local ensemble the leader that a simulated one has, and keeps it busy until Java has compiled what a lock's calls go through.
 func (c *Cluster) WarmUp(ctx context.Context) error {
 	if !c.servers.IsLocal() {
 		return nil
+	}
+	if err := c.servers.ElectLast(ctx); err != nil {
+		return err
 	}
 	area, err := c.servers.NewArea(ctx)
 	if err != nil {

@@ -41,6 +41,10 @@ var settings = []setting{
 		s.Recipes = strings.Split(value, "+")
 		return 0, nil
 	}},
+	{name: "sites.servers", label: "Sites of the servers", named: true, set: func(s *Settings, value string) (float64, error) {
+		s.Sites.Servers = strings.Split(value, "+")
+		return 0, nil
+	}},
 	{name: "preset", label: "Deployment", named: true, set: func(s *Settings, value string) (float64, error) {
 		s.Preset = scenario.Preset(value)
 		return 0, nil

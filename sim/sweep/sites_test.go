@@ -32,6 +32,15 @@ func TestAWriteWaitsOnlyForTheNearestMajority(t *testing.T) {
 	}
 }
 
+func TestThePlacesOfTheServersCanBeSwept(t *testing.T) {
+	s := threeCities("textbook")
+	s.Sites.Clients = scenario.Names{"home"}
+	for i, p := range simulate(t, s, "sites.servers=home,far+near+home,home+near+far") {
+		write := []float64{9, 45, 405}[i] // the last has its leader far away
+		expect(t, p, scenario.WriteLatency, write, write+0.1)
+	}
+}
+
 func TestAnObserverMakesReadsLocalAndDelaysNoWrite(t *testing.T) {
 	s := threeCities("textbook")
 	s.Sites.Servers, s.Sites.Observers, s.Sites.Clients = scenario.Names{"home"}, scenario.Names{"far"}, scenario.Names{"far"}

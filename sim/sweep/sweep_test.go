@@ -170,6 +170,8 @@ func TestBadAxesAreRefused(t *testing.T) {
 		"servers=3,99":                  "over: servers: must be from 1 to 15",
 		"session=10":                    "expected a duration",
 		"session=1s":                    "would grant 4s in place of 1s",
+		"sites.servers=rome":            `over: sites.servers: there is no site "rome"`,
+		"tick=1us":                      "over: timing.tick: must be from 50ms",
 		"fault-rate=-1":                 "over: fault-rate: must be from 0",
 		"recipe=fenced,kazo":            `did you mean "kazoo"`,
 		"servers=3 servers=5":           "two different ones",

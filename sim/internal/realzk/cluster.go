@@ -106,6 +106,30 @@ func (c *Cluster) Size() int { return len(c.addresses) }
 // Voters leaves out the observers of a local ensemble. Those of any other are not told apart.
 func (c *Cluster) Voters() int { return c.Size() - c.observers }
 
+// ElectLast restarts the leader of a local ensemble until the voter with the highest myid leads, as it does when
+// all start at once. Real servers start one after another, and where the leader stands decides how long writes take.
+func (c *Cluster) ElectLast(ctx context.Context) error {
+	const attempts = 5
+	for restarts := 0; c.local.Status(c.Voters()).Mode == localzk.Following; restarts++ {
+		if restarts == attempts {
+			return fmt.Errorf("server %d does not become the leader", c.Voters())
+		}
+		for id := 1; id < c.Voters(); id++ {
+			if c.local.Status(id).Mode == localzk.Leading {
+				c.local.Kill(id)
+				if err := c.local.Restart(id); err != nil {
+					return err
+				}
+				break
+			}
+		}
+		if err := c.local.AwaitServing(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Close stops a local ensemble, and removes the root from any other.
 func (c *Cluster) Close() error {
 	defer c.admin.close()
