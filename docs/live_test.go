@@ -31,9 +31,23 @@ func main() {
 func init() {
 	thorough = true
 
-	epilogues["../README.md"] = func(t *testing.T, r *reader) {
-		const shown = "latency.png"
-		drawn, pixels := readImage(t, filepath.Join(r.dir, "zksim-out", shown))
+	epilogues["../README.md"] = showsFigure("zksim-out", "latency.png")
+	epilogues["ensembles.md"] = showsFigure("size", "downtime.png")
+
+	// The page ends with a lock that escapes, which must also be seen from behind a wrapper.
+	epilogues["your-own-lock.md"] = func(t *testing.T, r *reader) {
+		r.write(t, "check/main.go", wrapper)
+		r.run(t, command{
+			text: "go build -o zkcheck ./check && ./zkcheck run mylock",
+			code: 2, prints: `mylock escapes the engine: \S+lock.go:\d+: time.Sleep`,
+		})
+	}
+}
+
+// showsFigure checks that a figure of the manual is the one that the page's commands have drawn into a folder.
+func showsFigure(folder, shown string) func(*testing.T, *reader) {
+	return func(t *testing.T, r *reader) {
+		drawn, pixels := readImage(t, filepath.Join(r.dir, folder, shown))
 		switch _, old := readImage(t, shown); {
 		case reflect.DeepEqual(old, pixels):
 		case *rewrite:
@@ -43,15 +57,6 @@ func init() {
 		default:
 			t.Errorf("%s is stale; -rewrite would redraw it", shown)
 		}
-	}
-
-	// The page ends with a lock that escapes, which must also be seen from behind a wrapper.
-	epilogues["your-own-lock.md"] = func(t *testing.T, r *reader) {
-		r.write(t, "check/main.go", wrapper)
-		r.run(t, command{
-			text: "go build -o zkcheck ./check && ./zkcheck run mylock",
-			code: 2, prints: `mylock escapes the engine: \S+lock.go:\d+: time.Sleep`,
-		})
 	}
 }
 

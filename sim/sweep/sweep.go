@@ -114,6 +114,9 @@ func (e *Experiment) Simulate(ctx context.Context) (*scenario.Sweep, error) {
 	}
 	if first.outages != nil {
 		e.markEnough(result.Points)
+		if slices.ContainsFunc(result.Points, func(p scenario.Point) bool { return p.Failed > 0 }) {
+			result.Notes = append(result.Notes, "A lock that hangs counts only until its run is given up, so where runs failed the downtime may be far longer.")
+		}
 	}
 	return result, nil
 }
