@@ -27,15 +27,19 @@ type automaton struct {
 	// found is what the code has been seen to do. The search starts again if that differs from assumed.
 	found assumptions
 	// sampled is set if some call of Rand had too many possible values to try them all.
-	sampled   bool
-	merges    int
-	evidence  judge.Evidence
-	constants constants
-	hints     hints
-	loops     loops
+	sampled bool
+	// randomWaits is set once joinWait has joined two choices.
+	randomWaits bool
+	merges      int
+	evidence    judge.Evidence
+	constants   constants
+	hints       hints
+	loops       loops
+	audits      audits
 	processes
 	// These are memory that each step uses again.
 	path         []step
+	waits        []wait
 	timers       []*client.Timer
 	draftOutcome outcome
 	draft        shape
@@ -66,19 +70,26 @@ type assumptions struct {
 	falseCheckpoints bool
 	// falseLoops is set once more laps of a loop have changed what came after it.
 	falseLoops bool
+	// falseWaits is set once a draw that seemed only to set a timer has turned out to matter.
+	falseWaits bool
 	readsClock bool
 	// wholeListings keeps the rules of Survey from being applied outside the process.
 	wholeListings bool
-	// nameWidths has the widthOf each wide draw that has gone into a request.
-	nameWidths uint64
+	// names has the widths of the draws that have gone into a name.
+	names widths
 }
 
 // add sets everything that is set in other.
 func (a *assumptions) add(other assumptions) {
 	a.Identity, a.Stats, a.ParentStats = a.Identity || other.Identity, a.Stats|other.Stats, a.ParentStats || other.ParentStats
-	a.wholeListings = a.wholeListings || other.wholeListings
-	a.Versions, a.nameWidths, a.falseLoops = a.Versions|other.Versions, a.nameWidths|other.nameWidths, a.falseLoops || other.falseLoops
+	a.wholeListings, a.falseWaits = a.wholeListings || other.wholeListings, a.falseWaits || other.falseWaits
+	a.Versions, a.names, a.falseLoops = a.Versions|other.Versions, a.names|other.names, a.falseLoops || other.falseLoops
 	a.falseCheckpoints, a.readsClock = a.falseCheckpoints || other.falseCheckpoints, a.readsClock || other.readsClock
+}
+
+// doubt gives up one kind of join.
+func (a *assumptions) doubt(j join) {
+	a.add(assumptions{falseCheckpoints: j == byHint, falseLoops: j == byLap, falseWaits: j == byWait})
 }
 
 // signal is the part of an input that the process can observe. Inputs with equal signals count as one.
@@ -159,13 +170,17 @@ var noProcess = node{shape: &shape{}}
 type nodeRecord struct{ shape, depth, parent, via, edges uint32 }
 
 // edge leads to a node by an input and an outcome. earlier is the next in its node's list, in which those of one input stand together.
-type edge struct{ input, outcome, to, earlier uint32 }
+type edge struct {
+	input, outcome, to, earlier uint32
+	join                        join
+}
 
 // step is an edge, as it is used.
 type step struct {
 	from, to node
 	input    *input
 	outcome  *outcome
+	join     join
 }
 
 // progress is what the workload has done so far.
@@ -221,7 +236,8 @@ func (c *checker) newAutomaton(id int) *automaton {
 	a := &automaton{
 		config: c.config, limits: c.limits, id: id, assumed: c.assumed, found: c.assumed,
 		checkpoints: map[string]uint32{}, hints: hints{},
-		loops:     loops{map[uint32][]step{}, map[site][]string{}, map[site]bool{}, map[string]bool{}},
+		loops:     loops{trials: map[site][]string{}, counting: map[site]bool{}},
+		audits:    audits{laps: map[uint32][]step{}, exits: map[exit]bool{}},
 		constants: constants{first: map[reflect.Type][]sighting{}},
 	}
 	a.shapes.values = []*shape{noProcess.shape}
@@ -251,8 +267,21 @@ func (a *automaton) addNode(s *shape, parent node, via uint32) node {
 // stepTo is the step by which a node other than a root was first reached.
 func (a *automaton) stepTo(n node) step {
 	record := a.nodes.at(n.id)
-	e := a.edges.at(record.via)
-	return step{a.node(record.parent), n, a.inputs.values[e.input], a.outcomes.values[e.outcome]}
+	return a.step(a.node(record.parent), record.via)
+}
+
+func (a *automaton) step(from node, edge uint32) step {
+	e := a.edges.at(edge)
+	return step{from, a.node(e.to), a.inputs.values[e.input], a.outcomes.values[e.outcome], e.join}
+}
+
+// stepsFrom yields the steps from a node that have been learnt so far.
+func (a *automaton) stepsFrom(n node) iter.Seq[step] {
+	return func(yield func(step) bool) {
+		for i := a.nodes.at(n.id).edges; i != 0 && yield(a.step(n, i)); {
+			i = a.edges.at(i).earlier
+		}
+	}
 }
 
 // pathTo lists the steps by which a node was first reached, in the memory of path.
@@ -289,7 +318,9 @@ func (a *automaton) firstEdge(n node, in *input) uint32 {
 		}
 	}
 	first := a.edges.len
-	for choices, more := new(choice.Enumeration), true; more; more = choices.Advance() {
+	a.waits = a.waits[:0]
+	// A new name ends the search, and may be made of more draws than could ever be tried.
+	for choices, more := new(choice.Enumeration), true; more; more = choices.Advance() && a.found.names == a.assumed.names {
 		i := a.edges.add(edge{input: in.id, earlier: a.edges.len + 1})
 		a.execute(n, in, choices, i)
 	}

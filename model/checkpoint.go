@@ -75,7 +75,7 @@ func (x *execution) fingerprint(place uintptr, state client.Checkpoint) (ok bool
 	}
 	x.encodeProcess(&e, &state)
 	if x.spans = e.spans; !e.opaque && !x.config.Spec().KeepsWatching {
-		x.checkpoint, x.keys = e.key, [2][]byte{x.keys[1], e.key}
+		x.checkpoint, x.hinted, x.keys = e.key, place != 0, [2][]byte{x.keys[1], e.key}
 	}
 	return !e.opaque
 }

@@ -46,14 +46,16 @@ func (s *search) confirm(st *state, suspect *suspicion) (*scenario.Run, error) {
 
 var errDiverges = errors.New("a path that the model checker found cannot be replayed with the real code")
 
-// doubtJoinedNodes gives up checkpoints or, failing that, folded loops, since a path through either may be one that the code cannot take.
+// doubtJoinedNodes gives up one kind of join, since a path through any may be one that the code cannot take.
 func (s *search) doubtJoinedNodes() (doubted bool) {
 	found := s.assumed
 	switch {
 	case slices.ContainsFunc(s.distinct, func(t *table) bool { return t.merges > 0 }):
-		found.falseCheckpoints = true
-	case slices.ContainsFunc(s.distinct, func(t *table) bool { return len(t.loops.laps) > 0 }):
-		found.falseLoops = true
+		found.doubt(byHint)
+	case slices.ContainsFunc(s.distinct, func(t *table) bool { return t.randomWaits }):
+		found.doubt(byWait)
+	case slices.ContainsFunc(s.distinct, func(t *table) bool { return t.loops.folded }):
+		found.doubt(byLap)
 	default:
 		return false
 	}

@@ -10,7 +10,7 @@ import (
 // findCycles adds the members that can loop for ever to a closure that has just been computed, and sees how those loops wait.
 // Cycles exist only where checkpoints or folded loops have joined nodes.
 func (t *table) findCycles(v *closure) {
-	if t.merges == 0 && len(t.loops.laps) == 0 {
+	if t.merges == 0 && !t.loops.folded {
 		return
 	}
 	looping := t.onCycles(v, inevitable)

@@ -1,16 +1,10 @@
 package model
 
 import (
-	"bytes"
 	"encoding/binary"
-	"math/bits"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
-	"github.com/zksim/zksim/internal/zk/znode"
 )
 
 const (
@@ -22,17 +16,9 @@ const (
 	guidsPerLife, guidBits = 1 << 16, 20
 )
 
-// wideDraw is a value, and the widthOf its bound.
-type wideDraw struct {
-	value int64
-	width uint64
-}
-
-func widthOf(bound int64) uint64 { return 1 << bits.Len64(uint64(bound)) }
-
-// makesName reports whether a draw is taken to be a GUID of the recipe's own making.
+// makesName reports whether a draw is taken to be a GUID of the recipe's own making, or a part of one.
 func (x *execution) makesName(kind client.DrawKind, n int64) bool {
-	return kind == client.DrawRandom && n >= wideBound && x.assumed.nameWidths&widthOf(n) != 0
+	return kind == client.DrawRandom && n > maxDrawValues && x.assumed.names&widthOf(n) != 0
 }
 
 // Draw implements client.Host.
@@ -48,8 +34,11 @@ func (x *execution) Draw(kind client.DrawKind, n int64) (value int64) {
 	switch {
 	case kind == client.DrawGUID || x.makesName(kind, n):
 		x.guids++
-	case kind == client.DrawRandom && n >= wideBound:
-		x.wide = append(x.wide, wideDraw{value, widthOf(n)})
+	case kind == client.DrawRandom && n > maxDrawValues:
+		if x.noteSampled(n); widthOf(n) == x.varied {
+			x.variation++
+			value = scattered(x.variation, 0, n)
+		}
 	case kind == client.DrawClock:
 		x.clock = time.Duration(value)
 	}
@@ -83,7 +72,7 @@ func (x *execution) chooseValue(kind client.DrawKind, n int64) int64 {
 	case kind == client.DrawGUID:
 		return unique
 	case x.makesName(kind, n):
-		return n/2 + unique
+		return scattered(uint64(unique), 1, n)
 	case kind == client.DrawClock:
 		x.found.readsClock = true
 		return int64(x.clock + time.Duration(x.choices.Next(2))*time.Hour)
@@ -97,22 +86,4 @@ func (x *execution) chooseValue(kind client.DrawKind, n int64) int64 {
 	default:
 		return int64(x.choices.Next(int(n)))
 	}
-}
-
-// findNames looks for the digits of wide draws in the calls. The search then starts again, and treats such draws as it does GUIDs.
-func (x *execution) findNames() {
-	for _, draw := range x.wide {
-		for _, base := range []int{10, 16, 36} {
-			digits := strconv.FormatInt(draw.value, base)
-			// Few digits could be there by chance.
-			if draw.value >= wideBound/4 && slices.ContainsFunc(x.process.Calls(), func(c *client.Call) bool { return mentions(&c.Request, digits) }) {
-				x.found.nameWidths |= draw.width
-			}
-		}
-	}
-}
-
-func mentions(request *znode.Request, text string) bool {
-	return strings.Contains(request.Path, text) || bytes.Contains(request.Data, []byte(text)) ||
-		slices.ContainsFunc(request.Ops, func(op znode.Request) bool { return mentions(&op, text) })
 }

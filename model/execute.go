@@ -44,8 +44,11 @@ type execution struct {
 	// guids counts the GUIDs drawn, and clock is the earliest that the current time can be.
 	guids int
 	clock time.Duration
-	// wide are the wide draws so far.
-	wide []wideDraw
+	// wide has the widths of the wide draws so far. The draws of the width varied take their values from variation instead.
+	wide, varied widths
+	variation    uint64
+	// sampledBounds has those of the draws since the latest input that had too many values to try.
+	sampledBounds []int64
 	// transcript, if set, takes down what the process does.
 	transcript *transcript
 
@@ -55,21 +58,28 @@ type execution struct {
 	choices *choice.Enumeration
 	// checkpoint is the fingerprint taken at the step's last checkpoint, followed by the draws made since.
 	checkpoint []byte
-	data       workload.Store
+	// hinted is set if that checkpoint is the recipe's own.
+	hinted bool
+	data   workload.Store
 }
 
 // execute gives the process at n an input, and fills in the edge for that. Its first draws follow choices, and any later ones take their first alternative.
 func (a *automaton) execute(n node, in *input, choices *choice.Enumeration, edge uint32) {
-	x := a.processAt(n)
+	x, knownCalls := a.processAt(n), len(a.calls.values)
 	s := x.advance(n, in, choices)
-	a.edges.at(edge).outcome = s.outcome.id
-	next, merged := x.mergeAtCheckpoint(s.to.shape)
+	e := a.edges.at(edge)
+	e.outcome, x.outcome = s.outcome.id, nil
 	a.found.add(assumptions{Looks: x.process.Looks})
-	if x.outcome = nil; !merged {
-		if next, merged = a.foldLoop(s); !merged {
-			next = a.addNode(s.to.shape, n, edge)
-		}
-		if x.checkpoint != nil {
+	if len(a.calls.values) > knownCalls && x.wide != 0 {
+		a.findNames(s, x.wide)
+	}
+	length := x.waitLength()
+	next, merged := x.mergeAtCheckpoint(s.to.shape)
+	if merged && x.hinted {
+		e.join = byHint
+	} else if !merged {
+		next, e.join = a.joinOrAdd(s, length, edge)
+		if merged = e.join != exact; x.checkpoint != nil {
 			a.checkpoints[string(x.checkpoint)] = next.id
 		}
 	}
@@ -78,9 +88,22 @@ func (a *automaton) execute(n node, in *input, choices *choice.Enumeration, edge
 	} else {
 		x.park(next)
 	}
-	if a.edges.at(edge).to = next.id; len(s.outcome.marks) > 0 {
-		a.checkExit(s)
+	e.to, a.waits = next.id, append(a.waits, wait{node{s.to.shape, next.id, next.depth}, length})
+	if e.join != exact {
+		a.audits.joins = append(a.audits.joins, joinedEdge{n.id, edge})
 	}
+}
+
+// joinOrAdd finds the node that a new step leads to, if no checkpoint tells.
+func (a *automaton) joinOrAdd(s step, waitLength time.Duration, edge uint32) (node, join) {
+	if known, joined := a.joinWait(s.to.shape, waitLength); joined {
+		a.randomWaits = true
+		return known, byWait
+	}
+	if head, folded := a.foldLoop(s); folded {
+		return head, byLap
+	}
+	return a.addNode(s.to.shape, s.from, edge), exact
 }
 
 // advance takes the new step. The node that it leads to has only a shape so far.
@@ -110,9 +133,8 @@ func (x *execution) advance(n node, in *input, choices *choice.Enumeration) step
 			o.awaited = append(o.awaited, i)
 		}
 	}
-	x.findNames()
 	o.store = x.data
-	return step{n, node{shape: x.describe(x.process, &x.done)}, in, x.internOutcome(o)}
+	return step{n, node{shape: x.describe(x.process, &x.done)}, in, x.internOutcome(o), exact}
 }
 
 // unpolledTimers copies the pending timers, and has them forget that they were looked at.
@@ -133,15 +155,19 @@ func makesEphemeral(request *znode.Request) bool {
 func (x *execution) repeat(n node) {
 	x.path = x.pathTo(x.path, n)
 	for i := range x.path {
-		s, p := &x.path[i], x.process
-		x.known = s.outcome.draws
-		x.give(s.input)
-		same := func(made *client.Call, known *call) bool { return made.Equal(&known.request) }
-		if len(x.known) > 0 || len(p.Timers()) != len(s.to.timers) || !slices.EqualFunc(p.Calls(), s.to.calls, same) {
-			p.Stop()
+		if !x.take(&x.path[i]) {
+			x.process.Stop()
 			panic(unrepeatable{})
 		}
 	}
+}
+
+// take gives the process the input of a known step, and reports whether it then has the known calls and as many timers.
+func (x *execution) take(s *step) bool {
+	x.known = s.outcome.draws
+	x.give(s.input)
+	p, same := x.process, func(made *client.Call, known *call) bool { return made.Equal(&known.request) }
+	return len(x.known) == 0 && (s.to.failure != nil || len(p.Timers()) == len(s.to.timers) && slices.EqualFunc(p.Calls(), s.to.calls, same))
 }
 
 // unrepeatable is the panic that unwinds a search whose recipe turns out not to be a function of its inputs.
@@ -161,7 +187,7 @@ func (x *execution) give(in *input) {
 	case client.Connected:
 		given.Session, given.Timeout = sessionID(x.id, in.session), sessionTimeout(x.config)
 	}
-	x.data = in.store
+	x.data, x.sampledBounds = in.store, x.sampledBounds[:0]
 	x.process.Feed(&given)
 }
 

@@ -31,11 +31,11 @@ func exploreFurther(t *testing.T, s searchtest.Search, work int64) *scenario.Res
 func TestAPassGoesFurtherWithinItsWork(t *testing.T) {
 	s := bounded("fenced", "expire", 2, 1, patient(locks.Fenced()))
 	s.Workers = 1
-	one := exploreFurther(t, s, 1_000_000)
+	one := exploreFurther(t, s, 2_000_000)
 	if one.Verdict != history.Pass || !strings.Contains(strings.Join(one.Notes, ""), "for 2 clients, 2 rounds and no faults") {
 		t.Error(reports.Text(one, ""))
 	}
-	if s.Workers = 4; !slices.Equal(exploreFurther(t, s, 1_000_000).Notes, one.Notes) {
+	if s.Workers = 4; !slices.Equal(exploreFurther(t, s, 2_000_000).Notes, one.Notes) {
 		t.Error("the number of workers changes how far it gets")
 	}
 	if none := exploreFurther(t, s, 1); none.Verdict != history.Pass || len(none.Notes) != 1 || !strings.Contains(none.Notes[0], "no higher bound") {

@@ -338,21 +338,24 @@ func (s *unboundedSearch) lacks(b behaviour) (where string) {
 
 func TestTheModelHasWhatTheSimulatorDoes(t *testing.T) {
 	if testing.Short() {
-		t.Skip("200 runs of each recipe take too long for -short")
+		t.Skip("many runs of each recipe take too long for -short")
 	}
 	// With no bound on faults, Curator's clean-up threads leave too many states for a test.
 	curator := locks.CuratorMutex()
 	curator.Timed, curator.Cancellable = false, false
 	for _, name := range []string{"fenced", "textbook", "tutorial", "single-node", "go-zookeeper", "kazoo", curator.Name} {
 		t.Run(name, func(t *testing.T) {
-			if name == "kazoo" {
+			if name == "kazoo" || name == curator.Name {
 				short.SkipUnlessThorough(t)
 			}
 			t.Parallel()
 			s := searchtest.Of(name, "", "", curator)
 			s.Rounds, s.Seeds, s.Timing.ContainerSweep = 1, 1, 24*time.Hour
 			m, faulted, beyond := unbounded(t, s), 0, 0
-			wanted, mostFaults, mostBeyond := 200, 2, 50
+			wanted, mostFaults, mostBeyond := 60, 2, 20
+			if short.Thorough {
+				wanted, mostBeyond = 200, 50
+			}
 			if short.Thorough && !slices.Contains([]string{"single-node", "kazoo", curator.Name}, name) { // those have too many states
 				wanted, mostFaults, mostBeyond = 300, math.MaxInt, 100
 			}

@@ -18,18 +18,15 @@ const (
 	longestLap = 24
 	// A loop goes round manyLaps times for each of the first thoroughTrials kinds of lap that it has, and otherwise fewLaps times.
 	manyLaps, fewLaps, thoroughTrials = 2000, 12, 16
-	// exitLaps are added to each loop on the way to something that the workload sees, once for each kind of way.
-	exitLaps = 100
 )
 
 // loops is what an automaton knows of the loops in which its client waits.
 type loops struct {
-	// laps has, for each node that a loop comes back to, the steps of one lap.
-	laps map[uint32][]step
+	// folded is set once there is one.
+	folded bool
 	// trials has the kinds of lap that each loop has been through manyLaps of, and counting has the loops that did not stay the same.
 	trials   map[site][]string
 	counting map[site]bool
-	exits    map[string]bool
 }
 
 // site is the stack from which a loop starts its timer.
@@ -38,13 +35,16 @@ type site [16]uintptr
 // transcript is all that a process is seen to do in some steps.
 type transcript struct {
 	encoder
-	site site
+	// site is that of its first timer, once sited is set.
+	site  site
+	sited bool
 	// holding makes it matter whether a timer is long, since the lost signal may wait for it.
 	holding bool
 }
 
 func (t *transcript) noteSite() {
-	if t.site[0] == 0 {
+	if !t.sited {
+		t.sited = true
 		runtime.Callers(0, t.site[:])
 	}
 }
@@ -62,9 +62,8 @@ func (a *automaton) foldLoop(last step) (head node, folded bool) {
 	if lap == nil || !a.goesRound(lap) {
 		return head, false
 	}
-	head = lap[0].from
-	a.loops.laps[head.id] = lap
-	return head, true
+	a.loops.folded = true
+	return lap[0].from, true
 }
 
 // repeatedLap looks for two laps with the same inputs that end with a step, and returns the second.
@@ -78,8 +77,7 @@ func (a *automaton) repeatedLap(last step) []step {
 	for length := 1; length <= min(longestLap, len(path)/2); length++ {
 		lap, before := path[len(path)-length:], path[len(path)-2*length:len(path)-length]
 		first := lap[0]
-		own := first.input.kind == client.TimerFired && first.from.timers[first.input.timer].kind == client.Exact
-		if timed = timed || own; !own && first.input.reply == nil || len(first.outcome.marks) > 0 {
+		if timed = timed || first.firesOwnTimer(); !first.isUneventful() {
 			break
 		}
 		if timed && first.from.looksLike(n.shape) && slices.EqualFunc(lap, before, func(a, b step) bool { return a.input == b.input }) {
@@ -87,6 +85,15 @@ func (a *automaton) repeatedLap(last step) []step {
 		}
 	}
 	return nil
+}
+
+func (s step) firesOwnTimer() bool {
+	return s.input.kind == client.TimerFired && s.from.timers[s.input.timer].kind == client.Exact
+}
+
+// isUneventful reports whether a step has an answer or one of the lock's own timers, and shows the workload nothing.
+func (s step) isUneventful() bool {
+	return (s.firesOwnTimer() || s.input.reply != nil) && len(s.outcome.marks) == 0
 }
 
 func (n *shape) looksLike(other *shape) bool {
@@ -117,7 +124,7 @@ func (a *automaton) goesRound(lap []step) bool {
 	if len(trials) < thoroughTrials && !slices.Contains(trials, string(kind.key)) {
 		laps = manyLaps
 	}
-	later := transcript{site: first.site, holding: first.holding}
+	later := transcript{site: first.site, sited: true, holding: first.holding}
 	for i := range laps {
 		if later.key = later.key[:0]; !x.transcribe(&later, lap) || !bytes.Equal(first.key, later.key) {
 			a.loops.counting[first.site] = i >= fewLaps
@@ -158,7 +165,8 @@ func (x *execution) transcribe(t *transcript, steps []step) bool {
 		t.flag(p.Failure == nil)
 		t.number(uint64(len(p.Calls())))
 		for _, c := range p.Calls() {
-			t.number(uint64(x.call(c).id))
+			t.request(&c.Request)
+			t.text(c.Own)
 		}
 		t.number(uint64(len(p.Timers())))
 		for i, wakes := range p.Wakers() {
@@ -168,48 +176,4 @@ func (x *execution) transcribe(t *transcript, steps []step) bool {
 		}
 	}
 	return true
-}
-
-// checkExit sees whether the way to a step would be the same if its loops had gone round many more times. If not, loops are not folded.
-func (a *automaton) checkExit(last step) {
-	if len(a.loops.laps) == 0 {
-		return
-	}
-	path := append(a.pathTo(nil, last.from), last)
-	var kind encoder
-	for _, s := range path {
-		if lap := a.loops.laps[s.from.id]; lap != nil {
-			kind.key = append(kind.key[:0], byte(len(lap)))
-		}
-		if in := s.input; kind.key != nil {
-			kind.numbers(int(in.kind), in.timer, int(in.err), int(in.event.Type), len(s.to.calls), len(s.to.timers))
-		}
-	}
-	if kind.key == nil || a.loops.exits[string(kind.key)] {
-		return
-	}
-	a.loops.exits[string(kind.key)] = true
-	if !bytes.Equal(a.transcriptOf(path, 0), a.transcriptOf(path, exitLaps)) {
-		a.found.falseLoops = true
-	}
-}
-
-// transcriptOf plays a path, and goes round each loop on the way some more times. It returns nil if it cannot.
-func (a *automaton) transcriptOf(path []step, laps int) []byte {
-	x := a.begin(path[0].from.life)
-	defer x.end()
-	var kept, dropped transcript
-	for i, s := range path {
-		for range laps {
-			if lap := a.loops.laps[s.from.id]; lap == nil {
-				break
-			} else if dropped.key = dropped.key[:0]; !x.transcribe(&dropped, lap) {
-				return nil
-			}
-		}
-		if !x.transcribe(&kept, path[i:i+1]) {
-			return nil
-		}
-	}
-	return kept.key
 }

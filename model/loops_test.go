@@ -134,42 +134,6 @@ func TestAPollHidesNeitherAnUnusedPermitNorARace(t *testing.T) {
 	mustNotProve(t, racer{wait: nap}.race(2, recipes.Recipe{Fair: true}), "cannot tell who came first")
 }
 
-func TestWideDrawsDoNotCollide(t *testing.T) {
-	// It takes any node with its own prefix for its own, so equal draws make two holders.
-	namedBy := func(bound int) searchtest.Search {
-		return trial(2, history.Exclusion, recipes.Recipe{}, func(b base) recipes.Lock { return &drawer{b, bound} })
-	}
-	mustProve(t, namedBy(1<<60))
-	mustRefute(t, namedBy(1000), history.Exclusion)
-
-	highest := probing(recipes.Java, "none", func(c recipes.Client) error {
-		if c.Rand(1<<40) > 1<<39+1<<38 {
-			panic("the top quarter")
-		}
-		return nil
-	})
-	mustRefute(t, highest, history.Panic)
-}
-
-// drawer writes a random number in the node, and holds if that is what it finds there.
-type drawer struct {
-	base
-	bound int
-}
-
-func (l *drawer) Acquire(limit recipes.Limit) error {
-	l.node = prize
-	for own := fmt.Sprint(l.c.Rand(l.bound)); ; {
-		_, _ = l.c.Create(prize, []byte(own), zk.FlagEphemeral)
-		if data, _, _ := l.c.Get(prize); string(data) == own {
-			return nil
-		}
-		if err := l.awaitRemoval(prize, limit); err != nil {
-			return err
-		}
-	}
-}
-
 // hinter has a Checkpoint that counts unless it keeps a map, and one that never does.
 type hinter struct {
 	base

@@ -35,6 +35,8 @@ type Exploration struct {
 
 	config  *runconfig.Config
 	allowed [faultKinds]bool
+	// unaudited lets a test make a reduction unsound.
+	unaudited bool
 }
 
 // New checks a scenario, and finds its recipes in the catalog. Its servers,
@@ -129,7 +131,11 @@ func (c *checker) search(level bounds) (*search, *scenario.Run, error) {
 	for merging := c.uses(MergedStates) && c.uses(Sets); ; {
 		s := c.newSearch(level)
 		s.merging = merging && !c.isSymmetric()
-		switch run, err := s.run(); {
+		run, err := s.run()
+		if run == nil && err == nil && !c.unaudited {
+			err = s.eachTable((*table).audit)
+		}
+		switch {
 		case errors.Is(err, errImprecise):
 			merging = false
 		case !errors.Is(err, errAssumption):

@@ -16,11 +16,12 @@ const (
 	IdleTimers     Reduction = "idle timers"
 	InertClients   Reduction = "inert clients"
 	FoldedLoops    Reduction = "folded loops"
+	RandomWaits    Reduction = "random waits"
 )
 
 // Reductions lists them all.
 func Reductions() []Reduction {
-	return []Reduction{Sets, MergedStates, Symmetry, Checkpoints, PartialReplies, PromptReplies, IdleTimers, InertClients, FoldedLoops}
+	return []Reduction{Sets, MergedStates, Symmetry, Checkpoints, PartialReplies, PromptReplies, IdleTimers, InertClients, FoldedLoops, RandomWaits}
 }
 
 // uses reports whether a reduction is allowed. It may still turn itself off.
@@ -41,7 +42,9 @@ func (c *checker) isSymmetric() bool {
 
 // assume discards the automata, to learn them again under new assumptions. With symmetry, clients of one recipe share an automaton.
 func (c *checker) assume(a assumptions) {
-	a.add(assumptions{falseCheckpoints: !c.uses(Checkpoints), falseLoops: !c.uses(FoldedLoops), wholeListings: !c.uses(PartialReplies)})
+	a.add(assumptions{
+		falseCheckpoints: !c.uses(Checkpoints), falseLoops: !c.uses(FoldedLoops), falseWaits: !c.uses(RandomWaits), wholeListings: !c.uses(PartialReplies),
+	})
 	if a.wholeListings {
 		a.Stats, a.ParentStats = ^uint32(0), true
 	}

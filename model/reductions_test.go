@@ -36,8 +36,10 @@ func TestReductionsKeepTheVerdict(t *testing.T) {
 		all = append(all, zoo.All()...)
 	} else if testing.Short() {
 		all = []recipes.Recipe{locks.Fenced()}
-	} else { // the locks that are built from Curator's mutex take long
-		all = slices.DeleteFunc(all, func(r recipes.Recipe) bool { return r.Profile == recipes.Curator && r.Name != "curator-mutex" })
+	} else { // kazoo-go and the locks that are built from Curator's mutex take long
+		all = slices.DeleteFunc(all, func(r recipes.Recipe) bool {
+			return r.Name == "kazoo-go" || r.Profile == recipes.Curator && r.Name != "curator-mutex"
+		})
 	}
 	for _, recipe := range all {
 		t.Run(recipe.Name, func(t *testing.T) {
@@ -72,6 +74,7 @@ func TestReductionsKeepTheVerdictOfRivalsUnderFaults(t *testing.T) {
 }
 
 // disagreements compares a search with itself, property by property, with each of some reductions off. It also counts the failures.
+// The audit is off, so that it cannot make up for a reduction.
 func disagreements(t *testing.T, s searchtest.Search, reductions ...model.Reduction) (found []string, failures int) {
 	t.Helper()
 	for _, s.Property = range history.Properties() {
@@ -81,6 +84,7 @@ func disagreements(t *testing.T, s searchtest.Search, reductions ...model.Reduct
 				return "" // the property does not apply
 			}
 			exploration.Without = without
+			exploration.SkipAudit()
 			result, err := exploration.Run(t.Context())
 			if err != nil || strings.Contains(result.Reason, "ran out") {
 				t.Fatalf("%s without %v: %v, %v", s.Property, without, result, err)
@@ -112,6 +116,7 @@ func TestEachReductionKeepsEachVerdict(t *testing.T) {
 		"rivals that time out": {trial(2, "", timed, func(b base) recipes.Lock { return &impatient{b} }), true, false},
 		"a restart":            {bounded("textbook", "restart-client,drop", 1, 1), true, false},
 		"rivals that poll":     {racer{wait: nap}.race(2, timed), false, true},
+		"a random back-off":    {backingOff(2), false, true},
 		"a queue of three":     {bounded("zoo/all-watch-the-first", "none", 3, 0), true, true},
 		"rivals under faults":  {bounded("textbook", "expire,drop,overtaken-write", 2, 1), true, true},
 		"a token":              {bounded("fenced", "expire", 2, 1, patient(locks.Fenced())), false, true},
@@ -144,12 +149,15 @@ func (l *liar) Acquire(limit recipes.Limit) error {
 	return l.base.Acquire(limit)
 }
 
+func lying(skipsOn int) searchtest.Search {
+	return trial(2, "", recipes.Recipe{}, func(b base) recipes.Lock { return &liar{b, skipsOn} })
+}
+
 func TestTheComparisonCatchesAnUnsoundReduction(t *testing.T) {
 	// The search follows only one of the two paths past the Checkpoint, so it sees the harm of one lock and not of the other.
 	var found []string
 	for skipsOn := range 2 {
-		s := trial(2, "", recipes.Recipe{}, func(b base) recipes.Lock { return &liar{b, skipsOn} })
-		differences, _ := disagreements(t, s, model.Symmetry, model.Checkpoints)
+		differences, _ := disagreements(t, lying(skipsOn), model.Symmetry, model.Checkpoints)
 		found = append(found, differences...)
 	}
 	if !slices.Contains(found, "exclusion: pass, but without checkpoints: fail") || strings.Contains(fmt.Sprint(found), "symmetry") {

@@ -58,11 +58,11 @@ func (s *search) describe(result *scenario.Result) {
 	e := &scenario.Explored{
 		States: int64(len(s.seen)), Depth: s.depth, Complete: result.Explored.Complete, StaleOverlaps: s.result.staleOverlaps,
 	}
-	merges, sampled, folded := 0, false, false
+	merges, sampled, folded, randomWaits := 0, false, false, false
 	for _, t := range s.distinct {
 		e.ClientStates += int64(t.slots.len)
 		merges += t.merges
-		sampled, folded = sampled || t.sampled, folded || len(t.loops.laps) > 0
+		sampled, folded, randomWaits = sampled || t.sampled, folded || t.loops.folded, randomWaits || t.randomWaits
 	}
 	result.Struck = map[faults.Kind]int64{}
 	for f, kind := range faultNames {
@@ -80,7 +80,8 @@ func (s *search) describe(result *scenario.Result) {
 	add(&e.Reductions, string(Symmetry), s.isSymmetric())
 	add(&e.Reductions, string(Checkpoints), merges > 0)
 	add(&e.Sampled, "Rand above 8 (lowest, middle, highest)", sampled)
-	add(&e.Sampled, "Rand in a name (one value, which no other draw has)", s.assumed.nameWidths != 0)
+	add(&e.Sampled, "Rand in a name (one value, which no other draw has)", s.assumed.names != 0)
+	add(&e.Sampled, "Rand in the length of a timer (one value, and the others along random paths)", randomWaits)
 	add(&e.Sampled, fmt.Sprintf("the laps of a loop that waits (in full until one repeats, then up to %s more)", prose.Number(manyLaps)), folded)
 	add(&e.Sampled, "Now (no later, an hour later)", s.assumed.readsClock)
 	result.Explored, result.Notes = e, s.uselessHints()
