@@ -65,7 +65,7 @@ func (l *lockRules) whyStuck(c *contender, id int) cause {
 	case c.handleDead:
 		return waitsAfterExpiry
 	case !c.idle || slices.ContainsFunc(l.nodes, func(n node) bool {
-		return n.owner == c && n.acquire().Thread == a.Thread && l.isInTheWay(&n) && c.sleepsOnWatch(id)
+		return n.owner == c && n.acquire().Thread == a.Thread && l.isInTheWay(&n) && (c.sleepsOnWatch(id) || c.hasWatched(id, n.path))
 	}):
 		return ""
 	}

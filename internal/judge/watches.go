@@ -75,6 +75,11 @@ func (c *contender) isWokenBy(id int, change znode.Event) bool {
 	return false
 }
 
+// hasWatched reports whether an acquire has set a watch on a node that has yet to fire, whatever calls it has made since.
+func (c *contender) hasWatched(id int, path string) bool {
+	return slices.ContainsFunc(c.watches, func(w watch) bool { return w.acquire == id && w.Path == path })
+}
+
 // sleepsOnWatch reports whether an acquire waits on a watch that has yet to fire.
 func (c *contender) sleepsOnWatch(id int) bool {
 	return slices.ContainsFunc(c.watches, func(w watch) bool { return c.awaitedBy(&w) == id })
