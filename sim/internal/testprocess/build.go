@@ -3,6 +3,7 @@
 package testprocess
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -76,7 +77,8 @@ func build(binary string) error {
 	if err != nil {
 		return err
 	}
-	replaced, err := usersOverlay()
+	s := settingsOf(info)
+	replaced, err := s.replacedFiles()
 	if err != nil {
 		return err
 	}
@@ -85,18 +87,13 @@ func build(binary string) error {
 		return err
 	}
 	unfinished := binary + "." + rand.Text()
-	flags, env := settingsOf(info)
-	if _, fresh := goTestsDir(); !fresh {
-		if err := checkSourceIsOlder(packageOf(info), flags, env); err != nil {
-			return err
-		}
-	}
-	env = append(env, "GOROOT="+goroot, "GOTOOLCHAIN=local")
-	args := slices.Concat([]string{"test", "-c", "-vet=off", "-o", unfinished, "-overlay", overlay}, flags, []string{packageOf(info)})
-	if _, err := runGo(filepath.Join(goroot, "bin", "go"), env, args...); err != nil {
+	// Coverage is left out, since no child writes a profile, and -w halves the time of linking.
+	args := []string{"test", "-c", "-vet=off", "-o", unfinished, "-overlay", overlay, "-cover=false", "-ldflags=" + cmp.Or(s.linkFlags, "-w")}
+	env := slices.Concat(s.env, []string{"GOROOT=" + goroot, "GOTOOLCHAIN=local"})
+	if _, err := runGo(filepath.Join(goroot, "bin", "go"), env, slices.Concat(args, s.flags, []string{s.pkg})...); err != nil {
 		return err
 	}
-	if err := checkSameModules(info, unfinished); err != nil {
+	if err := s.checkSameCode(info, unfinished, dir.Path); err != nil {
 		return errors.Join(err, os.Remove(unfinished))
 	}
 	return os.Rename(unfinished, binary)
@@ -136,29 +133,6 @@ func findToolchain() (string, error) {
 func release(version string) string {
 	version, _, _ = strings.Cut(version, "X:")
 	return strings.TrimRight(version, " -")
-}
-
-// settingsOf returns the flags and the variables that built a program. Coverage is left out, since no child writes a profile.
-func settingsOf(info *debug.BuildInfo) (flags, env []string) {
-	linkFlags := "-w" // which halves the time of linking
-	for _, s := range info.Settings {
-		switch {
-		case s.Key == "-ldflags":
-			linkFlags = s.Value
-		case slices.Contains([]string{"-tags", "-race", "-msan", "-asan", "-gcflags", "-asmflags", "-trimpath"}, s.Key):
-			flags = append(flags, s.Key+"="+s.Value)
-		case strings.HasPrefix(s.Key, "GO"), strings.HasPrefix(s.Key, "CGO_"):
-			env = append(env, s.Key+"="+s.Value)
-		}
-	}
-	return append(flags, "-ldflags="+linkFlags, "-cover=false"), env
-}
-
-func packageOf(info *debug.BuildInfo) string {
-	if path := strings.TrimSuffix(info.Path, ".test"); path != "command-line-arguments" {
-		return path
-	}
-	return "."
 }
 
 func runGo(program string, env []string, args ...string) ([]byte, error) {

@@ -1,60 +1,71 @@
 package testprocess
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"testing"
 )
 
-// This file makes sure that a child is built from the source that its parent was.
+// This file makes sure that a child is built from the code that its parent was.
 
-var overlayFlag = regexp.MustCompile(`(?:^|[ \x00])--?overlay[=\x00]([^\x00]+?)(?: -|\x00|$)`)
+var errOtherCode = errors.New("to build the test again gives another program, so its source has changed or moved since, " +
+	"or it was built with a flag that no program records; put flags such as -overlay and -modfile in GOFLAGS")
 
-// usersOverlay has the files that an overlay of the user's own replaces. No program records that flag,
-// so it is looked for in GOFLAGS and, on Linux, among the arguments of the go command that has started this process.
-func usersOverlay() (map[string]string, error) {
-	parent := fmt.Sprintf("/proc/%d", os.Getppid())
-	arguments, _ := os.ReadFile(parent + "/cmdline") // another system has none
-	dir, err := os.Readlink(parent + "/cwd")
-	if err != nil {
-		dir = StartDir
-	}
-	match := overlayFlag.FindStringSubmatch(string(arguments) + "\x00" + os.Getenv("GOFLAGS"))
-	if match == nil {
-		return nil, nil
-	}
-	absolute := func(path string) string {
-		if path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
-	var overlay struct{ Replace map[string]string }
-	text, err := os.ReadFile(absolute(match[1]))
-	if err == nil {
-		err = json.Unmarshal(text, &overlay)
-	}
-	replaced := map[string]string{}
-	for file, replacement := range overlay.Replace {
-		replaced[absolute(file)] = absolute(replacement)
-	}
-	return replaced, err
-}
-
-// checkSourceIsOlder is for a test that was built some time before it is run.
-func checkSourceIsOlder(pkg string, flags, env []string) error {
-	const eachFile = `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	files, err := runGo("go", env, slices.Concat([]string{"list", "-deps", "-test", "-f", eachFile}, flags, []string{pkg})...)
+// checkSameCode comes after the patched binary has been built, so that no edit can come between.
+func (s settings) checkSameCode(own *debug.BuildInfo, patched, scratch string) error {
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	self, err := os.Executable()
+	if testing.CoverMode() == "" {
+		return s.checkReproducible(self, scratch)
+	}
+	// What go test adds for coverage depends on the other packages that it tests, so such a program cannot be built again.
+	return errors.Join(s.checkSourceIsOlder(self), checkSameModules(own, patched))
+}
+
+// checkReproducible links the test once more without the patch. Go's builds repeat byte for byte.
+func (s settings) checkReproducible(self, scratch string) error {
+	own, err := os.ReadFile(self)
+	if err != nil {
+		return err
+	}
+	// go test leaves out the symbols, unless it is to keep the binary.
+	ways := [][]string{{"-exec=true", "-count=1"}, {"-c", "-o", os.DevNull}}
+	if _, fresh := goTestsDir(); !fresh {
+		slices.Reverse(ways)
+	}
+	for _, way := range ways {
+		args := slices.Concat([]string{"test", "-work", "-vet=off", "-overlay=" + s.overlay}, way, s.flags)
+		if s.linkFlags != "" {
+			args = append(args, "-ldflags="+s.linkFlags)
+		}
+		if _, err := runGo("go", append(slices.Clip(s.env), "GOTMPDIR="+scratch), append(args, s.pkg)...); err != nil {
+			return err
+		}
+		built, _ := filepath.Glob(filepath.Join(scratch, "go-build*", "b*", "*.test")) // the pattern is well formed
+		if slices.ContainsFunc(built, func(file string) bool {
+			again, err := os.ReadFile(file)
+			return err == nil && bytes.Equal(again, own)
+		}) {
+			return nil
+		}
+	}
+	return errOtherCode
+}
+
+// checkSourceIsOlder goes by the times of the files.
+func (s settings) checkSourceIsOlder(self string) error {
+	const eachFile = `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	files, err := runGo("go", s.env, slices.Concat([]string{"list", "-deps", "-test", "-f", eachFile, "-overlay=" + s.overlay}, s.flags, []string{s.pkg})...)
 	if err != nil {
 		return err
 	}
