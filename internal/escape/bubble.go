@@ -27,7 +27,7 @@ type Pulse struct {
 // Begin comes before each bubble.
 func (p *Pulse) Begin() { p.running.Store(0) }
 
-// Beat comes whenever all the other goroutines of the bubble have blocked.
+// Beat comes whenever all the other goroutines of the bubble have blocked, or its time has passed.
 func (p *Pulse) Beat() {
 	if p.silent.Load() != 0 {
 		p.silent.Store(0)

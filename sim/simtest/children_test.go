@@ -56,15 +56,7 @@ var usersTests = map[string]func(t *testing.T, words []string){
 		}), simtest.Seeds(1, 20))
 	},
 	"logs-in": func(t *testing.T, words []string) {
-		simtest.CheckConn(t, func(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
-			l := newCareful(conn, events).(*careful)
-			_ = l.retry(func() error { return conn.AddAuth("digest", []byte("ann:"+words[0])) })
-			_ = l.retry(func() error {
-				_, err := conn.Create(dir, nil, 0, zk.DigestACL(zk.PermAll, "ann", password))
-				return recipes.Ignore(err, zk.ErrNodeExists)
-			})
-			return l
-		}, simtest.Seeds(1, 40), simtest.First())
+		simtest.CheckConn(t, loggingIn(words[0]), simtest.Seeds(1, 40), simtest.First())
 	},
 	"duration": func(t *testing.T, _ []string) {
 		simtest.CheckConn(t, newCareful, simtest.Duration(200*time.Millisecond), simtest.Edit(func(s *scenario.Scenario) { s.Seed = time.Now().UnixMicro() % 1e9 }))
@@ -200,6 +192,18 @@ func TestTheCacheOfGoTestKnowsWhatTheChildrenRead(t *testing.T) {
 }
 
 const password = "hunter2"
+
+// loggingIn keeps its directory for those who know the password.
+func loggingIn(guess string) connBuilder {
+	return altered(func(l *careful) simtest.Locker {
+		_ = l.retry(func() error { return l.conn.AddAuth("digest", []byte("ann:"+guess)) })
+		_ = l.retry(func() error {
+			_, err := l.conn.Create(dir, nil, 0, zk.DigestACL(zk.PermAll, "ann", password))
+			return recipes.Ignore(err, zk.ErrNodeExists)
+		})
+		return l
+	})
+}
 
 func TestALoginIsCheckedAndKeptOutOfEveryFile(t *testing.T) {
 	u := newUser(t)

@@ -7,10 +7,13 @@ import (
 	"log"
 	"math/rand"
 	"net"
+	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -123,6 +126,22 @@ func (d dispatcher) Unlock() error {
 	return <-d.released
 }
 
+// failingInOutages builds a lock only if its first call is answered, and otherwise leaves its connection open.
+func failingInOutages(t *testing.T) func(simtest.Network) (simtest.Locker, error) {
+	failed := map[string]int{}
+	return func(n simtest.Network) (simtest.Locker, error) {
+		conn, events := n.Connect()
+		if _, err := conn.Sync("/"); err != nil {
+			if failed[n.Name]++; failed[n.Name] > 30 {
+				t.Errorf("%s has been built %d times in a row", n.Name, failed[n.Name])
+			}
+			return nil, err
+		}
+		failed[n.Name] = 0
+		return owning{newCareful(conn, events), conn}, nil
+	}
+}
+
 func TestOrdinaryGoPasses(t *testing.T) {
 	short.Skip(t)
 	few := simtest.Seeds(1, 100)
@@ -170,6 +189,30 @@ func TestOrdinaryGoPasses(t *testing.T) {
 				timers.Put(timer)
 				return nil
 			}), simtest.Seeds(1, 20))
+		},
+		"retries for ever once it is closed": func(t *testing.T) {
+			simtest.CheckConn(t, func(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
+				go func() {
+					for {
+						if _, _, changed, err := conn.ExistsW("/settings"); err == nil {
+							<-changed
+						}
+					}
+				}()
+				return newCareful(conn, events)
+			}, simtest.Seeds(1, 20))
+		},
+		"listens for signals": func(t *testing.T) {
+			simtest.CheckConn(t, doing(func(*careful) error {
+				ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+				defer stop()
+				time.Sleep(time.Second)
+				return ctx.Err()
+			}), simtest.Seeds(1, 10), noFaults)
+		},
+		"leaks a connection at each failed build": func(t *testing.T) {
+			simtest.CheckDialer(t, failingInOutages(t), simtest.Seeds(1, 3), simtest.Faults(faults.None),
+				simtest.Plan(faults.Fault{Kind: faults.Outage, Client: 1, Step: &faults.Step{Call: faults.Sync, When: faults.Before}, For: time.Minute}))
 		},
 		"a name and a session timeout": func(t *testing.T) {
 			simtest.CheckDialer(t, func(n simtest.Network) (simtest.Locker, error) {
@@ -294,6 +337,18 @@ func lateCallback(l *careful) error {
 	return nil
 }
 
+type resetAfterHandshake struct {
+	net.Conn
+	writes int
+}
+
+func (c *resetAfterHandshake) Write(data []byte) (int, error) {
+	if c.writes++; c.writes > 1 {
+		return 0, syscall.ECONNRESET
+	}
+	return c.Conn.Write(data)
+}
+
 var processWide sync.RWMutex
 
 // deadlocks keeps a mutex if it has had to wait for a rival.
@@ -345,6 +400,24 @@ func init() {
 		outlives.Add(1)
 		return nil
 	}))
+	hourly := time.NewTicker(time.Hour)
+	add("waits-for-real-time", `simtest: at seed \d+ the lock waits at `+here+` for a timer or ticker that was made outside the run`, doing(func(*careful) error {
+		<-hourly.C
+		return nil
+	}))
+	failures["cannot-write-its-login-again"] = failure{func(t *testing.T) {
+		simtest.CheckDialer(t, func(n simtest.Network) (simtest.Locker, error) {
+			dial, dials := n.Dial, 0
+			n.Dial = func(network, address string, timeout time.Duration) (net.Conn, error) {
+				conn, err := dial(network, address, timeout)
+				if dials++; dials == 2 {
+					conn = &resetAfterHandshake{Conn: conn}
+				}
+				return conn, err
+			}
+			return dialling(loggingIn(password))(n)
+		}, simtest.First(), simtest.Clients(1), simtest.Rounds(1), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Hold}}))
+	}, `(?s)FAIL  progress: .*conn.go:\d+ \(a deadlock in go-zookeeper itself\)`}
 	add("spins", `(?s)simtest: virtual time has stopped.*`+here+`: .*loops without waiting`, doing(func(*careful) error {
 		for {
 			runtime.Gosched()

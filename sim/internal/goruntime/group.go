@@ -5,17 +5,20 @@ import (
 	"net"
 	"runtime"
 	"runtime/debug"
+	"time"
 )
 
 // additions are the methods that added/runtime.go.txt gives to a type of the runtime's.
 type additions interface {
 	SimStart(idleOnAnyWait bool)
 	SimEmptyPools()
+	SimRecycles() bool
+	SimSkip(nanoseconds int64) bool
 	SimNewGroup(seed uint64, owner any) any
 	SimJoin(group any)
 	SimGroup() any
 	SimWakings() (fromOutside, fromOtherGroup int)
-	SimBlocked(owner any, visit func(group any, since uint64, onMutex, mayBeOutside bool, stack []uintptr))
+	SimBlocked(owner any, visit func(group any, since uint64, onMutex, mayBeOutside, onRealTimer bool, stack []uintptr))
 }
 
 var patch, _ = any(new(runtime.Frames)).(additions)
@@ -27,11 +30,20 @@ func IsPatched() bool { return patch != nil }
 //
 // With idleOnAnyWait, virtual time also passes while a goroutine waits for a mutex, or to receive from a channel that was made outside its bubble.
 func Start(idleOnAnyWait bool) {
-	const emergency = 2 << 30
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(emergency)
+	LeaveHeadroom()
 	patch.SimStart(idleOnAnyWait)
+}
+
+// LeaveHeadroom comes after each collection. Only a run that takes gigabytes then brings on another, however much the earlier runs have left behind.
+func LeaveHeadroom() {
+	const headroom = 2 << 30
+	if patch != nil {
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		debug.SetMemoryLimit(int64(memory.Sys-memory.HeapReleased) + headroom)
+	}
 }
 
 // EmptyPools comes between runs. A sync.Pool may have a timer, which cannot leave the bubble that made it.
@@ -41,12 +53,21 @@ func EmptyPools() {
 	}
 }
 
+// RecyclesBuffers reports whether go-zookeeper's large buffers are cheap to allocate again after a garbage collection.
+func RecyclesBuffers() bool { return patch != nil && patch.SimRecycles() }
+
+// Skip moves the clock of the caller's bubble on, at far less cost than a sleep. It reports
+// false, and does nothing, unless the process is patched and no other goroutine would run meanwhile.
+func Skip(d time.Duration) bool { return patch != nil && patch.SimSkip(int64(d)) }
+
 // Owner stands for the process that some groups would be in.
 type Owner interface {
 	// DialContext takes the place of a net.Dialer's.
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	// Died is called on a goroutine that has panicked or, if the value is nil, has called os.Exit. It must not return.
 	Died(panicValue any, exitCode int)
+	// Spins is called on a goroutine that keeps polling channels, when none has blocked for a long time. It need not return.
+	Spins()
 }
 
 // Group is goroutines of one bubble that draw from one seed. A goroutine is in the group of the one that started it, or that set its timer.
@@ -89,6 +110,8 @@ type Goroutine struct {
 	Since uint64
 	// OnMutex is set if it waits for one, and MayWaitForOutside if what it waits for need not belong to its bubble.
 	OnMutex, MayWaitForOutside bool
+	// OnRealTimer is set if one of its channels is that of a timer or ticker that was made outside any bubble, and is running.
+	OnRealTimer bool
 	// Stack is as from runtime.Callers, and is valid only during the visit.
 	Stack []uintptr
 }
@@ -96,8 +119,8 @@ type Goroutine struct {
 // VisitBlocked visits the blocked goroutines of an owner's groups.
 func VisitBlocked(owner Owner, visit func(Goroutine)) {
 	if patch != nil {
-		patch.SimBlocked(owner, func(group any, since uint64, onMutex, mayBeOutside bool, stack []uintptr) {
-			visit(Goroutine{Group{group}, since, onMutex, mayBeOutside, stack})
+		patch.SimBlocked(owner, func(group any, since uint64, onMutex, mayBeOutside, onRealTimer bool, stack []uintptr) {
+			visit(Goroutine{Group{group}, since, onMutex, mayBeOutside, onRealTimer, stack})
 		})
 	}
 }

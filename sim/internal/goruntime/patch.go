@@ -1,4 +1,4 @@
-// Package goruntime patches Go's runtime, and packages sync and net, for a test process, and is the way to what the patch adds.
+// Package goruntime patches Go's runtime, and packages sync, net and os/signal, for a test process, and is the way to what the patch adds.
 //
 // With the patch, a goroutine of a synctest bubble takes its scheduling, select and map order from a seed. Virtual time passes while it waits for a mutex,
 // its dials go to its owner, and so does a panic that would end the process. The toolchain's own files stay as they are, since the patch is a build overlay.
@@ -68,6 +68,13 @@ var edits = []edit{
 	{"runtime/panic.go", "func internal_sync_fatal(s string) {", "$0 simDie(s, 0)"},
 	{"runtime/proc.go", "func os_beforeExit(exitCode int) {", "$0 simDie(nil, exitCode)"},
 
+	// A client is sent no signal, and to listen for one would stop virtual time.
+	{"os/signal/signal.go", "func Notify(c chan<- os.Signal, sig ...os.Signal) {", "$0 if simIgnoresSignals() { return }"},
+
+	// These only save time: the one processor is never idle while it runs something, and go-zookeeper's buffers are used again.
+	{"runtime/proc.go", "func wakep() {", "$0 if sim.on && getg().m.p != 0 { return }"},
+	{"runtime/slice.go", "\treturn mallocgc(mem, et, true)\n", "if simRecycles(et, mem) { return simNewBuffer() }; $0"},
+
 	// No dial of a run reaches a real socket.
 	{
 		"net/dial.go", "func (d *Dialer) DialContext(ctx context.Context, network, address string) (Conn, error) {",
@@ -84,8 +91,8 @@ var repeated = []string{`fatal("send on synctest channel from outside bubble")`,
 // The overlay also has the files that are replaced already.
 func WriteOverlay(goroot, dir string, replaced map[string]string) (string, error) {
 	sources := map[string]string{}
-	for _, pkg := range []string{"runtime", "sync", "net"} {
-		text, err := added.ReadFile("added/" + pkg + ".go.txt")
+	for _, pkg := range []string{"runtime", "sync", "net", "os/signal"} {
+		text, err := added.ReadFile("added/" + filepath.Base(pkg) + ".go.txt")
 		if err != nil {
 			return "", err
 		}

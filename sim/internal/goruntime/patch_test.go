@@ -47,7 +47,7 @@ func TestNoLineMoves(t *testing.T) {
 			}
 		}
 	}
-	if changed == 0 || changed > 35 {
+	if changed == 0 || changed > 40 {
 		t.Errorf("the patch changes %d lines", changed)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"log"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -42,14 +43,15 @@ func (r *ring) Connected() { r.tried = 0 }
 
 // Address is the name of a server on the simulated network, which only a dialer of ours
 // knows. Its port is one at which a client that ignores the dialer finds no ZooKeeper.
-func Address(id ensemble.ID) string { return "127.0.0.1:" + strconv.Itoa(int(id)) }
+func Address(id ensemble.ID) string { return host + strconv.Itoa(int(id)) }
+
+const host = "127.0.0.1:"
 
 // ServerAt is the inverse of Address, or 0 if there is no such server.
 func ServerAt(address string, servers int) ensemble.ID {
-	for id := ensemble.ID(1); int(id) <= servers; id++ {
-		if Address(id) == address {
-			return id
-		}
+	port, isOurs := strings.CutPrefix(address, host)
+	if id, _ := strconv.Atoi(port); isOurs && id >= 1 && id <= servers {
+		return ensemble.ID(id)
 	}
 	return 0
 }

@@ -75,6 +75,8 @@ type Line struct {
 	// waiting are the requests that have no reply yet, oldest first.
 	waiting []waiting
 	pings   int
+	// decoded and buffer are the memory of the latest request and of the latest replies.
+	decoded jute.Request
 	buffer  []byte
 	// held are the calls that wait for release.
 	held    []ensemble.Message
@@ -82,7 +84,7 @@ type Line struct {
 }
 
 type waiting struct {
-	request *jute.Request
+	request jute.Request
 	// refusal, if it has a status, is the answer. It has to wait for the replies before it.
 	refusal refusal
 }
@@ -186,7 +188,8 @@ func password(session znode.SessionID) []byte {
 }
 
 func (l *Line) request(body []byte) {
-	request := &jute.Request{}
+	request := &l.decoded
+	*request = jute.Request{}
 	if err := request.Decode(body); err != nil {
 		l.reject(err)
 		return
@@ -201,7 +204,7 @@ func (l *Line) request(body []byte) {
 		l.logIn(request)
 		return
 	}
-	l.waiting, l.doomed = append(l.waiting, waiting{request, refusal}), refusal.hangUp
+	l.waiting, l.doomed = append(l.waiting, waiting{*request, refusal}), refusal.hangUp
 	if refusal.status == 0 {
 		l.send(ensemble.Message{Kind: ensemble.Request, Call: &znode.Call{Request: request.Request, Logins: l.logins}})
 		return
@@ -255,6 +258,9 @@ func (l *Line) closeIfDoomed() {
 }
 
 func (l *Line) deliver(packets []byte) {
+	if l.confirming && l.End.Ended() {
+		return // the write is about to fail, and no server answers what it has not been sent
+	}
 	l.socket.Deliver(packets)
 	if cap(packets) <= backlogLimit {
 		l.buffer = packets[:0]
@@ -276,10 +282,10 @@ func (l *Line) Receive(m *ensemble.Message) {
 		l.pings--
 		l.deliver((&jute.Reply{Xid: jute.XidPing}).Append(l.buffer, nil))
 	default:
-		request := l.waiting[0].request
+		request := &l.waiting[0].request
+		packets := (&jute.Reply{Xid: request.Xid, Reply: m.Call.Reply}).Append(l.buffer, request)
 		l.waiting = slices.Delete(l.waiting, 0, 1)
-		reply := jute.Reply{Xid: request.Xid, Reply: m.Call.Reply}
-		l.deliver(l.appendRefusals(reply.Append(l.buffer, request)))
+		l.deliver(l.appendRefusals(packets))
 	}
 	l.tap.Received(l, m)
 	l.closeIfDoomed()

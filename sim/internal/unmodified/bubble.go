@@ -26,6 +26,9 @@ const (
 	ballast         = 512 << 20
 )
 
+// connsPerCollection takes their place where the patch recycles those buffers. What else the runs allocate then stays in the processor's cache.
+const connsPerCollection = 96
+
 // repeatsInBubbles is how often a failure is played, since a lock may have randomness that no seed reaches.
 const repeatsInBubbles = 20
 
@@ -46,6 +49,8 @@ type bubbles struct {
 	// failed is set if the test had before the check began.
 	failed bool
 	conns  int
+	// last is the latest run, or nil.
+	last *run
 }
 
 // InProcess is the Runner in virtual time for a test that has no children. Go's scheduler is then not ours.
@@ -99,12 +104,10 @@ func (b *bubbles) watch(work func() error) error {
 }
 
 func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail) (r *run, report engine.Report, err error) {
-	b.conns += c.Config.Fresh()
-	if b.conns > connsPerRelease {
-		b.conns = 0
-		debug.FreeOSMemory()
-	}
+	b.last.dismantle()
+	b.collectGarbage(c.Config.Fresh())
 	r = &run{check: b.check, engine: &b.engine}
+	b.last = r
 	goruntime.EmptyPools()
 	b.pulse.Begin()
 	func() {
@@ -125,6 +128,19 @@ func (b *bubbles) play(ctx context.Context, c engine.Case, detail engine.Detail)
 		err = fmt.Errorf("the lock has failed the test itself, or has a data race, at seed %d", c.Seed)
 	}
 	return r, report, err
+}
+
+// collectGarbage comes before a run that makes about so many connections.
+func (b *bubbles) collectGarbage(conns int) {
+	collect, limit := debug.FreeOSMemory, connsPerRelease
+	if goruntime.RecyclesBuffers() {
+		collect, limit = runtime.GC, connsPerCollection
+	}
+	if b.conns += conns; b.conns > limit {
+		b.conns = 0
+		collect()
+		goruntime.LeaveHeadroom()
+	}
 }
 
 // ignoreLeftovers lets a bubble end with goroutines that are still blocked, which no property forbids.

@@ -36,10 +36,16 @@ var methods = map[znode.Op][]string{
 }
 
 // callerOf runs on the goroutine that is writing a packet.
-func (c *goClient) callerOf(body []byte) (from caller) {
-	shown := c.run.unsent != nil
+func (c *goClient) callerOf(body []byte) caller {
+	if c.run.unsent == nil && len(c.threads) == 1 || !goruntime.IsPatched() || body == nil {
+		return caller{}
+	}
+	return c.traceCaller(body)
+}
+
+func (c *goClient) traceCaller(body []byte) (from caller) {
 	var request jute.Request
-	if !shown && len(c.threads) == 1 || !goruntime.IsPatched() || body == nil || request.Decode(body) != nil || methods[request.Op] == nil {
+	if request.Decode(body) != nil || methods[request.Op] == nil {
 		return from
 	}
 	writer, shared := goruntime.Current(), len(c.conn.events) > 0 || c.run.check.SharedLock
@@ -62,7 +68,7 @@ func (c *goClient) callerOf(body []byte) (from caller) {
 		}
 		c.traced[oldest] = true
 	})
-	if !shown {
+	if c.run.unsent == nil {
 		from.place = ""
 	}
 	return from
@@ -134,8 +140,12 @@ func siteOf(frames []client.Frame) (site callSite) {
 	isLibrary := func(f client.Frame) bool {
 		return strings.Contains(f.Function, connMethod) || f.Package() == "io" || strings.Contains(f.Function, "zk.Connect.")
 	}
-	if own := client.InRecipe(slices.DeleteFunc(frames, isLibrary)); len(own) > 0 {
+	// If the write of a login fails after a reconnection, go-zookeeper answers that request twice, and blocks for ever in the second.
+	stuck := slices.IndexFunc(frames, func(f client.Frame) bool { return strings.HasSuffix(f.Function, connMethod+"flushRequests") })
+	if own := client.InRecipe(slices.DeleteFunc(slices.Clone(frames), isLibrary)); len(own) > 0 {
 		site.place = fmt.Sprintf("%s:%d", path.Base(own[0].File), own[0].Line)
+	} else if stuck >= 0 {
+		site.place = fmt.Sprintf("%s:%d (a deadlock in go-zookeeper itself)", path.Base(frames[stuck].File), frames[stuck].Line)
 	}
 	return site
 }
@@ -176,4 +186,18 @@ func (r *run) tellWhereBlocked() {
 			t.remark(text)
 		}
 	}
+}
+
+// placeOfRealTimer is where some goroutine waits for a timer that virtual time cannot fire, or is empty.
+func (r *run) placeOfRealTimer() (place string) {
+	tracing.Lock()
+	defer tracing.Unlock()
+	for _, c := range r.clients {
+		goruntime.VisitBlocked(c, func(g goruntime.Goroutine) {
+			if g.OnRealTimer {
+				place = siteOfStack(g.Stack).place
+			}
+		})
+	}
+	return place
 }

@@ -130,6 +130,7 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 			return nil, &Unusable{"with no fault and no rival, " + err.Error()}
 		}
 	}
+	locker := r.threads[0].built.Locker // the next run dismantles this one
 	if report.Violation == nil && !r.engine.RealTime {
 		if _, again, err := play(ctx, alone, engine.VerdictOnly); err != nil {
 			return nil, err
@@ -138,7 +139,6 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 				"as in a package's variable or a sync.Once. Each run has new servers and an empty tree"}
 		}
 	}
-	locker := r.threads[0].built.Locker
 	_, timed := offered[timedLocker](locker, "TryLock")
 	_, c.Recipe.Cancellable = offered[contextLocker](locker, "LockContext")
 	c.Recipe.Timed = timed || c.Recipe.Cancellable

@@ -169,7 +169,7 @@ var errWokenFromOutside = errors.New("a goroutine of the lock's waits for someth
 // checkIsolated fails if a run's failure may be due to what its clients share with each other, with earlier runs or with the rest of the test.
 // Virtual time passes while a goroutine waits for a mutex, whoever holds that, so the goroutine may only seem to hang.
 func (ch *child) checkIsolated(r *run, report *engine.Report, before goruntime.Wakings) error {
-	var onMutex, mayWaitForOutside bool
+	onMutex, mayWaitForOutside := false, r.onRealTimer != ""
 	for _, c := range r.clients {
 		goruntime.VisitBlocked(c, func(g goruntime.Goroutine) {
 			onMutex, mayWaitForOutside = onMutex || g.OnMutex, mayWaitForOutside || g.MayWaitForOutside
@@ -191,6 +191,9 @@ func (ch *child) checkIsolated(r *run, report *engine.Report, before goruntime.W
 	switch after := goruntime.WakingsSoFar(); {
 	case after.FromOutside > before.FromOutside && !ch.strict:
 		return errWokenFromOutside
+	case r.onRealTimer != "":
+		return &Unusable{fmt.Sprintf("at seed %d the lock waits at %s for a timer or ticker that was made outside the run, and so keeps real time; "+
+			"make it in the function that builds the lock", r.engine.Seed, r.onRealTimer)}
 	case after.FromOtherOwner > before.FromOtherOwner && hangs:
 		return &Unusable{fmt.Sprintf("at seed %d the clients hang while they share a mutex, as separate processes would not; give each client its own", r.engine.Seed)}
 	case isNew && onMutex && ch.request.Seeds != nil && ch.runs > 0: // a goroutine that an earlier run has left may hold it

@@ -103,7 +103,9 @@ func (t *thread) build() error {
 		return err
 	}
 	endpoint.Name, endpoint.thread, endpoint.Run = t.Node.Name, t, t.run.ctx
+	pause := t.pauseBeforeBuild()
 	err = t.callWithTimeouts(recipes.Limit{}, func(context.Context) error {
+		time.Sleep(pause)
 		built, err := t.run.check.Build(endpoint)
 		switch election := t.run.check.Election; {
 		case err != nil:
@@ -117,13 +119,25 @@ func (t *thread) build() error {
 	})
 	if err != nil {
 		t.built = Built{}
+		t.failedBuilds++
 	} else {
+		t.failedBuilds = 0
 		t.run.pace.gather(t.goClient)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		t.run.err = err
 	}
 	return err
+}
+
+// pauseBeforeBuild grows while builds keep failing, as a supervisor's does. Each of them may leak a
+// connection, which a program that exits would not, and an outage would otherwise leave thousands.
+func (t *thread) pauseBeforeBuild() time.Duration {
+	const atOnce, first, longest = 3, 100 * time.Millisecond, 5 * time.Second
+	if t.failedBuilds < atOnce || t.run.engine.RealTime {
+		return 0
+	}
+	return min(first<<min(t.failedBuilds-atOnce, 10), longest)
 }
 
 // lock makes a Locker a recipes.Lock.

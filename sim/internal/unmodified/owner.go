@@ -37,5 +37,13 @@ func (c *goClient) Died(panicValue any, exitCode int) {
 	select {}
 }
 
+// Spins implements goruntime.Owner. A process that has died, or whose run has had its verdict, must not keep time from
+// passing. Its calls fail at once when its connection has been closed, so any retry without a pause would.
+func (c *goClient) Spins() {
+	if c.crashed.Load() || c.run.ctx.Err() != nil {
+		select {}
+	}
+}
+
 // aside calls f on one of a client's goroutines, for work of our own. Whatever f draws at random is then not taken from the client's seed.
 func aside(f func()) { goruntime.NewGroup(0, nil).Do(f) }

@@ -38,6 +38,8 @@ type run struct {
 	saidYes bool
 	// trouble says why a client that is alone has not got through its round, in a run in real time.
 	trouble string
+	// onRealTimer is a line at which a run that has failed was waiting for real time to pass, or is empty.
+	onRealTimer string
 	// err is a misuse of the check.
 	err error
 	// unsent is nil unless the run is to be shown.
@@ -88,6 +90,9 @@ func (r *run) play(c engine.Case, detail engine.Detail, newPace func() pace) (en
 		r.tellWhereBlocked()
 	}
 	report, err := conclude()
+	if len(report.Failures) > 0 {
+		r.onRealTimer = r.placeOfRealTimer()
+	}
 
 	e.Harness.Close()
 	for _, c := range r.clients {
@@ -228,4 +233,15 @@ func (r *run) finishCalls() {
 	}
 	deadline := r.engine.Loop.Now() + time.Minute
 	r.runUntil(func() bool { return !busy() || r.engine.Loop.Now() > deadline })
+}
+
+// dismantle lets the locks of a run that is over be collected, though the engine's reused memory still points at some of its clients.
+func (r *run) dismantle() {
+	if r == nil {
+		return
+	}
+	for _, t := range r.threads {
+		t.built, t.flag, t.loss, t.sockets = Built{}, nil, nil, nil
+	}
+	r.clients, r.threads = nil, nil
 }

@@ -41,8 +41,8 @@ type thread struct {
 	// holdNumber is that of its hold among all of the run's, or 0.
 	holdNumber  int
 	holdSession znode.SessionID
-	// failures counts its acquires that have failed since one last succeeded.
-	failures int
+	// failures counts its acquires that have failed since one last succeeded, and failedBuilds its builds likewise.
+	failures, failedBuilds int
 }
 
 func newThread(c *goClient, number int) *thread {

@@ -11,6 +11,7 @@ import (
 	"github.com/zksim/zksim/internal/escape"
 	"github.com/zksim/zksim/internal/mailbox"
 	"github.com/zksim/zksim/internal/xslices"
+	"github.com/zksim/zksim/sim/internal/goruntime"
 	"github.com/zksim/zksim/sim/internal/loop"
 	"github.com/zksim/zksim/sim/internal/remote"
 )
@@ -39,7 +40,9 @@ func (p *virtual) post(f func())    { p.inbox.Post(f) }
 
 func (p *virtual) syncClock() {
 	if ahead := p.loop.Now() - p.now; ahead > 0 {
-		time.Sleep(ahead)
+		if !goruntime.Skip(ahead) {
+			time.Sleep(ahead)
+		}
 		p.now += ahead
 	}
 	p.mayHaveWoken = true
@@ -66,6 +69,8 @@ func (p *virtual) drive(done func() bool) {
 		case p.mayHaveWoken:
 		case next <= max(p.now+p.lead, p.loop.Now()):
 			p.loop.Step()
+		case len(p.inbox.Ready) == 0 && goruntime.Skip(next-p.now):
+			p.now = next
 		default:
 			p.await(timer, next)
 		}
@@ -79,7 +84,9 @@ func (p *virtual) await(timer *time.Timer, next time.Duration) {
 	select {
 	case <-timer.C:
 		p.now = next
+		p.pulse.Beat()
 	case <-p.inbox.Ready:
+		timer.Stop()
 		p.inbox.Post(func() {}) // it is run once they have all blocked
 		p.now += time.Since(began)
 		p.loop.RunUntil(min(p.now, next-1))
@@ -134,6 +141,22 @@ func (p *virtual) close() {
 	for _, t := range p.run.threads {
 		t.leave()
 	}
-	time.Sleep(10 * time.Second)
+	p.linger(10 * time.Second)
+	// A connection that still dials is one that its lock has leaked. It is ended as that of a lock with no Close is.
+	for _, t := range p.run.threads {
+		t.left.Store(false)
+	}
+	p.linger(2 * time.Second)
+}
+
+// linger lets time pass for the clients alone, however long they take over it.
+func (p *virtual) linger(d time.Duration) {
+	const step = time.Second
+	for ; d > 0; d -= step {
+		if !goruntime.Skip(step) {
+			time.Sleep(step)
+		}
+		p.pulse.Beat()
+	}
 	synctest.Wait()
 }
