@@ -28,7 +28,8 @@
 // # Reductions
 //
 // The search starts by assuming that every reduction is sound for the recipe, watches the code as it runs, and starts again
-// without any whose assumption breaks. reductions.go lists them, and docs/reductions.md has the argument for each.
+// without any whose assumption breaks. Those that it cannot watch, it tests before each proof (audit.go).
+// reductions.go lists them, and docs/reductions.md has the argument for each.
 //
 // # Storage
 //
