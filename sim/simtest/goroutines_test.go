@@ -216,12 +216,20 @@ func TestOrdinaryGoPasses(t *testing.T) {
 		},
 		"a name and a session timeout": func(t *testing.T) {
 			simtest.CheckDialer(t, func(n simtest.Network) (simtest.Locker, error) {
-				if !strings.HasPrefix(n.Name, "c") || n.SessionTimeout <= 0 {
-					t.Errorf("got the name %q and the timeout %v", n.Name, n.SessionTimeout)
+				if host, _ := os.Hostname(); !strings.HasPrefix(n.Name, "c") || host != n.Name || n.SessionTimeout <= 0 {
+					t.Errorf("got the name %q, the host %q and the timeout %v", n.Name, host, n.SessionTimeout)
 				}
 				conn, events := n.Connect()
 				return owning{newCareful(conn, events), conn}, nil
 			}, simtest.Seeds(1, 20))
+		},
+		"a process ID for each start": func(t *testing.T) {
+			simtest.CheckConn(t, func(conn *zk.Conn, events <-chan zk.Event) simtest.Locker {
+				if _, err := conn.Create(fmt.Sprint("/", os.Getpid()), nil, 0, open); errors.Is(err, zk.ErrNodeExists) {
+					t.Errorf("two processes have had the ID %d", os.Getpid())
+				}
+				return newCareful(conn, events)
+			}, simtest.Seeds(1, 20), simtest.Faults(faults.RestartClient))
 		},
 		"no real socket": func(t *testing.T) {
 			server, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -418,6 +426,12 @@ func init() {
 			return dialling(loggingIn(password))(n)
 		}, simtest.First(), simtest.Clients(1), simtest.Rounds(1), simtest.Plan(faults.Fault{Kind: faults.Drop, Client: 1, Step: &faults.Step{Call: faults.Hold}}))
 	}, `(?s)FAIL  progress: .*conn.go:\d+ \(a deadlock in go-zookeeper itself\)`}
+	add("polls-in-vain", `(?s)FAIL  progress: .*id: +progress/keeps-trying`, doing(func(l *careful) error {
+		for _, err := l.conn.Create("/tried", nil, 0, open); err != nil; _, err = l.conn.Create("/tried", nil, 0, open) {
+			time.Sleep(10 * time.Second)
+		}
+		return nil
+	}), noFaults)
 	add("spins", `(?s)simtest: virtual time has stopped.*`+here+`: .*loops without waiting`, doing(func(*careful) error {
 		for {
 			runtime.Gosched()

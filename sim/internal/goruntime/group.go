@@ -64,6 +64,9 @@ func Skip(d time.Duration) bool { return patch != nil && patch.SimSkip(int64(d))
 type Owner interface {
 	// DialContext takes the place of a net.Dialer's.
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	// Getpid and Hostname take the place of those of package os.
+	Getpid() int
+	Hostname() string
 	// Died is called on a goroutine that has panicked or, if the value is nil, has called os.Exit. It must not return.
 	Died(panicValue any, exitCode int)
 	// Spins is called on a goroutine that keeps polling channels, when none has blocked for a long time. It need not return.

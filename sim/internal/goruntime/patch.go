@@ -1,4 +1,4 @@
-// Package goruntime patches Go's runtime, and packages sync, net and os/signal, for a test process, and is the way to what the patch adds.
+// Package goruntime patches Go's runtime, and packages sync, net, os and os/signal, for a test process, and is the way to what the patch adds.
 //
 // With the patch, a goroutine of a synctest bubble takes its scheduling, select and map order from a seed. Virtual time passes while it waits for a mutex,
 // its dials go to its owner, and so does a panic that would end the process. The toolchain's own files stay as they are, since the patch is a build overlay.
@@ -68,6 +68,10 @@ var edits = []edit{
 	{"runtime/panic.go", "func internal_sync_fatal(s string) {", "$0 simDie(s, 0)"},
 	{"runtime/proc.go", "func os_beforeExit(exitCode int) {", "$0 simDie(nil, exitCode)"},
 
+	// Each client is a process on a host of its own, since a lock may tell its rivals apart by that.
+	{"os/exec.go", "func Getpid() int {", "$0 if process, ok := simProcessOfCaller(); ok { return process.Getpid() };"},
+	{"os/sys.go", "func Hostname() (name string, err error) {", "$0 if process, ok := simProcessOfCaller(); ok { return process.Hostname(), nil }"},
+
 	// A client is sent no signal, and to listen for one would stop virtual time.
 	{"os/signal/signal.go", "func Notify(c chan<- os.Signal, sig ...os.Signal) {", "$0 if simIgnoresSignals() { return }"},
 
@@ -91,7 +95,7 @@ var repeated = []string{`fatal("send on synctest channel from outside bubble")`,
 // The overlay also has the files that are replaced already.
 func WriteOverlay(goroot, dir string, replaced map[string]string) (string, error) {
 	sources := map[string]string{}
-	for _, pkg := range []string{"runtime", "sync", "net", "os/signal"} {
+	for _, pkg := range []string{"runtime", "sync", "net", "os", "os/signal"} {
 		text, err := added.ReadFile("added/" + filepath.Base(pkg) + ".go.txt")
 		if err != nil {
 			return "", err

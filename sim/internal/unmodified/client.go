@@ -26,6 +26,8 @@ type goClient struct {
 	scheduler client.Scheduler
 	ring      []ensemble.ID
 	sockets   []*slowSocket
+	// starts counts the earlier processes of the same client.
+	starts int
 	// threads are the workload's. They share conn, if they have asked for it.
 	threads []*thread
 	conn    sharedConn
@@ -40,6 +42,8 @@ type goClient struct {
 	// open counts its requests that await an answer, as they have since openSince. waited is the time spent so before that.
 	open              int
 	openSince, waited time.Duration
+	// mayPollUntil is a while after the latest call of an acquire.
+	mayPollUntil time.Duration
 	// label marks its goroutines, and dials counts its tries to connect since it last had a session.
 	label string
 	dials atomic.Int32
@@ -58,6 +62,11 @@ type goClient struct {
 func newClient(r *run, m *engine.Machine) *goClient {
 	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
 	c.World, c.Node, c.ID = &r.engine.World, &m.Node, m.ID
+	for _, dead := range r.clients {
+		if dead.ID == c.ID {
+			c.starts, c.LastCall = c.starts+1, dead.LastCall
+		}
+	}
 	c.thaw.Init(&m.Node.Clock, c.catchUp)
 	c.label = strconv.FormatInt(lastLabel.Add(1), 10)
 	for number := range r.engine.Config.Threads {
@@ -95,10 +104,17 @@ func (w workloadSide) Feed(in *client.Input) {
 
 func (w workloadSide) Connect() client.LibraryHandle           { return w }
 func (w workloadSide) Dead() bool                              { return w.c.threads[0].isSpent() }
-func (w workloadSide) Idle() bool                              { return !w.c.Calling() && len(w.Timers()) == 0 }
 func (w workloadSide) Session() znode.SessionID                { return w.c.Link().Session }
 func (w workloadSide) Timeout() time.Duration                  { return w.c.Timeout }
 func (w workloadSide) KnowsEnded(session znode.SessionID) bool { return w.c.KnowsEnded(session) }
+
+// Idle is false for an acquire that has made a call of late. It may be polling, with sleeps that are out of sight.
+func (w workloadSide) Idle() bool {
+	return !w.c.Calling() && len(w.Timers()) == 0 && w.c.World.Now() >= w.c.mayPollUntil
+}
+
+// longestPoll is the longest sleep between two tries that is taken for one.
+const longestPoll = time.Minute
 
 func (w workloadSide) NewLock(*recipes.Recipe, string) (recipes.Lock, error) {
 	owner := w.Entered()

@@ -20,6 +20,15 @@ func (c *goClient) DialContext(ctx context.Context, _, address string) (net.Conn
 	return c.run.pace.(*virtual).dial(c, address)
 }
 
+// Getpid implements goruntime.Owner. It changes when the client restarts, and is above that of any real process.
+func (c *goClient) Getpid() int {
+	const aboveReal = 5_000_000
+	return aboveReal + c.starts*1000 + c.ID
+}
+
+// Hostname implements goruntime.Owner.
+func (c *goClient) Hostname() string { return c.Node.Name }
+
 // Died implements goruntime.Owner. The client's other goroutines run on, but reach nothing, as after any crash.
 func (c *goClient) Died(panicValue any, exitCode int) {
 	failure := client.Panicked(panicValue)

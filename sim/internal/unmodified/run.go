@@ -3,7 +3,6 @@ package unmodified
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -113,24 +112,8 @@ func (r *run) newClient(m *engine.Machine) engine.Client {
 		return nil
 	}
 	c := newClient(r, m)
-	for _, dead := range r.clients {
-		if dead.ID == c.ID {
-			c.LastCall = dead.LastCall
-		}
-	}
 	r.clients, r.threads = append(r.clients, c), append(r.threads, c.threads...)
 	return c
-}
-
-// seedFor is behind the randomness of a new client's thread. It follows the client's role, so that it stays as it is when the shrinker takes another client away.
-func (r *run) seedFor(id, thread int) uint64 {
-	starts := 0
-	for _, c := range r.clients {
-		if c.ID == id {
-			starts++
-		}
-	}
-	return rand.NewPCG(uint64(r.engine.Seed), uint64(r.engine.Role(id))<<40|uint64(starts)<<20|uint64(thread)).Uint64()
 }
 
 // Observe implements event.Subscriber.

@@ -43,6 +43,9 @@ func (t *tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 	}
 	from := t.takeCaller(line.Xid)
 	acquire := c.acquireBehind(from)
+	if acquire != 0 && !c.run.engine.RealTime {
+		c.mayPollUntil = c.World.Now() + longestPoll
+	}
 	if from.place != "" {
 		c.World.Events.Emit(event.Event{Kind: event.Located, Client: c.ID, Value: int64(c.LastCall + 1), Text: from.place})
 	}

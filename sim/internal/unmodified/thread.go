@@ -2,6 +2,7 @@ package unmodified
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -47,10 +48,16 @@ type thread struct {
 
 func newThread(c *goClient, number int) *thread {
 	t := &thread{goClient: c, number: number, jobs: make(chan func(), 1)}
-	t.group = goruntime.NewGroup(c.run.seedFor(c.ID, number), c)
+	t.group = goruntime.NewGroup(c.seedFor(number), c)
 	t.pollTimer.Init(&c.Node.Clock, t.pollOnTime)
 	t.spawn(t.work)
 	return t
+}
+
+// seedFor is behind the randomness of a thread. It follows the client's role, so that it stays as it is when the shrinker takes another client away.
+func (c *goClient) seedFor(thread int) uint64 {
+	e := c.run.engine
+	return rand.NewPCG(uint64(e.Seed), uint64(e.Role(c.ID))<<40|uint64(c.starts)<<20|uint64(thread)).Uint64()
 }
 
 // spawn starts a goroutine on which the lock's code may run.
