@@ -27,7 +27,7 @@ func (c *chart) blameNodes() {
 
 func (c *chart) blameWatch(path string) {
 	for _, w := range slices.Backward(c.watches) {
-		if w.about == path && w.lane == c.laneOf[c.run.Blamed.Threads[0]] {
+		if w.about == path && slices.ContainsFunc(c.run.Blamed.Threads, func(thread string) bool { return c.laneOf[thread] == w.lane }) {
 			w.to, w.blamed = unending, true
 			c.bars = append(c.bars, w.bar)
 			return

@@ -2,6 +2,7 @@ package reports_test
 
 import (
 	"html"
+	"os"
 	"strings"
 	"testing"
 
@@ -83,4 +84,31 @@ func TestAFailedReleaseIsExplained(t *testing.T) {
 			t.Errorf("%q is not in %.300s", want, shown)
 		}
 	}
+}
+
+// FuzzCheck takes any history that reads as far as its reports.
+func FuzzCheck(f *testing.F) {
+	for _, name := range []string{"fence.edn", "retired.edn", "rfc3339-bad.jsonl"} {
+		text, err := os.ReadFile("../history/historyfile/testdata/" + name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text))
+	}
+	f.Add(`{"process":"a","type":"invoke","f":"acquire"}` + "\n" + `{"process":"a","type":"info","f":"violation","property":"progress","error":"stuck"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		events, err := historyfile.Read("h", strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		check := reports.Check{Outline: history.NewOutline(events)}
+		check.Judgement = check.Outline.Audit()
+		_, err = check.JSON()
+		if err == nil && strings.HasPrefix(check.Text(), "FAIL") {
+			_, err = check.Page()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/internal/story"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
+	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/recipes/zoo"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
@@ -97,5 +98,28 @@ func BenchmarkPage(b *testing.B) {
 				b.ReportMetric(float64(len(text)), "bytes")
 			}
 		})
+	}
+}
+
+func TestAMergedFailureKeepsWhatItsPageOutlines(t *testing.T) {
+	s := scenario.Default("textbook")
+	s.Property, s.Faults, s.Seeds = history.Orphan, faults.Set{faults.Drop}, 100
+	simulation, _ := sim.New(s, locks.All())
+	_ = simulation.Restrict(scenario.Shard{Index: 1, Count: 1})
+	shard, err := simulation.Search(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, _ := reports.JSON(shard, "", "")
+	parts, err := scenariofile.ReadParts("shard.json", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	merged, err := sim.Merge(parts, locks.All())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if page, err := reports.Page(merged); err != nil || !bytes.Contains(page, []byte(`"flag":"left behind"`)) {
+		t.Errorf("the page does not open on the orphan, with error %v", err)
 	}
 }

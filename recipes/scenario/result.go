@@ -89,10 +89,11 @@ type Run struct {
 	Shrunk bool
 }
 
-// Blame is what a failure is about, so that its page can mark that. It is not saved.
+// Blame is what a failure is about, so that its page can mark that. A counterexample does not keep it.
 type Blame struct {
 	// Threads are those whose latest wait or hold is a part of it, and Nodes are paths.
-	Threads, Nodes []string
+	Threads []string `json:"threads,omitempty"`
+	Nodes   []string `json:"nodes,omitempty"`
 }
 
 // Coverage adds up what a number of runs did.

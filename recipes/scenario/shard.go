@@ -121,6 +121,7 @@ type Failure struct {
 	Seed   int64          `json:"seed"`
 	Run    Counterexample `json:"run"`
 	Shrunk bool           `json:"shrunk"`
+	Blamed Blame          `json:"blamed,omitzero"`
 	// History is the text of a history file, and Events are what it holds.
 	History string          `json:"history"`
 	Events  []history.Event `json:"-"`
@@ -130,14 +131,14 @@ type Failure struct {
 func NewFailure(f Finding) (*Failure, error) {
 	var text strings.Builder
 	err := history.Write(&text, f.Run.History)
-	return &Failure{Seed: f.Seed, Run: f.Run.Counterexample, Shrunk: f.Run.Shrunk, History: text.String(), Events: f.Run.History}, err
+	return &Failure{Seed: f.Seed, Run: f.Run.Counterexample, Shrunk: f.Run.Shrunk, Blamed: f.Run.Blamed, History: text.String(), Events: f.Run.History}, err
 }
 
 // Unpack returns the finding, as the whole of a search would have made it.
 func (f *Failure) Unpack(whole *Scenario) Finding {
 	return Finding{
 		ID: f.Run.ID, Seed: f.Seed, Runs: f.Seed - whole.Seed + 1, Accepted: whole.Accept.Cover(f.Run.ID),
-		Run: &Run{Counterexample: f.Run, History: f.Events, Shrunk: f.Shrunk},
+		Run: &Run{Counterexample: f.Run, History: f.Events, Shrunk: f.Shrunk, Blamed: f.Blamed},
 	}
 }
 

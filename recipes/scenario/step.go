@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -171,6 +172,8 @@ func (s *Step) check(scenario *Scenario) error {
 	return cmp.Or(
 		field.Within("client", s.Client, lowestClient, scenario.Clients+1), // one extra client tries the lock after the faults are over
 		field.Within("server", s.Server, 0, scenario.Members()),
+		field.Within("id", s.ID, 0, math.MaxInt32),
+		field.Within("conn", s.Conn, 0, math.MaxInt32),
 	)
 }
 

@@ -87,6 +87,10 @@ func readSaved(file string) (*scenario.Counterexample, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decodeSaved(file, text)
+}
+
+func decodeSaved(file string, text []byte) (_ *scenario.Counterexample, err error) {
 	saved := &scenario.Counterexample{Scenario: scenario.Default(), Source: scenario.Source{File: file}}
 	decoder := json.NewDecoder(textfile.NewReader(bytes.NewReader(text)))
 	decoder.DisallowUnknownFields()

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"math"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,11 +17,13 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/fuzztest"
 	"github.com/zksim/zksim/internal/testkit/searchtest"
 	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
+	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -97,6 +102,7 @@ func TestReadCounterexampleRefuses(t *testing.T) {
 		{`"start"`, `"strat"`, `:11: steps[0].step: unknown step "strat"; did you mean "start"?`},
 		{`"start"`, `"event"`, `:11: steps[0]: this event step needs "event"`},
 		{`0,"client":1`, `0,"client":4`, ":11: steps[0].client: must be from 1 to 3, not 4"},
+		{`9,"client":1`, `9,"id":-1,"client":1`, ":12: steps[1].id: must be from 0 to"},
 		{`"0x1f"`, `"one"`, `:12: steps[1].session: "one" is not a session id`},
 		{`"aGk="`, `"!"`, ":12: steps[1].call.data: illegal base64"},
 		{`"create"`, `"craete"`, `:12: steps[1].call.op: unknown operation "craete"; did you mean "create"?`},
@@ -156,7 +162,11 @@ func readAndReplay(t interface{ Fatal(...any) }, text string) {
 		return // an unknown recipe or workload, or too slow to fuzz
 	}
 	// An error would blame the simulator for what is wrong with the file.
-	if _, err := replay.Run(); err != nil {
+	result, err := replay.Run()
+	if err == nil && result.Verdict == history.Fail {
+		_, err = reports.Page(result)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -167,6 +177,36 @@ func FuzzReadCounterexample(f *testing.F) {
 		f.Add(string(text))
 	}
 	f.Fuzz(func(t *testing.T, text string) { readAndReplay(t, text) })
+}
+
+// FuzzEditedFailure starts from shrunk failures, which have faults and changed choices.
+func FuzzEditedFailure(f *testing.F) {
+	paths, _ := filepath.Glob("../../../cmd/testdata/release/counterexamples/*.json")
+	var files []string
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		files = append(files, string(text))
+	}
+	for _, recipe := range []string{"tutorial", "go-zookeeper", "curator-mutex"} {
+		s := scenario.Default(recipe)
+		s.First = true
+		simulation, _ := sim.New(s, locks.All())
+		result, err := simulation.Search(f.Context())
+		if err != nil {
+			f.Fatal(err)
+		}
+		text, _ := result.Run.Encode()
+		files = append(files, string(text))
+	}
+	for file := range uint8(len(files)) {
+		f.Add(file, 7*uint16(file), []int64{2, -1, math.MaxInt32, math.MaxInt64}[file%4])
+	}
+	f.Fuzz(func(t *testing.T, file uint8, nth uint16, value int64) {
+		readAndReplay(t, fuzztest.Edit(files[int(file)%len(files)], nth, value))
+	})
 }
 
 // Changed bytes seldom leave a file that reads. Changed steps mostly do, and so reach the replay.

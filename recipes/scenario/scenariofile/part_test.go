@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/history"
+	"github.com/zksim/zksim/internal/testkit/fuzztest"
 	"github.com/zksim/zksim/recipes/locks"
 	"github.com/zksim/zksim/recipes/scenario"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
@@ -28,10 +29,10 @@ func FuzzReadParts(f *testing.F) {
 		if _, err := scenariofile.ReadParts("p.json", strings.NewReader(text)); err != nil {
 			f.Fatal(err)
 		}
-		f.Add(strings.Join(strings.Fields(text), " "))
+		f.Add(strings.Join(strings.Fields(text), " "), uint16(0), int64(0))
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		parts, err := scenariofile.ReadParts("p.json", strings.NewReader(text))
+	f.Fuzz(func(t *testing.T, text string, nth uint16, value int64) {
+		parts, err := scenariofile.ReadParts("p.json", strings.NewReader(fuzztest.Edit(text, nth, value)))
 		if err != nil && !strings.HasPrefix(err.Error(), "p.json:") {
 			t.Fatalf("%q does not name the file", err)
 		}

@@ -76,7 +76,7 @@ type javaSource struct {
 }
 
 var (
-	javaNonCode = regexp.MustCompile(`(?s)""".*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'|/\*.*?\*/|//[^\n]*`)
+	javaNonCode = regexp.MustCompile(`(?s)""".*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'|/\*.*?\*/|//[^\r\n]*`)
 	javaPackage = regexp.MustCompile(`\bpackage\s+([\pL\pN_$.]+)\s*;`)
 	javaClass   = regexp.MustCompile(`(\bpublic\s+(?:final\s+)?)?\b(?:class|interface|enum|record)\s+([\pL\pN_$]+)`)
 )
@@ -86,6 +86,10 @@ func readJava(file string) (javaSource, error) {
 	if err == nil {
 		text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text)))
 	}
+	return parseJava(file, text), err
+}
+
+func parseJava(file string, text []byte) javaSource {
 	s := javaSource{file: file, text: bytes.ToValidUTF8(text, []byte("?"))}
 	code := javaNonCode.ReplaceAllString(string(s.text), " ")
 	if declared := javaPackage.FindStringSubmatch(code); declared != nil {
@@ -96,7 +100,7 @@ func readJava(file string) (javaSource, error) {
 			s.class = name
 		}
 	}
-	return s, err
+	return s
 }
 
 // siblings are the sources in the same folder that are named after their classes, whatever their packages.

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/client"
+	"github.com/zksim/zksim/internal/zk/znode"
 	"github.com/zksim/zksim/sim/internal/loop"
 )
 
@@ -41,6 +43,8 @@ type supervisor struct {
 	redial time.Duration
 	// limited is when an acquire last reached its deadline or was cancelled.
 	limited time.Duration
+	// firstDying is the first session whose expiry a hopeless run has waited for.
+	firstDying znode.SessionID
 
 	struck, eased, quiet, over bool
 	// stoodStill is set once the judge has been told that nothing would wake a waiter.
@@ -130,10 +134,15 @@ func (r *Run) since(moment time.Duration) time.Duration { return r.Loop.Now() - 
 func (r *Run) giveUpIf(hopeless bool) {
 	switch {
 	case !hopeless:
+		r.firstDying = 0
 	case r.overdue() && r.since(max(r.handshakeFailed, r.redial)) < r.allowance()/2:
 		r.unreachable, r.over = true, true
 	case r.hasDyingSession():
+		r.firstDying = cmp.Or(r.firstDying, r.dyingSession())
 		r.awaitEnsemble("an abandoned session does not expire")
+		if r.stalled != nil && r.dyingSession() != r.firstDying { // they do, but a client abandons each new one
+			r.stalled, r.unreachable = nil, true
+		}
 	default:
 		r.over = r.Real == nil || r.Real.GivesUp(r.withoutProgress())
 	}
@@ -169,13 +178,15 @@ func (r *Run) anyLiving(is func(*Machine) bool) bool {
 }
 
 // hasDyingSession reports whether a session that no client uses has yet to expire.
-func (r *Run) hasDyingSession() bool {
+func (r *Run) hasDyingSession() bool { return r.dyingSession() != 0 }
+
+func (r *Run) dyingSession() znode.SessionID {
 	for id, session := range r.Harness.Judge.OpenSessions() {
 		if m := r.machines[id-1]; !m.Alive() || !m.client.Uses(session) {
-			return true
+			return session
 		}
 	}
-	return false
+	return 0
 }
 
 // sleeping reports whether some client is waiting for a long timer of its recipe's, or to redial.

@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -310,5 +311,33 @@ func FuzzService(f *testing.F) {
 			t.Error("a bystander is not served")
 		}
 		s.wait(time.Minute)
+	})
+}
+
+// FuzzCommands checks that no commands, one to a line, keep the servers from coming back.
+func FuzzCommands(f *testing.F) {
+	f.Add("stop leader\nleader\nstop 1,s2\nexpire c1\nstart 1\ndrop c2\nheal now")
+	f.Add("cut 1, 2\ncut c1\ncut leader\ncut 1,2,3\nexpire 0x100000000000001\ndrop c1\nheal\nstop 9\nGET /")
+	f.Fuzz(func(t *testing.T, lines string) {
+		s := serve(t, func(*scenario.Scenario) {})
+		s.greet(1, jute.Hello{}).do(create)
+		s.greet(3, jute.Hello{}).do(list)
+		for line := range strings.Lines(lines) {
+			if answer, err := s.Obey(line); strings.ContainsAny(fmt.Sprint(answer, err), "\r\n") {
+				t.Fatalf("the answer to %q is not one line: %q, %q", line, answer, err)
+			}
+			s.wait(time.Duration(len(line)%8) * 300 * time.Millisecond)
+		}
+		for _, line := range []string{"heal", "start 1,2,3"} {
+			if _, err := s.Obey(line); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.wait(3 * time.Minute)
+		for server := range ensemble.ID(3) {
+			if reply := s.greet(server+1, jute.Hello{}).do(list); reply.Err != znode.OK {
+				t.Errorf("server %d answers %v", server+1, reply.Err)
+			}
+		}
 	})
 }

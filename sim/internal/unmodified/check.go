@@ -113,6 +113,8 @@ func (c *Check) probe(ctx context.Context, play player) (*runconfig.Config, erro
 		return nil, field.Errorf("threads", "a client of unmodified code has one thread, not %d, unless it is Go in virtual time with the patch", config.Threads)
 	case r.strayDial.Load() != nil && (!r.wrote || report.Violation != nil):
 		return nil, &Unusable{"the lock dials " + *r.strayDial.Load() + ", and a run lets it reach only the servers that it is given"}
+	case report.Unreachable:
+		return nil, &Unusable{"with no fault and no rival, the client never gets a session; is its timeout in the right unit?"}
 	case r.engine.RealTime && c.Scenario.Property == history.LateNotice:
 		return nil, &Unusable{"late-notice compares clocks, and so is checked only in virtual time"}
 	case !r.wrote && report.Holds > 0 && c.Election:
