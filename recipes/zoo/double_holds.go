@@ -46,21 +46,26 @@ func doubleHolds() []entry {
 // leaderLatch joins the queue anew after each reconnect, and wins when a flag is
 // set. A watch callback checks the old node just before that is deleted.
 func leaderLatch(latch *lock, flawed bool) recipes.Lock {
-	s, leads := latch.steps, false
-	s.verify = func(l *lock) error {
-		if l.node.sessionChanged == nil {
-			return verify(l)
-		}
-		ahead, err := l.c.Survey(l.node.Path, l.order)
-		leads = err == nil && !ahead.Missing && ahead.Name == ""
-		return l.startOver()
-	}
-	s.advance = func(l *lock, limit recipes.Limit) (bool, error) {
-		won, err := l.listAndWait(leads && flawed, limit)
-		leads = leads && !won
-		return won, err
-	}
+	latch.variant, latch.verify, latch.advance = &leaderFlag{trusted: flawed}, checkAndRequeue, advanceByFlag
 	return bare{latch}
+}
+
+type leaderFlag struct{ set, trusted bool }
+
+func checkAndRequeue(l *lock) error {
+	if l.node.sessionChanged == nil {
+		return verify(l)
+	}
+	ahead, err := l.c.Survey(l.node.Path, l.order)
+	l.variant.(*leaderFlag).set = err == nil && !ahead.Missing && ahead.Name == ""
+	return l.startOver()
+}
+
+func advanceByFlag(l *lock, limit recipes.Limit) (bool, error) {
+	flag := l.variant.(*leaderFlag)
+	won, err := l.listAndWait(flag.set && flag.trusted, limit)
+	flag.set = flag.set && !won
+	return won, err
 }
 
 // uncounted knows only whether it is held.

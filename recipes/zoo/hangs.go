@@ -82,27 +82,34 @@ const raisedLimit = 2
 // newRisingSemaphore starts with a limit of zero. From any other, a holder's
 // release would end the hang, and it would only be a delay.
 func newRisingSemaphore(l *lock, flawed bool) recipes.Lock {
-	permits := 0
-	raised := &recipes.Latch{}
+	shared := &sharedLimit{}
+	l.variant, l.advance = shared, advanceBelowLimit
 	l.c.Go(func() { // the listener on the shared limit
 		l.c.Sleep(100 * time.Millisecond)
-		permits = raisedLimit
+		shared.permits = raisedLimit
 		if !flawed {
-			raised.Fire()
+			shared.raised.Fire()
 		}
 	})
-	l.advance = func(l *lock, limit recipes.Limit) (bool, error) {
-		ahead, watch, err := l.c.SurveyW(l.node.Path, countAhead)
-		switch {
-		case l.mustVerify(ahead, err):
-			return false, recipes.Ignore(err, zk.ErrNoNode)
-		case ahead.Count < permits:
-			return true, nil
-		}
-		raised.Reset()
-		return false, l.c.Wait(limit, watch, l.node, raised)
-	}
 	return bare{l}
+}
+
+type sharedLimit struct {
+	permits int
+	raised  recipes.Latch
+}
+
+func advanceBelowLimit(l *lock, limit recipes.Limit) (bool, error) {
+	shared := l.variant.(*sharedLimit)
+	ahead, watch, err := l.c.SurveyW(l.node.Path, countAhead)
+	switch {
+	case l.mustVerify(ahead, err):
+		return false, recipes.Ignore(err, zk.ErrNoNode)
+	case ahead.Count < shared.permits:
+		return true, nil
+	}
+	shared.raised.Reset()
+	return false, l.c.Wait(limit, watch, l.node, &shared.raised)
 }
 
 func countAhead(names []string, own string) recipes.Answer {

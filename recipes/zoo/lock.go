@@ -18,6 +18,8 @@ type lock struct {
 	dir   string
 	node  *node
 	holds int
+	// variant is what one bug's steps keep for themselves. A closure would hide that from the model checker.
+	variant any
 }
 
 // steps are the replaceable parts of a lock.

@@ -53,20 +53,27 @@ func lastWriter(names []string, own string) (last recipes.Answer) {
 // allowDowngrade gives the writer the read lock at once. The read node has to
 // take the write node's number; the flawed lock sends it to the back of the queue.
 func (l *readWrite) allowDowngrade(flawed bool) {
-	l.reader.enqueue = func(reader *lock, limit recipes.Limit) error {
-		if l.writer.holds == 0 || flawed {
-			return enqueue(reader, limit)
-		}
-		return reader.create(znode.SequenceDigits(l.writer.node.Path), zk.FlagEphemeral)
+	l.reader.variant, l.reader.advance = l.writer, advanceBesideWriter
+	if !flawed {
+		l.reader.enqueue = enqueueBesideWriter
 	}
-	l.reader.advance = func(reader *lock, limit recipes.Limit) (bool, error) {
-		switch {
-		case l.writer.holds == 0:
-			return advance(reader, limit)
-		case l.writer.Lost().Fired():
-			return false, locks.ErrLost
-		default:
-			return true, nil
-		}
+}
+
+func enqueueBesideWriter(reader *lock, limit recipes.Limit) error {
+	writer := reader.variant.(*lock)
+	if writer.holds == 0 {
+		return enqueue(reader, limit)
+	}
+	return reader.create(znode.SequenceDigits(writer.node.Path), zk.FlagEphemeral)
+}
+
+func advanceBesideWriter(reader *lock, limit recipes.Limit) (bool, error) {
+	switch writer := reader.variant.(*lock); {
+	case writer.holds == 0:
+		return advance(reader, limit)
+	case writer.Lost().Fired():
+		return false, locks.ErrLost
+	default:
+		return true, nil
 	}
 }
