@@ -138,6 +138,11 @@ func (e *Ensemble) Serve(ctx context.Context) (struck map[faults.Kind]int64, err
 	return e.service.Struck(), e.service.Breach()
 }
 
+// answer is a server's reply to a four-letter command.
+func (e *Ensemble) answer(id ensemble.ID, word string) string {
+	return remote.Status{World: &e.service.World, Server: id, Port: e.listeners[id-1].Port(), Started: e.started, Traffic: e.service.Traffic(id)}.Answer(word)
+}
+
 func (e *Ensemble) close() {
 	if e.control != nil {
 		e.control.close()

@@ -90,6 +90,30 @@ func (w *World) Boot(config ensemble.Config, keptTxns int) *ensemble.Ensemble {
 	return &w.ensemble
 }
 
+// Timing is that of the servers.
+func (w *World) Timing() scenario.Timing { return w.scenario.Timing }
+
+// ServerState is what a server would say of itself. Of a real one, only the first two fields are known.
+type ServerState struct {
+	Role              ensemble.Role
+	Serving           bool
+	Zxid              znode.Zxid
+	Nodes, Ephemerals int
+}
+
+// StateOf describes a server.
+func (w *World) StateOf(id ensemble.ID) ServerState {
+	role := w.Servers.Role(id)
+	if _, isSimulated := w.Servers.(simulated); !isSimulated {
+		return ServerState{Role: role, Serving: role != ensemble.Down && role != ensemble.Looking}
+	}
+	s := w.ensemble.Server(id)
+	if !s.Serving() {
+		return ServerState{Role: role}
+	}
+	return ServerState{Role: role, Serving: true, Zxid: s.Zxid(), Nodes: s.Tree().Size(), Ephemerals: len(s.Tree().Ephemerals(znode.AnySession))}
+}
+
 // Breach is the first of the ensemble's own invariants that broke, or nil.
 func (w *World) Breach() error { return broken(w.ensemble.Breach()) }
 

@@ -32,7 +32,7 @@ type owner struct {
 //
 // accept is given each connection once its first packet has come. The function
 // that it returns gets the body of each packet, and nil at the end of the stream.
-// word, which may be nil, answers a four-letter command.
+// word answers a four-letter command.
 func Listen(port int, post func(func()), accept func(Socket) (packet func(body []byte)), word func(string) string) (*Listener, error) {
 	l := &Listener{address: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}}
 	l.HandOver(post, accept, word)

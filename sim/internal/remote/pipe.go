@@ -16,11 +16,15 @@ import (
 type Pipe struct {
 	// packet is given the body of each packet that the client writes, and then nil at its close.
 	packet func(body []byte)
+	// OnWord, if set before the first write, is given a four-letter command that comes in place of the first packet.
+	OnWord func(word string)
 
 	mu                      sync.Mutex
 	changed                 sync.Cond
 	unread, uncut           []byte
 	hungUp, closed, waiting bool
+	// asked is set after a command. Nothing that follows it is read.
+	asked bool
 	// written counts the client's packets. If confirms is set, a write waits until as many have been confirmed.
 	written, confirmed int
 	confirms           bool
@@ -101,7 +105,14 @@ func (p *Pipe) Write(data []byte) (int, error) {
 	if err := p.writeError(); err != nil {
 		return 0, err
 	}
+	if p.asked {
+		return len(data), nil
+	}
 	p.uncut = append(p.uncut, data...)
+	if p.asked = p.OnWord != nil && p.written == 0 && len(p.uncut) >= 4 && isWord(string(p.uncut[:4])); p.asked {
+		p.OnWord(string(p.uncut[:4]))
+		return len(data), nil
+	}
 	for {
 		body, rest, err := jute.CutPacket(p.uncut)
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -95,7 +94,7 @@ func (s *tcpSocket) Pause(paused bool) {
 func (s *tcpSocket) read() {
 	reader := bufio.NewReader(s.conn)
 	_ = s.conn.SetReadDeadline(time.Now().Add(helloLimit)) // it fails only if closed
-	if start, err := reader.Peek(4); err == nil && s.owner.word != nil && isWord(string(start)) {
+	if start, err := reader.Peek(4); err == nil && isWord(string(start)) {
 		word := string(start)
 		s.owner.post(func() {
 			s.Deliver([]byte(s.owner.word(word)))
@@ -126,9 +125,6 @@ func (s *tcpSocket) Garbled() error {
 	defer s.mu.Unlock()
 	return s.garbled
 }
-
-// isWord tells a command from a length: no packet is as long as four letters would say.
-func isWord(start string) bool { return strings.Trim(start, "abcdefghijklmnopqrstuvwxyz") == "" }
 
 // queue passes a packet to the loop, waits for room for the next, and reports whether that is wanted.
 func (s *tcpSocket) queue(body []byte) bool {

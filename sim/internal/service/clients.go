@@ -78,23 +78,14 @@ func (s *Service) forget(session znode.SessionID) {
 	}
 }
 
-// Traffic is what clients have exchanged with one server.
-type Traffic struct {
-	Received, Sent           int64 // packets
-	Connections, Outstanding int
-	// Answered calls have taken Total, and from Fastest to Slowest each.
-	Answered                int64
-	Total, Fastest, Slowest time.Duration
-}
-
 // Traffic is a server's, since the service started.
-func (s *Service) Traffic(server ensemble.ID) Traffic { return s.traffic[server] }
+func (s *Service) Traffic(server ensemble.ID) remote.Traffic { return s.traffic[server] }
 
 // connection is the remote.Tap of one socket.
 type connection struct {
 	service *Service
 	client  *client
-	traffic *Traffic
+	traffic *remote.Traffic
 	// asked has the time of each call that awaits its answer.
 	asked []time.Duration
 	// resuming is the session that its handshake named, if any.

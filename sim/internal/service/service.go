@@ -16,6 +16,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario/trace"
 	"github.com/zksim/zksim/sim/internal/engine"
 	"github.com/zksim/zksim/sim/internal/ensemble"
+	"github.com/zksim/zksim/sim/internal/remote"
 )
 
 // Service is an engine.World whose clients come from outside. Its Trace has each fault, election,
@@ -34,7 +35,7 @@ type Service struct {
 	opened    int
 	// directory is the last one in which a sequential node was made.
 	directory string
-	traffic   []Traffic // by server, from 1
+	traffic   []remote.Traffic // by server, from 1
 	// forgotten counts the faults that have struck, and that the world no longer lists.
 	forgotten scenario.Coverage
 }
@@ -46,7 +47,7 @@ func New(config scenario.Scenario, tracing bool) *Service {
 	source := &choice.Source{Seed: config.Seed}
 	s := &Service{
 		scenario: config, draws: source.Stream(1),
-		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]Traffic, config.Members()+1),
+		byNumber: map[int]*client{}, bySession: map[znode.SessionID]*client{}, traffic: make([]remote.Traffic, config.Members()+1),
 	}
 	s.Events, s.Clients, s.OnRoleChange = &event.Stream{}, s, s.roleChanged
 	s.Events.Reset(s, true)
@@ -61,9 +62,6 @@ func New(config scenario.Scenario, tracing bool) *Service {
 	}
 	return s
 }
-
-// Server returns the server with that myid.
-func (s *Service) Server(id ensemble.ID) *ensemble.Server { return s.ensemble.Server(id) }
 
 // Inject arms a normalized plan, whose times and steps count from now.
 func (s *Service) Inject(plan faults.Plan) []*engine.ArmedFault {

@@ -163,6 +163,13 @@ func (c *goClient) dial(server ensemble.ID) net.Conn {
 		from := c.callerOf(body)
 		c.post(func() { packet(body, from) })
 	})
+	pipe.OnWord = func(word string) {
+		c.post(func() {
+			c.run.pace.syncClock()
+			pipe.Deliver([]byte(c.Ask(server, word)))
+			packet(nil, caller{})
+		})
+	}
 	c.post(func() { packet = c.accept(server, pipe) })
 	return pipe
 }

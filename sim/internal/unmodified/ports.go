@@ -27,19 +27,19 @@ const quarantine = 3 * time.Second
 // lastPort is the highest that Linux gives out by itself.
 const lastPort = 60999
 
-func (p *ports) take(post func(func()), accept func(remote.Socket) func([]byte)) (*remote.Listener, error) {
+func (p *ports) take(post func(func()), accept func(remote.Socket) func([]byte), word func(string) string) (*remote.Listener, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.free) > 0 && time.Since(p.free[0].since) > quarantine {
 		listener := p.free[0].Listener
 		p.free = p.free[1:]
-		listener.HandOver(post, accept, nil)
+		listener.HandOver(post, accept, word)
 		return listener, nil
 	}
 	// Linux is slow to choose a port once thousands are in use. It dials from even ones, so the next odd one is mostly free.
-	listener, err := remote.Listen(p.next, post, accept, nil)
+	listener, err := remote.Listen(p.next, post, accept, word)
 	if err != nil {
-		listener, err = remote.Listen(0, post, accept, nil)
+		listener, err = remote.Listen(0, post, accept, word)
 	}
 	if err == nil {
 		if p.next = listener.Port() + 2; p.next > lastPort {

@@ -197,7 +197,7 @@ func (p *realTime) endpoint(c *goClient) (e Endpoint, err error) {
 		listener, err := p.ports.take(c.post, func(socket remote.Socket) func([]byte) {
 			packet := c.accept(server, socket)
 			return func(body []byte) { packet(body, caller{}) }
-		})
+		}, func(word string) string { return c.Ask(server, word) })
 		if err != nil {
 			p.run.err = err
 			return e, err
