@@ -215,7 +215,7 @@ func TestStormsLeaveTimeToWork(t *testing.T) {
 		struck.Add(&scenario.Coverage{Struck: s.Struck()})
 	}
 	for _, kind := range faults.Kinds() {
-		if struck.Struck[kind] == 0 {
+		if struck.Struck[kind] == 0 && kind != faults.LoseSite { // there are no sites
 			t.Errorf("%s never struck", kind)
 		}
 	}
