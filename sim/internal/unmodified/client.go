@@ -49,8 +49,6 @@ type goClient struct {
 	dials atomic.Int32
 	// lapsSeen is set if its library tells of the end of each lap.
 	lapsSeen atomic.Bool
-	// holdsWhenAnswered is how many of the run's holds had begun at its latest reply or notification.
-	holdsWhenAnswered int
 	// remarks counts the lines that it has offered for the story.
 	remarks atomic.Int64
 	// traced has the waits of the goroutines whose requests have been seen on the wire.

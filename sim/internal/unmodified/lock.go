@@ -3,6 +3,7 @@ package unmodified
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/judge"
@@ -168,11 +169,11 @@ func (l *lock) Optional() (optional workload.Optional) {
 
 // Confirm gives the session on which a hold rests in real time, where an acquire that has won may be slow to
 // return. If its client has learnt meanwhile that the session is over, the hold is only stale. But an acquire
-// cannot have won if rivals have rightly had the lock since before it last heard from the servers.
+// cannot have won if rivals have rightly had the lock since before that session ended.
 func (l *lock) Confirm(session znode.SessionID) (znode.SessionID, error) {
 	t, rivals := l.thread, 0
 	for _, other := range t.run.threads {
-		if other != t && !other.Muted && other.holdNumber > 0 && other.holdNumber <= t.holdsWhenAnswered && t.run.isOpen(other.holdSession) {
+		if other != t && !other.Muted && slices.Contains(other.openAtHold, session) && t.run.isOpen(other.holdSession) {
 			rivals++
 		}
 	}

@@ -122,12 +122,12 @@ func (r *run) Observe(e *event.Event) {
 	case event.Acquired:
 		r.holds++
 		r.holders = append(r.holders, holder{e.Client, e.Thread})
-		if t := r.threadOf(e); t != nil {
-			t.holdNumber, t.holdSession = r.holds, e.Session
+		if t := r.threadOf(e); t != nil && r.engine.RealTime {
+			t.holdSession, t.openAtHold = e.Session, r.openSessions()
 		}
 	case event.Releasing, event.Lost:
 		if t := r.threadOf(e); t != nil {
-			t.holdNumber = 0
+			t.openAtHold = nil
 		}
 	case event.Released, event.ReleaseFailed:
 		i := slices.Index(r.holders, holder{e.Client, e.Thread})
@@ -155,15 +155,15 @@ func (r *run) threadOf(e *event.Event) *thread {
 	return nil
 }
 
-// isOpen reports whether the servers have yet to end a session.
-func (r *run) isOpen(session znode.SessionID) bool {
-	for _, open := range r.engine.Harness.Judge.OpenSessions() {
-		if open == session {
-			return true
-		}
+// openSessions lists those that the servers have yet to end.
+func (r *run) openSessions() (open []znode.SessionID) {
+	for _, session := range r.engine.Harness.Judge.OpenSessions() {
+		open = append(open, session)
 	}
-	return false
+	return open
 }
+
+func (r *run) isOpen(session znode.SessionID) bool { return slices.Contains(r.openSessions(), session) }
 
 // hasRival reports whether a client other than id has a node or holds the lock. The threads of one client may always be rivals.
 func (r *run) hasRival(id int) bool {

@@ -71,9 +71,6 @@ func (t *tap) Received(line *remote.Line, m *ensemble.Message) {
 		t.socket.passAfter(1)
 		return
 	}
-	if m.Kind == ensemble.Notification || m.Kind == ensemble.Response {
-		c.holdsWhenAnswered = c.run.holds
-	}
 	if m.Kind == ensemble.Notification {
 		// A holder that has yet to read of its loss must not seem to know of it.
 		lag = c.machine.Lag(false)

@@ -39,9 +39,9 @@ type thread struct {
 	// flag is the latest that has been polled, or nil, and pollTimer asks for its next poll.
 	flag      *flag
 	pollTimer loop.Timer
-	// holdNumber is that of its hold among all of the run's, or 0.
-	holdNumber  int
+	// While it holds in real time, holdSession is the session of its hold, and openAtHold has those that were open when that began.
 	holdSession znode.SessionID
+	openAtHold  []znode.SessionID
 	// failures counts its acquires that have failed since one last succeeded, and failedBuilds its builds likewise.
 	failures, failedBuilds int
 }
