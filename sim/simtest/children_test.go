@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/history"
 	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/recipes"
@@ -33,7 +34,7 @@ var usersTests = map[string]func(t *testing.T, words []string){
 		simtest.CheckConn(t, withPermits(number(words[0])), simtest.Seeds(int64(number(words[1])), 20), simtest.Property(history.Exclusion))
 	},
 	"workers": func(t *testing.T, words []string) {
-		simtest.CheckServers(t, connecting(stock), simtest.Seeds(1, 40), simtest.Edit(func(s *scenario.Scenario) { s.Workers = number(words[0]) }))
+		simtest.CheckServers(t, connecting(stock), simtest.Seeds(1, 40), simtest.Faults(faults.Drop), simtest.Edit(func(s *scenario.Scenario) { s.Workers = number(words[0]) }))
 	},
 	"shard": func(t *testing.T, words []string) {
 		simtest.CheckConn(t, newCareful, simtest.Seeds(1, 60), simtest.Fair(), simtest.Shard(int64(number(words[0])), int64(number(words[1])), words[2]))
@@ -201,15 +202,30 @@ func loggingIn(guess string) connBuilder {
 			_, err := l.conn.Create(dir, nil, 0, zk.DigestACL(zk.PermAll, "ann", password))
 			return recipes.Ignore(err, zk.ErrNodeExists)
 		})
-		return l
+		return impatientOfRefusals{l}
 	})
+}
+
+// impatientOfRefusals returns the error at which a careful lock would try again at once, for ever.
+type impatientOfRefusals struct{ *careful }
+
+func (l impatientOfRefusals) Lock() error {
+	var refusal error
+	_ = l.retry(func() error {
+		_, _, refusal = l.conn.Children(dir)
+		return recipes.Ignore(refusal, zk.ErrNoAuth)
+	})
+	if refusal != nil {
+		return refusal
+	}
+	return l.careful.Lock()
 }
 
 func TestALoginIsCheckedAndKeptOutOfEveryFile(t *testing.T) {
 	u := newUser(t)
 	u.flags = []string{"-test.artifacts", "-test.outputdir=" + u.dir}
 	u.runs("logs-in "+password, true, `PASS`)
-	written := u.runs("logs-in "+password+"2", false, `FAIL  progress.*NoAuth.*page: .*`)
+	written := u.runs("logs-in "+password+"2", false, `FAIL  panic.*NoAuth.*page: .*`)
 	if err := filepath.WalkDir(u.dir, func(path string, _ fs.DirEntry, err error) error {
 		text, _ := os.ReadFile(path) // a folder has none
 		written += string(text)

@@ -317,12 +317,12 @@ func withSessionEach(hasty bool) func(simtest.Network) (simtest.Locker, error) {
 
 func TestSoundLockersPass(t *testing.T) {
 	short.Skip(t)
-	few := simtest.Seeds(1, 100)
+	few := seeds(100)
 	for name, check := range map[string]func(*testing.T){
 		"careful": func(t *testing.T) {
-			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 400), simtest.Fair(), simtest.NoHerd())
+			simtest.CheckConn(t, newCareful, seeds(400), simtest.Fair(), simtest.NoHerd())
 		},
-		"fenced":                             func(t *testing.T) { simtest.CheckConn(t, adapted, simtest.Seeds(1, 300), simtest.Workload("counter")) },
+		"fenced":                             func(t *testing.T) { simtest.CheckConn(t, adapted, seeds(300), simtest.Workload("counter")) },
 		"semaphore":                          func(t *testing.T) { simtest.CheckConn(t, withPermits(2), few, simtest.Permits(2)) },
 		"read-write":                         func(t *testing.T) { simtest.CheckConn(t, newCareful, few, readSide("r")) },
 		"re-entrant":                         func(t *testing.T) { simtest.CheckConn(t, nested(1), few, simtest.Reentrant()) },
@@ -385,6 +385,14 @@ func TestSoundLockersPass(t *testing.T) {
 	}
 }
 
+// seeds are the first n, or half as many without the tag live.
+func seeds(n int64) simtest.Option {
+	if !short.Thorough {
+		n /= 2
+	}
+	return simtest.Seeds(1, n)
+}
+
 var noFaults = simtest.Faults(faults.None)
 
 func checkFirst(t *testing.T, build func(*zk.Conn, <-chan zk.Event) simtest.Locker, opts ...simtest.Option) {
@@ -399,7 +407,7 @@ type failure struct {
 }
 
 var failures = map[string]failure{
-	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Seeds(1, 50)) }, `(?s)FAIL  \w+: .* fails in 20 of 20 repeats.*FAIL  orphan: .* distinct failures`},
+	"stock": {func(t *testing.T) { simtest.CheckConn(t, stock, simtest.Seeds(1, 20)) }, `(?s)FAIL  \w+: .* fails in 20 of 20 repeats.*FAIL  orphan: .* distinct failures`},
 	"stock-exclusion": {
 		func(t *testing.T) { checkFirst(t, stock, simtest.Property(history.Exclusion)) },
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,

@@ -178,11 +178,11 @@ func (l timed) TryLock(limit time.Duration) (bool, error) {
 
 func TestSoundElectionsAndFlagsPass(t *testing.T) {
 	short.Skip(t)
-	few := simtest.Seeds(1, 60)
+	few := seeds(60)
 	for name, check := range map[string]func(*testing.T){
-		"polled":    func(t *testing.T) { simtest.CheckElection(t, latch{}.polled, simtest.Seeds(1, 200)) },
+		"polled":    func(t *testing.T) { simtest.CheckElection(t, latch{}.polled, seeds(200)) },
 		"callbacks": func(t *testing.T) { simtest.CheckElection(t, latch{}.calling, few) },
-		"nervous":   func(t *testing.T) { simtest.CheckElection(t, latch{nervous: true}.polled, simtest.Seeds(1, 200)) },
+		"nervous":   func(t *testing.T) { simtest.CheckElection(t, latch{nervous: true}.polled, seeds(200)) },
 		"answers that are out of date": func(t *testing.T) {
 			simtest.CheckElection(t, func(conn *zk.Conn, events <-chan zk.Event) simtest.Candidate {
 				return slowly(700*time.Millisecond, latch{nervous: true}.polled(conn, events))

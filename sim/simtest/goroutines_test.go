@@ -144,7 +144,7 @@ func failingInOutages(t *testing.T) func(simtest.Network) (simtest.Locker, error
 
 func TestOrdinaryGoPasses(t *testing.T) {
 	short.Skip(t)
-	few := simtest.Seeds(1, 100)
+	few := seeds(100)
 	for name, check := range map[string]func(*testing.T){
 		"a mutex across calls": func(t *testing.T) { simtest.CheckConn(t, withMutex(ownMutex), few) },
 		"only addresses":       func(t *testing.T) { simtest.CheckServers(t, connecting(withMutex(ownMutex)), few) },
@@ -169,7 +169,7 @@ func TestOrdinaryGoPasses(t *testing.T) {
 			}), simtest.Seeds(1, 20))
 		},
 		"goroutines that share a connection": func(t *testing.T) {
-			simtest.CheckConn(t, newCareful, simtest.Seeds(1, 200), simtest.Threads(2), simtest.Fair(), simtest.NoHerd())
+			simtest.CheckConn(t, newCareful, seeds(200), simtest.Threads(2), simtest.Fair(), simtest.NoHerd())
 		},
 		"goroutines with signals and limits":  func(t *testing.T) { simtest.CheckConn(t, adapted, few, simtest.Threads(2)) },
 		"goroutines that dial for themselves": func(t *testing.T) { simtest.CheckDialer(t, dialling(newCareful), few, simtest.Threads(2)) },

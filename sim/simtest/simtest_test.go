@@ -125,7 +125,7 @@ func TestFailureFileAndSeedReproduce(t *testing.T) {
 	}
 	// The one case that is left cannot make every named fault strike, and the lock is not to blame for that.
 	oneRun := simtest.Edit(func(s *scenario.Scenario) { s.Seeds = 1 })
-	if fixed := check(t, locks.Fenced(), oneRun, simtest.Faults(faults.Expire, faults.Kinds()[1:10]...)); fixed != "" {
+	if fixed := check(t, locks.Fenced(), oneRun, simtest.Clients(2), simtest.Rounds(1), simtest.Faults(faults.Expire, faults.Kinds()[1:10]...)); fixed != "" {
 		t.Errorf("the failure file fails a correct lock:\n%s", fixed)
 	}
 

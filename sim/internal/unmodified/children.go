@@ -52,12 +52,15 @@ func (p *InChildren) Close() {
 	p.idle = nil
 }
 
+// runsPerChild are about as many as make it worth starting another, which has to survey the lock for itself.
+const runsPerChild = 128
+
 // Search implements Runner.
 func (p *InChildren) Search(ctx context.Context) (result *scenario.Result, err error) {
 	err = p.strictIfNeeded(func() (err error) {
 		s := newSearchInBubbles()
 		s.Config, s.Shard, s.Placements = p.config, p.Shard, p.survey.Placements
-		s.Workers = cmp.Or(p.config.Workers, runtime.GOMAXPROCS(0))
+		s.Workers = cmp.Or(p.config.Workers, int(min(int64(runtime.GOMAXPROCS(0)), p.config.Seeds/runsPerChild+1)))
 		s.Elsewhere = func(work func(search.Agent) error) error { return work(agent{p}) }
 		result, err = s.Run(ctx)
 		return err

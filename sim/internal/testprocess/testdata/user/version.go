@@ -1,0 +1,3 @@
+package user
+
+var version = "original"
