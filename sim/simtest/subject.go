@@ -88,13 +88,13 @@ func check(t testing.TB, opts []Option, sub subject) {
 	}
 	text, passed, err := job.run(obstacle)
 	if obstacle != nil {
-		defer t.Logf("simtest: Go could not be patched: %v", obstacle)
+		text += fmt.Sprintf("\nsimtest: Go could not be patched: %v", obstacle)
 	}
 	switch {
 	case errors.Is(err, testprocess.ErrNotReached):
 		t.Fatalf("simtest: %v\nThe test must come to the same checks each time, or else give the option simtest.InProcess()", err)
 	case err != nil:
-		t.Fatalf("simtest: %v", err)
+		t.Fatalf("simtest: %v%s", err, text)
 	case !passed:
 		t.Fatalf("%s", text)
 	}

@@ -90,7 +90,7 @@ func build(binary string) error {
 	// Coverage is left out, since no child writes a profile, and -w halves the time of linking.
 	args := []string{"test", "-c", "-vet=off", "-o", unfinished, "-overlay", overlay, "-cover=false", "-ldflags=" + cmp.Or(s.linkFlags, "-w")}
 	env := slices.Concat(s.env, []string{"GOROOT=" + goroot, "GOTOOLCHAIN=local"})
-	if _, err := runGo(filepath.Join(goroot, "bin", "go"), env, slices.Concat(args, s.flags, []string{s.pkg})...); err != nil {
+	if _, err := runGo(filepath.Join(goroot, "bin", "go"), env, slices.Concat(args, s.flags, s.pkg)...); err != nil {
 		return err
 	}
 	if err := s.checkSameCode(info, unfinished, dir.Path); err != nil {

@@ -32,6 +32,7 @@ func TestAChildHasItsParentsCodeOrIsNotStarted(t *testing.T) {
 		"an overlay and coverage":      {[]string{"-overlay=" + overlay, "-cover"}, "the child is edited"},
 		"an overlay that is unseen":    {[]string{"-overlay", overlay, "-exec", `sh -c '"$@"; exit' sh`}, refused},
 		"a variable set by the linker": {[]string{"-ldflags", "-X github.com/zksim/zksim/sim/internal/testprocess/testdata/user.version=linked"}, "the child is linked"},
+		"a list of files":              {[]string{"user_test.go", "version.go", "-v"}, "the child is original"},
 		"built earlier":                {[]string{"-c", "-o", binary}, "the child is original"},
 		"built from other source":      {[]string{"-c", "-o", binary, "-overlay", overlay}, refused},
 	} {

@@ -12,9 +12,8 @@ import (
 
 // settings are what has built this program.
 type settings struct {
-	// pkg is the test's package, and env has variables for the go command.
-	pkg string
-	env []string
+	// pkg is the test's package or its files, and env has variables for the go command.
+	pkg, env []string
 	// flags leave out the overlay, the linker's flags and coverage.
 	flags []string
 	// overlay and linkFlags are the values of those two, or are empty.
@@ -25,9 +24,9 @@ type settings struct {
 
 func settingsOf(info *debug.BuildInfo) settings {
 	command := findGoCommand()
-	s := settings{pkg: strings.TrimSuffix(info.Path, ".test"), dir: command.dir, overlay: command.path("overlay"), linkFlags: command.flag("ldflags")}
-	if s.pkg == "command-line-arguments" {
-		s.pkg = "."
+	s := settings{pkg: []string{strings.TrimSuffix(info.Path, ".test")}, dir: command.dir, overlay: command.path("overlay"), linkFlags: command.flag("ldflags")}
+	if s.pkg[0] == "command-line-arguments" {
+		s.pkg = command.files()
 	}
 	if modfile := command.path("modfile"); modfile != "" {
 		s.flags = append(s.flags, "-modfile="+modfile)
@@ -106,6 +105,19 @@ func (c goCommand) flag(name string) (value string) {
 }
 
 func (c goCommand) path(name string) string { return absolute(c.dir, c.flag(name)) }
+
+// files are those that go test was given in place of a package. If they are not known, the whole package has to do.
+func (c goCommand) files() (files []string) {
+	for _, word := range c.words {
+		if strings.HasSuffix(word, ".go") && !strings.HasPrefix(word, "-") {
+			files = append(files, absolute(c.dir, word))
+		}
+	}
+	if files == nil {
+		return []string{"."}
+	}
+	return files
+}
 
 func absolute(dir, path string) string {
 	if path == "" || filepath.IsAbs(path) {

@@ -48,7 +48,7 @@ func (s settings) checkReproducible(self, scratch string) error {
 		if s.linkFlags != "" {
 			args = append(args, "-ldflags="+s.linkFlags)
 		}
-		if _, err := runGo("go", append(slices.Clip(s.env), "GOTMPDIR="+scratch), append(args, s.pkg)...); err != nil {
+		if _, err := runGo("go", append(slices.Clip(s.env), "GOTMPDIR="+scratch), append(args, s.pkg...)...); err != nil {
 			return err
 		}
 		built, _ := filepath.Glob(filepath.Join(scratch, "go-build*", "b*", "*.test")) // the pattern is well formed
@@ -65,7 +65,7 @@ func (s settings) checkReproducible(self, scratch string) error {
 // checkSourceIsOlder goes by the times of the files.
 func (s settings) checkSourceIsOlder(self string) error {
 	const eachFile = `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	files, err := runGo("go", s.env, slices.Concat([]string{"list", "-deps", "-test", "-f", eachFile, "-overlay=" + s.overlay}, s.flags, []string{s.pkg})...)
+	files, err := runGo("go", s.env, slices.Concat([]string{"list", "-deps", "-test", "-f", eachFile, "-overlay=" + s.overlay}, s.flags, s.pkg)...)
 	if err != nil {
 		return err
 	}
