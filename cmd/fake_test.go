@@ -18,7 +18,7 @@ import (
 // fakeProgram speaks the line protocol with go-zookeeper's lock. Each argument VERB=LINE replaces the answer to a verb, where
 // "exit" ends the program and "none" is no answer. hello=LINE replaces its first line, and say=LINE is printed before each lock, with ID for the client.
 // With second=LINE, that is the answer to the second lock of all its copies.
-// pids=FILE makes it start a child, add both process ids to that file, and outlive its input.
+// pids=FILE makes it start a child, add both process ids to that file, and outlive its input. asked=FILE adds a line to that file at its first command.
 func fakeProgram() {
 	script := map[string]string{"hello": "zksim 1 lock unlock close"}
 	for _, arg := range os.Args[1:] {
@@ -27,16 +27,17 @@ func fakeProgram() {
 	}
 	if file := script["pids"]; file != "" {
 		child := exec.Command("sleep", "600")
-		pids, err := os.OpenFile(file, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o666)
-		if err != nil || child.Start() != nil {
-			log.Fatal("cannot start a child")
+		if err := child.Start(); err != nil {
+			log.Fatal(err)
 		}
-		_, _ = fmt.Fprintln(pids, os.Getpid(), child.Process.Pid) // the test would wait for it in vain
+		note(file, os.Getpid(), child.Process.Pid)
 		defer time.Sleep(10 * time.Minute)
 	}
 	fmt.Println(script["hello"])
 	var clients sync.Map
+	var asked sync.Once
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		asked.Do(func() { note(script["asked"], os.Getpid()) })
 		words := strings.Fields(lines.Text())
 		go func() {
 			if words[1] == "lock" && script["say"] != "" {
@@ -60,6 +61,20 @@ func fakeProgram() {
 				fmt.Println(words[0], answer)
 			}
 		}()
+	}
+}
+
+// note adds a line of process ids to a file, if one is named.
+func note(name string, pids ...any) {
+	if name == "" {
+		return
+	}
+	file, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o666)
+	if err == nil {
+		_, err = fmt.Fprintln(file, pids...)
+	}
+	if err != nil {
+		log.Fatal(err)
 	}
 }
 

@@ -34,13 +34,16 @@ func TestNoProcessOutlivesATest(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			process, wait := start(t, dir, nil, "test", "--faults", "none", "--seeds", "1", "--", "fake", "pids=pids", tc.script)
-			var pids []string
-			waittest.Until(t, "each copy has started its child", func() bool {
-				text, _ := os.ReadFile(filepath.Join(dir, "pids"))
-				pids = strings.Fields(string(text))
-				return len(pids) == 2*runtime.GOMAXPROCS(0)
-			})
+			process, wait := start(t, dir, nil, "test", "--faults", "none", "--seeds", "1", "--", "fake", "pids=pids", "asked=asked", tc.script)
+			noted := func(file string) []string {
+				text, _ := os.ReadFile(filepath.Join(dir, file))
+				return strings.Fields(string(text))
+			}
+			waittest.Until(t, "each copy has started its child", func() bool { return len(noted("pids")) == 2*runtime.GOMAXPROCS(0) })
+			if tc.signal == syscall.SIGKILL {
+				// zksim could be killed between starting a program and noting its id, and then only the end of the input would end it.
+				waittest.Until(t, "each copy has had a command", func() bool { return len(noted("asked")) == runtime.GOMAXPROCS(0) })
+			}
 			if tc.signal != nil {
 				if err := process.Signal(tc.signal); err != nil {
 					t.Fatal(err)
@@ -49,7 +52,7 @@ func TestNoProcessOutlivesATest(t *testing.T) {
 			if code, output := wait(); code != tc.code {
 				t.Errorf("it exits with %d, and prints %s", code, output)
 			}
-			for _, pid := range pids {
+			for _, pid := range noted("pids") {
 				waittest.Until(t, "process "+pid+" has ended", func() bool { return !isRunning(pid) })
 			}
 		})

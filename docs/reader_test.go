@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -32,6 +33,10 @@ var epilogues = map[string]func(*testing.T, *reader){}
 func TestPages(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs the manual's commands, and compiles its programs")
+	}
+	// The pages have no network, but a workspace reads the go.mod of every module, which building this test did not need.
+	if output, err := exec.CommandContext(t.Context(), "go", "mod", "graph").CombinedOutput(); err != nil {
+		t.Fatalf("go mod graph: %v\n%s", err, output)
 	}
 	for _, p := range manual(t) {
 		t.Run(filepath.Base(p.path), func(t *testing.T) {

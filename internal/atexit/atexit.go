@@ -10,7 +10,7 @@ import (
 // Shell returns a script that runs in a session of its own, out of reach of the terminal's signals.
 func Shell(script string, args ...string) *exec.Cmd {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", "trap '' INT HUP TERM PIPE\n" + script, "zksim-guard"}, args...)...)
-	cmd.SysProcAttr = OwnSession()
+	cmd.SysProcAttr = ownSession()
 	return cmd
 }
 
@@ -21,8 +21,8 @@ type Job struct {
 	cmd   *exec.Cmd
 }
 
-// Start prepares a job. Where there is no shell, the job does nothing.
-func Start(script string, args ...string) (*Job, error) {
+// start prepares a job, whose script first reads its input to the end. Where there is no shell, the job does nothing.
+func start(script string, args ...string) (*Job, error) {
 	if !hasShell {
 		return &Job{}, nil
 	}
@@ -31,7 +31,7 @@ func Start(script string, args ...string) (*Job, error) {
 		return nil, err
 	}
 	defer func() { _ = input.Close() }() // the script has its own copy
-	job := &Job{lease, Shell("read -r _\n"+script, args...)}
+	job := &Job{lease, Shell(script, args...)}
 	job.cmd.Stdin = input
 	if err := job.cmd.Start(); err != nil {
 		_ = lease.Close() // nothing has been written

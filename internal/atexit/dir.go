@@ -20,7 +20,7 @@ func NewDir(prefix string) (*Dir, error) {
 		return nil, err
 	}
 	// The job comes first, so that the directory is never without one.
-	job, err := Start(`rm -rf -- "$1"`, path)
+	job, err := start(`read -r _; rm -rf -- "$1"`, path)
 	if err != nil {
 		return nil, err
 	}

@@ -6,5 +6,5 @@ import "syscall"
 
 const hasShell = true
 
-// OwnSession makes a process the leader of a new session and group.
-func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// ownSession makes a process the leader of a new session and group.
+func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -4,5 +4,5 @@ import "syscall"
 
 const hasShell = false
 
-// OwnSession does nothing here.
-func OwnSession() *syscall.SysProcAttr { return nil }
+// ownSession does nothing here.
+func ownSession() *syscall.SysProcAttr { return nil }

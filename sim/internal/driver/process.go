@@ -82,18 +82,14 @@ func newProcess(program *Program) *process {
 func start(ctx context.Context, program *Program) (*process, error) {
 	p := newProcess(program)
 	p.cmd = exec.Command(program.command[0], program.command[1:]...)
-	p.cmd.SysProcAttr, p.cmd.WaitDelay = atexit.OwnSession(), 200*time.Millisecond
+	p.cmd.WaitDelay = 200 * time.Millisecond
 	var err error
 	if p.input, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	p.cmd.Stdout, p.cmd.Stderr = &lineWriter{take: p.take}, &lineWriter{take: p.remember}
-	if err := p.cmd.Start(); err != nil {
+	if p.killer, err = atexit.StartGroup(p.cmd); err != nil {
 		return nil, &Error{fmt.Sprintf("cannot start %s: %v", program.command[0], errors.Unwrap(err))}
-	}
-	// The whole group goes, since the program may have children.
-	if p.killer, err = atexit.Start(`kill -s KILL -- "-$1"`, strconv.Itoa(p.cmd.Process.Pid)); err != nil {
-		return nil, errors.Join(err, p.cmd.Process.Kill(), p.cmd.Wait())
 	}
 	go func() {
 		_ = p.cmd.Wait() // the state says the same

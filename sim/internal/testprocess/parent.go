@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/zksim/zksim/internal/atexit"
@@ -77,10 +76,10 @@ func (c *Child) run(binary string, check Check) error {
 	}
 	defer func() { _ = output.Close() }() // the child has its own copy
 	cmd := exec.Command(binary, arguments(check, c.dir)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = StartDir, output, output, atexit.OwnSession()
+	cmd.Dir, cmd.Stdout, cmd.Stderr = StartDir, output, output
 	// A lookup through the C library would get past the patch, and temporary files must not outlast a child that is killed.
 	cmd.Env = append(slices.Clip(startEnv), variable+"="+string(task), "TMPDIR="+c.dir, "GODEBUG="+os.Getenv("GODEBUG")+",netdns=go")
-	if err := cmd.Start(); err != nil {
+	if c.tidy, err = atexit.StartGroup(cmd, c.dir); err != nil {
 		return err
 	}
 	c.cmd = cmd
@@ -88,8 +87,7 @@ func (c *Child) run(binary string, check Check) error {
 		_ = cmd.Wait() // the state says the same
 		close(c.exited)
 	}()
-	c.tidy, err = atexit.Start(`kill -s KILL -- "-$1"; rm -rf -- "$2"`, strconv.Itoa(cmd.Process.Pid), c.dir)
-	return err
+	return nil
 }
 
 // arguments are this process's own, and then those that make a child run one test, once, and write no files.
