@@ -40,6 +40,20 @@ type Point struct {
 	Enough bool
 	// Estimates lacks a metric that there was nothing to measure for.
 	Estimates map[Metric]Estimate
+	// Sites is empty if there is only one, or if they are those of the user's own cluster.
+	Sites []SiteShare
+	// Warnings say how the point falls short of what was asked for.
+	Warnings []string
+}
+
+// SiteShare is what stands in one site at a point.
+type SiteShare struct {
+	Name                        string
+	Servers, Observers, Clients int
+	// Leaders has the myid of each server here that led when a run began.
+	Leaders []int
+	// Estimates has the median latencies of the clients here, if other sites have clients too.
+	Estimates map[Metric]Estimate
 }
 
 // Estimate is a value, and its 95% confidence interval across runs. With one run, Low and High are NaN.
@@ -93,7 +107,7 @@ func Quantities() []Quantity {
 
 // Measurement is the length of one run of a sweep, in which the clients take the lock again and again.
 type Measurement struct {
-	// The run lasts for Window or, if that is zero, until it has measured Holds holds.
+	// The run lasts for Window or, if that is zero, until it has measured Holds holds, or more if some client has had none of them.
 	Window time.Duration
 	Holds  int
 	// Spares is how many of the scenario's clients start only as others crash.
@@ -102,7 +116,11 @@ type Measurement struct {
 
 // Readings are what one such run has measured.
 type Readings struct {
-	Write, Read, Acquire, HandOver, Failover []time.Duration
+	// Clients has an entry for each that starts at once, which its replacements share.
+	Clients  []Latencies
+	Failover []time.Duration
+	// Leader is the myid of the first one.
+	Leader int
 	// Starts has the time of each hold, from the last one of the warm-up.
 	Starts []time.Duration
 	// Messages leaves out pings, and WakeUps counts the watch events that reached clients.
@@ -113,6 +131,9 @@ type Readings struct {
 	// Downtime is nil without failure rates.
 	Downtime *YearsDowntime
 }
+
+// Latencies are the times that one client has seen. A hand-over counts for the client that gets the lock.
+type Latencies struct{ Write, Read, Acquire, HandOver []time.Duration }
 
 // YearsDowntime is one run's estimate for an average year: the minutes lost in each way, and how often the quorum is.
 type YearsDowntime struct{ Stalls, LostQuorum, QuorumLosses float64 }

@@ -11,19 +11,22 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// tidyCSV has a row for each point and metric.
+// tidyCSV has a row for each point and metric. The quantity of one site's clients is such as write@london.
 func tidyCSV(s *scenario.Sweep) ([]byte, error) {
 	rows := [][]string{append(xslices.Map(axisNames(s), escapeFormula), "source", "runs", "failed", "quantity", "percentile", "unit", "value", "low", "high")}
 	metrics := measured(s, scenario.Quantities()...)
-	for _, p := range ordered(s) {
+	add := func(p scenario.Point, suffix string) {
 		for _, m := range metrics {
-			e, ok := estimate(p, m)
-			if !ok {
-				continue
+			if e, ok := estimate(p, m); ok {
+				rows = append(rows, append(xslices.Map(values(s, p), escapeFormula), source(p), strconv.Itoa(p.Runs), strconv.Itoa(p.Failed),
+					escapeFormula(m.Quantity.Name+suffix), strings.TrimPrefix(percentile(m), "p"), m.Quantity.Unit, exact(e.Value), exact(e.Low), exact(e.High)))
 			}
-			row := xslices.Map(values(s, p), escapeFormula)
-			rows = append(rows, append(row, source(p), strconv.Itoa(p.Runs), strconv.Itoa(p.Failed),
-				m.Quantity.Name, strings.TrimPrefix(percentile(m), "p"), m.Quantity.Unit, exact(e.Value), exact(e.Low), exact(e.High)))
+		}
+	}
+	for _, p := range ordered(s) {
+		add(p, "")
+		for _, site := range p.Sites {
+			add(seenFrom(p, site), "@"+site.Name)
 		}
 	}
 	var text bytes.Buffer

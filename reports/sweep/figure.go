@@ -151,7 +151,7 @@ func newSeries(points []scenario.Point, x xAxis, m scenario.Metric, look style) 
 func newFigure(s *scenario.Sweep, x xAxis, name, title string, metrics []scenario.Metric, rows [][]panel) figure {
 	f := figure{name: name, title: prose.Printable(title + " by " + over(s)), x: x, rows: rows}
 	f.captions = []string{prose.Printable(common(s)), method(s)}
-	if failed := len(warnings(s)); failed > 0 {
+	if failed := len(failures(s)); failed > 0 {
 		f.warning = fmt.Sprintf("Warning: a property failed at %d of %s.", failed, prose.Count(len(s.Points), "point"))
 	}
 	simulatedKey := f.simulatedKey()

@@ -19,10 +19,16 @@ var reportTemplate string
 func report(s *scenario.Sweep, images, narrow []File) ([]byte, error) {
 	page, err := template.New("").Funcs(template.FuncMap{
 		"printable": prose.Printable, "over": over, "common": common, "warnings": warnings, "ordered": ordered,
-		"hasDowntime": hasDowntime, "enough": enough,
+		"hasDowntime": hasDowntime, "enough": enough, "headline": headline,
+		"sites": func() []column {
+			keys, layout, medians := siteTable(s)
+			return slices.Concat(keys, layout, medians)
+		},
 		"settings": func() ([]byte, error) { return yaml.Marshal(settings(s)) },
 		"figure":   func(name string) template.HTML { return inline(images, name, "wide") + inline(narrow, name, "narrow") },
-		"columns":  func(q scenario.Quantity) []column { return append(keyColumns(s), metricColumns(s, measured(s, q))...) },
+		"columns": func(q scenario.Quantity) []column {
+			return append(keyColumns(s), metricColumns(ordered(s), measured(s, q))...)
+		},
 		"quantities": func() []scenario.Quantity {
 			return slices.DeleteFunc(scenario.Quantities(), func(q scenario.Quantity) bool { return len(measured(s, q)) == 0 })
 		},

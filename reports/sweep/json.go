@@ -24,7 +24,18 @@ type pointJSON struct {
 	Property history.Property  `json:"property,omitempty"`
 	Enough   bool              `json:"enough,omitempty"`
 	// Metrics has keys such as write_p50 and throughput.
-	Metrics map[string]estimateJSON `json:"metrics"`
+	Metrics  map[string]estimateJSON `json:"metrics"`
+	Sites    []siteJSON              `json:"sites,omitempty"`
+	Warnings []string                `json:"warnings,omitempty"`
+}
+
+type siteJSON struct {
+	Name      string                  `json:"name"`
+	Servers   int                     `json:"servers"`
+	Observers int                     `json:"observers"`
+	Clients   int                     `json:"clients"`
+	Leaders   []int                   `json:"leaders,omitempty"`
+	Metrics   map[string]estimateJSON `json:"metrics,omitempty"`
 }
 
 type estimateJSON struct {
@@ -41,20 +52,27 @@ func JSON(s *scenario.Sweep, files []string) (string, error) {
 		Scenario: settings(s), Axes: append([]scenario.Axis{}, s.Axes...), Points: []pointJSON{},
 		Notes: append([]string{}, s.Notes...), Files: append([]string{}, files...),
 	}
-	metrics := measured(s, scenario.Quantities()...)
 	for _, p := range ordered(s) {
-		point := pointJSON{map[string]string{}, source(p), p.Runs, p.Failed, p.Property, p.Enough, map[string]estimateJSON{}}
+		point := pointJSON{map[string]string{}, source(p), p.Runs, p.Failed, p.Property, p.Enough, metricsJSON(p.Estimates), nil, p.Warnings}
 		for i, value := range values(s, p) {
 			point.At[s.Axes[i].Name] = value
 		}
-		for _, m := range metrics {
-			if e, ok := estimate(p, m); ok {
-				point.Metrics[key(m)] = newEstimateJSON(e, m.Quantity.Unit)
-			}
+		for _, site := range p.Sites {
+			point.Sites = append(point.Sites, siteJSON{site.Name, site.Servers, site.Observers, site.Clients, site.Leaders, metricsJSON(site.Estimates)})
 		}
 		object.Points = append(object.Points, point)
 	}
 	return prose.JSON(object)
+}
+
+func metricsJSON(estimates map[scenario.Metric]scenario.Estimate) map[string]estimateJSON {
+	metrics := map[string]estimateJSON{}
+	for m, e := range estimates {
+		if finite(e.Value) {
+			metrics[key(m)] = newEstimateJSON(e, m.Quantity.Unit)
+		}
+	}
+	return metrics
 }
 
 func key(m scenario.Metric) string {

@@ -25,7 +25,7 @@ type File struct {
 }
 
 // Files gives report.html, results.csv, and each figure as SVG and as PNG: one for every
-// quantity that was measured, and one called latency with all the latencies.
+// quantity that was measured, and one called latency with all the latencies. A sweep with no axis has no figures.
 func Files(s *scenario.Sweep) ([]File, error) {
 	figures := figuresOf(s)
 	images := make([]File, 2*len(figures))
@@ -128,6 +128,14 @@ func over(s *scenario.Sweep) string {
 	return strings.Join(axisNames(s), " and ")
 }
 
+// headline says what was swept, if anything, and what the points share.
+func headline(s *scenario.Sweep) string {
+	if len(s.Axes) == 0 {
+		return common(s)
+	}
+	return "over " + over(s) + ": " + common(s)
+}
+
 // common says what the points share.
 func common(s *scenario.Sweep) string {
 	var parts []string
@@ -151,18 +159,45 @@ func common(s *scenario.Sweep) string {
 	return strings.Join(parts, ", ")
 }
 
-// warnings has a line for each point at which a property failed.
-func warnings(s *scenario.Sweep) (lines []string) {
-	for _, p := range ordered(s) {
-		if p.Failed == 0 {
-			continue
-		}
+// where names some points, after a space. A sweep with no axis has no need to.
+func where(s *scenario.Sweep, points ...scenario.Point) string {
+	if len(s.Axes) == 0 {
+		return ""
+	}
+	return " at " + strings.Join(slices.Compact(xslices.Map(points, func(p scenario.Point) string {
 		at := values(s, p)
 		for i, axis := range s.Axes {
 			at[i] = axis.Name + "=" + at[i]
 		}
-		lines = append(lines, fmt.Sprintf("%d of %s failed at %s, the first on %s",
-			p.Failed, prose.Count(p.Runs, source(p)+" run"), strings.Join(at, ", "), p.Property))
+		return strings.Join(at, ", ")
+	})), "; ")
+}
+
+// failures has a line for each point at which a property failed.
+func failures(s *scenario.Sweep) (lines []string) {
+	for _, p := range ordered(s) {
+		if p.Failed > 0 {
+			lines = append(lines, fmt.Sprintf("%d of %s failed%s, the first on %s", p.Failed, prose.Count(p.Runs, source(p)+" run"), where(s, p), p.Property))
+		}
 	}
 	return lines
+}
+
+// warnings has the failures, and then each of the points' own warnings once.
+func warnings(s *scenario.Sweep) []string {
+	var texts []string
+	points := map[string][]scenario.Point{}
+	for _, p := range ordered(s) {
+		for _, text := range p.Warnings {
+			if points[text] = append(points[text], p); len(points[text]) == 1 {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return append(failures(s), xslices.Map(texts, func(text string) string {
+		if len(points[text]) == len(s.Points) {
+			return text
+		}
+		return text + "," + where(s, points[text]...)
+	})...)
 }

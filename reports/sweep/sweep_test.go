@@ -275,6 +275,55 @@ func TestTextLeavesOutWhatSaysNothing(t *testing.T) {
 	}
 }
 
+func TestSitesAreShownInEveryForm(t *testing.T) {
+	const want = `SWEEP  over servers: fenced, 3 clients
+
+  servers   site     servers here   leader   clients here
+        1   london              1   s1                  2
+        1   ohio                0                       1
+        3   london              2                       2
+        3   ohio                1   s3                  1
+
+  servers   runs   write p50 (ms)
+        1      5             2.00
+        3      5              170
+
+  servers   site     write p50 (ms)
+        1   london             2.00
+        1   ohio               86.0
+        3   london              170
+        3   ohio               86.0
+
+  warning: everywhere
+  warning: too few, at servers=1
+`
+	write := func(ms float64) map[scenario.Metric]scenario.Estimate {
+		return map[scenario.Metric]scenario.Estimate{writeP50: {Value: ms, Low: ms, High: ms}}
+	}
+	s := &scenario.Sweep{Scenario: scenario.Default("fenced"), Axes: []scenario.Axis{numbers("servers", 1, 3)}, Points: []scenario.Point{
+		{At: []int{0}, Runs: 5, Estimates: write(2), Warnings: []string{"everywhere", "too few"}, Sites: []scenario.SiteShare{
+			{Name: "london", Servers: 1, Clients: 2, Leaders: []int{1}, Estimates: write(2)}, {Name: "ohio", Clients: 1, Estimates: write(86)},
+		}},
+		{At: []int{1}, Runs: 5, Estimates: write(170), Warnings: []string{"everywhere"}, Sites: []scenario.SiteShare{
+			{Name: "london", Servers: 2, Clients: 2, Estimates: write(170)}, {Name: "ohio", Servers: 1, Clients: 1, Leaders: []int{3}, Estimates: write(86)},
+		}},
+	}}
+	if got := sweep.Text(s); got != want {
+		t.Errorf("got\n%s", got)
+	}
+	all := files(t, s)
+	object, _ := sweep.JSON(s, nil)
+	for want, got := range map[string]string{
+		"\n1,simulated,5,0,write@ohio,50,ms,86,86,86\n":                                                          string(all["results.csv"]),
+		`<td>ohio</td><td class="numeric">1</td><td>s3</td>`:                                                     string(all["report.html"]),
+		`{"name":"ohio","servers":1,"observers":0,"clients":1,"leaders":[3],"metrics":{"write_p50":{"value":86,`: strings.Join(strings.Fields(object), ""),
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %s in %.2000s", want, got)
+		}
+	}
+}
+
 func TestCSV(t *testing.T) {
 	const want = `servers,source,runs,failed,quantity,percentile,unit,value,low,high
 3,simulated,20,0,write,50,ms,2,1.5,2.5

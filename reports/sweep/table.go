@@ -11,7 +11,7 @@ import (
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
-// column is a column of a table with a row for each point. Its text is printable.
+// column is a column of a table. Its text is printable.
 type column struct {
 	Header string
 	Cells  []cell
@@ -21,25 +21,34 @@ type column struct {
 
 type cell struct{ Value, Interval string }
 
-// keyColumns say which point each row is.
-func keyColumns(s *scenario.Sweep) []column {
-	points := ordered(s)
-	of := func(header string, numeric bool, text func(scenario.Point) string) column {
-		cells := xslices.Map(points, func(p scenario.Point) cell { return cell{Value: prose.Printable(text(p))} })
-		return column{Header: prose.Printable(header), Cells: cells, Numeric: numeric}
-	}
-	var columns []column
-	for i, axis := range s.Axes {
-		columns = append(columns, of(axis.Name, axis.Numbers != nil, func(p scenario.Point) string { return axis.Values[p.At[i]] }))
-	}
-	if hasReal(s) {
-		columns = append(columns, of("source", false, source))
-	}
-	return append(columns, of("runs", true, func(p scenario.Point) string { return strconv.Itoa(p.Runs) }))
+// textColumn has a cell for each of the rows.
+func textColumn[Row any](rows []Row, header string, numeric bool, text func(Row) string) column {
+	cells := xslices.Map(rows, func(row Row) cell { return cell{Value: prose.Printable(text(row))} })
+	return column{Header: prose.Printable(header), Cells: cells, Numeric: numeric}
 }
 
-func metricColumns(s *scenario.Sweep, metrics []scenario.Metric) (columns []column) {
+func countColumn[Row any](rows []Row, header string, count func(Row) int) column {
+	return textColumn(rows, header, true, func(row Row) string { return strconv.Itoa(count(row)) })
+}
+
+// placeColumns say which point each row is.
+func placeColumns(s *scenario.Sweep, points []scenario.Point) (columns []column) {
+	for i, axis := range s.Axes {
+		columns = append(columns, textColumn(points, axis.Name, axis.Numbers != nil, func(p scenario.Point) string { return axis.Values[p.At[i]] }))
+	}
+	if hasReal(s) {
+		columns = append(columns, textColumn(points, "source", false, source))
+	}
+	return columns
+}
+
+// keyColumns begin each table that has a row for each point.
+func keyColumns(s *scenario.Sweep) []column {
 	points := ordered(s)
+	return append(placeColumns(s, points), countColumn(points, "runs", func(p scenario.Point) int { return p.Runs }))
+}
+
+func metricColumns(points []scenario.Point, metrics []scenario.Metric) (columns []column) {
 	for _, m := range metrics {
 		name, unit := strings.TrimSpace(m.Quantity.Name+" "+percentile(m)), m.Quantity.Unit
 		if m.Quantity == scenario.Messages || m.Quantity == scenario.WakeUps {

@@ -31,15 +31,23 @@ func groups(s *scenario.Sweep) [][]scenario.Metric {
 
 // Text is the sweep as the terminal shows it: tables, then warnings and notes.
 func Text(s *scenario.Sweep) string {
-	lines := []string{"SWEEP  over " + over(s) + ": " + common(s)}
+	lines := []string{"SWEEP  " + headline(s)}
 	keys := keyColumns(s)
+	siteKeys, layout, siteMedians := siteTable(s)
+	lines = append(lines, tables(siteKeys, layout)...)
 	var shown []column
 	var zeros []string
 	for _, metrics := range groups(s) {
-		columns, blank := withoutNoise(metricColumns(s, metrics))
+		columns, blank := withoutNoise(metricColumns(ordered(s), metrics))
 		lines = append(lines, tables(keys, columns)...)
 		shown, zeros = append(shown, columns...), append(zeros, blank...)
 	}
+	for _, c := range siteMedians {
+		for i := range c.Cells {
+			c.Cells[i].Interval = "" // so that the four fit side by side
+		}
+	}
+	lines = append(lines, tables(siteKeys, siteMedians)...)
 	if len(shown)+len(zeros) == 0 {
 		lines = append(lines, "", "  Nothing was measured.")
 	}

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/zksim/zksim/internal/prose"
 	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
@@ -16,30 +18,24 @@ import (
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func (p *point) summarize(samples []scenario.Readings, isReal bool) scenario.Point {
-	result := scenario.Point{At: p.at, Real: isReal, Runs: len(samples), Estimates: map[scenario.Metric]scenario.Estimate{}}
-	latencies, figures := map[scenario.Quantity][][]float64{}, map[scenario.Quantity][]float64{}
+	result := scenario.Point{At: p.at, Real: isReal, Runs: len(samples), Warnings: slices.Clone(p.warnings)}
+	result.Estimates = latencies(samples, func(int) bool { return true }, scenario.Percentiles()...)
+	result.Sites = p.sites(samples)
+	figures, starved := map[scenario.Quantity][]float64{}, 0
 	for _, s := range samples {
 		if s.Failed != "" {
 			result.Failed++
 			result.Property = cmp.Or(result.Property, s.Failed)
-		}
-		for quantity, times := range map[scenario.Quantity][]time.Duration{
-			scenario.WriteLatency: s.Write, scenario.ReadLatency: s.Read, scenario.AcquireLatency: s.Acquire, scenario.HandOverLatency: s.HandOver,
-		} {
-			if len(times) > 0 {
-				latencies[quantity] = append(latencies[quantity], sorted(times))
-			}
+		} else if slices.ContainsFunc(s.Clients, func(c scenario.Latencies) bool { return len(c.Acquire) == 0 }) {
+			starved++
 		}
 		for quantity, figure := range p.figures(&s, isReal) {
 			figures[quantity] = append(figures[quantity], figure)
 		}
 	}
-	for quantity, runs := range latencies {
-		pooled := slices.Concat(runs...)
-		slices.Sort(pooled)
-		for _, percent := range scenario.Percentiles() {
-			result.Estimates[scenario.Metric{Quantity: quantity, Percentile: percent}] = percentile(float64(percent)/100, pooled, runs)
-		}
+	if starved > 0 {
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("in %d of %s a client hardly ever got the lock, and the acquire latency leaves out its wait", starved, prose.Count(len(samples), "run")))
 	}
 	for quantity, runs := range figures {
 		e := mean(runs)
@@ -52,15 +48,64 @@ func (p *point) summarize(samples []scenario.Readings, isReal bool) scenario.Poi
 	return result
 }
 
-func sorted(times []time.Duration) []float64 {
-	values := xslices.Map(times, milliseconds)
-	slices.Sort(values)
-	return values
+// sites says what stands in each, and how its clients fare.
+func (p *point) sites(samples []scenario.Readings) []scenario.SiteShare {
+	s := &p.config.Scenario
+	if s.Sites.Len() == 1 {
+		return nil
+	}
+	sites := make([]scenario.SiteShare, s.Sites.Len())
+	for myid := 1; myid <= s.Members(); myid++ {
+		site := &sites[s.SiteOfServer(myid)]
+		if myid <= s.Servers {
+			site.Servers++
+		} else {
+			site.Observers++
+		}
+		if slices.ContainsFunc(samples, func(run scenario.Readings) bool { return run.Leader == myid }) {
+			site.Leaders = append(site.Leaders, myid)
+		}
+	}
+	for client := 1; client <= s.Clients; client++ {
+		sites[s.SiteOfClient(client)].Clients++
+	}
+	for i := range sites {
+		if sites[i].Name = s.Sites.Name(i); sites[i].Clients < s.Clients {
+			sites[i].Estimates = latencies(samples, func(client int) bool { return s.SiteOfClient(client) == i }, 50)
+		}
+	}
+	return sites
+}
+
+// latencies gives those percentiles of each latency, over the clients that are wanted.
+func latencies(samples []scenario.Readings, wanted func(client int) bool, percents ...int) map[scenario.Metric]scenario.Estimate {
+	estimates := map[scenario.Metric]scenario.Estimate{}
+	for quantity, timesOf := range map[scenario.Quantity]func(scenario.Latencies) []time.Duration{
+		scenario.WriteLatency:    func(c scenario.Latencies) []time.Duration { return c.Write },
+		scenario.ReadLatency:     func(c scenario.Latencies) []time.Duration { return c.Read },
+		scenario.AcquireLatency:  func(c scenario.Latencies) []time.Duration { return c.Acquire },
+		scenario.HandOverLatency: func(c scenario.Latencies) []time.Duration { return c.HandOver },
+	} {
+		var all distribution
+		for _, s := range samples {
+			var clients [][]float64
+			for i, c := range s.Clients {
+				if times := timesOf(c); len(times) > 0 && wanted(i+1) {
+					clients = append(clients, xslices.Map(times, milliseconds))
+				}
+			}
+			all.addRun(clients)
+		}
+		for i, e := range all.percentiles(percents) {
+			estimates[scenario.Metric{Quantity: quantity, Percentile: percents[i]}] = e
+		}
+	}
+	return estimates
 }
 
 // figures are the quantities of which a run has one value.
 func (p *point) figures(s *scenario.Readings, isReal bool) map[scenario.Quantity]float64 {
-	figures, holds := map[scenario.Quantity]float64{}, float64(len(s.Acquire))
+	figures, holds := map[scenario.Quantity]float64{}, float64(len(s.Starts)-1)
 	if holds > 0 {
 		figures[scenario.WakeUps] = float64(s.WakeUps) / holds
 		if !isReal { // the messages between real servers are out of sight
@@ -85,7 +130,7 @@ func (p *point) figures(s *scenario.Readings, isReal bool) map[scenario.Quantity
 	}
 	figures[scenario.StaleOverlap] = milliseconds(s.LongestStaleOverlap)
 	if len(s.Failover) > 0 {
-		figures[scenario.Failover] = stat.Mean(sorted(s.Failover), nil)
+		figures[scenario.Failover] = stat.Mean(xslices.Map(s.Failover, milliseconds), nil)
 	}
 	return figures
 }
@@ -120,22 +165,4 @@ func mean(runs []float64) scenario.Estimate {
 	n := float64(len(runs))
 	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * stat.StdErr(deviation, n)
 	return scenario.Estimate{Value: average, Low: average - margin, High: average + margin}
-}
-
-// percentile is that of all the runs together. Its interval is Woodruff's: the runs differ in the
-// share of their values that lie below it, and the interval of that share is read back off the whole.
-func percentile(share float64, pooled []float64, runs [][]float64) scenario.Estimate {
-	at := func(share float64) float64 { return stat.Quantile(min(max(share, 0), 1), stat.Empirical, pooled, nil) }
-	value := at(share)
-	excesses := make([]float64, len(runs))
-	for i, run := range runs {
-		weight := float64(len(run)*len(runs)) / float64(len(pooled))
-		excesses[i] = weight * (stat.CDF(value, stat.Empirical, run, nil) - stat.CDF(value, stat.Empirical, pooled, nil))
-	}
-	e := mean(excesses)
-	if math.IsNaN(e.Low) {
-		return scenario.Estimate{Value: value, Low: e.Low, High: e.High}
-	}
-	margin := e.High - e.Value
-	return scenario.Estimate{Value: value, Low: at(share - margin), High: at(share + margin)}
 }

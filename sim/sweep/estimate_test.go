@@ -12,15 +12,19 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 	const trials, truth = 400, 0.0
 	random, percentiles, means := rand.New(rand.NewPCG(1, 2)), 0, 0
 	for range trials {
-		runs, offsets := make([][]float64, 20), make([]float64, 20)
-		for i := range runs {
+		var all distribution
+		offsets := make([]float64, 20)
+		for i := range offsets {
 			offsets[i] = random.NormFloat64()
-			for range 20 + random.IntN(20) {
-				runs[i] = append(runs[i], offsets[i]+random.NormFloat64())
+			clients := make([][]float64, 1+random.IntN(3))
+			for c := range clients {
+				for range 1 + random.IntN(30) {
+					clients[c] = append(clients[c], offsets[i]+random.NormFloat64())
+				}
 			}
-			slices.Sort(runs[i])
+			all.addRun(clients)
 		}
-		if e := percentile(0.5, slices.Sorted(slices.Values(slices.Concat(runs...))), runs); e.Low <= truth && truth <= e.High {
+		if e := all.percentiles([]int{50})[0]; e.Low <= truth && truth <= e.High {
 			percentiles++
 		}
 		if e := mean(offsets); e.Low <= truth && truth <= e.High {
@@ -30,6 +34,17 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 	for _, covered := range []int{percentiles, means} {
 		if covered < trials*91/100 || covered > trials*99/100 {
 			t.Errorf("%d and %d of %d intervals cover it, want about 95%%", percentiles, means, trials)
+		}
+	}
+}
+
+func TestEachClientWeighsTheSame(t *testing.T) {
+	busy := slices.Repeat([]float64{1}, 49)
+	for want, clients := range map[float64][][]float64{1: {busy, busy, {90}}, 80: {busy, {80}, {90}}, 90: {busy, {90}}} {
+		var all distribution
+		all.addRun(clients)
+		if got := all.percentiles([]int{50})[0].Value; got != want {
+			t.Errorf("the median is %v, want %v", got, want)
 		}
 	}
 }

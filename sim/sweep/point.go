@@ -27,6 +27,8 @@ type point struct {
 	faulty bool
 	// outages is the config of the runs that give the downtime, if there are failure rates.
 	outages *runconfig.Config
+	// warnings are those that are known before it is measured.
+	warnings []string
 }
 
 // faultyHold is the usual timing.hold under faults, or minutes would take millions of holds.
@@ -90,17 +92,21 @@ func (p *point) setUp(seed int64) (*runconfig.Config, scenario.Measurement, erro
 		rate.Every = time.Duration(min(float64(time.Minute)/p.settings.FaultRate, float64(100_000*time.Hour)))
 	}
 	drawn := rate.Steady(engine.FaultChoices(seed), s.Members(), s.Clients, length.Window)
-	// A client that crashes is replaced, and its later faults go to the one in its place.
-	standIn := map[int]int{}
+	// A client that crashes is replaced in its own site, and its later faults go to the one in its place.
+	standIn, sites := map[int]int{}, make(scenario.Names, s.Clients)
+	for i := range sites {
+		sites[i] = s.Sites.Name(s.SiteOfClient(i + 1))
+	}
 	for i := range drawn {
 		f := &drawn[i]
 		place := f.Client
 		f.Client = cmp.Or(standIn[place], place)
 		if f.Kind == faults.CrashClient {
 			length.Spares++
-			standIn[place] = s.Clients + length.Spares
+			standIn[place], sites = s.Clients+length.Spares, append(sites, sites[place-1])
 		}
 	}
+	s.Sites.Clients = sites
 	s.Clients, s.Faults, s.Plan = s.Clients+length.Spares, faults.Set{faults.None}, append(s.Plan.Clone(), drawn...)
 	config, err := p.config.Resized(s)
 	return config, length, err

@@ -67,7 +67,11 @@ func (r *Real) Measure(ctx context.Context, result *scenario.Sweep, provide Prov
 		}); err != nil || ctx.Err() != nil {
 			return err
 		}
-		result.Points = append(result.Points, p.summarize(samples, true))
+		measured := p.summarize(samples, true)
+		if !r.local {
+			measured.Sites = nil
+		}
+		result.Points = append(result.Points, measured)
 	}
 	where := "your cluster, over its own network"
 	if r.local {

@@ -1,6 +1,8 @@
 package sweep_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +27,7 @@ func threeCities(recipe string) sweep.Settings {
 func TestAWriteWaitsOnlyForTheNearestMajority(t *testing.T) {
 	for site, write := range map[string]float64{"home": 45, "near": 85, "far": 245} {
 		s := threeCities("textbook")
-		s.Sites.Clients = scenario.Names{site}
+		s.Clients, s.Sites.Clients = 1, scenario.Names{site}
 		p := simulate(t, s, "servers=3")[0]
 		expect(t, p, scenario.WriteLatency, write, write+0.1)
 		expect(t, p, scenario.ReadLatency, 2, 2.1)
@@ -34,7 +36,7 @@ func TestAWriteWaitsOnlyForTheNearestMajority(t *testing.T) {
 
 func TestThePlacesOfTheServersCanBeSwept(t *testing.T) {
 	s := threeCities("textbook")
-	s.Sites.Clients = scenario.Names{"home"}
+	s.Clients, s.Sites.Clients = 1, scenario.Names{"home"}
 	for i, p := range simulate(t, s, "sites.servers=home,far+near+home,home+near+far") {
 		write := []float64{9, 45, 405}[i] // the last has its leader far away
 		expect(t, p, scenario.WriteLatency, write, write+0.1)
@@ -43,7 +45,7 @@ func TestThePlacesOfTheServersCanBeSwept(t *testing.T) {
 
 func TestAnObserverMakesReadsLocalAndDelaysNoWrite(t *testing.T) {
 	s := threeCities("textbook")
-	s.Sites.Servers, s.Sites.Observers, s.Sites.Clients = scenario.Names{"home"}, scenario.Names{"far"}, scenario.Names{"far"}
+	s.Clients, s.Sites.Servers, s.Sites.Observers, s.Sites.Clients = 1, scenario.Names{"home"}, scenario.Names{"far"}, scenario.Names{"far"}
 	points := simulate(t, s, "observers=0,4")
 	expect(t, points[0], scenario.ReadLatency, 200, 200.1)
 	expect(t, points[1], scenario.ReadLatency, 2, 2.1)
@@ -81,5 +83,53 @@ func TestASilentLeaderIsGivenUpAfterTheSyncLimitInTicks(t *testing.T) {
 	for i, p := range simulate(t, s, "tick=1s,2s", "sync-limit=2,5") {
 		limit := []float64{2000, 5000, 4000, 10_000}[i]
 		expect(t, p, scenario.Failover, limit, limit+500)
+	}
+}
+
+// The client beside the servers takes the lock some dozens of times for each turn of the others.
+func TestFarClientsCountAsMuchAsNearOnes(t *testing.T) {
+	s := threeCities("textbook")
+	s.Sites.Servers = scenario.Names{"far"}
+	p := simulate(t, s, "servers=1")[0]
+	expect(t, p, scenario.WriteLatency, 203, 203.1)
+	expect(t, p, scenario.ReadLatency, 200, 200.1)
+	for i, write := range []float64{5, 243, 203} {
+		site := scenario.Point{At: []int{i}, Estimates: p.Sites[i].Estimates}
+		expect(t, site, scenario.WriteLatency, write, write+0.1)
+		expect(t, site, scenario.AcquireLatency, write, 5000)
+	}
+	if len(p.Warnings) > 0 {
+		t.Errorf("it warns %q", p.Warnings)
+	}
+}
+
+func TestAClientThatNeverGetsItsTurnIsOwnedUpTo(t *testing.T) {
+	s := threeCities("textbook")
+	s.Rounds, s.Sites.Servers = 1, scenario.Names{"far"}
+	if p := simulate(t, s, "servers=1")[0]; len(p.Warnings) != 1 || !strings.HasPrefix(p.Warnings[0], "in 6 of 6 runs a client hardly ever got the lock") {
+		t.Errorf("it warns %q", p.Warnings)
+	}
+}
+
+func TestAReplacementStandsWhereTheCrashedClientStood(t *testing.T) {
+	s := threeCities("fenced")
+	s.Seeds, s.FaultRate, s.Faults, s.Sites.Servers = 2, 2, faults.Set{faults.CrashClient}, scenario.Names{"home"}
+	for i, site := range simulate(t, s, "servers=1")[0].Sites {
+		read := []float64{200, 40, 2}[i]
+		expect(t, scenario.Point{At: []int{i}, Estimates: site.Estimates}, scenario.ReadLatency, read, read+0.1)
+	}
+}
+
+func TestEachPointHasItsLayout(t *testing.T) {
+	s := threeCities("textbook")
+	s.Seeds, s.Observers, s.Sites.Clients = 1, 1, scenario.Names{"home"}
+	for i, p := range simulate(t, s, "servers=3,5") {
+		want := []string{
+			"[{far 1 1 0 [] map[]} {near 1 0 0 [] map[]} {home 1 0 3 [3] map[]}]",
+			"[{far 2 0 0 [] map[]} {near 2 0 0 [5] map[]} {home 1 1 3 [] map[]}]",
+		}[i]
+		if got := fmt.Sprint(p.Sites); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -174,6 +174,7 @@ func (e *Experiment) notes() []string {
 	p := e.points[0]
 	timing := p.config.Timing
 	notes := []string{fmt.Sprintf("Each client holds the lock for %v, waits %v, and asks again.", timing.Hold, timing.Think)}
+	notes = append(notes, "In the latencies each client weighs the same, however many calls it makes.")
 	if !e.varies("preset") {
 		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.config.Preset))
 	}

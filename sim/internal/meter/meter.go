@@ -14,13 +14,19 @@ import (
 	"github.com/zksim/zksim/sim/internal/ensemble"
 )
 
+// overtime is how many times its length a run may last, while it waits for a client that has not had its turn.
+const overtime = 10
+
 // Meter measures one run.
 type Meter struct {
 	length   scenario.Measurement
 	readings scenario.Readings
 	run      *engine.Run
-	// warmUp counts the holds that have yet to come before measuring begins, and started the clients.
-	warmUp, started int
+	// warmUp counts the holds that have yet to come before measuring begins.
+	warmUp int
+	// clients has those that have started, and unmeasured counts the latencies that have no acquire yet.
+	clients    []client
+	unmeasured int
 	// sent and asked have the times at which the open calls and acquires began.
 	sent, asked map[numbered]time.Duration
 	// released are the times of the releases that no hold has followed.
@@ -28,6 +34,11 @@ type Meter struct {
 	leader   ensemble.ID
 	// leaderLost is when the leader was lost, or 0 while it has not been.
 	leaderLost time.Duration
+}
+
+type client struct {
+	*scenario.Latencies
+	hasHeld bool
 }
 
 // numbered names a call or an acquire by its client and its number.
@@ -54,7 +65,7 @@ func (m *Meter) Readings(report *engine.Report) scenario.Readings {
 
 // Observe implements event.Subscriber.
 func (m *Meter) Observe(e *event.Event) {
-	if m.run.Over() || e.Acquire.Reentry {
+	if m.run.Over() || e.Acquire.Reentry || e.Client > len(m.clients) { // the last is the newcomer of a quiet phase
 		return
 	}
 	switch acquire := (numbered{e.Client, e.Acquire.ID}); e.Kind {
@@ -73,10 +84,10 @@ func (m *Meter) Observe(e *event.Event) {
 	case event.Releasing:
 		m.released = append(m.released, e.Time)
 	case event.Acquired:
-		m.held(m.asked[acquire], e.Time)
+		m.held(&m.clients[e.Client-1], m.asked[acquire], e.Time)
 		delete(m.asked, acquire)
 	case event.Crashed:
-		m.startSpare()
+		m.replace(e.Client)
 	case event.Rewired:
 		m.checkLeader(e.Time)
 	case event.Elected:
@@ -89,8 +100,12 @@ func (m *Meter) Observe(e *event.Event) {
 
 func (m *Meter) begin(leader ensemble.ID) {
 	r := m.run
-	m.leader, m.started = leader, r.Config.Clients-m.length.Spares
-	m.warmUp = m.started * r.Config.Threads
+	starters := r.Config.Clients - m.length.Spares
+	m.leader, m.warmUp, m.unmeasured = leader, starters*r.Config.Threads, starters
+	m.readings.Leader, m.readings.Clients = int(leader), make([]scenario.Latencies, starters)
+	for i := range starters {
+		m.clients = append(m.clients, client{Latencies: &m.readings.Clients[i]})
+	}
 	if m.length.Window > 0 {
 		r.Loop.After(m.length.Window, r.CutShort)
 	}
@@ -100,42 +115,52 @@ func (m *Meter) replied(e *event.Event) {
 	call := numbered{e.Client, e.Call.Caller.Call}
 	took := e.Time - m.sent[call]
 	delete(m.sent, call)
-	switch {
+	switch c := m.clients[e.Client-1]; {
 	case e.Reply == nil || m.warmUp > 0 || e.Call.Op == znode.Sync:
 	case e.Call.Op.IsWrite():
-		m.readings.Write = append(m.readings.Write, took)
+		c.Write = append(c.Write, took)
 	default:
-		m.readings.Read = append(m.readings.Read, took)
+		c.Read = append(c.Read, took)
 	}
 }
 
-func (m *Meter) held(asked, now time.Duration) {
+func (m *Meter) held(c *client, asked, now time.Duration) {
 	r, readings := m.run, &m.readings
 	// Only a client that was waiting is handed anything, and a release frees one permit.
 	m.released = m.released[max(len(m.released)-judge.Permits(r.Config.Recipe(1)), 0):]
 	if len(m.released) > 0 {
 		if asked < m.released[0] && m.warmUp == 0 {
-			readings.HandOver = append(readings.HandOver, now-m.released[0])
+			c.HandOver = append(c.HandOver, now-m.released[0])
 		}
 		m.released = slices.Delete(m.released, 0, 1)
 	}
-	if m.warmUp == 0 {
-		readings.Acquire = append(readings.Acquire, now-asked)
-	} else if m.warmUp--; m.warmUp > 0 {
-		return
-	} else {
+	if m.warmUp == 0 && c.hasHeld { // the first acquire also waits for the session
+		if c.Acquire = append(c.Acquire, now-asked); len(c.Acquire) == 1 {
+			m.unmeasured--
+		}
+	}
+	c.hasHeld = true
+	if m.warmUp > 0 {
+		if m.warmUp--; m.warmUp > 0 {
+			return
+		}
 		readings.Messages = r.Pings - r.Messages // those of the warm-up do not count
 	}
 	readings.Starts = append(readings.Starts, now)
-	if m.length.Window == 0 && len(readings.Acquire) >= m.length.Holds {
+	holds, wanted := len(readings.Starts)-1, m.length.Holds
+	if m.unmeasured > 0 {
+		wanted *= overtime
+	}
+	if m.length.Window == 0 && holds >= wanted {
 		r.CutShort()
 	}
 }
 
-func (m *Meter) startSpare() {
-	if r := m.run; m.started < r.Config.Clients {
-		m.started++
-		id := m.started
+// replace starts a spare in place of a client that has crashed.
+func (m *Meter) replace(crashed int) {
+	if r := m.run; len(m.clients) < r.Config.Clients {
+		m.clients = append(m.clients, client{Latencies: m.clients[crashed-1].Latencies})
+		id := len(m.clients)
 		r.Loop.After(0, func() { r.StartClient(id) })
 	}
 }
