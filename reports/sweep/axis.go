@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/text"
@@ -18,6 +19,9 @@ import (
 // longestName is how many characters of a name a figure has room for.
 const longestName = 28
 
+// leastSlot is the width that a name needs when it stands upright.
+const leastSlot vg.Length = 12
+
 // xAxis has a tick at each of the swept values.
 type xAxis struct {
 	label string
@@ -25,13 +29,16 @@ type xAxis struct {
 	at     []float64
 	labels []string
 	named  bool
+	// stacked has the names again, with a line for each of the parts that a + joins.
+	stacked []string
 }
 
 func newXAxis(axis scenario.Axis) xAxis {
 	x := xAxis{label: prose.Printable(axis.Label), named: axis.Numbers == nil}
 	if x.named {
+		x.labels = abridgeAll(xslices.Map(axis.Values, prose.Printable), longestName)
 		for i, name := range axis.Values {
-			x.at, x.labels = append(x.at, float64(i)), append(x.labels, abridge(prose.Printable(name), longestName))
+			x.at, x.stacked = append(x.at, float64(i)), append(x.stacked, strings.ReplaceAll(prose.Printable(name), "+", "\n+"))
 		}
 		return x
 	}
@@ -57,35 +64,58 @@ func tickLabel(n float64) string {
 	return strconv.FormatFloat(short, 'f', -1, 64)
 }
 
-// apply sets up an axis of about the given length. Names that would run into each other are
-// slanted, and of such numbers some are left out.
+// apply sets up an axis of about the given length. Of numbers that would run into each other, some are left out.
 func (x xAxis) apply(axis *plot.Axis, length vg.Length) {
 	low, high := slices.Min(x.at), slices.Max(x.at)
 	margin := (high - low) * 0.06
 	if x.named || margin == 0 {
 		margin = 0.5
 	}
-	axis.Label.Text, axis.Min, axis.Max = x.label, low-margin, high+margin
-	scale := length / vg.Length(axis.Max-axis.Min)
+	setTitle(axis, x.label, length)
+	axis.Min, axis.Max = low-margin, high+margin
+	style, scale, labels := &axis.Tick.Label, length/vg.Length(axis.Max-axis.Min), x.labels
+	if x.named {
+		labels = x.fitNames(style, scale)
+	}
 
 	var ticks plot.ConstantTicks
 	for i, at := range x.at {
-		ticks = append(ticks, plot.Tick{Value: at, Label: x.labels[i]})
+		ticks = append(ticks, plot.Tick{Value: at, Label: labels[i]})
 	}
 	slices.SortStableFunc(ticks, func(a, b plot.Tick) int { return cmp.Compare(a.Value, b.Value) })
-	style, taken := &axis.Tick.Label, vg.Length(math.Inf(-1))
+	taken := vg.Length(math.Inf(-1))
 	for i, tick := range ticks {
-		centre, half := vg.Length(tick.Value)*scale, style.Width(tick.Label)/2+2
-		switch {
-		case x.named && 2*half > scale:
-			style.Rotation, style.XAlign, style.YAlign = math.Pi/4, text.XRight, text.YTop
-		case !x.named && centre-half < taken:
+		if centre, half := vg.Length(tick.Value)*scale, style.Width(tick.Label)/2+2; !x.named && centre-half < taken {
 			ticks[i].Label = ""
-		default:
+		} else {
 			taken = centre + half
 		}
 	}
 	axis.Tick.Marker = ticks
+}
+
+// fitNames sets the names level if each fits its slot, or else slanted if none then reaches out of the panel, or else upright.
+func (x xAxis) fitNames(style *text.Style, slot vg.Length) []string {
+	level, slanted := true, slot > leastSlot*math.Sqrt2
+	for i, label := range x.labels {
+		level = level && style.Width(x.stacked[i])+6 <= slot
+		slanted = slanted && style.Width(label)/math.Sqrt2 <= slot*(vg.Length(i)+0.5)+yAxisWidth/2
+	}
+	switch {
+	case level:
+		return x.stacked
+	case slanted:
+		style.Rotation, style.XAlign, style.YAlign = math.Pi/4, text.XRight, text.YTop
+	default:
+		style.Rotation, style.XAlign, style.YAlign = math.Pi/2, text.XRight, text.YCenter
+	}
+	return x.labels
+}
+
+// setTitle breaks an axis's title into lines that are no longer than the axis.
+func setTitle(axis *plot.Axis, title string, length vg.Length) {
+	lines := wrap(axis.Label.TextStyle, title, length)
+	axis.Label.Text = strings.Join(xslices.Map(lines, func(line textLine) string { return line.words }), "\n")
 }
 
 // yAxis starts from zero, unless its values lie so far apart that the small ones would be lost.

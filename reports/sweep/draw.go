@@ -104,11 +104,12 @@ func (f figure) size() (width, height vg.Length) {
 	if len(f.rows) == 1 {
 		row = 270
 	}
-	sample := f.rows[0][0].plot(f.x, width/vg.Length(f.columns()))
-	if names := sample.X.Tick.Label; names.Rotation != 0 {
+	if columns := vg.Length(f.columns()); f.x.named {
+		width = max(width, columns*(yAxisWidth+leastSlot*vg.Length(len(f.x.labels))))
+		x := f.rows[0][0].plot(f.x, width/columns).X
 		var tallest vg.Length
-		for _, label := range f.x.labels {
-			tallest = max(tallest, names.Rectangle(label).Size().Y)
+		for _, tick := range x.Tick.Marker.Ticks(x.Min, x.Max) {
+			tallest = max(tallest, x.Tick.Label.Rectangle(tick.Label).Size().Y)
 		}
 		row += tallest
 	}

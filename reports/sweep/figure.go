@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/prose"
+	"github.com/zksim/zksim/internal/xslices"
 	"github.com/zksim/zksim/recipes/scenario"
 )
 
@@ -157,8 +158,8 @@ func newFigure(s *scenario.Sweep, x xAxis, name, title string, metrics []scenari
 	simulatedKey := f.simulatedKey()
 	if len(s.Axes) > 1 {
 		f.legend = []entry{{text: prose.Printable(s.Axes[1].Label) + ":"}}
-		for i, value := range s.Axes[1].Values {
-			f.legend = append(f.legend, entry{text: abridge(prose.Printable(value), longestName), key: simulatedKey, style: style(i)})
+		for i, value := range abridgeAll(xslices.Map(s.Axes[1].Values, prose.Printable), longestName) {
+			f.legend = append(f.legend, entry{text: value, key: simulatedKey, style: style(i)})
 		}
 	} else {
 		for _, m := range metrics {

@@ -11,9 +11,11 @@ import (
 	"github.com/zksim/zksim/internal/xslices"
 )
 
+// yAxisWidth is about what the y axis and the gap beside it take of a panel's width.
+const yAxisWidth = 65
+
 // plot makes the panel into a plot of about the given width.
 func (p panel) plot(x xAxis, width vg.Length) *plot.Plot {
-	const yAxisWidth = 55
 	pl := plot.New()
 	pl.BackgroundColor = nil
 	pl.Title.Text, pl.Title.Padding, pl.Title.TextStyle.Font = p.title, 6, sans(11, true)

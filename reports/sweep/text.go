@@ -123,10 +123,9 @@ func beside(table []string, c column) []string {
 		intervalWidth = max(intervalWidth, len(cell.Interval))
 	}
 	texts := []string{c.Header}
-	for _, cell := range c.Cells {
-		text := abridge(cell.Value, longest)
+	for i, text := range abridgeAll(xslices.Map(c.Cells, func(each cell) string { return each.Value }), longest) {
 		if intervalWidth > 0 {
-			text += " " + pad(cell.Interval, intervalWidth, false)
+			text += " " + pad(c.Cells[i].Interval, intervalWidth, false)
 		}
 		texts = append(texts, text)
 	}
@@ -157,6 +156,15 @@ func abridge(name string, longest int) string {
 	}
 	head := longest / 2
 	return string(runes[:head]) + "…" + string(runes[len(runes)-(longest-head-1):])
+}
+
+// abridgeAll leaves the names whole if some would otherwise become the same.
+func abridgeAll(names []string, longest int) []string {
+	distinct := func(names []string) int { return len(slices.Compact(slices.Sorted(slices.Values(names)))) }
+	if short := xslices.Map(names, func(name string) string { return abridge(name, longest) }); distinct(short) == distinct(names) {
+		return short
+	}
+	return names
 }
 
 // labelled wraps text to the terminal, with a label in the margin.
