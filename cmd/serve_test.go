@@ -70,3 +70,25 @@ func TestServePrintsOneObjectAndRefusesATakenPort(t *testing.T) {
 		t.Errorf("it ends with %q and %q", rest, log)
 	}
 }
+
+func TestServeCountsTheFaultsThatItWasTold(t *testing.T) {
+	output, stop := serving(t, "servers: 3", "--control", "0", "--json")
+	var object struct{ Control string }
+	if err := json.NewDecoder(output).Decode(&object); err != nil {
+		t.Fatal(err)
+	}
+	conn, err := net.Dial("tcp", object.Control)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	for _, command := range []string{"stop 1", "start 1", "stop 1", "cut 2 silently"} {
+		_, _ = io.WriteString(conn, command+"\n") // if this fails, there is no answer
+		if answer, err := bufio.NewReader(conn).ReadString('\n'); answer != "ok\n" {
+			t.Fatalf("%s gets %q and error %v", command, answer, err)
+		}
+	}
+	if _, log := stop(os.Interrupt); !strings.HasSuffix(log, "faults: crash-server 2, partition 1\n") {
+		t.Errorf("the log is %q", log)
+	}
+}

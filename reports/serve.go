@@ -1,6 +1,8 @@
 package reports
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/faults"
@@ -17,7 +19,8 @@ func AddressesJSON(addresses []string, control string) (string, error) {
 	}{strings.Join(addresses, ","), addresses, control})
 }
 
-// Struck says in one line how often each fault that a scenario asks for struck while it was served.
+// Struck says in one line how often each fault struck while a scenario was served: those that it asks for, and those given as commands.
 func Struck(s *scenario.Scenario, struck map[faults.Kind]int64) string {
-	return "faults: " + strings.Join(struckCounts(askedFor(s.Faults, s.Plan), struck), ", ")
+	kinds := askedFor(slices.AppendSeq(slices.Clone(s.Faults), maps.Keys(struck)), s.Plan)
+	return "faults: " + strings.Join(struckCounts(kinds, struck), ", ")
 }

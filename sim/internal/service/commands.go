@@ -18,12 +18,18 @@ var ErrUnknownCommand = errors.New("the commands are stop, start, cut, heal, exp
 
 // Obey carries out one command, such as "stop 2", and returns its answer, which may be empty.
 func (s *Service) Obey(line string) (string, error) {
-	verb, target, _ := strings.Cut(strings.Join(strings.Fields(line), " "), " ")
+	line, silent := strings.CutSuffix(strings.Join(strings.Fields(line), " "), " silently")
+	verb, target, _ := strings.Cut(line, " ")
+	if silent && slices.Contains([]string{"start", "heal", "expire", "drop", "leader"}, verb) {
+		return "", errors.New(`only stop and cut take "silently"`)
+	}
 	engine.CountStruck(&s.forgotten, s.Forget())
 	switch verb {
+	case "":
+		return "", errors.New("the line is empty")
 	case "stop":
 		return "", s.eachServer(target, func(server faults.Servers) {
-			s.Strike(faults.Fault{Kind: faults.CrashServer, Servers: server, For: engine.UntilHealed})
+			s.Strike(faults.Fault{Kind: faults.CrashServer, Servers: server, For: engine.UntilHealed, Silent: silent})
 		})
 	case "start":
 		return "", s.eachServer(target, func(server faults.Servers) {
@@ -31,11 +37,11 @@ func (s *Service) Obey(line string) (string, error) {
 		})
 	case "cut":
 		if isSession := strings.HasPrefix(target, "c") || strings.HasPrefix(target, "0x"); isSession {
-			return "", s.strikeSession(target, faults.Fault{Kind: faults.Outage, For: engine.UntilHealed})
+			return "", s.strikeSession(target, faults.Fault{Kind: faults.Outage, For: engine.UntilHealed, Silent: silent})
 		}
 		var side faults.Servers
 		err := s.eachServer(target, func(server faults.Servers) { side = append(side, server...) })
-		if err == nil && !s.Strike(faults.Fault{Kind: faults.Partition, Servers: side, For: engine.UntilHealed}).Struck {
+		if err == nil && !s.Strike(faults.Fault{Kind: faults.Partition, Servers: side, For: engine.UntilHealed, Silent: silent}).Struck {
 			err = errors.New("that leaves no server on the other side")
 		}
 		return "", err
@@ -68,7 +74,8 @@ func (s *Service) heal(wanted func(*faults.Fault) bool) {
 func (s *Service) eachServer(list string, do func(faults.Servers)) error {
 	var ids []ensemble.ID
 	for word := range strings.SplitSeq(list, ",") {
-		id, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(word), "s"))
+		word = strings.TrimSpace(word)
+		id, err := strconv.Atoi(strings.TrimPrefix(word, "s"))
 		switch {
 		case word == "leader" && s.Servers.Leading() == 0:
 			return errors.New("there is no leader just now")
