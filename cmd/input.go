@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/zksim/zksim/history/historyfile"
 	"github.com/zksim/zksim/recipes/scenario/scenariofile"
@@ -60,6 +62,12 @@ var (
 	counterexampleFormat = format{"a counterexample", "replay", func(name string) bool {
 		_, err := parseFile(name, scenariofile.ReadCounterexample)
 		return err == nil
+	}}
+	// zooCfgFormat belongs to no one command. Faulty YAML may well pass for Java's properties, so the name counts too.
+	zooCfgFormat = format{matches: func(name string) bool {
+		_, err := parseFile(name, scenariofile.ReadZooCfg)
+		ext := strings.ToLower(filepath.Ext(name))
+		return ext == ".cfg" || err == nil && ext != ".yaml" && ext != ".yml"
 	}}
 	historyFormat = format{"a history", "check", func(name string) bool {
 		events, err := parseFile(name, historyfile.Read)

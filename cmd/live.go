@@ -99,6 +99,7 @@ func (a *app) runLive(c *cobra.Command, arg string, options *liveOptions) error 
 	if err != nil {
 		return t.locate(err)
 	}
+	t.noteSurplus()
 	savePass := options.savesPass(t)
 	search.Record, search.Trace = options.history != "" || savePass, options.trace
 	bar := newProgress(t.Seeds, "runs")

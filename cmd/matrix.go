@@ -127,6 +127,7 @@ func (a *app) addRow(m *reports.Matrix, arg string, flags *pflag.FlagSet) (searc
 		}
 		searches = append(searches, cellSearch{simulation, &cells[i], kind, alone})
 	}
+	t.noteSurplus()
 	m.Rows = append(m.Rows, reports.MatrixRow{Target: arg, Cells: cells})
 	return searches, nil
 }

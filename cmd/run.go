@@ -42,6 +42,7 @@ func (a *app) run(c *cobra.Command, arg string, options runOptions) error {
 	if err != nil {
 		return t.locate(err)
 	}
+	t.noteSurplus()
 	simulation.EveryPair = t.MaxFaults > 1 && t.Duration == 0 && !t.gives("seeds")
 	total := simulation.Runs()
 	if simulation.EveryPair {

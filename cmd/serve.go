@@ -9,7 +9,6 @@ import (
 
 	"github.com/zksim/zksim/faults"
 	"github.com/zksim/zksim/recipes/scenario"
-	"github.com/zksim/zksim/recipes/scenario/scenariofile"
 	"github.com/zksim/zksim/reports"
 	"github.com/zksim/zksim/sim/wire"
 )
@@ -46,7 +45,7 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err error) {
 	t := &target{Scenario: scenario.Default(), flags: c.Flags()}
 	if len(args) > 0 {
-		if t.file, err = readFile(a, args[0], scenariofile.Read); err != nil {
+		if t.file, err = a.readScenario(args[0]); err != nil {
 			return err
 		}
 		t.Scenario = t.file.Scenario
@@ -67,6 +66,8 @@ func (a *app) serve(c *cobra.Command, args []string, options wire.Options) (err 
 	} else if err != nil {
 		return t.locate(err)
 	}
+	t.Clients = 1 // a socket does not say where its client is, so all stand in the first of sites.clients
+	t.noteSurplus()
 
 	ctx := interruptible(c)
 	if err := a.print(

@@ -30,14 +30,15 @@ type sweepOptions struct {
 func (a *app) sweepCommand() *cobra.Command {
 	options := sweepOptions{settings: sweep.Default()}
 	c := &cobra.Command{
-		Use:   "sweep TARGET --over NAME=V1,V2,...",
+		Use:   "sweep TARGET [--over NAME=V1,V2,...]",
 		Short: "Measure and plot latency, throughput and downtime as a setting varies",
-		Long: "Measure and plot latency, throughput, availability and downtime as one or two settings vary.\n\n" +
+		Long: "Measure and plot latency, throughput, availability and downtime as one or two settings vary. Without --over it measures one point.\n\n" +
 			targetHelp +
 			"It writes results.csv, figures and report.html into --out, replacing those of an earlier sweep.",
-		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11", "sweep curator-mutex --over servers=1,3,5,7 --machine-mtbf 180d --machine-mttr 8h"),
-		Args:    oneArgument(aTarget),
-		RunE:    func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
+		Example: a.examples("sweep curator-mutex --over servers=1,3,5,7,9,11", "sweep curator-mutex --over servers=1,3,5,7 --machine-mtbf 180d --machine-mttr 8h",
+			"sweep curator-mutex --zoo-cfg zoo.cfg"),
+		Args: oneArgument(aTarget),
+		RunE: func(c *cobra.Command, args []string) error { return a.sweep(c, args[0], &options) },
 	}
 	flags, s := c.Flags(), &options.settings
 	flags.SortFlags = false
@@ -170,10 +171,8 @@ func saveSweep(dir string, result *scenario.Sweep) (saved []string, err error) {
 	files, err := sweepreport.Files(result)
 	if _, statErr := os.Stat(filepath.Join(dir, "results.csv")); statErr == nil && err == nil {
 		// An earlier sweep's figure of a quantity that this one lacks would pass for its own.
-		for _, quantity := range scenario.Quantities() {
-			for _, extension := range []string{".svg", ".png"} {
-				_ = os.Remove(filepath.Join(dir, quantity.Name+extension)) // most are not there
-			}
+		for _, name := range sweepreport.FigureNames() {
+			_ = os.Remove(filepath.Join(dir, name)) // most are not there
 		}
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
@@ -192,5 +191,9 @@ func savedLine(dir string, saved []string) string {
 	if len(saved) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\n  saved:  %s, with results.csv and the figures beside it\n", shellescape.Quote(filepath.Join(dir, "report.html")))
+	beside := "results.csv"
+	if len(saved) > 2 {
+		beside += " and the figures"
+	}
+	return fmt.Sprintf("\n  saved:  %s, with %s beside it\n", shellescape.Quote(filepath.Join(dir, "report.html")), beside)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/internal/field"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	aTarget    = "a recipe or a scenario file"
+	aTarget    = "a recipe such as curator-mutex, or a scenario file"
 	targetHelp = "TARGET is a recipe's name, several joined by commas, or a scenario file in YAML.\n"
 )
 
@@ -41,7 +42,7 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		if filepath.Ext(arg) == ".go" {
 			return nil, fmt.Errorf("%s: Go source is not a target; test a lock with package simtest, or build its recipe in with cmd.Main", arg)
 		}
-		if t.file, err = readFile(a, arg, scenariofile.Read); err != nil {
+		if t.file, err = a.readScenario(arg); err != nil {
 			return nil, err
 		}
 		t.Scenario = t.file.Scenario
@@ -51,6 +52,17 @@ func (a *app) readTarget(arg string, flags *pflag.FlagSet) (t *target, err error
 		t.Clients = runconfig.EnoughClients(&t.Scenario, a.catalog)
 	}
 	return t, err
+}
+
+// readScenario says what to do with a zoo.cfg that was given in a scenario file's place.
+func (a *app) readScenario(name string) (*scenariofile.File, error) {
+	file, err := readFile(a, name, scenariofile.Read)
+	if err != nil {
+		if _, ok := formatOf(name, zooCfgFormat); ok {
+			return nil, fmt.Errorf("%s: this is a zoo.cfg, not a scenario; give it to --zoo-cfg, as in `%s sweep curator-mutex --zoo-cfg %s`", name, a.program, shellescape.Quote(name))
+		}
+	}
+	return file, err
 }
 
 // readZooCfg reads the file that --zoo-cfg names, if any, once for all of a command's targets.
@@ -111,6 +123,13 @@ func (t *target) gives(name string) bool {
 func (t *target) leaveOpen() {
 	if !t.gives("vary") {
 		t.LeaveOpen(t.gives)
+	}
+}
+
+// noteSurplus tells of each list of sites that is cut short.
+func (t *target) noteSurplus() {
+	for _, surplus := range t.Surplus() {
+		note(t.locate(surplus).Error())
 	}
 }
 

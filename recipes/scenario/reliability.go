@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,29 +17,35 @@ const Year = 8766 * time.Hour
 // longestPeriod fits in a time.Duration.
 const longestPeriod = 200 * Year
 
-// Period is a duration as the user wrote it, which may also be in days, weeks or years: 90m, 180d, 1.5y.
+// Period is a duration as the user wrote it, which may also be in days, weeks or years: 90m, 1d12h, 1.5y.
 type Period string
 
 var longUnits = map[string]time.Duration{"d": 24 * time.Hour, "w": 7 * 24 * time.Hour, "y": Year}
 
+var (
+	longPart = regexp.MustCompile(`^(\d*\.?\d+(?:e\d+)?)([dwy])`)
+	months   = regexp.MustCompile(`\d(M\b|M\d|(?i:mo))`)
+)
+
 // Parse gives its length.
 func (p Period) Parse() (time.Duration, error) {
-	text := strings.ToLower(string(p))
-	length, err := time.ParseDuration(text)
-	for suffix, unit := range longUnits {
-		if digits, found := strings.CutSuffix(text, suffix); found {
-			var count float64
-			count, err = strconv.ParseFloat(digits, 64)
-			length = time.Duration(min(count*float64(unit), float64(longestPeriod+Year)))
-		}
+	if months.MatchString(string(p)) {
+		return 0, fmt.Errorf("%.40q: there is no unit for months; write months in days, as in 180d, and minutes with a small m", p)
 	}
-	switch {
-	case err != nil:
-		return 0, fmt.Errorf("expected a number and its unit, such as 30m, 4h, 180d or 2y, and found %.40q", p)
-	case length < time.Second || length > longestPeriod:
+	var length float64 // which cannot overflow
+	rest := strings.ToLower(string(p))
+	for part := longPart.FindStringSubmatch(rest); part != nil; part = longPart.FindStringSubmatch(rest) {
+		count, _ := strconv.ParseFloat(part[1], 64) // at worst it is infinite
+		length, rest = length+count*float64(longUnits[part[2]]), rest[len(part[0]):]
+	}
+	short, err := time.ParseDuration(cmp.Or(rest, "0"))
+	switch length += float64(short); {
+	case err != nil || short < 0:
+		return 0, fmt.Errorf("expected a number and its unit, such as 30m, 4h, 1d12h or 2y, and found %.40q", p)
+	case length < float64(time.Second) || length > float64(longestPeriod):
 		return 0, fmt.Errorf("must be from 1s to 200y, not %.40s", p)
 	default:
-		return length, nil
+		return time.Duration(length), nil
 	}
 }
 

@@ -151,7 +151,7 @@ func (s *Scenario) Allowed() faults.Set {
 // Normalize checks every setting, and respells names in their usual case.
 func (s *Scenario) Normalize() error {
 	if len(s.Recipes) == 0 || slices.Contains(s.Recipes, "") {
-		return field.In("recipe", errors.New("name a recipe; `zksim recipes` lists them"))
+		return field.In("recipe", errors.New("name a recipe, such as curator-mutex; `zksim recipes` lists them"))
 	}
 	if s.Property != "" {
 		if err := s.Property.UnmarshalText([]byte(s.Property)); err != nil {

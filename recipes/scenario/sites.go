@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/internal/field"
 	"github.com/zksim/zksim/internal/names"
+	"github.com/zksim/zksim/internal/prose"
 )
 
 // MaxSites is the most that a scenario can have.
@@ -115,9 +116,31 @@ func (s *Sites) deal(list Names, number int) int {
 	return site
 }
 
-// fillFrom takes a preset's sites for what is left out.
+// Surplus has an error for each list of sites that is longer than the machines that are dealt to it.
+// A scenario may have such lists, since one is meant to suit any number of machines, but its user should be told.
+func (s *Scenario) Surplus() (surplus []*field.Error) {
+	check := func(machine string, list Names, count int) {
+		switch path := "sites." + machine + "s"; {
+		case len(list) <= count:
+		case count <= 0:
+			surplus = append(surplus, &field.Error{Path: path, Err: fmt.Errorf("is not used, since there are no %ss", machine)})
+		default:
+			surplus = append(surplus, &field.Error{Path: path, Err: fmt.Errorf("lists %d sites for %s, and so is cut to %s",
+				len(list), prose.Count(count, machine), strings.Join(list[:count], "+"))})
+		}
+	}
+	check("server", s.Sites.Servers, s.Servers)
+	check("observer", s.Sites.Observers, s.Observers)
+	check("client", s.Sites.Clients, s.Clients)
+	return surplus
+}
+
+// fillFrom takes a preset's sites for what is left out. It fills no gap in a table of distances, since that is likely a slip.
 func (s *Sites) fillFrom(preset Sites) {
-	if s.Network = cmp.Or(s.Network, preset.Network); len(s.Names) == 0 {
+	if len(s.Distances) == 0 {
+		s.Network = cmp.Or(s.Network, preset.Network)
+	}
+	if len(s.Names) == 0 {
 		s.Count = cmp.Or(s.Count, preset.Count)
 	}
 }

@@ -37,23 +37,29 @@ func downtimeFigure(s *scenario.Sweep, x xAxis) figure {
 	return f
 }
 
-// enough says where more servers stop helping, if the sweep has found that.
+// enough says where more servers stop helping, if the sweep has found that. With two axes it answers for each value of the other.
 func enough(s *scenario.Sweep) string {
 	axis := slices.Index(axisNames(s), "servers")
-	var places []string
-	for _, p := range ordered(s) {
-		if !p.Enough {
-			continue
-		}
-		at := values(s, p)
-		place := at[axis]
-		if len(at) > 1 {
-			place += fmt.Sprintf(" with %s=%s", s.Axes[1-axis].Name, at[1-axis])
-		}
-		places = append(places, place)
-	}
-	if len(places) == 0 {
+	marked := slices.DeleteFunc(ordered(s), func(p scenario.Point) bool { return !p.Enough })
+	if len(marked) == 0 {
 		return ""
 	}
-	return prose.Printable("More servers stop helping at " + strings.Join(places, ", and at ") + ": they take less than a tenth off the downtime.")
+	const reason = ": they take less than a tenth off the downtime."
+	if len(s.Axes) == 1 {
+		return "More servers stop helping at " + values(s, marked[0])[0] + reason
+	}
+	other := s.Axes[1-axis]
+	var places, open []string
+	for i, value := range other.Values {
+		if at := slices.IndexFunc(marked, func(p scenario.Point) bool { return p.At[1-axis] == i }); at >= 0 {
+			places = append(places, fmt.Sprintf("%s with %s=%s", values(s, marked[at])[axis], other.Name, value))
+		} else {
+			open = append(open, value)
+		}
+	}
+	advice := "More servers stop helping at " + strings.Join(places, ", and at ") + reason
+	if len(open) > 0 {
+		advice += fmt.Sprintf(" With %s=%s they may still help.", other.Name, strings.Join(open, " or "))
+	}
+	return prose.Printable(advice)
 }

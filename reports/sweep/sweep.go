@@ -52,6 +52,15 @@ func Files(s *scenario.Sweep) ([]File, error) {
 	return append([]File{{"report.html", page}, {"results.csv", results}}, images...), nil
 }
 
+// FigureNames has that of every figure that Files can give.
+func FigureNames() []string {
+	names := []string{overview + ".svg", overview + ".png"}
+	for _, q := range scenario.Quantities() {
+		names = append(names, q.Name+".svg", q.Name+".png")
+	}
+	return names
+}
+
 // ordered sorts the points by the axes' values, with each real point after the simulated one for the same values.
 func ordered(s *scenario.Sweep) []scenario.Point {
 	return slices.SortedStableFunc(slices.Values(s.Points), func(a, b scenario.Point) int {

@@ -324,6 +324,18 @@ func TestSitesAreShownInEveryForm(t *testing.T) {
 	}
 }
 
+func TestEnoughServersAreGivenForEachValueOfTheOtherAxis(t *testing.T) {
+	s := yearly(numbers("observers", 0, 2, 4), numbers("servers", 3, 5, 7))
+	for i := range s.Points {
+		s.Points[i].Enough = slices.Equal(s.Points[i].At, []int{0, 1}) || slices.Equal(s.Points[i].At, []int{2, 0})
+	}
+	const want = "enough: More servers stop helping at 5 with observers=0, and at 3 with observers=4: " +
+		"they take less than a tenth off the downtime. With observers=2 they may still help."
+	if got := sweep.Text(s); !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestCSV(t *testing.T) {
 	const want = `servers,source,runs,failed,quantity,percentile,unit,value,low,high
 3,simulated,20,0,write,50,ms,2,1.5,2.5

@@ -37,18 +37,21 @@ var settings = []setting{
 	{name: "machine-mttr", label: "Time to repair a machine (hours)", set: period(time.Hour, func(s *Settings) *scenario.Period { return &s.MachineMTTR })},
 	{name: "site-mtbf", label: "Time between a site's failures (days)", set: period(24*time.Hour, func(s *Settings) *scenario.Period { return &s.SiteMTBF })},
 	{name: "site-mttr", label: "Time to repair a site (hours)", set: period(time.Hour, func(s *Settings) *scenario.Period { return &s.SiteMTTR })},
-	{name: "recipe", label: "Recipe", named: true, set: func(s *Settings, value string) (float64, error) {
-		s.Recipes = strings.Split(value, "+")
-		return 0, nil
-	}},
-	{name: "sites.servers", label: "Sites of the servers", named: true, set: func(s *Settings, value string) (float64, error) {
-		s.Sites.Servers = strings.Split(value, "+")
-		return 0, nil
-	}},
+	{name: "recipe", label: "Recipe", named: true, set: list(func(s *Settings) *scenario.Names { return &s.Recipes })},
+	{name: "sites.servers", label: "Sites of the servers", named: true, set: list(func(s *Settings) *scenario.Names { return &s.Sites.Servers })},
+	{name: "sites.observers", label: "Sites of the observers", named: true, set: list(func(s *Settings) *scenario.Names { return &s.Sites.Observers })},
+	{name: "sites.clients", label: "Sites of the clients", named: true, set: list(func(s *Settings) *scenario.Names { return &s.Sites.Clients })},
 	{name: "preset", label: "Deployment", named: true, set: func(s *Settings, value string) (float64, error) {
 		s.Preset = scenario.Preset(value)
 		return 0, nil
 	}},
+}
+
+func list(field func(*Settings) *scenario.Names) func(*Settings, string) (float64, error) {
+	return func(s *Settings, value string) (float64, error) {
+		*field(s) = strings.Split(value, "+")
+		return 0, nil
+	}
 }
 
 func whole(field func(*Settings) *int) func(*Settings, string) (float64, error) {
@@ -100,7 +103,7 @@ var synonyms = map[string]string{
 
 // ParseAxis reads "NAME=V1,V2,...".
 func ParseAxis(text string) (Axis, error) {
-	name, list, found := strings.Cut(text, "=")
+	name, values, found := strings.Cut(text, "=")
 	if !found {
 		return Axis{}, fmt.Errorf("expected a setting and its values, such as servers=3,5,7, and found %q", text)
 	}
@@ -110,7 +113,7 @@ func ParseAxis(text string) (Axis, error) {
 	if err != nil {
 		return Axis{}, err
 	}
-	axis := Axis{&settings[i], names.Split[[]string](list)}
+	axis := Axis{&settings[i], names.Split[[]string](values)}
 	switch distinct := slices.Compact(slices.Sorted(slices.Values(axis.values))); {
 	case len(distinct) == 0 || distinct[0] == "":
 		return Axis{}, errors.New(name + " lacks a value")

@@ -113,12 +113,18 @@ func (e *Experiment) downtimeNotes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("Each %s fails silently after %s on average, and its repair takes %s.", part.name, part.mtbf, part.mttr))
 		}
 	}
+	if s.SiteMTBF != "" {
+		notes = append(notes, "The loss of the clients' own site is left out: a site's failure takes only its servers and observers.")
+	} else {
+		notes = append(notes, "No client ever fails.")
+	}
 	return append(notes, "Downtime is the average time a year for which the lock cannot change hands, in stalls of over a second. "+
 		fmt.Sprintf("Each run simulates the failure of each machine and site, and a lost quorum, with holds of %v, and weighs them by their rates.", s.Timing.Hold))
 }
 
 // markEnough marks, in each series over servers, the fewest whose downtime is within a tenth of the least.
-// It marks none if that takes the most that were tried, since more might then help further.
+// It marks none unless some that were tried survive more failures than those, since more might then help
+// further, and none where runs failed, since the downtime is then only a floor.
 func (e *Experiment) markEnough(points []scenario.Point) {
 	axis := e.axis("servers")
 	if axis < 0 || len(points) < len(e.points) {
@@ -135,10 +141,10 @@ func (e *Experiment) markEnough(points []scenario.Point) {
 	downtime := func(p *scenario.Point) float64 {
 		return p.Estimates[scenario.Metric{Quantity: scenario.Downtime}].Value
 	}
+	survives := func(p *scenario.Point) int { return (int(e.axes[axis].Numbers[p.At[axis]]) - 1) / 2 }
 	for _, line := range series {
 		least := slices.Min(xslices.Map(line, downtime))
-		if i := slices.IndexFunc(line, func(p *scenario.Point) bool { return downtime(p) <= 1.1*least }); i < len(line)-1 {
-			line[i].Enough = true
-		}
+		fewest := line[slices.IndexFunc(line, func(p *scenario.Point) bool { return downtime(p) <= 1.1*least })]
+		fewest.Enough = survives(fewest) < survives(line[len(line)-1]) && !slices.ContainsFunc(line, func(p *scenario.Point) bool { return p.Failed > 0 })
 	}
 }

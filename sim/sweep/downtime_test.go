@@ -103,6 +103,21 @@ func TestEnoughServersAreMarked(t *testing.T) {
 	}
 }
 
+func TestAServerThatAddsNoToleranceDoesNotShowThatMoreAreUseless(t *testing.T) {
+	if points := simulate(t, failing("fenced"), "servers=3,4"); points[0].Enough || points[1].Enough {
+		t.Error("a number is marked, though five would help")
+	}
+}
+
+func TestTheLossOfTheClientsOwnSiteIsLeftOut(t *testing.T) {
+	s := failing("fenced")
+	s.Preset, s.Sites.Servers, s.SiteMTBF, s.SiteMTTR = scenario.ThreeZones, scenario.Names{"1"}, "99d", "1d"
+	s.MachineMTBF, s.MachineMTTR = "", ""
+	for _, p := range simulate(t, s, "sites.clients=1,2") { // the second's site would double it
+		expectAbout(t, p, scenario.Downtime, 0.01*minutesAYear, 0.002)
+	}
+}
+
 func TestALockThatDoesNotRecoverIsSaidToFail(t *testing.T) {
 	s := failing("textbook")
 	s.Seeds = 10

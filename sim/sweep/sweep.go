@@ -49,9 +49,9 @@ type Experiment struct {
 	points []*point
 }
 
-// New checks every combination of the axes' values. An axis of fault rates brings all faults, unless some are named.
+// New checks every combination of the axes' values, of which no axes make one. An axis of fault rates brings all faults, unless some are named.
 func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error) {
-	if len(axes) == 0 || len(axes) > 2 || len(axes) == 2 && axes[0].setting == axes[1].setting {
+	if len(axes) > 2 || len(axes) == 2 && axes[0].setting == axes[1].setting {
 		return nil, field.In("over", errors.New("give one setting to vary, such as servers=3,5,7, or two different ones"))
 	}
 	overRates := slices.ContainsFunc(axes, func(a Axis) bool { return a.Name() == "fault-rate" })
@@ -74,7 +74,7 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		}
 		e.axes = append(e.axes, described)
 	}
-	for _, at := range combin.Cartesian(xslices.Map(e.axes, func(a scenario.Axis) int { return len(a.Values) })) {
+	for _, at := range e.combinations() {
 		own := s
 		for i, axis := range axes {
 			_, _ = axis.setting.set(&own, e.axes[i].Values[at[i]]) // describe has tried it
@@ -84,6 +84,9 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 				granted, own.Timing.Session)
 		}
 		p, err := newPoint(at, own, len(s.Faults.Kinds()) > 0 || len(s.Plan) > 0, catalog)
+		if err == nil {
+			err = e.checkLists(p)
+		}
 		if setting, ok := errors.AsType[*field.Error](err); ok && e.varies(strings.TrimPrefix(setting.Path, "timing.")) {
 			return nil, field.Errorf("over", "%s: %w", setting.Path, setting.Err)
 		} else if err != nil {
@@ -92,6 +95,28 @@ func New(s Settings, axes []Axis, catalog []recipes.Recipe) (*Experiment, error)
 		e.points = append(e.points, p)
 	}
 	return e, nil
+}
+
+func (e *Experiment) combinations() [][]int {
+	if len(e.axes) == 0 {
+		return [][]int{nil}
+	}
+	return combin.Cartesian(xslices.Map(e.axes, func(a scenario.Axis) int { return len(a.Values) }))
+}
+
+// checkLists warns of each list of sites that a point cuts short. It refuses one that is the value
+// of an axis, unless the other axis counts its machines, since no point would be what its name says.
+func (e *Experiment) checkLists(p *point) error {
+	for _, surplus := range p.config.Surplus() {
+		switch count := strings.TrimPrefix(surplus.Path, "sites."); {
+		case e.varies(surplus.Path) && !e.varies(count):
+			return field.Errorf(surplus.Path, "%w; raise --%s", surplus.Err, count)
+		case count == "observers" && e.varies(count) && p.config.Observers == 0: // that is the point to compare with
+		default:
+			p.warnings = append(p.warnings, surplus.Path+" "+surplus.Err.Error())
+		}
+	}
+	return nil
 }
 
 // Runs is how many the simulation makes.
@@ -178,8 +203,13 @@ func (e *Experiment) notes() []string {
 	if !e.varies("preset") {
 		notes = append(notes, fmt.Sprintf("Costs are those of the preset %s, unless the scenario sets its own.", p.config.Preset))
 	}
-	if !e.varies("session") && slices.ContainsFunc(e.points, func(other *point) bool { return other.config.Timing.Session != timing.Session }) {
-		notes = append(notes, "The session timeout differs between the points, since the limits on it are counted in ticks.")
+	if sites := p.config.Sites; !e.varies("preset") && sites.Network != p.settings.Sites.Network {
+		notes = append(notes, fmt.Sprintf("The preset puts all sites %v to %v apart, one way.", sites.Network.Delay, sites.Network.Delay+sites.Network.Jitter))
+	} else if e.varies("preset") && len(sites.Names) > 1 && len(sites.Distances) == 0 && p.settings.Sites.Network.Delay == 0 {
+		notes = append(notes, "Each preset brings its own distance between the sites.")
+	}
+	if !e.varies("session") && (p.faulty || p.outages != nil) {
+		notes = append(notes, e.sessionNote())
 	}
 	if len(p.config.FaultKinds) > 0 && !e.varies("fault-rate") {
 		notes = append(notes, fmt.Sprintf("Each machine has %v faults a minute.", p.settings.FaultRate))
@@ -191,4 +221,14 @@ func (e *Experiment) notes() []string {
 		return append(notes, e.downtimeNotes()...)
 	}
 	return append(notes, "There are no faults.")
+}
+
+// sessionNote gives the session timeout, on which the length of every stall depends.
+func (e *Experiment) sessionNote() string {
+	timeouts := xslices.Map(e.points, func(p *point) time.Duration { return p.config.Timing.Session })
+	least, most := slices.Min(timeouts), slices.Max(timeouts)
+	if least < most {
+		return fmt.Sprintf("The session timeout is from %v to %v, since the limits on it are counted in ticks.", least, most)
+	}
+	return fmt.Sprintf("The session timeout is %v; timing.session sets it.", least)
 }

@@ -161,7 +161,8 @@ func TestTheWorkersChangeNothing(t *testing.T) {
 
 func TestBadAxesAreRefused(t *testing.T) {
 	for over, want := range map[string]string{
-		"":                              "give one setting",
+		"sites.servers=1+1+1+1":         "over: sites.servers: lists 4 sites for 3 servers, and so is cut to 1+1+1; raise --servers",
+		"sites.observers=1":             "over: sites.observers: is not used, since there are no observers; raise --observers",
 		"servers":                       "expected a setting and its values",
 		"sever=3":                       `did you mean "servers"`,
 		"servers=3,3":                   "has a value twice",
