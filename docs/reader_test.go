@@ -34,9 +34,11 @@ func TestPages(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs the manual's commands, and compiles its programs")
 	}
-	// The pages have no network, but a workspace reads the go.mod of every module, which building this test did not need.
-	if output, err := exec.CommandContext(t.Context(), "go", "mod", "graph").CombinedOutput(); err != nil {
-		t.Fatalf("go mod graph: %v\n%s", err, output)
+	// The pages have no network, but need modules that building this test did not: those of other packages, and in a workspace every go.mod.
+	for _, fetch := range []string{"download", "graph"} {
+		if output, err := exec.CommandContext(t.Context(), "go", "mod", fetch).CombinedOutput(); err != nil {
+			t.Fatalf("go mod %s: %v\n%s", fetch, err, output)
+		}
 	}
 	for _, p := range manual(t) {
 		t.Run(filepath.Base(p.path), func(t *testing.T) {
