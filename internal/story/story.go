@@ -46,7 +46,11 @@ func Lines(steps []scenario.Step) []Phrase { return Tell(Narrate(steps)) }
 // Tell joins phrases into the sentences of a story that fits on one screen. Each has the time of its first phrase,
 // but the last has that of its last, which is the time of the failure.
 func Tell(phrases []Phrase) []Phrase {
-	sentences := fit(fold(phrases))
+	folded := fold(phrases)
+	if len(compose(folded, helpful)) > MostLines {
+		folded = fold(skipRetries(phrases))
+	}
+	sentences := fit(folded)
 	if len(sentences) > 0 {
 		sentences[len(sentences)-1].Time = phrases[len(phrases)-1].Time
 	}
@@ -99,6 +103,39 @@ func fold(phrases []Phrase) (folded []Phrase) {
 	}
 	return folded
 }
+
+// skipRetries drops each long stretch in which nothing is said that has not been said since the last cause. Unlike fold, it
+// needs no fixed order, which clients that poll side by side do not keep, and it allows for a new random name in each try.
+func skipRetries(phrases []Phrase) (kept []Phrase) {
+	const shortest, keptAtEnd = 2 * MostLines, 3
+	said := map[trace.Line]bool{}
+	isOld := func(p Phrase) bool {
+		if p.weight == cause {
+			clear(said)
+		}
+		line := trace.Line{Who: p.Who, Text: randomName.ReplaceAllString(p.Text, "")}
+		old := said[line]
+		said[line] = true
+		return old
+	}
+	for len(phrases) > 0 {
+		old := 0
+		for old < len(phrases) && isOld(phrases[old]) {
+			old++
+		}
+		end, skipped := min(old+1, len(phrases)), 0
+		if old >= shortest {
+			skipped = old - keptAtEnd
+			last := phrases[skipped-1]
+			kept = append(kept, Phrase{Line: trace.Line{Time: last.Time, Text: "(and so on, again and again)"}, weight: needed, First: phrases[0].First, Step: last.Step})
+		}
+		kept, phrases = append(kept, phrases[skipped:end]...), phrases[end:]
+	}
+	return kept
+}
+
+// randomName matches a GUID, or the text of crypto/rand.
+var randomName = regexp.MustCompile(guid.String() + `|[A-Z2-7]{26}`)
 
 // compose joins what one client does in quick succession into one sentence.
 func compose(phrases []Phrase, least weight) (sentences []Phrase) {

@@ -133,6 +133,20 @@ func TestStories(t *testing.T) {
 	}
 }
 
+func TestRetriesLeaveRoomForWhatLedToThem(t *testing.T) {
+	all := steps{served(1, znode.Request{Op: znode.Delete, Path: "/l/first"}, scenario.Outcome{})}
+	for i := range 200 {
+		create := znode.Request{Op: znode.Create, Path: fmt.Sprintf("/l/%04x%028x-", i, 0), Flags: zk.FlagEphemeralSequential}
+		step := served(1+i*i%7%2, create, scenario.Outcome{Err: znode.NoAuth})
+		step.Time = time.Duration(i) * time.Second
+		all = append(all, step)
+	}
+	lines := story.Lines(all)
+	if len(lines) > 10 || !strings.HasPrefix(lines[0].Text, "deletes") || !strings.Contains(lines[len(lines)-1].Text, "00c7") {
+		t.Errorf("got %v", lines)
+	}
+}
+
 func TestALongStoryKeepsTheDetailOfItsEnd(t *testing.T) {
 	var all steps
 	for i := range 40 {
