@@ -12,6 +12,8 @@ type sessionStory struct {
 	nodes  []string
 	// closed is set if its own client ended it.
 	ended, closed bool
+	// used is set once its client has been connected with it.
+	used bool
 }
 
 func (n *narrator) endSession() {
@@ -45,10 +47,15 @@ func (n *narrator) endSession() {
 func (n *narrator) connected() {
 	previous, session := n.current[n.step.Client], n.sessions[n.step.Session]
 	n.current[n.step.Client] = session
+	wasUsed := session != nil && session.used
+	if session != nil {
+		session.used = true
+	}
 	switch {
 	case previous == nil:
 	case previous == session:
 		n.say(helpful, "reconnects")
+	case wasUsed: // the client has several connections
 	case previous.ended:
 		n.say(needed, "opens a new session")
 	default:

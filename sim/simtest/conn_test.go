@@ -412,6 +412,9 @@ var failures = map[string]failure{
 		func(t *testing.T) { checkFirst(t, stock, simtest.Property(history.Exclusion)) },
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
 	},
+	"stock-beside-a-second-connection": {func(t *testing.T) {
+		simtest.CheckDialer(t, besidePolling(dir, stock), simtest.Property(history.Exclusion), simtest.Faults(faults.Expire), simtest.First())
+	}, `(?s)FAIL  exclusion: .*exclusion/node-of-earlier-session`},
 	"creates-at-any-version": {func(t *testing.T) {
 		checkFirst(t, altered(func(l *careful) simtest.Locker {
 			l.version = -1

@@ -142,12 +142,41 @@ func failingInOutages(t *testing.T) func(simtest.Network) (simtest.Locker, error
 	}
 }
 
+// besidePolling gives each client a second connection, on which it lists a node for reasons of its own.
+func besidePolling(path string, build connBuilder) func(simtest.Network) (simtest.Locker, error) {
+	return func(n simtest.Network) (simtest.Locker, error) {
+		conn, events := n.Connect()
+		side, _ := n.Connect()
+		go func() {
+			for range events {
+				continue
+			}
+			side.Close()
+		}()
+		go func() {
+			for {
+				time.Sleep(100 * time.Millisecond)
+				if _, _, err := side.Children(path); errors.Is(err, zk.ErrClosing) {
+					return
+				}
+			}
+		}()
+		return owning{build(conn, events), conn}, nil
+	}
+}
+
 func TestOrdinaryGoPasses(t *testing.T) {
 	short.Skip(t)
 	few := seeds(100)
 	for name, check := range map[string]func(*testing.T){
 		"a mutex across calls": func(t *testing.T) { simtest.CheckConn(t, withMutex(ownMutex), few) },
 		"only addresses":       func(t *testing.T) { simtest.CheckServers(t, connecting(withMutex(ownMutex)), few) },
+		"a second connection": func(t *testing.T) {
+			simtest.CheckDialer(t, besidePolling("/settings", newCareful), simtest.Seeds(1, 30), simtest.Faults(faults.Expire))
+		},
+		"a second connection that reads the queue": func(t *testing.T) {
+			simtest.CheckDialer(t, besidePolling(dir, newCareful), simtest.Seeds(1, 30), simtest.Faults(faults.Expire))
+		},
 		"a context from outside": func(t *testing.T) {
 			simtest.CheckConn(t, doing(func(*careful) error {
 				go func() { <-t.Context().Done() }()

@@ -25,6 +25,8 @@ type Client struct {
 	Timeout time.Duration
 	// LastCall numbers its calls.
 	LastCall int
+	// IsSide, if set, picks out the sessions that have nothing to do with the lock. Their comings and goings are not told as the client's.
+	IsSide func(znode.SessionID) bool
 
 	link engine.Link
 	// lines are the open connections.
@@ -50,6 +52,31 @@ func (c *Client) KnowsEnded(session znode.SessionID) bool { return slices.Contai
 // Uses reports whether it has a connection with that session.
 func (c *Client) Uses(session znode.SessionID) bool {
 	return slices.ContainsFunc(c.lines, func(l *Line) bool { return l.Session == session })
+}
+
+// Sessions yields that of each connection which has one.
+func (c *Client) Sessions(yield func(znode.SessionID) bool) {
+	for _, l := range c.lines {
+		if l.Session != 0 && !yield(l.Session) {
+			return
+		}
+	}
+}
+
+// Follow makes a line's session the client's current one.
+func (c *Client) Follow(l *Line) {
+	c.link.State, c.link.Session, c.link.Server, c.Timeout = engine.Connected, l.Session, l.Server, l.timeout
+	c.emit(l, event.Event{Kind: event.Connected, Session: l.Session, Duration: l.timeout})
+}
+
+func (c *Client) isSide(session znode.SessionID) bool { return c.IsSide != nil && c.IsSide(session) }
+
+// tellOfLoss tells of a session's expiry or disconnection. That of a side session can only explain an error.
+func (c *Client) tellOfLoss(l *Line, session znode.SessionID, kind event.Kind) {
+	if c.isSide(session) {
+		kind = event.Disturbed
+	}
+	c.emit(l, event.Event{Kind: kind})
 }
 
 // Calling reports whether it is waiting for a reply.
@@ -108,10 +135,11 @@ func (c *Client) Received(l *Line, m *ensemble.Message) (struck bool) {
 	switch {
 	case m.Kind == ensemble.Connected && m.Timeout == 0:
 		c.ended = append(c.ended, l.resuming)
-		c.emit(l, event.Event{Kind: event.Expired})
+		c.tellOfLoss(l, l.resuming, event.Expired)
 	case m.Kind == ensemble.Connected:
-		c.link.State, c.link.Session, c.link.Server, c.Timeout = engine.Connected, m.Session, l.Server, m.Timeout
-		c.emit(l, event.Event{Kind: event.Connected, Session: m.Session, Duration: m.Timeout})
+		if l.timeout = m.Timeout; !c.isSide(m.Session) {
+			c.Follow(l)
+		}
 	case m.Kind == ensemble.Notification:
 		c.Notified(l, m, false)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
@@ -138,7 +166,7 @@ func (c *Client) Ended(l *Line) {
 		c.link.State = engine.Greeting
 	}
 	if l.Session != 0 && !c.KnowsEnded(l.Session) {
-		c.emit(l, event.Event{Kind: event.Disconnected})
+		c.tellOfLoss(l, l.Session, event.Disconnected)
 	}
 	for _, call := range l.unanswered {
 		code := znode.ConnectionLoss

@@ -57,6 +57,7 @@ type Line struct {
 
 	// These belong to a Client. resuming is the session that the handshake named, and unanswered are the numbered calls.
 	number     int
+	timeout    time.Duration
 	resuming   znode.SessionID
 	unanswered []*znode.Call
 	// confirming is set inside ConfirmPacket, and writing is the numbered call that the packet has turned out to be.

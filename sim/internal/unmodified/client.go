@@ -55,11 +55,12 @@ type goClient struct {
 	traced map[uint64]bool
 
 	traffic
+	sessionUse
 }
 
 func newClient(r *run, m *engine.Machine) *goClient {
 	c := &goClient{run: r, machine: m, ring: m.Ring(nil)}
-	c.World, c.Node, c.ID = &r.engine.World, &m.Node, m.ID
+	c.World, c.Node, c.ID, c.IsSide = &r.engine.World, &m.Node, m.ID, c.isSideSession
 	for _, dead := range r.clients {
 		if dead.ID == c.ID {
 			c.starts, c.LastCall = c.starts+1, dead.LastCall

@@ -83,5 +83,6 @@ func (cd *candidacy) Release() error {
 	}
 	err := t.closeBuilt()
 	t.traffic = traffic{retired: append(t.retired, t.calledIn, t.Link().Session)}
+	t.sessionUse = sessionUse{}
 	return err
 }

@@ -33,6 +33,7 @@ type run struct {
 	longest int
 	// wrote is set once a client has sent a write, and refused once the servers have turned down a kind of request.
 	wrote, refused bool
+	places         places
 	// saidYes is set once some client's Held or IsLeader has returned true.
 	saidYes bool
 	// trouble says why a client that is alone has not got through its round, in a run in real time.

@@ -36,13 +36,18 @@ func (t *tap) Sending(line *remote.Line, call *znode.Call) time.Duration {
 		return c.Sending(line, call, 0)
 	}
 	c.run.wrote = c.run.wrote || call.Op.IsWrite()
-	wait := c.noteCall(line.Session, call)
+	from := t.takeCaller(line.Xid)
+	acquire := c.acquireBehind(from)
+	var wait time.Duration
+	if c.noteUse(line, &call.Request, acquire); c.isSideSession(line.Session) {
+		acquire = 0
+	} else {
+		wait = c.noteCall(line.Session, call)
+	}
 	gap, stalls := c.machine.Gap(call.Op)
 	if stalls { // it may run out a timeout of the lock's, which is out of sight
 		c.World.Events.Emit(event.Event{Kind: event.Disturbed, Client: c.ID})
 	}
-	from := t.takeCaller(line.Xid)
-	acquire := c.acquireBehind(from)
 	if acquire != 0 && !c.run.engine.RealTime {
 		c.mayPollUntil = c.World.Now() + longestPoll
 	}
@@ -78,19 +83,22 @@ func (t *tap) Received(line *remote.Line, m *ensemble.Message) {
 		t.socket.passAfter(lag)
 		return
 	}
+	if m.Kind == ensemble.Connected {
+		c.compareSessions()
+	}
 	struck := c.Received(line, m)
 	switch {
 	case m.Kind == ensemble.Connected:
 		c.dials.Store(0)
 		c.run.granted = max(c.run.granted, m.Timeout)
 	case m.Kind == ensemble.Response && m.Call.Caller.Call != 0:
-		for _, each := range c.threads {
-			// A shared lock may give one thread the hold that another has asked the servers for.
-			if a := each.owner.Open(); a != nil && (a.ID == m.Call.Caller.Acquire || c.run.check.SharedLock) && m.Call.Reply.Err.Answered() {
-				a.Answered(line.Session)
+		if m.Call.Reply.Err.Answered() && !c.isSideSession(line.Session) {
+			for _, each := range c.threads {
+				// A shared lock may give one thread the hold that another has asked the servers for.
+				if a := each.owner.Open(); a != nil && (a.ID == m.Call.Caller.Acquire || c.run.check.SharedLock) {
+					a.Answered(line.Session)
+				}
 			}
-		}
-		if m.Call.Reply.Err.Answered() {
 			c.noteAnswer(line.Session, m.Call)
 		}
 		lag = c.machine.Lag(struck)
