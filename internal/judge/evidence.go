@@ -68,6 +68,8 @@ func untestedOfLock(s *Setup, seen Evidence, thorough bool) string {
 	fair := s.Property.Covers(history.Fairness) && slices.ContainsFunc(s.Clients, func(c Client) bool { return c.Recipe.Fair })
 	thorough = thorough && s.Property == ""
 	switch {
+	case lacks(SawHold) && !s.Property.Covers(history.Progress):
+		return "no client ever held the lock; check the property progress to see why"
 	case lacks(SawHold):
 		return "no client ever held the lock"
 	case s.Property == history.Fencing && lacks(SawToken):

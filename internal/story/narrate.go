@@ -188,7 +188,7 @@ func (n *narrator) tell() {
 }
 
 func base(path string) string {
-	if dir, name := znode.Split(path); dir != "/" {
+	if dir, name := znode.Split(path); dir != "/" && name != "" {
 		return name
 	}
 	return path

@@ -68,6 +68,8 @@ func TestStories(t *testing.T) {
 			c1 creates /l/a
 			c2 commits a multi (set /l, delete c1's a)
 			!! c1's session expires`},
+		"a node that has only its number for a name": {steps{served(1, znode.Request{Op: znode.Create, Path: "/l/"}, scenario.Outcome{Err: znode.NoNode})}, `
+			c1 cannot create /l/ (NoNode)`},
 		"a multi fails": {steps{served(1, multi(create), scenario.Outcome{Err: znode.NoNode})}, `
 			c1 cannot commit a multi (set /l, create /l/a): NoNode`},
 		"whose node": {steps{created, served(2, remove, ok), created, served(1, remove, ok)}, `
