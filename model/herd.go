@@ -67,7 +67,7 @@ func (t *table) woken(s *set, c *change) []waiter {
 			l := t.at(m)
 			for _, a := range l.node.awaited {
 				acquire := l.node.acquires.At(a.acquire)
-				w := waiter{m, a.acquire, acquire.MadeNode}
+				w := waiter{m, a.acquire, acquire.MadeNode || int(l.unseenNode) == a.acquire}
 				// A watch on a missing node fires only when that node is created.
 				fires := func(e znode.Event) bool {
 					return a.watch.FiredBy(e) && (a.watch.Kind != znode.ExistWatch || e.Type == znode.NodeCreated)
@@ -80,4 +80,15 @@ func (t *table) woken(s *set, c *change) []waiter {
 		}
 		return waiters
 	})
+}
+
+// noteCommit remembers that an acquire has made a node, since it has lost its place if that goes, even if the reply was lost.
+func (t *table) noteCommit(s *link, c *call) {
+	if t.property.Covers(history.Herd) && t.config.Recipe(t.id).NoHerd && c.acquire != 0 && makesEphemeral(&c.request) {
+		s.unseenNode = uint8(c.acquire)
+	}
+}
+
+func (p *progress) waitsWithoutKnownNode(acquire int) bool {
+	return slices.ContainsFunc(p.acquires, func(a judge.Acquire) bool { return a.ID == acquire && a.State == judge.Waiting && !a.MadeNode })
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -32,6 +33,8 @@ type findings struct {
 	staleOverlaps    int64
 	// unconfirmed counts the suspicions that did not fail when replayed.
 	unconfirmed int
+	// doubted is the property of the first of them.
+	doubted history.Property
 }
 
 // maxUnconfirmed bounds how many suspicions are replayed in vain.
@@ -80,9 +83,13 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 		if suspect != nil && s.merging {
 			return nil, errImprecise
 		}
-		if suspect != nil && suspect.unlikely { // it bars a proof, but is not worth a replay
+		if suspect == nil {
+			continue
+		}
+		s.result.doubted = cmp.Or(s.result.doubted, suspect.property)
+		if suspect.unlikely { // it bars a proof, but is not worth a replay
 			s.result.unconfirmed = max(s.result.unconfirmed, 1)
-		} else if suspect != nil && s.result.unconfirmed < maxUnconfirmed {
+		} else if s.result.unconfirmed < maxUnconfirmed {
 			if run, err := s.confirm(st, suspect); run != nil || err != nil {
 				return run, err
 			}

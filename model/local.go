@@ -62,6 +62,8 @@ type link struct {
 	outageFailures uint8
 	// retried counts the workload's retries after an error since it last had a connection.
 	retried uint8
+	// unseenNode is a waiting acquire whose create has committed without its process hearing so, or 0.
+	unseenNode uint8
 	// faulted is set once a fault could explain an error.
 	faulted  bool
 	violated violation
@@ -243,6 +245,9 @@ func (t *table) after(s clientState, in *input, o *outcome, next node) clientSta
 	s.node = next
 	if s.conn == connected {
 		s.retried = 0
+	}
+	if s.unseenNode != 0 && !next.waitsWithoutKnownNode(int(s.unseenNode)) {
+		s.unseenNode = 0
 	}
 	if in.kind == client.Expired {
 		s.conn = closed

@@ -503,3 +503,11 @@ func TestAnInterruptWhileASuspicionIsPlayedOut(t *testing.T) {
 		t.Errorf("got %v, %v", result, err)
 	}
 }
+
+// A waiter may take over a node whose create it never heard back from, lose it, and then watch the same node as its successor.
+func TestAWaiterThatHasLostANodeOfALostReplyIsNoHerd(t *testing.T) {
+	short.Skip(t)
+	s := bounded("go-zookeeper", "outage", 3, 1)
+	s.Property = history.Herd
+	mustProve(t, s)
+}

@@ -25,7 +25,7 @@ func (s *search) inconclusiveReason() string {
 	case s.result.waitsWithoutNode:
 		return "the lock promises to be fair, but a client waits without a node, so the search cannot tell who came first; try zksim run"
 	case s.result.unconfirmed > 0:
-		return "the model suspected a failure that did not happen when the real code was replayed; try zksim run"
+		return fmt.Sprintf("the model suspected a failure of %s that did not happen when the real code was replayed; try zksim run, or another --property", s.result.doubted)
 	}
 	// A waiter that polls never sleeps beside a free permit, so it has to be seen that all the permits can be had.
 	seen, polls := s.result.evidence, false

@@ -91,6 +91,7 @@ func (t *table) afterWrite(link uint32, c *call, a *answer) uint32 {
 	if w.answer != a {
 		s := t.post(t.fireWatches(t.served(t.links.values[link], c, a.input), a.effect.changes), a.input)
 		s.pastToken = 0
+		t.noteCommit(&s, c)
 		*w = written{a, t.linkNumber(s)}
 	}
 	return w.link
@@ -105,6 +106,9 @@ func (t *table) eachUnaskedWrite(from member, on *tree, store workload.Store, f 
 			s := t.fireWatches(l.link, a.effect.changes)
 			key := writeKey{call: late.call, session: late.session, releases: l.node.isReleasing(), pastToken: s.pastToken}
 			s.inDoubt, s.pastToken = t.settleInDoubt(s.inDoubt, writes.rest, *late), 0
+			if l.node.life == 0 && l.node.waitsWithoutKnownNode(late.call.acquire) { // a restarted process numbers its acquires anew
+				t.noteCommit(&s, late.call)
+			}
 			f(key, a.effect, from, move{to: t.local(clientState{l.node, s}), action: commitInDoubt, late: late})
 		}
 	}
