@@ -118,7 +118,7 @@ func (s *Sites) deal(list Names, number int) int {
 
 // Surplus has an error for each list of sites that is longer than the machines that are dealt to it.
 // A scenario may have such lists, since one is meant to suit any number of machines, but its user should be told.
-func (s *Scenario) Surplus() (surplus []*field.Error) {
+func (s *Scenario) Surplus() (surplus []error) {
 	check := func(machine string, list Names, count int) {
 		switch path := "sites." + machine + "s"; {
 		case len(list) <= count:

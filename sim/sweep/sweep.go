@@ -107,7 +107,8 @@ func (e *Experiment) combinations() [][]int {
 // checkLists warns of each list of sites that a point cuts short. It refuses one that is the value
 // of an axis, unless the other axis counts its machines, since no point would be what its name says.
 func (e *Experiment) checkLists(p *point) error {
-	for _, surplus := range p.config.Surplus() {
+	for _, err := range p.config.Surplus() {
+		surplus, _ := errors.AsType[*field.Error](err)
 		switch count := strings.TrimPrefix(surplus.Path, "sites."); {
 		case e.varies(surplus.Path) && !e.varies(count):
 			return field.Errorf(surplus.Path, "%w; raise --%s", surplus.Err, count)
