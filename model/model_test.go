@@ -506,7 +506,7 @@ func TestAnInterruptWhileASuspicionIsPlayedOut(t *testing.T) {
 
 // A waiter may take over a node whose create it never heard back from, lose it, and then watch the same node as its successor.
 func TestAWaiterThatHasLostANodeOfALostReplyIsNoHerd(t *testing.T) {
-	short.Skip(t)
+	short.SkipUnlessThorough(t)
 	s := bounded("go-zookeeper", "outage", 3, 1)
 	s.Property = history.Herd
 	mustProve(t, s)

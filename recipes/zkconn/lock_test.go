@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/testkit/short"
 	"github.com/zksim/zksim/internal/testkit/waittest"
 	"github.com/zksim/zksim/internal/testkit/zktest"
 	"github.com/zksim/zksim/recipes"
@@ -280,6 +281,7 @@ func TestACL(t *testing.T) {
 
 // The test is not parallel, since it counts what the whole program has.
 func TestNothingPilesUp(t *testing.T) {
+	short.SkipUnlessThorough(t)
 	zktest.Address(t) // the server has goroutines too
 	atStart := runtime.NumGoroutine()
 	p, busy, free := connect(t), newPath(), newPath()

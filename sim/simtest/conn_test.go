@@ -413,7 +413,8 @@ var failures = map[string]failure{
 		`(?s)FAIL  exclusion: .*opens a new session.*while c\d still does.*simtest.Seeds\(\d+, 1\)`,
 	},
 	"stock-beside-a-second-connection": {func(t *testing.T) {
-		simtest.CheckDialer(t, besidePolling(dir, stock), simtest.Property(history.Exclusion), simtest.Faults(faults.Expire), simtest.First())
+		simtest.CheckDialer(t, besidePolling(dir, stock), simtest.Property(history.Exclusion), simtest.Faults(faults.Expire),
+			simtest.Clients(2), simtest.Rounds(1), simtest.First())
 	}, `(?s)FAIL  exclusion: .*exclusion/node-of-earlier-session`},
 	"creates-at-any-version": {func(t *testing.T) {
 		checkFirst(t, altered(func(l *careful) simtest.Locker {

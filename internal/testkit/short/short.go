@@ -3,10 +3,13 @@ package short
 
 import "testing"
 
-// Seeds is n, or a tenth of it under -short.
+// Seeds is n with the tag live, a tenth of it under -short, and otherwise a quarter.
 func Seeds(n int64) int64 {
-	if testing.Short() {
+	switch {
+	case testing.Short():
 		return max(n/10, 1)
+	case !Thorough:
+		return max(n/4, 1)
 	}
 	return n
 }
