@@ -218,7 +218,7 @@ func TestBuiltInRecipesRepeat(t *testing.T) {
 		inner := recipe.New
 		recipe.New = func(c recipes.Client, path string) (recipes.Lock, error) { return inner(c, path) }
 		s := scenario.Default(recipe.Name)
-		s.Seeds = 200
+		s.Seeds = short.Seeds(200)
 		simulation, err := sim.New(s, []recipes.Recipe{recipe})
 		if err == nil {
 			simulation.KeepWhole = true
