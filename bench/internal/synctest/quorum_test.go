@@ -71,6 +71,7 @@ func run(t *testing.T) {
 			t.Fatalf("reply %d to request %d", got, n)
 		}
 	}
+	synctest.Wait() // orders the last ack before the close
 	for _, server := range inbox[:client] {
 		close(server)
 	}
