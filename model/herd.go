@@ -82,7 +82,8 @@ func (t *table) woken(s *set, c *change) []waiter {
 	})
 }
 
-// noteCommit remembers that an acquire has made a node, since it has lost its place if that goes, even if the reply was lost.
+// noteCommit records that an acquire's create has committed, since the process never learns of it if the reply is lost.
+// The herd check needs to know: a waiter whose node has since been deleted does not count towards a herd.
 func (t *table) noteCommit(s *link, c *call) {
 	if t.property.Covers(history.Herd) && t.config.Recipe(t.id).NoHerd && c.acquire != 0 && makesEphemeral(&c.request) {
 		s.unseenNode = uint8(c.acquire)

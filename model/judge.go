@@ -80,11 +80,11 @@ func (s *search) judge(st *state, isNew bool) (*scenario.Run, error) {
 			continue
 		}
 		suspect := check.find(s, st)
-		if suspect != nil && s.merging {
-			return nil, errImprecise
-		}
 		if suspect == nil {
 			continue
+		}
+		if s.merging {
+			return nil, errImprecise
 		}
 		s.result.doubted = cmp.Or(s.result.doubted, suspect.property)
 		if suspect.unlikely { // it bars a proof, but is not worth a replay

@@ -62,7 +62,7 @@ type link struct {
 	outageFailures uint8
 	// retried counts the workload's retries after an error since it last had a connection.
 	retried uint8
-	// unseenNode is a waiting acquire whose create has committed without its process hearing so, or 0.
+	// unseenNode is the ID of a waiting acquire whose create has committed but has had no reply, or 0.
 	unseenNode uint8
 	// faulted is set once a fault could explain an error.
 	faulted  bool

@@ -25,7 +25,7 @@ type Client struct {
 	Timeout time.Duration
 	// LastCall numbers its calls.
 	LastCall int
-	// IsSide, if set, picks out the sessions that have nothing to do with the lock. Their comings and goings are not told as the client's.
+	// IsSide, if set, picks out the sessions that have nothing to do with the lock. They emit no Connected, Disconnected or Expired event.
 	IsSide func(znode.SessionID) bool
 
 	link engine.Link
@@ -71,7 +71,7 @@ func (c *Client) Follow(l *Line) {
 
 func (c *Client) isSide(session znode.SessionID) bool { return c.IsSide != nil && c.IsSide(session) }
 
-// tellOfLoss tells of a session's expiry or disconnection. That of a side session can only explain an error.
+// tellOfLoss tells of a session's expiry or disconnection. For a side session it emits Disturbed, which only excuses the client's errors.
 func (c *Client) tellOfLoss(l *Line, session znode.SessionID, kind event.Kind) {
 	if c.isSide(session) {
 		kind = event.Disturbed

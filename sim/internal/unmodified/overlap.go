@@ -45,9 +45,7 @@ func (c *goClient) noteCall(session znode.SessionID, call *znode.Call) (wait tim
 
 func (c *goClient) noteAnswer(session znode.SessionID, call *znode.Call) {
 	if !slices.Contains(c.retired, session) {
-		if !slices.Contains(c.answered, session) {
-			c.answered = append(c.answered, session)
-		}
+		addOnce(&c.answered, session)
 		if c.answeredIn = session; call.Op.IsWrite() {
 			c.wroteIn = session
 		}

@@ -14,8 +14,9 @@ import (
 type sessionUse struct {
 	// hasSeveral is set once the client has had two sessions connected at once.
 	hasSeveral bool
-	// readers have made a call about the lock's nodes, and writers a write. onlookers have been connected beside a writer.
-	readers, writers, onlookers []znode.SessionID
+	// readers have made any call about the lock's nodes, and writers have written one.
+	// besideWriter are the sessions that have been connected at the same time as a writer.
+	readers, writers, besideWriter []znode.SessionID
 }
 
 // isSideSession reports whether, as far as is known, the client has a session for something other than its lock.
@@ -23,18 +24,19 @@ func (c *goClient) isSideSession(session znode.SessionID) bool {
 	if !c.hasSeveral || len(c.readers) == 0 || slices.Contains(c.writers, session) {
 		return false
 	}
-	return slices.Contains(c.onlookers, session) || !slices.Contains(c.readers, session) && session != c.Link().Session
+	return slices.Contains(c.besideWriter, session) || !slices.Contains(c.readers, session) && session != c.Link().Session
 }
 
-// compareSessions looks at those that are connected just now.
-func (c *goClient) compareSessions() {
+// noteConcurrentSessions updates hasSeveral and besideWriter from the connections that are open now.
+func (c *goClient) noteConcurrentSessions() {
 	for session := range c.Sessions {
 		for other := range c.Sessions {
 			if other == session || c.KnowsEnded(other) || slices.Contains(c.retired, other) {
 				continue
 			}
-			if c.hasSeveral = true; slices.Contains(c.writers, other) {
-				addOnce(&c.onlookers, session)
+			c.hasSeveral = true
+			if slices.Contains(c.writers, other) {
+				addOnce(&c.besideWriter, session)
 			}
 		}
 	}
@@ -48,17 +50,17 @@ func (c *goClient) noteUse(line *remote.Line, request *znode.Request, acquire in
 	if slices.Contains(c.writers, line.Session) || !c.run.places.concern(request) {
 		return
 	}
-	isNews := addOnce(&c.readers, line.Session)
+	isFirstUse := addOnce(&c.readers, line.Session)
 	if request.Op.IsWrite() {
-		isNews = addOnce(&c.writers, line.Session)
-		c.compareSessions()
+		isFirstUse = addOnce(&c.writers, line.Session)
+		c.noteConcurrentSessions()
 	}
-	if isNews && c.hasSeveral && line.Session != c.Link().Session && !c.isSideSession(line.Session) {
+	if isFirstUse && c.hasSeveral && line.Session != c.Link().Session && !c.isSideSession(line.Session) {
 		c.Follow(line)
 	}
 }
 
-// addOnce reports whether the value was missing.
+// addOnce appends a value unless the list has it, and reports whether it did.
 func addOnce[S ~[]T, T comparable](list *S, value T) bool {
 	isMissing := !slices.Contains(*list, value)
 	if isMissing {
@@ -70,7 +72,7 @@ func addOnce[S ~[]T, T comparable](list *S, value T) bool {
 // places are where the acquires of a run have made ephemeral nodes.
 type places []place
 
-// place is a name in a directory. That is empty for sequential nodes, whose rivals have other names.
+// place is a node's directory and name. The name is empty for a sequential node, since any child of the directory may be a rival's.
 type place struct{ dir, name string }
 
 func (p *places) learn(request *znode.Request) {

@@ -84,7 +84,7 @@ func (t *tap) Received(line *remote.Line, m *ensemble.Message) {
 		return
 	}
 	if m.Kind == ensemble.Connected {
-		c.compareSessions()
+		c.noteConcurrentSessions()
 	}
 	struck := c.Received(line, m)
 	switch {
