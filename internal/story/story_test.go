@@ -70,6 +70,10 @@ func TestStories(t *testing.T) {
 			!! c1's session expires`},
 		"a node that has only its number for a name": {steps{served(1, znode.Request{Op: znode.Create, Path: "/l/"}, scenario.Outcome{Err: znode.NoNode})}, `
 			c1 cannot create /l/ (NoNode)`},
+		"the create of such a node loses its connection": {steps{{
+			Kind: scenario.Reply, Client: 1, Call: &znode.Request{Op: znode.Create, Path: "/l/"}, Outcome: &scenario.Outcome{Err: znode.ConnectionLoss},
+		}}, `
+			c1 gets ConnectionLoss from create /l/`},
 		"a multi fails": {steps{served(1, multi(create), scenario.Outcome{Err: znode.NoNode})}, `
 			c1 cannot commit a multi (set /l, create /l/a): NoNode`},
 		"whose node": {steps{created, served(2, remove, ok), created, served(1, remove, ok)}, `
